@@ -1,0 +1,72 @@
+/** Payloads that come from users. */
+import { z } from 'zod';
+import { BOUNDS } from './bounds.ts';
+import { Definition } from './definition.ts';
+import { nestsDeeperThan } from './json.ts';
+import { byteLength } from './text.ts';
+
+const bounded = (what: string, bytes: number) =>
+  z
+    .string(`${what} must be text`)
+    .refine((text) => text.trim() !== '', `${what} is empty`)
+    .refine((text) => byteLength(text) <= bytes, `${what} is over the limit of ${bytes} bytes`);
+
+const Input = z
+  .unknown()
+  .refine((input) => !nestsDeeperThan(input, BOUNDS.nesting), {
+    error: `the input is nested deeper than the limit of ${BOUNDS.nesting} levels`,
+    abort: true,
+  })
+  .refine(
+    (input) => byteLength(JSON.stringify(input) ?? '') <= BOUNDS.inputBytes,
+    `the input is over the limit of ${BOUNDS.inputBytes} bytes`,
+  );
+
+export const Breakpoint = z
+  .string()
+  .regex(
+    /^(step|reflection|(tool|role|state):.+)$/,
+    'a breakpoint is step, reflection, tool:NAME, role:NAME or state:NAME',
+  );
+
+/** A new task, as it is published to `loop.submit.<loop>`. */
+export const Submission = z.object({
+  goal: bounded('the goal', BOUNDS.goalBytes),
+  input: Input.optional(),
+  id: bounded('the id', BOUNDS.idBytes).optional(),
+  thread: bounded('the thread', BOUNDS.idBytes).optional(),
+  breaks: z.array(Breakpoint).optional(),
+});
+export type Submission = z.infer<typeof Submission>;
+
+export const Submit = z.object({
+  loop: z.string(),
+  goal: z.string(),
+  input: z.unknown().optional(),
+  thread: z.string().optional(),
+  breaks: z.array(z.string()).optional(),
+});
+export type Submit = z.infer<typeof Submit>;
+
+/** A submission, pinned to its definition and files by the supervisor that took it. */
+export const Start = Submit.extend({
+  definition: Definition,
+  /** The files, and the folder that they were read from. */
+  workspace: z.object({ tree: z.string(), path: z.string() }).optional(),
+  /** The thread's earlier tasks, oldest first. */
+  history: z.array(z.object({ goal: z.string(), output: z.unknown() })).optional(),
+});
+export type Start = z.infer<typeof Start>;
+
+export const Answer = z.object({
+  /** May be left out while exactly one question is open. */
+  question: z.string().optional(),
+  /** `step` lets a task at a breakpoint go on to its next step only. */
+  decision: z.enum(['approve', 'reject', 'text', 'step']),
+  text: z.string().optional(),
+  by: z.string().optional(),
+});
+export type Answer = z.infer<typeof Answer>;
+
+export const Feedback = z.object({ text: bounded('the feedback', BOUNDS.goalBytes), by: z.string().optional() });
+export const Cancel = z.object({ by: z.string().optional() });

@@ -1,0 +1,108 @@
+/**
+ * The part of a loop that a task is pinned to: flow, prompts and limits. It travels on the bus, so it holds no
+ * capability: no command, endpoint, key or tool code.
+ */
+import { z } from 'zod';
+import { JsonSchema } from './json-schema.ts';
+
+export const ROLE_KINDS = ['executor', 'validator', 'orchestrator', 'judge', 'memory'] as const;
+
+export const Strategy = z.enum(['retry', 'adjust_and_retry', 'decompose', 'escalate', 'human', 'abort']);
+export type Strategy = z.infer<typeof Strategy>;
+
+export const Example = z.object({
+  good: z.boolean(),
+  input: z.unknown().optional(),
+  output: z.unknown(),
+  why: z.string().optional(),
+});
+
+export const RoleSpec = z.object({
+  name: z.string(),
+  kind: z.enum([...ROLE_KINDS, 'analyst']),
+  /** `rules` is a role with no mind: a validator that is its checks, or a memory role without a model. */
+  runs: z.enum(['model', 'function', 'command', 'external', 'rules']),
+  description: z.string().optional(),
+  model: z.string().optional(),
+  prompt: z.string().optional(),
+  /** As listed, so an entry may be `<server>.*`. */
+  tools: z.array(z.string()),
+  examples: z.array(Example).optional(),
+  output: JsonSchema.optional(),
+  handoff: z.array(z.string()).optional(),
+  /** The names of its checks, each unique. */
+  checks: z.array(z.string()).optional(),
+  checklist: z.array(z.string()).optional(),
+  /** Orchestrator: the roles from which it may define new ones. */
+  spawn: z.array(z.string()).optional(),
+  /** A role defined on the fly: the role whose mailbox and tools it uses. */
+  based_on: z.string().optional(),
+});
+export type RoleSpec = z.infer<typeof RoleSpec>;
+
+export const ForEach = z.object({
+  /** `input.<field>` or `<role>.<field>`. */
+  source: z.string(),
+  concurrency: z.number(),
+  on_error: z.enum(['fail', 'continue']),
+});
+export type ForEach = z.infer<typeof ForEach>;
+
+/** Roles that work at the same time, or one role over the items of a list. */
+export const Stage = z.object({ roles: z.array(z.string()), for_each: ForEach.optional() });
+export type Stage = z.infer<typeof Stage>;
+
+export const MachineState = Stage.extend({
+  name: z.string(),
+  /** A person's yes or no. Such a state has no roles. */
+  ask: z.string().optional(),
+  next: z.union([z.string(), z.array(z.string()), z.object({ pass: z.string(), fail: z.string() })]),
+});
+export type MachineState = z.infer<typeof MachineState>;
+
+/** Defaults are filled in: `stages` of a review are its executors alone. */
+export const Flow = z.discriminatedUnion('type', [
+  z.object({ type: z.enum(['pipeline', 'review']), stages: z.array(Stage) }),
+  z.object({ type: z.literal('debate') }),
+  z.object({ type: z.literal('machine'), initial: z.string(), states: z.array(MachineState) }),
+]);
+export type Flow = z.infer<typeof Flow>;
+
+/** Durations are in milliseconds. */
+export const Limits = z.object({
+  max_rounds: z.number(),
+  max_steps: z.number(),
+  max_task_steps: z.number(),
+  max_tokens: z.number().optional(),
+  max_cost: z.number().optional(),
+  max_retries: z.number(),
+  max_reflections: z.number(),
+  max_depth: z.number(),
+  tool_timeout: z.number(),
+  role_timeout: z.number(),
+  task_timeout: z.number().optional(),
+});
+export type Limits = z.infer<typeof Limits>;
+
+export const Definition = z.object({
+  name: z.string(),
+  /** Of everything else here. */
+  hash: z.string(),
+  /** As declared, then the analyst (kind `analyst`) if `supervisor.model` is set. */
+  roles: z.array(RoleSpec),
+  flow: Flow,
+  limits: Limits,
+  /** By alias, for the aliases in use. `model` is the endpoint's name for it, where that is known. */
+  models: z.record(
+    z.string(),
+    z.object({ model: z.string().optional(), fallback: z.string().optional(), escalate_to: z.string().optional() }),
+  ),
+  supervisor: z.object({
+    strategies: z.array(Strategy),
+    checkpoint_every: z.number().optional(),
+    on_exhausted: z.enum(['abort', 'human']),
+  }),
+  /** How long an approval stays open before it is denied. */
+  approval_timeout: z.number().optional(),
+});
+export type Definition = z.infer<typeof Definition>;

@@ -1,0 +1,109 @@
+/** The one shape of every message, mailed or journaled, and the table of their types. */
+import { z } from 'zod';
+import { Answer, Cancel, Feedback, Start, Submit } from './control.ts';
+import { Definition, Limits, RoleSpec } from './definition.ts';
+import { CheckResult, Outcome, Question } from './outcome.ts';
+import { Action, Evidence, Failure, Observation, Summary } from './steps.ts';
+import { Assignment, Entry, Late, Note, Reflection, Result, Resume, Transition, Trouble, Wait } from './work.ts';
+
+export const PAYLOADS = {
+  // From users to the supervisor.
+  submit: Submit,
+  answer: Answer,
+  feedback: Feedback,
+  cancel: Cancel,
+  limits: Limits,
+  // The supervisor's own record.
+  start: Start,
+  /** A fork goes on under this definition. */
+  fork: z.object({
+    task_id: z.string(),
+    at: z.string(),
+    definition: Definition,
+    breaks: z.array(z.string()).optional(),
+  }),
+  timer: z.object({ at: z.number() }),
+  merge: z.object({ tree: z.string(), changed_files: z.array(z.string()), conflicts: z.array(z.string()) }),
+  transition: Transition,
+  question: Question,
+  /** A question is settled, for good. */
+  decision: Answer.extend({ question: z.string() }),
+  entry: Entry,
+  reflection: Reflection,
+  /** A message that was understood and turned down. */
+  refusal: z.object({ reason: z.string() }),
+  outcome: Outcome,
+  pruned: z.object({}),
+  // From the supervisor to a role.
+  assignment: Assignment,
+  resume: Resume,
+  revoke: z.object({ reason: z.string() }),
+  /** In a fork, an open assignment goes on as this role. */
+  amend: z.object({ role: RoleSpec, breaks: z.array(z.string()).optional() }),
+  // From a role to the supervisor.
+  result: Result,
+  note: Note,
+  wait: Wait,
+  trouble: Trouble,
+  late: Late,
+  // A role's own record.
+  claim: z.object({}),
+  /** The time that the assignment was given ran out during an effect. */
+  expired: z.object({ duration_ms: z.number() }),
+  evidence: Evidence,
+  check: CheckResult.extend({ duration_ms: z.number() }),
+  action: Action,
+  observation: Observation,
+  failure: Failure,
+  summary: Summary,
+  remembered: z.object({ ids: z.array(z.string()) }),
+} as const;
+
+export type MessageType = keyof typeof PAYLOADS;
+export type Payload<T extends MessageType> = z.infer<(typeof PAYLOADS)[T]>;
+
+/** A type with its payload: a message before it is addressed. */
+export type Body<T extends MessageType = MessageType> = { [K in T]: { type: K; payload: Payload<K> } }[T];
+
+export const Header = z.object({
+  v: z.literal(1, 'only format version 1 is known'),
+  /** Unique within its task. */
+  id: z.string().min(1),
+  task_id: z.string().min(1),
+  trace_id: z.string(),
+  from: z.string(),
+  to: z.string(),
+  timestamp: z.string(),
+  depends_on: z.array(z.string()),
+  /** Names the logical message; `version` is its attempt or revision. */
+  idempotency_key: z.string().min(1),
+  version: z.number().int().nonnegative(),
+  assignment_id: z.string().optional(),
+  step: z.number().optional(),
+});
+export type Header = z.infer<typeof Header>;
+
+export type Envelope<T extends MessageType = MessageType> = Header & Body<T>;
+
+const Typed = Header.extend({ type: z.string(), payload: z.unknown() });
+const schemas = new Map<string, z.ZodType>(Object.entries(PAYLOADS));
+
+export function describeIssues(error: z.ZodError, root: string[] = []): string {
+  return error.issues
+    .map(({ path, message }) => (root.length + path.length ? `${[...root, ...path].join('.')}: ${message}` : message))
+    .join('; ');
+}
+
+/** Why the value is not an envelope, or undefined if it is one. */
+export function envelopeProblem(value: unknown): string | undefined {
+  const head = Typed.safeParse(value);
+  if (!head.success) return describeIssues(head.error);
+  const body = schemas.get(head.data.type)?.safeParse(head.data.payload);
+  if (!body) return `unknown type ${JSON.stringify(head.data.type)}`;
+  return body.success ? undefined : describeIssues(body.error, ['payload']);
+}
+
+/** A guard and not a parser, so that readers keep the fields that they do not know. */
+export function isEnvelope(value: unknown): value is Envelope {
+  return envelopeProblem(value) === undefined;
+}

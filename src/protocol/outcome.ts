@@ -1,0 +1,77 @@
+/** Where a task stands, as `run` and `show` report it. */
+import { z } from 'zod';
+import { Finding } from './answers.ts';
+import { Usage } from './usage.ts';
+
+export const Status = z.enum(['queued', 'running', 'waiting', 'succeeded', 'incomplete', 'failed', 'cancelled']);
+export type Status = z.infer<typeof Status>;
+
+export function hasEnded(status: Status): boolean {
+  return status !== 'queued' && status !== 'running' && status !== 'waiting';
+}
+
+export const CheckResult = z.object({ name: z.string(), pass: z.boolean(), output: z.string() });
+export type CheckResult = z.infer<typeof CheckResult>;
+
+export const Verdict = z.object({
+  round: z.number(),
+  role: z.string(),
+  pass: z.boolean(),
+  score: z.number().optional(),
+  findings: z.array(Finding),
+  checks: z.array(CheckResult),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
+export const Question = z.object({
+  id: z.string(),
+  kind: z.enum(['approval', 'ask', 'unknown_outcome', 'gate', 'recovery', 'breakpoint']),
+  text: z.string(),
+  tool: z.string().optional(),
+  args: z.unknown().optional(),
+  expires_at: z.string().optional(),
+});
+export type Question = z.infer<typeof Question>;
+
+/** One role's answer, as others see it. */
+export const RoleAnswer = z.object({ role: z.string(), output: z.unknown() });
+export type RoleAnswer = z.infer<typeof RoleAnswer>;
+
+export const RoleUsage = Usage.extend({ duration_ms: z.number() });
+export type RoleUsage = z.infer<typeof RoleUsage>;
+
+export const Outcome = z.object({
+  task_id: z.string(),
+  loop: z.string(),
+  goal: z.string(),
+  created_at: z.string(),
+  /** The definition's hash; null until the task starts. */
+  definition: z.string().nullable(),
+  status: Status,
+  output: z.unknown(),
+  /** Why it has not succeeded, and the key to raise. */
+  reason: z.string().nullable(),
+  rounds: z.number(),
+  changed_files: z.array(z.string()),
+  verdicts: z.array(Verdict),
+  questions: z.array(Question),
+  usage: Usage,
+  roles: z.record(z.string(), RoleUsage),
+  /** The git tree of the task's files, if it has a workspace. */
+  tree: z.string().optional(),
+  /** A debate that ended without consensus: each side's last position. */
+  dissent: z.array(RoleAnswer).optional(),
+});
+export type Outcome = z.infer<typeof Outcome>;
+
+/** A record of the task index. A task's last entry counts; `pruned` removes it. */
+export const IndexEntry = z.object({
+  v: z.literal(1),
+  task_id: z.string(),
+  loop: z.string(),
+  created_at: z.string(),
+  status: z.union([Status, z.literal('pruned')]),
+  /** How many records the supervisor's journal then held. Entries can arrive twice or late; the highest wins. */
+  records: z.number(),
+});
+export type IndexEntry = z.infer<typeof IndexEntry>;

@@ -1,0 +1,33 @@
+/** A journal record: one input, and all that the actor decided on it, stored atomically. */
+import { z } from 'zod';
+import { describeIssues, type Envelope, envelopeProblem, isEnvelope } from './envelope.ts';
+import { RefusedError } from './errors.ts';
+import { parseJson } from './json.ts';
+
+const Message = z.custom<Envelope>(isEnvelope, { error: ({ input }) => envelopeProblem(input) });
+
+export const JournalRecord = z.looseObject({
+  v: z.literal(1, 'it was written by a later release'),
+  /** Tells a writer whether an append that timed out was its own. */
+  nonce: z.string(),
+  /** The writer's clock, in epoch milliseconds: the only time that the actor sees. */
+  at: z.number(),
+  input: Message,
+  output: z.array(Message),
+  /** The mailbox sequence of the delivery that holds the assignment from here on. */
+  claim: z.number().optional(),
+  /** `held`: the input waits for its dependencies. `expired`: they never came. Neither reaches the actor. */
+  hold: z.enum(['held', 'expired']).optional(),
+});
+export type JournalRecord = z.infer<typeof JournalRecord>;
+
+export function parseRecord(journal: string, data: string): JournalRecord {
+  const record = JournalRecord.safeParse(parseJson(data));
+  if (record.success) return record.data;
+  throw new RefusedError(`A record in journal ${journal} cannot be read: ${describeIssues(record.error)}`);
+}
+
+/** The envelopes of a record, in the order in which they happened. */
+export function envelopesOf(record: JournalRecord): Envelope[] {
+  return record.hold ? record.output : [record.input, ...record.output];
+}

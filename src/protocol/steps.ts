@@ -1,0 +1,128 @@
+/** Payloads of what happens inside one assignment. They are journaled, and never mailed. */
+import { z } from 'zod';
+import { MemoryKind } from './answers.ts';
+import { AssistantMessage, RequestSetup } from './chat.ts';
+import { Usage } from './usage.ts';
+
+export const Effect = z.enum(['read', 'idempotent', 'external']);
+export type Effect = z.infer<typeof Effect>;
+
+/** One tool call. Its identity is its step and position, never the provider's id. */
+export const Call = z.object({
+  tool: z.string(),
+  /** Normalised: what an approver sees is what runs. */
+  args: z.unknown(),
+  /** Why it cannot run: an unknown tool, or bad arguments. The model gets this as the observation. */
+  error: z.string().optional(),
+  effect: Effect.optional(),
+  needs_approval: z.literal(true).optional(),
+  polls: z.literal(true).optional(),
+});
+export type Call = z.infer<typeof Call>;
+
+const Spent = { usage: Usage.partial().optional(), duration_ms: z.number() };
+
+const Turn = z.object({
+  thought: z.string(),
+  /** Absent for a function or a command. */
+  raw: AssistantMessage.optional(),
+  /** The model's alias. */
+  model: z.string().optional(),
+  /** Present at the first step, and when it differs from the step before. */
+  setup: RequestSetup.optional(),
+  /** The files after a function or a command changed them. */
+  tree: z.string().optional(),
+  ...Spent,
+});
+
+export const Action = z.discriminatedUnion('action', [
+  Turn.extend({ action: z.literal('call_tool'), calls: z.array(Call) }),
+  Turn.extend({ action: z.literal('final_answer'), answer: z.unknown(), confidence: z.number().optional() }),
+  Turn.extend({ action: z.literal('need_reflection'), reason: z.string() }),
+  Turn.extend({ action: z.literal('handoff'), next_agent_id: z.string(), handover_context: z.unknown() }),
+  /** A reply that is none of these. The model is told the problem and asked again. */
+  Turn.extend({ action: z.literal('invalid'), problem: z.string() }),
+]);
+export type Action = z.infer<typeof Action>;
+
+/** What a model is shown of a call. */
+export const ToolResult = z.object({
+  status: z.enum(['success', 'partial', 'error']),
+  data: z.unknown(),
+  error_message: z.string().nullable(),
+});
+export type ToolResult = z.infer<typeof ToolResult>;
+
+export const Observation = ToolResult.extend({
+  tool: z.string(),
+  /** The call's position in its action. */
+  call: z.number(),
+  duration_ms: z.number(),
+  /** The files after the call, if it changed them. */
+  tree: z.string().optional(),
+  cached: z.literal(true).optional(),
+  timed_out: z.literal(true).optional(),
+});
+export type Observation = z.infer<typeof Observation>;
+
+/** A model call, function or command that gave no reply. */
+export const Failure = z.object({
+  kind: z.enum([
+    /** A passing fault: a rate limit, an outage, a broken stream. */
+    'transient',
+    'timeout',
+    /** This model cannot be had: a wrong name or key, or a request that it will never accept. */
+    'unavailable',
+    'no_credit',
+    'refused',
+    /** The endpoint says that the request is too long. */
+    'overflow',
+    /** The request cannot be made short enough. */
+    'too_large',
+    /** The task needs a tool, check or model that this process's loop file does not have. */
+    'mismatch',
+    /** A function threw, or a command exited with an error. */
+    'error',
+  ]),
+  reason: z.string(),
+  retry_after_ms: z.number().optional(),
+  /** For `overflow`: the estimate that the next request must stay under. */
+  window: z.number().optional(),
+  model: z.string().optional(),
+  ...Spent,
+});
+export type Failure = z.infer<typeof Failure>;
+
+/** A compaction of working memory. */
+export const Summary = z.object({
+  /** How many of the oldest turns it replaces. */
+  turns: z.number(),
+  /** Covers the previous summary too. */
+  text: z.string(),
+  /** From now on each tool result is shown cut to this many characters. */
+  clip: z.number().optional(),
+  model: z.string().optional(),
+  ...Spent,
+});
+export type Summary = z.infer<typeof Summary>;
+
+export const Memory = z.object({
+  id: z.string(),
+  text: z.string(),
+  kind: MemoryKind,
+  /** The task that taught it, or whatever the user gave. */
+  source: z.string().nullable(),
+  confidence: z.number(),
+});
+export type Memory = z.infer<typeof Memory>;
+
+/** What the runtime looks up for a role before its first step. */
+export const Evidence = z.object({
+  memories: z.array(Memory).optional(),
+  diff: z.string().optional(),
+  /** Changed files that are tests, or that define the commands which check the work. */
+  sensitive_files: z.array(z.string()).optional(),
+  /** The task's journals in brief. */
+  digest: z.string().optional(),
+});
+export type Evidence = z.infer<typeof Evidence>;

@@ -1,0 +1,197 @@
+/** Payloads that pass between the supervisor and the roles. */
+import { z } from 'zod';
+import { Finding } from './answers.ts';
+import { Answer } from './control.ts';
+import { RoleSpec, Strategy } from './definition.ts';
+import { CheckResult, Question, RoleAnswer } from './outcome.ts';
+import { Observation, ToolResult } from './steps.ts';
+import { Budget, Usage } from './usage.ts';
+
+/** What sets off a reflection. */
+export const Trigger = z.enum([
+  'model_error',
+  'model_timeout',
+  'model_unavailable',
+  'model_refused',
+  'no_credit',
+  'context_overflow',
+  'definition_mismatch',
+  'role_error',
+  'crashes',
+  'tool_errors',
+  'tool_timeout',
+  'invalid_answer',
+  'illegal_move',
+  'stuck',
+  'need_reflection',
+  'low_confidence',
+  'step_limit',
+  'role_timeout',
+  'task_timeout',
+  'budget',
+  'checkpoint',
+  'handoff_failed',
+  'merge_conflict',
+  'feedback',
+  'no_convergence',
+  'task_end',
+]);
+export type Trigger = z.infer<typeof Trigger>;
+
+/** What a role is told beside its goal and the task's input. Each kind of role gets only its own part. */
+export const Context = z.object({
+  /** The task's goal, when the assignment has a narrower one. */
+  task_goal: z.string().optional(),
+  thread: z.array(z.object({ goal: z.string(), output: z.unknown() })).optional(),
+  /** Earlier stages' answers; in a debate, the others' positions. */
+  answers: z.array(RoleAnswer).optional(),
+  item: z.unknown().optional(),
+  /** The last rounds, oldest first: its own answer and what was found. */
+  rounds: z
+    .array(z.object({ round: z.number(), answer: z.unknown().optional(), findings: z.array(Finding) }))
+    .optional(),
+  earlier_rounds: z.string().optional(),
+  handover: z.object({ from: z.string(), context: z.unknown() }).optional(),
+  /** From the supervisor or the user. */
+  instructions: z.array(z.string()).optional(),
+  /** Validator: the answer under review. */
+  output: z.unknown().optional(),
+  /** Orchestrator: where the task stands, what it decided before, and what it may do now. */
+  state: z.string().optional(),
+  decisions: z.array(z.string()).optional(),
+  moves: z.array(z.object({ name: z.string(), description: z.string() })).optional(),
+  /** Analyst: what went wrong, and what it may advise. */
+  incident: z
+    .object({
+      trigger: Trigger,
+      evidence: z.string(),
+      assignment_id: z.string().optional(),
+      strategies: z.array(Strategy),
+      roles: z.array(z.string()),
+    })
+    .optional(),
+});
+export type Context = z.infer<typeof Context>;
+
+export const Assignment = z.object({
+  goal: z.string(),
+  input: z.unknown(),
+  context: Context,
+  role: RoleSpec,
+  budget: Budget,
+  max_retries: z.number(),
+  tool_timeout: z.number(),
+  checkpoint_every: z.number().optional(),
+  /** The files to start from, and those that the task started with. */
+  tree: z.string().optional(),
+  base_tree: z.string().optional(),
+  /** Whether the loop has long-term memory. */
+  recall: z.literal(true).optional(),
+  breaks: z.array(z.string()).optional(),
+});
+export type Assignment = z.infer<typeof Assignment>;
+
+/** Rides on every message from a role: what it has spent since its last one, and its files now. */
+export const Report = z.object({
+  usage: Usage.partial().optional(),
+  steps: z.number().nonnegative().optional(),
+  duration_ms: z.number().nonnegative().optional(),
+  tree: z.string().optional(),
+});
+export type Report = z.infer<typeof Report>;
+
+export const Result = Report.extend({
+  output: z.unknown().optional(),
+  error: z.unknown().optional(),
+  checks: z.array(CheckResult).optional(),
+  handoff: z.object({ next_agent_id: z.string(), handover_context: z.unknown() }).optional(),
+}).refine(
+  (result) => result.output !== undefined || (result.error ?? result.handoff) !== undefined,
+  'a result needs `output` or `error`',
+);
+export type Result = z.infer<typeof Result>;
+
+/** A proposed write to the blackboard. */
+export const Note = Report.extend({
+  key: z.string().min(1),
+  value: z.unknown(),
+  /** The version that the writer read; 0 if it found nothing. */
+  version: z.number().optional(),
+  append: z.boolean().optional(),
+  private: z.boolean().optional(),
+  /** The writer waits to hear how it went. */
+  awaited: z.literal(true).optional(),
+});
+export type Note = z.infer<typeof Note>;
+
+/** A write that the supervisor applied. With `append`, `value` is the one item added. */
+export const Entry = z.object({
+  key: z.string(),
+  value: z.unknown(),
+  version: z.number(),
+  by: z.string(),
+  append: z.boolean().optional(),
+  /** The role to which it is private. */
+  owner: z.string().optional(),
+});
+export type Entry = z.infer<typeof Entry>;
+
+/** A role needs a person, and waits until all of these are answered. */
+export const Wait = Report.extend({ questions: z.array(Question) });
+export type Wait = z.infer<typeof Wait>;
+
+/** A role cannot go on, and waits for the supervisor. */
+export const Trouble = Report.extend({
+  trigger: Trigger,
+  evidence: z.string(),
+  /** Whether it learnt anything new since it last reported trouble. */
+  progressed: z.boolean(),
+  /** How many times in a row this step has failed. */
+  attempts: z.number().optional(),
+  retry_after_ms: z.number().optional(),
+});
+export type Trouble = z.infer<typeof Trouble>;
+
+/** Wakes a waiting role. */
+export const Resume = z.object({
+  budget: Budget,
+  /** By question id. */
+  answers: z.record(z.string(), Answer).optional(),
+  /** How its note went. */
+  result: ToolResult.optional(),
+  /** Drop the failed steps from working memory. */
+  forget: z.literal(true).optional(),
+  instruction: z.string().optional(),
+  model: z.string().optional(),
+  breaks: z.array(z.string()).optional(),
+});
+export type Resume = z.infer<typeof Resume>;
+
+/** What an external tool returned to a worker that had been fenced off meanwhile. */
+export const Late = z.object({ question: z.string(), observation: Observation });
+export type Late = z.infer<typeof Late>;
+
+export const Reflection = z.object({
+  trigger: Trigger,
+  strategy: Strategy,
+  decided_by: z.enum(['rules', 'analyst', 'human']),
+  evidence: z.string(),
+  root_cause: z.string().optional(),
+  instruction: z.string().optional(),
+  subtasks: z.array(z.string()).optional(),
+  role: z.string().optional(),
+  model: z.string().optional(),
+  delay_ms: z.number().optional(),
+});
+export type Reflection = z.infer<typeof Reflection>;
+
+/** A move in the statechart. One with `refused` was asked for, and did not happen. */
+export const Transition = z.object({
+  from: z.string().nullable(),
+  to: z.string(),
+  event: z.string(),
+  round: z.number(),
+  reason: z.string().optional(),
+  refused: z.literal(true).optional(),
+});
+export type Transition = z.infer<typeof Transition>;

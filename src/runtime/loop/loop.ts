@@ -1,0 +1,98 @@
+/** A loaded loop: the definition that tasks are pinned to, and the capabilities that never leave this process. */
+import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
+import type { Definition } from '../../protocol/definition.ts';
+import type { Context } from '../../protocol/work.ts';
+import type { Tool, ToolContext } from '../tools/tool.ts';
+
+/** A model in the process. `usage` on its reply is read as in Chat Completions. */
+export type ModelFunction = (
+  request: ChatRequest,
+  context: { signal: AbortSignal },
+) => AssistantMessage | Promise<AssistantMessage>;
+
+export interface ModelConfig {
+  /** Set for a function, in place of an endpoint. */
+  call?: ModelFunction;
+  /** Undefined when neither the file nor the environment names one. */
+  model?: string;
+  baseUrl: string;
+  apiKeyEnv: string;
+  mode: 'tools' | 'json';
+  stream?: boolean;
+  timeoutMs?: number;
+  contextTokens?: number;
+  maxConcurrency?: number;
+  /** Per million tokens. */
+  price?: { input: number; output: number };
+  params: Record<string, unknown>;
+}
+
+/** Paths are absolute. */
+export interface SandboxPolicy {
+  network: boolean;
+  env: string[];
+  read: string[];
+  write: string[];
+}
+
+export interface WorkspaceConfig {
+  /** Absolute. */
+  path: string;
+  protect: string[];
+  share: string[];
+}
+
+export interface Check {
+  name: string;
+  run: string;
+  timeoutMs?: number;
+}
+
+/** Serves the role of its name with a function. What it returns is the answer. */
+export interface FunctionRole {
+  name: string;
+  run(assignment: { goal: string; input: unknown; context: Context }, context: ToolContext): unknown;
+}
+
+export interface LocalRole {
+  tools: string[];
+  checks: Check[];
+  sandbox: SandboxPolicy;
+  command?: string[];
+  run?: FunctionRole['run'];
+}
+
+export type McpServer =
+  { command: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
+
+export interface Loop {
+  definition: Definition;
+  /** The loop file, if it came from one. */
+  file?: string;
+  /** What relative paths start from. */
+  folder: string;
+  /** The goal when none is given. */
+  task?: string;
+  /** The process's variables over those of `.env`. */
+  env: Readonly<Record<string, string | undefined>>;
+  /** Values that must never be stored, logged or sent to a model. */
+  secrets: string[];
+  /** By alias. */
+  models: ReadonlyMap<string, ModelConfig>;
+  /** The alias that summarises working memory: `small`, if the file or `LOOP_MODEL_SMALL` sets it. */
+  summariser?: string;
+  /** By name, the analyst included. */
+  roles: ReadonlyMap<string, LocalRole>;
+  /** Users' own. */
+  tools: ReadonlyMap<string, Tool>;
+  mcp: ReadonlyMap<string, McpServer>;
+  workspace?: WorkspaceConfig;
+  commands: { test: string; lint: string };
+  approvals: { require: string[]; allow: string[]; notify?: string };
+  search?: { provider: string; baseUrl?: string; apiKeyEnv?: string };
+  /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
+  memory?: { model?: string; scope: string };
+  leaseMs?: number;
+  /** Advice for `check`. */
+  warnings: string[];
+}

@@ -1,0 +1,78 @@
+/** What a tool is: a user's, as they write it, and a built-in one. */
+import type { z } from 'zod';
+import type { JsonSchema } from '../../protocol/json-schema.ts';
+import type { Effect, ToolResult } from '../../protocol/steps.ts';
+import type { LocalRole, Loop } from '../loop/loop.ts';
+import type { Checkout } from '../workspace/workspace.ts';
+
+export interface ToolContext {
+  signal: AbortSignal;
+  /** The same when this call runs again after a crash. */
+  idempotencyKey: string;
+  taskId: string;
+  input: unknown;
+  /** The folder of the task's files, if the loop has a workspace. */
+  workspace: string | undefined;
+}
+
+export interface Tool<Args = unknown> {
+  name: string;
+  description: string;
+  parameters?: z.ZodType<Args> | JsonSchema;
+  /** `external` by default: such a tool is never run again on a guess. */
+  effect?: Effect;
+  needsApproval?: boolean | { decide(args: Args): boolean | Promise<boolean> }['decide'];
+  timeout?: string;
+  /** How long a `read` tool's result is reused. */
+  cache?: string;
+  /** Repeating it is not being stuck. */
+  polls?: boolean;
+  run(args: Args, context: ToolContext): unknown;
+}
+
+/** Where a call runs. */
+export interface CallSite extends Omit<ToolContext, 'workspace'> {
+  loop: Loop;
+  /** The role's name in this task, and what this process's loop file lets it do. */
+  roleName: string;
+  role: LocalRole;
+  /** The tree of the task's files before the call, if the loop has a workspace. */
+  tree: string | undefined;
+  /** The assignment's private folder, made at the first call. Rejects if the loop has no workspace. */
+  files(): Promise<Checkout>;
+  /** What the runtime knows of the task. */
+  task: {
+    /** With no key, the keys and their versions. */
+    readBlackboard(key: string | undefined, isPrivate: boolean): Promise<unknown>;
+    state(): Promise<unknown>;
+    trace(filter: {
+      assignment_id?: string;
+      role?: string;
+      type?: string;
+      text?: string;
+      limit: number;
+    }): Promise<unknown>;
+    digest(): Promise<string>;
+    recall(query: string, limit: number): Promise<unknown>;
+  };
+}
+
+export interface BuiltIn<Args = unknown> {
+  name: string;
+  /** Says when to use it, and when not to. */
+  description: string;
+  parameters: z.ZodType<Args>;
+  effect: Effect | ((role: LocalRole) => Effect);
+  /** `read`: its result depends on the tree alone. `run`: it runs a command, and what that writes is thrown away. */
+  files?: 'read' | 'run' | 'write';
+  /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
+  run?(args: Args, site: CallSite): Promise<ToolResult>;
+}
+
+export const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, error_message: null });
+
+export const failed = (message: string, data: unknown = null): ToolResult => ({
+  status: 'error',
+  data,
+  error_message: message,
+});
