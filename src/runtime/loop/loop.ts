@@ -90,6 +90,8 @@ export interface Loop {
   commands: { test: string; lint: string };
   approvals: { require: string[]; allow: string[]; notify?: string };
   search?: { provider: string; baseUrl?: string; apiKeyEnv?: string };
+  /** The private addresses that `fetch_url` may reach: each a host, `host:port` or CIDR. */
+  fetch: { allow: string[] };
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
