@@ -1,0 +1,67 @@
+/** A tool's parameters, written in zod or JSON Schema: what the model is shown, and the check of what it sends. */
+import { z } from 'zod';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
+import { type JsonSchema, misfit } from '../../protocol/json-schema.ts';
+import { asText, clip } from '../../protocol/text.ts';
+import { coerce } from './coerce.ts';
+
+export type Parsed = { value: unknown } | { problem: string };
+
+export interface Parameters {
+  schema: JsonSchema;
+  /** `value` is the tool's own copy, with zod's defaults and transforms applied. */
+  parse(args: unknown): Promise<Parsed>;
+}
+
+function fromZod(type: z.core.$ZodType): Parameters {
+  const { $schema: _, ...schema } = z.toJSONSchema(type, { io: 'input', unrepresentable: 'any' });
+  return {
+    schema,
+    async parse(args) {
+      const parsed = await z.safeParseAsync(type, structuredClone(args));
+      if (parsed.success) return { value: parsed.data };
+      const issues = parsed.error.issues.slice(0, 10);
+      return {
+        problem: issues
+          .map(({ path, message }) => [z.core.toDotPath(path), message].filter(Boolean).join(': '))
+          .join('; '),
+      };
+    },
+  };
+}
+
+function fromJsonSchema(schema: JsonSchema): Parameters {
+  return {
+    schema: { type: 'object', ...schema },
+    async parse(args) {
+      const problem = misfit(schema, args);
+      return problem === undefined ? { value: structuredClone(args) } : { problem };
+    },
+  };
+}
+
+export function parametersOf(declared: z.ZodType | JsonSchema = { properties: {} }): Parameters {
+  if (declared instanceof z.core.$ZodType) return fromZod(declared);
+  if (typeof declared.safeParse === 'function') throw new Error('its parameters must be zod 4 or JSON Schema');
+  return fromJsonSchema(declared);
+}
+
+function unwrap(given: unknown): unknown {
+  if (typeof given !== 'string') return given ?? {};
+  return given.trim() === '' ? {} : (parseJson(given) ?? given);
+}
+
+/** The arguments as plain JSON, and what they parse to. Those that fit as they came are never altered. */
+export async function readArguments(parameters: Parameters, given: unknown): Promise<{ args: unknown } & Parsed> {
+  const args = unwrap(given);
+  const tooDeep = { args: null, problem: `they are nested more than ${BOUNDS.nesting} levels deep` };
+  if (nestsDeeperThan(args, BOUNDS.nesting)) return tooDeep;
+  if (!isObject(args)) return { args, problem: `they must be one JSON object, not: ${clip(asText(args), 200)}` };
+  const parsed = await parameters.parse(args);
+  if ('value' in parsed) return { args, value: parsed.value };
+  const coerced = coerce(parameters.schema, args);
+  if (nestsDeeperThan(coerced, BOUNDS.nesting)) return tooDeep;
+  const again = await parameters.parse(coerced);
+  return { args: 'value' in again ? coerced : args, ...again };
+}

@@ -1,0 +1,72 @@
+/** Finds the tools that an assignment lists, among the user's, the built-in ones and those of MCP servers. */
+import { LRUCache } from 'lru-cache';
+import type { Logger } from 'pino';
+import type { LocalRole, Loop } from '../loop/loop.ts';
+import { redactor } from '../secrets.ts';
+import { lists } from './approval.ts';
+import { BUILT_INS } from './built-ins.ts';
+import { ResultCache } from './cache.ts';
+import { builtInEntry, type Entry, userEntry } from './entry.ts';
+import { kitOf } from './kit.ts';
+import { reasonOf, storableMessage } from './result.ts';
+import type { Kit, Toolbox } from './toolbox-contract.ts';
+
+type Refusal = Exclude<Awaited<ReturnType<Toolbox['kit']>>, Kit>;
+
+/** Roles defined on the fly hold any subset of a role's tools. */
+const KITS_PER_ROLE = 100;
+
+const mismatch = (reason: string): Refusal => ({ kind: 'mismatch', reason });
+
+export function openToolbox(loop: Loop, { log }: { log: Pick<Logger, 'debug' | 'warn'> }): Toolbox {
+  const shared = { approvals: loop.approvals, cache: new ResultCache(), redactor: redactor(loop.secrets) };
+  const kits = new WeakMap<LocalRole, LRUCache<string, ReturnType<Toolbox['kit']>>>();
+  const userEntries = new Map<string, Entry>();
+
+  async function find(name: string, role: LocalRole): Promise<Entry[] | Refusal> {
+    if (!lists(role.tools, name))
+      return mismatch(`The task needs the tool "${name}", which this loop file does not give its role.`);
+    const own = loop.tools.get(name);
+    if (own) {
+      const entry = userEntries.get(name) ?? userEntry(own);
+      userEntries.set(name, entry);
+      return [entry];
+    }
+    const builtIn = BUILT_INS.find((tool) => tool.name === name);
+    if (builtIn) return [builtInEntry(builtIn, role)];
+    return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
+  }
+
+  async function assemble(pinned: string[], role: LocalRole): Promise<Kit | Refusal> {
+    const found = await Promise.all(
+      pinned.map((name) =>
+        find(name, role).catch((error) => mismatch(`The tool "${name}" cannot be used: ${reasonOf(error)}`)),
+      ),
+    );
+    const entries = new Map<string, Entry>();
+    for (const some of found) {
+      if (!Array.isArray(some)) return { kind: some.kind, reason: storableMessage(some.reason, shared.redactor) };
+      for (const entry of some) entries.set(entry.name, entry);
+    }
+    return kitOf([...entries.values()], shared);
+  }
+
+  return {
+    kit(pinned, role) {
+      const ofRole = kits.get(role) ?? new LRUCache({ max: KITS_PER_ROLE });
+      const key = JSON.stringify(pinned);
+      const known = ofRole.get(key);
+      if (known) return known;
+      const kit = assemble(pinned, role).then((result) => {
+        if ('reason' in result) {
+          ofRole.delete(key);
+          log.warn(result, 'tools unavailable');
+        }
+        return result;
+      });
+      kits.set(role, ofRole.set(key, kit));
+      return kit;
+    },
+    async close() {},
+  };
+}
