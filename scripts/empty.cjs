@@ -1,0 +1,2 @@
+/** Stands in for the modules that the bundled embedder never uses. */
+module.exports = {};

@@ -1,0 +1,29 @@
+/** What the embedding process and its parent say to each other. Requests are answered in order. */
+import { z } from 'zod';
+
+/** Some models embed a question and a stored text differently. */
+export const Purpose = z.enum(['query', 'entry']);
+export type Purpose = z.infer<typeof Purpose>;
+
+export const Request = z.object({ texts: z.array(z.string()), purpose: Purpose });
+export type Request = z.infer<typeof Request>;
+
+export const Embedding = z.object({
+  /** Identifies the weights. Only vectors of one model can be compared. */
+  model: z.string(),
+  /** Of length 1. */
+  vector: z.instanceof(Float32Array),
+  /** The cosine that this model gives to unrelated texts. */
+  baseline: z.number(),
+  /** The share of the text's letters that are in a script which the model knows. */
+  legibility: z.number(),
+});
+export type Embedding = z.infer<typeof Embedding>;
+
+export const Reply = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('progress'), text: z.string() }),
+  z.object({ kind: z.literal('ready'), model: z.string() }),
+  z.object({ kind: z.literal('embedded'), embeddings: z.array(Embedding) }),
+  z.object({ kind: z.literal('failed'), reason: z.string() }),
+]);
+export type Reply = z.infer<typeof Reply>;

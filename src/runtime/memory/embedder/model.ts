@@ -1,0 +1,89 @@
+/** Runs an embedding model, and measures what search must know about it: its scale, and the scripts that it reads. */
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { basename, dirname } from 'node:path';
+import { AutoConfig, AutoTokenizer, env, FeatureExtractionPipeline, PreTrainedModel } from '@xenova/transformers';
+import onnx from 'onnxruntime-node';
+import { cosine } from '../search/vectors.ts';
+import type { ModelFiles } from './files.ts';
+import type { Embedding, Purpose, Request } from './messages.ts';
+
+type Usage = { pooling: 'mean' | 'cls' } & Record<Purpose, string>;
+
+const SEARCH_PREFIX = 'Represent this sentence for searching relevant passages: ';
+
+/** How each family was trained to be called, by its name. */
+const FAMILIES: [RegExp, Usage][] = [
+  [/\be5-/i, { pooling: 'mean', query: 'query: ', entry: 'passage: ' }],
+  [/\bbge-.*-en\b|arctic-embed|mxbai-embed/i, { pooling: 'cls', query: SEARCH_PREFIX, entry: '' }],
+  [/\bbge-/i, { pooling: 'cls', query: '', entry: '' }],
+];
+const PLAIN: Usage = { pooling: 'mean', query: '', entry: '' };
+
+const UNRELATED = [
+  'The build fails when the cache is stale.',
+  'Soak the beans overnight.',
+  'Quarterly revenue rose in every region.',
+  'She plays the cello on Sundays.',
+  'Glaciers carve deep valleys.',
+];
+
+const SCRIPTS = ['Han', 'Hiragana Katakana', 'Hangul', 'Cyrillic', 'Arabic', 'Hebrew', 'Greek', 'Thai', 'Devanagari'];
+/** An English vocabulary has a few hundred tokens of another script at most: enough to spell, not to understand. */
+const TOKENS_TO_READ = 1_000;
+/** More than any of these models attends to. */
+const MAX_CHARS = 4_000;
+
+export async function loadModel({ name, folder, weights }: ModelFiles) {
+  env.allowRemoteModels = false;
+  env.useFSCache = false;
+  env.localModelPath = dirname(folder);
+  const tokenizer = await AutoTokenizer.from_pretrained(basename(folder));
+  const config = await AutoConfig.from_pretrained(basename(folder));
+  const bytes = await readFile(weights);
+  // The session is made here because the library's own would take every core from the tasks.
+  const intraOpNumThreads = Math.min(4, Math.ceil(availableParallelism() / 2));
+  const session = await onnx.InferenceSession.create(bytes, { intraOpNumThreads });
+  const model = new PreTrainedModel(config, session);
+  const extract = new FeatureExtractionPipeline({ task: 'feature-extraction', model, tokenizer });
+  const usage = FAMILIES.find(([family]) => family.test(basename(name)))?.[1] ?? PLAIN;
+  const id = createHash('sha256').update(bytes).update(JSON.stringify(usage)).digest('hex').slice(0, 16);
+
+  /** One text at a time: in a batch, a quantised model's vectors depend on the other texts. */
+  async function vectorOf(text: string, purpose: Purpose) {
+    const input = usage[purpose] + text.slice(0, MAX_CHARS);
+    const { data } = await extract(input, { pooling: usage.pooling, normalize: true });
+    return Float32Array.from(data, Number);
+  }
+
+  const probes: Float32Array[] = [];
+  for (const text of UNRELATED) probes.push(await vectorOf(text, 'entry'));
+  const cosines = probes.flatMap((a, at) => probes.slice(at + 1).map((b) => cosine(a, b)));
+  const baseline = cosines.reduce((sum, value) => sum + value) / cosines.length;
+  const legibilityOf = legibility(tokenizer.model.vocab);
+
+  async function embed({ texts, purpose }: Request): Promise<Embedding[]> {
+    const embeddings: Embedding[] = [];
+    for (const text of texts) {
+      embeddings.push({ model: id, vector: await vectorOf(text, purpose), baseline, legibility: legibilityOf(text) });
+    }
+    return embeddings;
+  }
+  return { id, embed };
+}
+
+function legibility(vocabulary: string[]): (text: string) => number {
+  const letters = (names: string) => names.replace(/(\w+) ?/g, '\\p{sc=$1}');
+  const known = ['Latin', ...SCRIPTS].filter((names) => {
+    const script = new RegExp(`[${letters(names)}]`, 'u');
+    return vocabulary.filter((token) => script.test(token)).length >= TOKENS_TO_READ;
+  });
+  const readable = new RegExp(`[${letters(known.join(' '))}]+`, 'gu');
+  // A Latin word counts for about as much as two characters of Chinese, not for its length.
+  return (text) => {
+    const read = 2 * (text.match(readable)?.length ?? 0);
+    const unread = text.replace(readable, '').match(/\p{L}/gu)?.length ?? 0;
+    return read / Math.max(1, read + unread);
+  };
+}
