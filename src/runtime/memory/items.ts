@@ -12,7 +12,7 @@ export const SHARED = 'shared';
 export const MEMORY_BOUNDS = {
   textChars: 20_000,
   sourceChars: 1_000,
-  /** The rest of a longer query is not looked at. */
+  /** Of a longer query, only the start and the end are looked at. */
   queryChars: 20_000,
   lessonChars: 2_000,
   lessonsPerTask: 50,
@@ -79,5 +79,6 @@ export function parseLimit(limit: unknown, byDefault: number): number {
 
 export function parseQuery(query: unknown): string {
   if (typeof query !== 'string') throw new UsageError('A memory query must be a string.');
-  return tidy(query.slice(0, MEMORY_BOUNDS.queryChars));
+  const half = MEMORY_BOUNDS.queryChars / 2;
+  return tidy(query.length > 2 * half ? `${query.slice(0, half)}\n${query.slice(-half)}` : query);
 }

@@ -10,7 +10,7 @@ import type { Match } from './search/fuse.ts';
 import { termsOf } from './search/terms.ts';
 
 const PASSAGE_CHARS = 400;
-const MAX_PASSAGES = 8;
+const MAX_PASSAGES = 12;
 
 /** About 1,000 tokens: UTF-8 bytes track tokens across scripts better than characters do. */
 const BUDGET_BYTES = 4_000;
@@ -21,13 +21,17 @@ const MIN_CONFIDENCE = 0.1;
 
 /** Words that most goals and lessons have, so that sharing them shows nothing. */
 const COMMONPLACE = `add always answer check code create ensure error fail failure file find finding first fix function
-  get give goal lesson make need never new next one return round run set sure task test time try two use work write
+  get give goal important lesson make need never new next one return round run set sure task test time try two use work write
   一个 需要 使用 必须 应该 可以 如何 怎么 什么 时候 任务 问题 进行 不要 之前 之后`;
+
+/** An error code or a name from a program. "JavaScript" and "v2" are identifiers too, but tie no two texts together. */
+const CODE = /\b(?:\w+_\w+|[a-z]{2,}[A-Z]\w+|[A-Za-z]+-?\d{3,}\w*|E(?!RROR)[A-Z]{4,}|\w+(?:Error|Exception))\b/g;
 
 interface Signs {
   similarity: number | undefined;
   /** The share of the entry's or of a passage's topic words, whichever has fewer, that the two have in common. */
   overlap: number;
+  /** The rarity of a code that the two have in common. */
   exact: number;
 }
 
@@ -40,21 +44,30 @@ const RELEVANT: ((signs: Signs) => boolean)[] = [
   ({ overlap }) => overlap >= 0.75,
 ];
 
-/** One vector cannot stand for a long goal and its findings, so each is matched by itself: the first and the last. */
-export function passagesOf(query: string): string[] {
+/** Lines, with the long ones cut between sentences. */
+function piecesOf(query: string): string[] {
   const piece = new RegExp(`\\S(?:.{0,${PASSAGE_CHARS}}(?:$|[.!?](?=\\s)|[。！？])|.{0,${PASSAGE_CHARS}})`, 'gmu');
-  const passages = [...new Set(query.match(piece))];
+  return [...new Set(query.match(piece))];
+}
+
+/** One vector cannot stand for a long goal and its findings, so the first and the last pieces each get their own. */
+export function passagesOf(query: string): string[] {
+  const pieces = piecesOf(query);
+  // A heading or a closing bracket is close to too many things.
+  const passages = pieces.filter((piece) => topicWords(piece).length >= 3);
   passages.splice(MAX_PASSAGES / 2, Math.max(0, passages.length - MAX_PASSAGES));
-  return passages;
+  return passages.length > 0 ? passages : [query];
 }
 
 export function chooseRecalled(query: string, matches: Match[], limit: number): Memory[] {
   const commonplace = new Set(termsOf(COMMONPLACE).map(({ key }) => key));
   const topicsOf = (text: string) => new Set(topicWords(text).filter((key) => !commonplace.has(key)));
-  const passages = passagesOf(query).map(topicsOf);
+  const passages = piecesOf(query).map(topicsOf);
   const whole = topicsOf(query);
+  const codes = new Set(query.match(CODE));
   const ranked = matches
-    .flatMap(({ entry, similarity, exact }) => {
+    .flatMap(({ entry, similarity, exact: rarity }) => {
+      const exact = entry.text.match(CODE)?.some((code) => codes.has(code)) ? rarity : 0;
       const topics = topicsOf(entry.text);
       // One word is enough only if it is all that was asked for: a heading in a long query is not.
       const overlap = Math.max(...[whole, ...passages].map((asked) => overlapOf(asked, topics, whole.size === 1)));

@@ -11,11 +11,11 @@ export type Request = z.infer<typeof Request>;
 export const Embedding = z.object({
   /** Identifies the weights. Only vectors of one model can be compared. */
   model: z.string(),
-  /** Of length 1. */
+  /** Of length 1, or all zeros if the model cannot read the text: its vector would be noise. */
   vector: z.instanceof(Float32Array),
   /** The cosine that this model gives to unrelated texts. */
   baseline: z.number(),
-  /** The share of the text's letters that are in a script which the model knows. */
+  /** The share of the text's letters that are in a script which the model knows, or 0 if they are the minority. */
   legibility: z.number(),
 });
 export type Embedding = z.infer<typeof Embedding>;

@@ -61,19 +61,21 @@ export async function loadModel({ name, folder, weights }: ModelFiles) {
   for (const text of UNRELATED) probes.push(await vectorOf(text, 'entry'));
   const cosines = probes.flatMap((a, at) => probes.slice(at + 1).map((b) => cosine(a, b)));
   const baseline = cosines.reduce((sum, value) => sum + value) / cosines.length;
-  const legibilityOf = legibility(tokenizer.model.vocab);
+  const legibilityOf = legibilityFor(tokenizer.model.vocab);
 
   async function embed({ texts, purpose }: Request): Promise<Embedding[]> {
     const embeddings: Embedding[] = [];
     for (const text of texts) {
-      embeddings.push({ model: id, vector: await vectorOf(text, purpose), baseline, legibility: legibilityOf(text) });
+      const legibility = legibilityOf(text);
+      const vector = legibility > 0 ? await vectorOf(text, purpose) : new Float32Array(probes[0]?.length ?? 0);
+      embeddings.push({ model: id, vector, baseline, legibility });
     }
     return embeddings;
   }
   return { id, embed };
 }
 
-function legibility(vocabulary: string[]): (text: string) => number {
+function legibilityFor(vocabulary: string[]): (text: string) => number {
   const letters = (names: string) => names.replace(/(\w+) ?/g, '\\p{sc=$1}');
   const known = ['Latin', ...SCRIPTS].filter((names) => {
     const script = new RegExp(`[${letters(names)}]`, 'u');
@@ -84,6 +86,6 @@ function legibility(vocabulary: string[]): (text: string) => number {
   return (text) => {
     const read = 2 * (text.match(readable)?.length ?? 0);
     const unread = text.replace(readable, '').match(/\p{L}/gu)?.length ?? 0;
-    return read / Math.max(1, read + unread);
+    return read > unread ? read / (read + unread) : 0;
   };
 }

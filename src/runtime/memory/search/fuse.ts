@@ -37,7 +37,7 @@ export function similarity(cosine: number, { baseline }: Embedding): number {
 
 export function fuse(slots: (Entry | undefined)[], words: KeywordScores, meaning: Meaning | undefined, limit: number) {
   const count = Math.max(CANDIDATES, limit);
-  const legible = meaning?.embeddings.filter(({ legibility }) => legibility >= 0.5) ?? [];
+  const legible = meaning?.embeddings.filter(({ legibility }) => legibility > 0) ?? [];
   const candidates = new Set([
     ...best(words.scores, count, 0),
     ...best(words.exact, count, 0),
@@ -59,7 +59,8 @@ export function fuse(slots: (Entry | undefined)[], words: KeywordScores, meaning
   const exactShare = found.some(({ exact }) => exact > 0) ? EXACT : 0;
   return found
     .map(({ entry, bm25, exact, similarity }): Match => {
-      const blend = (1 - meaningShare) * (bm25 / topBm25) + meaningShare * ((similarity ?? 0) / topSimilarity);
+      const share = similarity === undefined ? 0 : meaningShare;
+      const blend = (1 - share) * (bm25 / topBm25) + share * ((similarity ?? 0) / topSimilarity);
       return { entry, exact, similarity, score: (1 - exactShare) * blend + exactShare * exact ** 2 };
     })
     .filter(({ score }) => score > 0)

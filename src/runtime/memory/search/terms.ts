@@ -28,6 +28,7 @@ export function termsOf(text: string): Term[] {
   const terms: Term[] = [];
   for (const [token, unspaced] of text.normalize('NFKC').matchAll(TOKEN)) {
     if (unspaced) addCharacters(unspaced, terms);
+    else if (/^[A-Za-z][a-z]*$/.test(token)) addWord(token.slice(0, LONGEST_TOKEN), terms);
     else addToken(token.slice(0, LONGEST_TOKEN), terms);
   }
   return terms;
@@ -44,7 +45,6 @@ function addCharacters(run: string, terms: Term[]): void {
 
 /** An identifier counts whole, and by its parts: `src/getUser.ts` is found by `getUser.ts`, `getUser` and `user`. */
 function addToken(written: string, terms: Term[]): void {
-  if (/^[A-Za-z][a-z]*$/.test(written)) return addWord(written, terms);
   const token = written.replace(/['’](?:s|t|d|m|re|ve|ll)$/i, '');
   const parts = token.split(PART_BREAK).filter(Boolean);
   for (const name of new Set([token, ...token.split('/'), ...token.split(/[./:]/), ...parts])) {
