@@ -1,31 +1,92 @@
 /** Notices when an agent's tool calls have stopped bringing anything new. */
 import type { ToolResult } from '../../protocol/steps.ts';
 import { asText } from '../../protocol/text.ts';
-import { hash } from './fingerprint.ts';
+import { CLOSE_READING, hash, withoutNoise } from './fingerprint.ts';
+import { isSame, type Request, requestOf, rewords } from './request.ts';
 
 export interface Step {
   tool: string;
   args: unknown;
   result: ToolResult;
+  /** Repeating this tool is waiting, not being stuck. */
   polls?: boolean | undefined;
+  /** After a new change to the files, looking at everything again is fair. */
+  changedFiles?: boolean | undefined;
+}
+
+interface Trace extends Request {
+  /** The tool and its result. */
+  readonly answer: number;
+  readonly failed: boolean;
+  readonly wrote: boolean;
 }
 
 export interface StepWatch {
-  readonly recent: readonly number[];
-  readonly stale: number;
+  readonly recent: readonly Trace[];
+  /** The tools of the latest steps in a row that brought nothing new. */
+  readonly stale: readonly string[];
 }
 
-export const NO_STEPS: StepWatch = { recent: [], stale: 0 };
+export interface StepReading {
+  watch: StepWatch;
+  /** The step brought something that no recent step did. */
+  novel: boolean;
+  /** The evidence, in plain words. */
+  stuck: string | undefined;
+}
 
-export function watchStep(
-  watch: StepWatch,
-  step: Step,
-): { watch: StepWatch; novel: boolean; stuck: string | undefined } {
-  const print = hash(asText([step.tool, step.args, step.result]));
-  const times = watch.recent.filter((earlier) => earlier === print).length + 1;
-  const novel = times === 1;
-  const stale = novel || step.polls ? 0 : watch.stale + 1;
-  const stuck =
-    times >= 3 && stale >= 2 ? `${step.tool} gave the same result to the same call ${times} times` : undefined;
-  return { watch: { recent: [...watch.recent.slice(-23), print], stale }, novel, stuck };
+export const NO_STEPS: StepWatch = { recent: [], stale: [] };
+
+/** How many steps are remembered, and so the longest cycle that is seen. */
+const WINDOW = 24;
+const STALE_STEPS = 3;
+/** A call that comes this often is suspect even with new steps in between. */
+const OFTEN = 4;
+
+/** Many tools report a failure or a miss as an ordinary result. These are looked for in its opening. */
+const SAYS_FAILED = /\b(?:Error|Failure): \w|^Invalid\b/;
+const SAYS_EMPTY = /^(?:\[\]|\{\})?$|\b(?:no (?:more )?(?:results|matches)|not (?:found|find)|nothing found)\b/i;
+const OPENING = 200;
+
+/** Takes in one finished call. The watch that is passed in is not changed. */
+export function watchStep(watch: StepWatch, step: Step): StepReading {
+  const text = asText(step.result.data ?? '');
+  const opening = text.slice(0, OPENING);
+  const failed = step.result.status === 'error' || SAYS_FAILED.test(opening);
+  const wrote = step.changedFiles === true;
+  const trace = { ...requestOf(step.args), answer: answerOf(step, text, failed), failed, wrote };
+
+  const fruitless = failed || SAYS_EMPTY.test(opening);
+  const alike = watch.recent.filter((old) => old.answer === trace.answer);
+  // A failure that has come twice is no news, however different the call.
+  const novel = !(failed && alike.length >= 2) && !alike.some((old) => rewords(old, trace, fruitless));
+  const kept = novel && wrote ? watch.recent.filter((old) => old.failed || old.wrote) : watch.recent;
+  const next = {
+    recent: [...kept, trace].slice(-WINDOW),
+    stale: novel || step.polls ? [] : [...watch.stale, step.tool].slice(-STALE_STEPS),
+  };
+  return { watch: next, novel, stuck: next.stale.length === 0 ? undefined : evidence(next, trace, step.tool) };
+}
+
+/** Timings are noise in a failure or a log. In a short answer they may be the news, as a clock's is. */
+function answerOf({ tool, result }: Step, text: string, failed: boolean): number {
+  const whole = `${result.error_message ?? ''} ${text}`;
+  const noisy = whole.length <= CLOSE_READING && (failed || /\n|\\n/.test(text));
+  return hash(`${tool} ${result.status} ${noisy ? withoutNoise(whole) : whole}`);
+}
+
+function evidence({ recent, stale }: StepWatch, trace: Trace, tool: string): string | undefined {
+  const isRepeat = (old: Trace) => old.answer === trace.answer && isSame(old, trace);
+  const times = recent.filter(isRepeat).length;
+  const nothingNewSinceLastTime = recent.slice(-stale.length, -1).some(isRepeat);
+  if ((times >= 3 && nothingNewSinceLastTime) || (times >= OFTEN && stale.length >= 2)) {
+    return `${tool} was called ${times} times with the same arguments, and gave the same result`;
+  }
+  if (trace.failed && times >= OFTEN) {
+    return `${tool} failed in the same way ${times} times, whatever was done in between`;
+  }
+  if (stale.length >= STALE_STEPS) {
+    return `the last ${STALE_STEPS} calls (${stale.join(', ')}) repeated earlier ones, and brought nothing new`;
+  }
+  return undefined;
 }
