@@ -1,5 +1,7 @@
 /** Every built-in tool. */
+import { calculate } from './calculate.ts';
+import { WEB_TOOLS } from './internet/index.ts';
 import { TASK_TOOLS } from './task-tools.ts';
 import type { BuiltIn } from './tool.ts';
 
-export const BUILT_INS: BuiltIn[] = [...TASK_TOOLS];
+export const BUILT_INS: BuiltIn[] = [calculate, ...WEB_TOOLS, ...TASK_TOOLS];

@@ -28,7 +28,7 @@ export interface Entry {
   gated: boolean;
   needsApproval?: Tool['needsApproval'];
   polls?: boolean;
-  timeoutMs?: number;
+  timeoutMs(byDefault: number): number;
   /** Without `ms`, a result stays good for as long as its facts do. */
   cache?: { ms?: number; facts: ReadonlySet<Fact> };
   run(args: unknown, site: CallSite, limit: Limit): Promise<Outcome>;
@@ -62,6 +62,7 @@ function watchedContext(
 export function userEntry(tool: Tool): Entry {
   const effect = tool.effect ?? 'external';
   const cacheMs = effect === 'read' ? parseDuration(tool.cache ?? '') : undefined;
+  const timeoutMs = parseDuration(tool.timeout ?? '');
   const facts = new Set<Fact>();
   return {
     name: tool.name,
@@ -71,7 +72,7 @@ export function userEntry(tool: Tool): Entry {
     gated: effect !== 'read',
     needsApproval: typeof tool.needsApproval === 'function' ? tool.needsApproval.bind(tool) : tool.needsApproval,
     polls: tool.polls,
-    timeoutMs: parseDuration(tool.timeout ?? ''),
+    timeoutMs: (byDefault) => timeoutMs ?? byDefault,
     cache: cacheMs ? { ms: cacheMs, facts } : undefined,
     async run(args, site, limit) {
       const checkout = site.tree === undefined ? undefined : await site.files();
@@ -94,6 +95,7 @@ export function builtInEntry(tool: BuiltIn, role: LocalRole): Entry {
     parameters: parametersOf(tool.parameters),
     effect: typeof tool.effect === 'function' ? tool.effect(role) : tool.effect,
     gated: false,
+    timeoutMs: (byDefault) => Math.min(tool.timeoutMs ?? byDefault, byDefault),
     cache: tool.files === 'read' ? { facts: new Set(['tree']) } : undefined,
     async run(args, site, limit) {
       const work = async (signal: AbortSignal) =>

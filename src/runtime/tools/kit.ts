@@ -1,5 +1,7 @@
 /** The path of one call: vetted, looked up in the cache, run within limits, and made fit to store. */
 import { closest } from 'fastest-levenshtein';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { nestsDeeperThan } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -21,7 +23,7 @@ export interface Shared {
 
 type Seen = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
 
-export function unknownTool(name: string, known: string[]): string {
+function unknownTool(name: string, known: string[]): string {
   const shown = clip(name, 100);
   if (known.length === 0) return `There is no tool "${shown}", nor any other.`;
   return `There is no tool "${shown}". Did you mean "${closest(shown, known)}"? The tools are: ${known.join(', ')}.`;
@@ -33,7 +35,7 @@ export function kitOf(entries: Entry[], { approvals, cache, redactor }: Shared):
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
   const refuse = (tool: string, args: unknown, reason: string): Call => ({
     tool,
-    args: args ?? null,
+    args: nestsDeeperThan(args, BOUNDS.nesting) ? null : (args ?? null),
     error: storableMessage(reason, redactor),
   });
 
@@ -56,11 +58,7 @@ export function kitOf(entries: Entry[], { approvals, cache, redactor }: Shared):
     // The call may come from a journal, and the tool may have changed since it was vetted.
     const parsed = await entry.parameters.parse(args);
     if ('problem' in parsed) return storable(failed(badArguments(tool, parsed.problem)), redactor);
-    const outcome = await entry.run(
-      parsed.value,
-      site,
-      limitOf(entry, entry.timeoutMs ?? defaultTimeoutMs, site.signal),
-    );
+    const outcome = await entry.run(parsed.value, site, limitOf(entry, entry.timeoutMs(defaultTimeoutMs), site.signal));
     const seen: Seen = storable(outcome, redactor);
     cache.set(entry, args, site, seen);
     if (outcome.tree !== undefined) seen.tree = outcome.tree;

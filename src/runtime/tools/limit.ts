@@ -10,7 +10,13 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** How long a stopped command gets to end, before the files that it was writing are rolled back. */
 const WIND_DOWN_MS = 3000;
 
-export function limitOf({ name, effect }: Entry, timeoutMs: number, cancel: AbortSignal): Limit {
+export const MAY_HAVE_HAPPENED = 'Its effect may have happened: check before calling it again.';
+
+export function limitOf(
+  { name, effect }: Pick<Entry, 'name' | 'effect'>,
+  timeoutMs: number,
+  cancel: AbortSignal,
+): Limit {
   return (work, options) =>
     new Promise((resolve) => {
       if (cancel.aborted) return resolve({ ...failed(`${name} was cancelled before it started.`), interrupted: true });
@@ -36,7 +42,7 @@ export function limitOf({ name, effect }: Entry, timeoutMs: number, cancel: Abor
         const what = cancel.aborted
           ? `${name} was cancelled.`
           : `${name} timed out after ${formatDuration(timeoutMs)}.`;
-        const warning = effect === 'external' ? ' Its effect may have happened: check before calling it again.' : '';
+        const warning = effect === 'external' ? ` ${MAY_HAVE_HAPPENED}` : '';
         verdict = { ...failed(what + warning), interrupted: true, ...(!cancel.aborted && { timed_out: true }) };
         controller.abort(cancel.aborted ? cancel.reason : new DOMException(what, 'TimeoutError'));
         if (options?.windDown) timer = setTimeout(resolve, WIND_DOWN_MS, verdict);

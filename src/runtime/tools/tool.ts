@@ -65,6 +65,8 @@ export interface BuiltIn<Args = unknown> {
   effect: Effect | ((role: LocalRole) => Effect);
   /** `read`: its result depends on the tree alone. `run`: it runs a command, and what that writes is thrown away. */
   files?: 'read' | 'run' | 'write';
+  /** A shorter limit than the loop's `tool_timeout`. */
+  timeoutMs?: number;
   /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
   run?(args: Args, site: CallSite): Promise<ToolResult>;
 }

@@ -1,13 +1,15 @@
 /** Finds the tools that an assignment lists, among the user's, the built-in ones and those of MCP servers. */
+import { closest } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
-import type { LocalRole, Loop } from '../loop/loop.ts';
+import type { LocalRole, Loop, McpServer } from '../loop/loop.ts';
 import { redactor } from '../secrets.ts';
 import { lists } from './approval.ts';
 import { BUILT_INS } from './built-ins.ts';
 import { ResultCache } from './cache.ts';
 import { builtInEntry, type Entry, userEntry } from './entry.ts';
 import { kitOf } from './kit.ts';
+import type { Server } from './mcp/server.ts';
 import { reasonOf, storableMessage } from './result.ts';
 import type { Kit, Toolbox } from './toolbox-contract.ts';
 
@@ -18,10 +20,43 @@ const KITS_PER_ROLE = 100;
 
 const mismatch = (reason: string): Refusal => ({ kind: 'mismatch', reason });
 
+function isValidator(loop: Loop, role: LocalRole): boolean {
+  return loop.definition.roles.some(({ name, kind }) => kind === 'validator' && loop.roles.get(name) === role);
+}
+
+/** The tools of one server that a listed name stands for. */
+function choose(offered: Entry[], name: string, onlyRead: boolean): Entry[] | Refusal {
+  if (name.endsWith('.*')) return offered.filter(({ effect }) => !onlyRead || effect === 'read');
+  const entry = offered.find((tool) => tool.name === name);
+  if (!entry) {
+    const names = offered.map((tool) => tool.name);
+    return mismatch(
+      `The MCP server has no tool "${name}".${names.length > 0 ? ` Did you mean "${closest(name, names)}"?` : ''}`,
+    );
+  }
+  if (onlyRead && entry.effect !== 'read') {
+    return mismatch(
+      `A validator holds nothing that writes, and "${name}" is not marked read-only. Take it off the role's tools.`,
+    );
+  }
+  return [entry];
+}
+
 export function openToolbox(loop: Loop, { log }: { log: Pick<Logger, 'debug' | 'warn'> }): Toolbox {
   const shared = { approvals: loop.approvals, cache: new ResultCache(), redactor: redactor(loop.secrets) };
   const kits = new WeakMap<LocalRole, LRUCache<string, ReturnType<Toolbox['kit']>>>();
   const userEntries = new Map<string, Entry>();
+
+  const servers = new Map<string, Promise<Server>>();
+  let closed = false;
+
+  async function offeredBy(name: string, config: McpServer): Promise<Entry[]> {
+    if (closed) throw new Error('This process is shutting down.');
+    const setup = { name, config, folder: loop.folder, redactor: shared.redactor, log };
+    const server = servers.get(name) ?? import('./mcp/server.ts').then(({ Server }) => new Server(setup));
+    servers.set(name, server);
+    return (await server).entries();
+  }
 
   async function find(name: string, role: LocalRole): Promise<Entry[] | Refusal> {
     if (!lists(role.tools, name))
@@ -34,7 +69,12 @@ export function openToolbox(loop: Loop, { log }: { log: Pick<Logger, 'debug' | '
     }
     const builtIn = BUILT_INS.find((tool) => tool.name === name);
     if (builtIn) return [builtInEntry(builtIn, role)];
-    return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
+    const server = [...loop.mcp].find(([prefix]) => name.startsWith(`${prefix}.`));
+    if (!server) return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
+    return offeredBy(...server).then(
+      (offered) => choose(offered, name, isValidator(loop, role)),
+      (error): Refusal => ({ kind: 'transient', reason: reasonOf(error) }),
+    );
   }
 
   async function assemble(pinned: string[], role: LocalRole): Promise<Kit | Refusal> {
@@ -67,6 +107,9 @@ export function openToolbox(loop: Loop, { log }: { log: Pick<Logger, 'debug' | '
       kits.set(role, ofRole.set(key, kit));
       return kit;
     },
-    async close() {},
+    async close() {
+      closed = true;
+      await Promise.allSettled([...servers.values()].map(async (server) => (await server).close()));
+    },
   };
 }
