@@ -13,13 +13,13 @@ const OPTIONS: HtmlToTextOptions = {
   limits: { maxDepth: 500 },
   selectors: [
     ...UNREAD.map((selector) => ({ selector, format: 'skip' })),
-    ...HEADINGS.map((selector) => ({ selector, format: 'paragraph' })),
+    ...HEADINGS.map((selector) => ({ selector, format: 'paragraph', options: { leadingLineBreaks: 2 } })),
     ...['tr', 'dt', 'dd', 'figcaption'].map((selector) => ({
       selector,
       format: 'block',
       options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
     })),
-    ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' | ' } })),
+    ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { prefix: '| ', suffix: ' ' } })),
     { selector: 'a', options: { ignoreHref: true } },
   ],
 };
@@ -35,7 +35,11 @@ export async function readable(html: string, signal: AbortSignal): Promise<strin
   const worker = new Worker(CONVERT, { eval: true, execArgv: [], workerData: { library, html, options: OPTIONS } });
   try {
     const [text] = await once(worker, 'message', { signal });
-    return String(text).trim();
+    return String(text)
+      .split('\n')
+      .map((line) => line.trimEnd())
+      .join('\n')
+      .trim();
   } finally {
     await worker.terminate();
   }

@@ -40,7 +40,8 @@ export interface ServerSetup {
 export const hasCode = (error: unknown, code: number) => error instanceof McpError && error.code === code;
 
 /** What a restarted server answers to a session that it has forgotten: 404 by the standard, and often 400. */
-export const forgotSession = (error: unknown) => error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
+export const forgotSession = (error: unknown) =>
+  error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
 
 export class Session {
   /** Resolves after the handshake. If that fails, the server is ended first. */
@@ -133,7 +134,8 @@ export class Session {
     this.#checking ??= this.#client
       .ping({ timeout: PING_MS })
       .catch((error) => {
-        const busy = hasCode(error, ErrorCode.RequestTimeout) || (error instanceof StreamableHTTPError && !forgotSession(error));
+        const busy =
+          hasCode(error, ErrorCode.RequestTimeout) || (error instanceof StreamableHTTPError && !forgotSession(error));
         if (busy) this.retire();
         else if (!(error instanceof McpError)) void this.close();
       })
