@@ -94,6 +94,6 @@ export interface Bus {
   /** The subject may end in `.*`. Resolves, once listening, to the function that stops it. */
   listen(subject: string, hear: (data: string) => void): Promise<() => void>;
 
-  /** Stops consumers and followers, and finishes the writes in flight. */
+  /** Ends followers and consumers, handing back what they still hold, and finishes the writes in flight. */
   close(): Promise<void>;
 }

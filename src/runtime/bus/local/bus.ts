@@ -1,0 +1,122 @@
+/** The local bus: one LMDB store that the processes of one machine share. */
+import { setMaxListeners } from 'node:events';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { RefusedError } from '../../../protocol/errors.ts';
+import { encodeToken, mailboxSubject } from '../../../protocol/subjects.ts';
+import type { Bus, Outgoing } from '../bus.ts';
+import { checkName, LEASE_MS } from '../limits.ts';
+import { Blobs } from './blobs.ts';
+import { type Commit, Commits } from './commits.ts';
+import { LocalConsumer } from './consumer.ts';
+import { DeadLetters } from './dead-letters.ts';
+import { Hints } from './hints.ts';
+import { Journals } from './journals.ts';
+import { AT_ONCE, Mailboxes } from './mailboxes.ts';
+import { openStore } from './store.ts';
+
+const FORMAT = 1;
+
+const timersOf = (loop: string) => mailboxSubject({ kind: 'timer', loop });
+
+export function openLocalBus(data: string, log: Logger): Bus {
+  const store = openStore(join(data, 'bus'), { format: FORMAT });
+  const commits = new Commits(store);
+  const journals = new Journals(store, commits);
+  const mailboxes = new Mailboxes(store);
+  const hints = new Hints(store, commits, log);
+  const blobs = new Blobs(store);
+  const dead = new DeadLetters(store);
+  const consumers = new Map<LocalConsumer, string>();
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  let closed: Promise<void> | undefined;
+
+  function mail(commit: Commit, mailbox: string, content: { data: string; task?: string }, due: number): void {
+    const message = { ...content, sequence: commit.next(), storedAt: commit.now, count: 0 };
+    const here = [...consumers].flatMap(([consumer, served]) => (served === mailbox ? [consumer] : []));
+    if (due <= commit.now && here.some((consumer) => consumer.offer(commit, message))) return;
+    mailboxes.enqueue(checkName(mailbox), message, due);
+    for (const consumer of here) consumer.expect(due);
+  }
+
+  function perform(commit: Commit, write: Outgoing): unknown {
+    switch (write.kind) {
+      case 'mail':
+        return mail(commit, mailboxSubject(write.mailbox), { data: write.data }, AT_ONCE);
+      case 'log':
+        return journals.add(commit, write.journal, write.data);
+      case 'timer': {
+        const due = Math.max(Math.ceil(write.at), AT_ONCE);
+        return mail(commit, timersOf(write.loop), { data: write.data, task: encodeToken(write.task) }, due);
+      }
+      case 'untimer':
+        return mailboxes.dropTimers(timersOf(write.loop), encodeToken(write.task));
+      case 'dead':
+        return dead.add(write.data, commit.now);
+    }
+  }
+
+  async function fresh<T>(read: () => T | Promise<T>): Promise<T> {
+    if (closed) throw new RefusedError('The bus is closed.');
+    store.refresh();
+    return read();
+  }
+
+  async function close(): Promise<void> {
+    closing.abort();
+    for (const consumer of consumers.keys()) consumer.leave();
+    hints.close();
+    commits.close();
+    await store.close();
+  }
+
+  return {
+    defaultLeaseMs: LEASE_MS.plain,
+
+    append: (journal, record, after, then = []) =>
+      commits.write((commit) => {
+        if (journals.head(journal) !== after) return 'conflict';
+        const position = journals.add(commit, journal, record);
+        for (const write of then) perform(commit, write);
+        return position;
+      }),
+    read: (journal, after = 0, limit = Infinity) => fresh(() => journals.read(journal, after, limit)),
+    head: (journal) => fresh(() => journals.head(journal)),
+    follow: (taskId, signal) => fresh(() => journals.follow(taskId, AbortSignal.any([signal, closing.signal]))),
+    erase: (journal, positions) => commits.write(() => journals.erase(journal, positions)),
+
+    async send(writes) {
+      if (writes.length === 0) return;
+      await commits.write((commit) => {
+        for (const write of writes) perform(commit, write);
+      });
+    },
+    // No program pulls from the local bus by name, and a queue exists as soon as it has mail.
+    declare: async () => {},
+    consume: (mailbox, options) =>
+      fresh(async () => {
+        const subject = mailboxSubject(mailbox);
+        const consumer = new LocalConsumer(subject, options, mailboxes, commits);
+        const forget = () => consumers.delete(consumer);
+        consumers.set(consumer, subject);
+        consumer.closed.then(forget, forget);
+        await consumer.start();
+        return consumer;
+      }),
+    isServed: (mailbox) =>
+      fresh(() => mailboxes.holders(mailboxSubject(mailbox), Date.now()).some(({ state }) => state === 'serving')),
+    deadLetters: () => fresh(() => dead.list(Date.now())),
+
+    putBlob: (hash, bytes) => commits.write(({ now }) => blobs.put(hash, bytes, now)),
+    getBlob: (hash) => fresh(() => blobs.get(hash)),
+    sweepBlobs: (before, keep) => commits.write(() => blobs.sweep(before, keep)),
+
+    hint(subject, text) {
+      if (!closed) hints.hint(subject, text);
+    },
+    listen: (subject, hear) => fresh(() => hints.listen(subject, hear)),
+
+    close: () => (closed ??= close()),
+  };
+}

@@ -1,0 +1,99 @@
+/** Numbers what the bus commits, and tells its parts when this process or another has committed. */
+import type { Database } from 'lmdb';
+import { Batch } from './batch.ts';
+import type { Store } from './store.ts';
+
+const POLL_MS = 25;
+
+/** The commit that is being made. */
+export interface Commit {
+  now: number;
+  /** A number above every one given out before, in any process. */
+  next(): number;
+  /** What to do when it has succeeded, and when it has failed. */
+  done: (() => void)[];
+  undone: (() => void)[];
+  /** Set when mail goes back to a queue, so that this process's consumers look there as they do after others' commits. */
+  requeued?: boolean;
+}
+
+export interface Watcher {
+  /** Another process has committed, and reads see it. */
+  theirs?(): void;
+  ours?(): void;
+  tick?(now: number): void;
+}
+
+export class Commits extends Batch<Commit> {
+  readonly #store: Store;
+  readonly #counter: Database<number, string>;
+  readonly #watchers = new Set<Watcher>();
+  /** The counter when the watchers were last up to date. */
+  #seen = 0;
+  #poll: NodeJS.Timeout | undefined;
+
+  constructor(store: Store) {
+    super((changes) => this.#commit(changes));
+    this.#store = store;
+    this.#counter = store.table('about');
+  }
+
+  /** The highest number committed so far. */
+  latest(): number {
+    this.#store.refresh();
+    return this.#read();
+  }
+
+  /** Returns the function that stops watching. The store is polled only while someone watches. */
+  watch(watcher: Watcher): () => void {
+    this.#watchers.add(watcher);
+    this.#poll ??= setInterval(() => {
+      this.#notice();
+      const now = Date.now();
+      for (const each of this.#watchers) each.tick?.(now);
+    }, POLL_MS);
+    return () => {
+      this.#watchers.delete(watcher);
+      if (this.#watchers.size > 0) return;
+      clearInterval(this.#poll);
+      this.#poll = undefined;
+    };
+  }
+
+  #read(): number {
+    return this.#counter.get('counter') ?? 0;
+  }
+
+  #notice(): void {
+    const latest = this.latest();
+    if (latest === this.#seen) return;
+    this.#seen = latest;
+    this.#announce();
+  }
+
+  #announce(): void {
+    for (const watcher of this.#watchers) watcher.theirs?.();
+  }
+
+  #commit(changes: (commit: Commit) => void): void {
+    let counter = 0;
+    const commit: Commit = { now: 0, next: () => ++counter, done: [], undone: [] };
+    try {
+      this.#store.commit(() => {
+        counter = this.#read();
+        // Mail that others have queued must be known before any is handed over past the queue.
+        if (counter !== this.#seen) this.#announce();
+        commit.now = Date.now();
+        changes(commit);
+        this.#counter.putSync('counter', commit.next());
+      });
+    } catch (error) {
+      for (const undo of commit.undone) undo();
+      throw error;
+    }
+    this.#seen = counter;
+    for (const effect of commit.done) effect();
+    if (commit.requeued) this.#announce();
+    for (const watcher of this.#watchers) watcher.ours?.();
+  }
+}

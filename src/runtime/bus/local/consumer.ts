@@ -1,0 +1,168 @@
+/** Serves one mailbox of the local bus: takes its mail, keeps the lease, and takes over from holders that are gone. */
+import { randomUUID } from 'node:crypto';
+import type { ConsumeOptions, Consumer, Settlement } from '../bus.ts';
+import { Ending } from '../ending.ts';
+import type { Commit, Commits } from './commits.ts';
+import { AT_ONCE, type Mailboxes, type Message } from './mailboxes.ts';
+import { thisProcess } from './process.ts';
+
+const PATROL_MS = 200;
+
+export class LocalConsumer implements Consumer {
+  readonly #id = randomUUID();
+  readonly #ending = new Ending();
+  readonly closed = this.#ending.promise;
+  readonly #mailbox: string;
+  readonly #options: ConsumeOptions;
+  readonly #mailboxes: Mailboxes;
+  readonly #commits: Commits;
+  readonly #unwatch: () => void;
+  #state: 'serving' | 'draining' | 'ended' = 'serving';
+  #inHand = 0;
+  /** No queued message is due before this. */
+  #due = AT_ONCE;
+  #taking = false;
+  #renewAt = 0;
+  #patrolAt = 0;
+
+  constructor(mailbox: string, options: ConsumeOptions, mailboxes: Mailboxes, commits: Commits) {
+    this.#mailbox = mailbox;
+    this.#options = options;
+    this.#mailboxes = mailboxes;
+    this.#commits = commits;
+    this.#unwatch = commits.watch({
+      theirs: () => this.expect(mailboxes.nextDue(mailbox)),
+      tick: (now) => this.#tick(now),
+    });
+  }
+
+  async start(): Promise<void> {
+    try {
+      await this.#commits.write((commit) => {
+        this.#renew(commit);
+        this.#takeOver(commit);
+      });
+    } catch (error) {
+      this.leave();
+      throw error;
+    }
+    this.#pump();
+  }
+
+  /** Takes a new message in the commit that sends it, if there is room and nothing is ahead of it. */
+  offer(commit: Commit, message: Message): boolean {
+    if (this.#room() === 0 || this.#due <= commit.now) return false;
+    this.#hold(commit, message);
+    return true;
+  }
+
+  /** Learns that a message is queued for this time. */
+  expect(due: number): void {
+    this.#due = Math.min(this.#due, due);
+    this.#pump();
+  }
+
+  stop(): Promise<void> {
+    if (this.#state === 'serving') this.#state = 'draining';
+    if (this.#inHand === 0) this.leave();
+    return this.#ending.over;
+  }
+
+  /** Ends at once, and hands back whatever is still in hand. */
+  leave(): void {
+    if (this.#state === 'ended') return;
+    this.#state = 'ended';
+    this.#unwatch();
+    this.#commits
+      .write((commit) => {
+        this.#mailboxes.leave(this.#mailbox, this.#id);
+        commit.requeued = true;
+      })
+      .then(this.#ending.resolve, this.#ending.reject);
+  }
+
+  #room(): number {
+    return this.#state === 'serving' ? this.#options.slots - this.#inHand : 0;
+  }
+
+  #write(change: (commit: Commit) => void, urgency?: 'lazily'): void {
+    this.#commits.write(change, urgency).catch((error) => {
+      this.#ending.reject(error);
+      this.leave();
+    });
+  }
+
+  #tick(now: number): void {
+    this.#pump();
+    if (this.#inHand > 0 && now >= this.#renewAt) this.#write((commit) => this.#renew(commit));
+    if (Math.abs(now - this.#patrolAt) < PATROL_MS) return;
+    this.#patrolAt = now;
+    if (this.#absentees(now).length > 0) this.#write((commit) => this.#takeOver(commit));
+  }
+
+  #absentees(now: number) {
+    return this.#mailboxes
+      .holders(this.#mailbox, now)
+      .filter(({ id, state }) => state !== 'serving' && id !== this.#id);
+  }
+
+  #takeOver(commit: Commit): void {
+    for (const { id, state } of this.#absentees(commit.now)) {
+      if (state === 'dead') this.#mailboxes.leave(this.#mailbox, id);
+      else this.#mailboxes.evict(this.#mailbox, id);
+      commit.requeued = true;
+    }
+  }
+
+  #renew(commit: Commit): void {
+    const { leaseMs } = this.#options;
+    this.#mailboxes.lease(this.#mailbox, this.#id, { ...thisProcess(), until: commit.now + leaseMs });
+    this.#renewAt = commit.now + leaseMs / 4;
+    commit.undone.push(() => {
+      this.#renewAt = 0;
+    });
+  }
+
+  #pump(): void {
+    if (this.#taking || this.#room() === 0 || this.#due > Date.now()) return;
+    this.#taking = true;
+    this.#write((commit) => {
+      this.#taking = false;
+      for (const message of this.#mailboxes.dequeue(this.#mailbox, commit.now, this.#room())) {
+        this.#hold(commit, message);
+      }
+      this.#due = this.#mailboxes.nextDue(this.#mailbox);
+      commit.undone.push(() => {
+        this.#due = AT_ONCE;
+      });
+    });
+  }
+
+  #hold(commit: Commit, queued: Message): void {
+    const message = { ...queued, count: queued.count + 1 };
+    if (commit.now >= this.#renewAt) this.#renew(commit);
+    this.#mailboxes.hold(this.#id, message);
+    this.#inHand++;
+    commit.undone.push(() => this.#inHand--);
+    commit.done.push(() => queueMicrotask(() => this.#serve(message)));
+  }
+
+  async #serve(message: Message): Promise<void> {
+    if (this.#state === 'ended') return;
+    const { data, sequence, storedAt, count } = message;
+    this.#settle(message, await this.#options.handle({ data, sequence, storedAt, count }));
+  }
+
+  #settle(message: Message, settlement: Settlement): void {
+    if (this.#state === 'ended') return;
+    this.#write((commit) => {
+      if (!this.#mailboxes.release(this.#id, message) || settlement.kind === 'ack') return;
+      const delayMs = settlement.kind === 'retry' ? settlement.delayMs : this.#options.leaseMs;
+      this.#mailboxes.enqueue(this.#mailbox, message, commit.now + Math.ceil(delayMs));
+      commit.requeued = true;
+    }, 'lazily');
+    this.#inHand--;
+    if (this.#state === 'serving') this.#pump();
+    else if (this.#inHand === 0) this.leave();
+  }
+}

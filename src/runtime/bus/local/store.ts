@@ -1,0 +1,93 @@
+/** An LMDB environment that several processes can open and write safely. */
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { type Database, type DatabaseOptions, type Key, open, type RootDatabase } from 'lmdb';
+import { z } from 'zod';
+import { RefusedError } from '../../../protocol/errors.ts';
+
+export interface StoreOptions {
+  /** The version of the caller's layout. A store with a later one is refused. */
+  format: number;
+  /** False for a cache: its commits survive a crash of the process, but the machine's may damage it. Default true. */
+  flush?: boolean;
+}
+
+export interface Store {
+  table<Value, K extends Key = string>(name: string, encoding?: DatabaseOptions['encoding']): Database<Value, K>;
+  /** Runs `change`, which uses `putSync` and `removeSync`, as one transaction. It is on disk when this returns. */
+  commit<T>(change: () => T): T;
+  /** Lets the reads that follow see every commit so far, by any process. */
+  refresh(): void;
+  /** The processes that have the store open. The kernel's file locks decide, so a zombie is not among them. */
+  processes(): Set<number>;
+  close(): Promise<void>;
+}
+
+/** Address space, not memory or disk. The map still grows past it. */
+const MAP_BYTES = 2 ** 34;
+const PROCESSES = 1024;
+
+const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
+/** LMDB reports a write that was cut short as EIO. */
+const FULL = new Set([ENOSPC, EDQUOT, EFBIG, EIO]);
+const Failure = z.object({ code: z.number(), message: z.string() });
+
+export function openStore(folder: string, { format, flush = true }: StoreOptions): Store {
+  const explained = <T>(action: () => T): T => {
+    try {
+      return action();
+    } catch (cause) {
+      const failure = Failure.safeParse(cause).data;
+      if (!failure) throw cause;
+      const advice = FULL.has(failure.code)
+        ? 'The disk is full or failing. Nothing stored before is lost: free some space, then try again.'
+        : 'Check the folder, or choose another with --data.';
+      throw new RefusedError(`Cannot write to the store in ${folder} (${failure.message}). ${advice}`, { cause });
+    }
+  };
+  const environment = (file: string, rest: { mapSize?: number; noSync: boolean }): RootDatabase =>
+    open({ path: join(folder, file), overlappingSync: false, maxReaders: PROCESSES, maxDbs: 32, ...rest });
+
+  // Opening an environment while another process commits to it can undo that commit. So both hold the writer's lock
+  // of a second environment, which has no commits to lose.
+  const gate = explained(() => environment('gate.mdb', { noSync: true }));
+  const locked = <T>(action: () => T): T => explained(() => gate.transactionSync(() => ({ result: action() })).result);
+  const presence = gate.useReadTransaction();
+  const root = locked(() => environment('store.mdb', { mapSize: MAP_BYTES, noSync: !flush }));
+
+  const store: Store = {
+    table: (name, encoding = 'msgpack') => locked(() => root.openDB({ name, encoding })),
+    commit: (change) => locked(() => root.transactionSync(() => ({ result: change() })).result),
+    refresh: () => root.resetReadTxn(),
+    processes() {
+      gate.readerCheck();
+      return new Set(
+        gate
+          .readerList()
+          .match(/^ *\d+/gm)
+          ?.map(Number),
+      );
+    },
+    async close() {
+      await locked(() => root.close());
+      presence.done();
+      await gate.close();
+    },
+  };
+
+  try {
+    const about = store.table<number>('about');
+    const found = about.get('format');
+    if (found === undefined) store.commit(() => about.putSync('format', format));
+    else if (found > format) {
+      throw new RefusedError(
+        `The store in ${folder} has format ${found}, and this release reads up to ${format}. ` +
+          'Upgrade Loopwright, or choose another folder with --data.',
+      );
+    }
+  } catch (error) {
+    void store.close();
+    throw error;
+  }
+  return store;
+}

@@ -1,0 +1,19 @@
+/** Opens the bus that the user chose, loading only that one. */
+import type { Logger } from 'pino';
+import type { Bus } from './bus.ts';
+import { makeDataFolder } from './data-folder.ts';
+
+export interface BusOptions {
+  data: string;
+  /** One URL, or several with commas between them. Without it the bus is local. */
+  nats?: string | undefined;
+  /** Read for `NATS_CREDS`, `NATS_TOKEN`, `NATS_CA`, `NATS_CERT`, `NATS_KEY`, `LOOP_REPLICAS` and `LOOP_PREFIX`. */
+  env: Record<string, string | undefined>;
+  log: Logger;
+}
+
+export async function openBus({ data, log }: BusOptions): Promise<Bus> {
+  makeDataFolder(data);
+  const { openLocalBus } = await import('./local/bus.ts');
+  return openLocalBus(data, log);
+}
