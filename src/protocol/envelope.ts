@@ -23,7 +23,12 @@ export const PAYLOADS = {
     breaks: z.array(z.string()).optional(),
   }),
   timer: z.object({ at: z.number() }),
-  merge: z.object({ tree: z.string(), changed_files: z.array(z.string()), conflicts: z.array(z.string()) }),
+  merge: z.object({
+    tree: z.string(),
+    changed_files: z.array(z.string()),
+    /** The assignments whose changes were left out. */
+    conflicts: z.array(z.object({ assignment_id: z.string(), paths: z.array(z.string()) })),
+  }),
   transition: Transition,
   question: Question,
   /** A question is settled, for good. */

@@ -14,7 +14,7 @@ export const JournalRecord = z.looseObject({
   at: z.number(),
   input: Message,
   output: z.array(Message),
-  /** The mailbox sequence of the delivery that holds the assignment from here on. */
+  /** The mailbox sequence of the delivery that answers for this record's messages and effects. */
   claim: z.number().optional(),
   /** `held`: the input waits for its dependencies. `expired`: they never came. Neither reaches the actor. */
   hold: z.enum(['held', 'expired']).optional(),

@@ -83,6 +83,8 @@ export const Failure = z.object({
     'mismatch',
     /** A function threw, or a command exited with an error. */
     'error',
+    /** A command that can reach the network died midway. */
+    'unknown_outcome',
   ]),
   reason: z.string(),
   retry_after_ms: z.number().optional(),
@@ -120,6 +122,9 @@ export type Memory = z.infer<typeof Memory>;
 export const Evidence = z.object({
   memories: z.array(Memory).optional(),
   diff: z.string().optional(),
+  changed_files: z.array(z.string()).optional(),
+  /** The pages that `fetch_url` has fetched in this task. */
+  fetched_urls: z.array(z.string()).optional(),
   /** Changed files that are tests, or that define the commands which check the work. */
   sensitive_files: z.array(z.string()).optional(),
   /** The task's journals in brief. */

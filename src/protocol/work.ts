@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { Finding } from './answers.ts';
 import { Answer } from './control.ts';
 import { RoleSpec, Strategy } from './definition.ts';
-import { CheckResult, Question, RoleAnswer } from './outcome.ts';
+import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
 import { Budget, Usage } from './usage.ts';
 
@@ -18,6 +18,7 @@ export const Trigger = z.enum([
   'definition_mismatch',
   'role_error',
   'crashes',
+  'unknown_outcome',
   'tool_errors',
   'tool_timeout',
   'invalid_answer',
@@ -56,6 +57,10 @@ export const Context = z.object({
   instructions: z.array(z.string()).optional(),
   /** Validator: the answer under review. */
   output: z.unknown().optional(),
+  /** Validator: some role may have fetched pages. */
+  cites_sources: z.literal(true).optional(),
+  /** Memory role: how the task ended. */
+  ending: z.object({ status: Status, reason: z.string().nullable() }).optional(),
   /** Orchestrator: where the task stands, what it decided before, and what it may do now. */
   state: z.string().optional(),
   decisions: z.array(z.string()).optional(),

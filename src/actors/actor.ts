@@ -1,0 +1,29 @@
+/** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
+import type { Body, Envelope, MessageType } from '../protocol/envelope.ts';
+
+/** A message with the time at which it was journaled, in epoch milliseconds. */
+export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number };
+
+export interface Objection {
+  reason: string;
+  /** Such a message is expected now and then, so it is dropped and not reported. */
+  stale?: true;
+}
+
+export interface Actor<State> {
+  initial: State;
+  /** Why the actor cannot use the message now. */
+  objection(state: State, arrival: Arrival): Objection | undefined;
+  /** The state that is passed in is not changed. */
+  step(state: State, arrival: Arrival): { state: State; output: Envelope[] };
+  /** Makes the result of an effect into the actor's next input. */
+  address(state: State, body: Body, at: number): Envelope;
+}
+
+let latest = { at: 0, text: '1970-01-01T00:00:00.000Z' };
+
+/** Most messages share their millisecond with the one before, and formatting a date is slow. */
+export function timestamp(at: number): string {
+  if (at !== latest.at) latest = { at, text: new Date(at).toISOString() };
+  return latest.text;
+}

@@ -1,0 +1,120 @@
+/** The gates that a call passes before it runs: breakpoints, approval, doubt, and the tools that are not the worker's. */
+import { isObject } from '../../protocol/json.ts';
+import type { Question } from '../../protocol/outcome.ts';
+import type { Call, ToolResult } from '../../protocol/steps.ts';
+import { currentCall, observe, versionKey } from './observe.ts';
+import { type Agent, emit, type Pending, report } from './state.ts';
+
+/** A call's identity is its assignment, step and position. */
+function callId(agent: Agent, position = agent.pending?.results.length): string {
+  return `${agent.assignment.id}-${agent.step}-${position}`;
+}
+
+export const idempotencyKey = (agent: Agent): string => `${agent.assignment.task_id}/${callId(agent)}`;
+
+/** The id of the question that is asked when the current call has been cut off so many times. */
+export const doubtId = (agent: Agent, doubts: number): string => `${callId(agent)}-unknown${doubts}`;
+
+export function ask(agent: Agent, questions: Question[]): void {
+  report(agent, (spent) => ({ type: 'wait', payload: { questions, ...spent } }));
+}
+
+const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, error_message: null });
+const failed = (error_message: string): ToolResult => ({ status: 'error', data: null, error_message });
+
+/** Gives the current call a result without running it. */
+export function settle(agent: Agent, result: ToolResult, byPerson = false): void {
+  const call = currentCall(agent);
+  if (!agent.pending || !call) return;
+  const payload = { tool: call.tool, call: agent.pending.results.length, ...result, duration_ms: 0 };
+  emit(agent, { type: 'observation', payload });
+  observe(agent, payload, byPerson);
+}
+
+/** Deals with the call, by settling it or by waiting, and says whether it did. */
+type Gate = (agent: Agent, call: Call, pending: Pending) => boolean;
+
+const malformed: Gate = (agent, call, { action }) => {
+  const spoilt = call.tool === 'dispatch' && action.calls.some(({ tool, error }) => tool === 'dispatch' && error);
+  if (call.error === undefined && !spoilt) return false;
+  settle(agent, failed(call.error ?? 'Not dispatched, because another dispatch in this reply was wrong.'));
+  return true;
+};
+
+const breakpoint: Gate = (agent, { tool, args }) => {
+  const id = `${callId(agent)}-break`;
+  if (!agent.breaks.includes(`tool:${tool}`) || agent.answers[id]) return false;
+  ask(agent, [{ id, kind: 'breakpoint', text: `Paused before ${agent.role.name} calls ${tool}`, tool, args }]);
+  return true;
+};
+
+const approval: Gate = (agent, call, { action, results }) => {
+  const answer = agent.answers[callId(agent)];
+  if (!call.needs_approval || answer?.decision === 'approve') return false;
+  if (answer) {
+    const why = answer.by === 'timeout' ? 'nobody approved it in time' : 'a person rejected it';
+    settle(agent, failed(`Denied, and not run: ${why}.${answer.text ? ` They said: ${answer.text}` : ''}`), true);
+    return true;
+  }
+  const questions = action.calls.flatMap(({ tool, args, needs_approval }, position): Question[] => {
+    const id = callId(agent, position);
+    if (position < results.length || !needs_approval) return [];
+    return [{ id, kind: 'approval', text: `May ${agent.role.name} call ${tool}?`, tool, args }];
+  });
+  ask(agent, questions);
+  return true;
+};
+
+const doubt: Gate = (agent, { tool, args }, { doubts }) => {
+  const id = doubtId(agent, doubts);
+  const answer = agent.answers[id];
+  if (doubts === 0 || answer?.decision === 'approve') return false;
+  if (!answer) {
+    const text =
+      `${agent.role.name} was cut off while calling ${tool}, so its outcome is unknown. ` +
+      'Approve to run it again, reject to go on without it, or give its result as text.';
+    ask(agent, [{ id, kind: 'unknown_outcome', text, tool, args }]);
+  } else if (answer.decision === 'text') {
+    settle(agent, succeeded(answer.text ?? ''), true);
+  } else {
+    const message = 'The call was cut off and its outcome is unknown. A person chose not to run it again.';
+    settle(agent, failed(message), true);
+  }
+  return true;
+};
+
+const askHuman: Gate = (agent, { tool, args }) => {
+  if (tool !== 'ask_human' || !isObject(args)) return false;
+  const id = `${callId(agent)}-ask`;
+  const answer = agent.answers[id];
+  if (!answer) ask(agent, [{ id, kind: 'ask', text: String(args.question) }]);
+  else if (answer.by === 'timeout') settle(agent, failed('Nobody answered in time.'), true);
+  else settle(agent, succeeded(answer.text ?? (answer.decision === 'approve' ? 'Yes.' : 'No.')), true);
+  return true;
+};
+
+const writeBlackboard: Gate = (agent, { tool, args }) => {
+  if (tool !== 'write_blackboard' || !isObject(args)) return false;
+  const version = agent.versions.get(versionKey(args.key, args.private));
+  const note = {
+    key: String(args.key),
+    value: args.value,
+    ...(version !== undefined && { version }),
+    ...(args.append === true && { append: true }),
+    ...(args.private === true && { private: true }),
+  };
+  report(agent, (spent) => ({ type: 'note', payload: { ...note, awaited: true, ...spent } }));
+  return true;
+};
+
+const dispatch: Gate = (agent, { tool }) => {
+  if (tool === 'dispatch') settle(agent, succeeded('Passed to the supervisor.'));
+  return tool === 'dispatch';
+};
+
+const GATES = [malformed, breakpoint, approval, doubt, askHuman, writeBlackboard, dispatch];
+
+/** Whether something other than running it became of the call. */
+export function intercept(agent: Agent, call: Call, pending: Pending): boolean {
+  return GATES.some((gate) => gate(agent, call, pending));
+}

@@ -1,0 +1,16 @@
+/** The rule for a handoff. An agent applies it while it can still mend the call, and the supervisor has the last word. */
+import type { RoleSpec } from '../../protocol/definition.ts';
+import { asText, clip } from '../../protocol/text.ts';
+
+export function handoffProblem(
+  role: RoleSpec,
+  { next_agent_id, handover_context }: { next_agent_id: string; handover_context: unknown },
+): string | undefined {
+  const allowed = role.handoff ?? [];
+  if (!allowed.includes(next_agent_id)) {
+    const choice = allowed.length > 0 ? `only to ${allowed.join(', ')}` : 'nor to any other role';
+    return `it may not hand off to "${clip(next_agent_id, 100)}", ${choice}`;
+  }
+  const isEmpty = /^(|\{\}|\[\])$/.test(asText(handover_context ?? '').trim());
+  return isEmpty ? 'its handoff has no handover_context, so the next role would not know what was done' : undefined;
+}

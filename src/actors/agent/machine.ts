@@ -1,0 +1,95 @@
+/**
+ * The think-act-observe machine that serves every kind of role. Each working state names one effect, and the
+ * effect's result is the next event.
+ */
+import { assign, initialTransition, type SnapshotFrom, setup, transition } from 'xstate';
+import type { Actor, Arrival } from '../actor.ts';
+import { nextCheck, react } from './react.ts';
+import { lookupsOf } from './roles.ts';
+import { type Agent, address, newAgent } from './state.ts';
+
+interface Context {
+  agent: Agent | undefined;
+}
+
+const types: { context?: Context; events?: Arrival } = {};
+
+const when =
+  (holds: (agent: Agent) => boolean) =>
+  ({ context }: { context: Context }) =>
+    context.agent !== undefined && holds(context.agent);
+
+const REACT = { target: '#agent.deciding', actions: 'react' } as const;
+/** An effect can be cut off by a crash or by the clock, and can find that this worker lacks what it needs. */
+const CUT_OFF = { claim: REACT, expired: REACT, failure: REACT, amend: REACT, revoke: REACT };
+
+export const agentMachine = setup({
+  types,
+  actions: {
+    react: assign(({ context: { agent }, event }) => {
+      const before = agent ?? (event.type === 'assignment' ? newAgent(event) : undefined);
+      return { agent: before && react(before, event) };
+    }),
+  },
+  guards: {
+    isClosed: when((agent) => agent.standing === 'closed'),
+    isWaiting: when((agent) => agent.standing === 'waiting'),
+    hasDistilled: when((agent) => agent.distilled !== undefined),
+    lacksEvidence: when((agent) => lookupsOf(agent).length > 0),
+    hasCall: when((agent) => agent.pending !== undefined),
+    hasCheck: when((agent) => nextCheck(agent) !== undefined),
+  },
+}).createMachine({
+  id: 'agent',
+  context: { agent: undefined },
+  initial: 'idle',
+  states: {
+    idle: { on: { assignment: REACT, revoke: 'closed' } },
+    deciding: {
+      always: [
+        { guard: 'isClosed', target: 'closed' },
+        { guard: 'isWaiting', target: 'waiting' },
+        { guard: 'hasDistilled', target: 'remembering' },
+        { guard: 'lacksEvidence', target: 'gathering' },
+        { guard: 'hasCall', target: 'acting' },
+        { guard: 'hasCheck', target: 'checking' },
+        { target: 'thinking' },
+      ],
+    },
+    gathering: { on: { evidence: REACT, ...CUT_OFF } },
+    checking: { on: { check: REACT, ...CUT_OFF } },
+    thinking: { on: { action: REACT, summary: REACT, ...CUT_OFF } },
+    acting: { on: { observation: REACT, ...CUT_OFF } },
+    remembering: { on: { remembered: REACT, ...CUT_OFF } },
+    waiting: { on: { resume: REACT, amend: REACT, revoke: REACT } },
+    closed: {},
+  },
+});
+
+export type AgentState = SnapshotFrom<typeof agentMachine>;
+
+const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'remembering'] as const;
+export type AgentEffect = (typeof EFFECTS)[number];
+
+/** What the runtime must do next for the agent. */
+export function effectOf(state: AgentState): AgentEffect | undefined {
+  return EFFECTS.find((effect) => effect === state.value);
+}
+
+export const agentActor: Actor<AgentState> = {
+  initial: initialTransition(agentMachine)[0],
+  objection(state, arrival) {
+    if (state.can(arrival)) return undefined;
+    const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
+    return state.value === 'closed' ? { reason, stale: true } : { reason };
+  },
+  step(before, arrival) {
+    const [state] = transition(agentMachine, before, arrival);
+    const { agent } = state.context;
+    return { state, output: agent && agent !== before.context.agent ? agent.outbox : [] };
+  },
+  address({ context: { agent } }, body, at) {
+    if (!agent) throw new Error('An agent without an assignment has no effects');
+    return address(agent, body, at);
+  },
+};

@@ -1,0 +1,65 @@
+/** What an agent makes of its calls' results: working memory, and signs of being stuck. */
+import { isObject } from '../../protocol/json.ts';
+import type { Call, Observation } from '../../protocol/steps.ts';
+import { watchStep } from '../stuck/steps.ts';
+import { type Agent, finish, type Pending, spend } from './state.ts';
+import { raise } from './trouble.ts';
+
+/** So many steps in a row in which every call failed are a persistent error. Fewer just go back to the agent. */
+const ERROR_STEPS = 3;
+
+export function currentCall({ pending }: Agent): Call | undefined {
+  return pending?.action.calls[pending.results.length];
+}
+
+export const versionKey = (key: unknown, isPrivate: unknown): string => `${isPrivate ? 'private' : 'shared'}/${key}`;
+
+/** `byPerson`: someone decided this result, so it says nothing about the tool. */
+export function observe(agent: Agent, observation: Observation, byPerson = false): void {
+  const call = currentCall(agent);
+  if (!agent.pending || !call) return;
+  const { status, data, error_message, tree, timed_out, duration_ms } = observation;
+  const result = { status, data, error_message };
+  spend(agent, { usage: { tool_calls: 1 }, duration_ms });
+  agent.tree = tree ?? agent.tree;
+  agent.streaks = { ...agent.streaks, claims: 0 };
+  noteVersion(agent, call, observation);
+
+  const reading = watchStep(agent.watch, { ...call, result, changedFiles: tree !== undefined });
+  agent.watch = reading.watch;
+  const pending: Pending = { ...agent.pending, results: [...agent.pending.results, result], doubts: 0 };
+  pending.novel ||= reading.novel && status !== 'error';
+  pending.sound ||= status !== 'error' || byPerson || call.polls === true;
+  if (timed_out) pending.alarm = { trigger: 'tool_timeout', evidence: `${call.tool}: ${error_message}` };
+  else if (reading.stuck) pending.alarm ??= { trigger: 'stuck', evidence: reading.stuck };
+  agent.pending = pending;
+}
+
+function noteVersion(agent: Agent, { tool, args }: Call, { status, data }: Observation): void {
+  const isBlackboard = tool === 'read_blackboard' || tool === 'write_blackboard';
+  if (!isBlackboard || status === 'error' || !isObject(args) || !isObject(data)) return;
+  // An append shows the writer nothing of the list, so it must not count as having read it.
+  if (typeof data.version !== 'number' || args.append) return;
+  agent.versions = new Map(agent.versions).set(versionKey(args.key, args.private), data.version);
+}
+
+/** Every call has its result: the step joins working memory. */
+export function endStep(agent: Agent, { action, results, novel, sound, alarm }: Pending): void {
+  const errors = sound ? 0 : agent.streaks.errors + 1;
+  const actedOutside = action.calls.some((call) => call.effect === 'external');
+  agent.pending = undefined;
+  agent.turns = [...agent.turns, { step: agent.step, action, results }];
+  agent.streaks = { ...agent.streaks, errors };
+  agent.progressed ||= novel;
+  agent.fruitless = novel || actedOutside ? 0 : agent.fruitless + 1;
+
+  const moves = action.calls.filter((call, index) => call.tool === 'dispatch' && results[index]?.status === 'success');
+  if (moves.length > 0) {
+    finish(agent, { output: moves.map((call) => call.args) });
+  } else if (errors >= ERROR_STEPS && alarm?.trigger !== 'tool_timeout') {
+    const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
+    raise(agent, 'tool_errors', `every call failed in its last ${errors} steps. The last was ${last}`);
+  } else if (alarm) {
+    raise(agent, alarm.trigger, alarm.evidence);
+  }
+}

@@ -1,0 +1,159 @@
+/** What an agent knows of its assignment, and how it speaks. Handlers change a shallow copy, and replace what is nested. */
+import type { RequestSetup } from '../../protocol/chat.ts';
+import type { Answer } from '../../protocol/control.ts';
+import type { RoleSpec } from '../../protocol/definition.ts';
+import type { Body, Envelope } from '../../protocol/envelope.ts';
+import type { CheckResult } from '../../protocol/outcome.ts';
+import type { Action, Evidence, ToolResult } from '../../protocol/steps.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { addUsage, type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
+import type { Report, Result, Trouble } from '../../protocol/work.ts';
+import { type Arrival, timestamp } from '../actor.ts';
+import { NO_STEPS, type StepWatch } from '../stuck/steps.ts';
+import type { Turn } from './conversation.ts';
+import type { Opening } from './roles.ts';
+
+/** An action whose calls are being made, one at a time. */
+export interface Pending {
+  action: Extract<Action, { action: 'call_tool' }>;
+  results: readonly ToolResult[];
+  /** How often the current call was cut off with its outcome unknown. */
+  doubts: number;
+  /** Whether some call brought something new, and whether some call did anything but fail. */
+  novel: boolean;
+  sound: boolean;
+  /** Reported once every call has its result, so that no call is ever left without one. */
+  alarm?: Pick<Trouble, 'trigger' | 'evidence'>;
+}
+
+export interface Agent {
+  assignment: Envelope<'assignment'>;
+  role: RoleSpec;
+  breaks: readonly string[];
+  budget: Budget;
+  standing: 'active' | 'waiting' | 'closed';
+
+  evidence?: Evidence;
+  checks: readonly CheckResult[];
+  opening?: Opening;
+  turns: readonly Turn[];
+  summary?: string;
+  clip?: number;
+  window?: number;
+  setup?: RequestSetup;
+  pending?: Pending;
+  /** Instructions that wait for the pending action to end. */
+  told: readonly string[];
+  answers: Readonly<Record<string, Answer>>;
+  /** The version of each blackboard key that it last saw. */
+  versions: ReadonlyMap<string, number>;
+  tree?: string;
+  /** A memory role's answer, until it is stored. */
+  distilled?: { output: unknown };
+
+  /** Turns taken, and time spent on effects. */
+  step: number;
+  activeMs: number;
+  /** Spent since its last message to the supervisor, which is also when its budget was granted. */
+  unreported: { usage: Usage; steps: number; duration_ms: number };
+
+  watch: StepWatch;
+  progressed: boolean;
+  /** The latest turns in a row that got nowhere, and can be dropped without hiding a side effect. */
+  fruitless: number;
+  /** How many times in a row each has happened. */
+  streaks: { failures: number; invalid: number; errors: number; claims: number };
+  doubted: boolean;
+  checkpoint: number;
+
+  /** How many messages it has made, and the id of the latest that it has seen. */
+  sequence: number;
+  cause: string;
+  at: number;
+  outbox: Envelope[];
+}
+
+const NOTHING_SPENT = { usage: NO_USAGE, steps: 0, duration_ms: 0 };
+export const NO_STREAKS = { failures: 0, invalid: 0, errors: 0, claims: 0 };
+
+export function newAgent(assignment: Arrival<'assignment'>): Agent {
+  const { role, breaks = [], budget, tree } = assignment.payload;
+  return {
+    assignment,
+    role,
+    breaks,
+    budget,
+    standing: 'active',
+    checks: [],
+    turns: [],
+    told: [],
+    answers: {},
+    versions: new Map(),
+    tree,
+    step: 0,
+    activeMs: 0,
+    unreported: NOTHING_SPENT,
+    watch: NO_STEPS,
+    progressed: false,
+    fruitless: 0,
+    streaks: NO_STREAKS,
+    doubted: false,
+    checkpoint: 0,
+    sequence: 0,
+    cause: assignment.id,
+    at: assignment.at,
+    outbox: [],
+  };
+}
+
+/** The agent's next message. Its id is the assignment's with a count, such as `a3.5`. */
+export function address(agent: Agent, body: Body, at: number, to = agent.role.name): Envelope {
+  const { id: assignment_id, task_id, trace_id, idempotency_key, version } = agent.assignment;
+  const id = `${assignment_id}.${agent.sequence + 1}`;
+  const isAssignments = to === SUPERVISOR && agent.cause !== assignment_id;
+  return {
+    v: 1,
+    id,
+    task_id,
+    trace_id,
+    from: agent.role.name,
+    to,
+    ...body,
+    timestamp: timestamp(at),
+    depends_on: isAssignments ? [assignment_id, agent.cause] : [agent.cause],
+    idempotency_key: body.type === 'result' ? `${idempotency_key}/result` : `${task_id}/${id}`,
+    version,
+    assignment_id,
+    step: body.type === 'action' || body.type === 'failure' ? agent.step + 1 : agent.step,
+  };
+}
+
+export function emit(agent: Agent, body: Body, to?: string): void {
+  const message = address(agent, body, agent.at, to);
+  agent.sequence += 1;
+  agent.cause = message.id;
+  agent.outbox.push(message);
+}
+
+export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {
+  const { unreported } = agent;
+  agent.activeMs += spent.duration_ms;
+  agent.unreported = {
+    usage: spent.usage ? addUsage(unreported.usage, spent.usage) : unreported.usage,
+    steps: unreported.steps + steps,
+    duration_ms: unreported.duration_ms + spent.duration_ms,
+  };
+}
+
+/** Mails the supervisor, with what was spent. The agent then holds no budget, and waits. */
+export function report(agent: Agent, write: (report: Report) => Body<'result' | 'note' | 'wait' | 'trouble'>): void {
+  const body = write(agent.tree === undefined ? agent.unreported : { ...agent.unreported, tree: agent.tree });
+  emit(agent, body, SUPERVISOR);
+  agent.unreported = NOTHING_SPENT;
+  agent.standing = body.type === 'result' ? 'closed' : 'waiting';
+}
+
+export function finish(agent: Agent, result: Result): void {
+  const checks = agent.checks.length > 0 && { checks: [...agent.checks] };
+  report(agent, (spent) => ({ type: 'result', payload: { ...result, ...checks, ...spent } }));
+}

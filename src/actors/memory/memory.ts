@@ -1,0 +1,58 @@
+/** The memory role: turns a finished task's record into a few entries of long-term memory. */
+import { Distillate } from '../../protocol/answers.ts';
+import { asText, clip } from '../../protocol/text.ts';
+import type { Assignment } from '../../protocol/work.ts';
+import type { Behaviour } from '../agent/behaviour.ts';
+import { fence } from '../agent/fence.ts';
+import { answerSchema } from '../agent/schema.ts';
+import { describeFinding, earlierRounds, section } from '../agent/sections.ts';
+
+export const MEMORY_STEPS = 3;
+export const MOST_MEMORIES = 8;
+
+const SCHEMA = answerSchema(Distillate);
+const PART_CHARS = 300;
+
+const brief = (value: unknown) => clip(asText(value).replace(/\s+/g, ' ').trim(), PART_CHARS);
+
+/** Without a model: which finding was fixed by what, and why a task did not succeed. */
+export function distilByRule({ goal, context: { rounds = [], ending } }: Assignment): Distillate {
+  const lesson = (text: string, confidence: number) =>
+    ({ kind: 'lesson', text: `In the task "${brief(goal)}", ${text}`, confidence }) as const;
+  const succeeded = ending?.status === 'succeeded';
+  const fixes = rounds.flatMap(({ findings }, index) => {
+    const next = rounds[index + 1];
+    // A check's output varies from run to run, so it counts as mended only when the check no longer fails.
+    const recurs = (finding: (typeof findings)[number]) =>
+      next?.findings.some(({ problem, item }) => problem === finding.problem || (item && item === finding.item));
+    return findings
+      .filter((finding) => next && !recurs(finding))
+      .map((finding) =>
+        lesson(
+          `the review found: ${brief(describeFinding(finding))} It was fixed by: ${brief(next?.answer)}`,
+          succeeded ? 0.7 : 0.5,
+        ),
+      );
+  });
+  const failure =
+    !succeeded && ending?.reason ? [lesson(`the work ended ${ending.status}: ${brief(ending.reason)}`, 0.4)] : [];
+  return { memories: [...failure, ...fixes].slice(0, MOST_MEMORIES) };
+}
+
+export const memory: Behaviour = {
+  charter:
+    `From the record of a finished task, write at most ${MOST_MEMORIES} memories that would help with a similar task: ` +
+    'a `fact` about the world or the project, a `procedure` that worked, or a `lesson` from what went wrong. Each ' +
+    'must make sense alone, keep exact names and error codes, and rest on the record. `confidence` is 0 to 1. ' +
+    'If there is nothing to learn, give none.',
+
+  brief: ({ goal, context }, evidence) => [
+    section('The task', goal),
+    section(`It ended ${context.ending?.status}`, fence('ending', context.ending?.reason ?? context.output ?? '')),
+    ...earlierRounds(context),
+    section('The record in brief', evidence.digest && fence('record', evidence.digest)),
+  ],
+
+  answer: () => SCHEMA,
+  lookups: ({ role }) => (role.runs === 'rules' ? [] : ['digest']),
+};
