@@ -1,0 +1,151 @@
+/** Tells a model how to reply: the end of the system message, and the tools or the response format that go with it. */
+import type { RequestSetup, ToolSpec } from '../../../protocol/chat.ts';
+import type { JsonSchema } from '../../../protocol/json-schema.ts';
+import type { Conversation } from '../conversation.ts';
+import { DATA_RULE } from '../fence.ts';
+import { memo } from './memo.ts';
+import { namesOf } from './names.ts';
+import { plainSchema } from './schema.ts';
+import { tokensIn } from './tokens.ts';
+import { wireOf } from './wire.ts';
+
+interface Preamble {
+  system: string;
+  /** `tools` or `response_format`. Never both: some endpoints then refuse the request, and others stop calling tools. */
+  fields: Record<string, unknown>;
+  toolTokens: number;
+}
+
+const TEXT: JsonSchema = { type: 'string' };
+const CONFIDENCE = { type: 'number', description: 'From 0 to 1' };
+
+const object = (properties: JsonSchema, required: string[]) => ({ type: 'object', properties, required });
+
+const NEED_REFLECTION: ToolSpec = {
+  name: 'need_reflection',
+  description: 'Ask the supervisor for help when you are unsure or stuck.',
+  parameters: object({ reason: TEXT }, ['reason']),
+};
+
+const finalAnswer = memo(
+  (schema: JsonSchema): ToolSpec => ({
+    name: 'final_answer',
+    description: 'Give your answer and end your work. Call it alone.',
+    parameters: object({ answer: plainSchema(schema), confidence: CONFIDENCE }, ['answer']),
+  }),
+);
+
+const handoffTo = memo(
+  (roles: readonly string[]): ToolSpec => ({
+    name: 'handoff',
+    description: 'Pass this assignment to a role that suits it better, with all that it needs to know.',
+    parameters: object({ next_agent_id: { type: 'string', enum: roles }, handover_context: TEXT }, [
+      'next_agent_id',
+      'handover_context',
+    ]),
+  }),
+);
+
+const offered = memo(({ name, description, parameters }: ToolSpec) => {
+  const spec = {
+    name,
+    description: description.toWellFormed(),
+    parameters: { type: 'object', properties: {}, ...plainSchema(parameters) },
+  };
+  const json = JSON.stringify(spec);
+  return { spec, json, tokens: tokensIn(json) + 10 };
+});
+
+const spelled = memo((schema: JsonSchema) => JSON.stringify(schema));
+
+const schemaRule = ({ answer }: Conversation) =>
+  typeof answer === 'string' ? [] : [`Your answer must be JSON that fits this schema: ${spelled(answer)}`];
+
+const answerSchema = ({ answer }: Conversation) => (typeof answer === 'string' ? TEXT : answer);
+
+function systemOf({ system }: Conversation, rules: string[]): string {
+  const all = system.includes(DATA_RULE) ? rules : [...rules, DATA_RULE];
+  return `${system}\n\n${all.join('\n')}`.toWellFormed();
+}
+
+function withTools(conversation: Conversation, setup: RequestSetup): Preamble {
+  const { answer, handoff } = conversation;
+  const names = namesOf(setup.tools);
+  const tools = [
+    ...setup.tools,
+    ...(answer === 'dispatch' ? [] : [finalAnswer(answerSchema(conversation))]),
+    NEED_REFLECTION,
+    ...(handoff.length > 0 ? [handoffTo(handoff)] : []),
+  ].map(offered);
+  return {
+    system: systemOf(conversation, [
+      'In each reply, first give your thought in a sentence or two, then act by calling a tool.',
+      answer === 'dispatch' ? 'End your turn by calling dispatch.' : 'When you are done, call final_answer.',
+      'If you are unsure or stuck, do not guess: call need_reflection.',
+      ...schemaRule(conversation),
+    ]),
+    fields: {
+      tools: tools.map(({ spec }) => ({ type: 'function', function: { ...spec, name: names.onWire(spec.name) } })),
+    },
+    toolTokens: tools.reduce((sum, { tokens }) => sum + tokens, 0),
+  };
+}
+
+/** The actions of `json` mode that this role may take, each with how to fill in the reply. */
+function actionsOf({ answer, handoff }: Conversation, tools: ToolSpec[]): [action: string, rule: string][] {
+  const all: [allowed: boolean, action: string, rule: string][] = [
+    [tools.length > 0, 'call_tool', 'with "tool_name" and "tool_parameters". The result comes in the next message.'],
+    [
+      answer !== 'dispatch',
+      'final_answer',
+      'when you are done, with "answer" and, if you like, "confidence" (0 to 1).',
+    ],
+    [true, 'need_reflection', 'if you are unsure or stuck. Do not guess: say why in "thought".'],
+    [
+      handoff.length > 0,
+      'handoff',
+      `to pass the work on, with "tool_parameters": {"next_agent_id": one of ${JSON.stringify(handoff)}, "handover_context": what it needs to know}.`,
+    ],
+  ];
+  return all.filter(([allowed]) => allowed).map(([, action, rule]) => [action, rule]);
+}
+
+function replySchema(conversation: Conversation, tools: ToolSpec[], actions: string[]): JsonSchema {
+  const takesParameters = actions.includes('call_tool') || actions.includes('handoff');
+  const properties = {
+    thought: TEXT,
+    action: { type: 'string', enum: actions },
+    ...(tools.length > 0 && { tool_name: { type: 'string', enum: tools.map(({ name }) => name) } }),
+    ...(takesParameters && { tool_parameters: { type: 'object', additionalProperties: true } }),
+    ...(actions.includes('final_answer') && {
+      answer: plainSchema(answerSchema(conversation)),
+      confidence: CONFIDENCE,
+    }),
+  };
+  return object(properties, takesParameters ? ['thought', 'action'] : ['thought', 'action', 'answer']);
+}
+
+function withJson(conversation: Conversation, setup: RequestSetup): Preamble {
+  const { tools } = setup;
+  const actions = actionsOf(conversation, tools);
+  const { format } = wireOf(setup);
+  const allowed = actions.map(([action]) => action);
+  const schema = format === 'json_schema' && {
+    json_schema: { name: 'reply', schema: replySchema(conversation, tools, allowed) },
+  };
+  return {
+    system: systemOf(conversation, [
+      'Each reply is one json object and nothing else. It starts with "thought", a sentence or two. Then "action" is:',
+      ...actions.map(([action, rule]) => `- "${action}" ${rule}`),
+      ...(tools.length > 0 ? ['Your tools:', ...tools.map((tool) => offered(tool).json)] : []),
+      ...(conversation.answer === 'dispatch' ? ['End your turn by calling the tool dispatch.'] : []),
+      ...schemaRule(conversation),
+    ]),
+    fields: format ? { response_format: { type: format, ...schema } } : {},
+    toolTokens: 0,
+  };
+}
+
+export function preambleOf(conversation: Conversation, setup: RequestSetup): Preamble {
+  return setup.mode === 'tools' ? withTools(conversation, setup) : withJson(conversation, setup);
+}

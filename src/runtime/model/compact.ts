@@ -1,0 +1,63 @@
+/** Plans a compaction. It frees about half of the room at once, so the prompt's prefix then stays the same for long. */
+import type { Conversation, Turn } from '../../actors/agent/conversation.ts';
+import { measuredRequest, type Size } from '../../actors/agent/request.ts';
+import type { RequestSetup } from '../../protocol/chat.ts';
+import { asText } from '../../protocol/text.ts';
+
+export interface Plan {
+  /** How many of the oldest turns go. A turn holds its calls and their results, so these are never parted. */
+  turns: number;
+  clip: number | undefined;
+  /** Whether the request fits with this summary, and the summary keeps to its share. */
+  admits(summary: string): boolean;
+  summaryTokens: number;
+}
+
+const MAX_SUMMARY_TOKENS = 2000;
+/** With less than this for a summary, a step that is dropped whole leaves no useful trace. */
+const MIN_SUMMARY_TOKENS = 80;
+const MIN_CLIP_CHARS = 100;
+
+function longestResult(turns: readonly Turn[]): number {
+  const results = turns.flatMap((turn) => ('results' in turn ? turn.results : []));
+  return Math.max(0, ...results.map(({ data, error_message }) => asText(data).length + (error_message?.length ?? 0)));
+}
+
+/** Gives the size of the smallest request if even that is over `room`. */
+export function planCompaction(conversation: Conversation, setup: RequestSetup, room: number): Plan | Size {
+  const { turns } = conversation;
+  const sizeFrom = (start: number, clip: number | undefined, summary?: string) =>
+    measuredRequest({ ...conversation, turns: turns.slice(start), clip, summary }, setup).size;
+  const bare = sizeFrom(turns.length, undefined);
+  const free = room - bare.total;
+  if (free < 0) return bare;
+  const summaryTokens = Math.min(MAX_SUMMARY_TOKENS, Math.floor(free / 4));
+  const plan = (start: number, clip: number | undefined): Plan => {
+    const admits = (summary: string) => sizeFrom(turns.length, clip, summary).history <= summaryTokens;
+    return { turns: start, clip, admits, summaryTokens };
+  };
+
+  // The latest step, with the instructions after it, is what the model must act on. It goes last.
+  const latest = Math.max(
+    0,
+    turns.findLastIndex((turn) => 'action' in turn),
+  );
+  if (sizeFrom(latest, conversation.clip).history <= free - summaryTokens) {
+    let [low, high] = [0, latest];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (sizeFrom(middle, conversation.clip).history <= free * 0.4) high = middle;
+      else low = middle + 1;
+    }
+    return plan(low, conversation.clip);
+  }
+
+  let clip = Math.min(conversation.clip ?? Number.POSITIVE_INFINITY, longestResult(turns.slice(latest)), free * 4);
+  for (; clip >= MIN_CLIP_CHARS; clip = Math.floor(clip * 0.8)) {
+    if (sizeFrom(latest, clip).history <= free / 2) return plan(latest, clip);
+  }
+  const smallest = sizeFrom(latest, MIN_CLIP_CHARS);
+  if (smallest.history <= free - summaryTokens) return plan(latest, MIN_CLIP_CHARS);
+  const onlyInstructions = sizeFrom(latest + 1, conversation.clip).history <= free - summaryTokens;
+  return onlyInstructions && summaryTokens >= MIN_SUMMARY_TOKENS ? plan(latest + 1, conversation.clip) : smallest;
+}

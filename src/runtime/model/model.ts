@@ -1,0 +1,160 @@
+/** One model of a loop: asks it, learns its endpoint's dialect, and turns what comes back into an action or a failure. */
+import type { Logger } from 'pino';
+import { memo } from '../../actors/agent/request/memo.ts';
+import { wireOf } from '../../actors/agent/request/wire.ts';
+import { measuredRequest, type Size } from '../../actors/agent/request.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import type { ChatRequest, RequestSetup, ToolSpec } from '../../protocol/chat.ts';
+import type { Body } from '../../protocol/envelope.ts';
+import { nestsDeeperThan } from '../../protocol/json.ts';
+import type { Failure } from '../../protocol/steps.ts';
+import { asText, clip } from '../../protocol/text.ts';
+import type { ModelConfig } from '../loop/loop.ts';
+import type { Redactor } from '../secrets.ts';
+import { classify, endingOf, windowNamedIn } from './endpoint/classify.ts';
+import type { Completion, Fault, Reply, Send } from './endpoint/completion.ts';
+import { type Dialect, dialectOf, lessonOf, outputCap, wireFor } from './endpoint/dialects.ts';
+import type { Prompt } from './mind.ts';
+import { TOO_DEEP } from './reply/answer.ts';
+import { type Move, moveOf } from './reply/move.ts';
+import { wordsOf } from './reply/thinking.ts';
+import { reportedTokens, usageOf } from './usage.ts';
+import { windowAfterOverflow } from './window.ts';
+
+export type Log = Pick<Logger, 'debug' | 'warn'>;
+
+export interface Draft {
+  setup: RequestSetup;
+  request: ChatRequest;
+  size: Size;
+}
+
+type Problem = Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'window'>;
+
+/** A refusal teaches one thing, and an endpoint may have a few to teach. */
+const MAX_LESSONS = 4;
+const ENDING_WORDS = {
+  refused: 'refused to answer',
+  overflow: 'found the request too long',
+  transient: 'stopped short',
+};
+
+export class Model {
+  #dialect: Dialect;
+  #setupFor: (tools: ToolSpec[]) => RequestSetup;
+  /** The `params` that hold a secret. They are sent, and the journal's setup has them redacted. */
+  readonly #secretParams: Record<string, unknown>;
+  #warnedOfCut = false;
+
+  constructor(
+    readonly alias: string,
+    readonly config: ModelConfig,
+    private readonly send: Send,
+    private readonly redactor: Redactor,
+    private readonly log: Log,
+  ) {
+    this.#dialect = dialectOf(config);
+    this.#setupFor = this.#setups();
+    const secret = Object.entries(config.params).filter(([, value]) => !Object.is(redactor.value(value), value));
+    this.#secretParams = Object.fromEntries(secret);
+  }
+
+  #setups() {
+    const wire = this.redactor.value(wireFor(this.config, this.#dialect));
+    return memo((tools: ToolSpec[]): RequestSetup => ({ model: this.alias, mode: this.config.mode, tools, wire }));
+  }
+
+  draft({ conversation, tools }: Prompt): Draft {
+    const setup = this.#setupFor(tools);
+    return { setup, ...measuredRequest(conversation, setup) };
+  }
+
+  async ask(prompt: Prompt, first = this.draft(prompt)): Promise<Body<'action' | 'failure'>> {
+    const started = performance.now();
+    const { draft, completion, calls } = await this.#exchange(prompt, first);
+    const usage = { ...usageOf(completion, draft.size.total, this.config.price), model_calls: calls };
+    const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
+    const read = 'cause' in completion ? this.#problemOf(completion, draft) : this.#read(completion, prompt, draft);
+    if ('kind' in read) return { type: 'failure', payload: { ...read, ...spent } };
+    return { type: 'action', payload: { ...this.redactor.value(read), setup: draft.setup, ...spent } };
+  }
+
+  async #exchange(prompt: Prompt, first: Draft): Promise<{ draft: Draft; completion: Completion; calls: number }> {
+    const line = { signal: prompt.signal, onText: (text: string) => prompt.onText(this.redactor.text(text)) };
+    const tried: Dialect[] = [];
+    for (let draft = first; ; draft = this.draft(prompt)) {
+      const completion = await this.send({ ...draft.request, ...this.#secretParams }, line);
+      const mayTeach =
+        'cause' in completion && !this.config.call && classify(completion, this.config).kind !== 'overflow';
+      const lesson = mayTeach && tried.length < MAX_LESSONS ? lessonOf(completion, wireOf(draft.setup)) : undefined;
+      if (!lesson || tried.includes(lesson)) return { draft, completion, calls: tried.length + 1 };
+      tried.push(lesson);
+      this.#dialect = { ...this.#dialect, ...lesson };
+      this.#setupFor = this.#setups();
+      this.log.debug({ model: this.alias, dialect: this.#dialect }, 'the endpoint refused a request; rewording it');
+    }
+  }
+
+  #problemOf(fault: Fault, { size }: Draft): Problem {
+    const { alias, config } = this;
+    const { kind, advice = '' } = classify(fault, config);
+    const words = clip(this.redactor.text(fault.text).toWellFormed(), 1000).replace(/\.$/, '');
+    const where = config.call ? '' : ` (${config.model} at ${new URL(config.baseUrl).host})`;
+    const what =
+      fault.cause === 'unreachable' ? 'could not be reached' : `failed${fault.status ? ` with ${fault.status}` : ''}`;
+    const todo = advice.replace('<alias>', () => alias).replace('<key>', () => config.apiKeyEnv);
+    return {
+      kind,
+      reason: this.redactor.text(`Model "${alias}"${where} ${what}: ${words}. ${todo}`.trim()),
+      ...(fault.retryAfterMs !== undefined && { retry_after_ms: fault.retryAfterMs }),
+      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, windowNamedIn(fault)) }),
+    };
+  }
+
+  #read(reply: Reply, { conversation }: Prompt, { setup, size }: Draft): Problem | (Move & { raw: Reply['message'] }) {
+    const { message: raw, finish } = reply;
+    const rejected = (problem: string, kept = raw) =>
+      ({ action: 'invalid', problem, thought: wordsOf(kept).thinking, raw: kept }) as const;
+    const unfit = unstorable(raw);
+    if (unfit) return rejected(unfit, { role: 'assistant', content: clip(raw.content ?? '', BOUNDS.errorChars) });
+    const ending = endingOf(reply);
+    const cap = outputCap(this.config);
+    const { input, output } = reportedTokens(reply);
+    this.#noticeCutPrompt(input, size);
+    switch (ending) {
+      case 'complete':
+        return { ...moveOf(raw, setup, { conversation, mayBeCut: cap !== undefined && output >= cap }), raw };
+      case 'malformed':
+        return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.');
+      case 'cut':
+        return rejected(
+          `It was cut off at the output limit (${cap ? `max_tokens is ${cap}` : "the endpoint's own max_tokens"}), so none of it was used. Reply more briefly, or work in smaller steps. (To allow longer replies, raise models.${this.alias}.params.max_tokens.)`,
+        );
+      default: {
+        const why = clip(this.redactor.text(asText(raw.refusal || `finish_reason "${finish}"`)), 1000);
+        return {
+          kind: ending,
+          reason: `Model "${this.alias}" ${ENDING_WORDS[ending]}: ${why}`,
+          ...(ending === 'overflow' && { window: windowAfterOverflow(size, this.config, undefined) }),
+        };
+      }
+    }
+  }
+
+  /** Ollama answers a prompt that is too long by dropping most of it, and says nothing. */
+  #noticeCutPrompt(counted: number, { total }: Size): void {
+    if (this.#warnedOfCut || this.config.call || counted === 0 || total < 3000 || counted > total / 2.5) return;
+    this.#warnedOfCut = true;
+    this.log.warn(
+      { model: this.alias, counted, estimated: total },
+      `the endpoint counted far fewer tokens than it was sent, so it may be cutting the prompt: raise its context window, or set models.${this.alias}.context_tokens to it`,
+    );
+  }
+}
+
+function unstorable(message: Reply['message']): string | undefined {
+  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP;
+  const texts = [message.content, ...(message.tool_calls ?? []).map((call) => call.function.arguments)];
+  const bytes = texts.reduce<number>((sum, text) => sum + Buffer.byteLength(asText(text)), 0);
+  return bytes > BOUNDS.answerBytes ? `It is longer than ${BOUNDS.answerBytes} bytes.` : undefined;
+}
