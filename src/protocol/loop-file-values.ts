@@ -1,0 +1,37 @@
+/** The kinds of value that recur in a loop file. */
+import { z } from 'zod';
+import { Duration } from './duration.ts';
+
+export const Text = z.string().trim().min(1);
+
+/** Composed, so that a name is one name whichever system it was typed on. */
+export const Name = Text.normalize().refine((name) => !/\p{Cc}/u.test(name), 'must be one line of plain text');
+
+export const Count = z.int().min(1);
+
+export const Span = Duration.refine((ms) => ms > 0, 'must be longer than 0');
+
+/** A `${VAR}` that is still in it has been reported as unset, and is kept so that no other address takes its place. */
+export const Url = Text.refine(
+  (text) => text.includes('${') || (/^https?:\/\//i.test(text) && URL.canParse(text)),
+  'must be a URL that starts with http:// or https://',
+);
+
+const looksLikeKey = (text: string) => text.length >= 24 && /[a-z]/.test(text) && /[A-Za-z\d]{20}/.test(text);
+
+export const VariableName = Text.refine(
+  (text) => /^[A-Za-z_]\w*$/.test(text) && !looksLikeKey(text),
+  'must be the name of a variable, such as OPENAI_API_KEY, and not its value. Put the value in .env',
+);
+
+export const Argv = z
+  .array(z.string(), 'must be a list of the program and its arguments, such as [node, server.js]')
+  .refine(([program]) => Boolean(program?.trim()), 'must start with a program');
+
+export const Sandbox = z.strictObject({
+  network: z.boolean().optional().describe('Whether commands reach the network. Default: false'),
+  env: z.array(VariableName).optional().describe('The names of your variables that commands see'),
+  read: z.array(Text).optional().describe("Paths outside the task's files that commands may read"),
+  write: z.array(Text).optional().describe("Paths outside the task's files that commands may change"),
+});
+export type Sandbox = z.infer<typeof Sandbox>;

@@ -1,0 +1,128 @@
+/** The two halves that `loadLoop` and `defineLoop` share: from a value to a draft, and from a draft to a loop. */
+import { createHash } from 'node:crypto';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { Definition } from '../../protocol/definition.ts';
+import { isObject } from '../../protocol/json.ts';
+import { consumerName } from '../../protocol/subjects.ts';
+import { redactor } from '../secrets.ts';
+import type { Draft } from './draft.ts';
+import { ambientSecrets, declaredSecrets, fillVariables } from './environment.ts';
+import { valueAt } from './faults.ts';
+import { readFlow } from './flow.ts';
+import type { Loop } from './loop.ts';
+import { readModels } from './models.ts';
+import { type Path, quote } from './problems.ts';
+import { analystOf, readRoles } from './roles.ts';
+import { copyTree, readShape } from './shape.ts';
+import { readApprovals, readMemory, readSearch, readServers, readWorkspace } from './surroundings.ts';
+import { advise } from './warnings.ts';
+
+/** NATS takes no longer name for a consumer. The local bus keeps to it too, so that any loop can move. */
+const CONSUMER_CHARS = 255;
+
+interface Setting extends Pick<Draft, 'file' | 'folder' | 'env' | 'code' | 'problems'> {
+  dotenv?: Record<string, string>;
+  lenient?: boolean;
+  spelling?(path: Path): string | undefined;
+}
+
+/** Throws if the value is too far from a loop for its rules to be checked. Other problems wait for `buildLoop`. */
+export function draftLoop(value: unknown, { dotenv = {}, lenient = false, spelling, ...setting }: Setting): Draft {
+  const { env, problems } = setting;
+  const secrets = ambientSecrets(env, dotenv);
+  let root: unknown;
+  try {
+    root = copyTree(value, BOUNDS.nesting);
+  } catch {
+    problems.error([], `the loop holds itself, or is nested deeper than the limit of ${BOUNDS.nesting} levels.`);
+  }
+  if (isObject(root)) {
+    const models = root.models;
+    secrets.push(...fillVariables(root, env, problems, lenient));
+    const written = readShape(root, problems, spelling ?? (() => undefined));
+    if (written) return { ...setting, written, secrets, modelSpellings: models };
+  } else if (!problems.any) {
+    const cause =
+      root === null || root === undefined ? 'the loop is empty' : 'the loop must be a map of keys and values';
+    problems.error([], `${cause}. It needs "roles", a list such as [{ name: writer, model: medium }].`);
+  }
+  throw problems.toError(redactor(secrets).text);
+}
+
+/** Of what was written alone: neither the order of keys nor a model's name from the environment changes it. */
+function hashOf({ models, flow, ...rest }: Omit<Definition, 'hash'>, { modelSpellings }: Draft): string {
+  const content = {
+    ...rest,
+    flow:
+      flow.type === 'machine'
+        ? { ...flow, states: Object.fromEntries(flow.states.map((state) => [state.name, state])) }
+        : flow,
+    models: Object.fromEntries(
+      Object.entries(models).map(([alias, links]) => [
+        alias,
+        { ...links, model: valueAt(modelSpellings, [alias, 'model']) ?? undefined },
+      ]),
+    ),
+  };
+  const canonical = JSON.stringify(content, (_, value) =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+}
+
+function checkNames(loop: string, roles: string[], { problems }: Draft): void {
+  const excess = (role: string) => consumerName({ kind: 'inbox', loop, role }).length - CONSUMER_CHARS;
+  const rule = `the loop's name and a role's must fit in ${CONSUMER_CHARS - 1} characters together, where a byte outside A-Za-z0-9_- counts as three.`;
+  if (excess('supervisor-analyst') > 0) {
+    problems.error(['name'], `the loop's name ${quote(loop)} is too long: ${rule} Set a shorter "name".`);
+    return;
+  }
+  for (const [index, role] of roles.entries()) {
+    if (excess(role) > 0)
+      problems.error(['roles', index, 'name'], `the name of role ${quote(role)} is too long: ${rule}`);
+  }
+}
+
+export function buildLoop(draft: Draft, defaultName: string): Loop {
+  const { written, problems, file, folder, env } = draft;
+  const name = written.name ?? defaultName;
+  const declared = readRoles(draft);
+  const flow = readFlow({ roles: declared.map(({ spec }) => spec), draft });
+  const workspace = readWorkspace(draft, declared);
+  const memory = readMemory(draft, name, declared);
+  const roles = [...declared, ...analystOf(draft, { memory: Boolean(memory), workspace: Boolean(workspace) })];
+  const specs = roles.map(({ spec }) => spec);
+  const { models, summariser, pinned } = readModels(draft, specs);
+  const { lease, ...limits } = written.limits;
+  const { model: _, ...supervisor } = written.supervisor;
+  checkNames(
+    name,
+    specs.map((spec) => spec.name),
+    draft,
+  );
+
+  const content = {
+    ...{ name, roles: specs, flow, models: pinned, supervisor },
+    limits: { ...limits, max_rounds: written.loop.max_rounds },
+    approval_timeout: written.approvals.timeout,
+  };
+  const parts = {
+    ...{ file, folder, env, models, summariser, workspace, memory },
+    // As it will be after the bus has carried it, so that the two are equal.
+    definition: Definition.parse(JSON.parse(JSON.stringify({ ...content, hash: hashOf(content, draft) }))),
+    task: written.task,
+    roles: new Map(roles.map(({ spec, local }) => [spec.name, local])),
+    tools: draft.code.tools,
+    mcp: readServers(draft),
+    commands: written.commands,
+    approvals: readApprovals(draft),
+    search: readSearch(draft),
+    fetch: written.fetch,
+    leaseMs: lease,
+    warnings: problems.warnings,
+  };
+  const loop = { ...parts, secrets: [...new Set([...draft.secrets, ...declaredSecrets(parts)])].filter(Boolean) };
+  if (problems.any) throw problems.toError(redactor(loop.secrets).text);
+  advise(loop, draft);
+  return loop;
+}

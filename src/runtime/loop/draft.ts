@@ -1,0 +1,31 @@
+/** A loop on its way from what was written to what is run: what each part of the loader works from. */
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import type { LoopFile } from '../../protocol/loop-file.ts';
+import type { Tool } from '../tools/tool.ts';
+import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
+import type { Problems } from './problems.ts';
+
+/** The user's own code, by name. */
+export interface Code {
+  tools: Map<string, Tool>;
+  roles: Map<string, FunctionRole['run']>;
+  models: Map<string, ModelFunction>;
+}
+
+export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
+  written: LoopFile;
+  /** Model names as they were written, before `${VAR}` was filled in. */
+  modelSpellings: unknown;
+  /** Those found so far. */
+  secrets: string[];
+  code: Code;
+  problems: Problems;
+}
+
+export const noCode = (): Code => ({ tools: new Map(), roles: new Map(), models: new Map() });
+
+/** A path as a loop file means it: from its folder, or from `~`. Backslashes separate too. */
+export function pathFrom(folder: string, path: string): string {
+  return resolve(folder, path.replaceAll('\\', '/').replace(/^~(?=$|\/)/, homedir));
+}

@@ -1,0 +1,51 @@
+/** Loads a loop from its file, with the `.env` and the modules beside it. */
+import { statSync } from 'node:fs';
+import { basename, dirname, join, parse, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parse as parseDotenv } from 'dotenv';
+import { buildLoop, draftLoop } from './build.ts';
+import { noCode } from './draft.ts';
+import type { Loop } from './loop.ts';
+import { loadModules } from './modules.ts';
+import { Problems } from './problems.ts';
+import { parseSource } from './source.ts';
+import { readText } from './text-file.ts';
+
+export interface LoadOptions {
+  /** In place of the process's variables. */
+  env?: Readonly<Record<string, string | undefined>>;
+  /** An unset `${VAR}` is a warning, for callers that only look at the loop. */
+  lenient?: boolean;
+}
+
+/** Python projects often have a folder of this name. */
+function readDotenv(folder: string): Record<string, string> {
+  const file = join(folder, '.env');
+  return statSync(file, { throwIfNoEntry: false })?.isFile() ? parseDotenv(readText(file)) : {};
+}
+
+/** Rejects with one `UsageError` that names each problem with its file and line. */
+export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
+  const given = path instanceof URL ? fileURLToPath(path) : path;
+  const { value, placeOf, spelling } = parseSource(readText(given), given);
+  const file = resolve(given);
+  const folder = dirname(file);
+  const dotenv = readDotenv(folder);
+  const set = Object.entries(options.env ?? process.env).filter(([name, text]) => text || !(name in dotenv));
+  const env = { ...dotenv, ...Object.fromEntries(set) };
+
+  const problems = new Problems(placeOf);
+  const draft = draftLoop(value, {
+    file,
+    folder,
+    env,
+    dotenv,
+    spelling,
+    problems,
+    code: noCode(),
+    lenient: options.lenient,
+  });
+  await loadModules(draft);
+  const stem = parse(file).name;
+  return buildLoop(draft, ((stem === 'loop' && basename(folder)) || stem).normalize());
+}

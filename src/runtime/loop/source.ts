@@ -1,0 +1,115 @@
+/** Parses YAML or JSON, and remembers where and how each value was written. */
+import {
+  type Document,
+  type ErrorCode,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+  type YAMLError,
+} from 'yaml';
+import { messageOf } from '../../protocol/text.ts';
+import { type Path, type Place, placed, quote, refusal, suggest } from './problems.ts';
+
+export interface Source {
+  value: unknown;
+  /** The line of the value, or of the nearest thing that holds it. */
+  placeOf(path: Path): Place;
+  /** A number or a boolean as it was typed: `4.10`, not 4.1. */
+  spelling(path: Path): string | undefined;
+}
+
+const ALIAS_USES = 1000;
+
+/** The first row that fits a parser's error, by its code or by the line that it is on, explains it. */
+const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] = [
+  {
+    code: 'DUPLICATE_KEY',
+    say: (rest) =>
+      `the key ${quote(rest.replace(/\s*:.*/, '').replace(/^["']|["']$/g, ''))} is a duplicate. Keep one of the two.`,
+  },
+  { code: 'TAB_AS_INDENT', say: () => 'this line is indented with a tab, which YAML forbids. Indent with spaces.' },
+  { code: 'MULTIPLE_DOCS', say: () => 'a second YAML document starts here. A file holds one loop.' },
+  { code: 'BAD_DQ_ESCAPE', say: () => "a backslash in double quotes starts an escape. Use 'single quotes'." },
+  { line: /^(<{7}|={7}|>{7})/, say: () => 'this is the marker of an unresolved merge conflict.' },
+  { line: /^\s*(```|\/\/)/, say: () => 'this line is not YAML. Remove it, or start it with # to make it a comment.' },
+  { line: /^ *[\u00a0\u3000]/, say: () => 'this line is indented with no-break or wide spaces. Use plain spaces.' },
+  { line: /[[{][^"']*\$\{/, say: () => `inside { } or [ ], a variable needs quotes: "\${NAME}".` },
+  { line: /^[\s-]*\w+：/, say: () => 'this line has a full-width colon (：). Write a plain colon and a space.' },
+  { code: 'BLOCK_AS_IMPLICIT_KEY', line: /: .*: /, say: () => 'text that has ": " in it needs quotes.' },
+  { code: 'BLOCK_AS_IMPLICIT_KEY', say: () => 'the next line is indented further than this one. Line them up.' },
+];
+
+function explain(error: YAMLError, line: string, column: number): string {
+  const cause = CAUSES.find((row) => (row.code ?? error.code) === error.code && (row.line?.test(line) ?? true));
+  return cause?.say(line.slice(column - 1)) ?? `this is not valid YAML: ${error.message}.`;
+}
+
+/** The key and value of a mapping's entry or a list's item, through aliases and `<<`. */
+function child(document: Document, holder: unknown, key: PropertyKey): { key: unknown; value: unknown } | undefined {
+  const node = isAlias(holder) ? holder.resolve(document) : holder;
+  if (isSeq(node)) return typeof key === 'number' ? { key: node.items[key], value: node.items[key] } : undefined;
+  if (!isMap(node)) return undefined;
+  const named = (name: PropertyKey) => node.items.find((pair) => isScalar(pair.key) && pair.key.source === name);
+  const merged = named('<<')?.value;
+  const parents = isSeq(merged) ? merged.items : [merged];
+  return named(key) ?? parents.map((parent) => child(document, parent, key)).find(Boolean);
+}
+
+export function parseSource(text: string, file: string): Source {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
+  const lines = text.split('\n');
+  const placeOf = (node: unknown) => ({ file, line: lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line });
+
+  // After its first error of syntax, the parser's guesses say nothing of the file.
+  const lost = document.errors.findIndex(({ code }) => code !== 'DUPLICATE_KEY');
+  const errors = lost < 0 ? document.errors : document.errors.slice(0, lost + 1);
+  const problems = [...errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')].map(
+    (error) => {
+      const { line, col } = lineCounter.linePos(Math.min(error.pos[0], text.trimEnd().length));
+      const tagged = error.code === 'TAG_RESOLVE_FAILED' && 'text that starts with ! needs quotes.';
+      return placed({ file, line }, tagged || explain(error, lines[line - 1] ?? '', col));
+    },
+  );
+
+  const anchors: string[] = [];
+  visit(document, {
+    Node(_, node) {
+      if (node.anchor) anchors.push(node.anchor);
+      if (!isAlias(node) || anchors.includes(node.source)) return;
+      const advice = anchors.length > 0 ? `${suggest(node.source, anchors)} ` : '';
+      const cause = `no anchor ${quote(node.source)} is set above. ${advice}Text that starts with * needs quotes.`;
+      problems.push(placed(placeOf(node), cause));
+    },
+  });
+  if (problems.length > 0) throw refusal(problems);
+
+  function follow(path: Path) {
+    let found: { key: unknown; value: unknown } = { key: document.contents, value: document.contents };
+    for (const key of path) {
+      const next = child(document, found.value, key);
+      if (!next?.key) break;
+      found = next;
+    }
+    return found;
+  }
+
+  try {
+    return {
+      value: document.toJS({ maxAliasCount: ALIAS_USES }),
+      placeOf: (path) => placeOf(follow(path).key),
+      spelling(path) {
+        const { value } = follow(path);
+        const node = isAlias(value) ? value.resolve(document) : value;
+        return isScalar(node) ? node.source : undefined;
+      },
+    };
+  } catch (error) {
+    throw refusal([placed({ file, line: 1 }, `this is not valid YAML: ${messageOf(error)}.`)]);
+  }
+}
