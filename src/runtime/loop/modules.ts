@@ -3,7 +3,6 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import Module from 'node:module';
 import { pathToFileURL } from 'node:url';
-import type { ScopedImport } from 'tsx/esm/api';
 import { isObject } from '../../protocol/json.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { type Draft, pathFrom } from './draft.ts';
@@ -14,15 +13,20 @@ import { intake } from './user-code.ts';
 const HOOKS = '../../../dist/runtime/loop/module-hooks.js';
 const EXPORTS = ['tools', 'roles'];
 
-let importer: Promise<ScopedImport> | undefined;
+type Importer = (file: string) => Promise<{ default?: unknown }>;
+
+let importer: Promise<Importer> | undefined;
 
 /** Hooks cannot be taken off again, so there is one set, and it touches only what is imported through it. */
-async function openImporter(): Promise<ScopedImport> {
+async function openImporter(): Promise<Importer> {
   const namespace = `loopwright-${randomUUID()}`;
   const { register } = await import('tsx/esm/api');
+  const hook = () => Module.register(new URL(HOOKS, import.meta.url), { data: namespace });
+  // On both sides of tsx: it must be told a file's format, and must not see the packages that are lent.
+  hook();
   const scoped = register({ namespace, tsconfig: false });
-  Module.register(new URL(HOOKS, import.meta.url), { data: namespace });
-  return scoped.import;
+  hook();
+  return (file) => scoped.import(pathToFileURL(file).href, `${import.meta.url}?${namespace}`);
 }
 
 /** The error, with the line of the module that threw it. */
@@ -46,7 +50,7 @@ export async function loadModules({ written, folder, code, problems }: Draft): P
     importer ??= openImporter();
     let exported: unknown;
     try {
-      exported = (await (await importer)(pathToFileURL(file).href, import.meta.url)).default;
+      exported = (await (await importer)(file)).default;
     } catch (error) {
       take.refuse(`it cannot be loaded: ${reasonOf(error, file)}`);
       continue;
