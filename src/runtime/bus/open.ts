@@ -12,8 +12,12 @@ export interface BusOptions {
   log: Logger;
 }
 
-export async function openBus({ data, log }: BusOptions): Promise<Bus> {
+export async function openBus({ data, nats, env, log }: BusOptions): Promise<Bus> {
   makeDataFolder(data);
+  if (nats) {
+    const { openNatsBus } = await import('./nats/bus.ts');
+    return openNatsBus(nats, env, log);
+  }
   const { openLocalBus } = await import('./local/bus.ts');
   return openLocalBus(data, log);
 }

@@ -1,0 +1,115 @@
+/** The bus on NATS JetStream, for many machines and other languages. */
+import { setMaxListeners } from 'node:events';
+import type { Logger } from 'pino';
+import { RefusedError } from '../../../protocol/errors.ts';
+import type { Bus } from '../bus.ts';
+import { checkName, LEASE_MS } from '../limits.ts';
+import { NatsConsumer } from './consumer.ts';
+import { declare, isServed } from './durable.ts';
+import { range } from './entries.ts';
+import { Forbidden } from './faults.ts';
+import { Journals } from './journals.ts';
+import { openLink, textOf } from './link.ts';
+import { Names } from './names.ts';
+import { HEADER_BYTES, Objects } from './objects.ts';
+import { sender } from './send.ts';
+import { readSettings } from './settings.ts';
+import { ensureStreams } from './streams.ts';
+import { Values } from './values.ts';
+
+export async function openNatsBus(urls: string, env: Record<string, string | undefined>, log: Logger): Promise<Bus> {
+  const settings = readSettings(urls, env);
+  const names = new Names(settings.prefix);
+  const link = await openLink(settings, log);
+  const replicas = await ensureStreams(link, names, settings.replicas).catch(async (error) => {
+    await link.close();
+    throw error;
+  });
+  const objects = new Objects(link, names);
+  const values = new Values(link, names, objects);
+  const journals = new Journals(link, names, values, replicas > 1);
+  const send = sender(link, names, values, journals);
+  const consumers = new Set<NatsConsumer>();
+  const inFlight = new Set<Promise<unknown>>();
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  let closed: Promise<void> | undefined;
+
+  /** Closing waits for the action. */
+  async function tracked<T>(action: () => Promise<T>): Promise<T> {
+    if (closed) throw new RefusedError('The bus is closed.');
+    const running = action();
+    inFlight.add(running);
+    try {
+      return await running;
+    } finally {
+      inFlight.delete(running);
+    }
+  }
+
+  async function close(): Promise<void> {
+    closing.abort();
+    link.hurry();
+    await Promise.allSettled(inFlight);
+    await Promise.all([...consumers].map((consumer) => consumer.leave()));
+    await link.close();
+  }
+
+  return {
+    defaultLeaseMs: replicas > 1 ? LEASE_MS.replicated : LEASE_MS.plain,
+
+    append: (journal, data, after, then) =>
+      tracked(async () => {
+        const position = await journals.append(journal, data, after);
+        if (position !== 'conflict' && then?.length) await send(then);
+        return position;
+      }),
+    read: (journal, after = 0, limit = Infinity) => tracked(() => journals.read(journal, after, limit)),
+    head: (journal) => tracked(() => journals.head(journal)),
+    follow: (taskId, signal) => tracked(() => journals.follow(taskId, AbortSignal.any([signal, closing.signal]))),
+    erase: (journal, positions) => tracked(() => journals.erase(journal, positions)),
+
+    send: (writes) => tracked(() => send(writes)),
+    declare: (mailbox, leaseMs) => tracked(() => declare(link, names.consumer(mailbox), leaseMs)),
+    consume: (mailbox, options) =>
+      tracked(async () => {
+        const durable = names.consumer(mailbox);
+        await declare(link, durable, options.leaseMs);
+        const consumer = new NatsConsumer(link, values, durable, options);
+        const forget = () => consumers.delete(consumer);
+        consumers.add(consumer);
+        consumer.closed.then(forget, forget);
+        return consumer;
+      }),
+    isServed: (mailbox) => tracked(() => isServed(link, names.consumer(mailbox))),
+    deadLetters: () =>
+      tracked(async () => {
+        const letters = [];
+        for await (const { bytes } of range(link, names.place('dead'), 0)) letters.push(await values.unpack(bytes));
+        return letters;
+      }),
+
+    putBlob: (hash, bytes) => tracked(() => objects.put(hash, bytes)),
+    getBlob: (hash) => tracked(() => objects.get(hash)),
+    sweepBlobs: (before, keep) => tracked(() => values.sweep(before, keep)),
+
+    hint(subject, data) {
+      const bytes = Buffer.from(data);
+      if (bytes.length <= link.maxPayload - HEADER_BYTES) link.publish(names.subject(checkName(subject)), bytes);
+    },
+    listen: (subject, hear) =>
+      tracked(async () => {
+        const pattern = names.subject(checkName(subject));
+        const subscription = link.client.subscribe(pattern, {
+          callback: (forbidden, message) => {
+            if (!forbidden) hear(textOf(message.data));
+          },
+        });
+        await link.flush();
+        if (subscription.isClosed()) throw new Forbidden('subscription', pattern);
+        return () => subscription.unsubscribe();
+      }),
+
+    close: () => (closed ??= close()),
+  };
+}

@@ -1,0 +1,52 @@
+/** A mailbox's durable consumer on the server: making it, and telling whether anyone pulls from it. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { millis, nanos } from '@nats-io/transport-node';
+import { z } from 'zod';
+import { CODES, ignoring } from './faults.ts';
+import type { Link } from './link.ts';
+import type { Durable } from './names.ts';
+
+/** How long a holder is given to show a sign of life, and a puller to come back for more. */
+const HOLDER_MS = 4000;
+const PULLER_MS = 150;
+
+const Info = z.object({
+  config: z.looseObject({ ack_wait: z.number() }),
+  num_waiting: z.number(),
+  num_ack_pending: z.number(),
+});
+
+const find = (link: Link, { stream, name }: Durable) =>
+  link.api(`CONSUMER.INFO.${stream}.${name}`, undefined, Info).catch(ignoring(CODES.consumerNotFound));
+
+export async function declare(link: Link, durable: Durable, leaseMs: number): Promise<void> {
+  const { stream, name, subject } = durable;
+  const ack_wait = nanos(Math.ceil(leaseMs));
+  const known = await find(link, durable);
+  if (known?.config.ack_wait === ack_wait) return;
+  // Pending messages have no limit: a timer is one until it is due, and each process bounds its own by its slots.
+  const fresh = { durable_name: name, filter_subject: subject, ack_policy: 'explicit', max_ack_pending: -1 };
+  const request = { stream_name: stream, config: { ...(known?.config ?? fresh), ack_wait } };
+  await link.api(`CONSUMER.CREATE.${stream}.${name}.${subject}`, request, z.unknown()).catch(async (error) => {
+    // On nats-server 2.9, of two processes that make it at once, one is told that the subject is taken.
+    if ((await find(link, durable))?.config.ack_wait !== ack_wait) throw error;
+  });
+}
+
+/** The server counts a dead holder's messages as pending too, so only an acknowledgement shows that one lives. */
+export async function isServed(link: Link, durable: Durable): Promise<boolean> {
+  const info = await find(link, durable);
+  if (!info || info.num_waiting > 0) return info !== undefined;
+  const heard = new AbortController();
+  const subscriptions = ['$JS.ACK', '$JS.ACK.*.*'].map((start) =>
+    link.client.subscribe(`${start}.${durable.stream}.${durable.name}.>`, {
+      callback: (forbidden) => {
+        if (!forbidden) heard.abort();
+      },
+    }),
+  );
+  const waitMs = info.num_ack_pending > 0 ? Math.min(millis(info.config.ack_wait), HOLDER_MS) : PULLER_MS;
+  await sleep(waitMs, undefined, { signal: heard.signal }).catch(() => {});
+  for (const subscription of subscriptions) subscription.unsubscribe();
+  return heard.signal.aborted || ((await find(link, durable))?.num_waiting ?? 0) > 0;
+}

@@ -1,0 +1,79 @@
+/** Text of any size in messages of a limited size: a larger value is a blob, and the message refers to it. */
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { parseJson } from '../../../protocol/json.ts';
+import { range, walk } from './entries.ts';
+import { type Link, textOf } from './link.ts';
+import type { Names, Place } from './names.ts';
+import { HEADER_BYTES, type Objects, type StoredObject } from './objects.ts';
+
+/** A blob is stored before its reference, which an outage may hold up. Sweeps leave it alone for this long. */
+const IN_FLIGHT_MS = 5 * 60_000;
+
+const Reference = z.strictObject({ v: z.literal(1), blob: z.string().regex(/^[0-9a-f]{64}$/) });
+
+/** The blob that a message refers to, if it is a reference. */
+export function referenceIn(bytes: Uint8Array): string | undefined {
+  if (bytes.length > 200) return undefined;
+  const text = textOf(bytes);
+  return text.includes('"blob"') ? Reference.safeParse(parseJson(text)).data?.blob : undefined;
+}
+
+export class Values {
+  readonly #link: Link;
+  readonly #names: Names;
+  readonly #objects: Objects;
+
+  constructor(link: Link, names: Names, objects: Objects) {
+    this.#link = link;
+    this.#names = names;
+    this.#objects = objects;
+  }
+
+  /** What to publish on the subject. Text that looks like a reference goes by reference too, and so comes back as it was. */
+  async pack(text: string, subject: string): Promise<Uint8Array> {
+    const bytes = Buffer.from(text);
+    if (bytes.length <= this.#link.maxPayload - HEADER_BYTES && !referenceIn(bytes)) return bytes;
+    const blob = createHash('sha256').update(bytes).digest('hex');
+    await this.#objects.put(blob, bytes, subject);
+    return Buffer.from(JSON.stringify({ v: 1, blob }));
+  }
+
+  /** A reference to a missing blob is left as it is, for the reader to refuse like any other unreadable message. */
+  async unpack(bytes: Uint8Array): Promise<string> {
+    const blob = referenceIn(bytes);
+    return textOf((blob && (await this.#objects.get(blob))) || bytes);
+  }
+
+  /** Frees the blobs of records that have been erased from a subject, unless something else may refer to them. */
+  async release(blobs: string[], subject: string): Promise<void> {
+    const objects = await Promise.all(blobs.map((blob) => this.#objects.find(blob)));
+    const own = objects.flatMap((object) => (object?.referrers.join() === subject ? [object] : []));
+    await this.#deleteUnreferenced(own, []);
+  }
+
+  async sweep(before: number, keep: ReadonlySet<string>): Promise<number> {
+    const old = (await this.#objects.list()).filter(({ description, storedAt, referrers }) => {
+      return !keep.has(description.name) && storedAt < before - (referrers.length > 0 ? IN_FLIGHT_MS : 0);
+    });
+    // Other programs refer to blobs without saying so in the description, and these are the subjects they write.
+    const open = [this.#names.place('submit', '*'), this.#names.place('inbox', '*.supervisor')];
+    return this.#deleteUnreferenced(old, open);
+  }
+
+  async #deleteUnreferenced(objects: StoredObject[], alsoSearch: Place[]): Promise<number> {
+    if (objects.length === 0) return 0;
+    const subjects = new Set(objects.flatMap(({ referrers }) => referrers));
+    const log = this.#names.place('log').stream;
+    const referenced = new Set<string | undefined>();
+    for (const place of [...alsoSearch, ...[...subjects].flatMap((subject) => this.#names.placeOf(subject) ?? [])]) {
+      const entries = place.stream === log ? range(this.#link, place, 0) : walk(this.#link, place);
+      for await (const { bytes } of entries) referenced.add(referenceIn(bytes));
+    }
+    let deleted = 0;
+    for (const object of objects) {
+      if (!referenced.has(object.description.name) && (await this.#objects.delete(object))) deleted++;
+    }
+    return deleted;
+  }
+}
