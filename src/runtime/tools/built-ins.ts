@@ -1,7 +1,8 @@
 /** Every built-in tool. */
 import { calculate } from './calculate.ts';
+import { FILE_TOOLS } from './files/index.ts';
 import { WEB_TOOLS } from './internet/index.ts';
 import { TASK_TOOLS } from './task-tools.ts';
 import type { BuiltIn } from './tool.ts';
 
-export const BUILT_INS: BuiltIn[] = [calculate, ...WEB_TOOLS, ...TASK_TOOLS];
+export const BUILT_INS: BuiltIn[] = [...FILE_TOOLS, calculate, ...WEB_TOOLS, ...TASK_TOOLS];

@@ -1,0 +1,78 @@
+/** Three-way merges: of one file, and of the trees that parallel roles made. */
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parentsOf } from './paths.ts';
+import { type Entry, MODE, same, type Trees } from './store/trees.ts';
+import type { Tree, Workspaces } from './workspace.ts';
+
+export interface Merging {
+  trees: Trees;
+  /** An unused path for temporary files. */
+  scratch(): string;
+}
+
+type Side = Entry | undefined;
+
+/** The value that a side changed, or undefined if both did, differently. */
+function pick(base: string | undefined, ours: string, theirs: string): string | undefined {
+  if (ours === theirs || base === theirs) return ours;
+  return base === ours ? theirs : undefined;
+}
+
+/** Undefined where the same lines changed, or the file is binary. */
+async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Record<'ours' | 'base' | 'theirs', Entry>) {
+  const folder = scratch();
+  await mkdir(folder);
+  try {
+    for (const [name, { hash }] of Object.entries(sides))
+      await writeFile(join(folder, name), await objects.read('blob', hash));
+    const files = ['ours', 'base', 'theirs'].map((name) => join(folder, name));
+    const { code, stdout } = await objects.git(['merge-file', '--stdout', '--quiet', ...files]);
+    return code === 0 ? await objects.write('blob', stdout) : undefined;
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Undefined is a file that does not exist. */
+export async function mergeFile(merging: Merging, base: Side, ours: Side, theirs: Side): Promise<Side | 'conflict'> {
+  if (same(ours, theirs) || same(base, theirs)) return ours;
+  if (same(base, ours)) return theirs;
+  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === MODE.link)) return 'conflict';
+  const mode = pick(base.mode, ours.mode, theirs.mode);
+  const hash = pick(base.hash, ours.hash, theirs.hash) ?? (await mergeLines(merging, { ours, base, theirs }));
+  return mode && hash ? { mode, hash } : 'conflict';
+}
+
+/** Whether, after the edits, a file at this path would have a file above it or files below it. */
+async function collides(trees: Trees, tree: Tree, edits: Map<string, Side>, path: string): Promise<boolean> {
+  const stays = (other: string) => !edits.has(other) || edits.get(other) !== undefined;
+  for (const parent of parentsOf(path)) if ((await trees.file(tree, parent)) && stays(parent)) return true;
+  const entry = await trees.entry(tree, path);
+  if (entry?.mode !== MODE.folder) return false;
+  return (await trees.compare(undefined, entry.hash)).changes.some((below) => stays(`${path}/${below.path}`));
+}
+
+export async function mergeTrees(merging: Merging, base: Tree, others: Tree[]): ReturnType<Workspaces['merge']> {
+  const { trees } = merging;
+  const conflicts: { index: number; paths: string[] }[] = [];
+  let tree = base;
+  for (const [index, other] of others.entries()) {
+    if (tree === base) {
+      tree = other;
+      continue;
+    }
+    const edits = new Map<string, Side>();
+    const paths: string[] = [];
+    for (const { path, before, after } of (await trees.compare(base, other)).changes) {
+      const merged = await mergeFile(merging, before, await trees.file(tree, path), after);
+      if (merged === 'conflict') paths.push(path);
+      else edits.set(path, merged);
+    }
+    for (const [path, entry] of edits) if (entry && (await collides(trees, tree, edits, path))) paths.push(path);
+    if (paths.length > 0) conflicts.push({ index, paths: paths.sort().map((path) => path.toWellFormed()) });
+    else tree = await trees.edit(tree, edits);
+  }
+  if (!others.includes(tree)) await trees.publish(base, tree);
+  return { tree, conflicts };
+}

@@ -1,0 +1,92 @@
+/** The macOS sandbox: a `sandbox-exec` profile that denies all but what is listed. */
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { realPath } from '../paths.ts';
+import { hoistedPackages } from '../shared.ts';
+import { type Confinement, protectedPaths, type Sandbox } from './confinement.ts';
+
+const PROGRAM = '/usr/bin/sandbox-exec';
+const SYSTEM = [
+  ...[
+    '/usr',
+    '/bin',
+    '/sbin',
+    '/System/Library',
+    '/System/Cryptexes',
+    '/System/Volumes/Preboot/Cryptexes',
+    '/opt/homebrew',
+  ],
+  ...['/Library/Apple', '/Library/Developer', '/Library/Frameworks', '/Library/Java', '/Applications/Xcode.app'],
+  ...[
+    '/private/etc/hosts',
+    '/private/etc/passwd',
+    '/private/etc/protocols',
+    '/private/etc/services',
+    '/private/etc/ssl',
+  ],
+  ...['/private/var/db/dyld', '/private/var/db/timezone', '/private/var/select', '/dev/random', '/dev/urandom'],
+];
+const DEVICES = ['/dev/null', '/dev/zero', '/dev/fd', '/dev/dtracehelper'];
+const BASICS = [
+  '(version 1)',
+  '(deny default)',
+  '(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)',
+  '(allow signal process-info* (target same-sandbox))',
+  '(allow file-read-data (literal "/"))',
+  '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
+];
+const NETWORK = [
+  '(allow system-socket)',
+  '(allow network-bind network-inbound (local ip))',
+  '(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))',
+  '(allow file-read* (literal "/private/var/run/resolv.conf"))',
+  '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"))',
+];
+
+async function enter({ copy, policy, readable, data, scratch }: Confinement) {
+  const { rules } = copy.source;
+  const shared = (await copy.source.shared()).map((path) => join(rules.root, path));
+  // Paths go in as parameters, so that none can be read as part of the profile.
+  const parameters: string[] = [];
+  const rule = (what: string, paths: string[]) =>
+    paths.map((path) => `(${what} (subpath (param "P${parameters.push(realPath(path)) - 1}")))`);
+  // Of two rules that match, the later wins.
+  const profile = [
+    ...BASICS,
+    ...(policy.network ? NETWORK : []),
+    ...rule('allow file-read*', [...SYSTEM, ...policy.read]),
+    ...rule('deny file-read-data', [rules.root, data]),
+    ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), copy.home]),
+    ...rule(
+      'allow file-read*',
+      policy.read.filter((path) => realPath(path).startsWith(`${rules.root}/`)),
+    ),
+    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, scratch, ...policy.write]),
+    ...rule(
+      'deny file-write*',
+      protectedPaths(copy).map((path) => join(copy.folder, path)),
+    ),
+  ];
+  // The home folder is elsewhere here, so a manager that looks in it has to be told.
+  const rustup = process.env.RUSTUP_HOME ?? join(homedir(), '.rustup');
+  return {
+    prefix: [
+      PROGRAM,
+      '-p',
+      profile.join('\n'),
+      ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]),
+      '/bin/sh',
+      '-c',
+      'exec "$@"',
+      'sh',
+    ],
+    variables: { HOME: scratch, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
+  };
+}
+
+export const seatbelt: Sandbox = {
+  advice: 'Run it outside any other sandbox',
+  probe: [PROGRAM, '-p', '(version 1) (allow default)', '/usr/bin/true'],
+  enter,
+};

@@ -1,0 +1,73 @@
+/** The folders outside the system's own that this machine's compilers and interpreters live in. */
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, isAbsolute, join } from 'node:path';
+import { realPath, within } from '../paths.ts';
+
+/** Version managers: the variable that moves each, its place in the home folder, and its parts that hold no keys. */
+const MANAGERS = [
+  {
+    variable: 'PYENV_ROOT',
+    home: '.pyenv',
+    parts: ['bin', 'libexec', 'plugins', 'pyenv.d', 'shims', 'version', 'versions'],
+  },
+  {
+    variable: 'RBENV_ROOT',
+    home: '.rbenv',
+    parts: ['bin', 'libexec', 'plugins', 'rbenv.d', 'shims', 'version', 'versions'],
+  },
+  { variable: 'NVM_DIR', home: '.nvm', parts: ['versions'] },
+  { variable: 'VOLTA_HOME', home: '.volta', parts: ['bin', 'tools'] },
+  { variable: 'ASDF_DATA_DIR', home: '.asdf', parts: ['bin', 'lib', 'installs', 'plugins', 'shims'] },
+  { variable: 'MISE_DATA_DIR', home: '.local/share/mise', parts: ['installs', 'shims'] },
+  { variable: 'RUSTUP_HOME', home: '.rustup', parts: ['settings.toml', 'toolchains'] },
+  { variable: 'CARGO_HOME', home: '.cargo', parts: ['bin', 'registry'] },
+  { variable: 'GOPATH', home: 'go', parts: ['bin', 'pkg/mod'] },
+  { variable: 'UV_PYTHON_INSTALL_DIR', home: '.local/share/uv/python', parts: ['.'] },
+  { variable: 'UV_TOOL_DIR', home: '.local/share/uv/tools', parts: ['.'] },
+  { variable: 'PIPX_HOME', home: '.local/share/pipx', parts: ['venvs', 'shared'] },
+];
+
+/** What a `bin` folder's programs need beside it. */
+const BESIDE_BIN = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'Cellar', 'opt', 'conf/security'];
+const GO_ROOT = ['pkg', 'src', 'go.env', 'VERSION'];
+
+export interface Toolchains {
+  folders: string[];
+  /** What finds them: the search path, and where a manager was moved to. */
+  variables: Record<string, string>;
+}
+
+function besideBin(bin: string): string[] {
+  const prefix = dirname(bin);
+  if (basename(bin) !== 'bin' || prefix === homedir()) return [];
+  // A project that has its `bin` on the search path is no toolchain.
+  if (['.git', 'package.json'].some((name) => existsSync(join(prefix, name))) && !existsSync(join(prefix, 'Cellar')))
+    return [];
+  return [...BESIDE_BIN, ...(existsSync(join(prefix, 'pkg/tool')) ? GO_ROOT : [])].map((name) => join(prefix, name));
+}
+
+/** `closed` are folders that must stay unseen, so nothing that holds one, or lies in the first, is given. */
+export function toolchains(closed: [workspace: string, ...others: string[]]): Toolchains {
+  const search = (process.env.PATH ?? '/usr/bin:/bin').split(':').filter((folder) => isAbsolute(folder));
+  const bins = [...new Set([...search, dirname(process.execPath)])];
+  const variables: Record<string, string> = { PATH: bins.join(':') };
+  const managed = MANAGERS.flatMap(({ variable, home, parts }) => {
+    const usual = join(homedir(), home);
+    const root = process.env[variable] || usual;
+    if (root !== usual) variables[variable] = root;
+    return parts.map((part) => join(root, part));
+  });
+  const candidates = [
+    ...managed,
+    join(homedir(), '.tool-versions'),
+    ...bins.flatMap((bin) => [bin, ...besideBin(bin), ...besideBin(realPath(bin))]),
+  ];
+  const secret = [...closed, realPath(homedir())];
+  const folders = [...new Set(candidates)].filter((folder) => {
+    if (!isAbsolute(folder) || !existsSync(folder) || existsSync(join(folder, '.env'))) return false;
+    const real = realPath(folder);
+    return within(closed[0], real) === undefined && secret.every((other) => within(real, other) === undefined);
+  });
+  return { folders, variables };
+}

@@ -1,0 +1,25 @@
+/** Runs a line of shell in a checkout, and gives what a person at a terminal would have seen. */
+import { stripVTControlCharacters } from 'node:util';
+import { LOG_BYTES } from './sandbox/process.ts';
+import type { Checkout, Command } from './workspace.ts';
+
+export interface ShellRun {
+  code: number | null;
+  /** Both streams, in the order they were written. */
+  output: string;
+  /** How it failed, as the rest of a sentence about the command. */
+  failure: string | undefined;
+}
+
+function failureOf(code: number | null): string | undefined {
+  if (code === 0) return undefined;
+  if (code === null) return 'was ended by a signal.';
+  if (code !== 127) return `exited with code ${code}.`;
+  return 'exited with code 127: a program was not found. If it is installed, add its folder to sandbox.read in the loop file.';
+}
+
+export async function runShell(checkout: Checkout, line: string, command: Omit<Command, 'argv'>): Promise<ShellRun> {
+  const argv = ['/bin/sh', '-c', 'exec /bin/sh -c "$1" 2>&1', 'sh', line];
+  const { code, stdout, stderr } = await checkout.exec({ ...command, argv, stdoutBytes: LOG_BYTES });
+  return { code, output: stripVTControlCharacters(stdout + stderr), failure: failureOf(code) };
+}
