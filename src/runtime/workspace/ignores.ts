@@ -49,7 +49,9 @@ export class Ignores {
       return { ...layer, rules: compile(layer.rules).add(`!/${path.replace(/[\\*?[\]]/g, '\\$&')}`) };
     });
     const file = child(folder, '.gitignore');
-    if (!statOf(root, file)?.isFile()) return new Ignores(layers);
+    const stats = statOf(root, file);
+    // As git does, this passes over a link or a file that cannot be read.
+    if (!stats?.isFile() || !(stats.mode & 0o400)) return new Ignores(layers);
     const rules = compile(new TextDecoder().decode(readFileSync(onDisk(root, file))));
     return new Ignores([{ rules, skip: child(folder, '').length, prefix: '' }, ...layers]);
   }

@@ -2,6 +2,7 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parentsOf } from './paths.ts';
+import type { Objects } from './store/objects.ts';
 import { type Entry, MODE, same, type Trees } from './store/trees.ts';
 import type { Tree, Workspaces } from './workspace.ts';
 
@@ -12,6 +13,7 @@ export interface Merging {
 }
 
 type Side = Entry | undefined;
+type Sides = Record<'ours' | 'base' | 'theirs', Entry>;
 
 /** The value that a side changed, or undefined if both did, differently. */
 function pick(base: string | undefined, ours: string, theirs: string): string | undefined {
@@ -19,8 +21,26 @@ function pick(base: string | undefined, ours: string, theirs: string): string | 
   return base === ours ? theirs : undefined;
 }
 
+/**
+ * Whether `ours` has the change already, which it does if `theirs` lies on a shortest way to it from `base`. Among
+ * lines that repeat, git can see one change as two in different places, and would make it twice.
+ */
+async function hasChange(objects: Objects, { base, ours, theirs }: Sides): Promise<boolean> {
+  async function distance(from: Entry, to: Entry): Promise<number> {
+    const { stdout } = await objects.git(['diff', '--minimal', '--numstat', from.hash, to.hash]);
+    const [added, removed] = String(stdout).split('\t');
+    return Number(added) + Number(removed);
+  }
+  const [whole, first, second] = await Promise.all([
+    distance(base, ours),
+    distance(base, theirs),
+    distance(theirs, ours),
+  ]);
+  return whole === first + second;
+}
+
 /** Undefined where the same lines changed, or the file is binary. */
-async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Record<'ours' | 'base' | 'theirs', Entry>) {
+async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Sides) {
   const folder = scratch();
   await mkdir(folder);
   try {
@@ -28,7 +48,8 @@ async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Recor
       await writeFile(join(folder, name), await objects.read('blob', hash));
     const files = ['ours', 'base', 'theirs'].map((name) => join(folder, name));
     const { code, stdout } = await objects.git(['merge-file', '--stdout', '--quiet', ...files]);
-    return code === 0 ? await objects.write('blob', stdout) : undefined;
+    if (code !== 0) return undefined;
+    return (await hasChange(objects, sides)) ? sides.ours.hash : await objects.write('blob', stdout);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

@@ -69,7 +69,7 @@ export async function execIn(copy: Copy, command: Command, options: { sandbox: b
   const { rules } = copy.source;
   const data = realPath(options.data);
   const scratch = join(copy.home, 'scratch');
-  mkdirSync(scratch, { recursive: true });
+  for (const folder of [scratch, ...policy.write]) if (!statOf(folder, '')) mkdirSync(folder, { recursive: true });
   // Where the copy is not mounted over the user's folder, Node has to find these above it.
   const [hoisted] = hoistedPackages(rules);
   if (hoisted && !statOf(copy.home, 'node_modules')) symlinkSync(hoisted, join(copy.home, 'node_modules'));

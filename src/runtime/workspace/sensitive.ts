@@ -5,7 +5,7 @@ const TESTS = [
   /(^|\/)(tests?|specs?|e2e|testdata|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
   /(^|[/._-])(tests?|specs?)\.[^/]+$/i,
   /(^|\/)(test[_-][^/]*|conftest\.py)$/,
-  /[a-z0-9](Tests?|Spec)\.\w+$/,
+  /\w(Tests?|Spec)\.\w+$/,
 ];
 
 /** The files that decide what a program does when a command names it, by their last name. */

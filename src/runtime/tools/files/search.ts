@@ -13,6 +13,7 @@ const MOST_MATCHES = 200;
 const SHOWN_CHARS = 300;
 /** A pattern that spends this long on one line is given up. */
 const STALL_MS = 3000;
+const WATCH_MS = 250;
 
 interface Job {
   files: { path: string; file: string | Uint8Array }[];
@@ -50,12 +51,14 @@ async function onThread(job: Job, signal: AbortSignal): Promise<string[]> {
     parentPort.postMessage((${search})(workerData, require('node:fs')));`;
   const worker = new Worker(code, { eval: true, workerData: job, execArgv: [] });
   let seen = 0;
+  let stalledMs = 0;
   const watch = setInterval(() => {
     const now = Atomics.load(job.progress, 0);
     const advice = 'The pattern takes too long to match. Use a simpler one, without a repeat inside a repeat.';
-    if (now > 0 && now === seen) worker.emit('error', new Error(advice));
+    stalledMs = now > 0 && now === seen ? stalledMs + WATCH_MS : 0;
+    if (stalledMs >= STALL_MS) worker.emit('error', new Error(advice));
     seen = now;
-  }, STALL_MS);
+  }, WATCH_MS);
   try {
     const [matches] = await once(worker, 'message', { signal });
     return z.array(z.string()).parse(matches);

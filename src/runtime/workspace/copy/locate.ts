@@ -59,11 +59,13 @@ export async function locate(copy: Copy, given: string, access: Access): Promise
   if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.bars(part))) {
     throw refusal(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
   }
-  const isShared = rules.shares(path);
+  // A path that only looks shared could pass through any link in the user's folder.
+  const isShared =
+    rules.shares(path) && (await copy.source.shared()).some((shared) => `${path}/`.startsWith(`${shared}/`));
   const file = `${isShared ? rules.root : copy.folder}/${path}`;
   if (access === 'read') return { path, file, isShared };
   if (path === '') throw refusal(given, "is the project's root. Give the path of a file.");
-  if (isShared) throw refusal(given, 'is shared read-only, and cannot be changed.');
+  if (rules.shares(path)) throw refusal(given, 'is shared read-only, and cannot be changed.');
   if (rules.protects(path)) throw refusal(given, 'is protected: no role may change it.');
   if (access === 'write' && (await copy.ignores(path))) {
     throw refusal(given, 'is ignored by git, so it would not be kept. Use another path.');
