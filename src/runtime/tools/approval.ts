@@ -1,13 +1,7 @@
 /** Whether a person must approve a call. Where two rules disagree, the one that asks wins. */
+import { lists } from '../../protocol/tool-names.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { Entry } from './entry.ts';
-
-/** Whether the list has the tool, by name or as `<server>.*`. */
-export function lists(patterns: string[], tool: string): boolean {
-  return patterns.some(
-    (pattern) => pattern === tool || (pattern.endsWith('.*') && tool.startsWith(pattern.slice(0, -1))),
-  );
-}
 
 export async function needsApproval(entry: Entry, args: unknown, approvals: Loop['approvals']): Promise<boolean> {
   if (lists(approvals.require, entry.name)) return true;

@@ -2,9 +2,9 @@
 import { closest } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
+import { lists } from '../../protocol/tool-names.ts';
 import type { LocalRole, Loop, McpServer } from '../loop/loop.ts';
 import { redactor } from '../secrets.ts';
-import { lists } from './approval.ts';
 import { BUILT_INS } from './built-ins.ts';
 import { ResultCache } from './cache.ts';
 import { builtInEntry, type Entry, userEntry } from './entry.ts';

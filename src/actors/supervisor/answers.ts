@@ -1,0 +1,35 @@
+/** Takes the answer to a question to whatever waits for it. */
+import type { Answer } from '../../protocol/control.ts';
+import { close } from './questions.ts';
+import { takeRuling } from './recovery/reflect.ts';
+import type { OpenQuestion, StageRun, Task } from './state.ts';
+
+function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer): void {
+  const said = by === 'timeout' ? 'Nobody answered' : `A person said ${decision === 'approve' ? 'yes' : 'no'} to`;
+  const reason = `${said} "${node.ask}"${text ? `: ${text}` : '.'}`;
+  task.move = { event: decision === 'approve' ? 'pass' : 'fail', reason };
+  if (decision === 'approve') task.rejectedBy = [];
+  if (decision !== 'approve' || text) task.remark = reason;
+}
+
+export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
+  const { id, kind } = open.question;
+  const isBreakpoint = kind === 'breakpoint';
+  close(task, open, answer);
+  if (isBreakpoint)
+    task.breaks = [...task.breaks.filter((point) => point !== 'step'), ...(answer.decision === 'step' ? ['step'] : [])];
+
+  if (open.about === 'stage') {
+    if (task.stage && isBreakpoint) task.stage = { ...task.stage, halted: false };
+    else if (task.stage) passGate(task, task.stage, answer);
+  } else if (open.about === 'incident') {
+    const incident = task.incidents.find((some) => some.id === open.id);
+    if (incident && isBreakpoint) incident.referred = false;
+    else if (incident) takeRuling(task, incident, answer);
+  } else {
+    const job = task.jobs.find((some) => some.id === open.id);
+    if (!job) return;
+    job.resume = { ...job.resume, answers: { ...job.resume.answers, [id]: answer } };
+    if (!task.questions.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
+  }
+}

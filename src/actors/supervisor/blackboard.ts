@@ -1,0 +1,69 @@
+/** The blackboard's rules. The supervisor is its one writer, and applies roles' notes in journal order. */
+import { BOUNDS } from '../../protocol/bounds.ts';
+import type { ToolResult } from '../../protocol/steps.ts';
+import { byteLength } from '../../protocol/text.ts';
+import type { Entry, Note } from '../../protocol/work.ts';
+import { emit, type Job, type Task } from './state.ts';
+
+/** What deciding a conflict takes. Values are only in the journal, and in views of it. */
+interface Cell {
+  version: number;
+  by: string;
+  job: number | undefined;
+  clock: number;
+  isList: boolean;
+}
+
+export interface Blackboard {
+  /** How many writes there have been. */
+  clock: number;
+  cells: ReadonlyMap<string, Cell>;
+}
+
+/** Keys that start so are the task's facts, which every role reads and none writes. */
+export const FACTS = 'task.';
+
+const cellKey = (key: string, owner: string | undefined) => JSON.stringify([owner, key]);
+
+export function write(task: Task, entry: Omit<Entry, 'version'>, job?: Job): number {
+  const key = cellKey(entry.key, entry.owner);
+  const clock = task.blackboard.clock + 1;
+  const version = (task.blackboard.cells.get(key)?.version ?? 0) + 1;
+  const cell = {
+    version,
+    by: entry.by,
+    job: job?.id,
+    clock,
+    isList: entry.append === true || Array.isArray(entry.value),
+  };
+  task.blackboard = { clock, cells: new Map(task.blackboard.cells).set(key, cell) };
+  emit(task, { type: 'entry', payload: { ...entry, version } });
+  return version;
+}
+
+/** Why the note cannot be applied. A write conflicts with any that its writer cannot have seen. */
+export function noteProblem(task: Task, note: Note, by: string, job: Job | undefined): string | undefined {
+  const { key, value, append, version } = note;
+  if (key.startsWith(FACTS)) return `"${key}" is a fact of the task, which no role can change. Use another key.`;
+  if (byteLength(JSON.stringify(value) ?? '') > BOUNDS.blackboardValueBytes) {
+    return `The value of "${key}" is over the limit of ${BOUNDS.blackboardValueBytes} bytes.`;
+  }
+  const cell = task.blackboard.cells.get(cellKey(key, note.private ? by : undefined));
+  if (!cell) return undefined;
+  if (append) return cell.isList ? undefined : `"${key}" does not hold a list, so nothing can be appended to it.`;
+  const isParallel = job !== undefined && cell.job !== job.id && cell.clock > (task.stage?.since ?? 0);
+  if (version === undefined ? !isParallel : version === cell.version) return undefined;
+  return `Conflict: ${cell.by} has written "${key}" meanwhile, now version ${cell.version}. Read it, then write again.`;
+}
+
+export function applyNote(task: Task, note: Note, by: string, job: Job | undefined): ToolResult {
+  const problem = noteProblem(task, note, by, job);
+  if (problem) return { status: 'error', data: null, error_message: problem };
+  const { key, value } = note;
+  const version = write(
+    task,
+    { key, value, by, ...(note.append && { append: true }), ...(note.private && { owner: by }) },
+    job,
+  );
+  return { status: 'success', data: { key, version }, error_message: null };
+}

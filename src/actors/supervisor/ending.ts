@@ -1,0 +1,83 @@
+/** How a task ends: its work is stopped, its outcome is journaled, and the memory role is set to learn from it. */
+import type { Outcome, Status } from '../../protocol/outcome.ts';
+import { USER } from '../../protocol/subjects.ts';
+import { asText, clip } from '../../protocol/text.ts';
+import { describeFinding } from '../agent/sections.ts';
+import { MEMORY_STEPS } from '../memory/memory.ts';
+import { exhaustion } from './budget.ts';
+import { assign, revoke } from './jobs.ts';
+import { close } from './questions.ts';
+import { bestRound, outputOf } from './rounds.ts';
+import { type Ending, emit, roleOfKind, type Task } from './state.ts';
+
+const LESSON_ROUNDS = 10;
+const LESSON_CHARS = 2000;
+
+/** A task that a limit stops keeps its jobs, parked, since it can be carried on. */
+export function end(task: Task, ending: Ending): void {
+  task.ending = ending;
+  if (ending.limit) return;
+  for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
+  for (const open of task.questions) close(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
+  task.jobs = [];
+  task.incidents = [];
+}
+
+function workOf(task: Task): Pick<Task, 'output' | 'tree' | 'changedFiles'> {
+  const { ending, stage } = task;
+  if (!ending || ending.status === 'succeeded') return task;
+  const isPartial = stage !== undefined && !stage.halted && stage.finished.length > 0;
+  const partial = isPartial && outputOf(stage);
+  return bestRound(task) ?? (partial ? { ...task, output: partial.output } : task);
+}
+
+export function outcomeOf(task: Task, status: Status): Outcome {
+  const { output, tree, changedFiles } = workOf(task);
+  const questions = task.outcome || task.ending ? [] : task.questions.map(({ question }) => question);
+  const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
+  return {
+    task_id: task.id,
+    loop: task.start.loop,
+    goal: task.start.goal,
+    created_at: task.created_at,
+    definition: task.definition.hash,
+    status,
+    output,
+    reason: status === 'waiting' ? `It waits for an answer: ${questions[0]?.text}` : (task.ending?.reason ?? null),
+    rounds: task.rounds.length,
+    changed_files: changedFiles,
+    verdicts: task.rounds.flatMap(({ verdicts }) => verdicts),
+    questions,
+    usage: task.usage,
+    roles: Object.fromEntries(task.roles),
+    ...(tree !== undefined && { tree }),
+    ...(dissents && { dissent: [...(task.rounds.at(-1) ?? task).answers] }),
+  };
+}
+
+export function conclude(task: Task, ending: Ending): void {
+  task.outcome = outcomeOf(task, ending.status);
+  emit(task, { type: 'outcome', payload: task.outcome }, { to: USER });
+  if (ending.status !== 'cancelled') distil(task, task.outcome);
+}
+
+function distil(task: Task, { status, reason, output }: Outcome): void {
+  const role = roleOfKind(task, 'memory');
+  if (!role) return;
+  const brief = (value: unknown) => clip(asText(value), LESSON_CHARS);
+  const rounds = task.rounds.slice(-LESSON_ROUNDS).map((round) => ({
+    round: round.round,
+    answer: brief(round.output),
+    findings: round.verdicts.flatMap(({ pass, findings }) =>
+      pass ? [] : findings.map(({ item, ...finding }) => ({ problem: brief(describeFinding(finding)), item })),
+    ),
+  }));
+  const { id } = assign(task, {
+    goal: task.start.goal,
+    input: null,
+    context: { ending: { status, reason }, output: brief(output), rounds },
+    role: role.runs === 'model' && exhaustion(task) ? { ...role, runs: 'rules' } : role,
+    budget: { steps: MEMORY_STEPS, max_steps: MEMORY_STEPS, role_timeout: task.limits.role_timeout },
+  });
+  task.distilling = [...task.distilling, id];
+}

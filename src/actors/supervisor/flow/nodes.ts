@@ -1,0 +1,110 @@
+/** Compiles each shape of loop to the same thing: named states, and the events that lead from one to another. */
+import type { Definition, ForEach, MachineState, RoleSpec, Stage } from '../../../protocol/definition.ts';
+
+export interface Node {
+  name: string;
+  /** `choose`: the orchestrator picks the next state. `ask`: a person says yes or no. */
+  kind: 'work' | 'choose' | 'ask' | 'end';
+  roles: string[];
+  for_each?: ForEach;
+  ask?: string;
+  /** By event: `next`, `pass`, `fail`, `split`, or a `pick`. */
+  edges: Map<string, string>;
+  /** Whether `max_rounds` limits how often it is entered. */
+  counted: boolean;
+}
+
+export const DONE = 'done';
+export const FAILED = 'failed';
+export const INCOMPLETE = 'incomplete';
+
+const PICK = 'pick:';
+export const pick = (move: string): string => `${PICK}${move}`;
+export const pickedBy = (event: string): string | undefined =>
+  event.startsWith(PICK) ? event.slice(PICK.length) : undefined;
+
+const end = (name: string): Node => ({ name, kind: 'end', roles: [], edges: new Map(), counted: false });
+
+/** The initial state comes first. */
+export function nodesOf({ flow, roles }: Definition): Node[] {
+  const named = (kind: RoleSpec['kind']) => roles.filter((role) => role.kind === kind).map(({ name }) => name);
+  const [validators, [orchestrator]] = [named('validator'), named('orchestrator')];
+  const taken = new Set(flow.type === 'machine' ? flow.states.map(({ name }) => name) : [DONE, FAILED, INCOMPLETE]);
+
+  function node(kind: Node['kind'], stage: Stage, label = stage.roles.join('+')): Node {
+    let name = label;
+    for (let count = 2; taken.has(name); count++) name = `${label} (${count})`;
+    taken.add(name);
+    return { ...stage, name, kind, edges: new Map(), counted: kind !== 'choose' };
+  }
+
+  /** States in a row. A failed verdict on the way ends the task. */
+  function chain(stages: Stage[], last: Node): Node[] {
+    const nodes = stages.map((stage) => node('work', stage));
+    for (const [index, { roles, edges }] of nodes.entries()) {
+      const { name: next } = nodes[index + 1] ?? last;
+      if (roles.some((role) => validators.includes(role))) edges.set('pass', next).set('fail', INCOMPLETE);
+      else edges.set('next', next);
+    }
+    return [...nodes, last];
+  }
+
+  function loop(stages: Stage[], checkers: string[]): Node[] {
+    const check = node('work', { roles: checkers });
+    const nodes = chain(stages, check);
+    check.edges.set('pass', DONE).set('fail', nodes.at(-2)?.name ?? INCOMPLETE);
+    return nodes;
+  }
+
+  function orchestrated(chooser: string): Node[] {
+    const choice = node('choose', { roles: [chooser] });
+    const executors = named('executor');
+    const work = executors.map((role) => node('work', { roles: [role] }));
+    for (const { name, roles } of work) choice.edges.set(pick(roles.join()), name);
+    if (executors.length > 1) {
+      const several = node('work', { roles: executors }, 'several at once');
+      choice.edges.set('split', several.name);
+      work.push(several);
+    }
+    const check = node('work', { roles: validators });
+    for (const role of validators) choice.edges.set(pick(role), check.name);
+    check.edges.set('pass', DONE).set('fail', choice.name);
+    return [
+      choice,
+      ...work.map((state) => ({ ...state, edges: state.edges.set('next', choice.name), counted: false })),
+      check,
+    ];
+  }
+
+  function written({ next, ...state }: MachineState): Node[] {
+    const own: Node = { ...state, kind: state.ask === undefined ? 'work' : 'ask', edges: new Map(), counted: true };
+    const picks = (moves: string[]) => new Map(moves.map((move) => [pick(move), move]));
+    if (typeof next !== 'string' && !Array.isArray(next)) return [{ ...own, edges: new Map(Object.entries(next)) }];
+    if (state.roles.length === 1 && state.roles[0] === orchestrator)
+      return [{ ...own, kind: 'choose', edges: picks([next].flat()) }];
+    if (typeof next === 'string' && own.kind === 'work') return [{ ...own, edges: own.edges.set('next', next) }];
+    const choice =
+      Array.isArray(next) && node('choose', { roles: orchestrator ? [orchestrator] : [] }, `after ${own.name}`);
+    const target = choice ? choice.name : String(next);
+    if (own.kind === 'ask') own.edges.set('pass', target).set('fail', FAILED);
+    else own.edges.set('next', target);
+    return choice ? [own, { ...choice, edges: picks([next].flat()) }] : [own];
+  }
+
+  function states(): Node[] {
+    if (flow.type === 'debate') return loop([{ roles: named('executor') }], named('judge').slice(0, 1));
+    if (flow.type === 'machine') {
+      const isInitial = ({ name }: Node) => Number(name === flow.initial);
+      return flow.states.flatMap(written).sort((a, b) => isInitial(b) - isInitial(a));
+    }
+    if (flow.type === 'pipeline') return chain(flow.stages, end(DONE)).slice(0, -1);
+    return orchestrator === undefined ? loop(flow.stages, validators) : orchestrated(orchestrator);
+  }
+
+  const nodes = states();
+  const reached = new Set(nodes.flatMap(({ edges }) => [...edges.values()]));
+  const ends = [DONE, FAILED, INCOMPLETE].filter(
+    (name) => reached.has(name) && !nodes.some((state) => state.name === name),
+  );
+  return [...nodes, ...ends.map(end)];
+}

@@ -1,0 +1,111 @@
+/** Jobs, and the letters that start, wake and stop their assignments. */
+import type { RoleSpec } from '../../protocol/definition.ts';
+import type { Header } from '../../protocol/envelope.ts';
+import type { Budget } from '../../protocol/usage.ts';
+import type { Assignment } from '../../protocol/work.ts';
+import { contextFor, hearsGuidance, inputFor } from './briefing.ts';
+import { emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
+
+export function addJob(task: Task, order: Order, slot: number): Job {
+  const job: Job = {
+    ...order,
+    id: ++task.made,
+    slot,
+    owner: order.role,
+    phase: 'ready',
+    resume: {},
+    depth: 0,
+    failures: 0,
+    reflections: 0,
+    escalated: false,
+    heard: 0,
+  };
+  task.jobs.push(job);
+  return job;
+}
+
+/** A role defined on the fly is served from the mailbox of the role that it is based on. */
+export const mailboxOf = (role: RoleSpec): string => role.based_on ?? role.name;
+
+export function modelOf(task: Task, role: RoleSpec): string | undefined {
+  return task.models.get(role.name) ?? role.model;
+}
+
+/** Mails a new assignment, and gives its id. A retry keeps the key of the attempt before it. */
+export function assign(
+  task: Task,
+  work: Omit<Assignment, 'max_retries' | 'tool_timeout'>,
+  retried?: Job['attempt'],
+): NonNullable<Job['attempt']> {
+  const id = `a${++task.assignments}`;
+  const [key, version] = retried ? [retried.key, retried.version + 1] : [`${task.id}/${id}`, 1];
+  const { max_retries, tool_timeout } = task.limits;
+  const depends_on = [...new Set([task.cause, ...(task.stage?.after ?? [])])];
+  emit(
+    task,
+    { type: 'assignment', payload: { ...work, max_retries, tool_timeout } },
+    { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
+  );
+  return { id, key, version, open: true, steps: 0 };
+}
+
+const letterTo = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
+
+/** Sets the job to work: wakes its open assignment, or makes a new one. */
+export function launch(task: Task, job: Job, budget: Budget): void {
+  const { role, resume } = job;
+  const model = modelOf(task, role);
+  const breaks = task.breaks.length > 0 && { breaks: [...task.breaks] };
+  if (job.attempt?.open) {
+    const news = hearsGuidance(job) ? task.guidance.slice(job.heard) : [];
+    const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
+    const changes = { ...(instruction && { instruction }), ...(model !== role.model && { model }) };
+    emit(task, { type: 'resume', payload: { ...resume, ...changes, ...breaks, budget } }, letterTo(job));
+  } else {
+    if (resume.instruction)
+      job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
+    const { checkpoint_every } = task.definition.supervisor;
+    const tree = job.tree ?? task.stage?.base;
+    const work = {
+      goal: job.goal,
+      input: inputFor(task, job),
+      context: contextFor(task, job),
+      role: model === role.model ? role : { ...role, model },
+      budget,
+      ...(checkpoint_every !== undefined && role.kind === 'executor' && { checkpoint_every }),
+      ...(tree !== undefined && { tree, base_tree: task.start.workspace?.tree }),
+      ...(roleOfKind(task, 'memory') && { recall: true as const }),
+      ...breaks,
+    };
+    job.attempt = assign(task, work, job.attempt);
+  }
+  job.phase = 'working';
+  job.slice = budget;
+  job.resume = {};
+  job.heard = task.guidance.length;
+  // Our own workers time themselves, so that queueing does not count.
+  job.due = role.runs === 'external' ? task.at + budget.role_timeout : undefined;
+}
+
+/** Ends the job's open assignment, wherever it is. */
+export function revoke(task: Task, job: Job, reason: string): void {
+  if (job.attempt?.open) {
+    emit(task, { type: 'revoke', payload: { reason } }, letterTo(job));
+    job.attempt = { ...job.attempt, open: false };
+  }
+  job.slice = undefined;
+  job.due = undefined;
+}
+
+/** Gives the job other work: its next assignment is not a retry. */
+export function redirect(job: Job, order: Order): void {
+  Object.assign(job, order);
+  job.attempt = undefined;
+  job.resume = {};
+  job.failures = 0;
+  job.phase = 'ready';
+}
+
+export function removeJob(task: Task, job: Job): void {
+  task.jobs = task.jobs.filter(({ id }) => id !== job.id);
+}

@@ -1,0 +1,146 @@
+/** The orchestrator's moves: which are legal now, and what a set of dispatches comes to. */
+import { z } from 'zod';
+import { Dispatch } from '../../protocol/answers.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import type { RoleSpec } from '../../protocol/definition.ts';
+import { describeIssues } from '../../protocol/envelope.ts';
+import { misfit } from '../../protocol/json-schema.ts';
+import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
+import { byteLength, clip, messageOf } from '../../protocol/text.ts';
+import { lists } from '../../protocol/tool-names.ts';
+import { DONE, FAILED, type Node, pickedBy } from './flow/nodes.ts';
+import { emit, type Order, roleNamed, type Task } from './state.ts';
+
+const MOST_DISPATCHES = 50;
+const GOAL_CHARS = 300;
+const Dispatches = z.array(Dispatch).min(1).max(MOST_DISPATCHES);
+
+interface Move {
+  name: string;
+  description: string;
+  event: string;
+  target: Node;
+  roles: RoleSpec[];
+}
+
+export function isExhausted(task: Task, node: Node): boolean {
+  return node.counted && (task.visits.get(node.name) ?? 0) >= task.limits.max_rounds;
+}
+
+function describe(target: Node, roles: RoleSpec[]): string {
+  if (target.kind === 'end') return target.name === FAILED ? 'give the task up' : 'end the task as done';
+  if (target.kind === 'ask') return `ask a person: ${target.ask}`;
+  if (roles.every(({ kind }) => kind === 'validator')) return 'check the work so far';
+  const about = ({ name, description, tools }: RoleSpec) =>
+    `${description ?? `work by ${name}`}${tools.length > 0 ? ` (tools: ${tools.join(', ')})` : ''}`;
+  return roles.map(about).join('; ');
+}
+
+export function movesOf(task: Task): Move[] {
+  const from = task.stage?.node;
+  return [...(from?.edges.keys() ?? [])].flatMap((event): Move[] => {
+    const name = pickedBy(event);
+    const target = from && task.chart.target(from.name, event);
+    if (name === undefined || !target || isExhausted(task, target)) return [];
+    if (target.name === DONE && task.rejectedBy.length > 0) return [];
+    const roles = target.roles.flatMap((role) => roleNamed(task, role) ?? []);
+    const spawned = task.spawned.filter(({ based_on }) => target.roles.join() === based_on);
+    return [
+      { name, description: describe(target, roles), event, target, roles },
+      ...spawned.map((role) => ({
+        name: role.name,
+        description: describe(target, [role]),
+        event,
+        target,
+        roles: [role],
+      })),
+    ];
+  });
+}
+
+/** A role made on the fly, or why it cannot be made. */
+function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<Dispatch['define']>): RoleSpec | string {
+  const [base] = move.roles;
+  const { name, prompt, output } = wanted;
+  if (move.roles.length !== 1 || base?.runs !== 'model' || !chooser.spawn?.includes(base.name)) {
+    return `the loop does not allow new roles to be defined from "${move.name}"`;
+  }
+  const isTaken =
+    [SUPERVISOR, USER, ...task.chart.nodes.keys()].includes(name) ||
+    task.definition.roles.some((role) => role.name === name);
+  if (isTaken || name.trim() === '' || byteLength(name) > BOUNDS.nameBytes) {
+    return `a new role needs a name of its own, of at most ${BOUNDS.nameBytes} bytes`;
+  }
+  const tools = wanted.tools ?? base.tools;
+  const extra = tools.filter((tool) => !lists(base.tools, tool));
+  if (extra.length > 0)
+    return `"${name}" cannot hold ${extra.join(', ')}: "${base.name}" holds only ${base.tools.join(', ') || 'no tools'}`;
+  try {
+    if (output) misfit(output, null);
+  } catch (error) {
+    return `the output of "${name}" is not a JSON Schema: ${messageOf(error)}`;
+  }
+  return { name, kind: base.kind, runs: 'model', model: base.model, prompt, tools, output, based_on: base.name };
+}
+
+function refuse(task: Task, to: string, problem: string): string {
+  const from = task.stage?.node.name ?? null;
+  const payload = {
+    from,
+    to: clip(to, 100),
+    event: 'dispatch',
+    round: task.rounds.length,
+    reason: problem,
+    refused: true,
+  } as const;
+  emit(task, { type: 'transition', payload });
+  return problem;
+}
+
+/** Makes the dispatches the task's next move. If the statechart does not allow them, journals that and says why. */
+export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): string | undefined {
+  const parsed = Dispatches.safeParse([answer].flat());
+  if (!parsed.success) return refuse(task, '', `its answer is not a dispatch: ${describeIssues(parsed.error)}`);
+  const legal = movesOf(task);
+  const picked: { move: Move; dispatch: Dispatch; roles: RoleSpec[] }[] = [];
+  for (const dispatch of parsed.data) {
+    const move = legal.find(({ name }) => name === dispatch.role);
+    const choice = legal.map(({ name }) => name).join(', ');
+    if (!move)
+      return refuse(
+        task,
+        dispatch.role,
+        `"${clip(dispatch.role, 100)}" is not a legal move now; the legal moves are ${choice}`,
+      );
+    const made = dispatch.define && define(task, chooser, move, dispatch.define);
+    if (typeof made === 'string') return refuse(task, dispatch.role, made);
+    picked.push({ move, dispatch, roles: made ? [made] : move.roles });
+  }
+
+  const targets = new Set(picked.map(({ move }) => move.target));
+  const isWork = picked.every(({ roles }) => roles.length > 0 && roles.every(({ kind }) => kind === 'executor'));
+  const event = targets.size === 1 ? picked[0]?.move.event : isWork && task.stage?.node.edges.has('split') && 'split';
+  if (!event) {
+    const names = [...targets].map(({ name }) => name).join(' and ');
+    return refuse(task, names, `${names} cannot run at the same time; choose one`);
+  }
+
+  // Validators judge the task's goal, once each, whatever the orchestrator would have them look at.
+  const orders = picked.flatMap(({ dispatch, roles }, index) =>
+    roles.flatMap((role): Order[] => {
+      if (role.kind === 'executor') return [{ role, goal: dispatch.goal?.trim() || task.start.goal, extra: {} }];
+      return index === 0 ? [{ role, goal: task.start.goal, extra: {} }] : [];
+    }),
+  );
+  for (const {
+    dispatch,
+    roles: [role],
+  } of picked) {
+    if (dispatch.define && role) task.spawned = [...task.spawned.filter(({ name }) => name !== role.name), role];
+    const goal = dispatch.goal ? ` Goal: ${clip(dispatch.goal, GOAL_CHARS)}` : '';
+    const line = `dispatched ${dispatch.define?.name ?? dispatch.role}: ${clip(dispatch.reason, GOAL_CHARS)}${goal}`;
+    task.decisions = [...task.decisions, `Decision ${task.decisions.length + 1}: ${line}`];
+  }
+  task.move = { event, reason: parsed.data.map(({ reason }) => reason).join(' '), orders };
+  return undefined;
+}

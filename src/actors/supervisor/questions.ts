@@ -1,0 +1,64 @@
+/** The one durable question: approvals, `ask_human`, unknown outcomes, gates, recoveries and breakpoints. */
+import type { Answer } from '../../protocol/control.ts';
+import type { Question } from '../../protocol/outcome.ts';
+import { USER } from '../../protocol/subjects.ts';
+import { timestamp } from '../actor.ts';
+import { emit, type OpenQuestion, type Subject, type Task } from './state.ts';
+
+const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
+  approval: ['approve', 'reject'],
+  gate: ['approve', 'reject'],
+  ask: ['text', 'approve', 'reject'],
+  unknown_outcome: ['approve', 'reject', 'text'],
+  recovery: ['approve', 'reject', 'text'],
+  breakpoint: ['approve', 'step'],
+};
+
+export function ask(
+  task: Task,
+  subject: Subject,
+  asked: Omit<Question, 'id'> & { id?: string },
+  assignment_id?: string,
+): void {
+  const timeout = asked.kind === 'breakpoint' ? undefined : task.definition.approval_timeout;
+  const { expires_at: _, id = `q${++task.made}`, ...rest } = asked;
+  const question = { id, ...rest, ...(timeout !== undefined && { expires_at: timestamp(task.at + timeout) }) };
+  task.questions = [...task.questions, { ...subject, question }];
+  emit(task, { type: 'question', payload: question }, { to: USER, ...(assignment_id && { assignment_id }) });
+}
+
+export function expiryOf({ question }: OpenQuestion): number | undefined {
+  return question.expires_at === undefined ? undefined : Date.parse(question.expires_at);
+}
+
+export function close(task: Task, open: OpenQuestion, answer: Answer): void {
+  const { id } = open.question;
+  task.questions = task.questions.filter(({ question }) => question.id !== id);
+  task.decided = new Map(task.decided).set(id, answer);
+  emit(task, { type: 'decision', payload: { ...answer, question: id } });
+}
+
+function describe(id: string, { decision, by }: Answer): string {
+  if (by === 'timeout') return `Question ${id} has expired, and was denied`;
+  const verb = { approve: 'approved', reject: 'rejected', text: 'answered', step: 'stepped past' }[decision];
+  return `Question ${id} was already ${verb}${by ? ` by ${by}` : ''}, and that decision stands`;
+}
+
+/** The question that the answer decides, or why it decides none. */
+export function questionFor(task: Task, answer: Answer, at: number): OpenQuestion | string {
+  const open = task.outcome ? [] : task.questions;
+  const ids = open.map(({ question }) => question.id);
+  if (answer.question === undefined && ids.length > 1)
+    return `${ids.length} questions are open. Name one: ${ids.join(', ')}`;
+  const id = answer.question ?? ids[0] ?? [...task.decided.keys()].at(-1);
+  const earlier = id === undefined ? undefined : task.decided.get(id);
+  if (id !== undefined && earlier) return describe(id, earlier);
+  const found = open.find(({ question }) => question.id === id);
+  if (!found)
+    return ids.length > 0 ? `There is no question ${id}. Open: ${ids.join(', ')}` : 'The task has no open question';
+  const { kind } = found.question;
+  if ((expiryOf(found) ?? Number.POSITIVE_INFINITY) <= at)
+    return describe(found.question.id, { decision: 'reject', by: 'timeout' });
+  if (DECISIONS[kind].includes(answer.decision)) return found;
+  return `Question ${id} (${kind}) takes ${DECISIONS[kind].join(' or ')}, not ${answer.decision}`;
+}

@@ -1,0 +1,100 @@
+/** What the analyst may advise, and the check that its advice passes before it is followed. */
+import { Advice } from '../../../protocol/answers.ts';
+import type { Strategy } from '../../../protocol/definition.ts';
+import { describeIssues } from '../../../protocol/envelope.ts';
+import { ACTION_NAMES, BUILT_IN_TOOLS, lists } from '../../../protocol/tool-names.ts';
+import type { Situation } from './incident.ts';
+import { type Decision, nextModel, rolesConcerned } from './rules.ts';
+
+const MOST_SUBTASKS = 20;
+
+function canGoDeeper({ task, job }: Situation): boolean {
+  return job?.role.kind === 'executor' && job.depth < task.limits.max_depth;
+}
+
+/** The roles that could take the job over. */
+export function standIns(situation: Situation): string[] {
+  if (!canGoDeeper(situation)) return [];
+  const { task, job } = situation;
+  return task.definition.roles
+    .filter(({ kind, name }) => kind === 'executor' && name !== job?.role.name)
+    .map(({ name }) => name);
+}
+
+function strongerModel(situation: Situation): string | undefined {
+  return rolesConcerned(situation)
+    .map((role) => nextModel(situation, role, 'escalate_to'))
+    .find(Boolean);
+}
+
+export function strategiesFor(situation: Situation): Strategy[] {
+  const { task, incident } = situation;
+  if (incident.trigger === 'task_end') return ['abort'];
+  return task.definition.supervisor.strategies.filter((strategy) => {
+    if (strategy === 'decompose') return canGoDeeper(situation);
+    return strategy !== 'escalate' || strongerModel(situation) !== undefined || standIns(situation).length > 0;
+  });
+}
+
+/** `the deploy_app tool`, or `tool "deploy"`: a word that is marked as a name, beside the word tool. */
+const NAME = String.raw`[\`"']([\w.-]+)[\`"']|(\w+(?:[_.]\w+)+)`;
+const NAMED_TOOL = new RegExp(String.raw`(?:${NAME}) tool\b|\btool (?:${NAME})`, 'gi');
+const USED_TOOL = /\b(?:use|call|run|try|invoke) (?:the )?[`"']?([a-z]+(?:_[a-z]+)+)/gi;
+
+function inventedTool(situation: Situation, { instruction, role }: Advice): string | undefined {
+  const { roles } = situation.task.definition;
+  const concerned = role
+    ? roles.filter(({ name }) => name === role)
+    : situation.job
+      ? rolesConcerned(situation)
+      : roles;
+  const held = [...ACTION_NAMES, ...concerned.flatMap(({ tools }) => tools)];
+  const text = instruction ?? '';
+  const named = [...text.matchAll(NAMED_TOOL)].flatMap((match) => match.slice(1).filter(Boolean));
+  // Code has names of this form too, so one counts as a tool only if it is some tool's name.
+  const isTool = (name: string) => BUILT_IN_TOOLS.has(name) || roles.some(({ tools }) => tools.includes(name));
+  const used = [...text.matchAll(USED_TOOL)].map(([, name = '']) => name).filter(isTool);
+  return [...named, ...used].find((name) => !lists(held, name));
+}
+
+function problemWith(situation: Situation, advice: Advice): string | undefined {
+  const { strategy, instruction, role, root_cause } = advice;
+  const subtasks = advice.subtasks ?? [];
+  const { task, job } = situation;
+  if (!strategiesFor(situation).includes(strategy)) return `${strategy} is not allowed here`;
+  if (role && !task.definition.roles.some(({ name }) => name === role) && role !== job?.role.name)
+    return `there is no role "${role}"`;
+  if (strategy === 'adjust_and_retry' && !instruction?.trim()) return 'adjust_and_retry needs an instruction';
+  if (
+    strategy === 'decompose' &&
+    (subtasks.length === 0 || subtasks.length > MOST_SUBTASKS || subtasks.some((goal) => !goal.trim()))
+  ) {
+    return `decompose needs 1 to ${MOST_SUBTASKS} subtasks, none of them empty`;
+  }
+  if (strategy === 'escalate' && !standIns(situation).includes(role ?? '') && strongerModel(situation) === undefined) {
+    return 'there is no stronger model, and it names no role that could take over';
+  }
+  const step = [...root_cause.matchAll(/\bstep (\d+)/gi)].find(([, number]) => Number(number) > task.steps);
+  if (step) return `there has been no ${step[0]}`;
+  const tool = inventedTool(situation, advice);
+  return tool && `the role has no tool "${tool}"`;
+}
+
+/** The decision that the analyst's answer comes to, or why it is thrown away. */
+export function checkAdvice(situation: Situation, answer: unknown): Decision | string {
+  const parsed = Advice.safeParse(answer);
+  if (!parsed.success) return describeIssues(parsed.error);
+  const { root_cause, strategy, instruction, subtasks, role } = parsed.data;
+  // The task has ended, so only the cause is of use.
+  if (situation.incident.trigger === 'task_end') return { strategy: 'abort', root_cause };
+  const takesOver = role && standIns(situation).includes(role);
+  return (
+    problemWith(situation, parsed.data) ?? {
+      strategy,
+      root_cause,
+      ...(instruction && { instruction }),
+      ...(strategy === 'decompose' && subtasks && { subtasks }),
+      ...(strategy === 'escalate' && (takesOver ? { role } : { model: strongerModel(situation) })),
+    }
+  );
+}

@@ -1,0 +1,143 @@
+/** The recovery rules: which remedies suit each trigger, and what each costs. No model is asked here. */
+import type { Limits, RoleSpec } from '../../../protocol/definition.ts';
+import type { Reflection, Trigger } from '../../../protocol/work.ts';
+import { modelOf } from '../jobs.ts';
+import type { Situation } from './incident.ts';
+
+export type Decision = Omit<Reflection, 'trigger' | 'evidence' | 'decided_by'>;
+
+export interface Remedy {
+  /** Of those that apply, the cheapest is taken. */
+  cost: number;
+  offer(situation: Situation): Decision | undefined;
+}
+
+const FIRST_DELAY_MS = 1000;
+const LONGEST_DELAY_MS = 60_000;
+
+/** The roles whose work the incident is about. */
+export function rolesConcerned({ task, job }: Situation): RoleSpec[] {
+  return job ? [job.role] : [...new Set(task.lastWork?.orders.map(({ role }) => role))];
+}
+
+export function nextModel(situation: Situation, role: RoleSpec, way: 'fallback' | 'escalate_to'): string | undefined {
+  const alias = modelOf(situation.task, role);
+  return alias === undefined ? undefined : situation.task.definition.models[alias]?.[way];
+}
+
+const carryOn: Remedy = { cost: 0, offer: () => ({ strategy: 'retry' }) };
+
+const backOff: Remedy = {
+  cost: 1,
+  offer({ task, incident: { attempts, retry_after_ms = 0 } }) {
+    const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
+    return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
+  },
+};
+
+/** An external program that stays silent may have died with the assignment, so it is offered again. */
+const sendAgain: Remedy = {
+  cost: 1,
+  offer: ({ task, job, incident }) =>
+    job?.role.runs === 'external' && incident.attempts <= task.limits.max_retries ? { strategy: 'retry' } : undefined,
+};
+
+const fallBack: Remedy = {
+  cost: 2,
+  offer(situation) {
+    const model = situation.job && nextModel(situation, situation.job.role, 'fallback');
+    return model === undefined ? undefined : { strategy: 'retry', model };
+  },
+};
+
+const tell = (write: (evidence: string) => string): Remedy => ({
+  cost: 3,
+  offer: ({ incident }) => ({ strategy: 'adjust_and_retry', instruction: write(incident.evidence) }),
+});
+
+export const escalate: Remedy = {
+  cost: 4,
+  offer(situation) {
+    const model = rolesConcerned(situation)
+      .map((role) => nextModel(situation, role, 'escalate_to'))
+      .find(Boolean);
+    return model === undefined || (situation.job ?? situation.task).escalated
+      ? undefined
+      : { strategy: 'escalate', model };
+  },
+};
+
+export const askPerson: Remedy = { cost: 5, offer: () => ({ strategy: 'human' }) };
+const stop: Remedy = { cost: 6, offer: () => ({ strategy: 'abort' }) };
+
+export interface Rule {
+  /** Remedies for a known failure. They come before the analyst, and do not count toward `max_reflections`. */
+  known?: Remedy[];
+  /** Present if the analyst may be asked: what is done without one, or when its advice is of no use. */
+  otherwise?: Remedy[];
+  /** Stopping here can be undone by raising this limit. */
+  limit?: keyof Limits;
+  /** It is no sign that the work is failing, so it does not count toward `max_reflections`. */
+  routine?: true;
+}
+
+/** When no remedy applies, `supervisor.on_exhausted` decides. */
+export const RULES: Record<Trigger, Rule> = {
+  model_error: { known: [backOff, fallBack] },
+  model_timeout: { known: [backOff, fallBack] },
+  model_unavailable: { known: [fallBack] },
+  no_credit: { known: [askPerson] },
+  unknown_outcome: { known: [askPerson] },
+  definition_mismatch: {},
+  crashes: {},
+  model_refused: { known: [fallBack], otherwise: [] },
+  context_overflow: { otherwise: [escalate] },
+  role_error: { known: [backOff], otherwise: [] },
+  tool_errors: { otherwise: [tell(() => 'Your last calls all failed. Read the errors, and try another way.')] },
+  tool_timeout: { otherwise: [tell(() => 'That call timed out. Ask for less at once, or try another way.')] },
+  invalid_answer: {
+    otherwise: [tell((problem) => `Your answer could not be used: ${problem}. Answer in exactly the form asked for.`)],
+  },
+  illegal_move: { otherwise: [tell((problem) => `Your last dispatch was refused: ${problem}.`)] },
+  stuck: {
+    otherwise: [
+      tell(
+        (evidence) => `You are repeating yourself: ${evidence}. Do something different, or answer with what you have.`,
+      ),
+    ],
+  },
+  need_reflection: {
+    otherwise: [tell(() => 'No more help is at hand. Make the most reasonable assumption, say what it is, and go on.')],
+  },
+  low_confidence: { otherwise: [tell(() => 'Check what you are unsure of, then answer again.')] },
+  handoff_failed: {
+    otherwise: [tell((problem) => `Your handoff was refused: ${problem}. Mend it, or do the work yourself.`)],
+  },
+  merge_conflict: {
+    otherwise: [
+      tell(
+        (evidence) => `Your last attempt was set aside: ${evidence}. Do the work again, on the files as they are now.`,
+      ),
+    ],
+  },
+  step_limit: { otherwise: [stop], limit: 'max_steps' },
+  role_timeout: { known: [sendAgain], otherwise: [stop], limit: 'role_timeout' },
+  no_convergence: { otherwise: [escalate] },
+  checkpoint: { otherwise: [carryOn], routine: true },
+  feedback: { otherwise: [tell((text) => `Feedback from the user: ${text}`)], routine: true },
+  task_end: { otherwise: [stop], routine: true },
+  task_timeout: { known: [stop] },
+  budget: { known: [stop] },
+};
+
+/** The cheapest remedy that applies and that the loop allows. Stopping and carrying on always are. */
+export function cheapest(situation: Situation, remedies: Remedy[]): Decision | undefined {
+  const { strategies } = situation.task.definition.supervisor;
+  return remedies
+    .toSorted((a, b) => a.cost - b.cost)
+    .map((remedy) => ({ remedy, decision: remedy.offer(situation) }))
+    .find(
+      ({ remedy, decision }) =>
+        decision && (remedy === stop || remedy === carryOn || strategies.includes(decision.strategy)),
+    )?.decision;
+}

@@ -1,0 +1,135 @@
+/** Carries out each of the six strategies. */
+import type { Strategy } from '../../../protocol/definition.ts';
+import type { Reflection } from '../../../protocol/work.ts';
+import { NO_ROUNDS } from '../../stuck/rounds.ts';
+import { stoppedBy } from '../budget.ts';
+import { end } from '../ending.ts';
+import { revoke } from '../jobs.ts';
+import { ask } from '../questions.ts';
+import { finishJob, nextSubtask, passOn } from '../results.ts';
+import { type Ending, emit, roleNamed } from '../state.ts';
+import type { Situation } from './incident.ts';
+import { type Decision, nextModel, RULES, rolesConcerned } from './rules.ts';
+
+type Act = (situation: Situation, decision: Decision, by: Reflection['decided_by']) => void;
+
+/** Lets the work go on. An assignment that has reached a limit cannot, so a new one starts from its files. */
+function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model }: Decision, forget: boolean): void {
+  if (!job) {
+    if (incident.trigger === 'feedback') task.guidance = [...task.guidance, instruction ?? incident.evidence];
+    else task.remark = instruction;
+    task.watch = NO_ROUNDS;
+    return;
+  }
+  if (model !== undefined) task.models = new Map(task.models).set(job.role.name, model);
+  if (RULES[incident.trigger].limit) revoke(task, job, incident.evidence);
+  job.resume = { ...(forget && { forget }), ...(instruction !== undefined && { instruction }) };
+  job.phase = delay_ms ? 'delayed' : 'ready';
+  job.due = delay_ms ? task.at + delay_ms : undefined;
+}
+
+const escalate: Act = (situation, decision) => {
+  const { task, job, incident } = situation;
+  const role = decision.role === undefined ? undefined : roleNamed(task, decision.role);
+  (job ?? task).escalated = true;
+  if (job && role) {
+    revoke(task, job, `${role.name} takes over`);
+    passOn(task, job, role, { problem: incident.evidence, cause: decision.root_cause, advice: decision.instruction });
+    return;
+  }
+  for (const concerned of rolesConcerned(situation)) {
+    const model = nextModel(situation, concerned, 'escalate_to');
+    if (model !== undefined) task.models = new Map(task.models).set(concerned.name, model);
+  }
+  goOn(situation, decision, true);
+};
+
+const decompose: Act = ({ task, job }, { subtasks = [] }) => {
+  if (!job) return;
+  revoke(task, job, 'its goal was split');
+  job.depth += 1;
+  nextSubtask(job, {
+    whole: { role: job.role, goal: job.goal, extra: job.extra },
+    subtasks,
+    answers: [],
+    parent: job.plan,
+  });
+};
+
+function describe({ job, incident }: Situation): string {
+  const evidence = incident.evidence.trim().replace(/\.$/, '');
+  if (incident.trigger === 'no_convergence') return `The rounds no longer converge: ${evidence}`;
+  if (incident.trigger === 'feedback') return `The user gave feedback: ${evidence}`;
+  return `Role "${job?.role.name}" cannot go on (${incident.trigger}): ${evidence}`;
+}
+
+const human: Act = (situation, { instruction }) => {
+  const { task, incident } = situation;
+  const choices = 'Approve to try again, reject to stop, or give an instruction as text.';
+  const kind = incident.trigger === 'unknown_outcome' ? 'unknown_outcome' : 'recovery';
+  const text = [`${describe(situation)}.`, instruction, choices].filter(Boolean).join(' ');
+  task.incidents.push({ ...incident, referred: true });
+  ask(task, { about: 'incident', id: incident.id }, { kind, text }, incident.assignment_id);
+};
+
+function endingOf(situation: Situation, { root_cause }: Decision, by: Reflection['decided_by']): Ending {
+  const { task, job, incident } = situation;
+  const { limit, known, otherwise } = RULES[incident.trigger];
+  const { max_retries, max_reflections } = task.limits;
+  const what = `${describe(situation)}${root_cause ? `. Root cause: ${root_cause.replace(/\.$/, '')}` : ''}`;
+  // Without `otherwise`, the failure is of a kind on which no model call is spent.
+  const explained = by !== 'rules' || !otherwise;
+  if (limit) return { ...stoppedBy(task, limit, what), explained };
+  const status = incident.trigger === 'no_convergence' ? 'incomplete' : 'failed';
+  const why =
+    (by === 'human' && ' A person chose to stop.') ||
+    (by === 'rules' &&
+      (job ?? task).reflections >= max_reflections &&
+      ` ${max_reflections} reflections in a row brought no progress (limits.max_reflections).`) ||
+    (by === 'rules' &&
+      known &&
+      incident.attempts > max_retries &&
+      ` It was tried ${incident.attempts} times (limits.max_retries).`);
+  return { status, reason: `${what}.${why || ''}`, explained };
+}
+
+const abort: Act = (situation, decision, by) => {
+  const { task, job } = situation;
+  if (task.ending && !job) {
+    if (decision.root_cause)
+      task.ending = { ...task.ending, reason: `${task.ending.reason} Root cause: ${decision.root_cause}` };
+    return;
+  }
+  const ending = endingOf(situation, decision, by);
+  if (job && task.stage?.node.for_each?.on_error === 'continue') {
+    revoke(task, job, 'its item was given up');
+    finishJob(task, { ...job, tree: undefined }, { error: describe(situation) });
+  } else if (job && (ending.limit || task.ending)) {
+    job.phase = 'blocked';
+    job.blockedBy = ending;
+  } else {
+    end(task, ending);
+  }
+};
+
+const ACTS: Record<Strategy, Act> = {
+  retry: (situation, decision) => goOn(situation, decision, true),
+  adjust_and_retry: (situation, decision) => goOn(situation, decision, false),
+  decompose,
+  escalate,
+  human,
+  abort,
+};
+
+/** Journals the decision with its trigger, evidence and maker, and carries it out. */
+export function decide(situation: Situation, decision: Decision, decided_by: Reflection['decided_by']): void {
+  const { task, incident } = situation;
+  const { trigger, evidence, assignment_id } = incident;
+  task.incidents = task.incidents.filter(({ id }) => id !== incident.id);
+  emit(
+    task,
+    { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } },
+    assignment_id ? { assignment_id } : {},
+  );
+  ACTS[decision.strategy](situation, decision, decided_by);
+}

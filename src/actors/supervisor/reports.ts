@@ -1,0 +1,90 @@
+/** Messages from roles: which job each is about, and what it does to that job. */
+import type { Arrival, Objection } from '../actor.ts';
+import { takeAnswer } from './answers.ts';
+import { applyNote, noteProblem } from './blackboard.ts';
+import { charge, deadlineOf } from './budget.ts';
+import { ask } from './questions.ts';
+import { openIncident } from './recovery/incident.ts';
+import { takeAdvice } from './recovery/reflect.ts';
+import { parsedAnswer, takeResult } from './results.ts';
+import { type Job, roleOfKind, type Task } from './state.ts';
+
+type Report = Arrival<'result' | 'note' | 'wait' | 'trouble'>;
+
+const isAbout = ({ assignment_id, depends_on }: Report, id: string) => assignment_id === id || depends_on.includes(id);
+
+function jobOf(task: Task, report: Report): Job | undefined {
+  return task.jobs.find(({ attempt }) => attempt?.open && isAbout(report, attempt.id));
+}
+
+export function reportObjection(task: Task, report: Report): Objection | undefined {
+  const job = jobOf(task, report);
+  if (report.type === 'note' && !report.payload.awaited) {
+    const problem = task.outcome
+      ? 'the task has ended'
+      : noteProblem(task, report.payload, job?.role.name ?? report.from, job);
+    return problem === undefined ? undefined : { reason: problem };
+  }
+  if (report.type === 'result' && task.distilling.some((id) => isAbout(report, id))) return undefined;
+  if (!job?.attempt) {
+    const known = [report.assignment_id, ...report.depends_on].find((id) => /^a\d+$/.test(id ?? ''));
+    return { reason: known ? `assignment ${known} is not open` : 'depends_on does not hold the id of an assignment' };
+  }
+  if (report.version < job.attempt.version) return { reason: `version ${report.version} is stale`, stale: true };
+  return job.phase === 'working' ? undefined : { reason: `assignment ${job.attempt.id} is not at work` };
+}
+
+export function takeReport(task: Task, report: Report): void {
+  const job = jobOf(task, report);
+  if (report.type === 'note' && !report.payload.awaited) {
+    applyNote(task, report.payload, job?.role.name ?? report.from, job);
+    return;
+  }
+  if (!job?.attempt) {
+    charge(task, roleOfKind(task, 'memory')?.name ?? report.from, report.payload);
+    task.distilling = task.distilling.filter((id) => !isAbout(report, id));
+    return;
+  }
+
+  const { slice, role } = job;
+  const { usage, tree } = report.payload;
+  const reported = report.payload.steps ?? usage?.model_calls ?? 0;
+  const steps = role.kind === 'orchestrator' && role.runs !== 'model' ? Math.max(1, reported) : reported;
+  charge(task, role.name, { ...report.payload, steps });
+  job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
+  // Only our own workers put files on the bus.
+  if (role.runs !== 'external') job.tree = tree ?? job.tree;
+  job.slice = undefined;
+  job.due = undefined;
+  job.phase = 'ready';
+
+  if (report.type === 'note') {
+    job.resume = { result: applyNote(task, report.payload, role.name, job) };
+  } else if (report.type === 'wait') {
+    for (const question of report.payload.questions) ask(task, { about: 'job', id: job.id }, question, job.attempt.id);
+    if (report.payload.questions.length > 0) job.phase = 'asking';
+  } else if (report.type === 'result') {
+    if (job.advises === undefined) takeResult(task, job, report.payload);
+    else takeAdvice(task, job, { answer: parsedAnswer(role, report.payload.output) });
+  } else {
+    const { trigger, evidence, progressed } = report.payload;
+    const isSameDeadline = slice?.until !== undefined && slice.until === deadlineOf(task);
+    // The worker's clock may be ahead of this one. Its word counts, or it would be resumed only to stop again.
+    if (trigger === 'task_timeout' && isSameDeadline)
+      task.clock = { spentMs: task.limits.task_timeout ?? 0, since: task.at };
+    if (trigger === 'task_timeout' || trigger === 'budget') return;
+    if (progressed && trigger !== 'step_limit' && trigger !== 'role_timeout') job.reflections = 0;
+    if (job.advises === undefined) openIncident(task, trigger, evidence, job, report.payload);
+    else takeAdvice(task, job, { failure: `it failed (${trigger}): ${evidence}` });
+  }
+}
+
+/** What a fenced worker's external call returned settles the question of its outcome, if that is still open. */
+export function takeLate(task: Task, { payload: { question, observation } }: Arrival<'late'>): void {
+  const open = task.questions.find((some) => some.question.id === question && some.question.kind === 'unknown_outcome');
+  const job = open?.about === 'job' ? task.jobs.find(({ id }) => id === open.id) : undefined;
+  if (!open || !job) return;
+  const { status, data, error_message } = observation;
+  takeAnswer(task, open, { decision: 'text', by: 'the late result' });
+  job.resume = { result: { status, data, error_message } };
+}

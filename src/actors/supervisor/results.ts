@@ -1,0 +1,129 @@
+/** What becomes of an assignment's result: a handoff, the next subtask, a move, or a finished job. */
+import type { z } from 'zod';
+import { Judgement, Review } from '../../protocol/answers.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import type { RoleSpec } from '../../protocol/definition.ts';
+import { describeIssues, type Payload } from '../../protocol/envelope.ts';
+import { isObject, parseJson } from '../../protocol/json.ts';
+import { misfit } from '../../protocol/json-schema.ts';
+import { asText, byteLength } from '../../protocol/text.ts';
+import type { Result } from '../../protocol/work.ts';
+import { handoffProblem } from '../agent/handoff.ts';
+import { write } from './blackboard.ts';
+import { redirect, removeJob } from './jobs.ts';
+import { takeDispatches } from './moves.ts';
+import { openIncident } from './recovery/incident.ts';
+import { type Finished, type Job, type Plan, roleNamed, type Task } from './state.ts';
+
+const SHAPES: Partial<Record<RoleSpec['kind'], z.ZodType>> = { validator: Review, judge: Judgement };
+
+/** A command or an external program may give its JSON as text. */
+export function parsedAnswer(role: RoleSpec, output: unknown): unknown {
+  const wantsJson = role.kind !== 'executor' || (role.output !== undefined && role.output.type !== 'string');
+  return wantsJson && role.runs !== 'model' && typeof output === 'string' ? (parseJson(output) ?? output) : output;
+}
+
+function answerProblem(role: RoleSpec, output: unknown): string | undefined {
+  if (byteLength(asText(output)) > BOUNDS.answerBytes) return `it is over the limit of ${BOUNDS.answerBytes} bytes`;
+  const error = SHAPES[role.kind]?.safeParse(output).error;
+  if (error) return describeIssues(error);
+  return role.kind === 'executor' && role.output ? misfit(role.output, output) : undefined;
+}
+
+export function takeResult(task: Task, job: Job, result: Result): void {
+  const output = parsedAnswer(job.role, result.output);
+  if (result.error != null) {
+    openIncident(
+      task,
+      'role_error',
+      asText(isObject(result.error) ? (result.error.message ?? result.error) : result.error),
+      job,
+    );
+  } else if (result.handoff) {
+    handOff(task, job, result.handoff);
+  } else if (job.role.kind === 'orchestrator') {
+    const problem = takeDispatches(task, job.role, output);
+    if (problem) openIncident(task, 'illegal_move', problem, job);
+    else finishJob(task, job, output);
+  } else {
+    const problem = answerProblem(job.role, output);
+    if (problem) openIncident(task, 'invalid_answer', `its answer does not fit: ${problem}`, job);
+    else if (job.plan) finishSubtask(task, job, job.plan, output);
+    else finishJob(task, job, output, result.checks);
+  }
+}
+
+/** Gives the job to another role, with what is known so far. */
+export function passOn(task: Task, job: Job, role: RoleSpec, context: unknown): void {
+  const from = job.role.name;
+  write(task, { key: `handover.${job.attempt?.id}`, value: context, by: from }, job);
+  redirect(job, { role, goal: job.goal, extra: { ...job.extra, handover: { from, context } } });
+  job.depth += 1;
+}
+
+function handOff(task: Task, job: Job, handoff: NonNullable<Result['handoff']>): void {
+  const problem = handoffProblem(job.role, handoff);
+  const next = roleNamed(task, handoff.next_agent_id);
+  if (next && !problem) passOn(task, job, next, handoff.handover_context);
+  else openIncident(task, 'handoff_failed', problem ?? `there is no role "${handoff.next_agent_id}"`, job);
+}
+
+/** Subtasks run in order, each on the files and with the answers of those before it. */
+export function nextSubtask(job: Job, plan: Plan): boolean {
+  const goal = plan.subtasks[plan.answers.length];
+  if (goal === undefined) return false;
+  const { role, extra } = plan.whole;
+  job.plan = plan;
+  redirect(job, { role: { ...role, output: undefined }, goal, extra });
+  return true;
+}
+
+function finishSubtask(task: Task, job: Job, before: Plan, output: unknown): void {
+  const plan = { ...before, answers: [...before.answers, { role: `subtask ${before.answers.length + 1}`, output }] };
+  job.reflections = 0;
+  if (nextSubtask(job, plan)) return;
+  const { role, goal, extra } = plan.whole;
+  const joined = plan.answers.map((answer) => asText(answer.output)).join('\n\n');
+  job.plan = plan.parent;
+  job.depth -= 1;
+  if (role.output) {
+    const instructions = ['The subtasks are done. Join their answers into one, and do none of their work again.'];
+    redirect(job, { role, goal, extra: { ...extra, answers: [...plan.answers], instructions } });
+  } else if (plan.parent) {
+    finishSubtask(task, job, plan.parent, joined);
+  } else {
+    finishJob(task, { ...job, ...plan.whole }, joined);
+  }
+}
+
+export function finishJob(task: Task, job: Job, output: unknown, checks: Finished['checks'] = []): void {
+  const { stage } = task;
+  removeJob(task, job);
+  if (!stage) return;
+  const finished = { job, message: task.cause, output, checks };
+  const changedFiles = job.owner.kind === 'executor' && job.tree !== undefined && job.tree !== stage.base;
+  task.stage = {
+    ...stage,
+    finished: [...stage.finished, finished],
+    unmerged: changedFiles ? [...stage.unmerged, finished] : stage.unmerged,
+  };
+}
+
+/** A job whose changes conflict with those before it is reopened. Nothing is ever overwritten. */
+export function takeMerge(task: Task, { tree, changed_files, conflicts }: Payload<'merge'>): void {
+  const { stage } = task;
+  if (!stage) return;
+  const pathsOf = ({ job }: Finished) =>
+    conflicts.find(({ assignment_id }) => assignment_id === job.attempt?.id)?.paths;
+  task.tree = tree;
+  task.changedFiles = changed_files;
+  task.stage = { ...stage, unmerged: [], finished: stage.finished.filter((finished) => !pathsOf(finished)) };
+  if (task.ending && !task.ending.limit) return;
+  for (const finished of stage.unmerged) {
+    const paths = pathsOf(finished);
+    if (!paths) continue;
+    const job = { ...finished.job, tree: undefined, redo: true };
+    task.jobs.push(job);
+    openIncident(task, 'merge_conflict', `its changes conflict with a parallel role's in ${paths.join(', ')}`, job);
+  }
+}
