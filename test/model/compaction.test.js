@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { callTool, callTools } from '../../dist/testing/index.js';
 import { endpoint, flawsIn, mindOn, ok } from './harness.js';
@@ -69,6 +70,28 @@ it.each(['x', '字'])('cuts one result of %s that is larger than the window', as
   expect(trail).toMatchObject([{ type: 'action' }, { type: 'summary', turns: 0 }, { type: 'action' }]);
   expect(requests[1].messages.at(-1).content).toMatch(new RegExp(`${letter}{1000}… \\[cut`));
   expect(tokensOf(requests[1])).toBeLessThan(4000);
+});
+
+it('shows results whole again after a crowded step that had to cut them short', async () => {
+  const crowded = callTools(...Array.from({ length: 20 }, () => ['read']));
+  const { think, requests } = recording((n) => (n === 1 ? crowded : callTool('read')));
+  await work(think, { steps: 3, result: () => 'x'.repeat(2000) });
+  expect(requests[1].messages.at(-1).content).toContain('[cut');
+  expect(requests[2].messages.at(-1).content).toContain('x'.repeat(2000));
+});
+
+it('never needs two compactions in a row, whatever the sizes', async () => {
+  const step = fc.record({ calls: fc.integer({ min: 1, max: 6 }), args: fc.nat(4000), result: fc.nat(20_000) });
+  const sizes = [fc.integer({ min: 300, max: 6000 }), fc.array(step, { minLength: 12, maxLength: 12 })];
+  const property = fc.asyncProperty(...sizes, async (contextTokens, steps) => {
+    const reply = (n) =>
+      callTools(...Array(steps[n - 1].calls).fill(['read', { path: 'p'.repeat(steps[n - 1].args) }]));
+    const { think, requests } = recording(reply, { contextTokens });
+    const trail = await work(think, { steps: 12, result: (n) => 'r'.repeat(steps[n - 1].result) });
+    expect(trail.map(({ type, kind }) => kind ?? type).join(' ')).toMatch(/^((summary )?action ?)*(too_large)?$/);
+    expect(requests.filter((request) => tokensOf(request) > contextTokens)).toEqual([]);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 60 });
 });
 
 it('summarises a step whose own arguments are larger than the window', async () => {

@@ -102,7 +102,7 @@ describe('the request', () => {
   });
 
   it.each([
-    ['https://api.openai.com/v1', { fields: { max_completion_tokens: 9 }, format: 'json_schema' }, true],
+    ['https://api.openai.com/v1', { fields: { max_completion_tokens: 9 }, format: 'json_object' }, true],
     ['https://api.z.ai/api/paas/v4', { fields: { max_tokens: 9 }, format: 'json_object' }, true],
     ['https://api.deepseek.com', { format: 'json_object', needs_reasoning: true }, true],
     ['https://generativelanguage.googleapis.com/v1beta/openai/', { signs_calls: true }, true],

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { requestOf } from '../../dist/actors/agent/request.js';
+import { misfit } from '../../dist/protocol/json-schema.js';
 import { conversationOf, flawsIn, ok, READ, rawCall, VERDICT } from './harness.js';
 
 const setupOf = (fields) => ({ model: 'main', mode: 'tools', tools: [READ], wire: {}, ...fields });
@@ -42,6 +43,16 @@ describe.each(['tools', 'json'])('in %s mode', (mode) => {
     const { content } = request({ turns: [reading(ok('abc😀def'))], clip: 4 }, { mode }).messages.at(-1);
     expect(content).toContain('abc… [cut: 5 more characters]');
   });
+});
+
+it("holds each action of json mode to its own fields, for an endpoint's grammar", () => {
+  const { schema } = request({ answer: VERDICT }, { mode: 'json', wire: { format: 'json_schema' } }).response_format
+    .json_schema;
+  const fits = (fields) => misfit(schema, { thought: '', ...fields }) === undefined;
+  const call = { action: 'call_tool', tool_name: 'read', tool_parameters: { path: 'a' } };
+  const good = [call, { action: 'final_answer', answer: { ok: true } }, { action: 'need_reflection' }];
+  const bad = [{ action: 'call_tool' }, { ...call, tool_parameters: {} }, { action: 'final_answer' }];
+  expect([...good, ...bad].filter(fits)).toEqual(good);
 });
 
 it('sends schemas in the keywords that all endpoints take, and describes the other limits', () => {

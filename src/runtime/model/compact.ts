@@ -1,6 +1,7 @@
 /** Plans a compaction. It frees about half of the room at once, so the prompt's prefix then stays the same for long. */
 import type { Conversation, Turn } from '../../actors/agent/conversation.ts';
 import { measuredRequest, type Size } from '../../actors/agent/request.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import { asText } from '../../protocol/text.ts';
 
@@ -23,6 +24,25 @@ function longestResult(turns: readonly Turn[]): number {
   return Math.max(0, ...results.map(({ data, error_message }) => asText(data).length + (error_message?.length ?? 0)));
 }
 
+/** The latest step, with the instructions after it, is what the model must act on. */
+function latestStep(turns: readonly Turn[]): number {
+  return Math.max(
+    0,
+    turns.findLastIndex((turn) => 'action' in turn),
+  );
+}
+
+/** A result of this many characters takes a little over half of the free tokens. */
+const widestClip = (free: number) => Math.min(free * 2, BOUNDS.toolResultChars);
+
+/** Compaction is also due when a narrow clip, which one crowded step needed, would cut a later step's results. */
+export function needsCompaction({ turns, clip }: Conversation, { total, history }: Size, room: number): boolean {
+  if (total > room) return true;
+  if (clip === undefined || clip >= widestClip(room - total + history) / 2) return false;
+  const latest = latestStep(turns);
+  return latest > 0 && longestResult(turns.slice(latest)) > clip;
+}
+
 /** Gives the size of the smallest request if even that is over `room`. */
 export function planCompaction(conversation: Conversation, setup: RequestSetup, room: number): Plan | Size {
   const { turns } = conversation;
@@ -37,27 +57,24 @@ export function planCompaction(conversation: Conversation, setup: RequestSetup, 
     return { turns: start, clip, admits, summaryTokens };
   };
 
-  // The latest step, with the instructions after it, is what the model must act on. It goes last.
-  const latest = Math.max(
-    0,
-    turns.findLastIndex((turn) => 'action' in turn),
-  );
-  if (sizeFrom(latest, conversation.clip).history <= free - summaryTokens) {
+  const latest = latestStep(turns);
+  const wide = conversation.clip === undefined ? undefined : widestClip(free);
+  if (sizeFrom(latest, wide).history <= free - summaryTokens) {
     let [low, high] = [0, latest];
     while (low < high) {
       const middle = (low + high) >> 1;
-      if (sizeFrom(middle, conversation.clip).history <= free * 0.4) high = middle;
+      if (sizeFrom(middle, wide).history <= free * 0.4) high = middle;
       else low = middle + 1;
     }
-    return plan(low, conversation.clip);
+    return plan(low, wide);
   }
 
-  let clip = Math.min(conversation.clip ?? Number.POSITIVE_INFINITY, longestResult(turns.slice(latest)), free * 4);
+  let clip = Math.min(widestClip(free), longestResult(turns.slice(latest)));
   for (; clip >= MIN_CLIP_CHARS; clip = Math.floor(clip * 0.8)) {
     if (sizeFrom(latest, clip).history <= free / 2) return plan(latest, clip);
   }
   const smallest = sizeFrom(latest, MIN_CLIP_CHARS);
   if (smallest.history <= free - summaryTokens) return plan(latest, MIN_CLIP_CHARS);
-  const onlyInstructions = sizeFrom(latest + 1, conversation.clip).history <= free - summaryTokens;
-  return onlyInstructions && summaryTokens >= MIN_SUMMARY_TOKENS ? plan(latest + 1, conversation.clip) : smallest;
+  const restFits = sizeFrom(latest + 1, wide).history <= free - summaryTokens;
+  return restFits && summaryTokens >= MIN_SUMMARY_TOKENS ? plan(latest + 1, wide) : smallest;
 }

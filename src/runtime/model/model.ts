@@ -8,7 +8,7 @@ import type { ChatRequest, RequestSetup, ToolSpec } from '../../protocol/chat.ts
 import type { Body } from '../../protocol/envelope.ts';
 import { nestsDeeperThan } from '../../protocol/json.ts';
 import type { Failure } from '../../protocol/steps.ts';
-import { asText, clip } from '../../protocol/text.ts';
+import { asText, byteLength, clip } from '../../protocol/text.ts';
 import type { ModelConfig } from '../loop/loop.ts';
 import type { Redactor } from '../secrets.ts';
 import { classify, endingOf, windowNamedIn } from './endpoint/classify.ts';
@@ -76,7 +76,7 @@ export class Model {
     const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
     const read = 'cause' in completion ? this.#problemOf(completion, draft) : this.#read(completion, prompt, draft);
     if ('kind' in read) return { type: 'failure', payload: { ...read, ...spent } };
-    return { type: 'action', payload: { ...this.redactor.value(read), setup: draft.setup, ...spent } };
+    return { type: 'action', payload: { ...read, setup: draft.setup, ...spent } };
   }
 
   async #exchange(prompt: Prompt, first: Draft): Promise<{ draft: Draft; completion: Completion; calls: number }> {
@@ -112,11 +112,13 @@ export class Model {
   }
 
   #read(reply: Reply, { conversation }: Prompt, { setup, size }: Draft): Problem | (Move & { raw: Reply['message'] }) {
-    const { message: raw, finish } = reply;
-    const rejected = (problem: string, kept = raw) =>
-      ({ action: 'invalid', problem, thought: wordsOf(kept).thinking, raw: kept }) as const;
-    const unfit = unstorable(raw);
-    if (unfit) return rejected(unfit, { role: 'assistant', content: clip(raw.content ?? '', BOUNDS.errorChars) });
+    const unfit = unstorable(reply.message);
+    const raw = unfit
+      ? { content: clip(this.redactor.text(reply.message.content ?? ''), BOUNDS.errorChars) }
+      : this.redactor.value(reply.message);
+    const rejected = (problem: string) =>
+      ({ action: 'invalid', problem, thought: wordsOf(raw).thinking, raw }) as const;
+    if (unfit) return rejected(unfit);
     const ending = endingOf(reply);
     const cap = outputCap(this.config);
     const { input, output } = reportedTokens(reply);
@@ -131,7 +133,7 @@ export class Model {
           `It was cut off at the output limit (${cap ? `max_tokens is ${cap}` : "the endpoint's own max_tokens"}), so none of it was used. Reply more briefly, or work in smaller steps. (To allow longer replies, raise models.${this.alias}.params.max_tokens.)`,
         );
       default: {
-        const why = clip(this.redactor.text(asText(raw.refusal || `finish_reason "${finish}"`)), 1000);
+        const why = clip(asText(raw.refusal || `finish_reason "${reply.finish}"`), 1000);
         return {
           kind: ending,
           reason: `Model "${this.alias}" ${ENDING_WORDS[ending]}: ${why}`,
@@ -155,6 +157,6 @@ export class Model {
 function unstorable(message: Reply['message']): string | undefined {
   if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP;
   const texts = [message.content, ...(message.tool_calls ?? []).map((call) => call.function.arguments)];
-  const bytes = texts.reduce<number>((sum, text) => sum + Buffer.byteLength(asText(text)), 0);
+  const bytes = texts.reduce<number>((sum, text) => sum + byteLength(asText(text)), 0);
   return bytes > BOUNDS.answerBytes ? `It is longer than ${BOUNDS.answerBytes} bytes.` : undefined;
 }

@@ -4,7 +4,7 @@ import type { Failure } from '../../protocol/steps.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import type { Loop } from '../loop/loop.ts';
 import { redactor } from '../secrets.ts';
-import { planCompaction } from './compact.ts';
+import { needsCompaction, planCompaction } from './compact.ts';
 import { obstacleTo, openAccess } from './endpoint/access.ts';
 import type { Mind, Prompt } from './mind.ts';
 import { type Log, Model } from './model.ts';
@@ -55,7 +55,8 @@ export function openMind(loop: Loop, { log }: { log: Log }): Mind {
         if (!(model instanceof Model)) return model;
         const draft = model.draft(prompt);
         const room = roomFor(model.config, prompt.window);
-        return await (draft.size.total <= room ? model.ask(prompt, draft) : compact(prompt, model, room));
+        if (needsCompaction(prompt.conversation, draft.size, room)) return await compact(prompt, model, room);
+        return await model.ask(prompt, draft);
       } catch (error) {
         const why = clip(secrets.text(messageOf(error)), 1000);
         return unasked(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);

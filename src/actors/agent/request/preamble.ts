@@ -92,7 +92,7 @@ function withTools(conversation: Conversation, setup: RequestSetup): Preamble {
 }
 
 /** The actions of `json` mode that this role may take, each with how to fill in the reply. */
-function actionsOf({ answer, handoff }: Conversation, tools: ToolSpec[]): [action: string, rule: string][] {
+function actionRules({ answer, handoff }: Conversation, tools: ToolSpec[]): string[] {
   const all: [allowed: boolean, action: string, rule: string][] = [
     [tools.length > 0, 'call_tool', 'with "tool_name" and "tool_parameters". The result comes in the next message.'],
     [
@@ -107,36 +107,41 @@ function actionsOf({ answer, handoff }: Conversation, tools: ToolSpec[]): [actio
       `to pass the work on, with "tool_parameters": {"next_agent_id": one of ${JSON.stringify(handoff)}, "handover_context": what it needs to know}.`,
     ],
   ];
-  return all.filter(([allowed]) => allowed).map(([, action, rule]) => [action, rule]);
+  return all.filter(([allowed]) => allowed).map(([, action, rule]) => `- "${action}" ${rule}`);
 }
 
-function replySchema(conversation: Conversation, tools: ToolSpec[], actions: string[]): JsonSchema {
-  const takesParameters = actions.includes('call_tool') || actions.includes('handoff');
-  const properties = {
-    thought: TEXT,
-    action: { type: 'string', enum: actions },
-    ...(tools.length > 0 && { tool_name: { type: 'string', enum: tools.map(({ name }) => name) } }),
-    ...(takesParameters && { tool_parameters: { type: 'object', additionalProperties: true } }),
-    ...(actions.includes('final_answer') && {
-      answer: plainSchema(answerSchema(conversation)),
-      confidence: CONFIDENCE,
-    }),
+/** One shape per action and tool. Were the fields merely optional, a small model would leave out those it needs. */
+function replySchema(conversation: Conversation, tools: ToolSpec[]): JsonSchema {
+  const { answer, handoff } = conversation;
+  const only = (value: string) => ({ type: 'string', enum: [value] });
+  const shape = (action: string, fields: JsonSchema, optional?: JsonSchema) => {
+    const required = { thought: TEXT, action: only(action), ...fields };
+    return object({ ...required, ...optional }, Object.keys(required));
   };
-  return object(properties, takesParameters ? ['thought', 'action'] : ['thought', 'action', 'answer']);
+  const final = { answer: plainSchema(answerSchema(conversation)) };
+  return {
+    type: 'object',
+    anyOf: [
+      ...tools.map((tool) =>
+        shape('call_tool', { tool_name: only(tool.name), tool_parameters: offered(tool).spec.parameters }),
+      ),
+      ...(answer === 'dispatch' ? [] : [shape('final_answer', final, { confidence: CONFIDENCE })]),
+      shape('need_reflection', {}),
+      ...(handoff.length > 0 ? [shape('handoff', { tool_parameters: handoffTo(handoff).parameters })] : []),
+    ],
+  };
 }
 
 function withJson(conversation: Conversation, setup: RequestSetup): Preamble {
   const { tools } = setup;
-  const actions = actionsOf(conversation, tools);
   const { format } = wireOf(setup);
-  const allowed = actions.map(([action]) => action);
   const schema = format === 'json_schema' && {
-    json_schema: { name: 'reply', schema: replySchema(conversation, tools, allowed) },
+    json_schema: { name: 'reply', schema: replySchema(conversation, tools) },
   };
   return {
     system: systemOf(conversation, [
       'Each reply is one json object and nothing else. It starts with "thought", a sentence or two. Then "action" is:',
-      ...actions.map(([action, rule]) => `- "${action}" ${rule}`),
+      ...actionRules(conversation, tools),
       ...(tools.length > 0 ? ['Your tools:', ...tools.map((tool) => offered(tool).json)] : []),
       ...(conversation.answer === 'dispatch' ? ['End your turn by calling the tool dispatch.'] : []),
       ...schemaRule(conversation),

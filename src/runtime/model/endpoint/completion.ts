@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { AssistantMessage, ChatRequest } from '../../../protocol/chat.ts';
 import { isObject } from '../../../protocol/json.ts';
-import { asText, clip } from '../../../protocol/text.ts';
+import { asText } from '../../../protocol/text.ts';
 
 export interface Reply {
   message: AssistantMessage;
@@ -79,7 +79,7 @@ export function completionOf(body: unknown): Completion {
   if (isObject(body) && body.error) return { ...statedFault(body), partial: '' };
   const parsed = Body.safeParse(body);
   if (!parsed.success) {
-    return { cause: 'broken', text: `its reply is not a chat completion: ${clip(asText(body), 300)}`, partial: '' };
+    return { cause: 'broken', text: `its reply is not a chat completion: ${asText(body)}`, partial: '' };
   }
   const { choices, usage } = parsed.data;
   const [{ message, finish_reason, error }] = choices;

@@ -15,19 +15,22 @@ export interface Dialect extends Pick<Wire, 'format' | 'signs_calls' | 'needs_re
   hosted?: boolean;
 }
 
+/** The schema of a reply is a union. Servers that decode by grammar take that; hosted ones refuse or ignore it. */
+const HOSTED: Dialect = { hosted: true, format: 'json_object' };
+
 /** Every row that matches applies, later ones over earlier. */
 const PROFILES: { host?: RegExp; model?: RegExp; dialect: Dialect }[] = [
   { dialect: { format: 'json_schema' } },
-  { host: /^api\.openai\.com$/, dialect: { hosted: true, cap: 'max_completion_tokens' } },
+  { host: /^api\.openai\.com$/, dialect: { ...HOSTED, cap: 'max_completion_tokens' } },
   { model: /^glm-/i, dialect: { format: 'json_object', cap: 'max_tokens' } },
-  { host: /(^|\.)(bigmodel\.cn|z\.ai)$/, dialect: { hosted: true, format: 'json_object', cap: 'max_tokens' } },
+  { host: /(^|\.)(bigmodel\.cn|z\.ai)$/, dialect: { ...HOSTED, cap: 'max_tokens' } },
   {
     host: /^api\.deepseek\.com$/,
-    dialect: { hosted: true, format: 'json_object', cap: 'max_tokens', needs_reasoning: true },
+    dialect: { ...HOSTED, cap: 'max_tokens', needs_reasoning: true },
   },
-  { host: /^dashscope.*\.aliyuncs\.com$/, dialect: { hosted: true, format: 'json_object', cap: 'max_tokens' } },
-  { host: /^generativelanguage\.googleapis\.com$/, dialect: { hosted: true, signs_calls: true } },
-  { host: /^openrouter\.ai$/, dialect: { hosted: true, cap: 'max_tokens' } },
+  { host: /^dashscope.*\.aliyuncs\.com$/, dialect: { ...HOSTED, cap: 'max_tokens' } },
+  { host: /^generativelanguage\.googleapis\.com$/, dialect: { ...HOSTED, signs_calls: true } },
+  { host: /^openrouter\.ai$/, dialect: { ...HOSTED, cap: 'max_tokens' } },
   { host: /:11434$/, dialect: { cap: 'max_tokens' } },
 ];
 

@@ -1,6 +1,6 @@
 /** Sends requests to a model that is a function in this process. */
 import { isObject } from '../../../protocol/json.ts';
-import { asText, clip, messageOf } from '../../../protocol/text.ts';
+import { asText, messageOf } from '../../../protocol/text.ts';
 import type { ModelFunction } from '../../loop/loop.ts';
 import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
 
@@ -14,7 +14,7 @@ function completionFrom(returned: unknown): Completion {
     const completion = completionOf('choices' in given ? given : { choices: [{ message, finish_reason }], usage });
     if (!('cause' in completion) || completion.cause !== 'broken') return completion;
   }
-  return { cause: 'threw', text: `it must return an assistant message, not ${clip(asText(given), 200) || given}` };
+  return { cause: 'threw', text: `it must return an assistant message, not ${asText(given) || given}` };
 }
 
 /** An error with a `status`, as HTTP clients throw them, is judged as an endpoint's would be. */
