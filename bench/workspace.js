@@ -5,6 +5,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pino } from 'pino';
 import { openBus } from '../dist/runtime/bus/open.js';
 import { runCheck } from '../dist/runtime/workspace/checks.js';
 import { openWorkspaces } from '../dist/runtime/workspace/open.js';
@@ -39,7 +40,7 @@ async function measure(size, folder) {
     writeFileSync(join(parent, `${n}.js`), content(n));
   }
   const data = join(folder, 'data');
-  const bus = await openBus({ data });
+  const bus = await openBus({ data, env: {}, log: pino({ level: 'silent' }) });
   const workspaces = openWorkspaces({ data, blobs: bus, sandbox: true });
   const times = {};
   let base;
