@@ -168,6 +168,14 @@ describe('a checkout', () => {
     expect(read(checkout.folder)).toEqual(FILES);
   });
 
+  it('protects a name with glob characters, and makes the exceptions that are listed', async () => {
+    const protect = ['a \\(1\\).yaml', 'test/**', '!test/fixtures'];
+    const { checkout, sh } = await project(FILES, { protect, share: ['**/node_modules', '!src'] });
+    await sh('mkdir test/fixtures; touch "a (1).yaml" new test/new test/fixtures/new');
+    expect((await checkout.commit()).reverted).toEqual(['a (1).yaml', 'test/new']);
+    expect(checkout.paths()).toEqual([...Object.keys(FILES), 'new', 'test/fixtures/new'].sort());
+  });
+
   it('keeps its files when a role ignores them', async () => {
     const { checkout, base, sh, workspaces } = await project(FILES);
     await sh('echo "*" > .gitignore; echo b > src/a.js');

@@ -14,6 +14,10 @@ export function isBarredName(name: string): boolean {
 /** As people write them: `./test`, `/test` and `test/` all mean `test`. */
 const tidy = (glob: string) => glob.replace(/^\.?\/+|\/+$/g, '').replace(/^\.?$/, '**');
 
+/** A glob that starts with `!` makes an exception. Taken as it is, it would match nearly every path. */
+const included = (globs: string[]) => globs.filter((glob) => !glob.startsWith('!')).map(tidy);
+const excepted = (globs: string[]) => globs.filter((glob) => glob.startsWith('!')).map((glob) => tidy(glob.slice(1)));
+
 function matcher(globs: string[]): (path: string) => boolean {
   const matches = picomatch(globs, { dot: true, nocase: process.platform === 'darwin', flags: 's' });
   return (path) => matches(path);
@@ -27,14 +31,17 @@ export class Rules {
   /** These two look at the path itself, not at the folders above it. */
   readonly matchesShare: (path: string) => boolean;
   readonly matchesProtect: (path: string) => boolean;
+  readonly #isUnprotected: (path: string) => boolean;
   readonly #data: string | undefined;
 
   constructor(config: WorkspaceConfig, data: string) {
     this.path = config.path;
     this.root = realPath(config.path);
-    this.shareGlobs = config.share.map(tidy);
-    this.matchesShare = matcher(this.shareGlobs);
-    this.matchesProtect = matcher(config.protect.map(tidy));
+    this.shareGlobs = included(config.share);
+    const [isListed, isExcepted] = [matcher(this.shareGlobs), matcher(excepted(config.share))];
+    this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
+    this.matchesProtect = matcher(included(config.protect));
+    this.#isUnprotected = matcher(excepted(config.protect));
     this.#data = within(this.root, realPath(data));
   }
 
@@ -48,7 +55,8 @@ export class Rules {
   }
 
   protects(path: string): boolean {
-    return [path, ...parentsOf(path)].some(this.matchesProtect);
+    const line = [path, ...parentsOf(path)];
+    return line.some(this.matchesProtect) && !line.some(this.#isUnprotected);
   }
 
   shares(path: string): boolean {
