@@ -86,7 +86,7 @@ export type Limits = z.infer<typeof Limits>;
 
 export const Definition = z.object({
   name: z.string(),
-  /** Of everything else here. */
+  /** Of everything else here, but for the model names that come from the environment. */
   hash: z.string(),
   /** As declared, then the analyst (kind `analyst`) if `supervisor.model` is set. */
   roles: z.array(RoleSpec),

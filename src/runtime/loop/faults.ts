@@ -91,6 +91,8 @@ export function fit<T>(schema: z.ZodType<T>, root: unknown): { value: T } | { fa
         const least = `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, not ${show(value)}`;
         return [{ path, complaint: typeof value === 'number' ? least : 'is empty' }];
       }
+      case 'invalid_key':
+        return [{ path: path.slice(0, -1), complaint: 'has a name that is empty, or not one line of plain text' }];
       case 'too_big':
         return [{ path, complaint: `must be at most ${issue.maximum}` }];
       default:

@@ -16,6 +16,8 @@ interface Entry {
 /** Tried in order on a line that is not JSON. */
 const CAUSES: [RegExp, string][] = [
   [/^\{\s*['“”]|^\{\s*\w+\s*:/, 'Keys and text need plain double quotes.'],
+  [/^```/, 'Take the Markdown fence out.'],
+  [/[:,[]\s*(-?Infinity|NaN|None|True|False)\s*[,}\]]/, 'JSON has no NaN, Infinity, None, True or False.'],
   [/^"\{""/, 'It was quoted as a spreadsheet cell.'],
   [/\}\s*,?\s*\{\s*"[^\]]*$/, 'Put each object on a line of its own.'],
   [/,\s*[}\]]/, 'Look for a comma before a closing bracket.'],

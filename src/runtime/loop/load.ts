@@ -27,7 +27,7 @@ function readDotenv(folder: string): Record<string, string> {
 /** Rejects with one `UsageError` that names each problem with its file and line. */
 export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
   const given = path instanceof URL ? fileURLToPath(path) : path;
-  const { value, placeOf, spelling } = parseSource(readText(given), given);
+  const { value, warnings, placeOf, spelling } = parseSource(readText(given), given);
   const file = resolve(given);
   const folder = dirname(file);
   const dotenv = readDotenv(folder);
@@ -35,6 +35,7 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
   const env = { ...dotenv, ...Object.fromEntries(set) };
 
   const problems = new Problems(placeOf);
+  problems.warnings.push(...warnings);
   const draft = draftLoop(value, {
     file,
     folder,

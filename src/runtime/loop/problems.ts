@@ -25,6 +25,7 @@ export function quote(text: string): string {
 const plain = (word: string) =>
   word
     .slice(0, 200)
+    .normalize('NFKC')
     .toLowerCase()
     .replace(/[-_\s]/g, '');
 const sorted = (word: string) => [...word].sort().join('');

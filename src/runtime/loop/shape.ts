@@ -45,11 +45,10 @@ function nameIn(root: unknown, path: Path): string {
 function adviceOn(key: string, value: unknown, { path, meant }: Fault): string | undefined {
   const home = KEY_HOMES.get(key);
   if (home && home !== path[0]) return `It belongs under "${home}".`;
+  if (/[\u00a0\u3000]/.test(key)) return 'It has a no-break or wide space. Use plain spaces.';
   if (/[：，]|:\S/.test(key)) return 'Write a plain colon and a space after a key, and a plain comma between entries.';
-  if (/^[\u00a0\u3000]/.test(key)) return 'It is indented with no-break or wide spaces. Use plain spaces.';
-  return value === null && !meant && /\s/.test(key)
-    ? 'Inside { }, text that has a comma in it needs quotes.'
-    : undefined;
+  if (meant || !/\s/.test(key)) return undefined;
+  return `${value === null ? 'Inside { }, text that has a comma' : 'Text that has ": "'} in it needs quotes.`;
 }
 
 /** Changes `root`. Undefined if it is too far from a loop for its rules to be checked. */
@@ -90,7 +89,9 @@ export function readShape(
   /** Puts in what was probably meant, or leaves the value out, so that the rest can still be checked. */
   function setAside({ path, unknownKey, meant }: Fault): void {
     const value = valueAt(root, path);
-    const key = path.slice(0, path.findLastIndex((step) => typeof step === 'string') + 1);
+    // What lacks a key that it needs goes as a whole, and so does a list with a bad item.
+    const bad = value === undefined ? path.slice(0, -1) : path;
+    const key = bad.slice(0, bad.findLastIndex((step) => typeof step === 'string') + 1);
     if (meant === undefined) {
       put(root, key, undefined);
       problems.markUnread(key);

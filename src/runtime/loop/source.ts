@@ -17,6 +17,7 @@ import { type Path, type Place, placed, quote, refusal, suggest } from './proble
 
 export interface Source {
   value: unknown;
+  warnings: string[];
   /** The line of the value, or of the nearest thing that holds it. */
   placeOf(path: Path): Place;
   /** A number or a boolean as it was typed: `4.10`, not 4.1. */
@@ -37,16 +38,19 @@ const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] =
   { code: 'BAD_DQ_ESCAPE', say: () => "a backslash in double quotes starts an escape. Use 'single quotes'." },
   { line: /^(<{7}|={7}|>{7})/, say: () => 'this is the marker of an unresolved merge conflict.' },
   { line: /^\s*(```|\/\/)/, say: () => 'this line is not YAML. Remove it, or start it with # to make it a comment.' },
-  { line: /^ *[\u00a0\u3000]/, say: () => 'this line is indented with no-break or wide spaces. Use plain spaces.' },
+  { line: /(^ *|[:-])[\u00a0\u3000]/, say: () => 'this line has a no-break or wide space. Use plain spaces.' },
   { line: /[[{][^"']*\$\{/, say: () => `inside { } or [ ], a variable needs quotes: "\${NAME}".` },
   { line: /^[\s-]*\w+：/, say: () => 'this line has a full-width colon (：). Write a plain colon and a space.' },
+  { line: /^\s*(- |\w+: )\[ .* \] *[&|]/, say: () => 'text that starts with [ needs quotes.' },
   { code: 'BLOCK_AS_IMPLICIT_KEY', line: /: .*: /, say: () => 'text that has ": " in it needs quotes.' },
   { code: 'BLOCK_AS_IMPLICIT_KEY', say: () => 'the next line is indented further than this one. Line them up.' },
 ];
 
-function explain(error: YAMLError, line: string, column: number): string {
+/** `before` and `rest` are the parts of the line on each side of the error. */
+function explain(error: YAMLError, before: string, rest: string): string {
+  const line = before + rest;
   const cause = CAUSES.find((row) => (row.code ?? error.code) === error.code && (row.line?.test(line) ?? true));
-  return cause?.say(line.slice(column - 1)) ?? `this is not valid YAML: ${error.message}.`;
+  return cause?.say(rest) ?? `this is not valid YAML: ${error.message}.`;
 }
 
 /** The key and value of a mapping's entry or a list's item, through aliases and `<<`. */
@@ -60,34 +64,54 @@ function child(document: Document, holder: unknown, key: PropertyKey): { key: un
   return named(key) ?? parents.map((parent) => child(document, parent, key)).find(Boolean);
 }
 
-export function parseSource(text: string, file: string): Source {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
-  const lines = text.split('\n');
-  const placeOf = (node: unknown) => ({ file, line: lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line });
-
+/** What is wrong, by offset. Some of it is valid YAML that would be misread: `! grep x` would lose its `!`. */
+function mistakesIn(document: Document, text: string): { at: number; cause: string }[] {
   // After its first error of syntax, the parser's guesses say nothing of the file.
   const lost = document.errors.findIndex(({ code }) => code !== 'DUPLICATE_KEY');
-  const errors = lost < 0 ? document.errors : document.errors.slice(0, lost + 1);
-  const problems = [...errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')].map(
-    (error) => {
-      const { line, col } = lineCounter.linePos(Math.min(error.pos[0], text.trimEnd().length));
-      const tagged = error.code === 'TAG_RESOLVE_FAILED' && 'text that starts with ! needs quotes.';
-      return placed({ file, line }, tagged || explain(error, lines[line - 1] ?? '', col));
-    },
-  );
+  const mistakes = document.errors.slice(0, lost < 0 ? undefined : lost + 1).map((error) => {
+    const at = Math.min(error.pos[0], text.trimEnd().length);
+    return { at, cause: explain(error, text.slice(0, at).replace(/^.*\n/s, ''), text.slice(at).replace(/\n.*/s, '')) };
+  });
 
   const anchors: string[] = [];
+  let unclosed: number | undefined;
   visit(document, {
     Node(_, node) {
+      const [at = 0, end] = node.range ?? [];
       if (node.anchor) anchors.push(node.anchor);
+      if (node.tag?.startsWith('!')) mistakes.push({ at, cause: 'text that starts with ! needs quotes.' });
+      const error = document.errors[lost];
+      const isQuoted = isScalar(node) && node.type?.startsWith('QUOTE');
+      if (isQuoted && error?.code === 'MISSING_CHAR' && /quote/.test(error.message) && end === error.pos[0])
+        unclosed = at;
       if (!isAlias(node) || anchors.includes(node.source)) return;
       const advice = anchors.length > 0 ? `${suggest(node.source, anchors)} ` : '';
       const cause = `no anchor ${quote(node.source)} is set above. ${advice}Text that starts with * needs quotes.`;
-      problems.push(placed(placeOf(node), cause));
+      mistakes.push({ at, cause });
     },
   });
-  if (problems.length > 0) throw refusal(problems);
+  return unclosed === undefined ? mistakes : [{ at: unclosed, cause: 'the quote that opens here is never closed.' }];
+}
+
+/** Unquoted text such as `Fix issue #12`, whose end YAML takes for a comment. */
+function cutTexts(document: Document, text: string): number[] {
+  const offsets: number[] = [];
+  visit(document, {
+    Scalar(_, { type, value, range }) {
+      const end = range?.[1] ?? 0;
+      const isProse = type === 'PLAIN' && typeof value === 'string' && value.includes(' ');
+      if (isProse && /^ #[^\s#]/.test(text.slice(end, end + 3))) offsets.push(end);
+    },
+  });
+  return offsets;
+}
+
+export function parseSource(text: string, file: string): Source {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
+  const placeAt = (offset = 0) => ({ file, line: lineCounter.linePos(offset).line });
+  const mistakes = mistakesIn(document, text);
+  if (mistakes.length > 0) throw refusal(mistakes.map(({ at, cause }) => placed(placeAt(at), cause)));
 
   function follow(path: Path) {
     let found: { key: unknown; value: unknown } = { key: document.contents, value: document.contents };
@@ -102,7 +126,13 @@ export function parseSource(text: string, file: string): Source {
   try {
     return {
       value: document.toJS({ maxAliasCount: ALIAS_USES }),
-      placeOf: (path) => placeOf(follow(path).key),
+      warnings: cutTexts(document, text).map((at) =>
+        placed(placeAt(at), 'from # on, this line is a comment. If it belongs to the text, put the text in quotes.'),
+      ),
+      placeOf(path) {
+        const { key } = follow(path);
+        return placeAt(isNode(key) ? key.range?.[0] : 0);
+      },
       spelling(path) {
         const { value } = follow(path);
         const node = isAlias(value) ? value.resolve(document) : value;

@@ -35,7 +35,18 @@ const RoleShape = z.object({ name: Name, run: Callable });
 const isReserved = (name: string) =>
   [...ACTION_NAMES, 'ask_human', 'write_blackboard'].includes(name) || Boolean(BUILT_IN_TOOLS.get(name)?.only);
 
+/** Without one of these at its top, a schema would accept anything. */
+const KEYWORDS = /^(type|properties|required|items|enum|const|anyOf|oneOf|allOf|not|if|\$ref)$/;
+
 export function schemaProblem(schema: JsonSchema): string | undefined {
+  const keys = Object.keys(schema);
+  const fields = isObject(schema.properties) ? Object.values(schema.properties) : [];
+  if (
+    (keys.length > 0 && !keys.some((key) => KEYWORDS.test(key))) ||
+    fields.some((field) => typeof field === 'string')
+  ) {
+    return 'is not a JSON Schema. Write it like {type: object, properties: {title: {type: string}}}';
+  }
   try {
     misfit(schema, null);
     return undefined;
