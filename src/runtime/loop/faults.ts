@@ -96,7 +96,7 @@ export function fit<T>(schema: z.ZodType<T>, root: unknown): { value: T } | { fa
       case 'too_big':
         return [{ path, complaint: `must be at most ${issue.maximum}` }];
       default:
-        return [{ path, complaint: 'is not valid' }];
+        return [{ path, complaint: value === undefined ? 'is missing' : 'is not valid' }];
     }
   }
   const all = parsed.error.issues.flatMap((issue) => faultsOf(issue, []));

@@ -26,13 +26,16 @@ const CAUSES: [RegExp, string][] = [
   [/^/, 'Write one JSON object a line.'],
 ];
 
-/** The items of a whole-file array or the values of an indented file, which are valid JSON, with their first lines. */
+/** The objects of a file that is one array, or is indented, with their first lines. Undefined if it is neither. */
 function spreadEntries(text: string): Entry[] | undefined {
   const floor = Array.isArray(parseJson(text)) ? 1 : 0;
   const entries: Entry[] = [];
   let [depth, line, start, startLine, end] = [0, 1, 0, 1, 0];
-  for (const { 0: mark, index } of text.matchAll(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[[\]{}\n]/g)) {
-    if (mark === '\n') line++;
+  let isQuoted = false;
+  for (const { 0: mark, index } of text.matchAll(/\\.|["[\]{}\n]/g)) {
+    if (mark === '"') isQuoted = !isQuoted;
+    else if (isQuoted) continue;
+    else if (mark === '\n') line++;
     else if ((mark === '{' || mark === '[') && depth++ === floor) [start, startLine] = [index, line];
     else if ((mark === '}' || mark === ']') && --depth === floor) {
       if (/[^\s,[]/.test(text.slice(end, start))) return undefined;
