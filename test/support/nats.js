@@ -28,7 +28,7 @@ export async function freePort() {
 
 /**
  * Starts one server with JetStream. `config` is more text for its configuration, and `jetstream` more for that block;
- * `file` is a configuration to use in place of both, which sees the variables in `env`.
+ * `file` is a configuration to use in place of both, which sees the variables in `env` and the folder `cwd`.
  *
  * `kill` ends the process and keeps its store, `start` starts it again on the same port, `restart` does both, and
  * `stop` ends it and deletes the store. `pid` and `log` are always the current ones.
@@ -52,6 +52,7 @@ export async function startNats(options = {}) {
       child = spawn(program, ['-c', file, '-a', host, '-p', String(port), '-sd', folder], {
         stdio: ['ignore', 'ignore', 'pipe'],
         env: { ...process.env, ...env },
+        cwd: options.cwd,
       });
       Object.assign(server, { pid: child.pid, log: '' });
       process.once('exit', killOnExit);

@@ -7,7 +7,7 @@ import type { ConsumeOptions, Consumer, Settlement } from '../bus.ts';
 import { Ending } from '../ending.ts';
 import { PULL_GRACE_MS, PULL_MS, receiptOf } from './cursor.ts';
 import { declare } from './durable.ts';
-import { Unavailable } from './faults.ts';
+import { Outage, Unavailable } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Durable } from './names.ts';
 import type { Values } from './values.ts';
@@ -57,8 +57,9 @@ export class NatsConsumer implements Consumer {
     });
     this.#ticker = setInterval(() => this.#tick(), Math.min(TICK_MS, options.leaseMs / 8));
     this.#unwatch = link.watch((fault, forbidden) => {
-      if (forbidden === undefined) this.#doubt();
+      if (fault instanceof Outage) this.#doubt();
       else if (
+        forbidden === undefined ||
         forbidden === this.#next ||
         (/^\$JS\.ACK\./.test(forbidden) && forbidden.includes(`.${durable.name}.`))
       ) {

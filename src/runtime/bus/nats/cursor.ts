@@ -17,6 +17,7 @@ const ABANDONED_MS = 15_000;
 export interface Entry {
   subject: string;
   sequence: number;
+  storedAt: number;
   bytes: Uint8Array;
 }
 
@@ -91,10 +92,10 @@ export async function* scan(link: Link, { stream, subject }: Place, after: numbe
           wake = resolve;
         });
       } else if (item.reply) {
-        const { sequence, ordinal } = receiptOf(item.reply);
+        const { sequence, ordinal, storedAt } = receiptOf(item.reply);
         if (ordinal !== ++seen) throw new Outage('a read missed a message');
         owed--;
-        yield { subject: item.subject, sequence, bytes: item.data } satisfies Entry;
+        yield { subject: item.subject, sequence, storedAt, bytes: item.data } satisfies Entry;
       } else {
         const { code, description = '' } = item.headers ?? {};
         const drained = code === 404 || code === 408;

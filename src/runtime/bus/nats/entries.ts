@@ -11,7 +11,9 @@ import type { Place } from './names.ts';
 const SINGLE_READS = 6;
 
 const Confirmation = z.object({ seq: z.number() });
-const Found = z.object({ message: z.object({ subject: z.string(), seq: z.number(), data: z.string().default('') }) });
+const Found = z.object({
+  message: z.object({ subject: z.string(), seq: z.number(), time: z.string(), data: z.string().default('') }),
+});
 
 export function header(name: string, value: string | number): MsgHdrs {
   const made = headers();
@@ -23,8 +25,8 @@ export function header(name: string, value: string | number): MsgHdrs {
 async function get(link: Link, stream: string, query: object): Promise<Entry | undefined> {
   const found = await link.api(`STREAM.MSG.GET.${stream}`, query, Found).catch(ignoring(CODES.messageNotFound));
   if (!found) return undefined;
-  const { subject, seq, data } = found.message;
-  return { subject, sequence: seq, bytes: Buffer.from(data, 'base64') };
+  const { subject, seq, time, data } = found.message;
+  return { subject, sequence: seq, storedAt: Date.parse(time), bytes: Buffer.from(data, 'base64') };
 }
 
 export const last = (link: Link, { stream, subject }: Place) => get(link, stream, { last_by_subj: subject });

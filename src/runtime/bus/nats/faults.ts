@@ -23,9 +23,12 @@ export class Unavailable extends RefusedError {
 }
 
 export class Forbidden extends RefusedError {
+  readonly subject: string;
+
   constructor(operation: string, subject: string) {
     const verb = operation === 'publish' ? 'publish to' : 'subscribe to';
     super(`NATS does not let this user ${verb} ${subject}. Connect as a user who has that permission.`);
+    this.subject = subject;
   }
 }
 
@@ -37,8 +40,8 @@ export class Declined extends RefusedError {
   constructor(subject: string, code: number, description: string) {
     const full = /maximum bytes|insufficient|resource limits|no space|too large/.test(description);
     const advice = full
-      ? 'The NATS store is full. Nothing stored before is lost: run `loopwright prune`, or give the stream ' +
-        '(max_bytes) or the server (max_file_store) more room.'
+      ? 'The NATS store is full. Nothing stored before is lost: give the stream (max_bytes) or the server ' +
+        '(max_file_store) more room, then run `loopwright prune`.'
       : 'NATS refused a request.';
     super(`${advice} It answered "${description}" to ${subject}.`);
     this.code = code;

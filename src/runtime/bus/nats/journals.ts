@@ -10,6 +10,7 @@ import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
 import { StreamInfo } from './streams.ts';
 import { referenceIn, type Values } from './values.ts';
+import { isAtLeast } from './version.ts';
 
 const RETRY_MS = 250;
 
@@ -17,13 +18,14 @@ export class Journals {
   readonly #link: Link;
   readonly #names: Names;
   readonly #values: Values;
-  readonly #replicated: boolean;
+  /** A cluster before 2.12 may check a condition without regard to a plain write that is still in flight. */
+  readonly #plainWritesFence: boolean;
 
   constructor(link: Link, names: Names, values: Values, replicated: boolean) {
     this.#link = link;
     this.#names = names;
     this.#values = values;
-    this.#replicated = replicated;
+    this.#plainWritesFence = !replicated || isAtLeast(link.version, '2.12.0');
   }
 
   async append(journal: JournalId, data: string, after: Position): Promise<Position | 'conflict'> {
@@ -31,13 +33,10 @@ export class Journals {
     return append(this.#link, place, await this.#values.pack(data, place.subject), after);
   }
 
-  /**
-   * Adds a packed record whatever the head is. Some clusters check a condition against committed messages and
-   * conditional ones in flight only, so there a plain write would not fence a writer. The index has none to fence.
-   */
+  /** Adds a packed record whatever the head is, and so fences the journal's writer. The index has none. */
   async add(journal: JournalId, bytes: Uint8Array): Promise<void> {
     const place = this.#place(journal);
-    if (!this.#replicated || journal === journals.index) return publish(this.#link, place.subject, bytes);
+    if (this.#plainWritesFence || journal === journals.index) return publish(this.#link, place.subject, bytes);
     for (;;) if ((await append(this.#link, place, bytes, await this.head(journal))) !== 'conflict') return;
   }
 

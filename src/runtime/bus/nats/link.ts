@@ -42,22 +42,25 @@ interface Pending {
 
 export const textOf = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
 
+const turnedDown = (where: string) =>
+  new RefusedError(
+    `NATS at ${where} did not accept the credentials. Check the URL's user and password, NATS_TOKEN or NATS_CREDS.`,
+  );
+
 export async function openLink({ connection, where }: Settings, log: Logger): Promise<Link> {
   const client = await connect({
     ...connection,
     name: 'loopwright',
     timeout: CONNECT_MS,
     maxReconnectAttempts: -1,
-    ignoreAuthErrorAbort: true,
     reconnectTimeWait: 200,
     pingInterval: 3000,
     maxPingOut: 3,
   }).catch((error: unknown) => {
+    if (error instanceof errors.AuthorizationError) throw turnedDown(where);
     throw new RefusedError(
-      error instanceof errors.AuthorizationError
-        ? `NATS at ${where} did not accept the credentials. Check the URL's user and password, NATS_TOKEN or NATS_CREDS.`
-        : `Cannot connect to NATS at ${where} (${(error instanceof Error && error.message) || 'no answer'}). Check ` +
-            'that the server runs, the URL and, for TLS, NATS_CA, NATS_CERT and NATS_KEY.',
+      `Cannot connect to NATS at ${where} (${(error instanceof Error && error.message) || 'no answer'}). Check ` +
+        'that the server runs, the URL and, for TLS, NATS_CA, NATS_CERT and NATS_KEY.',
     );
   });
   return new Link(client, where, connection.inboxPrefix, log);
@@ -68,12 +71,15 @@ export class Link {
   readonly where: string;
   readonly log: Logger;
   readonly maxPayload: number;
+  /** Of the server that was reached first. */
+  readonly version: string;
   readonly #prefix: string | undefined;
   readonly #replies: string;
   readonly #pending = new Map<string, Pending>();
   readonly #watchers = new Set<(fault: Error, subject?: string) => void>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
-  #deaf: Error | undefined;
+  /** Why no request can succeed any more. */
+  #broken: Error | undefined;
   #count = 0;
   #connected = true;
   #patient = true;
@@ -84,11 +90,11 @@ export class Link {
     this.where = where;
     this.log = log;
     this.maxPayload = client.info?.max_payload ?? 1024 * 1024;
+    this.version = client.info?.version ?? '0';
     this.#replies = this.inbox();
     client.subscribe(`${this.#replies}.*`, {
       callback: (error, reply) => {
-        if (error) this.#deaf = new Forbidden('subscription', `${this.#replies}.*`);
-        if (this.#deaf) return this.#fail(this.#deaf);
+        if (error) return this.#break(new Forbidden('subscription', `${this.#replies}.*`));
         this.#pending.get(reply.subject)?.resolve(reply);
         this.#pending.delete(reply.subject);
       },
@@ -101,10 +107,11 @@ export class Link {
   }
 
   inbox(): string {
+    if (this.#broken) throw this.#broken;
     return createInbox(this.#prefix);
   }
 
-  /** Hears when the connection drops, and when a publish to a subject is forbidden. Returns what stops it. */
+  /** Hears when the connection drops or breaks, and when a publish to a subject is forbidden. Returns what stops it. */
   watch(watcher: (fault: Error, subject?: string) => void): () => void {
     this.#watchers.add(watcher);
     return () => this.#watchers.delete(watcher);
@@ -117,7 +124,7 @@ export class Link {
 
   /** One try at a request that JetStream answers. */
   async ask<T>(subject: string, data: Payload, answer: z.ZodType<T>, headers?: MsgHdrs): Promise<T> {
-    if (this.#deaf) throw this.#deaf;
+    if (this.#broken) throw this.#broken;
     if (!this.#connected) throw new Outage('not connected');
     const reply = `${this.#replies}.${this.#count++}`;
     this.client.publish(checkName(subject), data, { reply, headers });
@@ -179,6 +186,11 @@ export class Link {
     if (this.#connected) await Promise.race([action().catch(() => {}), sleep(FLUSH_MS, undefined, { ref: false })]);
   }
 
+  #break(fault: Error): void {
+    this.#broken = fault;
+    this.#fail(fault);
+  }
+
   #fail(fault: Error, subject?: string): void {
     this.#reject(fault, (pending) => subject === undefined || pending.subject === subject);
     for (const watcher of this.#watchers) watcher(fault, subject);
@@ -208,6 +220,8 @@ export class Link {
         this.#fail(new Forbidden(operation, subject), subject);
       }
     }
+    // The client tries for ever, unless its credentials are turned down twice in a row.
     this.#connected = false;
+    if (this.#patient) this.#break(turnedDown(this.where));
   }
 }

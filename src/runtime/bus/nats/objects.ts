@@ -22,10 +22,11 @@ const Description = z.looseObject({
   name: z.string(),
   nuid: z.string().regex(/^[\w-]+$/),
   digest: z.string().nullish(),
-  mtime: z.string().nullish(),
   deleted: z.boolean().nullish(),
   headers: z.record(z.string(), z.array(z.string())).nullish(),
 });
+
+const Subjects = z.object({ state: z.object({ subjects: z.record(z.string(), z.number()).nullish() }) });
 
 export interface StoredObject {
   description: z.infer<typeof Description>;
@@ -42,7 +43,7 @@ function objectOf(entry: Entry | undefined): StoredObject | undefined {
   const description = entry && Description.safeParse(parseJson(textOf(entry.bytes))).data;
   if (!description || description.deleted) return undefined;
   const referrers = description.headers?.[REFERRERS] ?? [];
-  return { description, sequence: entry.sequence, storedAt: Date.parse(description.mtime ?? ''), referrers };
+  return { description, sequence: entry.sequence, storedAt: entry.storedAt, referrers };
 }
 
 export class Objects {
@@ -102,6 +103,19 @@ export class Objects {
     return true;
   }
 
+  /** Deletes the chunks of uploads that ended before this time with no description: a crash, or a lost race. */
+  async discardStrays(before: number, described: StoredObject[]): Promise<void> {
+    const { stream, subject } = this.#chunks('*');
+    const { state } = await this.#link.api(`STREAM.INFO.${stream}`, { subjects_filter: subject }, Subjects);
+    const known = new Set(described.map(({ description }) => description.nuid));
+    for (const nuid of Object.keys(state.subjects ?? {}).map((each) => each.slice(subject.length - 1))) {
+      const [name, upload] = nuid.split('_');
+      if (known.has(nuid) || !name || !upload) continue;
+      const ended = (await last(this.#link, this.#chunks(nuid)))?.storedAt ?? Infinity;
+      if (ended < before && (await this.find(name))?.description.nuid !== nuid) await this.#discard(nuid);
+    }
+  }
+
   #place(rest: string): Place {
     return { stream: this.#names.blobStream, subject: `$O.${this.#names.bucket}.${rest}` };
   }
@@ -120,7 +134,7 @@ export class Objects {
   }
 
   async #upload(name: string, bytes: Uint8Array): Promise<StoredObject['description']> {
-    const nuid = randomUUID();
+    const nuid = `${name}_${randomUUID()}`;
     const step = Math.min(CHUNK_BYTES, this.#link.maxPayload - HEADER_BYTES);
     const chunks = Math.ceil(bytes.length / step);
     try {

@@ -3,7 +3,7 @@ import { nanos } from '@nats-io/transport-node';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { DEAD_LETTERS } from '../limits.ts';
-import { CODES, Declined, ignoring } from './faults.ts';
+import { CODES, Declined, Forbidden, ignoring } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
 import { isAtLeast } from './version.ts';
@@ -42,7 +42,7 @@ function layout(names: Names) {
 }
 
 function checkReplicas(link: Link, replicas: number): void {
-  const version = link.client.info?.version ?? '0';
+  const { version } = link;
   if (replicas === 1 || isAtLeast(version, FIRST_SAFE_CLUSTER)) return;
   throw new RefusedError(
     `Replicated streams need nats-server ${FIRST_SAFE_CLUSTER} or later, and ${link.where} runs ${version}. An older ` +
@@ -103,8 +103,16 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   if (replicas < wanted) {
     link.log.warn({ replicas, wanted }, 'the streams have fewer replicas than LOOP_REPLICAS; edit them to add more');
   }
-  const logBytes = existing ? UNLIMITED : await createLog();
-  const rest = [...others, { ...blobs, max_bytes: logBytes === UNLIMITED ? UNLIMITED : logBytes / 2 }];
-  await Promise.all(rest.map(async (config) => (await find(config)) ?? write('CREATE', config)));
+  try {
+    const logBytes = existing ? UNLIMITED : await createLog();
+    const rest = [...others, { ...blobs, max_bytes: logBytes === UNLIMITED ? UNLIMITED : logBytes / 2 }];
+    await Promise.all(rest.map(async (config) => (await find(config)) ?? write('CREATE', config)));
+  } catch (cause) {
+    if (!(cause instanceof Forbidden) || cause.subject.startsWith('$JS.API.STREAM.INFO.')) throw cause;
+    throw new RefusedError(
+      `The streams do not exist yet, and this user may not make them. Start the supervisor first.`,
+      { cause },
+    );
+  }
   return replicas;
 }

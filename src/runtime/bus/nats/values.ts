@@ -53,7 +53,9 @@ export class Values {
   }
 
   async sweep(before: number, keep: ReadonlySet<string>): Promise<number> {
-    const old = (await this.#objects.list()).filter(({ description, storedAt, referrers }) => {
+    const objects = await this.#objects.list();
+    await this.#objects.discardStrays(before - IN_FLIGHT_MS, objects);
+    const old = objects.filter(({ description, storedAt, referrers }) => {
       return !keep.has(description.name) && storedAt < before - (referrers.length > 0 ? IN_FLIGHT_MS : 0);
     });
     // Other programs refer to blobs without saying so in the description, and these are the subjects they write.
