@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -25,6 +25,15 @@ describe('the local store', () => {
     expect([records.length, inOrder(records)]).toEqual([1200, true]);
     for (const opener of openers) opener.signal('SIGKILL');
     for (const { exited } of openers) expect(await exited).toEqual([null, 'SIGKILL']);
+  });
+
+  it('can be opened while its last user closes it, and after one was killed while opening it', async () => {
+    const place = site();
+    mkdirSync(join(place.data, 'bus'));
+    writeFileSync(join(place.data, 'bus', 'doorway'), '');
+    const visitors = count(2).map(() => place.peer('visit', 200));
+    for (const { exited } of visitors) expect(await exited).toEqual([0, null]);
+    expect(await counted(await place.open())).toHaveLength(400);
   });
 
   it('keeps what it confirmed, and stays usable, when writers are killed as they commit', async () => {

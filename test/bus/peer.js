@@ -1,4 +1,5 @@
 /** Another process on the bus. It plays the part that its argument names, and reports to its parent. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import { openBus } from '../../dist/runtime/bus/open.js';
 
@@ -42,6 +43,17 @@ const parts = {
       await bus.close();
       await say('opened');
     }
+  },
+
+  /** Opens, writes and closes, as a short command does, with pauses in which the store may have no user. */
+  async visit(times) {
+    for (let visit = 0; visit < times; visit++) {
+      const bus = await open();
+      await bus.send([{ kind: 'log', journal: 'counter.supervisor', data: 'visit' }]);
+      await bus.close();
+      await sleep(visit % 10);
+    }
+    process.disconnect();
   },
 
   /** Appends until it is refused. */

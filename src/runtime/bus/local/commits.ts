@@ -3,7 +3,9 @@ import type { Database } from 'lmdb';
 import { Batch } from './batch.ts';
 import type { Store } from './store.ts';
 
-const POLL_MS = 25;
+/** The store is polled briskly for a while after another process has written, and otherwise at leisure. */
+const POLL_MS = { brisk: 4, idle: 50 };
+const BRISK_FOR_MS = 500;
 
 /** The commit that is being made. */
 export interface Commit {
@@ -30,6 +32,7 @@ export class Commits extends Batch<Commit> {
   readonly #watchers = new Set<Watcher>();
   /** The counter when the watchers were last up to date. */
   #seen = 0;
+  #briskUntil = 0;
   #poll: NodeJS.Timeout | undefined;
 
   constructor(store: Store) {
@@ -47,15 +50,11 @@ export class Commits extends Batch<Commit> {
   /** Returns the function that stops watching. The store is polled only while someone watches. */
   watch(watcher: Watcher): () => void {
     this.#watchers.add(watcher);
-    this.#poll ??= setInterval(() => {
-      this.#notice();
-      const now = Date.now();
-      for (const each of this.#watchers) each.tick?.(now);
-    }, POLL_MS);
+    this.#schedule();
     return () => {
       this.#watchers.delete(watcher);
       if (this.#watchers.size > 0) return;
-      clearInterval(this.#poll);
+      clearTimeout(this.#poll);
       this.#poll = undefined;
     };
   }
@@ -64,10 +63,23 @@ export class Commits extends Batch<Commit> {
     return this.#counter.get('counter') ?? 0;
   }
 
-  #notice(): void {
-    const latest = this.latest();
-    if (latest === this.#seen) return;
-    this.#seen = latest;
+  #schedule(): void {
+    if (this.#watchers.size === 0) return;
+    this.#poll ??= setTimeout(() => this.#tick(), performance.now() < this.#briskUntil ? POLL_MS.brisk : POLL_MS.idle);
+  }
+
+  #tick(): void {
+    this.#poll = undefined;
+    this.#notice(this.latest());
+    const now = Date.now();
+    for (const watcher of this.#watchers) watcher.tick?.(now);
+    this.#schedule();
+  }
+
+  #notice(counter: number): void {
+    if (counter === this.#seen) return;
+    this.#seen = counter;
+    this.#briskUntil = performance.now() + BRISK_FOR_MS;
     this.#announce();
   }
 
@@ -82,7 +94,7 @@ export class Commits extends Batch<Commit> {
       this.#store.commit(() => {
         counter = this.#read();
         // Mail that others have queued must be known before any is handed over past the queue.
-        if (counter !== this.#seen) this.#announce();
+        this.#notice(counter);
         commit.now = Date.now();
         changes(commit);
         this.#counter.putSync('counter', commit.next());

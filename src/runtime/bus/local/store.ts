@@ -1,9 +1,11 @@
 /** An LMDB environment that several processes can open and write safely. */
+import { mkdirSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import { type Database, type DatabaseOptions, type Key, open, type RootDatabase } from 'lmdb';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
+import { throughDoorway } from './doorway.ts';
 
 export interface StoreOptions {
   /** The version of the caller's layout. A store with a later one is refused. */
@@ -32,6 +34,13 @@ const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
 const FULL = new Set([ENOSPC, EDQUOT, EFBIG, EIO]);
 const Failure = z.object({ code: z.number(), message: z.string() });
 
+/** Left to itself, lmdb would close these at exit without the locks. */
+const opened = new Set<Store>();
+
+function closeAll(): void {
+  for (const store of opened) void store.close();
+}
+
 export function openStore(folder: string, { format, flush = true }: StoreOptions): Store {
   const explained = <T>(action: () => T): T => {
     try {
@@ -50,7 +59,8 @@ export function openStore(folder: string, { format, flush = true }: StoreOptions
 
   // Opening an environment while another process commits to it can undo that commit. So both hold the writer's lock
   // of a second environment, which has no commits to lose.
-  const gate = explained(() => environment('gate.mdb', { noSync: true }));
+  mkdirSync(folder, { recursive: true });
+  const gate = explained(() => throughDoorway(folder, () => environment('gate.mdb', { noSync: true })));
   const locked = <T>(action: () => T): T => explained(() => gate.transactionSync(() => ({ result: action() })).result);
   const presence = gate.useReadTransaction();
   const root = locked(() => environment('store.mdb', { mapSize: MAP_BYTES, noSync: !flush }));
@@ -69,11 +79,17 @@ export function openStore(folder: string, { format, flush = true }: StoreOptions
       );
     },
     async close() {
-      await locked(() => root.close());
+      if (!opened.delete(store)) return;
+      if (opened.size === 0) process.off('exit', closeAll);
+      // With no asynchronous write or read to wait for, each is closed by the time that its call returns.
+      const closed = locked(() => root.close());
       presence.done();
-      await gate.close();
+      await Promise.all([closed, throughDoorway(folder, () => gate.close())]);
     },
   };
+
+  if (opened.size === 0) process.on('exit', closeAll);
+  opened.add(store);
 
   try {
     const about = store.table<number>('about');
