@@ -53,6 +53,8 @@ export const Start = Submit.extend({
   definition: Definition,
   /** The files, and the folder that they were read from. */
   workspace: z.object({ tree: z.string(), path: z.string() }).optional(),
+  /** Why it cannot run, such as a workspace past a limit. */
+  problem: z.string().optional(),
   /** The thread's earlier tasks, oldest first. */
   history: z.array(z.object({ goal: z.string(), output: z.unknown() })).optional(),
 });
@@ -68,5 +70,5 @@ export const Answer = z.object({
 });
 export type Answer = z.infer<typeof Answer>;
 
-export const Feedback = z.object({ text: bounded('the feedback', BOUNDS.goalBytes), by: z.string().optional() });
+export const Feedback = z.object({ text: bounded('the text', BOUNDS.goalBytes), by: z.string().optional() });
 export const Cancel = z.object({ by: z.string().optional() });

@@ -47,6 +47,9 @@ export function react(before: Task, event: Arrival): Task {
 
 function take(task: Task, event: Arrival): void {
   switch (event.type) {
+    case 'start':
+      if (event.payload.problem) end(task, { status: 'failed', reason: event.payload.problem, explained: true });
+      break;
     case 'result':
     case 'note':
     case 'wait':

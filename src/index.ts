@@ -1,0 +1,24 @@
+/** The library. All that is listed here is kept working in later releases. */
+export type { AssistantMessage, ChatRequest } from './protocol/chat.ts';
+export type { Envelope } from './protocol/envelope.ts';
+export { RefusedError, UsageError } from './protocol/errors.ts';
+export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
+export type { Memory } from './protocol/steps.ts';
+export type { Usage } from './protocol/usage.ts';
+export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './runtime/loop/define.ts';
+export { loadLoop } from './runtime/loop/load.ts';
+export type { Loop, ModelFunction } from './runtime/loop/loop.ts';
+export { openRuntime } from './runtime/open.ts';
+export type {
+  AnswerOptions,
+  ListOptions,
+  RunOptions,
+  Runtime,
+  RuntimeOptions,
+  ServeOptions,
+  Service,
+  StreamedText,
+  TailOptions,
+  TaskOptions,
+} from './runtime/runtime.ts';
+export type { Tool, ToolContext } from './runtime/tools/tool.ts';

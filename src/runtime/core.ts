@@ -1,0 +1,20 @@
+/** What every part of one runtime shares. The stores open at their first use, so a loop pays only for what it has. */
+import type { Logger } from 'pino';
+import type { Views } from './blackboard/store.ts';
+import type { Bus } from './bus/bus.ts';
+import type { Clock } from './clock.ts';
+import type { MemoryStore } from './memory/memory.ts';
+import type { Workspaces } from './workspace/workspace.ts';
+
+export interface Core {
+  bus: Bus;
+  clock: Clock;
+  log: Logger;
+  /** Whether commands must run confined. */
+  sandbox: boolean;
+  notify(text: string): void;
+  workspaces(): Promise<Workspaces>;
+  memory(): Promise<MemoryStore>;
+  views(): Promise<Views>;
+  close(): Promise<void>;
+}

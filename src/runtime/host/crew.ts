@@ -1,0 +1,75 @@
+/** A group of consumers of one loop's mailboxes, that start and stop together. */
+import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
+import { Ending } from '../bus/ending.ts';
+import type { Core } from '../core.ts';
+import type { Desks } from './workers.ts';
+
+export type Handle = (mailbox: Mailbox, delivery: Delivery, desks: Desks) => Promise<Settlement>;
+
+export class Crew {
+  readonly #core: Core;
+  readonly #handle: Handle;
+  readonly #desks: Desks = new Map();
+  readonly #consumers = new Map<string, Promise<Consumer>>();
+  readonly #declared = new Map<string, Promise<void>>();
+  readonly #listening: Promise<() => void>;
+  readonly #ending = new Ending();
+  #stopping: Promise<void> | undefined;
+
+  constructor(core: Core, loop: string, handle: Handle) {
+    this.#core = core;
+    this.#handle = handle;
+    this.#listening = core.bus.listen(hints.revoke(loop), (journal) => this.#desks.get(journal)?.stop('revoked'));
+    this.#listening.catch(this.#ending.reject);
+  }
+
+  /** Resolves after `stop`. Rejects if a mailbox can no longer be served. */
+  get closed(): Promise<void> {
+    return this.#ending.promise;
+  }
+
+  async consume(mailbox: Mailbox, slots: number, leaseMs: number): Promise<void> {
+    const key = mailboxSubject(mailbox);
+    const consumer = this.#consumers.get(key) ?? this.#start(mailbox, slots, leaseMs);
+    this.#consumers.set(key, consumer);
+    await consumer;
+  }
+
+  /** Makes a mailbox ready for programs that pull from it by name. */
+  async declare(mailbox: Mailbox, leaseMs: number): Promise<void> {
+    const key = mailboxSubject(mailbox);
+    const declared = this.#declared.get(key) ?? this.#core.bus.declare(mailbox, leaseMs);
+    this.#declared.set(key, declared);
+    await declared;
+  }
+
+  async #start(mailbox: Mailbox, slots: number, leaseMs: number): Promise<Consumer> {
+    await this.#listening;
+    const handle = (delivery: Delivery) => this.#handle(mailbox, delivery, this.#desks);
+    const consumer = await this.#core.bus.consume(mailbox, { slots, leaseMs, handle });
+    consumer.closed.catch(this.#ending.reject);
+    return consumer;
+  }
+
+  /** Takes no more, and hands back what is not finished in time. A second call can only shorten the wait. */
+  async stop(drainMs: number): Promise<void> {
+    const { clock } = this.#core;
+    let callOff = () => {};
+    // A message that waited for its turn gets a desk later, so this is repeated.
+    const cutShort = () => {
+      for (const desk of this.#desks.values()) desk.stop('closing');
+      callOff = clock.after(100, cutShort);
+    };
+    callOff = clock.after(drainMs, cutShort);
+    this.#stopping ??= this.#drain();
+    await this.#stopping;
+    callOff();
+  }
+
+  async #drain(): Promise<void> {
+    await Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
+    await this.#listening.then((stop) => stop()).catch(() => {});
+    this.#ending.resolve();
+  }
+}

@@ -1,0 +1,103 @@
+/** Where one worker performs an assignment's effects: its private files, its deadline, and the means to stop it. */
+import { type AgentEffect, type AgentState, effectOf } from '../../actors/agent/machine.ts';
+import type { Agent } from '../../actors/agent/state.ts';
+import { deadlineOf } from '../../actors/agent/trouble.ts';
+import type { Body } from '../../protocol/envelope.ts';
+import type { Failure } from '../../protocol/steps.ts';
+import type { Core } from '../core.ts';
+import type { LocalRole } from '../loop/loop.ts';
+import { reasonOf, storableMessage } from '../tools/result.ts';
+import type { Checkout } from '../workspace/workspace.ts';
+import { act } from './effects/act.ts';
+import { check } from './effects/check.ts';
+import { gather } from './effects/gather.ts';
+import { remember } from './effects/remember.ts';
+import { think } from './effects/think.ts';
+import type { Hosted } from './hosted.ts';
+
+export type Perform = (desk: Desk, agent: Agent, role: LocalRole) => Promise<Body>;
+
+const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, Perform> = {
+  gathering: gather,
+  checking: check,
+  thinking: think,
+  acting: act,
+};
+
+export class Desk {
+  readonly core: Core;
+  readonly hosted: Hosted;
+  /** Why its work was stopped. */
+  stopped: 'revoked' | 'closing' | undefined;
+  #abort = new AbortController();
+  #checkout: Promise<Checkout> | undefined;
+  #started = 0;
+
+  constructor(core: Core, hosted: Hosted) {
+    this.core = core;
+    this.hosted = hosted;
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  /** How long the current effect has taken. */
+  get elapsedMs(): number {
+    return Math.max(0, this.core.clock.now() - this.#started);
+  }
+
+  stop(why: 'revoked' | 'closing'): void {
+    this.stopped ??= why;
+    this.#abort.abort(new Error(why === 'revoked' ? 'The assignment was revoked' : 'The worker is shutting down'));
+  }
+
+  failure(kind: Failure['kind'], reason: string): Body<'failure'> {
+    return {
+      type: 'failure',
+      payload: { kind, reason: storableMessage(reason, this.hosted.redactor), duration_ms: this.elapsedMs },
+    };
+  }
+
+  /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
+  files({ tree }: Agent): Promise<Checkout> {
+    const { workspace } = this.hosted.loop;
+    if (tree === undefined || !workspace)
+      return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
+    this.#checkout ??= this.core.workspaces().then((workspaces) => workspaces.checkout(tree, workspace));
+    return this.#checkout;
+  }
+
+  async release(): Promise<void> {
+    const checkout = await this.#checkout?.catch(() => undefined);
+    await checkout?.release();
+  }
+
+  effect(state: AgentState): (() => Promise<Body | undefined>) | undefined {
+    const effect = effectOf(state);
+    const { agent } = state.context;
+    return effect && agent && (() => this.#perform(effect, agent));
+  }
+
+  async #perform(effect: AgentEffect, agent: Agent): Promise<Body | undefined> {
+    if (this.stopped) return undefined;
+    const { clock } = this.core;
+    const name = agent.role.based_on ?? agent.role.name;
+    const role = this.hosted.loop.roles.get(name);
+    this.#started = clock.now();
+    // Nothing can take over from a failure to store memories, so that is left to a redelivery.
+    if (effect === 'remembering') return remember(this, agent);
+    if (!role)
+      return this.failure('mismatch', `The task needs the role "${name}", which this loop file does not have.`);
+
+    const callOff = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
+      this.#abort.abort(new Error('The time is up')),
+    );
+    const body = await EFFECTS[effect](this, agent, role).catch((error) => this.failure('error', reasonOf(error)));
+    callOff();
+    if (!this.signal.aborted) return body;
+    if (this.stopped) return undefined;
+    this.#abort = new AbortController();
+    return { type: 'expired', payload: { duration_ms: this.elapsedMs } };
+  }
+}

@@ -1,0 +1,27 @@
+/** Runs a validator's next check. The command comes from this process's loop file; the task only names it. */
+import { nextCheck } from '../../../actors/agent/react.ts';
+import { asText } from '../../../protocol/text.ts';
+import type { Perform } from '../desk.ts';
+
+export const check: Perform = async (desk, agent, role) => {
+  const name = nextCheck(agent);
+  const found = role.checks.find((some) => some.name === name);
+  if (!found)
+    return desk.failure('mismatch', `The task needs the check "${name}", which this loop file does not have.`);
+  const { input, context, tool_timeout } = agent.assignment.payload;
+  const { changed_files = [], fetched_urls = [] } = agent.evidence ?? {};
+  const { runCheck } = await import('../../workspace/checks.ts');
+  const result = await runCheck(await desk.files(agent), found, {
+    policy: role.sandbox,
+    env: desk.hosted.loop.env,
+    stdin: asText(context.output ?? ''),
+    variables: {
+      LOOP_INPUT: JSON.stringify(input),
+      LOOP_CHANGED_FILES: changed_files.join('\n'),
+      LOOP_FETCHED_URLS: fetched_urls.join('\n'),
+    },
+    signal: desk.signal,
+    defaultTimeoutMs: tool_timeout,
+  });
+  return { type: 'check', payload: { ...result, duration_ms: desk.elapsedMs } };
+};

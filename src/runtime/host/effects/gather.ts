@@ -1,0 +1,49 @@
+/** Looks up what a role must know before its first step. It is journaled, so a replay sees the same. */
+import type { Lookup } from '../../../actors/agent/behaviour.ts';
+import { lookupsOf } from '../../../actors/agent/roles.ts';
+import type { Agent } from '../../../actors/agent/state.ts';
+import type { Evidence } from '../../../protocol/steps.ts';
+import { clip } from '../../../protocol/text.ts';
+import type { LocalRole } from '../../loop/loop.ts';
+import { digestOf, fetchedUrls } from '../../views/inquiry.ts';
+import { sensitiveFiles } from '../../workspace/sensitive.ts';
+import type { Desk, Perform } from '../desk.ts';
+
+/** A validator reads the rest of a longer diff in the files. */
+const DIFF_CHARS = 60_000;
+const QUERY_CHARS = 2000;
+
+const LOOKUPS: Record<Lookup, (desk: Desk, agent: Agent, role: LocalRole) => Promise<Evidence>> = {
+  async memories({ core, hosted }, { assignment }) {
+    const { goal, context } = assignment.payload;
+    const latest =
+      context.incident?.evidence ??
+      context.rounds
+        ?.at(-1)
+        ?.findings.map(({ problem }) => problem)
+        .join('\n');
+    const query = [goal, latest ?? '']
+      .map((part) => part.slice(0, QUERY_CHARS).toWellFormed())
+      .join('\n')
+      .trim();
+    return { memories: await (await core.memory()).recall(query, hosted.loop.memory ?? {}) };
+  },
+
+  async changes({ core, hosted }, { assignment, role: { runs } }, role) {
+    const { tree = '', base_tree = tree } = assignment.payload;
+    const workspaces = await core.workspaces();
+    const changed_files = await workspaces.changedFiles(base_tree, tree);
+    if (runs === 'rules') return { changed_files };
+    const commands = [...role.checks.map(({ run }) => run), ...Object.values(hosted.loop.commands)];
+    const diff = clip(hosted.redactor.text(String(await workspaces.diff(base_tree, tree))), DIFF_CHARS);
+    return { changed_files, diff, sensitive_files: sensitiveFiles(changed_files, commands) };
+  },
+
+  sources: async ({ core }, { assignment }) => ({ fetched_urls: await fetchedUrls(core.bus, assignment.task_id) }),
+  digest: async ({ core }, { assignment }) => ({ digest: await digestOf(core.bus, assignment.task_id) }),
+};
+
+export const gather: Perform = async (desk, agent, role) => {
+  const found = await Promise.all(lookupsOf(agent).map((lookup) => LOOKUPS[lookup](desk, agent, role)));
+  return { type: 'evidence', payload: Object.assign({}, ...found) };
+};

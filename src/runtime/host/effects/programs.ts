@@ -1,0 +1,75 @@
+/** Roles that are a function or a command: one run gives the whole answer. */
+import { conversationOf } from '../../../actors/agent/roles.ts';
+import { joined } from '../../../actors/agent/sections.ts';
+import type { Agent } from '../../../actors/agent/state.ts';
+import { BOUNDS } from '../../../protocol/bounds.ts';
+import type { Body } from '../../../protocol/envelope.ts';
+import { nestsDeeperThan } from '../../../protocol/json.ts';
+import { byteLength } from '../../../protocol/text.ts';
+import type { FunctionRole, LocalRole } from '../../loop/loop.ts';
+import type { Checkout } from '../../workspace/workspace.ts';
+import type { Desk } from '../desk.ts';
+
+const STDERR_CHARS = 2000;
+
+const instructionsOf = ({ turns }: Agent) => turns.flatMap((turn) => ('instruction' in turn ? [turn.instruction] : []));
+
+async function answerWith(desk: Desk, agent: Agent, value: unknown, files: Checkout | undefined): Promise<Body> {
+  const json = JSON.stringify(value) ?? 'null';
+  const answer: unknown = JSON.parse(json);
+  if (byteLength(json) > BOUNDS.answerBytes || nestsDeeperThan(answer, BOUNDS.nesting)) {
+    return desk.failure(
+      'too_large',
+      `Its answer is over the limit of ${BOUNDS.answerBytes} bytes or ${BOUNDS.nesting} levels.`,
+    );
+  }
+  const { tree, reverted = [] } = (await files?.commit()) ?? {};
+  const thought = reverted.length > 0 ? `Its changes to protected files were undone: ${reverted.join(', ')}` : '';
+  const changed = tree !== undefined && tree !== agent.tree && { tree };
+  return {
+    type: 'action',
+    payload: { action: 'final_answer', thought, answer, ...changed, duration_ms: desk.elapsedMs },
+  };
+}
+
+export async function runFunction(desk: Desk, agent: Agent, run: FunctionRole['run']): Promise<Body> {
+  const { signal } = desk;
+  const { payload, task_id, idempotency_key } = agent.assignment;
+  const files = agent.tree === undefined ? undefined : await desk.files(agent);
+  const instructions = [...(payload.context.instructions ?? []), ...instructionsOf(agent)];
+  // The function gets copies: what it changes must not change the agent's state.
+  const { goal, input, context } = structuredClone(payload);
+  signal.throwIfAborted();
+  const value = await new Promise((resolve, reject) => {
+    signal.addEventListener('abort', () => reject(signal.reason), { once: true });
+    const assignment = { goal, input, context: instructions.length > 0 ? { ...context, instructions } : context };
+    const site = { signal, idempotencyKey: idempotency_key, taskId: task_id, input, workspace: files?.folder };
+    Promise.resolve(run(assignment, site)).then(resolve, reject);
+  });
+  return answerWith(desk, agent, value, files);
+}
+
+export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRole, argv: string[]): Promise<Body> {
+  const reachesOutside = sandbox.network || sandbox.write.length > 0;
+  const unknown = () =>
+    desk.failure('unknown_outcome', 'Its command, which can act outside the task, was cut off midway.');
+  if (reachesOutside && agent.streaks.claims > 0) return unknown();
+
+  const files = await desk.files(agent);
+  const stdin = `${joined([agent.role.prompt, conversationOf(agent).brief, ...instructionsOf(agent)])}\n`;
+  const { code, stdout, stderr } = await files.exec({
+    argv,
+    policy: sandbox,
+    env: desk.hosted.loop.env,
+    stdin,
+    signal: desk.signal,
+  });
+  if (code === 0) return answerWith(desk, agent, stdout.trimEnd(), files);
+  // A shell or the sandbox reports death by a signal as 128 plus its number.
+  if (reachesOutside && (code === null || code > 128)) return unknown();
+  const said = desk.hosted.redactor.text(stderr.trim() || stdout.trim()).slice(-STDERR_CHARS);
+  return desk.failure(
+    'error',
+    `Its command ${code === null ? 'was killed' : `exited with ${code}`}${said && `: ${said}`}`,
+  );
+}

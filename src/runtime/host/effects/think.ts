@@ -1,0 +1,67 @@
+/** One turn of a role's mind: a model, a function or a command. */
+import { conversationOf } from '../../../actors/agent/roles.ts';
+import type { Agent } from '../../../actors/agent/state.ts';
+import type { Body } from '../../../protocol/envelope.ts';
+import { hints } from '../../../protocol/subjects.ts';
+import type { StreamedText } from '../../runtime.ts';
+import type { Desk, Perform } from '../desk.ts';
+import { runCommand, runFunction } from './programs.ts';
+
+/** Streamed text is passed on in batches, not token by token. */
+const BATCH_MS = 40;
+
+function streamer({ core, hosted }: Desk, { assignment, role, step }: Agent) {
+  let text = '';
+  function flush() {
+    if (text === '') return;
+    const { task_id, id } = assignment;
+    const streamed: StreamedText = {
+      task_id,
+      assignment_id: id,
+      role: role.name,
+      step: step + 1,
+      text: hosted.redactor.text(text),
+    };
+    text = '';
+    core.bus.hint(hints.tokens(task_id), JSON.stringify(streamed));
+  }
+  function hear(more: string) {
+    if (text === '') core.clock.after(BATCH_MS, flush);
+    text += more;
+  }
+  return { hear, flush };
+}
+
+const askModel: Perform = async (desk, agent, role): Promise<Body> => {
+  const { mind, toolbox } = desk.hosted;
+  const kit = await toolbox.kit(agent.role.tools, role);
+  if ('reason' in kit) return desk.failure(kit.kind, kit.reason);
+  const stream = streamer(desk, agent);
+  const body = await mind.think({
+    model: agent.role.model ?? '',
+    conversation: conversationOf(agent),
+    tools: kit.specs,
+    window: agent.window,
+    signal: desk.signal,
+    onText: stream.hear,
+  });
+  stream.flush();
+  if (body.type !== 'action') return body;
+
+  const { setup } = body.payload;
+  const isKnown = setup === agent.setup || JSON.stringify(setup) === JSON.stringify(agent.setup);
+  const action = isKnown ? { ...body.payload, setup: undefined } : body.payload;
+  if (action.action !== 'call_tool') return { type: 'action', payload: action };
+  const calls = await Promise.all(
+    action.calls.map((call) => (call.error === undefined ? kit.vet(call.tool, call.args) : call)),
+  );
+  return { type: 'action', payload: { ...action, calls } };
+};
+
+export const think: Perform = async (desk, agent, role) => {
+  const { name, runs } = agent.role;
+  if (runs === 'model') return askModel(desk, agent, role);
+  if (runs === 'function' && role.run) return runFunction(desk, agent, role.run);
+  if (runs === 'command' && role.command) return runCommand(desk, agent, role, role.command);
+  return desk.failure('mismatch', `The task needs "${name}" to be a ${runs}, which it is not in this loop file.`);
+};

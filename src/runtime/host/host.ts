@@ -1,0 +1,113 @@
+/**
+ * The one function that runs every actor: decide, append, then act, until the actor wants nothing more. A crash
+ * anywhere in it is a redelivery, and the journal says what is left to do.
+ */
+import type { Objection } from '../../actors/actor.ts';
+import type { Body, Envelope } from '../../protocol/envelope.ts';
+import type { JournalRecord } from '../../protocol/record.ts';
+import type { Outgoing } from '../bus/bus.ts';
+import type { Core } from '../core.ts';
+import type { Earlier, Entry, Journal } from './journal.ts';
+import { logRecord } from './log.ts';
+
+/** What differs between a supervisor and an agent. */
+export interface Duties<State> {
+  /** What a record asks the bus for. `before` is absent when it is sent again. */
+  writes(record: JournalRecord, state: State, before?: State): Outgoing[];
+  /** Hears of a record once it is stored and sent. */
+  announce(record: JournalRecord, state: State, before?: State): void;
+  /** The effect that the actor waits for, if any. Its result is undefined if it was called off. */
+  effect(state: State): (() => Promise<Body | undefined>) | undefined;
+  /** Whether only one process may perform the actor's effects, so that another must claim them first. */
+  exclusive: boolean;
+  redact<T>(value: T): T;
+}
+
+export type Receipt =
+  | { kind: 'taken' | 'duplicate' | 'stopped' }
+  | ({ kind: 'refused' } & Objection)
+  /** Another writer took over, with these records, and this result could not be stored. */
+  | { kind: 'fenced'; lost: Body; records: JournalRecord[] };
+
+export class Host<State> {
+  readonly #core: Core;
+  readonly #journal: Journal<State>;
+  readonly #duties: Duties<State>;
+
+  constructor(core: Core, journal: Journal<State>, duties: Duties<State>) {
+    this.#core = core;
+    this.#journal = journal;
+    this.#duties = duties;
+  }
+
+  /** `claim` is the message's mailbox sequence, if it came from one. */
+  async deliver(message: Envelope, claim: number | undefined): Promise<Receipt> {
+    return (await this.#admit(message, claim)) ?? this.#perform();
+  }
+
+  /** Stores a record, and says whether it was this writer's turn. */
+  async append(entry: Entry, more: Outgoing[] = []): Promise<boolean> {
+    const journal = this.#journal;
+    const before = journal.state;
+    const input = this.#duties.redact(entry.input);
+    const record = await journal.append({ ...entry, input }, (made, state) => [
+      ...this.#duties.writes(made, state, before),
+      ...more,
+    ]);
+    if (!record) return false;
+    logRecord(this.#core.log, record);
+    this.#duties.announce(record, journal.state, before);
+    return true;
+  }
+
+  /** Undefined once the message is this process's to see through. */
+  async #admit(input: Envelope, claim: number | undefined): Promise<Receipt | undefined> {
+    const journal = this.#journal;
+    for (;;) {
+      const at = this.#core.clock.now();
+      const earlier = journal.seen.get(input.idempotency_key);
+      const isRepeat = earlier !== undefined && input.version <= earlier.version;
+      const objection = isRepeat ? undefined : journal.actor.objection(journal.state, { ...input, at });
+      if (!isRepeat && !objection && (await this.append({ input, at, claim }))) return undefined;
+      // The state may be out of date, and a message is never dropped on that.
+      if ((await journal.catchUp()).length > 0) continue;
+      if (objection) return { kind: 'refused', ...objection };
+      if (!isRepeat) continue;
+      if (!this.#answersFor(earlier, input, claim)) return { kind: 'duplicate' };
+      await this.#sendAgain(earlier);
+      if (!this.#duties.exclusive || !this.#duties.effect(journal.state)) return undefined;
+      const taking = journal.actor.address(journal.state, { type: 'claim', payload: {} }, at);
+      if (await this.append({ input: taking, at, claim })) return undefined;
+    }
+  }
+
+  /** The delivery that a record came from answers for it. A copy that was sent again has another sequence. */
+  #answersFor(earlier: Earlier, { version }: Envelope, claim: number | undefined): boolean {
+    const isSuperseded = this.#duties.exclusive && earlier.position < this.#journal.claimed;
+    return version === earlier.version && !isSuperseded && (earlier.claim === undefined || earlier.claim === claim);
+  }
+
+  /** Its writer may have died between the append and the sends, of that record or of those that its effects made. */
+  async #sendAgain({ position }: Earlier): Promise<void> {
+    const { state } = this.#journal;
+    const records = (await this.#journal.read(position - 1)).filter(
+      (record) => record.position === position || record.claim === undefined || record.input.type === 'claim',
+    );
+    await this.#core.bus.send(records.flatMap((record) => this.#duties.writes(record, state)));
+    for (const record of records) this.#duties.announce(record, state);
+  }
+
+  async #perform(): Promise<Receipt> {
+    const journal = this.#journal;
+    for (;;) {
+      const effect = this.#duties.effect(journal.state);
+      if (!effect) return { kind: 'taken' };
+      const body = await effect();
+      if (!body) return { kind: 'stopped' };
+      const at = this.#core.clock.now();
+      if (await this.append({ input: journal.actor.address(journal.state, body, at), at })) continue;
+      const records = await journal.catchUp();
+      if (this.#duties.exclusive) return { kind: 'fenced', lost: body, records };
+    }
+  }
+}

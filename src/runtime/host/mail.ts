@@ -1,0 +1,86 @@
+/** Reads what arrives in a mailbox, and turns what cannot be used into a dead letter. */
+import { createHash } from 'node:crypto';
+import { timestamp } from '../../actors/actor.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { type Envelope, envelopeProblem, isEnvelope, type MessageType } from '../../protocol/envelope.ts';
+import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
+import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import { byteLength, clip } from '../../protocol/text.ts';
+import type { Delivery, Outgoing } from '../bus/bus.ts';
+import type { Core } from '../core.ts';
+import type { Redactor } from '../secrets.ts';
+
+/** An envelope wraps a user's value in a few levels of its own. */
+const DEEPEST = BOUNDS.nesting + 20;
+const DEAD_LETTER_CHARS = 64_000;
+
+/** Each type counts in one place only, so that permissions on subjects decide who may say what. */
+const TYPES: Record<'control' | 'supervisor' | 'role', MessageType[]> = {
+  control: ['answer', 'feedback', 'cancel', 'limits'],
+  supervisor: ['result', 'note', 'wait', 'trouble', 'late'],
+  role: ['assignment', 'resume', 'amend'],
+};
+
+function typesOf(mailbox: Mailbox): MessageType[] {
+  if (mailbox.kind === 'inbox') return mailbox.role === SUPERVISOR ? TYPES.supervisor : TYPES.role;
+  // A message that is held comes back as its own timer.
+  return mailbox.kind === 'timer' ? ['timer', ...TYPES.supervisor, ...TYPES.control] : TYPES.control;
+}
+
+/** The same for every delivery of one stored message, and for no other. */
+export function derivedId(mailbox: Mailbox, { sequence, storedAt }: Delivery): string {
+  return createHash('sha256')
+    .update(`${mailboxSubject(mailbox)} ${sequence} ${storedAt}`)
+    .digest('hex');
+}
+
+/** Other programs may leave out the fields that say nothing which the runtime does not know. */
+function withDefaults(value: Record<string, unknown>, mailbox: Mailbox, delivery: Delivery): unknown {
+  const id = value.id ?? `m${derivedId(mailbox, delivery).slice(0, 12)}`;
+  return {
+    v: 1,
+    id,
+    trace_id: '',
+    from: 'unknown',
+    to: mailbox.kind === 'inbox' ? mailbox.role : SUPERVISOR,
+    payload: {},
+    timestamp: timestamp(delivery.storedAt),
+    depends_on: [],
+    idempotency_key: id,
+    version: 1,
+    ...Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)),
+  };
+}
+
+/** The envelope, or why the message is not one for this mailbox. */
+export function readMail(mailbox: Mailbox, delivery: Delivery): Envelope | string {
+  const value = parseJson(delivery.data);
+  if (!isObject(value)) return 'it is not a JSON object';
+  if (nestsDeeperThan(value, DEEPEST)) return `it is nested deeper than the limit of ${BOUNDS.nesting} levels`;
+  const isWhole = isEnvelope(value);
+  const message = isWhole ? value : withDefaults(value, mailbox, delivery);
+  if (isWhole) return misplacement(value, mailbox) ?? value;
+  return isEnvelope(message)
+    ? (misplacement(message, mailbox) ?? message)
+    : `it is not an envelope: ${envelopeProblem(message)}`;
+}
+
+function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {
+  const types = typesOf(mailbox);
+  if (!types.includes(type)) return `this subject takes ${types.join(', ')}, and not ${type}`;
+  if (byteLength(task_id) > BOUNDS.idBytes) return `its task_id is over the limit of ${BOUNDS.idBytes} bytes`;
+  return types === TYPES.role && !/^a\d{1,9}$/.test(assignment_id) ? 'it has no assignment_id' : undefined;
+}
+
+export function deadLetter(
+  { clock, log }: Core,
+  redactor: Redactor,
+  subject: string,
+  data: string,
+  why: string,
+): Outgoing {
+  const reason = clip(redactor.text(why), BOUNDS.errorChars);
+  log.warn({ subject, reason }, 'dead letter');
+  const message = clip(redactor.text(data), DEAD_LETTER_CHARS);
+  return { kind: 'dead', data: JSON.stringify({ v: 1, reason, subject, timestamp: timestamp(clock.now()), message }) };
+}

@@ -1,0 +1,189 @@
+/** Runs tasks' supervisors in this process. It keeps the running ones' states, as a cache of their journals. */
+import { LRUCache } from 'lru-cache';
+import { timestamp } from '../../actors/actor.ts';
+import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { envelopesOf, parseRecord } from '../../protocol/record.ts';
+import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Core } from '../core.ts';
+import { Host, type Receipt } from './host.ts';
+import type { Hosted } from './hosted.ts';
+import { isSameMessage, Journal } from './journal.ts';
+import { deadLetter } from './mail.ts';
+import { supervisorDuties } from './supervisor-duties.ts';
+import { Turns } from './turns.ts';
+
+const CACHED_TASKS = 20_000;
+/** A dependency that is on its way arrives within a few redeliveries. */
+const LEASES_TO_HOLD = 6;
+const MOST_HELD = 1000;
+const STEP_ID = /^(a\d+)\.(\d+)$/;
+
+type TaskJournal = Journal<SupervisorState>;
+
+/** One message's turn at a task. */
+interface Turn {
+  journal: TaskJournal;
+  host: Host<SupervisorState>;
+  hosted: Hosted;
+  subject: string;
+}
+
+export class Supervision {
+  readonly #core: Core;
+  readonly #onSettled: (outcome: Outcome) => void;
+  readonly #turns = new Turns();
+  readonly #cache = new LRUCache<string, TaskJournal>({ maxSize: CACHED_TASKS, sizeCalculation: () => 1 });
+
+  constructor(core: Core, onSettled: (outcome: Outcome) => void) {
+    this.#core = core;
+    this.#onSettled = onSettled;
+  }
+
+  /** `work` may be given a state that is out of date: a new task's is taken to be empty, and is not read. */
+  withJournal<T>(taskId: string, work: (journal: TaskJournal) => Promise<T>, { isNew = false } = {}): Promise<T> {
+    return this.#turns.take(taskId, async () => {
+      const cached = this.#cache.get(taskId);
+      const journal = cached ?? new Journal(this.#core, journals.of(taskId, SUPERVISOR), supervisorActor);
+      if (!cached && !isNew) await journal.catchUp();
+      try {
+        return await work(journal);
+      } finally {
+        if (journal.state.value !== 'running') this.#cache.delete(taskId);
+        else if (!cached) this.#cache.set(taskId, journal);
+      }
+    });
+  }
+
+  /** The task's state as of now. */
+  look(taskId: string): Promise<SupervisorState> {
+    return this.withJournal(taskId, async (journal) => {
+      await journal.catchUp();
+      return journal.state;
+    });
+  }
+
+  hostOf(journal: TaskJournal, hosted: Hosted | undefined): Host<SupervisorState> {
+    return new Host(this.#core, journal, supervisorDuties(this.#core, journal, hosted, this.#onSettled));
+  }
+
+  /** Resolves once the message can be acknowledged. */
+  receive(hosted: Hosted, mailbox: Mailbox, mail: Envelope, claim: number): Promise<void> {
+    return this.withJournal(mail.task_id, async (journal) => {
+      const turn = { journal, host: this.hostOf(journal, hosted), hosted, subject: mailboxSubject(mailbox) };
+      const origin = journal.state.context.origin;
+      const message = origin && mail.trace_id !== origin.trace_id ? { ...mail, trace_id: origin.trace_id } : mail;
+      if (origin && origin.payload.loop !== hosted.name) {
+        await this.#core.bus.send([this.#dead(turn, message, `the task belongs to the loop "${origin.payload.loop}"`)]);
+        return;
+      }
+      const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
+      if (isDue) await journal.catchUp();
+      else if (!(await this.#hold(turn, message)))
+        await this.#report(turn, message, await turn.host.deliver(message, claim));
+      await this.#release(turn, isDue ? message : undefined);
+    });
+  }
+
+  /** The ids in `depends_on` that none of the task's journals holds. */
+  async #missing({ ids }: TaskJournal, { id, type, task_id, depends_on }: Envelope): Promise<string[]> {
+    const [, own, count] = STEP_ID.exec(id) ?? [];
+    const missing: string[] = [];
+    for (const dependency of depends_on.filter((other) => !ids.has(other))) {
+      const [, assignment = '', step] = STEP_ID.exec(dependency) ?? [];
+      // A worker mails nothing before it has journaled all that led to it.
+      if (assignment === own && ids.has(assignment) && Number(step) < Number(count)) continue;
+      // A late result must wait until the supervisor itself has heard of the question that it settles.
+      const stored =
+        ids.has(assignment) && type !== 'late' ? await this.#core.bus.read(journals.of(task_id, assignment)) : [];
+      const found = stored.some(({ journal, data }) =>
+        envelopesOf(parseRecord(journal, data)).some((some) => some.id === dependency),
+      );
+      if (!found) missing.push(dependency);
+    }
+    return missing;
+  }
+
+  /** Journals a message that has come too early, and says whether it had. */
+  async #hold({ journal, host, hosted }: Turn, input: Envelope): Promise<boolean> {
+    for (;;) {
+      const isSeen = input.version <= (journal.seen.get(input.idempotency_key)?.version ?? -1);
+      if (isSeen || !isOpen(journal) || (await this.#missing(journal, input)).length === 0) return false;
+      if ((await journal.catchUp()).length > 0) continue;
+      const at = this.#core.clock.now();
+      const data = JSON.stringify(hosted.redactor.value(input));
+      const expiry = {
+        kind: 'timer',
+        loop: hosted.name,
+        task: input.task_id,
+        at: at + LEASES_TO_HOLD * hosted.leaseMs,
+        data,
+      } as const;
+      if (journal.held.some((other) => isSameMessage(other, input))) await this.#core.bus.send([expiry]);
+      else if (!(await host.append({ input, at, hold: 'held' }, [expiry]))) continue;
+      return true;
+    }
+  }
+
+  /** Takes the held messages whose dependencies have come, and gives up those whose time or task is over. */
+  async #release(turn: Turn, due: Envelope | undefined): Promise<void> {
+    const { journal, host } = turn;
+    for (let index = 0; ; index++) {
+      const input = journal.held[index];
+      if (!input) return;
+      const missing = await this.#missing(journal, input);
+      const isOver = !isOpen(journal) || journal.held.length > MOST_HELD || (due && isSameMessage(due, input));
+      if (missing.length > 0 && !isOver) continue;
+      const receipt = missing.length === 0 ? await host.deliver(input, undefined) : undefined;
+      if (journal.held.includes(input)) {
+        const why = receipt
+          ? receipt.kind === 'refused' && !receipt.stale && receipt.reason
+          : `its dependencies never came: ${missing.join(', ')}`;
+        const entry = { input, at: this.#core.clock.now(), hold: 'expired' } as const;
+        if (!(await host.append(entry, why ? [this.#dead(turn, input, why)] : []))) await journal.catchUp();
+      }
+      index = -1;
+    }
+  }
+
+  /** A message that was turned down goes to the dead letters, and on the record of a task that is still open. */
+  async #report(turn: Turn, message: Envelope, receipt: Receipt): Promise<void> {
+    if (receipt.kind !== 'refused' || receipt.stale) return;
+    const { journal, host } = turn;
+    await this.#core.bus.send([this.#dead(turn, message, receipt.reason)]);
+    while (isOpen(journal)) {
+      const at = this.#core.clock.now();
+      const { task_id, trace_id, from, type } = message;
+      const id = `r${journal.length + 1}`;
+      const header = {
+        v: 1,
+        id,
+        task_id,
+        trace_id,
+        from: SUPERVISOR,
+        to: from,
+        timestamp: timestamp(at),
+        version: 1,
+      } as const;
+      const payload = { reason: `A ${type} from ${from} was refused: ${receipt.reason}` };
+      const input: Envelope = {
+        ...header,
+        type: 'refusal',
+        payload,
+        depends_on: [],
+        idempotency_key: `${task_id}/${id}`,
+      };
+      if (await host.append({ input, at })) return;
+      await journal.catchUp();
+    }
+  }
+
+  #dead({ hosted, subject }: Turn, message: Envelope, reason: string) {
+    return deadLetter(this.#core, hosted.redactor, subject, JSON.stringify(message), reason);
+  }
+}
+
+function isOpen({ state: { context } }: TaskJournal): boolean {
+  return context.task !== undefined && context.task.outcome === undefined;
+}

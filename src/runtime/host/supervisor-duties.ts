@@ -1,0 +1,92 @@
+/** What the runtime does for a supervisor: its mail, timers, index entries and announcements, and merging files. */
+import { currentOutcome, type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
+import type { Task } from '../../actors/supervisor/state.ts';
+import type { Body, Envelope } from '../../protocol/envelope.ts';
+import type { IndexEntry, Outcome } from '../../protocol/outcome.ts';
+import type { JournalRecord } from '../../protocol/record.ts';
+import { hints, journals } from '../../protocol/subjects.ts';
+import type { Outgoing } from '../bus/bus.ts';
+import type { Core } from '../core.ts';
+import type { Duties } from './host.ts';
+import type { Hosted } from './hosted.ts';
+import type { Journal } from './journal.ts';
+import { notifyOf } from './webhook.ts';
+
+function route({ clock }: Core, loop: string, message: Envelope, at: number): Outgoing[] {
+  const { type, task_id, to, assignment_id = '' } = message;
+  if (type === 'assignment' || type === 'resume' || type === 'amend') {
+    return [{ kind: 'mail', mailbox: { kind: 'inbox', loop, role: to }, data: JSON.stringify(message) }];
+  }
+  if (type === 'timer')
+    return [{ kind: 'timer', loop, task: task_id, at: message.payload.at, data: JSON.stringify(message) }];
+  if (type !== 'revoke') return [];
+  // Appended whatever the head is, it makes the worker's next append fail.
+  const record: JournalRecord = { v: 1, nonce: clock.unique(), at, input: message, output: [] };
+  return [{ kind: 'log', journal: journals.of(task_id, assignment_id), data: JSON.stringify(record) }];
+}
+
+export function indexWrite(entry: Omit<IndexEntry, 'v'>): Outgoing {
+  return { kind: 'log', journal: journals.index, data: JSON.stringify({ v: 1, ...entry }) };
+}
+
+async function merge(core: Core, { stage, start, tree }: Task): Promise<Body<'merge'>> {
+  if (!stage?.base || !tree || !start.workspace) throw new Error('A task without files has nothing to merge');
+  const workspaces = await core.workspaces();
+  const changes = stage.unmerged.toSorted((a, b) => a.job.slot - b.job.slot).map(({ job }) => job);
+  const merged = tree === stage.base ? [] : [tree];
+  const result = await workspaces.merge(stage.base, [...merged, ...changes.map((job) => job.tree ?? tree)]);
+  const conflicts = result.conflicts.map(({ index, paths }) => ({
+    assignment_id: changes[index - merged.length]?.attempt?.id ?? '',
+    paths,
+  }));
+  const changed_files = await workspaces.changedFiles(start.workspace.tree, result.tree);
+  return { type: 'merge', payload: { tree: result.tree, changed_files, conflicts } };
+}
+
+/**
+ * Without `hosted`, the caller is a user's command that has also mailed its message. It appends the decision, to learn
+ * at once whether it stands, and leaves the mail and the effects to the supervisor that takes the message.
+ */
+export function supervisorDuties(
+  core: Core,
+  journal: Journal<SupervisorState>,
+  hosted: Hosted | undefined,
+  onSettled: (outcome: Outcome) => void,
+): Duties<SupervisorState> {
+  return {
+    exclusive: false,
+    redact: (value) => hosted?.redactor.value(value) ?? value,
+
+    writes({ output, at }, state, before) {
+      const { origin, task } = state.context;
+      const status = statusOf(state);
+      if (!origin || !status) return [];
+      const { loop } = origin.payload;
+      const routed = output.flatMap((message) => route(core, loop, message, at));
+      const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
+      if (before && statusOf(before) === status) return writes;
+      const records = journal.length + (before ? 1 : 0);
+      if (state.value === 'ended' && task?.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });
+      return [indexWrite({ task_id: origin.task_id, loop, created_at: origin.timestamp, status, records }), ...writes];
+    },
+
+    announce({ output }, state, before) {
+      const loop = state.context.origin?.payload.loop ?? '';
+      for (const message of output) {
+        const { type, task_id, assignment_id = '' } = message;
+        if (type === 'revoke') core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
+        if (type === 'question' && hosted) notifyOf(core, hosted, message);
+      }
+      const status = statusOf(state);
+      const isNews = !before || statusOf(before) !== status || (status === 'waiting' && output.length > 0);
+      const outcome = isNews && status !== 'running' && status !== 'queued' && currentOutcome(state);
+      if (!outcome) return;
+      onSettled(outcome);
+      core.bus.hint(hints.outcome(outcome.task_id), JSON.stringify(outcome));
+    },
+
+    effect({ value, context: { task } }) {
+      return hosted && task && value === 'merging' ? () => merge(core, task) : undefined;
+    },
+  };
+}

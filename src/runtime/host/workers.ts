@@ -1,0 +1,141 @@
+/** Runs roles' assignments in this process. */
+import { LRUCache } from 'lru-cache';
+import { doubtId } from '../../actors/agent/act.ts';
+import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
+import { currentCall } from '../../actors/agent/observe.ts';
+import { type Agent, address } from '../../actors/agent/state.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { parseRecord } from '../../protocol/record.ts';
+import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Outgoing, Settlement } from '../bus/bus.ts';
+import type { Core } from '../core.ts';
+import { Desk } from './desk.ts';
+import { Host, type Receipt } from './host.ts';
+import type { Hosted } from './hosted.ts';
+import { Journal } from './journal.ts';
+import { deadLetter } from './mail.ts';
+import { Turns } from './turns.ts';
+
+/** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
+const CACHED_WAITERS = 200;
+
+const ACK: Settlement = { kind: 'ack' };
+
+const toSupervisor = (loop: string, message: Envelope): Outgoing => ({
+  kind: 'mail',
+  mailbox: { kind: 'inbox', loop, role: SUPERVISOR },
+  data: JSON.stringify(message),
+});
+
+/** The desks of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
+export type Desks = Map<string, Desk>;
+
+export class Workers {
+  readonly #core: Core;
+  readonly #turns = new Turns();
+  readonly #waiters = new LRUCache<string, Journal<AgentState>>({ max: CACHED_WAITERS });
+
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  receive(hosted: Hosted, mailbox: Mailbox, message: Envelope, claim: number, desks: Desks): Promise<Settlement> {
+    const id = journals.of(message.task_id, message.assignment_id ?? '');
+    return this.#turns.take(id, async () => {
+      const journal = this.#waiters.get(id) ?? new Journal(this.#core, id, agentActor);
+      const desk = new Desk(this.#core, hosted);
+      this.#waiters.delete(id);
+      desks.set(id, desk);
+      const stopWatching = this.#watch(journal, desk);
+      try {
+        const receipt = await this.#work(journal, desk, message, claim);
+        if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
+        if (receipt.kind === 'refused' && !receipt.stale) {
+          const letter = deadLetter(
+            this.#core,
+            hosted.redactor,
+            mailboxSubject(mailbox),
+            JSON.stringify(message),
+            receipt.reason,
+          );
+          await this.#core.bus.send([letter]);
+        }
+        if (receipt.kind === 'stopped') return desk.stopped === 'revoked' ? ACK : { kind: 'retry', delayMs: 0 };
+        const isTakenOver = receipt.kind === 'fenced' && !receipt.records.some(({ input }) => input.type === 'revoke');
+        // Its acknowledgement would delete the message from under the worker that holds it now.
+        return isTakenOver ? { kind: 'abandon' } : ACK;
+      } finally {
+        stopWatching();
+        desks.delete(id);
+        await desk.release();
+      }
+    });
+  }
+
+  async #work(journal: Journal<AgentState>, desk: Desk, message: Envelope, claim: number): Promise<Receipt> {
+    if (message.type === 'resume' && message.payload.answers && !(await this.#isSupervisors(message))) {
+      return { kind: 'refused', reason: 'the supervisor did not send these answers' };
+    }
+    const { name, redactor } = desk.hosted;
+    let worked: Agent | undefined;
+    const host = new Host(this.#core, journal, {
+      exclusive: true,
+      redact: redactor.value,
+      writes: ({ output }) => output.filter(({ to }) => to === SUPERVISOR).map((mail) => toSupervisor(name, mail)),
+      announce: () => {},
+      effect: (state) => {
+        worked = state.context.agent;
+        return desk.effect(state);
+      },
+    });
+    const receipt = await host.deliver(message, claim);
+    if (receipt.kind === 'fenced' && worked) await this.#mailLate(desk.hosted, worked, receipt);
+    return receipt;
+  }
+
+  /** An approval counts only if it is on the supervisor's record. */
+  async #isSupervisors(resume: Envelope<'resume'>): Promise<boolean> {
+    const stored = await this.#core.bus.read(journals.of(resume.task_id, SUPERVISOR));
+    const sent = JSON.stringify(resume);
+    return stored.some(
+      ({ journal, data }) =>
+        data.includes(sent) && parseRecord(journal, data).output.some(({ id }) => id === resume.id),
+    );
+  }
+
+  /** What an external call returned is worth having even from a worker that has been fenced off. */
+  async #mailLate(
+    { name, redactor }: Hosted,
+    agent: Agent,
+    { lost, records }: Extract<Receipt, { kind: 'fenced' }>,
+  ): Promise<void> {
+    if (lost.type !== 'observation' || !agent.pending || currentCall(agent)?.effect !== 'external') return;
+    const question = doubtId(agent, agent.pending.doubts + 1);
+    const wait = records.flatMap(({ output }) => output).find(({ type }) => type === 'wait');
+    const body = { type: 'late', payload: { question, observation: redactor.value(lost.payload) } } as const;
+    const id = `${question}-late`;
+    const header = {
+      id,
+      idempotency_key: `${agent.assignment.task_id}/${id}`,
+      depends_on: [(wait ?? agent.assignment).id],
+    };
+    await this.#core.bus.send([
+      toSupervisor(name, { ...address(agent, body, this.#core.clock.now(), SUPERVISOR), ...header }),
+    ]);
+  }
+
+  /** The broadcast of a revocation can be lost, so long work also looks for one. */
+  #watch(journal: Journal<AgentState>, desk: Desk): () => void {
+    let callOff = () => {};
+    const look = async () => {
+      schedule();
+      const records = await journal.read(journal.head).catch(() => []);
+      if (records.some(({ input }) => input.type === 'revoke')) desk.stop('revoked');
+    };
+    const schedule = () => {
+      callOff = this.#core.clock.after(desk.hosted.leaseMs, look);
+    };
+    schedule();
+    return () => callOff();
+  }
+}

@@ -1,0 +1,94 @@
+/** Opens a runtime: its bus and stores, and the methods that use them. */
+import { resolve } from 'node:path';
+import { pino } from 'pino';
+import type { Bus } from './bus/bus.ts';
+import { openBus } from './bus/open.ts';
+import { type Clock, realClock } from './clock.ts';
+import type { Core } from './core.ts';
+import { Hosting } from './host/hosting.ts';
+import type { Runtime, RuntimeOptions } from './runtime.ts';
+import { controlsOf } from './tasks/control.ts';
+import { applyTask, diffTask } from './tasks/files.ts';
+import { pruneTasks } from './tasks/prune.ts';
+import { runTask } from './tasks/run.ts';
+import { submitTask } from './tasks/submit.ts';
+import { waitFor } from './tasks/wait.ts';
+import { listTasks } from './views/list.ts';
+import { showTask } from './views/show.ts';
+import { tail } from './views/tail.ts';
+
+interface Closable {
+  close(): Promise<void>;
+}
+
+/** `world` replaces the bus and the clock, for a simulation. */
+export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus; clock: Clock }): Promise<Core> {
+  const { env = process.env, sandbox = true } = options;
+  const data = resolve(options.data ?? (env.LOOP_DATA || '.loopwright'));
+  const nats = options.nats ?? (env.NATS_URL || undefined);
+  const log = options.log ?? pino({ level: env.LOG_LEVEL || 'warn' }, process.stderr);
+  const notify = options.notify ?? ((text) => log.info(text));
+  const bus = world?.bus ?? (await openBus({ data, nats, env, log }));
+
+  const opened: Promise<Closable>[] = [];
+  function lazy<Store extends Closable>(open: () => Promise<Store>): () => Promise<Store> {
+    let store: Promise<Store> | undefined;
+    return () => {
+      if (!store) {
+        store = open();
+        opened.push(store);
+      }
+      return store;
+    };
+  }
+  const place = nats ? `${nats.replace(/\/\/[^/,]*@/g, '//')} ${env.LOOP_PREFIX ?? ''}` : undefined;
+  return {
+    bus,
+    clock: world?.clock ?? realClock,
+    log,
+    sandbox,
+    notify,
+    workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),
+    memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, log, notify })),
+    views: lazy(async () => (await import('./blackboard/store.ts')).openViews(data, place)),
+    async close() {
+      await Promise.allSettled(opened.map(async (store) => (await store).close()));
+      await bus.close();
+    },
+  };
+}
+
+export function runtimeOn(core: Core): Runtime {
+  const hosting = new Hosting(core);
+  let closing: Promise<void> | undefined;
+  return {
+    run: (loop, options = {}) => runTask(hosting, loop, options),
+    serve: (loop, options = {}) => hosting.serve(loop, options),
+    async submit(loop, { wait, ...options } = {}) {
+      const outcome = await submitTask(hosting, loop, options);
+      return wait ? waitFor(hosting, outcome.task_id) : outcome;
+    },
+    wait: (id, options) => waitFor(hosting, id, options?.signal),
+    show: (id) => showTask(core, id),
+    list: (options = {}) => listTasks(core, options),
+    tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
+    ...controlsOf(hosting),
+    diff: (id, options) => diffTask(core, id, options),
+    apply: (id, options) => applyTask(core, id, options),
+    prune: (options) => pruneTasks(hosting, options),
+    memory: {
+      add: async (...args) => (await core.memory()).add(...args),
+      search: async (...args) => (await core.memory()).search(...args),
+      list: async (...args) => (await core.memory()).list(...args),
+      forget: async (...args) => (await core.memory()).forget(...args),
+    },
+    close() {
+      closing ??= hosting.close().finally(core.close);
+      return closing;
+    },
+  };
+}
+
+export async function openRuntime(options?: RuntimeOptions): Promise<Runtime> {
+  return runtimeOn(await openCore(options));
+}

@@ -1,0 +1,71 @@
+/** Checks what callers pass to the runtime's methods. */
+import type { z } from 'zod';
+import { chartOf } from '../../actors/supervisor/flow/chart.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { Submission } from '../../protocol/control.ts';
+import { parseDuration } from '../../protocol/duration.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { byteLength, clip, messageOf } from '../../protocol/text.ts';
+import { lists } from '../../protocol/tool-names.ts';
+import type { Loop } from '../loop/loop.ts';
+import type { TaskOptions } from '../runtime.ts';
+
+export function durationOf(what: string, text: string): number {
+  const ms = parseDuration(String(text));
+  if (ms === undefined)
+    throw new UsageError(`${what} must be a duration such as 500ms, 30s, 5m, 2h or 7d, not "${text}".`);
+  return ms;
+}
+
+export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const problems = error.issues.map(({ message }) => message).join('; ');
+  throw new UsageError(`${problems.charAt(0).toUpperCase()}${problems.slice(1)}.`);
+}
+
+export function noSuchTask(id: string): UsageError {
+  return new UsageError(
+    `There is no task "${clip(String(id), BOUNDS.idBytes)}". Check the id, and that --data and --nats are those of the run.`,
+  );
+}
+
+export function checkId(id: string): string {
+  if (typeof id !== 'string' || id === '' || byteLength(id) > BOUNDS.idBytes) throw noSuchTask(id);
+  return id;
+}
+
+/** A breakpoint that names nothing would never be hit, and nobody would know. */
+export function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
+  const { roles } = definition;
+  for (const point of breaks) {
+    const [, kind, name = ''] = /^(\w+):(.+)$/.exec(point) ?? [];
+    const isKnown =
+      (kind !== 'tool' || roles.some(({ tools }) => lists(tools, name))) &&
+      (kind !== 'role' || roles.some((role) => role.name === name || role.spawn?.length)) &&
+      (kind !== 'state' || chartOf(definition).nodes.has(name));
+    if (!isKnown) throw new UsageError(`The breakpoint ${point} names no ${kind} of this loop.`);
+  }
+}
+
+/** `goal` stands in where the options give none. The input comes back as plain JSON, as it will be read later. */
+export function submissionOf(
+  loop: Loop,
+  { goal: given, input, id, thread, breaks }: TaskOptions,
+  goal = loop.task,
+): Submission {
+  if ((given ?? goal) === undefined) throw new UsageError('The task has no goal. Give one, or set "task" in the loop.');
+  try {
+    const submission = checked(Submission, {
+      goal: given ?? goal,
+      input,
+      id,
+      thread,
+      breaks: breaks?.length ? breaks : undefined,
+    });
+    checkBreaks(loop, submission.breaks);
+    return input === undefined ? submission : { ...submission, input: JSON.parse(JSON.stringify(input)) };
+  } catch (error) {
+    throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,79 @@
+/** What users tell a task's supervisor: answers, feedback, cancellations and raised limits. */
+import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import { type Answer, Feedback } from '../../protocol/control.ts';
+import type { Body } from '../../protocol/envelope.ts';
+import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import type { Hosting } from '../host/hosting.ts';
+import type { AnswerOptions, Runtime } from '../runtime.ts';
+import { showTask } from '../views/show.ts';
+import { checked, checkId, noSuchTask } from './arguments.ts';
+import { fromUser } from './submit.ts';
+
+type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits'>;
+
+/**
+ * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
+ * whether it stands, with or without a supervisor at work, and of two rivals exactly one wins.
+ */
+export function tell(
+  { core, supervision }: Hosting,
+  id: string,
+  write: (state: SupervisorState) => Control,
+): Promise<void> {
+  return supervision.withJournal(checkId(id), async (journal) => {
+    await journal.catchUp();
+    const { origin } = journal.state.context;
+    if (!origin) throw noSuchTask(id);
+    const at = core.clock.now();
+    const message = fromUser(origin, `u${core.clock.unique().slice(-12)}`, write(journal.state), at);
+    const objection = supervisorActor.objection(journal.state, { ...message, at });
+    if (objection) throw new RefusedError(`${objection.reason}.`);
+    await core.bus.send([
+      { kind: 'mail', mailbox: { kind: 'control', loop: origin.payload.loop }, data: JSON.stringify(message) },
+    ]);
+    const receipt = await supervision.hostOf(journal, undefined).deliver(message, undefined);
+    if (receipt.kind === 'refused') throw new RefusedError(`${receipt.reason}.`);
+  });
+}
+
+function decisionOf({ approve, reject, text }: AnswerOptions): Answer['decision'] {
+  if (approve && reject) throw new UsageError('An answer cannot both approve and reject.');
+  if (approve) return 'approve';
+  if (reject || (approve === false && text === undefined)) return 'reject';
+  if (text === undefined) throw new UsageError('An answer needs one of approve, reject and text.');
+  return 'text';
+}
+
+export function controlsOf(hosting: Hosting): Pick<Runtime, 'answer' | 'step' | 'continue' | 'feedback' | 'cancel'> {
+  async function say(id: string, write: (state: SupervisorState) => Control): Promise<Outcome> {
+    await tell(hosting, id, write);
+    return showTask(hosting.core, id);
+  }
+
+  async function passBreakpoints(id: string, decision: 'step' | 'approve'): Promise<Outcome> {
+    const { questions } = await showTask(hosting.core, id);
+    const paused = questions.filter(({ kind }) => kind === 'breakpoint');
+    if (paused.length === 0) throw new RefusedError(`Task "${id}" is not at a breakpoint.`);
+    for (const { id: question } of paused)
+      await tell(hosting, id, () => ({ type: 'answer', payload: { question, decision } }));
+    return showTask(hosting.core, id);
+  }
+
+  return {
+    async answer(id, options = {}) {
+      const decision = decisionOf(options);
+      const { text, by } = options.text === undefined ? options : checked(Feedback, options);
+      return say(id, ({ context: { task } }) => {
+        // It must name its question, or a supervisor that takes it later could apply it to the next one.
+        const only = task?.questions.length === 1 ? task.questions[0]?.question.id : undefined;
+        return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
+      });
+    },
+    step: (id) => passBreakpoints(id, 'step'),
+    continue: (id) => passBreakpoints(id, 'approve'),
+    feedback: (id, text, { by } = {}) =>
+      say(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
+    cancel: (id, { by } = {}) => say(id, () => ({ type: 'cancel', payload: { by } })),
+  };
+}

@@ -1,0 +1,88 @@
+/** Runs one task with its roles in this process, or carries on the task that has its id. */
+import { type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
+import { lifts } from '../../actors/supervisor/react.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import { sleep } from '../clock.ts';
+import type { Hosted } from '../host/hosted.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { requireSandbox } from '../host/roster.ts';
+import type { Loop } from '../loop/loop.ts';
+import type { RunOptions } from '../runtime.ts';
+import { showTask } from '../views/show.ts';
+import { hearText } from '../views/tail.ts';
+import { checkId, submissionOf } from './arguments.ts';
+import { tell } from './control.ts';
+import { newTaskId } from './ids.ts';
+import { startTask } from './start.ts';
+import { clashWith, type Named } from './submit.ts';
+import { waitFor } from './wait.ts';
+
+const POLL_MS = 100;
+/** A memory role that takes longer is left for the next process that hosts the task. */
+const LEARNING_MS = 120_000;
+
+/** Says whether the task has started: not if an earlier one of its thread waits for an answer. */
+async function startInTurn(
+  hosting: Hosting,
+  hosted: Hosted,
+  submission: Named,
+  known: SupervisorState | undefined,
+): Promise<boolean> {
+  const { core, supervision, closing } = hosting;
+  let told: string | undefined;
+  for (let state = known; ; state = await supervision.look(submission.id)) {
+    const behind = await startTask(hosting, hosted, submission, state);
+    if (!behind || behind.status === 'waiting') return !behind;
+    if (told !== behind.task_id) core.notify(`Waiting for task ${behind.task_id}, which comes earlier in the thread.`);
+    told = behind.task_id;
+    await sleep(core.clock, POLL_MS);
+    closing.throwIfAborted();
+  }
+}
+
+async function awaitLearning({ core: { clock }, supervision }: Hosting, id: string): Promise<void> {
+  const deadline = clock.now() + LEARNING_MS;
+  while (clock.now() < deadline && (await supervision.look(id)).context.task?.distilling.length)
+    await sleep(clock, POLL_MS);
+}
+
+export async function runTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+  const { core, supervision, chores } = hosting;
+  const hosted = hosting.hosted(loop);
+  const known = options.id ? await supervision.withJournal(checkId(options.id), async ({ state }) => state) : undefined;
+  const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
+  const submission = { ...given, id: given.id ?? newTaskId(core.clock) };
+  const { id } = submission;
+  const clash = known && clashWith(known, hosted, submission);
+  if (clash) throw new UsageError(clash);
+
+  const task = known?.context.task;
+  const status = known && statusOf(known);
+  const isRaised = task !== undefined && lifts(task, loop.definition.limits);
+  if (status && hasEnded(status) && !isRaised && !task?.distilling.length) return showTask(core, id);
+
+  await requireSandbox(core, loop);
+  const release = await hosting.own(hosted, id, task?.definition);
+  let learning: Promise<unknown> = Promise.resolve();
+  let stopHearing = () => {};
+  try {
+    if (options.onText) stopHearing = await hearText(core.bus, id, options.onText);
+    if (isRaised) await tell(hosting, id, () => ({ type: 'limits', payload: loop.definition.limits }));
+    const isThreaded = (known?.context.origin?.payload ?? submission).thread !== undefined;
+    if (isThreaded && !task && !(await startInTurn(hosting, hosted, submission, known)))
+      return await showTask(core, id);
+    const outcome = await waitFor(hosting, id, undefined, async () => {
+      // A task that is running may have lost its first messages with the process that started it.
+      if (task ? status === 'running' : !isThreaded) await startTask(hosting, hosted, submission, known);
+      return task !== undefined || isThreaded;
+    });
+    const learns = (task?.definition ?? loop.definition).roles.some(({ kind }) => kind === 'memory');
+    if (learns && hasEnded(outcome.status)) learning = awaitLearning(hosting, id).catch(() => {});
+    return outcome;
+  } finally {
+    stopHearing();
+    const chore = learning.then(release).finally(() => chores.delete(chore));
+    chores.add(chore);
+  }
+}

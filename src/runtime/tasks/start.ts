@@ -1,0 +1,111 @@
+/** Starts a task: pins it to this process's definition, files and thread history. */
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import { type Start, Submission } from '../../protocol/control.ts';
+import { describeIssues } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { isObject, parseJson } from '../../protocol/json.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import type { Delivery, Settlement } from '../bus/bus.ts';
+import type { Hosted } from '../host/hosted.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { deadLetter, derivedId } from '../host/mail.ts';
+import { ID_DIGITS } from './ids.ts';
+import { clashWith, enqueue, fromUser, type Named } from './submit.ts';
+import { placeInThread } from './thread.ts';
+
+/** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
+async function filesOf(
+  { core }: Hosting,
+  { loop: { workspace } }: Hosted,
+  isQueued: boolean,
+): Promise<Pick<Start, 'workspace' | 'problem'>> {
+  if (!workspace) return {};
+  try {
+    return { workspace: { tree: await (await core.workspaces()).snapshot(workspace), path: workspace.path } };
+  } catch (error) {
+    if (isQueued && error instanceof UsageError) return { problem: error.message };
+    throw error;
+  }
+}
+
+/**
+ * Starts the task, or makes sure that the first messages of one that has started were sent. Gives the earlier task of
+ * its thread if that has not ended. `known` is the task's state, where it has one.
+ */
+export async function startTask(
+  hosting: Hosting,
+  hosted: Hosted,
+  submission: Named,
+  known: SupervisorState | undefined,
+  claim?: number,
+): Promise<Outcome | undefined> {
+  const { core, supervision } = hosting;
+  const { id, ...given } = submission;
+  const isUnqueued = submission.thread !== undefined && !known?.context.origin;
+  const state = isUnqueued ? await enqueue(hosting, hosted, submission, { mailed: claim !== undefined }) : known;
+  const { origin, task } = state?.context ?? {};
+  const submit = origin?.payload ?? { loop: hosted.name, ...given };
+  if (state?.value === 'withdrawn') return undefined;
+
+  let payload = task?.start;
+  if (!payload) {
+    const place = submit.thread === undefined ? { history: undefined } : await placeInThread(core.bus, hosted.name, submit.thread, id);
+    if ('behind' in place) return place.behind;
+    const files = await filesOf(hosting, hosted, claim !== undefined || origin !== undefined);
+    payload = { ...submit, definition: hosted.loop.definition, ...files, ...place };
+  }
+  const trace_id = origin?.trace_id ?? core.clock.unique();
+  const start = {
+    ...fromUser({ task_id: id, trace_id }, 'start', { type: 'start', payload }, core.clock.now()),
+    depends_on: origin?.type === 'submit' ? [origin.id] : [],
+  };
+  await supervision.withJournal(
+    id,
+    async (journal) => {
+      await supervision.hostOf(journal, hosted).deliver(start, claim);
+      // Another process may have taken the id meanwhile.
+      const clash = clashWith(journal.state, hosted, submission);
+      if (clash) throw new UsageError(clash);
+    },
+    { isNew: !origin },
+  );
+  return undefined;
+}
+
+/** `{goal, input?, id?}`, or plain text. */
+function readSubmission(data: string): Submission | string {
+  const text = data.trim();
+  const value = parseJson(text);
+  if (value === undefined && /^\{\s*"/.test(text)) return 'it starts as JSON, but is not valid JSON';
+  const fields = isObject(value)
+    ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
+    : undefined;
+  const { data: submission, error } = Submission.safeParse(
+    fields ?? { goal: typeof value === 'string' ? value : text },
+  );
+  return error ? `it is not a task: ${describeIssues(error)}` : submission;
+}
+
+export async function takeSubmission(
+  hosting: Hosting,
+  hosted: Hosted,
+  mailbox: Mailbox,
+  delivery: Delivery,
+): Promise<Settlement> {
+  const { core, supervision } = hosting;
+  try {
+    const given = readSubmission(delivery.data);
+    if (typeof given === 'string') throw new UsageError(given);
+    const submission = { ...given, id: given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}` };
+    const state = await supervision.withJournal(submission.id, async (journal) => journal.state);
+    const clash = clashWith(state, hosted, submission);
+    if (clash) throw new UsageError(clash);
+    const behind = await startTask(hosting, hosted, submission, state, delivery.sequence);
+    if (behind) return { kind: 'retry', delayMs: Math.min(50 * delivery.count, 2000) };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    await core.bus.send([deadLetter(core, hosted.redactor, mailboxSubject(mailbox), delivery.data, error.message)]);
+  }
+  return { kind: 'ack' };
+}

@@ -1,0 +1,95 @@
+/** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
+import { isDeepStrictEqual } from 'node:util';
+import { timestamp } from '../../actors/actor.ts';
+import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
+import type { Submission } from '../../protocol/control.ts';
+import type { Body, Envelope } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
+import { clip } from '../../protocol/text.ts';
+import type { Outgoing } from '../bus/bus.ts';
+import type { Hosted } from '../host/hosted.ts';
+import type { Hosting } from '../host/hosting.ts';
+import type { Loop } from '../loop/loop.ts';
+import type { TaskOptions } from '../runtime.ts';
+import { checkId, noSuchTask, submissionOf } from './arguments.ts';
+import { newTaskId } from './ids.ts';
+import { joinThread } from './thread.ts';
+
+export type Named = Submission & { id: string };
+
+/** A user's message to a task's supervisor. */
+export function fromUser(task: { task_id: string; trace_id: string }, id: string, body: Body, at: number): Envelope {
+  const { task_id, trace_id } = task;
+  const header = { id, task_id, trace_id, from: USER, to: SUPERVISOR };
+  return {
+    v: 1,
+    ...header,
+    ...body,
+    timestamp: timestamp(at),
+    depends_on: [],
+    idempotency_key: `${task_id}/${id}`,
+    version: 1,
+  };
+}
+
+/** Why the submission cannot mean the task that already has its id. */
+export function clashWith(
+  { value, context: { origin } }: SupervisorState,
+  { name, redactor }: Hosted,
+  { id, ...given }: Named,
+): string | undefined {
+  if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
+  if (!origin) return undefined;
+  const { loop, goal, input = null } = origin.payload;
+  if (loop !== name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
+  if (goal !== redactor.text(given.goal))
+    return `Task "${id}" has a different goal: "${clip(goal, 200)}". Use another id, or leave the goal out.`;
+  const isSameInput = given.input === undefined || isDeepStrictEqual(input, redactor.value(given.input));
+  return isSameInput ? undefined : `Task "${id}" has a different input. Use another id, or leave the input out.`;
+}
+
+/** Journals the task as queued, unless it is on record. `mailed`: a message for it is already in the mailbox. */
+export function enqueue(
+  { core, supervision }: Hosting,
+  hosted: Hosted,
+  submission: Named,
+  { mailed = false } = {},
+): Promise<SupervisorState> {
+  const { id, ...task } = submission;
+  const { bus, clock } = core;
+  const letter = JSON.stringify(hosted.redactor.value({ id, goal: task.goal }));
+  const mail: Outgoing[] = mailed
+    ? []
+    : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
+  const writes = task.thread === undefined ? mail : [joinThread(hosted.name, task.thread, id), ...mail];
+  return supervision.withJournal(
+    id,
+    async (journal) => {
+      const at = clock.now();
+      const body = { type: 'submit', payload: { loop: hosted.name, ...task } } as const;
+      const input = fromUser({ task_id: id, trace_id: clock.unique() }, 'submit', body, at);
+      if (journal.state.value === 'new' && (await supervision.hostOf(journal, hosted).append({ input, at }, writes)))
+        return journal.state;
+      await journal.catchUp();
+      const clash = clashWith(journal.state, hosted, submission);
+      if (clash) throw new UsageError(clash);
+      // Whoever queued it may have died before mailing it.
+      if (journal.state.value === 'queued') await bus.send(mail);
+      return journal.state;
+    },
+    { isNew: true },
+  );
+}
+
+export async function submitTask(hosting: Hosting, loop: Loop, options: TaskOptions): Promise<Outcome> {
+  const hosted = hosting.hosted(loop);
+  const earlier =
+    options.id && options.goal === undefined ? await hosting.supervision.look(checkId(options.id)) : undefined;
+  const submission = submissionOf(loop, options, earlier?.context.origin?.payload.goal);
+  const id = submission.id ?? newTaskId(hosting.core.clock);
+  const outcome = currentOutcome(await enqueue(hosting, hosted, { ...submission, id }));
+  if (!outcome) throw noSuchTask(id);
+  return outcome;
+}

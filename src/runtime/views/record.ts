@@ -1,0 +1,79 @@
+/** Reads a task's journals. Each is read by its exact name: the supervisor's names the others. */
+import pLimit from 'p-limit';
+import { currentOutcome, type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
+import { type JournalId, journals, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Bus, Position, Stored } from '../bus/bus.ts';
+import { applyRecord } from '../host/journal.ts';
+import { checkId } from '../tasks/arguments.ts';
+
+const AT_ONCE = 16;
+
+export type Placed = JournalRecord & { journal: JournalId; position: Position };
+
+export interface TaskRecord {
+  /** Of all its journals, in the order in which they were stored. */
+  records: Placed[];
+  /** Each once, in that order. */
+  messages: Envelope[];
+  start: Envelope<'start'> | undefined;
+}
+
+export const placed = ({ journal, position, data }: Stored): Placed => ({
+  ...parseRecord(journal, data),
+  journal,
+  position,
+});
+
+export const isSupervisors = ({ journal }: Placed): boolean => journal.endsWith(`.${SUPERVISOR}`);
+
+export async function readSupervisor(bus: Bus, id: string): Promise<Placed[]> {
+  return (await bus.read(journals.of(checkId(id), SUPERVISOR))).map(placed);
+}
+
+/** A record's messages, without an input that an earlier record already holds as its output. */
+export function newMessagesIn(record: Placed): Envelope[] {
+  const { type, id, assignment_id, step } = record.input;
+  const isFromWorker = step !== undefined && id.startsWith(`${assignment_id}.`);
+  const isCopy = isSupervisors(record) ? type === 'timer' || isFromWorker : record.input.from === SUPERVISOR;
+  return isCopy ? record.output : envelopesOf(record);
+}
+
+export function startIn(records: JournalRecord[]): Envelope<'start'> | undefined {
+  return records.map(({ input }) => input).find((input) => input.type === 'start');
+}
+
+export async function readTask(bus: Bus, id: string): Promise<TaskRecord> {
+  const own = await readSupervisor(bus, id);
+  const assignments = own.flatMap(({ output }) => output).filter(({ type }) => type === 'assignment');
+  const others = await pLimit(AT_ONCE).map(assignments, (assignment) => bus.read(journals.of(id, assignment.id)));
+  const records = [...own, ...others.flat().map(placed)].sort((a, b) => a.position - b.position);
+  return { records, messages: records.flatMap(newMessagesIn), start: startIn(own) };
+}
+
+/** From the supervisor's records. */
+export function stateIn(records: JournalRecord[]): SupervisorState {
+  return records.reduce((state, record) => applyRecord(supervisorActor, state, record), supervisorActor.initial);
+}
+
+const recordedOutcome = (record: JournalRecord | undefined) =>
+  record?.output.find((message) => message.type === 'outcome')?.payload;
+
+/** A task that has ended is shown as it was recorded, whatever a later release would decide. */
+export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
+  const last = records.findLast(
+    (record) => recordedOutcome(record) || record.input.type === 'limits' || record.input.type === 'pruned',
+  );
+  return recordedOutcome(last) ?? currentOutcome(stateIn(records));
+}
+
+/** Most tasks that have ended need only their last record. */
+export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undefined> {
+  const journal = journals.of(checkId(id), SUPERVISOR);
+  const head = await bus.head(journal);
+  if (head === 0) return undefined;
+  const last = (await bus.read(journal, head - 1)).map(placed).at(-1);
+  return recordedOutcome(last) ?? outcomeIn(await readSupervisor(bus, id));
+}
