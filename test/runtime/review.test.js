@@ -72,7 +72,13 @@ onBothBuses('a review loop with scripted models', (newWorld) => {
     const runtime = await newWorld().open();
     const workspace = tempFolder({ 'a.txt': 'old\n', 'test/a.test.js': '' });
     const write = (path, content) => callTool('write_file', { path, content });
-    const writer = scriptedModel([write('a.txt', 'bad\n'), 'done', write('a.txt', 'good\n'), write('test/a.test.js', ';'), 'done']);
+    const writer = scriptedModel([
+      write('a.txt', 'bad\n'),
+      'done',
+      write('a.txt', 'good\n'),
+      write('test/a.test.js', ';'),
+      'done',
+    ]);
     const checker = scriptedModel([PASS]);
     const loop = review(writer, checker, {
       workspace,
@@ -97,7 +103,10 @@ onBothBuses('a review loop with scripted models', (newWorld) => {
     const writer = scriptedModel([callTool('send'), 'sent']);
     const loop = review(writer, scriptedModel([PASS]), { tools, executor: { tools: ['send'] } });
     const first = await world.open();
-    expect(await first.run(loop, { id: 't1' })).toMatchObject({ status: 'waiting', questions: [{ kind: 'approval', tool: 'send' }] });
+    expect(await first.run(loop, { id: 't1' })).toMatchObject({
+      status: 'waiting',
+      questions: [{ kind: 'approval', tool: 'send' }],
+    });
     await first.close();
 
     const second = await world.open();

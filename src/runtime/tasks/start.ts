@@ -50,7 +50,10 @@ export async function startTask(
 
   let payload = task?.start;
   if (!payload) {
-    const place = submit.thread === undefined ? { history: undefined } : await placeInThread(core.bus, hosted.name, submit.thread, id);
+    const place =
+      submit.thread === undefined
+        ? { history: undefined }
+        : await placeInThread(core.bus, hosted.name, submit.thread, id);
     if ('behind' in place) return place.behind;
     const files = await filesOf(hosting, hosted, claim !== undefined || origin !== undefined);
     payload = { ...submit, definition: hosted.loop.definition, ...files, ...place };
