@@ -22,7 +22,7 @@ export type Item = Omit<Memory, 'id'>;
 
 const FRACTION = 'must be a number from 0 to 1';
 
-const GivenItem = z.object(
+export const GivenItem = z.object(
   {
     text: z
       .string('must be a string')

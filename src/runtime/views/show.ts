@@ -13,7 +13,7 @@ import { placeInThread } from '../tasks/thread.ts';
 import { readOutcome, readSupervisor, readTask, stateIn } from './record.ts';
 
 /** Our workers journal what each step costs. Of an external role there is only its result. */
-function spentOn({ type, payload, step }: Envelope): Report | undefined {
+export function spentOn({ type, payload, step }: Envelope): Report | undefined {
   if (type === 'observation') return { usage: { tool_calls: 1 }, duration_ms: payload.duration_ms };
   if (type === 'action' || type === 'failure' || type === 'summary' || type === 'check' || type === 'expired')
     return payload;

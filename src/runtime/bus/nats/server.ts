@@ -33,16 +33,22 @@ export interface Server {
   stop(): Promise<void>;
 }
 
-export async function startServer({ data, log, port, program = 'nats-server' }: ServerOptions): Promise<Server> {
-  // Debian installs it in /usr/sbin, which is on root's PATH only.
-  const env = { ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` };
-  const { stdout } = await promisify(execFile)(program, ['--version'], { env }).catch(() => {
+/** Debian installs it in /usr/sbin, which is on root's PATH only. */
+const environment = () => ({ ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` });
+
+/** Rejects with a `RefusedError` if the program is not installed. */
+export async function serverVersion(program = 'nats-server'): Promise<string> {
+  const { stdout } = await promisify(execFile)(program, ['--version'], { env: environment() }).catch(() => {
     throw new RefusedError(
       `Cannot run ${program}. Install it (apt install nats-server, or brew install nats-server), or name a running ` +
         'server with --nats.',
     );
   });
-  const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? '0';
+  return /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? '0';
+}
+
+export async function startServer({ data, log, port, program = 'nats-server' }: ServerOptions): Promise<Server> {
+  const version = await serverVersion(program);
   const syncsAlways = isAtLeast(version, FIRST_WITH_SYNC);
 
   makeDataFolder(data);
@@ -54,7 +60,7 @@ export async function startServer({ data, log, port, program = 'nats-server' }: 
 
   const args = ['-c', file, '-sd', folder, ...(port === undefined ? [] : ['-p', String(port)])];
   // In a process group of its own, so that Ctrl-C lets the roles drain before the server goes.
-  const child = spawn(program, args, { env, stdio: ['ignore', 'ignore', 'pipe'], detached: true });
+  const child = spawn(program, args, { env: environment(), stdio: ['ignore', 'ignore', 'pipe'], detached: true });
   const stopOnExit = () => child.kill();
   process.once('exit', stopOnExit);
   const exited = once(child, 'close').then(() => void process.off('exit', stopOnExit));

@@ -1,0 +1,176 @@
+/** Every command, under its heading in `--help`. */
+import { BY, type Declaration, type Flag, ID, NO_SANDBOX, SERVING, TASK } from './declaration.ts';
+
+const SCOPE: Flag = ['--scope <name>', "whose memory: a loop's scope, or shared (the default), which every loop reads"];
+const EMBEDDER: Flag = ['--model <name>', 'the embedding model: a hub name or a folder'];
+const LIMIT: Flag = ['--limit <n>', 'at most this many'];
+
+const control = () => import('./commands/control.ts');
+const files = () => import('./commands/files.ts');
+const memory = () => import('./commands/memory.ts');
+
+export const COMMANDS: Record<string, Declaration[]> = {
+  Start: [
+    {
+      usage: 'demo',
+      summary: 'run the bundled example: four roles refactor unsafe SQL',
+      flags: [ID, NO_SANDBOX],
+      load: async () => (await import('./commands/demo.ts')).demo,
+    },
+    {
+      usage: 'init [template]',
+      summary: 'start a project in this folder',
+      flags: [['--list', 'list the templates']],
+      load: async () => (await import('./commands/init.ts')).init,
+    },
+    {
+      usage: 'check <file>',
+      summary: 'validate a loop file, print its statechart and say what is missing',
+      flags: [['--probe', 'make two small calls to each model, and say which mode works']],
+      load: async () => (await import('./commands/check.ts')).check,
+    },
+  ],
+  Run: [
+    {
+      usage: 'run <file> [goal]',
+      summary: 'host the roles here and run one task',
+      flags: [...TASK, NO_SANDBOX],
+      load: async () => (await import('./commands/run.ts')).run,
+    },
+    {
+      usage: 'serve <file>',
+      summary: "host roles for all of a loop's tasks",
+      flags: [
+        ['--role <names>', 'only these, with commas between them; supervisor is one', { repeats: true }],
+        ...SERVING,
+      ],
+      load: async () => (await import('./commands/serve.ts')).serve,
+    },
+    {
+      usage: 'up <file>',
+      summary: 'start nats-server and a process per role, and restart what dies',
+      flags: [['--nats-port <port>', 'where the nats-server that it starts listens (default: 4222)'], ...SERVING],
+      load: async () => (await import('./commands/up.ts')).up,
+    },
+    {
+      usage: 'submit <file> [goal]',
+      summary: 'queue work for whoever serves the loop',
+      flags: [
+        ['--batch <file>', 'one task a line: {"goal", "input"?, "id"?}; - is standard input'],
+        ['--wait', 'wait for the outcome'],
+        ...TASK,
+      ],
+      load: async () => (await import('./commands/submit.ts')).submit,
+    },
+  ],
+  Look: [
+    {
+      usage: 'list',
+      summary: 'list tasks, newest first',
+      flags: [
+        ['--status <status>', 'queued, running, waiting, succeeded, incomplete, failed or cancelled'],
+        ['--since <duration>', 'only those created this recently, such as 1d'],
+        LIMIT,
+      ],
+      load: async () => (await import('./commands/list.ts')).list,
+    },
+    {
+      usage: 'show <id>',
+      summary: "a task's outcome, its cost, and what it waits for",
+      flags: [['--cost', 'only the cost report']],
+      load: async () => (await import('./commands/show.ts')).show,
+    },
+    {
+      usage: 'tail [id]',
+      summary: "a task's messages from its start, or all tasks' from now",
+      flags: [
+        ['--role <name>', 'only messages from or to this role'],
+        ['--type <type>', 'only messages of this type, such as observation'],
+        ['--no-follow', 'stop at the last message stored'],
+      ],
+      load: async () => (await import('./commands/tail.ts')).tail,
+    },
+    { usage: 'diff <id>', summary: "a task's changes, as a patch", load: async () => (await files()).diff },
+    {
+      usage: 'dead',
+      summary: 'list the messages that could not be read or used',
+      load: async () => (await import('./commands/dead.ts')).dead,
+    },
+  ],
+  Steer: [
+    {
+      usage: 'answer <id>',
+      summary: 'decide an open question',
+      flags: [
+        ['--question <qid>', 'which one, if several are open'],
+        ['--approve', 'say yes'],
+        ['--reject', 'say no'],
+        ['--text <text>', 'the answer, or a remark beside --approve or --reject'],
+        BY,
+      ],
+      load: async () => (await control()).answer,
+    },
+    {
+      usage: 'feedback <id> <text>',
+      summary: 'tell the supervisor that something is wrong',
+      flags: [BY],
+      load: async () => (await control()).feedback,
+    },
+    {
+      usage: 'step <id>',
+      summary: 'let a task at a breakpoint take one step',
+      load: async () => (await control()).step,
+    },
+    {
+      usage: 'continue <id>',
+      summary: 'let a task at a breakpoint go on',
+      load: async () => (await control()).proceed,
+    },
+    { usage: 'cancel <id>', summary: 'stop a task for good', flags: [BY], load: async () => (await control()).cancel },
+    {
+      usage: 'apply <id>',
+      summary: "bring a task's changes into the workspace: three-way, all or nothing",
+      flags: [['--to <dir>', 'into this folder instead']],
+      load: async () => (await files()).apply,
+    },
+  ],
+  Keep: [
+    {
+      usage: 'memory',
+      summary: 'add, import, search, list and forget long-term memories',
+      commands: [
+        {
+          usage: 'add <text>',
+          summary: 'remember something',
+          flags: [SCOPE, EMBEDDER],
+          load: async () => (await memory()).add,
+        },
+        {
+          usage: 'import <file>',
+          summary: 'remember each line: {"text", "kind"?, "source"?, "confidence"?}',
+          flags: [SCOPE, EMBEDDER],
+          load: async () => (await memory()).addFile,
+        },
+        {
+          usage: 'search <query>',
+          summary: 'find entries by meaning and by keyword',
+          flags: [SCOPE, LIMIT, EMBEDDER],
+          load: async () => (await memory()).search,
+        },
+        { usage: 'list', summary: 'list entries', flags: [SCOPE, LIMIT], load: async () => (await memory()).list },
+        {
+          usage: 'forget <id>',
+          summary: 'delete an entry, everywhere',
+          flags: [SCOPE],
+          load: async () => (await memory()).forget,
+        },
+      ],
+    },
+    {
+      usage: 'prune',
+      summary: 'delete tasks that ended long ago',
+      flags: [['--older-than <duration>', 'such as 30d (required)']],
+      load: async () => (await import('./commands/prune.ts')).prune,
+    },
+  ],
+};

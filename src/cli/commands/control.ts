@@ -1,0 +1,43 @@
+/** `answer`, `feedback`, `step`, `continue` and `cancel`: what a person tells a task. Each prints where it then stands. */
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
+import { action, Text } from '../action.ts';
+import { userName } from '../live/prompt.ts';
+import { paragraphs, statusLines, waitingLines } from '../present/outcome.ts';
+import type { Session } from '../session.ts';
+import { stderr } from '../terminal/streams.ts';
+
+const id = z.string();
+const by = Text.transform((name) => name ?? userName());
+const Flag = z.boolean().optional();
+
+async function tell(session: Session, send: (runtime: Runtime) => Promise<Outcome>): Promise<void> {
+  const outcome = await send(await session.runtime());
+  await session.print(outcome, () => paragraphs(statusLines(outcome), waitingLines(outcome, session)));
+  if (session.json || hasEnded(outcome.status) || outcome.status === 'waiting') return;
+  stderr.line(`If nobody serves the loop, carry on with: ${session.suggest('run', 'FILE', '--id', outcome.task_id)}`);
+}
+
+export const answer = action(
+  { id, question: Text, approve: Flag, reject: Flag, text: Text, by },
+  async ({ id, ...answer }, session) => {
+    const { approve, reject, text } = answer;
+    if (approve && reject) throw new UsageError('Give --approve or --reject, not both.');
+    if (!approve && !reject && text === undefined) throw new UsageError('Give --approve, --reject or --text.');
+    await tell(session, (runtime) => runtime.answer(id, answer));
+  },
+);
+
+export const feedback = action({ id, text: z.string(), by }, ({ id, text, by }, session) =>
+  tell(session, (runtime) => runtime.feedback(id, text, { by })),
+);
+
+export const step = action({ id }, ({ id }, session) => tell(session, (runtime) => runtime.step(id)));
+
+export const proceed = action({ id }, ({ id }, session) => tell(session, (runtime) => runtime.continue(id)));
+
+export const cancel = action({ id, by }, ({ id, by }, session) =>
+  tell(session, (runtime) => runtime.cancel(id, { by })),
+);

@@ -1,0 +1,40 @@
+/** `demo`: runs the SQL refactoring example, with the user's model or a scripted stand-in. */
+import { loadLoop } from '../../runtime/loop/load.ts';
+import type { Loop } from '../../runtime/loop/loop.ts';
+import { newTaskId } from '../../runtime/tasks/ids.ts';
+import { sandboxProblem } from '../../runtime/workspace/sandbox.ts';
+import { action, Text } from '../action.ts';
+import { layOutProject } from '../demo/project.ts';
+import { demoModel } from '../demo/script.ts';
+import { driveTask } from '../live/drive.ts';
+import { taskOptionsOf } from '../task-options.ts';
+import { stderr } from '../terminal/streams.ts';
+import { printable } from '../terminal/text.ts';
+
+const SCRIPTED =
+  "The model's replies are scripted. Everything else is real: the tools, the tests, the checks and the store.\n" +
+  'To use a real model, set OPENAI_API_KEY and LOOP_MODEL.';
+const UNCONFINED = 'The scripted demo goes on without a sandbox, since it runs only the code that comes with it.';
+
+async function loadScripted(file: string): Promise<Loop> {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(LOOP_MODEL|OPENAI_BASE_URL)/.test(name));
+  const loop = await loadLoop(file, { env: { ...Object.fromEntries(inherited), LOOP_MODEL: 'scripted' } });
+  return { ...loop, models: new Map([...loop.models].map(([alias, model]) => [alias, { ...model, call: demoModel }])) };
+}
+
+const say = (text: string) => stderr.line(stderr.colours.yellow(printable(text)));
+
+export const demo = action({ id: Text }, async (given, session) => {
+  const task = { ...taskOptionsOf(given), id: given.id ?? newTaskId() };
+  const model = process.env.OPENAI_API_KEY?.trim() && process.env.LOOP_MODEL?.trim();
+  const file = layOutProject(session.data);
+  const loop = await (model ? loadLoop(file) : loadScripted(file));
+  say(model ? `The demo uses the model ${model}.` : SCRIPTED);
+
+  const problem = !model && session.sandbox && (await sandboxProblem());
+  if (problem) {
+    say(`${problem}\n${UNCONFINED}`);
+    session.sandbox = false;
+  }
+  return driveTask(session, { loop, task, again: ['demo'] });
+});

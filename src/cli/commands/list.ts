@@ -1,0 +1,18 @@
+/** `list`: the tasks, newest first. */
+import { z } from 'zod';
+import { Status } from '../../protocol/outcome.ts';
+import { action, Count, DurationText } from '../action.ts';
+import { taskTable } from '../present/tasks.ts';
+import { stderr } from '../terminal/streams.ts';
+
+const Filter = {
+  status: z.enum(Status.options, `must be one of ${Status.options.join(', ')}`).optional(),
+  since: DurationText.optional(),
+  limit: Count,
+};
+
+export const list = action(Filter, async (filter, session) => {
+  const outcomes = await (await session.runtime()).list(filter);
+  if (outcomes.length === 0 && !session.json) stderr.line('No tasks.');
+  else await session.print(outcomes, () => taskTable(outcomes));
+});

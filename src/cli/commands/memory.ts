@@ -1,0 +1,66 @@
+/** `memory`: long-term memory, by hand. */
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import type { Memory } from '../../protocol/steps.ts';
+import { parseJsonLines } from '../../runtime/loop/json-lines.ts';
+import { GivenItem } from '../../runtime/memory/items.ts';
+import { action, Count, Text } from '../action.ts';
+import { readInput } from '../input-file.ts';
+import type { Session } from '../session.ts';
+import { plural } from '../terminal/figures.ts';
+import { stderr } from '../terminal/streams.ts';
+import { type Column, table } from '../terminal/table.ts';
+import { oneLine } from '../terminal/text.ts';
+
+const Where = { scope: Text, model: Text };
+
+const COLUMNS: Column<Memory>[] = [
+  { title: 'id', cell: ({ id }) => id },
+  { title: 'kind', cell: ({ kind }) => kind },
+  { title: 'confidence', align: 'right', cell: ({ confidence }) => confidence.toFixed(2) },
+  { title: 'source', cell: ({ source }) => source ?? '-' },
+  { title: 'text', elastic: true, cell: ({ text }) => text },
+];
+
+const storeOf = async (session: Session) => (await session.runtime()).memory;
+
+async function printEntries<Entry>(session: Session, columns: Column<Entry>[], entries: Entry[]): Promise<void> {
+  if (entries.length === 0 && !session.json) stderr.line('No memories.');
+  else await session.print(entries, () => table(columns, entries));
+}
+
+export const add = action({ text: z.string(), ...Where }, async ({ text, ...where }, session) => {
+  const [entry] = await (await storeOf(session)).add([{ text }], where);
+  await session.print(entry, () => (entry ? [entry.id] : []));
+});
+
+export const addFile = action({ file: z.string(), ...Where }, async ({ file, ...where }, session) => {
+  const lines = parseJsonLines(...(await readInput(file)), GivenItem);
+  if (lines.length === 0) throw new UsageError(`${file}: it is empty. Write one entry a line, such as {"text": "…"}.`);
+  const items = lines.map((line) => ({
+    ...line,
+    kind: line.kind ?? undefined,
+    confidence: line.confidence ?? undefined,
+  }));
+  const entries = await (await storeOf(session)).add(items, where);
+  await session.print(entries, () => [`Imported ${plural(entries.length, 'memory', 'memories')}.`]);
+});
+
+export const search = action({ query: z.string(), limit: Count, ...Where }, async ({ query, ...options }, session) => {
+  const found = await (await storeOf(session)).search(query, options);
+  const score: Column<Memory & { score: number }> = { title: 'score', cell: (entry) => entry.score.toFixed(3) };
+  await printEntries(session, [score, ...COLUMNS], found);
+});
+
+export const list = action({ limit: Count, scope: Text }, async (options, session) =>
+  printEntries(session, COLUMNS, await (await storeOf(session)).list(options)),
+);
+
+export const forget = action({ id: z.string(), scope: Text }, async ({ id, scope }, session) => {
+  if (!(await (await storeOf(session)).forget(id, { scope }))) {
+    throw new UsageError(
+      `There is no memory "${id}" in the scope "${scope ?? 'shared'}". Name its scope with --scope.`,
+    );
+  }
+  await session.print({ forgotten: id }, () => [`Forgot ${oneLine(id)}.`]);
+});

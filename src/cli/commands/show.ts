@@ -1,0 +1,36 @@
+/** `show`: where a task stands, what it has cost, and what it waits for. */
+import { z } from 'zod';
+import { action, Switch } from '../action.ts';
+import { costLines, readCost } from '../present/cost.ts';
+import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from '../present/outcome.ts';
+import { localTime } from '../terminal/figures.ts';
+import { fit } from '../terminal/table.ts';
+import { oneLine } from '../terminal/text.ts';
+
+const GOAL_COLUMNS = 1000;
+
+export const show = action({ id: z.string(), cost: Switch }, async ({ id, cost }, session) => {
+  const outcome = await (await session.runtime()).show(id);
+  if (cost) {
+    const report = await readCost(session, id);
+    return session.print(report, () => costLines(report, 'roles and models'));
+  }
+  await session.print(outcome, async () =>
+    paragraphs(
+      statusLines(outcome),
+      [
+        `Goal     ${fit(outcome.goal, GOAL_COLUMNS)}`,
+        `Loop     ${oneLine(outcome.loop)}`,
+        `Created  ${localTime(outcome.created_at)}`,
+      ],
+      outputLines(outcome),
+      titled(
+        'Changed files',
+        outcome.changed_files.map((path) => `  ${oneLine(path)}`),
+      ),
+      reviewLines(outcome),
+      costLines(await readCost(session, id), 'roles and models'),
+      waitingLines(outcome, session),
+    ),
+  );
+});

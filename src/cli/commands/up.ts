@@ -1,0 +1,61 @@
+/** `up`: a whole deployment on this machine. It starts nats-server and a process per role, and restarts what dies. */
+import type { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { loadLoop } from '../../runtime/loop/load.ts';
+import type { Loop } from '../../runtime/loop/loop.ts';
+import { action, Port } from '../action.ts';
+import type { Session } from '../session.ts';
+import { stopRequest } from '../signals.ts';
+import { stderr } from '../terminal/streams.ts';
+import { oneLine, shellWords } from '../terminal/text.ts';
+import { natsServer, ownCommand } from '../up/children.ts';
+import { type Kept, keep } from '../up/keep.ts';
+import { Serving } from './serve.ts';
+
+const Arguments = Serving.extend({ natsPort: Port });
+type Arguments = z.output<typeof Arguments>;
+
+/** The table of children: each row is a `loopwright` command that keeps running. */
+function childrenOf({ definition }: Loop, given: Arguments, session: Session): { name: string; args: string[] }[] {
+  // The supervisor's process serves the analyst too.
+  const own = definition.roles.filter(({ runs, kind }) => runs !== 'external' && kind !== 'analyst');
+  const roles = [SUPERVISOR, ...own.map(({ name }) => name)];
+  const serving = [
+    `--drain=${given.drain}`,
+    ...(given.concurrency ? [`--concurrency=${given.concurrency}`] : []),
+    ...(session.sandbox ? [] : ['--no-sandbox']),
+  ];
+  return roles.map((name) => ({ name, args: ['serve', `--role=${name}`, ...serving, '--', given.file] }));
+}
+
+export const up = action(Arguments.shape, async (given, session) => {
+  if (session.nats && given.natsPort !== undefined) {
+    throw new UsageError('--nats-port is for the server that up starts, and with --nats or NATS_URL it starts none.');
+  }
+  const stopped = stopRequest();
+  const loop = await loadLoop(given.file);
+  session.logActivity();
+  const { data, log } = session;
+  const server = session.nats ? undefined : keep('nats-server', natsServer({ data, log, port: given.natsPort }), log);
+  const children: Kept<unknown>[] = [];
+  try {
+    const url = session.nats ?? (await server?.ready)?.url;
+    // A URL may hold a password, and any user can read a process's arguments.
+    const env = { ...process.env, NATS_URL: url, LOOP_DATA: data, LOG_LEVEL: log.level };
+    const rows = childrenOf(loop, given, session);
+    children.push(...rows.map(({ name, args }) => keep(name, ownCommand(name, args, env), log)));
+    const started = await Promise.race([Promise.all(children.map(({ ready }) => ready)), stopped]);
+    if (typeof started === 'string') return;
+
+    const submit = server
+      ? shellWords(['loopwright', 'submit', given.file, '--nats', `${url}`])
+      : session.suggest('submit', given.file);
+    stderr.line(oneLine(`ready: ${rows.map(({ name }) => name).join(', ')}. Send work with: ${submit}`));
+    await stopped;
+  } finally {
+    // The roles need the server while they drain.
+    await Promise.all(children.map((child) => child.stop()));
+    await server?.stop();
+  }
+});

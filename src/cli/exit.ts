@@ -1,0 +1,26 @@
+/** Exit codes, and leaving without losing output. */
+import { constants } from 'node:os';
+import type { Outcome, Status } from '../protocol/outcome.ts';
+import { stderr, stdout } from './terminal/streams.ts';
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, incomplete: 3, waiting: 4 } as const;
+
+/** The gravest first. */
+const BY_STATUS: [Status[], number][] = [
+  [['failed', 'cancelled'], EXIT.failed],
+  [['incomplete'], EXIT.incomplete],
+  [['waiting', 'queued', 'running'], EXIT.waiting],
+];
+
+export function exitCodeOf(outcomes: Outcome[]): number {
+  return BY_STATUS.find(([statuses]) => outcomes.some(({ status }) => statuses.includes(status)))?.[1] ?? EXIT.ok;
+}
+
+/** As a shell reports a process that the signal ended. */
+export const exitCodeOfSignal = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
+
+/** Does not wait for the event loop to empty, since users' modules may have left timers and sockets on it. */
+export async function exit(code: number): Promise<never> {
+  await Promise.all([stdout.flushed(), stderr.flushed()]);
+  process.exit(code);
+}

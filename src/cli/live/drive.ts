@@ -1,0 +1,86 @@
+/** Runs one task in this process while a person watches: progress, questions, Ctrl-C, and the report at the end. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RefusedError } from '../../protocol/errors.ts';
+import type { Outcome, Question } from '../../protocol/outcome.ts';
+import type { Loop } from '../../runtime/loop/loop.ts';
+import type { Runtime, TaskOptions } from '../../runtime/runtime.ts';
+import { exitCodeOfSignal } from '../exit.ts';
+import { reportEnd } from '../present/report.ts';
+import type { Session } from '../session.ts';
+import { stopRequest } from '../signals.ts';
+import { stderr } from '../terminal/streams.ts';
+import { oneLine, printable } from '../terminal/text.ts';
+import { narrator } from './narrator.ts';
+import { ask, canAsk, type Reply, userName } from './prompt.ts';
+import { watchTask } from './watch.ts';
+
+const RECHECK_MS = 1000;
+
+export interface Drive {
+  loop: Loop;
+  task: TaskOptions & { id: string };
+  /** The start of the command that carries the task on, such as `run loop.yaml`. */
+  again: string[];
+  apply?: boolean;
+}
+
+/** Resolves when the question has expired, or has been answered from elsewhere. */
+async function settled(runtime: Runtime, id: string, question: Question, signal: AbortSignal): Promise<'moot'> {
+  const isOpen = async () =>
+    !(Date.parse(question.expires_at ?? '') <= Date.now()) &&
+    (await runtime.show(id)).questions.some((open) => open.id === question.id);
+  do await sleep(RECHECK_MS, undefined, { signal });
+  while (await isOpen());
+  return 'moot';
+}
+
+async function deliver(runtime: Runtime, id: string, question: Question, reply: Reply): Promise<void> {
+  try {
+    if (typeof reply === 'string') await runtime[reply](id);
+    else await runtime.answer(id, { ...reply, question: question.id, by: userName() });
+  } catch (error) {
+    if (!(error instanceof RefusedError)) throw error;
+    stderr.line(printable(error.message));
+  }
+}
+
+async function runAsking(session: Session, { loop, task }: Drive): Promise<Outcome> {
+  const runtime = await session.runtime();
+  const { tell, hear } = narrator(loop.definition);
+  const watch = await watchTask((await session.core()).bus, task.id, tell);
+  try {
+    for (let options: TaskOptions = task; ; options = { id: task.id }) {
+      const outcome = await runtime.run(loop, { ...options, onText: hear });
+      await watch.caughtUp();
+      const [question] = outcome.questions;
+      if (outcome.status !== 'waiting' || !question || !canAsk()) return outcome;
+      const asked = new AbortController();
+      const reply = await ask(question, settled(runtime, task.id, question, asked.signal)).finally(() => asked.abort());
+      if (reply === 'left') return outcome;
+      if (reply !== 'moot') await deliver(runtime, task.id, question, reply);
+    }
+  } finally {
+    watch.stop();
+  }
+}
+
+/** Resolves to the exit code. */
+export async function driveTask(session: Session, drive: Drive): Promise<number> {
+  const { task, again, apply = false } = drive;
+  const flags = [...(apply ? ['--apply'] : []), ...(session.sandbox ? [] : ['--no-sandbox'])];
+  const carryOn = session.suggest(...again, '--id', task.id, ...flags);
+  const stopped = stopRequest();
+  stderr.line(stderr.colours.bold(`Task ${oneLine(task.id)}`));
+
+  const end = await Promise.race([runAsking(session, drive), stopped]);
+  if (typeof end === 'string') {
+    session.hurried = true;
+    stderr.line(`\nStopped. Finished steps are on record. Carry on with:\n  ${carryOn}`);
+    return exitCodeOfSignal(end);
+  }
+  void stopped.then((signal) => process.exit(exitCodeOfSignal(signal)));
+  stderr.line();
+  const code = await reportEnd(session, end, { apply });
+  if (end.status === 'waiting') stderr.line(`\nOnce it has its answer, carry on with:\n  ${carryOn}`);
+  return code;
+}

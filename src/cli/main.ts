@@ -1,0 +1,19 @@
+#!/usr/bin/env node
+/** The `loopwright` command. */
+import { CommanderError } from 'commander';
+import { RefusedError, UsageError } from '../protocol/errors.ts';
+import { EXIT, exit } from './exit.ts';
+import { runProgram } from './program.ts';
+import { stderr } from './terminal/streams.ts';
+import { printable } from './terminal/text.ts';
+
+/** Only a bug is shown with its stack. */
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  const isExpected = error instanceof UsageError || error instanceof RefusedError;
+  const text = error instanceof Error ? (isExpected ? error.message : (error.stack ?? error.message)) : String(error);
+  stderr.line(stderr.colours.red(printable(text)));
+  return error instanceof UsageError ? EXIT.usage : EXIT.failed;
+}
+
+await exit(await runProgram(process.argv.slice(2)).catch(report));

@@ -1,0 +1,52 @@
+/** The cost report, as tables. */
+import type { RoleUsage } from '../../protocol/outcome.ts';
+import { type CostReport, costReport } from '../../runtime/views/cost.ts';
+import { readTask } from '../../runtime/views/record.ts';
+import type { Session } from '../session.ts';
+import { count, elapsed, money } from '../terminal/figures.ts';
+import { stdout } from '../terminal/streams.ts';
+import { type Column, table } from '../terminal/table.ts';
+import { oneLine } from '../terminal/text.ts';
+import { paragraphs } from './outcome.ts';
+
+type Row = RoleUsage & { name: string; cache_hits?: number };
+
+const figure = (title: string, cell: (row: Row) => string): Column<Row> => ({ title, cell, align: 'right' });
+const tokens = (value: number, { estimated }: Row) => `${estimated ? '~' : ''}${count(value)}`;
+
+const CALLS = figure('model calls', (row) => count(row.model_calls));
+const TOOLS = [
+  figure('tool calls', (row) => count(row.tool_calls)),
+  figure('cache hits', (row) => count(row.cache_hits ?? 0)),
+];
+const SPENT = [
+  figure('tokens in', (row) => tokens(row.input_tokens, row)),
+  figure('tokens out', (row) => tokens(row.output_tokens, row)),
+  figure('cost', (row) => money(row.cost)),
+  figure('time', (row) => elapsed(row.duration_ms)),
+];
+
+const named = (title: string): Column<Row> => ({ title, cell: ({ name }) => name });
+
+export async function readCost(session: Session, id: string): Promise<CostReport> {
+  return costReport(await readTask((await session.core()).bus, id));
+}
+
+export function costLines({ total, roles, models, flags }: CostReport, by: 'roles' | 'roles and models'): string[] {
+  const roleRows = Object.entries(roles).map(([name, spent]) => ({ name, ...spent }));
+  const modelRows = Object.entries(models).map(([alias, { model, ...spent }]) => ({
+    name: model === null || model === alias ? alias : `${alias} (${model})`,
+    ...spent,
+  }));
+  if (roleRows.length === 0) return [];
+  const notes = [
+    ...(total.estimated ? ['~ estimated: the model did not report these tokens.'] : []),
+    ...(total.cost === null && total.model_calls > 0 ? ['To see the cost, set models.<alias>.price.'] : []),
+  ];
+  return paragraphs(
+    table([named('role'), CALLS, ...TOOLS, ...SPENT], [...roleRows, { name: 'total', ...total }]),
+    by === 'roles' || modelRows.length === 0 ? [] : table([named('model'), CALLS, ...SPENT], modelRows),
+    notes.length > 0 ? [stdout.colours.dim(notes.join(' '))] : [],
+    flags.map(({ text }) => stdout.colours.yellow(`! ${oneLine(text)}`)),
+  );
+}

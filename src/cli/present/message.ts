@@ -1,0 +1,115 @@
+/** Says in a few words what a message means. The words are not yet printable. */
+import type { Body, MessageType, Payload } from '../../protocol/envelope.ts';
+import { isObject } from '../../protocol/json.ts';
+import type { Status } from '../../protocol/outcome.ts';
+import { asText } from '../../protocol/text.ts';
+import { elapsed, plural } from '../terminal/figures.ts';
+
+export type Tone = 'reset' | 'dim' | 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
+type Gist = [text: string, tone?: Tone];
+
+export const STATUS_TONES: Record<Status, Tone> = {
+  queued: 'dim',
+  running: 'cyan',
+  waiting: 'yellow',
+  succeeded: 'green',
+  incomplete: 'yellow',
+  failed: 'red',
+  cancelled: 'red',
+};
+
+const LONG_ARGUMENT = 60;
+
+const joined = (...parts: (string | null | undefined)[]) => parts.filter(Boolean).join(': ');
+const signed = (by: string | undefined) => (by ? ` by ${by}` : '');
+
+export function callText(tool: string, args: unknown): string {
+  if (tool === 'dispatch' && isObject(args)) return joined(`dispatch ${asText(args.role)}`, asText(args.reason));
+  const values = isObject(args) ? Object.values(args).map(asText) : [asText(args)];
+  const short = values.filter((value) => value.length <= LONG_ARGUMENT);
+  return [tool, ...(short.length > 0 ? short : values)].join(' ');
+}
+
+function action(action: Payload<'action'>): Gist {
+  switch (action.action) {
+    case 'call_tool':
+      return [action.calls.map(({ tool, args }) => callText(tool, args)).join(', ')];
+    case 'final_answer':
+      return [joined('final_answer', asText(action.answer))];
+    case 'need_reflection':
+      return [joined('need_reflection', action.reason), 'yellow'];
+    case 'handoff':
+      return [`handoff to ${action.next_agent_id}`, 'cyan'];
+    case 'invalid':
+      return [joined('invalid reply', action.problem), 'yellow'];
+  }
+}
+
+/** `call` names the call, where its arguments are known. */
+export function observationGist(seen: Payload<'observation'>, call = seen.tool): Gist {
+  const took = seen.cached ? 'cached' : elapsed(seen.duration_ms);
+  if (seen.status === 'error') return [joined(`✗ ${call} (${took})`, seen.error_message), 'red'];
+  return [`✓ ${call} (${took}${seen.status === 'partial' ? ', partial' : ''})`];
+}
+
+const decision = ({ question, decision, text, by }: Payload<'answer'>): Gist => [
+  joined(question, `${decision}${signed(by)}`, text),
+  'cyan',
+];
+
+const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
+  submit: ({ goal }) => [goal],
+  start: ({ goal }) => [goal, 'bold'],
+  answer: decision,
+  decision,
+  feedback: ({ text, by }) => [`feedback${signed(by)}: ${text}`, 'yellow'],
+  cancel: ({ by }) => [`cancelled${signed(by)}`, 'red'],
+  limits: () => ['the limits were changed', 'cyan'],
+  fork: ({ task_id, at }) => [`forked from ${task_id} at ${at}`, 'cyan'],
+  timer: () => ['a deadline came', 'dim'],
+  merge: ({ changed_files, conflicts }) =>
+    conflicts.length > 0
+      ? [joined('conflict', conflicts.flatMap(({ paths }) => paths).join(', ')), 'red']
+      : [`${plural(changed_files.length, 'file')} changed`, 'dim'],
+  transition: ({ from, to, round, reason, refused }) => [
+    joined(refused && 'refused', `${from ?? 'start'} → ${to} (round ${round})`, reason),
+    refused ? 'yellow' : 'cyan',
+  ],
+  question: ({ id, kind, text }) => [`${id} (${kind}): ${text}`, 'yellow'],
+  entry: ({ key, version, value }) => [`${key} (version ${version}) = ${asText(value)}`],
+  note: ({ key, value }) => [`${key} = ${asText(value)}`],
+  reflection: ({ trigger, strategy, decided_by, root_cause, evidence }) => [
+    joined(`${trigger} → ${strategy} (${decided_by})`, root_cause ?? evidence),
+    'yellow',
+  ],
+  refusal: ({ reason }) => [reason, 'yellow'],
+  outcome: ({ status, reason }) => [joined(status, reason), STATUS_TONES[status]],
+  pruned: () => ['the task was deleted', 'dim'],
+  assignment: ({ goal }) => [goal, 'bold'],
+  resume: ({ instruction }) => [joined('go on', instruction), 'dim'],
+  revoke: ({ reason }) => [reason, 'yellow'],
+  amend: ({ role }) => [`goes on as ${role.name}`, 'dim'],
+  result: ({ output, error, handoff }) => {
+    if (handoff) return [`handoff to ${handoff.next_agent_id}`, 'cyan'];
+    return error === undefined || error === null ? [asText(output)] : [asText(error), 'red'];
+  },
+  wait: ({ questions }) => [`needs ${plural(questions.length, 'answer')}`, 'yellow'],
+  trouble: ({ trigger, evidence }) => [joined(trigger, evidence), 'yellow'],
+  late: ({ observation }) => observationGist(observation),
+  claim: () => ['a worker took it up', 'dim'],
+  expired: ({ duration_ms }) => [`out of time after ${elapsed(duration_ms)}`, 'red'],
+  evidence: (evidence) => [`looked up ${Object.keys(evidence).join(', ') || 'nothing'}`, 'dim'],
+  check: ({ name, pass, duration_ms }) => [
+    `${pass ? '✓' : '✗'} check ${name} (${elapsed(duration_ms)})`,
+    pass ? 'green' : 'red',
+  ],
+  action,
+  observation: observationGist,
+  failure: ({ kind, reason }) => [joined(kind, reason), 'red'],
+  summary: ({ turns }) => [`summarised ${plural(turns, 'older step')}`, 'dim'],
+  remembered: ({ ids }) => [`stored ${plural(ids.length, 'memory', 'memories')}`, 'dim'],
+};
+
+export function gistOf<T extends MessageType>(body: Body<T>): Gist {
+  return GISTS[body.type](body.payload);
+}

@@ -1,0 +1,73 @@
+/** An outcome, for a person to read. Each part is a list of printable lines. */
+import type { Finding } from '../../protocol/answers.ts';
+import type { Outcome, Verdict } from '../../protocol/outcome.ts';
+import type { Session } from '../session.ts';
+import { plural } from '../terminal/figures.ts';
+import { stdout } from '../terminal/streams.ts';
+import { indented, oneLine, printable } from '../terminal/text.ts';
+import { STATUS_TONES } from './message.ts';
+import { answerCommands, questionLines } from './question.ts';
+
+const CHECK_LINES = 12;
+const { colours } = stdout;
+
+/** Puts a blank line between the parts that have lines. */
+export const paragraphs = (...parts: string[][]): string[] =>
+  parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+
+export const titled = (title: string, lines: string[]): string[] =>
+  lines.length > 0 ? [colours.bold(title), ...lines] : [];
+
+export const findingText = ({ location, problem }: Finding): string => (location ? `${location}: ${problem}` : problem);
+
+const valueText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+
+export function statusLines({ task_id, status, rounds, reason, questions }: Outcome): string[] {
+  const after = rounds > 0 ? ` after ${plural(rounds, 'round')}` : '';
+  return [
+    `Task ${oneLine(task_id)}: ${colours[STATUS_TONES[status]](status)}${after}`,
+    ...(reason && !(status === 'waiting' && questions.length > 0) ? indented(reason) : []),
+  ];
+}
+
+export function outputLines({ output, dissent = [] }: Outcome): string[] {
+  return paragraphs(
+    titled('Output', output === null || output === undefined ? [] : [printable(valueText(output).trimEnd())]),
+    titled(
+      'Dissent',
+      dissent.flatMap(({ role, output }) => indented(`${role}: ${valueText(output)}`)),
+    ),
+  );
+}
+
+function verdictLines({ round, role, pass, score, findings, checks }: Verdict, isLast: boolean): string[] {
+  const word = pass ? colours.green('pass') : colours.red('fail');
+  const failed = checks.filter((check) => !check.pass);
+  return [
+    `  round ${round}, ${oneLine(role)}: ${word}${score === undefined ? '' : ` (score ${score})`}`,
+    ...failed.flatMap(({ name, output }) => [
+      `    check ${oneLine(name)} failed`,
+      ...(isLast && output.trim() ? indented(output, '      ').slice(-CHECK_LINES) : []),
+    ]),
+    // A failed check's finding only repeats its output.
+    ...(failed.length > 0 ? [] : findings.flatMap((finding) => indented(findingText(finding), '    '))),
+  ];
+}
+
+export function reviewLines({ verdicts }: Outcome): string[] {
+  const last = verdicts.at(-1)?.round;
+  return titled(
+    'Verdicts',
+    verdicts.flatMap((verdict) => verdictLines(verdict, verdict.round === last)),
+  );
+}
+
+export function waitingLines({ task_id, questions }: Outcome, session: Session): string[] {
+  return paragraphs(
+    ...questions.map((question) => [
+      ...questionLines(question, colours),
+      '  Answer with:',
+      ...answerCommands(task_id, question, session).map((command) => `    ${command}`),
+    ]),
+  );
+}

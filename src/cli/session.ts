@@ -1,0 +1,102 @@
+/** What one call of a command works with: the common options, the logger, the runtime and standard output. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type LevelWithSilent, type Logger, pino } from 'pino';
+import { z } from 'zod';
+import { UsageError } from '../protocol/errors.ts';
+import type { Core } from '../runtime/core.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { stderr, stdout } from './terminal/streams.ts';
+import { printable, shellWords } from './terminal/text.ts';
+
+const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+const LEVEL_ADVICE = `must be one of ${LEVELS.join(', ')}`;
+const Level = z.string().toLowerCase().pipe(z.enum(LEVELS, LEVEL_ADVICE));
+const GRACE_MS = 2000;
+
+export const Common = z.object({
+  data: z.string().min(1, 'needs a folder').optional(),
+  nats: z.string().min(1, 'needs a URL').optional(),
+  json: z.boolean().default(false),
+  logLevel: Level.optional(),
+  sandbox: z.boolean().default(true),
+});
+type Common = z.infer<typeof Common>;
+
+export class Session {
+  readonly json: boolean;
+  readonly data: string;
+  readonly nats: string | undefined;
+  /** The level that the user chose, if any. */
+  readonly logLevel: LevelWithSilent | undefined;
+  readonly log: Logger;
+  /** Counts only until the runtime is opened. */
+  sandbox: boolean;
+  /** Set it when work is left unfinished on purpose: closing then does not wait long for it. */
+  hurried = false;
+
+  readonly #given: Common;
+  #opened: Promise<{ core: Core; runtime: Runtime }> | undefined;
+
+  constructor(given: Common) {
+    const { LOOP_DATA, NATS_URL, LOG_LEVEL } = process.env;
+    const level = Level.optional().safeParse(given.logLevel ?? (LOG_LEVEL || undefined));
+    if (level.error) throw new UsageError(`LOG_LEVEL ${LEVEL_ADVICE}.`);
+    this.#given = given;
+    this.json = given.json;
+    this.sandbox = given.sandbox;
+    this.data = given.data ?? (LOOP_DATA || '.loopwright');
+    this.nats = given.nats ?? (NATS_URL || undefined);
+    this.logLevel = level.data;
+    this.log = pino({ level: level.data ?? 'warn' }, { write: (line) => stderr.line(printable(line.trimEnd())) });
+  }
+
+  /** Logs what happens, and not only what goes wrong, unless the user chose a level. */
+  logActivity(): void {
+    this.log.level = this.logLevel ?? 'info';
+  }
+
+  async runtime(): Promise<Runtime> {
+    return (await this.#open()).runtime;
+  }
+
+  /** The runtime's inner parts, for what its methods do not offer. */
+  async core(): Promise<Core> {
+    return (await this.#open()).core;
+  }
+
+  #open() {
+    this.#opened ??= import('../runtime/open.ts').then(async ({ openCore, runtimeOn }) => {
+      const { data, nats, sandbox, log } = this;
+      const core = await openCore({ data, nats, sandbox, log, notify: (text) => stderr.line(printable(text)) });
+      return { core, runtime: runtimeOn(core) };
+    });
+    return this.#opened;
+  }
+
+  /** Prints the result: with `--json` the value, and otherwise the lines, which must be printable already. */
+  async print(value: unknown, lines: () => string[] | Promise<string[]>): Promise<void> {
+    const printed = this.json ? [printable(JSON.stringify(value))] : await lines();
+    if (printed.length > 0) stdout.line(printed.join('\n'));
+  }
+
+  /** A command to suggest, aimed at the same data folder and server. It never shows a password. */
+  suggest(...words: string[]): string {
+    const { data, nats } = this.#given;
+    const server = nats?.includes('@') ? 'URL' : nats;
+    return shellWords([
+      'loopwright',
+      ...words,
+      ...(data ? ['--data', data] : []),
+      ...(server ? ['--nats', server] : []),
+    ]);
+  }
+
+  async close(): Promise<void> {
+    // A runtime that failed to open has been reported by the command.
+    const closed = this.#opened?.then(
+      ({ runtime }) => runtime.close(),
+      () => {},
+    );
+    await (this.hurried ? Promise.race([closed, sleep(GRACE_MS)]) : closed);
+  }
+}

@@ -1,0 +1,32 @@
+/** The arguments that describe a task, as `run` and `submit` take them. */
+import { z } from 'zod';
+import { Breakpoint, Submission } from '../protocol/control.ts';
+import type { TaskOptions } from '../runtime/runtime.ts';
+import { checked } from '../runtime/tasks/arguments.ts';
+import { Json, Switch, Text } from './action.ts';
+
+export const Breaks = z
+  .array(
+    z
+      .string()
+      .refine(
+        (point) => Breakpoint.safeParse(point).success,
+        'must be step, reflection, tool:NAME, role:NAME or state:NAME',
+      ),
+  )
+  .optional();
+
+export const TaskArguments = z.object({
+  file: z.string(),
+  goal: Text,
+  input: Json,
+  id: Text,
+  thread: Text,
+  break: Breaks,
+  apply: Switch,
+});
+
+/** Refuses what no task could have, before anything is opened. */
+export function taskOptionsOf(given: Partial<z.output<typeof TaskArguments>>): TaskOptions {
+  return checked(Submission.partial(), { ...given, breaks: given.break });
+}
