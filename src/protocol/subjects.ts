@@ -40,6 +40,9 @@ export const journals = {
   thread: (loop: string, key: string): JournalId => `~thread.${encodeToken(loop)}~${encodeToken(key)}`,
 } as const;
 
+/** Whether an erased record's bytes must go too, not just its space: what memory forgets is gone. */
+export const leavesNoTrace = (journal: JournalId): boolean => journal.startsWith('~memory.');
+
 /** Subjects of hints: they reach whoever listens now, are not stored, and may be lost. `*` listens to all tasks. */
 export const hints = {
   outcome: (taskId: string) => `outcome.${encodeToken(taskId)}`,

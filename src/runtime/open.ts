@@ -28,6 +28,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
   const nats = options.nats ?? (env.NATS_URL || undefined);
   const log = options.log ?? pino({ level: env.LOG_LEVEL || 'warn' }, process.stderr);
   const notify = options.notify ?? ((text) => log.info(text));
+  const warn = options.notify ?? ((text) => log.warn(text));
   const bus = world?.bus ?? (await openBus({ data, nats, env, log }));
 
   const opened: Promise<Closable>[] = [];
@@ -49,7 +50,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     sandbox,
     notify,
     workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),
-    memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, log, notify })),
+    memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, env, log, notify, warn })),
     views: lazy(async () => (await import('./blackboard/store.ts')).openViews(data, place)),
     async close() {
       await Promise.allSettled(opened.map(async (store) => (await store).close()));

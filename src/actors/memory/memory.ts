@@ -1,6 +1,6 @@
 /** The memory role: turns a finished task's record into a few entries of long-term memory. */
-import { Distillate } from '../../protocol/answers.ts';
-import { asText, clip } from '../../protocol/text.ts';
+import { Distillate, type Finding } from '../../protocol/answers.ts';
+import { asText } from '../../protocol/text.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import type { Behaviour } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
@@ -11,9 +11,17 @@ export const MEMORY_STEPS = 3;
 export const MOST_MEMORIES = 8;
 
 const SCHEMA = answerSchema(Distillate);
-const PART_CHARS = 300;
+const END_CHARS = 180;
 
-const brief = (value: unknown) => clip(asText(value).replace(/\s+/g, ' ').trim(), PART_CHARS);
+/** On one line, with both ends kept: a check's output names its error at one or the other. */
+function brief(value: unknown): string {
+  const text = asText(value).replace(/\s+/g, ' ').trim();
+  if (text.length <= 2 * END_CHARS) return text;
+  return `${text.slice(0, END_CHARS)} … ${text.slice(-END_CHARS)}`.toWellFormed();
+}
+
+/** A check's output varies from run to run, so findings about one check or item count as one. */
+const areAlike = (a: Finding, b: Finding) => a.problem === b.problem || (a.item !== undefined && a.item === b.item);
 
 /** Without a model: which finding was fixed by what, and why a task did not succeed. */
 export function distilByRule({ goal, context: { rounds = [], ending } }: Assignment): Distillate {
@@ -21,21 +29,21 @@ export function distilByRule({ goal, context: { rounds = [], ending } }: Assignm
     ({ kind: 'lesson', text: `In the task "${brief(goal)}", ${text}`, confidence }) as const;
   const succeeded = ending?.status === 'succeeded';
   const fixes = rounds.flatMap(({ findings }, index) => {
-    const next = rounds[index + 1];
-    // A check's output varies from run to run, so it counts as mended only when the check no longer fails.
-    const recurs = (finding: (typeof findings)[number]) =>
-      next?.findings.some(({ problem, item }) => problem === finding.problem || (item && item === finding.item));
+    const later = rounds.slice(index + 1);
+    const [next] = later;
+    if (!next) return [];
     return findings
-      .filter((finding) => next && !recurs(finding))
+      .filter((finding) => !later.some((round) => round.findings.some((other) => areAlike(finding, other))))
       .map((finding) =>
         lesson(
-          `the review found: ${brief(describeFinding(finding))} It was fixed by: ${brief(next?.answer)}`,
+          `the review found "${brief(describeFinding(finding))}". It was fixed by: ${brief(next.answer)}`,
           succeeded ? 0.7 : 0.5,
         ),
       );
   });
-  const failure =
-    !succeeded && ending?.reason ? [lesson(`the work ended ${ending.status}: ${brief(ending.reason)}`, 0.4)] : [];
+  const open = rounds.at(-1)?.findings.map(describeFinding).join('; ');
+  const why = `${brief(ending?.reason)}${open ? ` Still not fixed: ${brief(open)}` : ''}`;
+  const failure = !succeeded && ending?.reason ? [lesson(`the work ended ${ending.status}: ${why}`, 0.4)] : [];
   return { memories: [...failure, ...fixes].slice(0, MOST_MEMORIES) };
 }
 

@@ -1,13 +1,12 @@
 /** Opens long-term memory. Nothing is read, created or started until a method needs it. */
-import type { Logger } from 'pino';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Memory } from '../../protocol/steps.ts';
 import type { Bus } from '../bus/bus.ts';
-import { DEFAULT_MODEL, type Embedder, openEmbedder } from './embedder/embedder.ts';
+import { DEFAULT_MODEL, type Embedder, type EmbedderOptions, openEmbedder } from './embedder/embedder.ts';
 import { type Item, parseItems, parseLessons, parseLimit, parseQuery, parseScope, SHARED } from './items.ts';
 import { decideLesson } from './learn.ts';
 import type { Ledger } from './ledger.ts';
-import type { MemoryOptions, MemoryStore } from './memory.ts';
+import type { LoopMemory, MemoryStore } from './memory.ts';
 import { chooseRecalled, passagesOf } from './recall.ts';
 import { type Entry, scopeOf, toMemory } from './records.ts';
 import { Scope } from './scope.ts';
@@ -21,25 +20,25 @@ const CHARS_PER_ENTRY = 120;
 const BACKLOG_PER_CALL = 256;
 const RECALL_CANDIDATES = 50;
 
-export interface OpenMemoryOptions {
+export interface OpenMemoryOptions extends EmbedderOptions {
   bus: Bus;
   /** The data folder, where vectors are cached. */
   data: string;
-  log: Logger;
-  /** Tells the user of progress, or that a model cannot be had. */
-  notify(text: string): void;
   /** Replaces the embedding runtime. */
   embedder?(model: string): Embedder;
 }
 
-export function openMemory({ bus, data, log, notify, embedder }: OpenMemoryOptions): MemoryStore {
+export function openMemory({ bus, data, env, log, notify, warn, embedder }: OpenMemoryOptions): MemoryStore {
   const cache = openVectorCache(data);
   const scopes = new Map<string, Scope>();
   const embedders = new Map<string, Embedder>();
 
-  function embedderFor(options: MemoryOptions): Embedder {
-    const model = options.model || process.env.LOOP_EMBEDDING_MODEL || DEFAULT_MODEL;
-    const opened = embedders.get(model) ?? embedder?.(model) ?? openEmbedder(model, { log, notify });
+  function embedderFor(options: LoopMemory): Embedder {
+    const model = options.model || env.LOOP_EMBEDDING_MODEL || options.env?.LOOP_EMBEDDING_MODEL || DEFAULT_MODEL;
+    const opened =
+      embedders.get(model) ??
+      embedder?.(model) ??
+      openEmbedder(model, { env: { ...options.env, ...env }, log, notify, warn });
     embedders.set(model, opened);
     return opened;
   }
@@ -96,7 +95,7 @@ export function openMemory({ bus, data, log, notify, embedder }: OpenMemoryOptio
       for (const scope of filled) await scope.embed(embedderFor(options), BACKLOG_PER_CALL);
       const embeddings = await embedderFor(options).embed(passagesOf(query), 'query');
       const matches = await Promise.all(filled.map((scope) => scope.match(query, embeddings, RECALL_CANDIDATES)));
-      return chooseRecalled(query, matches.flat(), limit);
+      return chooseRecalled(query, matches.flat(), { limit, asked: options.asked });
     },
 
     async learn({ key, items: given, used, succeeded }, options) {

@@ -2,7 +2,6 @@
  * Decides which matches deserve a place in a prompt. A search score only ranks, and word statistics mean nothing in a
  * scope of two entries, so relevance is judged for each entry alone.
  */
-
 import type { Memory } from '../../protocol/steps.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
 import { toMemory } from './records.ts';
@@ -44,6 +43,9 @@ const RELEVANT: ((signs: Signs) => boolean)[] = [
   ({ overlap }) => overlap >= 0.75,
 ];
 
+/** What is also enough when a role has asked. */
+const WORTH_A_LOOK = ({ similarity = 0, overlap, exact }: Signs) => similarity >= 0.2 || overlap > 0 || exact > 0;
+
 /** Lines, with the long ones cut between sentences. */
 function piecesOf(query: string): string[] {
   const piece = new RegExp(`\\S(?:.{0,${PASSAGE_CHARS}}(?:$|[.!?](?=\\s)|[。！？])|.{0,${PASSAGE_CHARS}})`, 'gmu');
@@ -59,7 +61,8 @@ export function passagesOf(query: string): string[] {
   return passages.length > 0 ? passages : [query];
 }
 
-export function chooseRecalled(query: string, matches: Match[], limit: number): Memory[] {
+export function chooseRecalled(query: string, matches: Match[], options: { limit: number; asked?: boolean }): Memory[] {
+  const rules = options.asked ? [WORTH_A_LOOK] : RELEVANT;
   const commonplace = new Set(termsOf(COMMONPLACE).map(({ key }) => key));
   const topicsOf = (text: string) => new Set(topicWords(text).filter((key) => !commonplace.has(key)));
   const passages = piecesOf(query).map(topicsOf);
@@ -72,14 +75,14 @@ export function chooseRecalled(query: string, matches: Match[], limit: number): 
       // One word is enough only if it is all that was asked for: a heading in a long query is not.
       const overlap = Math.max(...[whole, ...passages].map((asked) => overlapOf(asked, topics, whole.size === 1)));
       const signs = { similarity, overlap, exact };
-      if (entry.confidence < MIN_CONFIDENCE || !RELEVANT.some((holds) => holds(signs))) return [];
+      if (entry.confidence < MIN_CONFIDENCE || !rules.some((holds) => holds(signs))) return [];
       const relevance = (similarity ?? overlap) + overlap / 2 + exact / 2;
       return { memory: toMemory(entry), worth: relevance * (0.5 + entry.confidence) };
     })
     .sort((a, b) => b.worth - a.worth);
   return withinBudget(
     ranked.map(({ memory }) => memory),
-    limit,
+    options.limit,
   );
 }
 

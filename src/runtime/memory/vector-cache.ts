@@ -1,7 +1,6 @@
 /** Keeps vectors in the data folder, by entry and model, so that a restart embeds nothing. It holds no text. */
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { RootDatabase } from 'lmdb';
 
 export interface VectorCache {
   /** Looks up one model's vectors by entry id. */
@@ -12,28 +11,47 @@ export interface VectorCache {
   close(): Promise<void>;
 }
 
+async function openTable(folder: string) {
+  const { openStore } = await import('../bus/local/store.ts');
+  const store = openStore(folder, { format: 1 });
+  return { store, table: store.table<Buffer>('vectors', 'binary') };
+}
+
 export function openVectorCache(data: string): VectorCache {
-  const path = join(data, 'vectors');
-  let opened: Promise<RootDatabase<Buffer, string>> | undefined;
-  const database = () => (opened ??= import('lmdb').then(({ open }) => open({ path, encoding: 'binary' })));
+  const folder = join(data, 'vectors');
+  let opened: ReturnType<typeof openTable> | undefined;
+
+  async function latest() {
+    opened ??= openTable(folder);
+    const cache = await opened;
+    cache.store.refresh();
+    return cache;
+  }
+
   return {
     async reader(model) {
-      const db = await database();
-      db.resetReadTxn();
+      const { table } = await latest();
       return (id) => {
-        const bytes = db.get(`${id} ${model}`);
+        const bytes = table.get(`${id} ${model}`);
         return bytes && new Int8Array(bytes);
       };
     },
     async put(model, vectors) {
-      const db = await database();
-      await Promise.all([...vectors].map(([id, vector]) => db.put(`${id} ${model}`, Buffer.from(vector))));
+      if (vectors.size === 0) return;
+      const { store, table } = await latest();
+      store.commit(() => {
+        for (const [id, vector] of vectors) table.putSync(`${id} ${model}`, Buffer.from(vector));
+      });
     },
     async remove(id) {
-      if (!existsSync(path)) return;
-      const db = await database();
-      await Promise.all([...db.getKeys({ start: `${id} `, end: `${id}!` })].map((key) => db.remove(key)));
+      if (!existsSync(folder)) return;
+      const { store, table } = await latest();
+      const keys = [...table.getKeys({ start: `${id} `, end: `${id}!` })];
+      if (keys.length === 0) return;
+      store.commit(() => {
+        for (const key of keys) table.removeSync(key);
+      });
     },
-    close: async () => (await opened)?.close(),
+    close: async () => (await opened)?.store.close(),
   };
 }

@@ -13,6 +13,7 @@ import { DeadLetters } from './dead-letters.ts';
 import { Hints } from './hints.ts';
 import { Journals } from './journals.ts';
 import { AT_ONCE, Mailboxes } from './mailboxes.ts';
+import { RecordFiles } from './record-files.ts';
 import { openStore } from './store.ts';
 
 const FORMAT = 1;
@@ -22,7 +23,7 @@ const timersOf = (loop: string) => mailboxSubject({ kind: 'timer', loop });
 export function openLocalBus(data: string, log: Logger): Bus {
   const store = openStore(join(data, 'bus'), { format: FORMAT });
   const commits = new Commits(store);
-  const journals = new Journals(store, commits);
+  const journals = new Journals(store, commits, new RecordFiles(join(data, 'bus', 'records')));
   const mailboxes = new Mailboxes(store);
   const hints = new Hints(store, commits, log);
   const blobs = new Blobs(store);

@@ -1,10 +1,11 @@
 /** Journals in LMDB: one log of all records in order, and an index of each journal's positions. */
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Database } from 'lmdb';
-import { encodeToken, type JournalId } from '../../../protocol/subjects.ts';
+import { encodeToken, type JournalId, leavesNoTrace } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
 import type { Commit, Commits } from './commits.ts';
+import type { RecordFiles } from './record-files.ts';
 import type { Store } from './store.ts';
 
 const PAGE = 256;
@@ -12,12 +13,14 @@ const PAGE = 256;
 export class Journals {
   readonly #store: Store;
   readonly #commits: Commits;
+  readonly #files: RecordFiles;
   readonly #log: Database<[JournalId, string], Position>;
   readonly #index: Database<string, [JournalId, Position]>;
 
-  constructor(store: Store, commits: Commits) {
+  constructor(store: Store, commits: Commits, files: RecordFiles) {
     this.#store = store;
     this.#commits = commits;
+    this.#files = files;
     this.#log = store.table('log');
     this.#index = store.table('journals', 'string');
   }
@@ -36,7 +39,9 @@ export class Journals {
   add(commit: Commit, journal: JournalId, data: string): Position {
     const position = commit.next();
     this.#index.putSync([checkName(journal), position], '');
-    this.#log.putSync(position, [journal, data], { append: true });
+    const isInFile = leavesNoTrace(journal);
+    if (isInFile) this.#files.write(journal, position, data);
+    this.#log.putSync(position, [journal, isInFile ? '' : data], { append: true });
     return position;
   }
 
@@ -44,6 +49,7 @@ export class Journals {
     for (const position of positions) {
       if (this.#index.removeSync([journal, position])) this.#log.removeSync(position);
     }
+    if (leavesNoTrace(journal)) this.#files.keepOnly(journal, (position) => this.#index.doesExist([journal, position]));
   }
 
   follow(taskId: string | undefined, signal: AbortSignal): AsyncIterable<Stored> {
@@ -58,7 +64,10 @@ export class Journals {
 
   #at(position: Position): Stored | undefined {
     const found = this.#log.get(position);
-    return found && { journal: found[0], position, data: found[1] };
+    if (!found) return undefined;
+    const [journal, inline] = found;
+    const data = leavesNoTrace(journal) ? this.#files.read(journal, position) : inline;
+    return data === undefined ? undefined : { journal, position, data };
   }
 
   async *#stream(past: Position[], from: Position, wanted: (journal: JournalId) => boolean, signal: AbortSignal) {

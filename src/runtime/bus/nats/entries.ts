@@ -96,13 +96,13 @@ export function append(
 }
 
 /** One at a time, because on nats-server 2.9 a purge by subject does not give the space back. */
-export async function remove(link: Link, stream: string, seq: number): Promise<void> {
+export async function remove(link: Link, stream: string, seq: number, overwrite = false): Promise<void> {
   await link
-    .api(`STREAM.MSG.DELETE.${stream}`, { seq, no_erase: true }, z.unknown())
+    .api(`STREAM.MSG.DELETE.${stream}`, { seq, no_erase: !overwrite }, z.unknown())
     .catch(ignoring(CODES.sequenceNotFound, CODES.deleteFailed));
 }
 
-export async function removeAll(link: Link, stream: string, sequences: number[]): Promise<void> {
+export async function removeAll(link: Link, stream: string, sequences: number[], overwrite = false): Promise<void> {
   const limit = pLimit(32);
-  await Promise.all(sequences.map((sequence) => limit(remove, link, stream, sequence)));
+  await Promise.all(sequences.map((sequence) => limit(remove, link, stream, sequence, overwrite)));
 }

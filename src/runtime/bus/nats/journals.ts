@@ -1,6 +1,6 @@
 /** Journals on NATS: one subject each in the log's stream, whose sequences are the positions. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { encodeToken, type JournalId, journals } from '../../../protocol/subjects.ts';
+import { encodeToken, type JournalId, journals, leavesNoTrace } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
 import { type Entry, scan } from './cursor.ts';
@@ -68,7 +68,7 @@ export class Journals {
       }
       if (sequence >= (ordered.at(-1) ?? 0)) break;
     }
-    await removeAll(this.#link, place.stream, sequences);
+    await removeAll(this.#link, place.stream, sequences, leavesNoTrace(journal));
     await this.#values.release(blobs, place.subject);
   }
 

@@ -7,14 +7,15 @@ import type { CallSite } from '../../tools/tool.ts';
 import { digestOf, searchTrace, stateOf } from '../../views/inquiry.ts';
 import type { Desk, Perform } from '../desk.ts';
 
-function knowledgeOf({ core, hosted }: Desk, { assignment, role }: Agent): CallSite['task'] {
+function knowledgeOf({ core, hosted: { loop } }: Desk, { assignment, role }: Agent): CallSite['task'] {
   const { task_id } = assignment;
   return {
     readBlackboard: (key, isPrivate) => readBlackboard(core, assignment, key, isPrivate ? role.name : undefined),
     state: () => stateOf(core.bus, task_id),
     trace: (filter) => searchTrace(core.bus, task_id, filter),
     digest: () => digestOf(core.bus, task_id),
-    recall: async (query, limit) => (await core.memory()).recall(query, { ...hosted.loop.memory, limit }),
+    recall: async (query, limit) =>
+      (await core.memory()).recall(query, { ...loop.memory, env: loop.env, limit, asked: true }),
   };
 }
 

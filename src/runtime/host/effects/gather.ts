@@ -26,7 +26,7 @@ const LOOKUPS: Record<Lookup, (desk: Desk, agent: Agent, role: LocalRole) => Pro
       .map((part) => part.slice(0, QUERY_CHARS).toWellFormed())
       .join('\n')
       .trim();
-    return { memories: await (await core.memory()).recall(query, hosted.loop.memory ?? {}) };
+    return { memories: await (await core.memory()).recall(query, { ...hosted.loop.memory, env: hosted.loop.env }) };
   },
 
   async changes({ core, hosted }, { assignment, role: { runs } }, role) {

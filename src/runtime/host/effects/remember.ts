@@ -15,6 +15,6 @@ export async function remember({ core, hosted }: Desk, { assignment, distilled }
     used: await recalledIds(core.bus, task_id),
     succeeded: payload.context.ending?.status === 'succeeded',
   };
-  const ids = await (await core.memory()).learn(lesson, hosted.loop.memory ?? {});
+  const ids = await (await core.memory()).learn(lesson, { ...hosted.loop.memory, env: hosted.loop.env });
   return { type: 'remembered', payload: { ids } };
 }

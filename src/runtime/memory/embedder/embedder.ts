@@ -7,6 +7,7 @@ import { on } from 'node:events';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/text.ts';
+import type { Variables } from '../memory.ts';
 import { type Embedding, type Purpose, Reply } from './messages.ts';
 
 export type { Embedding };
@@ -21,6 +22,18 @@ const WORKER = '../../../../dist/runtime/memory/embedder/worker.js';
 
 /** How long a model that could not be had is left alone. */
 const RETRY_MS = 5 * 60_000;
+
+/** These say where models come from and are kept. The process gets them from its options, and inherits the rest. */
+const HUB_VARIABLE = /^(?:HF_\w+|(?:https?|no)_proxy)$/i;
+
+export interface EmbedderOptions {
+  env: Variables;
+  log: Logger;
+  /** Hears the progress of a download. */
+  notify(text: string): void;
+  /** Hears, once, that the model cannot be had. */
+  warn(text: string): void;
+}
 
 /** Neither method rejects: without the model, memory goes on with keywords. */
 export interface Embedder {
@@ -38,7 +51,7 @@ interface Worker {
   model?: string;
 }
 
-export function openEmbedder(name: string, { log, notify }: { log: Logger; notify(text: string): void }): Embedder {
+export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderOptions): Embedder {
   const inTurn = pLimit(1);
   let worker: Worker | undefined;
   let retryAt = name === NO_MODEL ? Infinity : 0;
@@ -59,7 +72,7 @@ export function openEmbedder(name: string, { log, notify }: { log: Logger; notif
     return inTurn(async () => {
       if (Date.now() < retryAt) return undefined;
       try {
-        if (!worker?.child.connected) worker = start(name);
+        if (!worker?.child.connected) worker = start(name, env);
         const running = worker;
         keepAlive(running.child, true);
         const greeting = running.model ? undefined : await nextReply(running);
@@ -79,7 +92,7 @@ export function openEmbedder(name: string, { log, notify }: { log: Logger; notif
     retryAt = Date.now() + RETRY_MS;
     log.debug({ err: error, model: name }, 'the embedding model is unavailable');
     if (!told) {
-      notify(
+      warn(
         `The embedding model "${name}" is unavailable: ${messageOf(error)}. Memory goes on with keywords. ` +
           'To use another model, set memory.model or LOOP_EMBEDDING_MODEL to a hub name or a folder.',
       );
@@ -113,8 +126,11 @@ export function openEmbedder(name: string, { log, notify }: { log: Logger; notif
   };
 }
 
-function start(name: string): Worker {
+function start(name: string, env: Variables): Worker {
+  const inherited = Object.entries(process.env).filter(([key]) => !HUB_VARIABLE.test(key));
+  const given = Object.entries(env).filter(([key]) => HUB_VARIABLE.test(key));
   const child = fork(new URL(WORKER, import.meta.url), [name], {
+    env: Object.fromEntries([...inherited, ...given]),
     execArgv: [],
     serialization: 'advanced',
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],

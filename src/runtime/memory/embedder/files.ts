@@ -12,7 +12,8 @@ const WEIGHTS = ['onnx/model_quantized.onnx', 'onnx/model.onnx', 'model_quantize
 const HUB_NAME = /^\w[\w.-]*\/\w[\w.-]*$/;
 
 const CONNECT_MS = 4_000;
-const SILENCE_MS = 20_000;
+const SILENCE_SECONDS = 20;
+const LONGEST_SILENCE_SECONDS = 3_600;
 const REPORT_EVERY_MS = 1_000;
 
 export interface ModelFiles {
@@ -25,7 +26,7 @@ type Report = (text: string) => void;
 
 export async function locateModel(name: string, report: Report): Promise<ModelFiles> {
   const fromHub = HUB_NAME.test(name) && !existsSync(name);
-  const folder = fromHub ? join(envPaths('loopwright', { suffix: '' }).cache, 'models', name) : resolve(name);
+  const folder = fromHub ? join(cacheFolder(), name) : resolve(name);
   const has = (file: string) => existsSync(join(folder, file));
   if (fromHub) {
     for (const file of SETTINGS) {
@@ -33,12 +34,19 @@ export async function locateModel(name: string, report: Report): Promise<ModelFi
       throw new Error(`the hub has no ${file} for it`);
     }
     for (const file of WEIGHTS) if (!WEIGHTS.some(has)) await download(name, file, folder, report);
+    if (!WEIGHTS.some(has)) throw new Error('the hub has no ONNX weights for it');
   }
   if (!existsSync(folder)) throw new Error(`there is no folder ${folder}, and a hub name is written owner/model`);
   const weights = WEIGHTS.find(has);
   const missing = SETTINGS.find((file) => !has(file));
   if (missing || !weights) throw new Error(`${folder} has no ${missing ?? 'onnx/model.onnx'}`);
   return { name, folder, weights: join(folder, weights) };
+}
+
+/** The hub's own clients lay out their cache differently, so where it is named, a folder inside it is used. */
+function cacheFolder(): string {
+  const named = process.env.HF_HUB_CACHE || process.env.HF_HOME;
+  return named ? resolve(named, 'loopwright') : join(envPaths('loopwright', { suffix: '' }).cache, 'models');
 }
 
 /** Whether the hub has the file. It appears whole or not at all, whoever else is downloading it. */
@@ -80,11 +88,13 @@ async function download(name: string, file: string, folder: string, report: Repo
 
 /** Honours the variables that the hub's own clients read, and the usual ones for a proxy. */
 async function request(path: string) {
-  const { HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE = '' } = process.env;
+  const { HF_ENDPOINT, HF_TOKEN, HF_HUB_OFFLINE = '', HF_HUB_DOWNLOAD_TIMEOUT } = process.env;
   if (/^(1|true|yes|on)$/i.test(HF_HUB_OFFLINE)) throw new Error('it is not cached, and HF_HUB_OFFLINE is set');
   const hub = (HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
   const { EnvHttpProxyAgent, fetch } = await import('undici');
-  const limits = { connect: { timeout: CONNECT_MS }, headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS };
+  const seconds = Number(HF_HUB_DOWNLOAD_TIMEOUT);
+  const silenceMs = Math.ceil(1000 * (seconds > 0 ? Math.min(seconds, LONGEST_SILENCE_SECONDS) : SILENCE_SECONDS));
+  const limits = { connect: { timeout: CONNECT_MS }, headersTimeout: silenceMs, bodyTimeout: silenceMs };
   try {
     const headers: Record<string, string> = HF_TOKEN ? { authorization: `Bearer ${HF_TOKEN}` } : {};
     return await fetch(`${hub}/${path}`, { headers, dispatcher: new EnvHttpProxyAgent(limits) });

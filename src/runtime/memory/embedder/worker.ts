@@ -7,6 +7,8 @@ const reply = (message: Reply) => process.connected && process.send?.(message);
 const fail = (error: unknown) => reply({ kind: 'failed', reason: messageOf(error) });
 
 process.on('disconnect', () => process.exit());
+// The parent may have died while this file was loading.
+if (!process.connected) process.exit();
 // A signal to the whole group is meant for the parent, which may still need vectors while it drains.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 
