@@ -44,7 +44,7 @@ export function narrator({ roles }: Definition) {
     const review = kindOf(from) === 'validator' ? Review.safeParse(payload.output).data : undefined;
     if (review) {
       say(from, review.pass ? '✓ pass' : '✗ fail', review.pass ? 'green' : 'red');
-      for (const finding of review.findings ?? []) say(from, `  ${findingText(finding)}`, review.pass ? 'dim' : 'red');
+      for (const finding of review.findings ?? []) say(from, `- ${findingText(finding)}`, review.pass ? 'dim' : 'red');
     } else if (kindOf(from) !== 'orchestrator') {
       const [text, tone] = gistOf(message);
       say(from, `← ${text}`, tone);
@@ -58,7 +58,7 @@ export function narrator({ roles }: Definition) {
       if (kindOf(to) !== 'orchestrator') say(to, `→ ${message.payload.goal}`, 'bold');
     } else if (message.type === 'action') {
       const { payload } = message;
-      if (!wasStreamed) say(from, `│ ${payload.thought}`.replace(/^│ $/, ''), 'dim');
+      if (!wasStreamed && payload.thought.trim()) say(from, `│ ${payload.thought}`, 'dim');
       if (payload.action === 'call_tool') calls.set(assignment_id, payload.calls);
       if (payload.action === 'invalid' || payload.action === 'need_reflection') say(from, ...gistOf(message));
     } else if (message.type === 'observation') {

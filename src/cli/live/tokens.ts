@@ -7,41 +7,63 @@ import { printable } from '../terminal/text.ts';
 /** A speaker that is silent for this long, perhaps because its worker died, loses the floor. */
 const PATIENCE_MS = 1000;
 
-interface Speech {
+/** One assignment's text. Text and journaled messages travel apart, so either may be a step ahead of the other. */
+interface Speaker {
+  opening: string;
+  step: number;
   unsaid: string;
-  shown: boolean;
   spokeAt: number;
+  /** The last step of which some text was shown, and the last that ended before any was. */
+  shownStep: number;
+  missedStep: number;
 }
+
+const SILENT: Speaker = { opening: '', step: 0, unsaid: '', spokeAt: 0, shownStep: 0, missedStep: 0 };
 
 const keyOf = ({ task_id, assignment_id }: Pick<Envelope, 'task_id' | 'assignment_id'>) =>
   JSON.stringify([task_id, assignment_id]);
 
 /** `label` opens each line, so that no line of a model's can pass for another kind. */
 export function tokenView(label: (text: StreamedText) => string) {
-  const speeches = new Map<string, Speech>();
-  let floor: Speech | undefined;
+  const speakers = new Map<string, Speaker>();
+  let floor: Speaker | undefined;
+
+  function speakerOf(key: string): Speaker {
+    const speaker = speakers.get(key) ?? { ...SILENT };
+    speakers.set(key, speaker);
+    return speaker;
+  }
+
+  function speak(speaker: Speaker): void {
+    for (const [index, line] of printable(speaker.unsaid).split('\n').entries()) {
+      if (index > 0 || speaker.shownStep !== speaker.step) stderr.write('');
+      if (line) stderr.append(speaker, speaker.opening, stderr.colours.dim(line));
+    }
+    Object.assign(speaker, { unsaid: '', shownStep: speaker.step, spokeAt: performance.now() });
+  }
 
   return {
     hear(streamed: StreamedText): void {
-      const speech = speeches.get(keyOf(streamed)) ?? { unsaid: '', shown: false, spokeAt: 0 };
-      speeches.set(keyOf(streamed), speech);
-      speech.unsaid += streamed.text;
-      if (floor && floor !== speech && performance.now() - floor.spokeAt < PATIENCE_MS) return;
-      const opening = `${label(streamed)} ${stderr.colours.dim('│')} `;
-      for (const [index, line] of printable(speech.unsaid).split('\n').entries()) {
-        if (index > 0) stderr.write('');
-        if (line) stderr.append(speech, opening, stderr.colours.dim(line));
-      }
-      floor = Object.assign(speech, { unsaid: '', shown: true, spokeAt: performance.now() });
+      const speaker = speakerOf(keyOf(streamed));
+      if (streamed.step <= speaker.missedStep) return;
+      speaker.unsaid = (speaker.step === streamed.step ? speaker.unsaid : '') + streamed.text;
+      speaker.step = streamed.step;
+      speaker.opening = `${label(streamed)} ${stderr.colours.dim('│')} `;
+      if (floor && floor !== speaker && performance.now() - floor.spokeAt < PATIENCE_MS) return;
+      floor = speaker;
+      speak(speaker);
     },
 
-    /** Ends the speech that this message closes, if any, and says whether it was shown. */
+    /** Takes note of a message. For an action, says whether its text has been shown. */
     settle(message: Envelope): boolean {
-      if (!['action', 'failure', 'revoke', 'expired'].includes(message.type)) return false;
-      const speech = speeches.get(keyOf(message));
-      speeches.delete(keyOf(message));
-      if (floor === speech) floor = undefined;
-      return speech?.shown ?? false;
+      const { type, step = 0 } = message;
+      if (type === 'result' || type === 'revoke') speakers.delete(keyOf(message));
+      if (type !== 'action') return false;
+      const speaker = speakerOf(keyOf(message));
+      if (floor === speaker && speaker.step <= step) floor = undefined;
+      if (speaker.shownStep < step) speaker.missedStep = step;
+      else if (speaker.unsaid) speak(speaker);
+      return speaker.shownStep >= step;
     },
   };
 }

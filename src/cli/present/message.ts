@@ -71,8 +71,8 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
     conflicts.length > 0
       ? [joined('conflict', conflicts.flatMap(({ paths }) => paths).join(', ')), 'red']
       : [`${plural(changed_files.length, 'file')} changed`, 'dim'],
-  transition: ({ from, to, round, reason, refused }) => [
-    joined(refused && 'refused', `${from ?? 'start'} → ${to} (round ${round})`, reason),
+  transition: ({ from, to, reason, refused }) => [
+    joined(refused && 'refused', `${from ?? 'start'} → ${to}`, reason),
     refused ? 'yellow' : 'cyan',
   ],
   question: ({ id, kind, text }) => [`${id} (${kind}): ${text}`, 'yellow'],

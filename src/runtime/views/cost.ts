@@ -94,7 +94,8 @@ function idleRounds(messages: Envelope[]): CostFlag[] {
   const idle = new Set<number>();
   let round = 1;
   for (const message of messages) {
-    if (message.type === 'transition') round = message.payload.round;
+    // A transition counts the rounds that are over.
+    if (message.type === 'transition') round = message.payload.round + 1;
     if (message.type === 'assignment' && message.payload.role.kind === 'validator') {
       const { tree, context } = message.payload;
       reviews.set(message.assignment_id, { round, work: JSON.stringify([tree, context.output]) });
