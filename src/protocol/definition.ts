@@ -48,6 +48,13 @@ export const ForEach = z.object({
 });
 export type ForEach = z.infer<typeof ForEach>;
 
+/** Whose list a `for_each` runs over, and the fields that lead to it. A name may hold dots, so the longest that fits counts. */
+export function locateList(source: string, roles: readonly string[]): { owner: string; fields: string[] } {
+  const [head = ''] = source.split('.');
+  const [owner = head] = roles.filter((name) => source.startsWith(`${name}.`)).sort((a, b) => b.length - a.length);
+  return { owner, fields: source.slice(owner.length).split('.').slice(1) };
+}
+
 /** Roles that work at the same time, or one role over the items of a list. */
 export const Stage = z.object({ roles: z.array(z.string()), for_each: ForEach.optional() });
 export type Stage = z.infer<typeof Stage>;

@@ -61,9 +61,10 @@ export const Context = z.object({
   cites_sources: z.literal(true).optional(),
   /** Memory role: how the task ended. */
   ending: z.object({ status: Status, reason: z.string().nullable() }).optional(),
-  /** Orchestrator: where the task stands, what it decided before, and what it may do now. */
+  /** Orchestrator: where the task stands, and what it decided before. */
   state: z.string().optional(),
   decisions: z.array(z.string()).optional(),
+  /** What an orchestrator may dispatch now, or to whom an executor may hand off. */
   moves: z.array(z.object({ name: z.string(), description: z.string() })).optional(),
   /** Analyst: what went wrong, and what it may advise. */
   incident: z

@@ -1,6 +1,7 @@
 /** The rule for a handoff. An agent applies it while it can still mend the call, and the supervisor has the last word. */
+import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
-import { asText, clip } from '../../protocol/text.ts';
+import { asText, byteLength, clip } from '../../protocol/text.ts';
 
 export function handoffProblem(
   role: RoleSpec,
@@ -11,6 +12,9 @@ export function handoffProblem(
     const choice = allowed.length > 0 ? `only to ${allowed.join(', ')}` : 'nor to any other role';
     return `it may not hand off to "${clip(next_agent_id, 100)}", ${choice}`;
   }
-  const isEmpty = /^(|\{\}|\[\])$/.test(asText(handover_context ?? '').trim());
+  const context = asText(handover_context ?? '').trim();
+  if (byteLength(context) > BOUNDS.blackboardValueBytes)
+    return `its handover_context is over the limit of ${BOUNDS.blackboardValueBytes} bytes`;
+  const isEmpty = /^(|\{\}|\[\])$/.test(context);
   return isEmpty ? 'its handoff has no handover_context, so the next role would not know what was done' : undefined;
 }

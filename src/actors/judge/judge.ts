@@ -2,7 +2,7 @@
 import { Judgement } from '../../protocol/answers.ts';
 import type { Behaviour } from '../agent/behaviour.ts';
 import { answerSchema } from '../agent/schema.ts';
-import { answersSoFar, goalAndInput, instructions } from '../agent/sections.ts';
+import { answersSoFar, earlierTasks, goalAndInput, instructions } from '../agent/sections.ts';
 
 const SCHEMA = answerSchema(Judgement);
 
@@ -13,6 +13,7 @@ export const judge: Behaviour = {
 
   brief: (assignment) => [
     ...goalAndInput(assignment),
+    earlierTasks(assignment.context),
     answersSoFar('The positions', assignment.context),
     instructions(assignment.context),
   ],

@@ -28,7 +28,7 @@ export const orchestrator: Behaviour = {
       section(
         'New roles',
         role.spawn?.length
-          ? `When you dispatch ${role.spawn.join(' or ')}, you may add \`define\` to make a new role for this task, ` +
+          ? `When you dispatch the work of ${role.spawn.join(' or ')}, you may add \`define\` to make a new role for this task, ` +
               "with its own name, prompt and output, and some or all of that role's tools."
           : undefined,
       ),

@@ -1,12 +1,12 @@
 /** What each kind of role is told of the task. */
 import type { RoleSpec } from '../../protocol/definition.ts';
-import { isObject } from '../../protocol/json.ts';
 import type { RoleAnswer } from '../../protocol/outcome.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import type { Context } from '../../protocol/work.ts';
 import { describeFinding } from '../agent/sections.ts';
+import { INPUT, withoutList } from './items.ts';
 import { movesOf } from './moves.ts';
-import type { Job, Round, Task } from './state.ts';
+import { type Job, type Round, roleNamed, type Task } from './state.ts';
 
 const ROUNDS_IN_FULL = 3;
 const OLDER_ROUNDS = 20;
@@ -39,52 +39,45 @@ export function roundsFor(rounds: readonly Round[], role?: string): Context {
 /** Where the task stands, in brief. */
 export function describeState(task: Task): string {
   const last = task.rounds.at(-1);
+  const isMachine = task.definition.flow.type === 'machine';
   return [
-    `Rounds so far: ${task.rounds.length} of at most ${task.limits.max_rounds}.`,
+    isMachine
+      ? `State: ${task.stage?.node.name}. No state is entered more than ${task.limits.max_rounds} times.`
+      : `Rounds so far: ${task.rounds.length} of at most ${task.limits.max_rounds}.`,
     task.tree !== undefined && `Changed files: ${clip(task.changedFiles.join(', '), ANSWER_CHARS) || 'none'}.`,
     ...task.answers.map(({ role, output }) => `Latest answer of ${role}: ${clip(asText(output), ANSWER_CHARS)}`),
     ...(last?.verdicts ?? []).flatMap(({ role, pass, findings }) => [
       `In round ${last?.round}, ${role} ${pass ? 'passed' : 'rejected'} the work.`,
       ...findings.map((finding) => `- ${clip(describeFinding(finding), ANSWER_CHARS)}`),
     ]),
+    last && last.answers !== task.answers && 'More work has been done since that round, and is not yet checked.',
   ]
     .filter(Boolean)
     .join('\n');
 }
 
-/** A job over one item is not shown the whole list: with it, the journal would grow with the square of its length. */
-function withoutList(task: Task, owner: string, value: unknown): unknown {
-  const source = task.stage?.node.for_each?.source;
-  if (source === owner) return null;
-  if (!source?.startsWith(`${owner}.`)) return value;
-  const without = (parent: unknown, [field = '', ...rest]: string[]): unknown => {
-    if (!isObject(parent)) return null;
-    const { [field]: child, ...others } = parent;
-    return rest.length === 0 ? others : { ...others, [field]: without(child, rest) };
-  };
-  return without(value, source.slice(owner.length + 1).split('.'));
-}
-
-/** The task's input, as the job gets it. Tools are given it too, so a list stays in it unless it is long. */
+/** The task's input, as the job gets it. */
 export function inputFor(task: Task, job: Job): unknown {
   const input = task.start.input ?? null;
-  const isLong = job.extra.item !== undefined && (task.stage?.orders.length ?? 0) > 20;
-  return isLong ? withoutList(task, 'input', input) : input;
+  return job.extra.item === undefined ? input : withoutList(task, INPUT, input);
 }
 
 function forExecutor(task: Task, job: Job): Context {
   const rounds = failedRounds(task);
   const isItem = job.extra.item !== undefined;
-  const isShown = ({ role }: RoleAnswer) => role !== job.owner.name || (rounds.length === 0 && !isItem);
+  // Its own answer is shown with its round, if it has been judged.
+  const isShown = (answer: RoleAnswer) =>
+    answer.role !== job.owner.name || !(isItem || rounds.at(-1)?.answers.includes(answer));
   const answers = task.answers
     .filter(isShown)
     .map(({ role, output }) => ({ role, output: withoutList(task, role, output) }))
-    .filter(({ output }) => !isItem || !/^(null|\{\})$/.test(JSON.stringify(output)));
+    .filter(({ output }) => !isItem || output !== null);
   const history = roundsFor(rounds, job.owner.name);
   const ownAnswer = (answer: unknown) => (isItem && Array.isArray(answer) ? answer[job.slot] : answer);
   return {
     thread: task.start.history,
     answers: [...answers, ...(job.plan?.answers ?? [])],
+    moves: job.role.handoff?.map((name) => ({ name, description: roleNamed(task, name)?.description ?? '' })),
     ...history,
     ...(isItem && { rounds: history.rounds?.map((round) => ({ ...round, answer: ownAnswer(round.answer) })) }),
   };
@@ -92,11 +85,12 @@ function forExecutor(task: Task, job: Job): Context {
 
 const CONTEXTS: Partial<Record<RoleSpec['kind'], (task: Task, job: Job) => Context>> = {
   executor: forExecutor,
-  validator: ({ output, definition }) => ({
+  validator: ({ output, definition, start }) => ({
+    thread: start.history,
     output,
     ...(definition.roles.some(({ tools }) => tools.includes('fetch_url')) && { cites_sources: true }),
   }),
-  judge: ({ answers }) => ({ answers: [...answers] }),
+  judge: ({ answers, start }) => ({ thread: start.history, answers: [...answers] }),
   orchestrator: (task) => ({
     thread: task.start.history,
     state: describeState(task),

@@ -27,7 +27,7 @@ function workOf(task: Task): Pick<Task, 'output' | 'tree' | 'changedFiles'> {
   const { ending, stage } = task;
   if (!ending || ending.status === 'succeeded') return task;
   const isPartial = stage !== undefined && !stage.halted && stage.finished.length > 0;
-  const partial = isPartial && outputOf(stage);
+  const partial = isPartial && outputOf(task, stage);
   return bestRound(task) ?? (partial ? { ...task, output: partial.output } : task);
 }
 

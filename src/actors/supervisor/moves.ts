@@ -5,6 +5,7 @@ import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { misfit } from '../../protocol/json-schema.ts';
+import { Name } from '../../protocol/loop-file-values.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
@@ -27,13 +28,21 @@ export function isExhausted(task: Task, node: Node): boolean {
   return node.counted && (task.visits.get(node.name) ?? 0) >= task.limits.max_rounds;
 }
 
-function describe(target: Node, roles: RoleSpec[]): string {
+export function countVisit(task: Task, state: string): void {
+  task.visits = new Map(task.visits).set(state, (task.visits.get(state) ?? 0) + 1);
+}
+
+function describe(task: Task, target: Node, roles: RoleSpec[]): string {
   if (target.kind === 'end') return target.name === FAILED ? 'give the task up' : 'end the task as done';
   if (target.kind === 'ask') return `ask a person: ${target.ask}`;
-  if (roles.every(({ kind }) => kind === 'validator')) return 'check the work so far';
+  if (target.kind === 'choose') return 'go on to the next decision';
+  if (roles.every(({ kind }) => kind === 'validator')) {
+    const check = `have the work checked by ${target.roles.join(' and ')}`;
+    return task.definition.flow.type === 'review' ? `${check}. Only a pass ends the task` : check;
+  }
   const about = ({ name, description, tools }: RoleSpec) =>
     `${description ?? `work by ${name}`}${tools.length > 0 ? ` (tools: ${tools.join(', ')})` : ''}`;
-  return roles.map(about).join('; ');
+  return `${roles.map(about).join('; ')}${target.for_each ? `, once for each of ${target.for_each.source}` : ''}`;
 }
 
 export function movesOf(task: Task): Move[] {
@@ -46,10 +55,10 @@ export function movesOf(task: Task): Move[] {
     const roles = target.roles.flatMap((role) => roleNamed(task, role) ?? []);
     const spawned = task.spawned.filter(({ based_on }) => target.roles.join() === based_on);
     return [
-      { name, description: describe(target, roles), event, target, roles },
+      { name, description: describe(task, target, roles), event, target, roles },
       ...spawned.map((role) => ({
         name: role.name,
-        description: describe(target, [role]),
+        description: describe(task, target, [role]),
         event,
         target,
         roles: [role],
@@ -68,8 +77,8 @@ function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<D
   const isTaken =
     [SUPERVISOR, USER, ...task.chart.nodes.keys()].includes(name) ||
     task.definition.roles.some((role) => role.name === name);
-  if (isTaken || name.trim() === '' || byteLength(name) > BOUNDS.nameBytes) {
-    return `a new role needs a name of its own, of at most ${BOUNDS.nameBytes} bytes`;
+  if (isTaken || Name.safeParse(name).data !== name || byteLength(name) > BOUNDS.nameBytes) {
+    return `a new role needs a name of its own, on one line and of at most ${BOUNDS.nameBytes} bytes`;
   }
   const tools = wanted.tools ?? base.tools;
   const extra = tools.filter((tool) => !lists(base.tools, tool));
@@ -97,6 +106,12 @@ function refuse(task: Task, to: string, problem: string): string {
   return problem;
 }
 
+/** The event that runs all these states at once, if there is one. */
+function splitTo({ stage, chart }: Task, states: string[]): string | undefined {
+  const holdsAll = (target: string) => states.every((state) => chart.nodes.get(target)?.parts?.includes(state));
+  return [...(stage?.node.edges ?? [])].find(([, target]) => holdsAll(target))?.[0];
+}
+
 /** Makes the dispatches the task's next move. If the statechart does not allow them, journals that and says why. */
 export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): string | undefined {
   const parsed = Dispatches.safeParse([answer].flat());
@@ -117,13 +132,12 @@ export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): 
     picked.push({ move, dispatch, roles: made ? [made] : move.roles });
   }
 
-  const targets = new Set(picked.map(({ move }) => move.target));
-  const isWork = picked.every(({ roles }) => roles.length > 0 && roles.every(({ kind }) => kind === 'executor'));
-  const event = targets.size === 1 ? picked[0]?.move.event : isWork && task.stage?.node.edges.has('split') && 'split';
-  if (!event) {
-    const names = [...targets].map(({ name }) => name).join(' and ');
-    return refuse(task, names, `${names} cannot run at the same time; choose one`);
-  }
+  const targets = [...new Set(picked.map(({ move }) => move.target.name))];
+  const names = targets.join(' and ');
+  const event = targets.length === 1 ? picked[0]?.move.event : splitTo(task, targets);
+  if (!event) return refuse(task, names, `${names} cannot run at the same time; choose one`);
+  if (picked.length > 1 && picked.some(({ move }) => move.target.for_each))
+    return refuse(task, names, `${names} already runs once for each item; dispatch it once`);
 
   // Validators judge the task's goal, once each, whatever the orchestrator would have them look at.
   const orders = picked.flatMap(({ dispatch, roles }, index) =>
@@ -141,6 +155,8 @@ export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): 
     const line = `dispatched ${dispatch.define?.name ?? dispatch.role}: ${clip(dispatch.reason, GOAL_CHARS)}${goal}`;
     task.decisions = [...task.decisions, `Decision ${task.decisions.length + 1}: ${line}`];
   }
+  // States that run at once are each entered, though the statechart moves to the one that stands for them.
+  if (targets.length > 1) for (const state of targets) countVisit(task, state);
   task.move = { event, reason: parsed.data.map(({ reason }) => reason).join(' '), orders };
   return undefined;
 }

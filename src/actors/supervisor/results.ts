@@ -27,7 +27,8 @@ function answerProblem(role: RoleSpec, output: unknown): string | undefined {
   if (byteLength(asText(output)) > BOUNDS.answerBytes) return `it is over the limit of ${BOUNDS.answerBytes} bytes`;
   const error = SHAPES[role.kind]?.safeParse(output).error;
   if (error) return describeIssues(error);
-  return role.kind === 'executor' && role.output ? misfit(role.output, output) : undefined;
+  // A judge's schema is that of the task's answer, which is one field of its own.
+  return role.output && misfit(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
 }
 
 export function takeResult(task: Task, job: Job, result: Result): void {

@@ -6,19 +6,20 @@ import { describeFinding } from '../agent/sections.ts';
 import { NO_ROUNDS, watchRound } from '../stuck/rounds.ts';
 import { reviewOfChecks } from '../validator/validator.ts';
 import { failedRounds } from './briefing.ts';
-import type { Finished, Round, StageRun, Task } from './state.ts';
+import { type Finished, type Round, roleNamed, type StageRun, type Task } from './state.ts';
 
 const ofKind = ({ finished }: StageRun, kind: string) =>
   finished.filter(({ job }) => job.owner.kind === kind).sort((a, b) => a.job.slot - b.job.slot);
 
 /** The executors' answers in declared order, with null for any that is missing. Undefined if it has no executors. */
-export function outputOf(stage: StageRun): { output: unknown; answers: RoleAnswer[] } | undefined {
+export function outputOf(task: Task, stage: StageRun): { output: unknown; answers: RoleAnswer[] } | undefined {
   const bySlot = new Map(stage.finished.map(({ job, output }) => [job.slot, output]));
   const all = stage.orders.flatMap(({ role }, slot) =>
     role.kind === 'executor' ? [{ role: role.name, output: bySlot.get(slot) ?? null }] : [],
   );
   const isList = stage.node.for_each !== undefined;
-  if (all.length === 0 && !(isList && stage.orders.length === 0)) return undefined;
+  const isEmptyList = isList && stage.node.roles.every((name) => roleNamed(task, name)?.kind === 'executor');
+  if (all.length === 0 && !isEmptyList) return undefined;
   const together = (some: RoleAnswer[]) =>
     isList || some.length > 1 ? some.map(({ output }) => output) : some[0]?.output;
   const roles = all.length === 0 ? stage.node.roles : [...new Set(all.map(({ role }) => role))];
@@ -39,7 +40,7 @@ function verdictOf({ job, output, checks: ran }: Finished, round: number): Verdi
 
 /** Records what a finished stage made and found. Gives its round, if it had verdicts. */
 export function takeStage(task: Task, stage: StageRun): Round | undefined {
-  const made = outputOf(stage);
+  const made = outputOf(task, stage);
   if (made) {
     const others = task.answers.filter(({ role }) => !made.answers.some((answer) => answer.role === role));
     const heard = ofKind(stage, 'executor').reduce(

@@ -1,15 +1,13 @@
 /** Moves the task through its statechart: entering a state, filling its stage with jobs, and choosing the way out. */
-import { BOUNDS } from '../../protocol/bounds.ts';
-import type { ForEach } from '../../protocol/definition.ts';
-import { isObject } from '../../protocol/json.ts';
-import { clip } from '../../protocol/text.ts';
+import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../agent/sections.ts';
 import { stoppedBy } from './budget.ts';
 import { end } from './ending.ts';
 import { rework } from './flow/chart.ts';
 import { DONE, FAILED, type Node } from './flow/nodes.ts';
+import { itemsOf } from './items.ts';
 import { addJob } from './jobs.ts';
-import { isExhausted, movesOf } from './moves.ts';
+import { countVisit, isExhausted, movesOf } from './moves.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { takeStage, watchConvergence } from './rounds.ts';
@@ -38,21 +36,6 @@ function barrierTo(task: Task, target: Node): Node | undefined {
   const next = [...target.edges.values()].flatMap((name) => task.chart.nodes.get(name) ?? []);
   const isReview = task.definition.flow.type === 'review';
   return target.kind === 'choose' && isReview ? next.find((node) => isExhausted(task, node)) : undefined;
-}
-
-function itemsOf(task: Task, { source }: ForEach): unknown[] | string {
-  const roots = [{ role: 'input', output: task.start.input }, ...task.answers];
-  const root = roots.findLast(({ role }) => source === role || source.startsWith(`${role}.`));
-  const field = (value: unknown, name: string): unknown => {
-    if (Array.isArray(value)) return value.flatMap((item) => field(item, name) ?? []);
-    return isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
-  };
-  const items = source.slice(root?.role.length).split('.').slice(1).reduce(field, root?.output);
-  if (!Array.isArray(items))
-    return `for_each needs a list in ${source}, which ${items === undefined ? 'is missing' : 'is not one'}.`;
-  if (items.length > BOUNDS.forEachItems)
-    return `${source} has ${items.length} items, over the limit of ${BOUNDS.forEachItems}.`;
-  return items;
 }
 
 function ordersFor(task: Task, node: Node, dispatched: readonly Order[] | undefined): readonly Order[] | string {
@@ -97,7 +80,7 @@ export function makeMove(task: Task, { event, reason, orders: dispatched }: NonN
   const results = before?.finished ?? [];
   const isDebate = task.definition.flow.type === 'debate' && event === 'fail';
   task.move = undefined;
-  task.visits = new Map(task.visits).set(node.name, (task.visits.get(node.name) ?? 0) + 1);
+  countVisit(task, node.name);
   task.stage = {
     node,
     orders: typeof orders === 'string' ? [] : orders,
@@ -143,6 +126,13 @@ export function leaveStage(task: Task, stage: StageRun): void {
   const { node } = stage;
   if (node.kind === 'ask') {
     halt(task, stage, 'gate', node.ask ?? '');
+    return;
+  }
+  const [first] = stage.finished;
+  // A job that is finished while still in trouble was given up.
+  if (first && stage.finished.every(({ job }) => job.phase === 'troubled')) {
+    const example = clip(asText(first.output), REASON_CHARS);
+    end(task, { status: 'failed', reason: `Every item of ${node.for_each?.source} failed. The first: ${example}` });
     return;
   }
   const round = takeStage(task, stage);

@@ -4,7 +4,7 @@ import type { CheckResult } from '../../protocol/outcome.ts';
 import type { Behaviour, Lookup } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
 import { answerSchema } from '../agent/schema.ts';
-import { bullets, goalAndInput, instructions, section } from '../agent/sections.ts';
+import { bullets, earlierTasks, goalAndInput, instructions, section } from '../agent/sections.ts';
 
 const SCHEMA = answerSchema(Review);
 
@@ -40,6 +40,7 @@ export const validator: Behaviour = {
 
   brief: (assignment, { diff, sensitive_files = [] }, checks) => [
     ...goalAndInput(assignment),
+    earlierTasks(assignment.context),
     section('The output under review', fence('output', assignment.context.output ?? '')),
     section('Changes to the files', diff !== undefined && (diff === '' ? 'No file was changed.' : fence('diff', diff))),
     section(

@@ -10,7 +10,7 @@ const ENDS = ['done', 'failed'];
 const pathOf = (state: string): Path => ['loop', 'states', state];
 
 /** Each state that may follow, with the key or index that it is written at. */
-function movesOf({ next }: MachineState): [PropertyKey, string][] {
+function movesOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, string][] {
   if (typeof next === 'string') return [[0, next]];
   return Array.isArray(next) ? [...next.entries()] : Object.entries(next);
 }
@@ -24,6 +24,12 @@ function readState(name: string, given: FileState, team: Team): MachineState {
 
   if (ENDS.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
   const works = (['role', 'roles', 'ask'] as const).filter((key) => given[key] !== undefined);
+  const chooser = team.roles.find(({ kind }) => kind === 'orchestrator')?.name;
+  const isChoice = Array.isArray(next)
+    ? (given.role ?? chooser) === chooser
+    : typeof next === 'string' && given.role === chooser;
+  if (chooser !== undefined && isChoice && Object.keys(given).every((key) => key === 'role' || key === 'next'))
+    return { name, roles: [chooser], next: movesOf({ next }).map(([, target]) => target) };
   if (works.length !== 1 && !problems.isUnread(path)) refuse('needs exactly one of "role", "roles" and "ask".');
   const stage = readStage(given.role ?? given.roles ?? [], [...path, given.role ? 'role' : 'roles'], given, path, team);
 

@@ -12,6 +12,9 @@ const FLAGS = new Map([
   ...['false', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
+/** The maps whose keys users choose. Parsing would drop `__proto__` from them without a word. */
+const NAMED: Path[] = [['loop', 'states'], ['models'], ['mcp']];
+
 const isScalar = (value: unknown) => ['string', 'number', 'boolean'].includes(typeof value);
 
 /** By the type that the schema expects: a value of another type that can mean only one thing there. */
@@ -59,6 +62,10 @@ export function readShape(
 ): LoopFile | undefined {
   for (const key of Object.keys(root)) if (IGNORED_KEY.test(key)) delete root[key];
   if (root.memory === null) root.memory = {};
+  for (const path of NAMED) {
+    if (Object.hasOwn(Object(valueAt(root, path)), '__proto__'))
+      problems.error([...path, '__proto__'], `in ${dotted(path)}, the name "__proto__" is reserved. Choose another.`);
+  }
 
   /** Whether the value could be read another way. */
   function reread({ path, expected = [], unknownKey, worded }: Fault): boolean {

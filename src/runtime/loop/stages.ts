@@ -1,5 +1,5 @@
 /** Reads one stage or state's work: its roles, and the list that `for_each` runs over. */
-import type { RoleSpec, Stage } from '../../protocol/definition.ts';
+import { locateList, type RoleSpec, type Stage } from '../../protocol/definition.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Step } from '../../protocol/loop-file-flow.ts';
 import type { Draft } from './draft.ts';
@@ -73,13 +73,13 @@ export function checkSource({ for_each }: Stage, earlier: string[], path: Path, 
   const at = [...path, 'for_each'];
   const refuse = (cause: string) =>
     draft.problems.error(at, `for_each cannot run over ${quote(for_each.source)}: ${cause}`);
-  const [head = '', ...fields] = for_each.source.split('.');
-  const index = roles.findIndex(({ name }) => name === head);
+  const names = roles.map(({ name }) => name);
+  const { owner: head, fields } = locateList(for_each.source, names);
+  const index = names.indexOf(head);
   const role = roles[index];
   if (fields.length === 0 || fields.includes('')) refuse('write input.<field> or <role>.<field>.');
   else if (head === 'input') return;
-  else if (!role)
-    refuse(`${quote(head)} is an unknown role. ${suggest(head, ['input', ...roles.map(({ name }) => name)])}`);
+  else if (!role) refuse(`${quote(head)} is an unknown role. ${suggest(head, ['input', ...names])}`);
   else if (!earlier.includes(head)) refuse(`role ${quote(head)} does not run before it.`);
   else if (!draft.problems.isUnread(['roles', index, 'output'])) {
     const cause = missingList(role, fields);

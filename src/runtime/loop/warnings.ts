@@ -10,10 +10,15 @@ import { quote } from './problems.ts';
 const MANY_ROLES = 5;
 const MANY_TOOLS = 7;
 
-function rolesInUse({ flow, roles }: Definition): Set<string> {
+const isDirected = ({ flow, roles }: Definition) =>
+  flow.type === 'review' && roles.some(({ kind }) => kind === 'orchestrator');
+
+function rolesInUse(definition: Definition): Set<string> {
+  const { flow, roles } = definition;
   const picked = flow.type === 'machine' && flow.states.some(({ next }) => Array.isArray(next));
   const kinds: RoleSpec['kind'][] = ['memory'];
   if (flow.type === 'review') kinds.push('validator', 'orchestrator');
+  if (isDirected(definition)) kinds.push('executor');
   if (flow.type === 'debate') kinds.push('executor', 'judge');
   if (picked) kinds.push('orchestrator');
   const stages = flow.type === 'machine' ? flow.states : flow.type === 'debate' ? [] : flow.stages;
@@ -58,6 +63,8 @@ export function advise(loop: Loop, { written, code, problems }: Draft): void {
       if (advice) problems.warn(['roles', index], `role ${quote(role.name)} ${advice}`);
     }
   }
+  if (written.loop.stages && isDirected(loop.definition))
+    problems.warn(['loop', 'stages'], 'the orchestrator picks each move of this review, so "stages" is not used.');
   for (const name of code.roles.keys()) {
     if (!loop.roles.has(name))
       problems.warn(['modules'], `a module serves role ${quote(name)}, which "roles" does not list.`);

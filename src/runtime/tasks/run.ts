@@ -22,22 +22,22 @@ const POLL_MS = 100;
 /** A memory role that takes longer is left for the next process that hosts the task. */
 const LEARNING_MS = 120_000;
 
-/** Says whether the task has started: not if an earlier one of its thread waits for an answer. */
+/**
+ * Says whether the task has started: not if an earlier one of its thread waits for an answer. The earlier ones are hosted
+ * here too, since there may be no other process to do it.
+ */
 async function startInTurn(
   hosting: Hosting,
   hosted: Hosted,
   submission: Named,
   known: SupervisorState | undefined,
 ): Promise<boolean> {
-  const { core, supervision, closing } = hosting;
-  let told: string | undefined;
+  const { core, supervision } = hosting;
   for (let state = known; ; state = await supervision.look(submission.id)) {
     const behind = await startTask(hosting, hosted, submission, state);
-    if (!behind || behind.status === 'waiting') return !behind;
-    if (told !== behind.task_id) core.notify(`Waiting for task ${behind.task_id}, which comes earlier in the thread.`);
-    told = behind.task_id;
-    await sleep(core.clock, POLL_MS);
-    closing.throwIfAborted();
+    if (!behind) return true;
+    core.notify(`Task ${behind.task_id} comes earlier in the thread, so it goes first.`);
+    if (!hasEnded((await runTask(hosting, hosted.loop, { id: behind.task_id })).status)) return false;
   }
 }
 

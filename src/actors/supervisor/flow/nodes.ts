@@ -8,10 +8,12 @@ export interface Node {
   roles: string[];
   for_each?: ForEach;
   ask?: string;
-  /** By event: `next`, `pass`, `fail`, `split`, or a `pick`. */
+  /** By event: `next`, `pass`, `fail`, a `pick`, or a `split` to several states at once. */
   edges: Map<string, string>;
   /** Whether `max_rounds` limits how often it is entered. */
   counted: boolean;
+  /** The states that it stands for, if it runs several of them at once. */
+  parts?: string[];
 }
 
 export const DONE = 'done';
@@ -62,7 +64,8 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
     const work = executors.map((role) => node('work', { roles: [role] }));
     for (const { name, roles } of work) choice.edges.set(pick(roles.join()), name);
     if (executors.length > 1) {
-      const several = node('work', { roles: executors }, 'several at once');
+      const parts = work.map(({ name }) => name);
+      const several = { ...node('work', { roles: executors }, 'several at once'), parts };
       choice.edges.set('split', several.name);
       work.push(several);
     }
@@ -80,7 +83,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
     const own: Node = { ...state, kind: state.ask === undefined ? 'work' : 'ask', edges: new Map(), counted: true };
     const picks = (moves: string[]) => new Map(moves.map((move) => [pick(move), move]));
     if (typeof next !== 'string' && !Array.isArray(next)) return [{ ...own, edges: new Map(Object.entries(next)) }];
-    if (state.roles.length === 1 && state.roles[0] === orchestrator)
+    if (state.roles.some((role) => role === orchestrator))
       return [{ ...own, kind: 'choose', edges: picks([next].flat()) }];
     if (typeof next === 'string' && own.kind === 'work') return [{ ...own, edges: own.edges.set('next', next) }];
     const choice =
@@ -91,11 +94,31 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
     return choice ? [own, { ...choice, edges: picks([next].flat()) }] : [own];
   }
 
+  /** An orchestrator may run several of its choices at once, if all are executors' work and lead to the same place. */
+  function splits(choice: Node, nodes: Node[], states: MachineState[]): Node[] {
+    const groups = new Map<string, Node[]>();
+    for (const { name, roles, for_each, next } of states) {
+      const isWork = roles.length > 0 && !for_each && roles.every((role) => named('executor').includes(role));
+      if (!isWork || !choice.edges.has(pick(name))) continue;
+      const way = JSON.stringify(Array.isArray(next) ? next.toSorted() : next);
+      groups.set(way, [...(groups.get(way) ?? []), ...nodes.filter((other) => other.name === name)]);
+    }
+    return [...groups.values()]
+      .filter(({ length }) => length > 1)
+      .map((group, index) => {
+        const parts = group.map(({ name }) => name);
+        const several = node('work', { roles: [...new Set(group.flatMap(({ roles }) => roles))] }, parts.join('+'));
+        choice.edges.set(index === 0 ? 'split' : `split ${index + 1}`, several.name);
+        return { ...several, parts, edges: new Map(group[0]?.edges), counted: false };
+      });
+  }
+
   function states(): Node[] {
     if (flow.type === 'debate') return loop([{ roles: named('executor') }], named('judge').slice(0, 1));
     if (flow.type === 'machine') {
       const isInitial = ({ name }: Node) => Number(name === flow.initial);
-      return flow.states.flatMap(written).sort((a, b) => isInitial(b) - isInitial(a));
+      const nodes = flow.states.flatMap(written).sort((a, b) => isInitial(b) - isInitial(a));
+      return [...nodes, ...nodes.flatMap((state) => splits(state, nodes, flow.states))];
     }
     if (flow.type === 'pipeline') return chain(flow.stages, end(DONE)).slice(0, -1);
     return orchestrator === undefined ? loop(flow.stages, validators) : orchestrated(orchestrator);

@@ -1,12 +1,16 @@
 /** Roles that are a function or a command: one run gives the whole answer. */
+import { DATA_RULE } from '../../../actors/agent/fence.ts';
 import { conversationOf } from '../../../actors/agent/roles.ts';
-import { joined } from '../../../actors/agent/sections.ts';
+import { answerSchema } from '../../../actors/agent/schema.ts';
+import { examples, joined, section } from '../../../actors/agent/sections.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
+import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import type { FunctionRole, LocalRole } from '../../loop/loop.ts';
+import { answerInText } from '../../model/reply/answer.ts';
 import type { Checkout } from '../../workspace/workspace.ts';
 import type { Desk } from '../desk.ts';
 
@@ -56,7 +60,16 @@ export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRol
   if (reachesOutside && agent.streaks.claims > 0) return unknown();
 
   const files = await desk.files(agent);
-  const stdin = `${joined([agent.role.prompt, conversationOf(agent).brief, ...instructionsOf(agent)])}\n`;
+  const { brief, answer } = conversationOf(agent);
+  const schema = answer === 'text' ? undefined : answer === 'dispatch' ? answerSchema(Dispatch) : answer;
+  const stdin = `${joined([
+    agent.role.prompt,
+    examples(agent.role),
+    brief,
+    ...instructionsOf(agent),
+    brief.includes('</untrusted_data>') && DATA_RULE,
+    section('Your answer', schema && `Print it as JSON that fits this schema: ${JSON.stringify(schema)}`),
+  ])}\n`;
   const { code, stdout, stderr } = await files.exec({
     argv,
     policy: sandbox,
@@ -64,7 +77,11 @@ export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRol
     stdin,
     signal: desk.signal,
   });
-  if (code === 0) return answerWith(desk, agent, stdout.trimEnd(), files);
+  if (code === 0) {
+    // A coding agent wraps its JSON in prose. What fits nowhere goes on as text, for the supervisor to refuse.
+    const found = schema && answer !== 'dispatch' && answerInText(schema, stdout.trim(), false);
+    return answerWith(desk, agent, found && 'answer' in found ? found.answer : stdout.trimEnd(), files);
+  }
   // A shell or the sandbox reports death by a signal as 128 plus its number.
   if (reachesOutside && (code === null || code > 128)) return unknown();
   const said = desk.hosted.redactor.text(stderr.trim() || stdout.trim()).slice(-STDERR_CHARS);

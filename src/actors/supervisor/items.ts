@@ -1,0 +1,51 @@
+/** The list that a `for_each` runs over. */
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { type ForEach, locateList } from '../../protocol/definition.ts';
+import { isObject } from '../../protocol/json.ts';
+import type { Task } from './state.ts';
+
+export const INPUT = 'input';
+
+const locate = ({ definition }: Task, { source }: ForEach) =>
+  locateList(
+    source,
+    definition.roles.map(({ name }) => name),
+  );
+
+/** A field of a list is that field of each of its items, joined. */
+function field(value: unknown, name: string): unknown {
+  if (Array.isArray(value)) return value.flatMap((item) => field(item, name) ?? []);
+  return isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
+}
+
+/** The items, or why there are none to be had. */
+export function itemsOf(task: Task, forEach: ForEach): unknown[] | string {
+  const { source } = forEach;
+  const { owner, fields } = locate(task, forEach);
+  const root = owner === INPUT ? task.start.input : task.answers.find(({ role }) => role === owner)?.output;
+  const items = fields.reduce(field, root);
+  if (!Array.isArray(items))
+    return `for_each needs a list in ${source}, which ${items === undefined ? 'is missing' : 'is not one'}.`;
+  if (items.length > BOUNDS.forEachItems)
+    return `${source} has ${items.length} items, over the limit of ${BOUNDS.forEachItems}.`;
+  return items;
+}
+
+/** Null if nothing else is left. */
+function without(parent: unknown, [name = '', ...rest]: string[]): unknown {
+  if (!isObject(parent)) return null;
+  const { [name]: child, ...others } = parent;
+  const kept = rest.length === 0 ? null : without(child, rest);
+  if (kept !== null) return { ...others, [name]: kept };
+  return Object.keys(others).length > 0 ? others : null;
+}
+
+/**
+ * The input or a role's answer, as the present stage's jobs see it. A job over one item is not shown the whole list: a
+ * model would take it all for its work, and the journal would grow with the square of its length.
+ */
+export function withoutList(task: Task, of: string, value: unknown): unknown {
+  const forEach = task.stage?.node.for_each;
+  const list = forEach && locate(task, forEach);
+  return list?.owner === of ? without(value, list.fields) : value;
+}
