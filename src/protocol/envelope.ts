@@ -4,6 +4,7 @@ import { Answer, Cancel, Feedback, Start, Submit } from './control.ts';
 import { Definition, Limits, RoleSpec } from './definition.ts';
 import { CheckResult, Outcome, Question } from './outcome.ts';
 import { Action, Evidence, Failure, Observation, Summary } from './steps.ts';
+import { Usage } from './usage.ts';
 import { Assignment, Entry, Late, Note, Reflection, Result, Resume, Transition, Trouble, Wait } from './work.ts';
 
 export const PAYLOADS = {
@@ -54,7 +55,9 @@ export const PAYLOADS = {
   // A role's own record.
   claim: z.object({}),
   /** The time that the assignment was given ran out during an effect. */
-  expired: z.object({ duration_ms: z.number() }),
+  expired: z.object({ duration_ms: z.number(), usage: Usage.partial().optional() }),
+  /** The supervisor has news for the role, which reports to it before its next step. */
+  check_in: z.object({}),
   evidence: Evidence,
   check: CheckResult.extend({ duration_ms: z.number() }),
   action: Action,

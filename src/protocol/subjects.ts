@@ -48,6 +48,7 @@ export const hints = {
   outcome: (taskId: string) => `outcome.${encodeToken(taskId)}`,
   anyOutcome: 'outcome.*',
   revoke: (loop: string) => `revoke.${encodeToken(loop)}`,
+  checkIn: (loop: string) => `checkin.${encodeToken(loop)}`,
   tokens: (taskId: string) => `tokens.${encodeToken(taskId)}`,
   anyTokens: 'tokens.*',
 } as const;

@@ -12,6 +12,8 @@ export interface Core {
   log: Logger;
   /** Whether commands must run confined. */
   sandbox: boolean;
+  /** Those of the process's own variables. */
+  secrets: string[];
   notify(text: string): void;
   workspaces(): Promise<Workspaces>;
   memory(): Promise<MemoryStore>;

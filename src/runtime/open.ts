@@ -6,6 +6,7 @@ import { openBus } from './bus/open.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Core } from './core.ts';
 import { Hosting } from './host/hosting.ts';
+import { ambientSecrets } from './loop/environment.ts';
 import type { Runtime, RuntimeOptions } from './runtime.ts';
 import { controlsOf } from './tasks/control.ts';
 import { applyTask, diffTask } from './tasks/files.ts';
@@ -48,6 +49,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     clock: world?.clock ?? realClock,
     log,
     sandbox,
+    secrets: ambientSecrets(env, {}),
     notify,
     workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),
     memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, env, log, notify, warn })),

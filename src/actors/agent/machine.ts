@@ -58,7 +58,7 @@ export const agentMachine = setup({
     },
     gathering: { on: { evidence: REACT, ...CUT_OFF } },
     checking: { on: { check: REACT, ...CUT_OFF } },
-    thinking: { on: { action: REACT, summary: REACT, ...CUT_OFF } },
+    thinking: { on: { action: REACT, summary: REACT, check_in: REACT, ...CUT_OFF } },
     acting: { on: { observation: REACT, ...CUT_OFF } },
     remembering: { on: { remembered: REACT, ...CUT_OFF } },
     waiting: { on: { resume: REACT, amend: REACT, revoke: REACT } },

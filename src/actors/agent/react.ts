@@ -6,7 +6,7 @@ import { reviewOfChecks } from '../validator/validator.ts';
 import { ask, intercept, settle } from './act.ts';
 import { currentCall, endStep, observe } from './observe.ts';
 import { lookupsOf, openingOf } from './roles.ts';
-import { type Agent, finish, spend } from './state.ts';
+import { type Agent, finish, NO_STREAKS, spend } from './state.ts';
 import { takeAction, takeFailure, takeSummary } from './think.ts';
 import { deadlineOf, raise, raiseLimit, raiseTimeout } from './trouble.ts';
 
@@ -68,6 +68,9 @@ function take(agent: Agent, event: Arrival): void {
       spend(agent, event.payload);
       raiseTimeout(agent);
       break;
+    case 'check_in':
+      ask(agent, []);
+      break;
     case 'amend':
       agent.role = event.payload.role;
       agent.breaks = event.payload.breaks ?? [];
@@ -96,7 +99,9 @@ function resume(agent: Agent, { budget, answers, result, forget, instruction, mo
   if (model !== undefined && model !== agent.role.model) {
     agent.role = { ...agent.role, model };
     agent.window = undefined;
-    agent.streaks = { ...agent.streaks, failures: 0 };
+    // The new model does not answer for the old one's mistakes.
+    agent.streaks = NO_STREAKS;
+    agent.watch = { ...agent.watch, stale: [] };
   }
   if (forget && !agent.pending) {
     agent.turns = agent.turns.slice(0, agent.turns.length - agent.fruitless);

@@ -59,7 +59,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
   if (job.attempt?.open) {
     const news = hearsGuidance(job) ? task.guidance.slice(job.heard) : [];
     const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
-    const changes = { ...(instruction && { instruction }), ...(model !== role.model && { model }) };
+    const changes = { ...(instruction && { instruction }), ...(model !== job.model && { model }) };
     emit(task, { type: 'resume', payload: { ...resume, ...changes, ...breaks, budget } }, letterTo(job));
   } else {
     if (resume.instruction)
@@ -81,6 +81,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
   }
   job.phase = 'working';
   job.slice = budget;
+  job.model = model;
   job.resume = {};
   job.heard = task.guidance.length;
   // Our own workers time themselves, so that queueing does not count.

@@ -73,8 +73,8 @@ function take(task: Task, event: Arrival): void {
       break;
     }
     case 'feedback':
-      // After the end it is only kept on record.
-      if (!task.ending) openIncident(task, 'feedback', event.payload.text);
+      // After the end it is only kept on record, unless the task can be carried on.
+      if (!task.ending || task.ending.limit) openIncident(task, 'feedback', event.payload.text);
       break;
     case 'cancel':
       end(task, { status: 'cancelled', reason: `Cancelled${event.payload.by ? ` by ${event.payload.by}` : ''}.` });

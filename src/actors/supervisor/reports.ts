@@ -72,7 +72,9 @@ export function takeReport(task: Task, report: Report): void {
     // The worker's clock may be ahead of this one. Its word counts, or it would be resumed only to stop again.
     if (trigger === 'task_timeout' && isSameDeadline)
       task.clock = { spentMs: task.limits.task_timeout ?? 0, since: task.at };
-    if (trigger === 'task_timeout' || trigger === 'budget') return;
+    // The task waits for its post-mortem in order to end, so that one cannot be parked until there is more time.
+    const isPostMortem = task.incidents.some((some) => some.id === job.advises && some.trigger === 'task_end');
+    if (trigger === 'budget' || (trigger === 'task_timeout' && !isPostMortem)) return;
     if (progressed && trigger !== 'step_limit' && trigger !== 'role_timeout') job.reflections = 0;
     if (job.advises === undefined) openIncident(task, trigger, evidence, job, report.payload);
     else takeAdvice(task, job, { failure: `it failed (${trigger}): ${evidence}` });

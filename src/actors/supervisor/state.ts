@@ -39,6 +39,8 @@ export interface Job extends Order {
   /** What it will be told when it next runs. */
   resume: Omit<Resume, 'budget'>;
   slice?: Budget;
+  /** The model that it last ran on. Its role may have moved to another since. */
+  model?: string;
   /** When a delay ends, or when an external role's time is up. */
   due?: number;
   blockedBy?: Ending;
@@ -48,6 +50,8 @@ export interface Job extends Order {
   failures: number;
   reflections: number;
   escalated: boolean;
+  /** What the analyst last found. */
+  rootCause?: string;
   /** How much of the task's guidance it has been told. */
   heard: number;
   /** The incident that it advises on, if it is the analyst's. */
@@ -106,6 +110,8 @@ export interface Incident {
   retry_after_ms?: number;
   /** It is with the analyst or a person. */
   referred: boolean;
+  /** A person was asked, and the question expired. */
+  unanswered?: boolean;
   pausedFor?: boolean;
 }
 
@@ -165,6 +171,7 @@ export interface Task {
   lastWork?: { state: string; orders: readonly Order[]; heard: number };
   reflections: number;
   escalated: boolean;
+  rootCause?: string;
 
   usage: Usage;
   roles: ReadonlyMap<string, RoleUsage>;

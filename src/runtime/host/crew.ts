@@ -13,14 +13,17 @@ export class Crew {
   readonly #desks: Desks = new Map();
   readonly #consumers = new Map<string, Promise<Consumer>>();
   readonly #declared = new Map<string, Promise<void>>();
-  readonly #listening: Promise<() => void>;
+  readonly #listening: Promise<(() => void)[]>;
   readonly #ending = new Ending();
   #stopping: Promise<void> | undefined;
 
   constructor(core: Core, loop: string, handle: Handle) {
     this.#core = core;
     this.#handle = handle;
-    this.#listening = core.bus.listen(hints.revoke(loop), (journal) => this.#desks.get(journal)?.stop('revoked'));
+    this.#listening = Promise.all([
+      core.bus.listen(hints.revoke(loop), (journal) => this.#desks.get(journal)?.stop('revoked')),
+      core.bus.listen(hints.checkIn(loop), (journal) => this.#desks.get(journal)?.summon()),
+    ]);
     this.#listening.catch(this.#ending.reject);
   }
 
@@ -69,7 +72,7 @@ export class Crew {
 
   async #drain(): Promise<void> {
     await Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
-    await this.#listening.then((stop) => stop()).catch(() => {});
+    for (const stopListening of await this.#listening.catch(() => [])) stopListening();
     this.#ending.resolve();
   }
 }

@@ -32,6 +32,7 @@ export class Desk {
   #abort = new AbortController();
   #checkout: Promise<Checkout> | undefined;
   #started = 0;
+  #isSummoned = false;
 
   constructor(core: Core, hosted: Hosted) {
     this.core = core;
@@ -50,6 +51,11 @@ export class Desk {
   stop(why: 'revoked' | 'closing'): void {
     this.stopped ??= why;
     this.#abort.abort(new Error(why === 'revoked' ? 'The assignment was revoked' : 'The worker is shutting down'));
+  }
+
+  /** Has the agent report to the supervisor before its next model call. Nothing in flight is cut off. */
+  summon(): void {
+    this.#isSummoned = true;
   }
 
   failure(kind: Failure['kind'], reason: string): Body<'failure'> {
@@ -81,6 +87,8 @@ export class Desk {
 
   async #perform(effect: AgentEffect, agent: Agent): Promise<Body | undefined> {
     if (this.stopped) return undefined;
+    if (this.#isSummoned && effect === 'thinking' && agent.role.runs === 'model')
+      return { type: 'check_in', payload: {} };
     const { clock } = this.core;
     const name = agent.role.based_on ?? agent.role.name;
     const role = this.hosted.loop.roles.get(name);
@@ -98,6 +106,7 @@ export class Desk {
     if (!this.signal.aborted) return body;
     if (this.stopped) return undefined;
     this.#abort = new AbortController();
-    return { type: 'expired', payload: { duration_ms: this.elapsedMs } };
+    const usage = 'usage' in body.payload ? body.payload.usage : undefined;
+    return { type: 'expired', payload: { duration_ms: this.elapsedMs, ...(usage && { usage }) } };
   }
 }

@@ -6,6 +6,7 @@ import { openMind } from '../model/open.ts';
 import { type Redactor, redactor } from '../secrets.ts';
 import { openToolbox } from '../tools/toolbox.ts';
 import type { Toolbox } from '../tools/toolbox-contract.ts';
+import { openWebhook, type Webhook } from './webhook.ts';
 
 export interface Hosted {
   loop: Loop;
@@ -13,16 +14,19 @@ export interface Hosted {
   leaseMs: number;
   mind: Mind;
   toolbox: Toolbox;
+  webhook: Webhook;
   redactor: Redactor;
 }
 
-export function hostedOf({ bus, log }: Core, loop: Loop): Hosted {
+export function hostedOf(core: Core, loop: Loop): Hosted {
+  const { bus, log } = core;
   return {
     loop,
     name: loop.definition.name,
     leaseMs: loop.leaseMs ?? bus.defaultLeaseMs,
     mind: openMind(loop, { log }),
     toolbox: openToolbox(loop, { log }),
+    webhook: openWebhook(core, loop),
     redactor: redactor(loop.secrets),
   };
 }

@@ -11,6 +11,7 @@ import type { Delivery, Settlement } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { ServeOptions, Service } from '../runtime.ts';
+import { redactor } from '../secrets.ts';
 import { durationOf } from '../tasks/arguments.ts';
 import { takeSubmission } from '../tasks/start.ts';
 import { Waiters } from '../tasks/wait.ts';
@@ -68,6 +69,12 @@ export class Hosting {
     const hosted = this.#hosted.get(loop) ?? hostedOf(this.core, loop);
     this.#hosted.set(loop, hosted);
     return hosted;
+  }
+
+  /** For what a user says without naming a loop: it takes out every secret that this process knows. */
+  redact<T>(value: T): T {
+    const secrets = [...this.#hosted.keys()].flatMap((loop) => loop.secrets);
+    return redactor([...new Set([...this.core.secrets, ...secrets])]).value(value);
   }
 
   async serve(loop: Loop, { roles, concurrency = DEFAULT_CONCURRENCY }: ServeOptions): Promise<Service> {
@@ -208,7 +215,11 @@ export class Hosting {
       ...[...this.#services].map((crew) => crew.stop(durationOf('drain', DEFAULT_DRAIN))),
     ]);
     await Promise.allSettled(
-      [...this.#hosted.values()].flatMap(({ mind, toolbox }) => [mind.close(), toolbox.close()]),
+      [...this.#hosted.values()].flatMap(({ mind, toolbox, webhook }) => [
+        mind.close(),
+        toolbox.close(),
+        webhook.close(),
+      ]),
     );
   }
 }

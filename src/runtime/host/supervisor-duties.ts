@@ -1,4 +1,5 @@
 /** What the runtime does for a supervisor: its mail, timers, index entries and announcements, and merging files. */
+import { hearsGuidance } from '../../actors/supervisor/briefing.ts';
 import { currentOutcome, type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
 import type { Task } from '../../actors/supervisor/state.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
@@ -10,7 +11,6 @@ import type { Core } from '../core.ts';
 import type { Duties } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import type { Journal } from './journal.ts';
-import { notifyOf } from './webhook.ts';
 
 function route({ clock }: Core, loop: string, message: Envelope, at: number): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
@@ -23,6 +23,14 @@ function route({ clock }: Core, loop: string, message: Envelope, at: number): Ou
   // Appended whatever the head is, it makes the worker's next append fail.
   const record: JournalRecord = { v: 1, nonce: clock.unique(), at, input: message, output: [] };
   return [{ kind: 'log', journal: journals.of(task_id, assignment_id), data: JSON.stringify(record) }];
+}
+
+/** Asks the roles at work to come for the user's feedback. If the hint is lost, their work is done again with it. */
+function summon({ bus }: Core, loop: string, { id, jobs, guidance }: Task): void {
+  for (const job of jobs) {
+    if (job.attempt?.open && hearsGuidance(job) && job.heard < guidance.length)
+      bus.hint(hints.checkIn(loop), journals.of(id, job.attempt.id));
+  }
 }
 
 export function indexWrite(entry: Omit<IndexEntry, 'v'>): Outgoing {
@@ -71,12 +79,15 @@ export function supervisorDuties(
     },
 
     announce({ output }, state, before) {
-      const loop = state.context.origin?.payload.loop ?? '';
+      const { origin, task } = state.context;
+      const loop = origin?.payload.loop ?? '';
+      const isOpen = (id: string) => task?.questions.some(({ question }) => question.id === id);
       for (const message of output) {
         const { type, task_id, assignment_id = '' } = message;
         if (type === 'revoke') core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
-        if (type === 'question' && hosted) notifyOf(core, hosted, message);
+        if (type === 'question' && isOpen(message.payload.id)) hosted?.webhook.announce(message);
       }
+      if (task && before && task.guidance !== before.context.task?.guidance) summon(core, loop, task);
       const status = statusOf(state);
       const isNews = !before || statusOf(before) !== status || (status === 'waiting' && output.length > 0);
       const outcome = isNews && status !== 'running' && status !== 'queued' && currentOutcome(state);

@@ -1,38 +1,85 @@
-/** Announces a stored question to the loop's webhook. The question stands whether or not the call gets through. */
+/** Announces stored questions to the loop's webhook. A question stands whether or not the call gets through. */
+import { setMaxListeners } from 'node:events';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { messageOf } from '../../protocol/text.ts';
-import { sleep } from '../clock.ts';
 import type { Core } from '../core.ts';
-import type { Hosted } from './hosted.ts';
+import type { Loop } from '../loop/loop.ts';
 
 const TIMEOUT_MS = 5000;
-const WAITS_MS = [0, 500, 2000];
+const WAITS_MS = [500, 2000];
+/** `run` closes right after it asks. This lets a call and its first retry out, and bounds what a dead receiver costs. */
+const GRACE_MS = 2000;
 
-export function notifyOf({ clock, log }: Core, { loop, name, redactor }: Hosted, message: Envelope<'question'>): void {
-  const url = loop.approvals.notify;
-  if (!url) return;
-  const { task_id, trace_id, payload: question, idempotency_key } = message;
-  // Chat services show `text`.
-  const body = JSON.stringify({ text: `Task ${task_id} asks: ${question.text}`, task_id, loop: name, question });
-  const headers = { 'content-type': 'application/json', 'idempotency-key': encodeURI(idempotency_key.toWellFormed()) };
+export interface Webhook {
+  announce(message: Envelope<'question'>): void;
+  /** Resolves when the calls in flight have ended, or have been given up. */
+  close(): Promise<void>;
+}
 
-  async function post(target: string): Promise<void> {
-    let problem = '';
-    for (const wait of WAITS_MS) {
-      await sleep(clock, wait);
-      const response = await fetch(target, {
-        method: 'POST',
-        headers,
-        body,
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      }).catch(messageOf);
-      problem = typeof response === 'string' ? response : `status ${response.status}`;
-      if (typeof response === 'string') continue;
-      await response.body?.cancel().catch(() => {});
-      if (response.ok) return;
-      if (response.status < 500 && response.status !== 429) break;
-    }
-    log.warn({ trace_id, task_id, question: question.id, problem: redactor.text(problem) }, 'the webhook was not told');
+export function openWebhook({ clock, log }: Core, { approvals, definition }: Loop): Webhook {
+  const calls = new Set<Promise<void>>();
+  const closed = new AbortController();
+  setMaxListeners(0, closed.signal);
+
+  const pause = (ms: number) =>
+    new Promise<void>((resolve) => {
+      const wake = () => {
+        callOff();
+        closed.signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      const callOff = clock.after(ms, wake);
+      closed.signal.addEventListener('abort', wake);
+    });
+
+  /** Gives the status, or why there is none. The URL is often a secret, so no message quotes it. */
+  async function post(url: string, { task_id, payload: question, idempotency_key }: Envelope<'question'>) {
+    const late = new AbortController();
+    const callOff = clock.after(TIMEOUT_MS, () => late.abort(new Error('it gave no answer in time')));
+    const response = await fetch(url, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', 'idempotency-key': encodeURI(idempotency_key.toWellFormed()) },
+      // Chat services show `text`.
+      body: JSON.stringify({
+        text: `Task ${task_id} asks: ${question.text}`,
+        task_id,
+        loop: definition.name,
+        question,
+      }),
+      signal: AbortSignal.any([closed.signal, late.signal]),
+    }).catch((error) => messageOf(error.cause ?? error).replaceAll(url, 'approvals.notify'));
+    callOff();
+    if (typeof response === 'string') return response;
+    await response.body?.cancel().catch(() => {});
+    return response.status;
   }
-  void post(url);
+
+  async function deliver(url: string, message: Envelope<'question'>): Promise<void> {
+    let result = await post(url, message);
+    for (const wait of WAITS_MS) {
+      if (closed.signal.aborted || (typeof result === 'number' && result < 500 && result !== 429)) break;
+      await pause(wait);
+      if (!closed.signal.aborted) result = await post(url, message);
+    }
+    if (typeof result === 'number' && result < 300) return;
+    const { trace_id, task_id, payload } = message;
+    const problem = typeof result === 'number' ? `status ${result}` : result;
+    log.warn({ trace_id, task_id, question: payload.id, problem }, 'the webhook was not told');
+  }
+
+  return {
+    announce(message) {
+      if (!approvals.notify) return;
+      const call = deliver(approvals.notify, message).finally(() => calls.delete(call));
+      calls.add(call);
+    },
+    async close() {
+      if (calls.size === 0) return;
+      const callOff = clock.after(GRACE_MS, () =>
+        closed.abort(new Error('it gave no answer before the process ended')),
+      );
+      await Promise.all(calls);
+      callOff();
+    },
+  };
 }

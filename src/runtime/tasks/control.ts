@@ -16,17 +16,14 @@ type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits'>;
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
  * whether it stands, with or without a supervisor at work, and of two rivals exactly one wins.
  */
-export function tell(
-  { core, supervision }: Hosting,
-  id: string,
-  write: (state: SupervisorState) => Control,
-): Promise<void> {
+export function tell(hosting: Hosting, id: string, write: (state: SupervisorState) => Control): Promise<void> {
+  const { core, supervision } = hosting;
   return supervision.withJournal(checkId(id), async (journal) => {
     await journal.catchUp();
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
-    const message = fromUser(origin, `u${core.clock.unique().slice(-12)}`, write(journal.state), at);
+    const message = fromUser(origin, `u${core.clock.unique().slice(-12)}`, hosting.redact(write(journal.state)), at);
     const objection = supervisorActor.objection(journal.state, { ...message, at });
     if (objection) throw new RefusedError(`${objection.reason}.`);
     await core.bus.send([

@@ -39,9 +39,12 @@ export function strategiesFor(situation: Situation): Strategy[] {
 /** `the deploy_app tool`, or `tool "deploy"`: a word that is marked as a name, beside the word tool. */
 const NAME = String.raw`[\`"']([\w.-]+)[\`"']|(\w+(?:[_.]\w+)+)`;
 const NAMED_TOOL = new RegExp(String.raw`(?:${NAME}) tool\b|\btool (?:${NAME})`, 'gi');
-const USED_TOOL = /\b(?:use|call|run|try|invoke) (?:the )?[`"']?([a-z]+(?:_[a-z]+)+)/gi;
+const USED_TOOL = /(?<!\b(?:not|never|n't) )\b(?:use|call|run|try|invoke) (?:the )?[`"']?([a-z]+(?:_[a-z]+)+)/gi;
 
-function inventedTool(situation: Situation, { instruction, role }: Advice): string | undefined {
+/** An instruction may number the steps of its own plan, so there only one that is spoken of as past counts. */
+const PAST_STEP = /\b(?:redo|repeat|retry|undo|back to|from|at|in) step (\d+)/gi;
+
+function inventedTool(situation: Situation, { instruction, subtasks, role }: Advice): string | undefined {
   const { roles } = situation.task.definition;
   const concerned = role
     ? roles.filter(({ name }) => name === role)
@@ -49,10 +52,11 @@ function inventedTool(situation: Situation, { instruction, role }: Advice): stri
       ? rolesConcerned(situation)
       : roles;
   const held = [...ACTION_NAMES, ...concerned.flatMap(({ tools }) => tools)];
-  const text = instruction ?? '';
+  const text = [instruction, ...(subtasks ?? [])].join('\n');
   const named = [...text.matchAll(NAMED_TOOL)].flatMap((match) => match.slice(1).filter(Boolean));
-  // Code has names of this form too, so one counts as a tool only if it is some tool's name.
-  const isTool = (name: string) => BUILT_IN_TOOLS.has(name) || roles.some(({ tools }) => tools.includes(name));
+  // Code has names of this form too, so one counts as a tool only if it is some tool's name, or says that it is one.
+  const isTool = (name: string) =>
+    name.endsWith('_tool') || BUILT_IN_TOOLS.has(name) || roles.some(({ tools }) => tools.includes(name));
   const used = [...text.matchAll(USED_TOOL)].map(([, name = '']) => name).filter(isTool);
   return [...named, ...used].find((name) => !lists(held, name));
 }
@@ -74,8 +78,9 @@ function problemWith(situation: Situation, advice: Advice): string | undefined {
   if (strategy === 'escalate' && !standIns(situation).includes(role ?? '') && strongerModel(situation) === undefined) {
     return 'there is no stronger model, and it names no role that could take over';
   }
-  const step = [...root_cause.matchAll(/\bstep (\d+)/gi)].find(([, number]) => Number(number) > task.steps);
-  if (step) return `there has been no ${step[0]}`;
+  const cited = [...root_cause.matchAll(/\bstep (\d+)/gi), ...(instruction ?? '').matchAll(PAST_STEP)];
+  const step = cited.find(([, number]) => Number(number) > task.steps);
+  if (step) return `there has been no step ${step[1]}`;
   const tool = inventedTool(situation, advice);
   return tool && `the role has no tool "${tool}"`;
 }

@@ -77,7 +77,8 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
 export function takeRuling(task: Task, incident: Incident, { decision, text, by }: Answer): void {
   const situation = situationOf(task, incident);
   (situation.job ?? task).reflections = 0;
-  if (decision === 'reject') decide(situation, { strategy: 'abort' }, by === 'timeout' ? 'rules' : 'human');
+  incident.unanswered = by === 'timeout';
+  if (decision === 'reject') decide(situation, { strategy: 'abort' }, incident.unanswered ? 'rules' : 'human');
   else if (text) decide(situation, { strategy: 'adjust_and_retry', instruction: text }, 'human');
   else decide(situation, { strategy: 'retry' }, 'human');
 }

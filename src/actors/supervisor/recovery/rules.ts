@@ -9,6 +9,8 @@ export type Decision = Omit<Reflection, 'trigger' | 'evidence' | 'decided_by'>;
 export interface Remedy {
   /** Of those that apply, the cheapest is taken. */
   cost: number;
+  /** It is taken even if `supervisor.strategies` leaves its strategy out. */
+  always?: true;
   offer(situation: Situation): Decision | undefined;
 }
 
@@ -20,16 +22,25 @@ export function rolesConcerned({ task, job }: Situation): RoleSpec[] {
   return job ? [job.role] : [...new Set(task.lastWork?.orders.map(({ role }) => role))];
 }
 
-export function nextModel(situation: Situation, role: RoleSpec, way: 'fallback' | 'escalate_to'): string | undefined {
-  const alias = modelOf(situation.task, role);
-  return alias === undefined ? undefined : situation.task.definition.models[alias]?.[way];
+/** A job follows a parallel job of its role that has already moved to another model. */
+export function nextModel(
+  { task, job }: Situation,
+  role: RoleSpec,
+  way: 'fallback' | 'escalate_to',
+): string | undefined {
+  const alias = modelOf(task, role);
+  if (alias === undefined) return undefined;
+  return job && job.model !== alias ? alias : task.definition.models[alias]?.[way];
 }
 
-const carryOn: Remedy = { cost: 0, offer: () => ({ strategy: 'retry' }) };
+const carryOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retry' }) };
 
-const backOff: Remedy = {
+export const backOff: Remedy = {
   cost: 1,
-  offer({ task, incident: { attempts, retry_after_ms = 0 } }) {
+  offer(situation) {
+    const { task, incident } = situation;
+    const { attempts, retry_after_ms = 0 } = incident;
+    if (retry_after_ms > LONGEST_DELAY_MS && fallBack.offer(situation)) return undefined;
     const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
     return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
   },
@@ -55,8 +66,10 @@ const tell = (write: (evidence: string) => string): Remedy => ({
   offer: ({ incident }) => ({ strategy: 'adjust_and_retry', instruction: write(incident.evidence) }),
 });
 
+const tryAgain: Remedy = { cost: 4, offer: () => ({ strategy: 'retry' }) };
+
 export const escalate: Remedy = {
-  cost: 4,
+  cost: 5,
   offer(situation) {
     const model = rolesConcerned(situation)
       .map((role) => nextModel(situation, role, 'escalate_to'))
@@ -67,8 +80,14 @@ export const escalate: Remedy = {
   },
 };
 
-export const askPerson: Remedy = { cost: 5, offer: () => ({ strategy: 'human' }) };
-const stop: Remedy = { cost: 6, offer: () => ({ strategy: 'abort' }) };
+export const askPerson: Remedy = { cost: 6, offer: () => ({ strategy: 'human' }) };
+const stop: Remedy = { cost: 7, always: true, offer: () => ({ strategy: 'abort' }) };
+
+/** The user's words reach the roles whatever the strategy is, so this adds none of its own. */
+const heed: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'adjust_and_retry' }) };
+
+/** Tells the role what to change. The others are for a loop that does not allow `adjust_and_retry`. */
+const correct = (write: (evidence: string) => string): Remedy[] => [tell(write), tryAgain, escalate, askPerson];
 
 export interface Rule {
   /** Remedies for a known failure. They come before the analyst, and do not count toward `max_reflections`. */
@@ -93,51 +112,46 @@ export const RULES: Record<Trigger, Rule> = {
   model_refused: { known: [fallBack], otherwise: [] },
   context_overflow: { otherwise: [escalate] },
   role_error: { known: [backOff], otherwise: [] },
-  tool_errors: { otherwise: [tell(() => 'Your last calls all failed. Read the errors, and try another way.')] },
-  tool_timeout: { otherwise: [tell(() => 'That call timed out. Ask for less at once, or try another way.')] },
+  tool_errors: { otherwise: correct(() => 'Your last calls all failed. Read the errors, and try another way.') },
+  tool_timeout: { otherwise: correct(() => 'That call timed out. Ask for less at once, or try another way.') },
   invalid_answer: {
-    otherwise: [tell((problem) => `Your answer could not be used: ${problem}. Answer in exactly the form asked for.`)],
+    otherwise: correct((problem) => `Your answer could not be used: ${problem}. Answer in exactly the form asked for.`),
   },
-  illegal_move: { otherwise: [tell((problem) => `Your last dispatch was refused: ${problem}.`)] },
+  illegal_move: { otherwise: correct((problem) => `Your last dispatch was refused: ${problem}.`) },
   stuck: {
-    otherwise: [
-      tell(
-        (evidence) => `You are repeating yourself: ${evidence}. Do something different, or answer with what you have.`,
-      ),
-    ],
+    otherwise: correct(
+      (evidence) => `You are repeating yourself: ${evidence}. Do something different, or answer with what you have.`,
+    ),
   },
   need_reflection: {
-    otherwise: [tell(() => 'No more help is at hand. Make the most reasonable assumption, say what it is, and go on.')],
+    otherwise: correct(
+      () => 'No more help is at hand. Make the most reasonable assumption, say what it is, and go on.',
+    ),
   },
-  low_confidence: { otherwise: [tell(() => 'Check what you are unsure of, then answer again.')] },
+  low_confidence: { otherwise: correct(() => 'Check what you are unsure of, then answer again.') },
   handoff_failed: {
-    otherwise: [tell((problem) => `Your handoff was refused: ${problem}. Mend it, or do the work yourself.`)],
+    otherwise: correct((problem) => `Your handoff was refused: ${problem}. Mend it, or do the work yourself.`),
   },
   merge_conflict: {
-    otherwise: [
-      tell(
-        (evidence) => `Your last attempt was set aside: ${evidence}. Do the work again, on the files as they are now.`,
-      ),
-    ],
+    otherwise: correct(
+      (evidence) => `Your last attempt was set aside: ${evidence}. Do the work again, on the files as they are now.`,
+    ),
   },
   step_limit: { otherwise: [stop], limit: 'max_steps' },
   role_timeout: { known: [sendAgain], otherwise: [stop], limit: 'role_timeout' },
   no_convergence: { otherwise: [escalate] },
   checkpoint: { otherwise: [carryOn], routine: true },
-  feedback: { otherwise: [tell((text) => `Feedback from the user: ${text}`)], routine: true },
+  feedback: { otherwise: [heed], routine: true },
   task_end: { otherwise: [stop], routine: true },
   task_timeout: { known: [stop] },
   budget: { known: [stop] },
 };
 
-/** The cheapest remedy that applies and that the loop allows. Stopping and carrying on always are. */
+/** The cheapest remedy that applies and that the loop allows. */
 export function cheapest(situation: Situation, remedies: Remedy[]): Decision | undefined {
   const { strategies } = situation.task.definition.supervisor;
   return remedies
     .toSorted((a, b) => a.cost - b.cost)
     .map((remedy) => ({ remedy, decision: remedy.offer(situation) }))
-    .find(
-      ({ remedy, decision }) =>
-        decision && (remedy === stop || remedy === carryOn || strategies.includes(decision.strategy)),
-    )?.decision;
+    .find(({ remedy, decision }) => decision && (remedy.always || strategies.includes(decision.strategy)))?.decision;
 }

@@ -1,5 +1,5 @@
 /** Carries out each of the six strategies. */
-import type { Strategy } from '../../../protocol/definition.ts';
+import type { Limits, Strategy } from '../../../protocol/definition.ts';
 import type { Reflection } from '../../../protocol/work.ts';
 import { NO_ROUNDS } from '../../stuck/rounds.ts';
 import { stoppedBy } from '../budget.ts';
@@ -9,14 +9,15 @@ import { ask } from '../questions.ts';
 import { finishJob, nextSubtask, passOn } from '../results.ts';
 import { type Ending, emit, roleNamed } from '../state.ts';
 import type { Situation } from './incident.ts';
-import { type Decision, nextModel, RULES, rolesConcerned } from './rules.ts';
+import { backOff, type Decision, nextModel, RULES, rolesConcerned } from './rules.ts';
 
 type Act = (situation: Situation, decision: Decision, by: Reflection['decided_by']) => void;
 
 /** Lets the work go on. An assignment that has reached a limit cannot, so a new one starts from its files. */
 function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model }: Decision, forget: boolean): void {
   if (!job) {
-    if (incident.trigger === 'feedback') task.guidance = [...task.guidance, instruction ?? incident.evidence];
+    const heard = [`Feedback from the user: ${incident.evidence}`, instruction].filter(Boolean).join('\n');
+    if (incident.trigger === 'feedback') task.guidance = [...task.guidance, heard];
     else task.remark = instruction;
     task.watch = NO_ROUNDS;
     return;
@@ -72,24 +73,33 @@ const human: Act = (situation, { instruction }) => {
   ask(task, { about: 'incident', id: incident.id }, { kind, text }, incident.assignment_id);
 };
 
-function endingOf(situation: Situation, { root_cause }: Decision, by: Reflection['decided_by']): Ending {
-  const { task, job, incident } = situation;
-  const { limit, known, otherwise } = RULES[incident.trigger];
+/** The limit that left the rules nothing more to try, if one did. */
+function limitReached({ task, job, incident }: Situation): { limit: keyof Limits; says: string } | undefined {
+  const { known, otherwise } = RULES[incident.trigger];
   const { max_retries, max_reflections } = task.limits;
-  const what = `${describe(situation)}${root_cause ? `. Root cause: ${root_cause.replace(/\.$/, '')}` : ''}`;
+  if (otherwise && (job ?? task).reflections >= max_reflections)
+    return { limit: 'max_reflections', says: `${max_reflections} reflections in a row brought no progress` };
+  const isRetried = known?.includes(backOff) && incident.attempts > max_retries;
+  return isRetried ? { limit: 'max_retries', says: `It was tried ${incident.attempts} times` } : undefined;
+}
+
+function endingOf(situation: Situation, decision: Decision, by: Reflection['decided_by']): Ending {
+  const { task, job, incident } = situation;
+  const { limit, otherwise } = RULES[incident.trigger];
+  const reached = by === 'rules' && !incident.unanswered ? limitReached(situation) : undefined;
+  const cause = reached?.limit === 'max_reflections' ? (job ?? task).rootCause : decision.root_cause;
+  const what = `${describe(situation)}${cause ? `. Root cause: ${cause.replace(/\.$/, '')}` : ''}`;
   // Without `otherwise`, the failure is of a kind on which no model call is spent.
-  const explained = by !== 'rules' || !otherwise;
+  const explained = by !== 'rules' || !otherwise || cause !== undefined;
   if (limit) return { ...stoppedBy(task, limit, what), explained };
   const status = incident.trigger === 'no_convergence' ? 'incomplete' : 'failed';
+  // Work beside it is revoked, and to carry that on would repeat it.
+  const isAlone = job !== undefined && task.jobs.length === 1;
+  if (reached && isAlone) return { ...stoppedBy(task, reached.limit, `${what}. ${reached.says}`), status, explained };
   const why =
-    (by === 'human' && ' A person chose to stop.') ||
-    (by === 'rules' &&
-      (job ?? task).reflections >= max_reflections &&
-      ` ${max_reflections} reflections in a row brought no progress (limits.max_reflections).`) ||
-    (by === 'rules' &&
-      known &&
-      incident.attempts > max_retries &&
-      ` It was tried ${incident.attempts} times (limits.max_retries).`);
+    (reached && ` ${reached.says} (limits.${reached.limit}).`) ||
+    (incident.unanswered && ' Nobody answered in time (approvals.timeout).') ||
+    (by === 'human' && ' A person chose to stop.');
   return { status, reason: `${what}.${why || ''}`, explained };
 }
 
@@ -107,6 +117,7 @@ const abort: Act = (situation, decision, by) => {
   } else if (job && (ending.limit || task.ending)) {
     job.phase = 'blocked';
     job.blockedBy = ending;
+    if (ending.status === 'failed' && !task.ending) end(task, ending);
   } else {
     end(task, ending);
   }
@@ -126,6 +137,7 @@ export function decide(situation: Situation, decision: Decision, decided_by: Ref
   const { task, incident } = situation;
   const { trigger, evidence, assignment_id } = incident;
   task.incidents = task.incidents.filter(({ id }) => id !== incident.id);
+  if (decision.root_cause) (situation.job ?? task).rootCause = decision.root_cause;
   emit(
     task,
     { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } },

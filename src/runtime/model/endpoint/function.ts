@@ -2,6 +2,7 @@
 import { isObject } from '../../../protocol/json.ts';
 import { asText, messageOf } from '../../../protocol/text.ts';
 import type { ModelFunction } from '../../loop/loop.ts';
+import { LONGEST_TIMER_MS } from '../../tools/limit.ts';
 import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
 
 /** A function gives the assistant message. Its text alone, or a whole completion, is understood too. */
@@ -26,8 +27,10 @@ function faultFrom(error: unknown): Fault {
 
 export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send {
   return async (request, line) => {
-    const signal =
-      timeoutMs === undefined ? line.signal : AbortSignal.any([line.signal, AbortSignal.timeout(timeoutMs)]);
+    // Inside `any`, Node may collect a signal made by `AbortSignal.timeout` before it fires.
+    const late = timeoutMs === undefined ? undefined : new AbortController();
+    const timer = late && setTimeout(() => late.abort(), Math.min(Number(timeoutMs), LONGEST_TIMER_MS));
+    const signal = late ? AbortSignal.any([line.signal, late.signal]) : line.signal;
     const stopped = (): Fault =>
       line.signal.aborted
         ? { cause: 'aborted', text: 'the call was stopped', partial: '' }
@@ -46,6 +49,7 @@ export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send
     } catch (error) {
       return signal.aborted ? stopped() : faultFrom(error);
     } finally {
+      clearTimeout(timer);
       signal.removeEventListener('abort', giveUp);
     }
   };
