@@ -98,6 +98,7 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
   late: ({ observation }) => observationGist(observation),
   claim: () => ['a worker took it up', 'dim'],
   expired: ({ duration_ms }) => [`out of time after ${elapsed(duration_ms)}`, 'red'],
+  check_in: () => ['reports to the supervisor, which has news for it'],
   evidence: (evidence) => [`looked up ${Object.keys(evidence).join(', ') || 'nothing'}`, 'dim'],
   check: ({ name, pass, duration_ms }) => [
     `${pass ? '✓' : '✗'} check ${name} (${elapsed(duration_ms)})`,

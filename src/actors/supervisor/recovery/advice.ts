@@ -65,9 +65,9 @@ function problemWith(situation: Situation, advice: Advice): string | undefined {
   const { strategy, instruction, role, root_cause } = advice;
   const subtasks = advice.subtasks ?? [];
   const { task, job } = situation;
-  if (!strategiesFor(situation).includes(strategy)) return `${strategy} is not allowed here`;
   if (role && !task.definition.roles.some(({ name }) => name === role) && role !== job?.role.name)
     return `there is no role "${role}"`;
+  if (!strategiesFor(situation).includes(strategy)) return `${strategy} is not allowed here`;
   if (strategy === 'adjust_and_retry' && !instruction?.trim()) return 'adjust_and_retry needs an instruction';
   if (
     strategy === 'decompose' &&
