@@ -58,7 +58,12 @@ describe('a control message', () => {
     await wire.runtime.serve(loopOf({ name: 'other' }));
     const cancel = { task_id: 't1', type: 'cancel' };
     const answers = { [question.id]: { decision: 'approve' } };
-    const resume = replyTo(assignment, 'resume', { budget: assignment.payload.budget, answers }, { assignment_id: 'a1' });
+    const resume = replyTo(
+      assignment,
+      'resume',
+      { budget: assignment.payload.budget, answers },
+      { assignment_id: 'a1' },
+    );
     const attempts = [
       ...['inbox.demo.supervisor', 'inbox.demo.worker', 'control.other', 'submit.demo'].flatMap((subject) => [
         [subject, approval],

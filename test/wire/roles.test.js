@@ -130,7 +130,7 @@ describe('a message', () => {
     const wire = await newWire();
     const assignment = await wire.begin({ limits: { lease: '100ms' } });
     await wire.report(replyTo(assignment, 'result', { output: 'early' }, { depends_on: [assignment.id, 'ghost'] }));
-    const subject = `${wire.prefix}.inbox.demo.supervisor`;
+    const subject = 'inbox.demo.supervisor';
     await expect.poll(() => wire.dead[0]).toMatchObject({ subject, reason: 'its dependencies never came: ghost' });
     await wire.report(replyTo(assignment, 'result', { output: 'done' }));
     expect((await hinted(wire)).output).toBe('done');

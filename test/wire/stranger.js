@@ -91,8 +91,7 @@ export function onOneServer() {
         return assignment;
       },
       /** Resolves when the supervisor has dealt with all that was sent to a stream. */
-      drained: (kind) =>
-        expect.poll(async () => (await manager.streams.info(stream(kind))).state.messages).toBe(0),
+      drained: (kind) => expect.poll(async () => (await manager.streams.info(stream(kind))).state.messages).toBe(0),
       /** A journal's records, read from the stream. */
       async journal(task, name = 'supervisor') {
         const query = { next_by_subj: `${prefix}.log.${token(task)}.${name}` };

@@ -87,7 +87,7 @@ describe('a bare PUB', () => {
     await wire.runtime.serve(loop);
     await wire.runtime.submit(loop, { goal: 'Do it', id: 't1', wait: true });
     wire.pub('submit.demo', data);
-    const letter = { subject: `${wire.prefix}.submit.demo`, reason: expect.stringMatching(reason) };
+    const letter = { subject: 'submit.demo', reason: expect.stringMatching(reason) };
     await expect.poll(() => wire.dead).toMatchObject([{ ...letter, message: String(data) }]);
     await wire.drained('SUBMIT');
     expect(requests).toHaveLength(1);
@@ -110,7 +110,20 @@ describe('names', () => {
 
   it('that look like wildcards, paths or each other stay separate tasks', async () => {
     const [wire, { loop }] = [await newWire(), answering()];
-    const ids = ['*', '>', 'a.b', 'a=2Eb', 'a b\r\nPUB', '../../x', '~index', '__proto__', '%', 'A', 'a', '🙂'.repeat(50)];
+    const ids = [
+      '*',
+      '>',
+      'a.b',
+      'a=2Eb',
+      'a b\r\nPUB',
+      '../../x',
+      '~index',
+      '__proto__',
+      '%',
+      'A',
+      'a',
+      '🙂'.repeat(50),
+    ];
     await wire.runtime.serve(loop);
     for (const id of ids) wire.pub('submit.demo', { id, goal: `For ${id}` });
     await expect.poll(() => wire.outcomes.length).toBe(ids.length);

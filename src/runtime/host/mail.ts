@@ -34,6 +34,18 @@ export function derivedId(mailbox: Mailbox, { sequence, storedAt }: Delivery): s
     .digest('hex');
 }
 
+/** Many languages write null for a field that is absent. Only an answer or a note's value can really be null. */
+export function withoutNulls(fields: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(fields)
+      .filter(([name, field]) => field !== null || name === 'output' || name === 'value')
+      .map(([name, field]) => [
+        name,
+        isObject(field) && ['payload', 'usage'].includes(name) ? withoutNulls(field) : field,
+      ]),
+  );
+}
+
 /** Other programs may leave out the fields that say nothing which the runtime does not know. */
 function withDefaults(value: Record<string, unknown>, mailbox: Mailbox, delivery: Delivery): unknown {
   const id = value.id ?? `m${derivedId(mailbox, delivery).slice(0, 12)}`;
@@ -48,7 +60,7 @@ function withDefaults(value: Record<string, unknown>, mailbox: Mailbox, delivery
     depends_on: [],
     idempotency_key: id,
     version: 1,
-    ...Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)),
+    ...withoutNulls(value),
   };
 }
 

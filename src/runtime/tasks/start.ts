@@ -9,7 +9,7 @@ import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import type { Hosted } from '../host/hosted.ts';
 import type { Hosting } from '../host/hosting.ts';
-import { deadLetter, derivedId } from '../host/mail.ts';
+import { deadLetter, derivedId, withoutNulls } from '../host/mail.ts';
 import { ID_DIGITS } from './ids.ts';
 import { clashWith, enqueue, fromUser, type Named } from './submit.ts';
 import { placeInThread } from './thread.ts';
@@ -81,9 +81,9 @@ function readSubmission(data: string): Submission | string {
   const text = data.trim();
   const value = parseJson(text);
   if (value === undefined && /^\{\s*"/.test(text)) return 'it starts as JSON, but is not valid JSON';
-  const fields = isObject(value)
-    ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null))
-    : undefined;
+  // Bytes that are not UTF-8 have been decoded to the replacement character. UTF-16 is full of NULs.
+  if (value === undefined && /[\0\uFFFD]/.test(text)) return 'it is not UTF-8 text';
+  const fields = isObject(value) ? withoutNulls(value) : undefined;
   const { data: submission, error } = Submission.safeParse(
     fields ?? { goal: typeof value === 'string' ? value : text },
   );

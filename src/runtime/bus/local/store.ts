@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { type Database, type DatabaseOptions, type Key, open, type RootDatabase } from 'lmdb';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
+import { StoreFull } from '../limits.ts';
 import { throughDoorway } from './doorway.ts';
 
 export interface StoreOptions {
@@ -48,10 +49,10 @@ export function openStore(folder: string, { format, flush = true }: StoreOptions
     } catch (cause) {
       const failure = Failure.safeParse(cause).data;
       if (!failure) throw cause;
-      const advice = FULL.has(failure.code)
-        ? 'The disk is full or failing. Nothing stored before is lost: free some space, then try again.'
-        : 'Check the folder, or choose another with --data.';
-      throw new RefusedError(`Cannot write to the store in ${folder} (${failure.message}). ${advice}`, { cause });
+      const [Refusal, advice] = FULL.has(failure.code)
+        ? [StoreFull, 'The disk is full or failing. Nothing stored before is lost: free some space, then try again.']
+        : [RefusedError, 'Check the folder, or choose another with --data.'];
+      throw new Refusal(`Cannot write to the store in ${folder} (${failure.message}). ${advice}`, { cause });
     }
   };
   const environment = (file: string, rest: { mapSize?: number; noSync: boolean }): RootDatabase =>

@@ -1,5 +1,6 @@
 /** Sorts what goes wrong on NATS into what passes, what is the caller's to handle, and what the user must mend. */
 import { RefusedError } from '../../../protocol/errors.ts';
+import { StoreFull } from '../limits.ts';
 
 /** JetStream's error codes that have a meaning here. */
 export const CODES = {
@@ -35,27 +36,25 @@ export class Forbidden extends RefusedError {
 /** JetStream understood the request and said no. */
 export class Declined extends RefusedError {
   readonly code: number;
-  readonly full: boolean;
 
   constructor(subject: string, code: number, description: string) {
-    const full = /maximum bytes|insufficient|resource limits|no space|too large/.test(description);
-    const advice = full
-      ? 'The NATS store is full. Nothing stored before is lost: give the stream (max_bytes) or the server ' +
-        '(max_file_store) more room, then run `loopwright prune`.'
-      : 'NATS refused a request.';
-    super(`${advice} It answered "${description}" to ${subject}.`);
+    super(`NATS refused a request. It answered "${description}" to ${subject}.`);
     this.code = code;
-    this.full = full;
   }
 }
 
 /** No leader, another conditional write in flight on the subject, and too many requests. */
 const PASSING = new Set([10008, 10009, 10118, 10164, 10167, 10194]);
 const PASSING_WORDS = /temporarily|offline|not leader|store is closed|stream closed|shutting down/i;
+const FULL_WORDS = /maximum bytes|insufficient|resource limits|no space|too large/;
 
 export function faultOf(subject: string, { err_code, description }: { err_code: number; description: string }): Error {
-  const passes = PASSING.has(err_code) || PASSING_WORDS.test(description);
-  return passes ? new Outage(description) : new Declined(subject, err_code, description);
+  if (PASSING.has(err_code) || PASSING_WORDS.test(description)) return new Outage(description);
+  if (!FULL_WORDS.test(description)) return new Declined(subject, err_code, description);
+  return new StoreFull(
+    `The NATS store is full ("${description}" for ${subject}). Nothing stored before is lost: run \`loopwright prune\`, ` +
+      'or give the stream (max_bytes) or the server (max_file_store) more room.',
+  );
 }
 
 /** For `catch`: turns these refusals into undefined. */

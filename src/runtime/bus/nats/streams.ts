@@ -2,8 +2,8 @@
 import { nanos } from '@nats-io/transport-node';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
-import { DEAD_LETTERS } from '../limits.ts';
-import { CODES, Declined, Forbidden, ignoring } from './faults.ts';
+import { DEAD_LETTERS, StoreFull } from '../limits.ts';
+import { CODES, Forbidden, ignoring } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
 import { isAtLeast } from './version.ts';
@@ -87,7 +87,7 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
         await write('UPDATE', { ...log, max_bytes: max_bytes / 2 });
         return max_bytes / 2;
       } catch (error) {
-        if (!(error instanceof Declined && error.full)) throw error;
+        if (!(error instanceof StoreFull)) throw error;
       }
       // What is left may be too little only because another process has just made this very stream.
       if (await find(log)) return UNLIMITED;
