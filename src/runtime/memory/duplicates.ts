@@ -14,22 +14,33 @@ const DECISIVE = [
   /(?<![\w-])--?[a-z][\w-]*|[<>=!&|+*#]+(?=\s*\w)|(?<=\w)[+#]+|(?<=\s)[a-z]\b(?<!a)/g,
 ];
 
-/** Emphasis that adds nothing to a lesson. */
-const PADDING = /\b(?:always|make sure|be sure|remember|note that)\b/gi;
+/** Spellings that change nothing, and what each is read as. */
+const READINGS: [RegExp, string][] = [
+  [/\b(?:always|make sure|be sure|remember|note that)\b/gi, ' '],
+  [/\b(?:instead of|rather than|in place of)\b/gi, 'than'],
+  [/(?<=\w{3})is(?=(?:e[sd]?|ing|ations?)\b)/gi, 'iz'],
+  [NEGATION, ' negated '],
+];
+
+/** Each of these binds the word after it: "tabs to spaces" is not "spaces to tabs". */
+const PIVOTS = 'negated than to from into over before after if when unless';
+
+interface Wording {
+  /** Each once, in order. */
+  words: string[];
+  /** By pivot, the words that it binds. */
+  bound: Map<string, string>;
+}
 
 /** `similarity` is that of their embeddings, if a model could tell. */
 export function saysTheSame(a: string, b: string, similarity = 0): boolean {
   if (marksOf(a) !== marksOf(b)) return false;
-  const [first, second] = [wordsOf(a), wordsOf(b)];
-  const shared = first.filter((word) => second.includes(word));
-  if (shared.length === 0 || !inSameOrder(shared, second)) return false;
-  const overlap = (2 * shared.length) / (first.length + second.length);
-  const [onlyFirst, onlySecond] = [first.length - shared.length, second.length - shared.length];
-  if (onlyFirst === 0 || onlySecond === 0) return overlap >= 0.9 || (overlap >= 0.75 && similarity >= 0.9);
-  // A word exchanged in place, as "staging" for "production", is the point of the sentence more often than a synonym.
-  const exchanged =
-    first.length === second.length && first.every((word, at) => word === second[at] || !shared.includes(word));
-  return !exchanged && overlap >= 0.6 && similarity >= 0.92;
+  const [first, second] = [wordingOf(a), wordingOf(b)];
+  if ([...first.bound].some(([pivot, words]) => words !== (second.bound.get(pivot) ?? words))) return false;
+  const shared = first.words.filter((word) => second.words.includes(word));
+  if (hasReversal(shared, second.words) || hasExchange(first.words, second.words)) return false;
+  const overlap = (2 * shared.length) / (first.words.length + second.words.length);
+  return overlap >= 0.9 || (overlap >= 0.7 && similarity >= 0.88);
 }
 
 function marksOf(text: string): string {
@@ -38,14 +49,34 @@ function marksOf(text: string): string {
   return JSON.stringify([text.match(NEGATION)?.length ?? 0, marks.sort(), [...new Set(identifiers)].sort()]);
 }
 
-/** Each once, in order. A negation is a word too, since it matters what it stands before. */
-function wordsOf(text: string): string[] {
-  const terms = termsOf(text.replace(PADDING, ' ').replace(NEGATION, ' negated '));
-  return [...new Set(terms.flatMap(({ kind, key }) => (kind === 'filler' || kind === 'pair' ? [] : key)))];
+function wordingOf(text: string): Wording {
+  const words = new Set<string>();
+  const bound = new Map<string, string>();
+  const isPivot = new Set(termsOf(PIVOTS).map(({ key }) => key));
+  let pivots: string[] = [];
+  for (const { kind, key } of termsOf(READINGS.reduce((read, [written, as]) => read.replace(written, as), text))) {
+    if (isPivot.has(key)) pivots.push(key);
+    else if (kind !== 'filler' && kind !== 'pair') {
+      for (const pivot of pivots) bound.set(pivot, `${bound.get(pivot) ?? ''} ${key}`);
+      pivots = [];
+      words.add(key);
+    }
+  }
+  return { words: [...words], bound };
 }
 
-/** A clause may move from one end to the other, but no two words may change places. */
-function inSameOrder(shared: string[], other: string[]): boolean {
+/** A phrase may move, but two words may not change sides around a third, as in "the client calls the server". */
+function hasReversal(shared: string[], other: string[]): boolean {
   const places = shared.map((word) => other.indexOf(word));
-  return places.filter((place, at) => place < (places.at(at - 1) ?? 0)).length <= 1;
+  return places.some(
+    (place, at) => places.slice(0, at).some((left) => left > place) && places.slice(at).some((right) => right < place),
+  );
+}
+
+/** One word in another's place, as "staging" for "production", is the point of a sentence more often than a synonym. */
+function hasExchange(first: string[], second: string[]): boolean {
+  const placesOf = (words: string[], other: string[]) =>
+    words.flatMap((word, at) => (other.includes(word) ? [] : [`after ${words[at - 1]}`, `before ${words[at + 1]}`]));
+  const places = placesOf(first, second);
+  return placesOf(second, first).some((place) => places.includes(place));
 }
