@@ -5,11 +5,12 @@
 #
 # Without a file it serves HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0), which it downloads and converts once.
 # Without llama-server on the PATH it installs llama.cpp from conda-forge, with micromamba.
-# LLAMA_HOME holds all that it fetches. PORT (8080) and THREADS (2) are the server's.
+# LLAMA_HOME holds all that it fetches. PORT (8080), THREADS (2) and SLOTS (1, of 8,192 tokens each) are the server's.
 set -eu
 home=${LLAMA_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/loopwright/llama}
 name=SmolLM2-135M-Instruct
 model=${1:-$home/$name.gguf}
+slots=${SLOTS:-1}
 PATH=$PATH:$home/env/bin
 
 if ! command -v llama-server >/dev/null; then
@@ -31,5 +32,5 @@ if [ $# -eq 0 ] && [ ! -f "$model" ]; then
   mv "$model.part" "$model"
 fi
 
-exec llama-server --model "$model" --alias "$(basename "$model" .gguf)" --jinja --ctx-size 8192 --parallel 1 \
+exec llama-server --model "$model" --alias "$(basename "$model" .gguf)" --jinja --ctx-size $((8192 * slots)) --parallel "$slots" \
   --host 127.0.0.1 --port "${PORT:-8080}" --threads "${THREADS:-2}"

@@ -9,14 +9,16 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import pLimit from 'p-limit';
 import { defineLoop, openRuntime } from '../../dist/index.js';
 import { startNats } from '../../test/support/nats.js';
 
 const ROUNDS = 3;
+const AT_ONCE = 4;
 /** Their own tests do not pass their reference solutions. */
 const BROKEN = ['JavaScript/112', 'JavaScript/155', 'JavaScript/162'];
 
-const [file, count = 30] = process.argv.slice(2);
+const [file, count = 20] = process.argv.slice(2);
 if (!file || !process.env.LOOP_MODEL) {
   console.error('Usage: OPENAI_BASE_URL=URL LOOP_MODEL=NAME node bench/humaneval/run.js TASKS.jsonl [COUNT]');
   process.exit(2);
@@ -41,10 +43,13 @@ const model = {
   model: process.env.LOOP_MODEL,
   context_tokens: 8192,
   timeout: '10m',
-  params: { max_tokens: 400, temperature: 0.6 },
+  params: { max_tokens: 300, temperature: 0.6, stop: ['\n```\n'] },
 };
 const writing = (rounds) =>
-  review(`rounds-${rounds}`, { model: 'writer', prompt }, rounds, { models: { writer: model } });
+  review(`rounds-${rounds}`, { model: 'writer', prompt }, rounds, {
+    models: { writer: model },
+    limits: { max_retries: 1, max_reflections: 1 },
+  });
 const [once, looped] = [writing(1), writing(ROUNDS)];
 const scoring = review('scoring', { run: ({ input }) => input.answer }, 1);
 
@@ -96,10 +101,10 @@ async function attempt(task) {
 
 const rows = [];
 try {
-  for (const task of tasks) {
+  await pLimit(AT_ONCE).map(tasks, async (task) => {
     rows.push(await attempt(task));
     console.error(JSON.stringify(rows.at(-1)));
-  }
+  });
 } finally {
   await runtime.close();
   await server.stop();

@@ -1,0 +1,165 @@
+/** How Loopwright bears size and time: `node --expose-gc scale.js TRIAL [local|nats]`. */
+import { execFileSync, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { openRuntime } from '../../dist/index.js';
+import { CURRENT_SERVER, startNats } from '../../test/support/nats.js';
+import { loopFor } from './loop.js';
+import { inTempFolder, keepBusy, median, throughput, timed } from './measure.js';
+import { long, REVIEW } from './workload.js';
+
+const MB = 2 ** 20;
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+/** In MB. `own` leaves out mapped files, such as the local store, which the kernel can drop at any time. */
+function memory() {
+  globalThis.gc();
+  const status = readFileSync('/proc/self/status', 'utf8');
+  const field = (name) => Math.round(Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)[1]) / 1024);
+  return { heap: Math.round(process.memoryUsage().heapUsed / MB), own: field('RssAnon'), peak: field('VmHWM') };
+}
+
+function taskOf(run, expected = 'succeeded') {
+  return async () => {
+    const { status, reason, usage } = await run();
+    if (status !== expected) throw new Error(`A task is ${status}: ${reason}`);
+    return usage.model_calls + usage.tool_calls;
+  };
+}
+
+function repeat(task, times, atOnce = 200) {
+  let left = times;
+  return keepBusy(task, atOnce, () => left-- <= 0);
+}
+
+async function medianOf(times, work) {
+  const values = [];
+  while (values.length < times) values.push(await work());
+  return Number(median(values).toFixed(2));
+}
+
+const TRIALS = {
+  /** The store is filled with tasks of two steps, to keep the trial short. */
+  async stored(runtime) {
+    const [review, short] = [loopFor(REVIEW), loopFor(long(2))];
+    const speed = () =>
+      medianOf(3, () =>
+        throughput(
+          taskOf(() => runtime.run(review)),
+          100,
+          2000,
+        ),
+      );
+    let count = 0;
+    const fill = (total) =>
+      repeat(
+        taskOf(() => runtime.run(short, { id: `t${count++}` })),
+        total - count,
+      );
+    const reads = async () => ({
+      showMs: await medianOf(201, () => timed(() => runtime.show(`t${Math.floor(Math.random() * count)}`))),
+      listMs: await medianOf(51, () => timed(() => runtime.list({ limit: 50, after: `t${count - 1}` }))),
+    });
+    await fill(1000);
+    const few = { ...(await reads()), stepsPerSecond: await speed() };
+    await fill(100_000);
+    return { few, many: { ...(await reads()), stepsPerSecond: await speed() } };
+  },
+
+  async flight(runtime) {
+    let waiting = 0;
+    let release;
+    const allAsking = new Promise((resolve) => {
+      release = resolve;
+    });
+    let held;
+    // The model answers nobody until all 10,000 tasks are waiting for it.
+    function pause() {
+      if (++waiting === 10_000) {
+        held = memory();
+        release();
+      }
+      return allAsking;
+    }
+    const loop = loopFor(REVIEW, { pause });
+    await repeat(
+      taskOf(() => runtime.run(loop)),
+      10_000,
+      10_000,
+    );
+    return { held, after: memory() };
+  },
+
+  async waiting(runtime) {
+    const loop = loopFor(REVIEW, { gated: true });
+    const task = taskOf(() => runtime.run(loop), 'waiting');
+    await runtime.serve(loop, { concurrency: 200 });
+    await repeat(task, 5000);
+    const few = memory();
+    await repeat(task, 95_000);
+    return { few, many: memory() };
+  },
+
+  async soak(runtime) {
+    const loop = loopFor(REVIEW, { pause: () => sleep(50) });
+    await runtime.serve(loop);
+    let tasks = 0;
+    const task = taskOf(() => runtime.submit(loop, { id: `t${tasks++}`, wait: true }));
+    const minutes = [];
+    while (minutes.length < 20) {
+      await throughput(task, 8, 60_000);
+      minutes.push(memory());
+    }
+    return { tasks, heap: minutes.map(({ heap }) => heap), own: minutes.map(({ own }) => own) };
+  },
+
+  async workers(runtime, place) {
+    const loop = loopFor(REVIEW);
+    const children = [];
+    async function addWorker() {
+      const options = { place, delayMs: 200, roles: ['writer', 'validator'], concurrency: 8 };
+      children.push(fork(path('worker.js'), [JSON.stringify(options)], { execArgv: [] }));
+      await once(children.at(-1), 'message');
+    }
+    const speed = async (tasks) =>
+      Math.round(
+        await repeat(
+          taskOf(() => runtime.submit(loop, { wait: true })),
+          tasks,
+          tasks,
+        ),
+      );
+    await runtime.serve(loop, { roles: ['supervisor'] });
+    await addWorker();
+    const one = await speed(96);
+    while (children.length < 4) await addWorker();
+    const four = await speed(4 * 96);
+    for (const child of children) child.disconnect();
+    await Promise.all(children.map((child) => once(child, 'exit')));
+    return { one, four, ratio: Number((four / one).toFixed(2)) };
+  },
+
+  async help() {
+    const start = (...args) => medianOf(21, () => timed(() => execFileSync(process.execPath, args)));
+    return { nodeMs: await start('-e', ''), helpMs: await start(path('../../dist/cli/main.js'), '--help') };
+  },
+};
+
+const [name, bus = 'local'] = process.argv.slice(2);
+if (!Object.hasOwn(TRIALS, name) || !globalThis.gc) {
+  console.error(`Usage: node --expose-gc bench/speed/scale.js ${Object.keys(TRIALS).join('|')} [local|nats]`);
+  process.exit(2);
+}
+await inTempFolder(async (data) => {
+  const server = bus === 'nats' ? await startNats({ program: CURRENT_SERVER }) : undefined;
+  const place = { data, nats: server?.url, env: {} };
+  const runtime = await openRuntime(place);
+  try {
+    console.log(name, bus, JSON.stringify(await TRIALS[name](runtime, place)));
+  } finally {
+    await runtime.close();
+    await server?.stop();
+  }
+});
