@@ -41,6 +41,9 @@ export async function runProgram(argv: string[]): Promise<number> {
     // Each command reads its own options, so that `--text --json` is a text.
     .enablePositionalOptions()
     .exitOverride()
+    .configureHelp({
+      subcommandTerm: (command) => `${command.name()} ${command.usage().replace('[options]', '').trim()}`,
+    })
     .showHelpAfterError('Add --help to see how it is called.')
     .configureOutput({
       writeOut: stdout.write,

@@ -64,7 +64,7 @@ describe.each(buses())('run, on $name', (bus) => {
   it('says after Ctrl-C how to carry on, and that command does', async () => {
     const { model, release } = heldModel();
     const project = await makeProject({ bus, loop: WRITER, model });
-    const run = project.start(['run', 'loop.yaml', 'Greet Ada', '--data', 'store']);
+    const run = await project.start(['run', 'loop.yaml', 'Greet Ada', '--data', 'store']).printed(/→ Greet Ada/);
     await expect.poll(() => project.model.requests).toHaveLength(1);
     const { code, stderr } = await run.stop('SIGINT');
     expect(code).toBe(130);

@@ -1,7 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { buses, jsonLines, makeProject } from '../support/cli.js';
-import { freePort } from '../support/nats.js';
+import { freePort, startNats } from '../support/nats.js';
 import { heldModel, textOf, WRITER, withTools } from './loops.js';
 
 const [local, nats] = buses();
@@ -85,6 +87,41 @@ it('lists a message that cannot be read as a dead letter', async () => {
   await expect
     .poll(async () => (await project.run(['dead'])).stdout)
     .toContain(String.raw`message: not \u001b[2J JSON`);
+});
+
+it('tails all tasks from now, in colour if asked, until Ctrl-C', async () => {
+  const project = await makeProject({ bus: nats, loop: WRITER });
+  const tail = project.start(['tail'], { env: { FORCE_COLOR: '1' } });
+  // Nothing tells when it has begun to listen.
+  await expect
+    .poll(() => project.run(['submit', 'loop.yaml', 'A new goal']).then(() => tail.stdout))
+    .toContain('A new goal');
+  expect(tail.stdout).toContain('\x1b[36muser → supervisor');
+  expect((await tail.stop('SIGINT')).code).toBe(0);
+});
+
+it('check says that the server does not answer', async () => {
+  const server = await startNats();
+  const project = await makeProject({ loop: WRITER, env: { NATS_URL: server.url } });
+  onTestFinished(() => server.stop());
+  expect((await project.json(['check', 'loop.yaml'])).needs.at(-1)).toMatchObject({ need: 'server', ok: true });
+  await server.kill();
+  expect((await project.json(['check', 'loop.yaml'])).needs.at(-1)).toMatchObject({ need: 'server', ok: false });
+});
+
+it('serve exits 1 when it can no longer serve', async () => {
+  const users = (deny) =>
+    `authorization { users: [{ user: w, password: p, permissions: { publish: { deny: "${deny}" } } }] }`;
+  const server = await startNats({ config: users('nothing') });
+  onTestFinished(() => server.stop());
+  const project = await makeProject({ loop: WRITER, env: { NATS_URL: server.url.replace('//', '//w:p@') } });
+  const worker = await project.serve(['--role', 'writer']);
+  writeFileSync(join(server.folder, 'nats.conf'), `jetstream {}\n${users('>')}`);
+  await server.restart();
+  expect(await worker.exited).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('NATS does not let this user'),
+  });
 });
 
 describe('up', () => {

@@ -1,7 +1,7 @@
 /** Runs one task in this process while a person watches: progress, questions, Ctrl-C, and the report at the end. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
-import type { Outcome, Question } from '../../protocol/outcome.ts';
+import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
 import type { Loop } from '../../runtime/loop/loop.ts';
 import type { Runtime, TaskOptions } from '../../runtime/runtime.ts';
 import { exitCodeOfSignal } from '../exit.ts';
@@ -9,7 +9,7 @@ import { reportEnd } from '../present/report.ts';
 import type { Session } from '../session.ts';
 import { stopRequest } from '../signals.ts';
 import { stderr } from '../terminal/streams.ts';
-import { oneLine, printable } from '../terminal/text.ts';
+import { oneLine, printable, shellWords } from '../terminal/text.ts';
 import { narrator } from './narrator.ts';
 import { ask, canAsk, type Reply, userName } from './prompt.ts';
 import { watchTask } from './watch.ts';
@@ -44,10 +44,14 @@ async function deliver(runtime: Runtime, id: string, question: Question, reply: 
   }
 }
 
-async function runAsking(session: Session, { loop, task }: Drive): Promise<Outcome> {
+/** `onRecord` is called at each message that the task journals. */
+async function runAsking(session: Session, { loop, task }: Drive, onRecord: () => void): Promise<Outcome> {
   const runtime = await session.runtime();
   const { tell, hear } = narrator(loop.definition);
-  const watch = await watchTask((await session.core()).bus, task.id, tell);
+  const watch = await watchTask((await session.core()).bus, task.id, (message) => {
+    onRecord();
+    tell(message);
+  });
   try {
     for (let options: TaskOptions = task; ; options = { id: task.id }) {
       const outcome = await runtime.run(loop, { ...options, onText: hear });
@@ -72,15 +76,23 @@ export async function driveTask(session: Session, drive: Drive): Promise<number>
   const stopped = stopRequest();
   stderr.line(stderr.colours.bold(`Task ${oneLine(task.id)}`));
 
-  const end = await Promise.race([runAsking(session, drive), stopped]);
+  let isOnRecord = false;
+  const running = runAsking(session, drive, () => {
+    isOnRecord = true;
+  });
+  const end = await Promise.race([running, stopped]);
   if (typeof end === 'string') {
     session.hurried = true;
-    stderr.line(`\nStopped. Finished steps are on record. Carry on with:\n  ${carryOn}`);
+    // The id alone would not bring back the goal of a task that has yet to start.
+    const advice = isOnRecord
+      ? `Finished steps are on record. Carry on with:\n  ${carryOn}`
+      : `To carry on, repeat the command with ${shellWords(['--id', task.id])}`;
+    stderr.line(`\nStopped. ${advice}`);
     return exitCodeOfSignal(end);
   }
   void stopped.then((signal) => process.exit(exitCodeOfSignal(signal)));
   stderr.line();
   const code = await reportEnd(session, end, { apply });
-  if (end.status === 'waiting') stderr.line(`\nOnce it has its answer, carry on with:\n  ${carryOn}`);
+  if (!hasEnded(end.status)) stderr.line(`\nOnce the question has its answer, carry on with:\n  ${carryOn}`);
   return code;
 }
