@@ -1,0 +1,218 @@
+/**
+ * What must hold after any run. The checks read the raw journals and what models, tools and users saw; they use none
+ * of the runtime's code. Each yields the ways in which it is broken.
+ */
+import { isDeepStrictEqual as isEqual } from 'node:util';
+import { TOKENS_PER_CALL, TOOLS } from './workloads.js';
+
+const ofType = (messages, ...types) => messages.filter(({ type }) => types.includes(type));
+const repeated = (items) => items.filter((item, index) => items.indexOf(item) !== index);
+const messagesIn = (records) =>
+  records.flatMap(({ hold, input, output, position }) =>
+    (hold ? output : [input, ...output]).map((message) => ({ ...message, position })),
+  );
+
+/** A task with its journals. */
+function historyOf({ broker }, task) {
+  const read = (name) =>
+    broker.records(`${task.id}.${name}`).map(({ data, position }) => ({ ...JSON.parse(data), position }));
+  const records = read('supervisor');
+  const said = records.flatMap(({ output, position }) => output.map((message) => ({ ...message, position })));
+  const assignments = ofType(said, 'assignment').map(({ id, payload }) => {
+    const own = read(id);
+    return { id, role: payload.role, records: own, messages: messagesIn(own) };
+  });
+  const heard = records.filter(({ hold }) => !hold).map(({ input, position }) => ({ ...input, position }));
+  return { ...task, said, heard, assignments, outcome: ofType(said, 'outcome').at(-1)?.payload };
+}
+
+function rebuiltBlackboard({ heard, said }, upTo = Number.POSITIVE_INFINITY) {
+  const board = new Map();
+  for (const { payload, position } of ofType(said, 'entry')) {
+    if (position > upTo) break;
+    const { key, value, version, by, append } = payload;
+    board.set(key, { key, value: append ? [...(board.get(key)?.value ?? []), value] : value, version, by });
+  }
+  for (const { payload } of ofType(heard, 'start')) {
+    for (const [key, value] of [
+      ['task.goal', payload.goal],
+      ['task.input', payload.input ?? null],
+    ])
+      board.set(key, { key, value, version: 1, by: 'supervisor' });
+  }
+  return board;
+}
+
+/** The only reasons for which these workloads may fall short. */
+const SHORTFALLS = /Cancelled|workers in a row died|overloaded|ran out of time|gave no result within|without an answer/;
+
+const TASK_CHECKS = {
+  *'no task hangs'({ isAccepted, isOver, outcome, heard }) {
+    if (isAccepted && !isOver) yield 'its user is still waiting';
+    if (!outcome && ofType(heard, 'start').length > 0) yield 'it started, and has no outcome';
+  },
+
+  *'each run ends once'({ said, heard, outcome, told, isOver, isCancelled }) {
+    const [ends, runs] = [ofType(said, 'outcome').length, 1 + ofType(heard, 'limits').length];
+    if (outcome && ends !== runs) yield `${runs} runs had ${ends} outcomes`;
+    if (isOver && told.status !== outcome?.status) yield `its user was told ${told.status}`;
+    if (isCancelled && outcome?.status !== 'cancelled') yield 'it was cancelled, and went on';
+  },
+
+  *'the result is right'(task, { workload }) {
+    const { status, output, reason, usage } = task.outcome ?? {};
+    if (status && status !== 'succeeded' && !SHORTFALLS.test(reason)) yield `${status}: ${reason}`;
+    if (status !== 'succeeded') return;
+    if (!isEqual(output, workload.output)) yield `its output is ${JSON.stringify(output)}`;
+    const items = rebuiltBlackboard(task).get('items')?.value.toSorted();
+    if (workload.items && !isEqual(items, workload.items)) yield `the list holds ${items}`;
+    const steps = task.assignments.flatMap(({ messages }) => ofType(messages, 'action')).length;
+    if (usage.output_tokens !== steps * 10) yield `${steps} steps were charged ${usage.output_tokens} tokens`;
+  },
+
+  *'every transition is legal'({ said }, { workload }) {
+    let state = null;
+    for (const { from, to } of ofType(said, 'transition').map(({ payload }) => payload)) {
+      if (from !== state || (from !== null && !workload.moves.includes(`${from}>${to}`)))
+        yield `in ${state}, it moved from ${from} to ${to}`;
+      state = to;
+    }
+  },
+
+  *'each message counts once'({ heard, said, assignments }) {
+    const names = (messages) => messages.map(({ idempotency_key, version }) => `${idempotency_key} v${version}`);
+    const ownWords = assignments.map(({ messages }) => messages.filter(({ type }) => type !== 'revoke'));
+    for (const messages of [heard, said, ...ownWords])
+      for (const name of repeated(names(messages))) yield `${name} is journaled twice`;
+  },
+
+  *'nothing comes before its dependencies'({ heard, said, assignments }) {
+    const all = [...heard, ...said, ...assignments.flatMap(({ messages }) => messages)];
+    for (const { id, depends_on, position } of heard) {
+      const early = depends_on.filter((other) => !all.some((some) => some.id === other && some.position <= position));
+      if (early.length > 0) yield `${id} came before ${early}`;
+    }
+  },
+
+  /** A step is made again only if its worker was cut off before it was journaled, and that leaves a record. */
+  *'no journaled step runs again'({ id, assignments }, { scene }) {
+    const CUT_OFF = ['claim', 'expired', 'revoke'];
+    for (const role of new Set(assignments.map(({ role }) => role.model))) {
+      const messages = assignments.filter((some) => some.role.model === role).flatMap((some) => some.messages);
+      const calls = scene.modelCalls.filter((call) => call.task === id && call.role === role).length;
+      const most = ofType(messages, 'action', 'failure', ...CUT_OFF).length;
+      if (calls > most) yield `${role} made ${calls} model calls, and its journals account for ${most}`;
+    }
+    for (const { id: assignment, messages } of assignments) {
+      const results = ofType(messages, 'observation').map(({ step, payload }) => `${step}-${payload.call}`);
+      for (const call of repeated(results)) yield `call ${assignment}-${call} has two results`;
+      for (const [step, action] of ofType(messages, 'action').entries()) {
+        for (const call of action.payload.calls?.keys() ?? []) {
+          const key = `${id}/${assignment}-${step + 1}-${call}`;
+          const result = ofType(messages, 'observation')[results.indexOf(`${step + 1}-${call}`)];
+          const during = messages.filter(
+            ({ position }) => position > action.position && !(position > result?.position),
+          );
+          const runs = scene.toolRuns.filter((run) => run.key === key).length;
+          if (runs > 1 + ofType(during, ...CUT_OFF).length) yield `${key} ran ${runs} times`;
+        }
+      }
+    }
+  },
+
+  *'no external effect runs twice, or unapproved'({ id, said }, { scene }) {
+    const approved = ofType(said, 'decision').filter(({ payload }) => payload.decision === 'approve');
+    const runs = scene.toolRuns.filter(({ tool, key }) => TOOLS[tool] === 'external' && key.startsWith(`${id}/`));
+    for (const [index, { tool, key, position }] of runs.entries()) {
+      const call = key.slice(id.length + 1);
+      const earlier = runs.slice(0, index).filter((run) => run.key === key).length;
+      const given = approved.filter((some) => some.position <= position).map(({ payload }) => payload.question);
+      if (earlier > given.filter((question) => question.startsWith(`${call}-unknown`)).length)
+        yield `${key} ran again, and no person had asked for that`;
+      if (tool === 'pay' && !given.includes(call)) yield `${key} ran without approval`;
+    }
+  },
+
+  *'a healthy worker is not fenced'({ assignments }, { scene }) {
+    for (const { id, records } of assignments) {
+      const sequences = records.filter(({ input }) => input.type === 'claim').map(({ claim }) => claim);
+      for (const sequence of new Set(sequences)) {
+        const claims = sequences.filter((other) => other === sequence).length;
+        if (claims >= scene.broker.mail[sequence - 1].count) yield `${id} was claimed with no redelivery`;
+      }
+    }
+  },
+
+  *'revoked work stops'({ outcome, assignments }) {
+    for (const { id, role, records, messages } of assignments) {
+      const types = records.map(({ input }) => input.type);
+      const after = types.includes('revoke') ? types.slice(types.indexOf('revoke')) : [];
+      if (after.some((type) => type !== 'revoke')) yield `${id} went on after it was revoked`;
+      const isOpen = role.runs !== 'external' && ofType(messages, 'result', 'revoke').length === 0;
+      if (isOpen && outcome && outcome.status !== 'incomplete') yield `${id} is still open`;
+    }
+  },
+
+  *'one answer wins, and its author is told so'({ id, said }, { scene }) {
+    const decisions = ofType(said, 'decision').map(({ payload }) => payload);
+    for (const question of repeated(decisions.map((some) => some.question))) yield `${question} was decided twice`;
+    for (const { question, by, won, refusal } of scene.replies.filter(({ task }) => task === id)) {
+      const stands = decisions.some((some) => some.question === question && some.by === by);
+      if (won && !stands) yield `${by} was told that their answer to ${question} stands`;
+      if (stands && /already|expired/.test(refusal)) yield `${by} won ${question}, and was told: ${refusal}`;
+    }
+  },
+
+  *'only the latest timer fires'({ heard, said }) {
+    for (const { id, payload, position } of ofType(heard, 'timer')) {
+      const latest = ofType(said, 'timer').findLast((some) => some.position < position);
+      if (latest.payload.at !== payload.at) yield `${id} fired after ${latest.id} had replaced it`;
+    }
+  },
+
+  *'views equal a rebuild from the journal'(task, { readings }) {
+    const rebuilt = [...rebuiltBlackboard(task).values()].sort((a, b) => (a.key < b.key ? -1 : 1));
+    for (const reading of readings) {
+      if (!isEqual(reading[task.id] ?? [], rebuilt)) yield `a blackboard holds ${JSON.stringify(reading[task.id])}`;
+      const listed = reading.index?.find(({ task_id }) => task_id === task.id)?.status;
+      if (listed !== task.outcome?.status) yield `it is listed as ${listed}`;
+    }
+    for (const { messages } of task.assignments) {
+      for (const { payload, position } of ofType(messages, 'observation')) {
+        if (payload.tool !== 'read_blackboard' || payload.status !== 'success') continue;
+        const asked = ofType(messages, 'action').findLast((some) => some.position < position);
+        const least = rebuiltBlackboard(task, asked.position).get(payload.data.key)?.version ?? 0;
+        if (payload.data.version < least) yield `a role read version ${payload.data.version} after ${least}`;
+      }
+    }
+  },
+
+  *'budgets hold'({ heard, assignments }, { workload: { limits = {}, width } }) {
+    const most = limits.max_task_steps ?? limits.max_tokens / TOKENS_PER_CALL;
+    const raisedAt = ofType(heard, 'limits')[0]?.position ?? Number.POSITIVE_INFINITY;
+    const actions = assignments.flatMap(({ messages }) => ofType(messages, 'action'));
+    const spent = actions.filter(({ position }) => position < raisedAt).length;
+    if (spent > most + width) yield `${width} workers made ${spent} calls on a budget of ${most}`;
+  },
+
+  *'a thread runs in order'(task, { histories }) {
+    const [start] = ofType(task.heard, 'start');
+    if (!task.options.thread || !start) return;
+    for (const { id, isAccepted, said } of histories.slice(0, histories.indexOf(task))) {
+      if (isAccepted && !(ofType(said, 'outcome')[0]?.position < start.position)) yield `it started before ${id} ended`;
+    }
+  },
+};
+
+export function violationsOf(run) {
+  const { scene, tasks } = run;
+  const histories = tasks.map((task) => historyOf(scene, task));
+  const left = scene.broker.unsettled.map(({ data }) => `no mail is left: ${data.slice(0, 200)}`);
+  return [
+    ...Object.entries(TASK_CHECKS).flatMap(([rule, check]) =>
+      histories.flatMap((task) => [...check(task, { ...run, histories })].map((how) => `${rule}: ${task.id}: ${how}`)),
+    ),
+    ...left,
+    ...scene.errors.map((error) => `nothing throws: ${error}`),
+  ];
+}

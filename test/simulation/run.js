@@ -1,0 +1,86 @@
+/**
+ * Runs seeds, and prints a report as JSON. It exits 1 if a check fails.
+ *
+ *   node test/simulation/run.js 1000 5999             these seeds
+ *   node test/simulation/run.js 42 --trace            one seed, with its journals on standard error
+ *   node test/simulation/run.js 1 2000 --without all  for each safeguard (or one, by name), the first seed that misses it
+ */
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { loadProduct } from './product.js';
+import { SAFEGUARDS } from './safeguards.js';
+import { simulator } from './simulate.js';
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { without: { type: 'string' }, trace: { type: 'boolean' } },
+});
+const [first = 1, last = first] = positionals.map(Number);
+const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
+
+function trace({ log }) {
+  const name = ({ id, type }) => `${type} ${id}`;
+  for (const { position, journal, data } of log) {
+    const { input, output, at, claim, hold } = JSON.parse(data);
+    const what = input ? [at % 1e6, hold, name(input), claim && `#${claim}`, '>', output.map(name).join(', ')] : [data];
+    console.error([position, journal, ...what].filter(Boolean).join(' '));
+  }
+}
+
+async function survey(simulate) {
+  const report = {
+    seeds: seeds.length,
+    failures: [],
+    records: 0,
+    workloads: {},
+    statuses: {},
+    faults: {},
+    digests: [],
+  };
+  const count = (tally, key, more = 1) => Object.assign(tally, { [key]: (tally[key] ?? 0) + more });
+  for (const seed of seeds) {
+    const run = await simulate(seed);
+    const { workload, violations } = run;
+    if (values.trace) trace(run);
+    if (violations.length > 0) report.failures.push({ seed, workload, violations });
+    report.records += run.log.length;
+    report.digests.push(run.digest.slice(0, 12));
+    count(report.workloads, workload);
+    for (const status of run.statuses) count(report.statuses, status);
+    for (const [fault, times] of Object.entries(run.faults)) count(report.faults, fault, times);
+  }
+  return report;
+}
+
+async function firstMiss(simulate, { breaks }) {
+  for (const seed of seeds) {
+    const violation = (await simulate(seed)).violations.find((some) => some.startsWith(breaks));
+    if (violation) return { seed, violation };
+  }
+  return null;
+}
+
+const folder = mkdtempSync(join(tmpdir(), 'loopwright-simulation-'));
+try {
+  symlinkSync(fileURLToPath(new URL('../../node_modules', import.meta.url)), join(folder, 'node_modules'));
+  const product = await loadProduct(folder);
+  const machines = ['one', 'two'].map((name) => product.openViews(join(folder, name)));
+  let report = {};
+  if (values.without) {
+    for (const name of values.without === 'all' ? Object.keys(SAFEGUARDS) : [values.without]) {
+      const safeguard = SAFEGUARDS[name];
+      if (!safeguard) throw new Error(`The safeguards are: ${Object.keys(SAFEGUARDS).join(', ')}`);
+      report[name] = await firstMiss(simulator(await loadProduct(folder, safeguard), machines), safeguard);
+    }
+  } else {
+    report = await survey(simulator(product, machines));
+    process.exitCode = report.failures.length > 0 ? 1 : 0;
+  }
+  console.log(JSON.stringify(report));
+  await Promise.all(machines.map((views) => views.close()));
+} finally {
+  rmSync(folder, { recursive: true, force: true });
+}

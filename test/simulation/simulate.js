@@ -1,0 +1,119 @@
+/** Runs one seed: it picks a workload, a deployment and a mix of faults, heals the world, and checks what happened. */
+import { createHash } from 'node:crypto';
+import { violationsOf } from './checks.js';
+import { answerQuestions, bringTasks, serveExternally } from './people.js';
+import { Scene } from './scene.js';
+import { loopOf, WORKLOADS } from './workloads.js';
+import { World } from './world.js';
+
+/** The highest chance of each fault. A seed leaves some kinds out, since one kind can hide another. */
+export const FAULTS = {
+  crash: 0.03,
+  freeze: 0.03,
+  shutdown: 0.5,
+  outage: 0.02,
+  delay: 0.05,
+  duplicate: 0.3,
+  'late mail': 0.2,
+  'lost acknowledgement': 0.2,
+  'lost heartbeat': 0.5,
+  'lost hint': 1,
+  'lost views': 0.2,
+  'early timer': 0.5,
+  skew: 0.5,
+  'model failure': 0.15,
+};
+
+const STORM_MS = 20_000;
+/** A task that has not ended this long after the last fault has hung. */
+const HEALING_MS = 120_000;
+
+/** The runtime times tools and models with Node's own timers, so those follow the simulated clock too. */
+function takeOverTime(stage) {
+  const { setTimeout: later, clearTimeout: clear } = globalThis;
+  // LMDB renews its snapshot with a timer of no length, which is not the runtime's.
+  globalThis.setTimeout = (action, ms, ...rest) =>
+    ms > 1 && stage.scene?.world.current
+      ? { callOff: stage.scene.world.current.after(ms, action) }
+      : later(action, ms, ...rest);
+  globalThis.clearTimeout = (timer) => (timer?.callOff ? timer.callOff() : clear(timer));
+  performance.now = () => stage.scene?.world.now ?? 0;
+  process.on('unhandledRejection', (error) => stage.scene.complain(error));
+}
+
+const stage = {};
+
+/** `machines` are open LMDB views. Gives the function that runs a seed; one runs at a time. */
+export function simulator(product, machines) {
+  const loops = new Map();
+  if (!stage.isSet) takeOverTime(Object.assign(stage, { isSet: true }));
+
+  function loopsOf(workload) {
+    const define = (limits) => loopOf(product.defineLoop, stage, workload, limits);
+    if (!loops.has(workload))
+      loops.set(workload, { loop: define(workload.limits), raised: workload.raised && define(workload.raised) });
+    return loops.get(workload);
+  }
+
+  return async (seed) => {
+    const world = new World(seed);
+    const [name, workload] = world.pick(Object.entries(WORKLOADS));
+    const { loop, raised } = loopsOf(workload);
+    const scene = new Scene(world, { product, machines });
+    stage.scene = scene;
+    for (const [fault, most] of Object.entries(FAULTS))
+      if (world.random() < 0.7) world.rates[fault] = most * world.random();
+    world.after(STORM_MS, () => {
+      world.rates = {};
+    });
+
+    const thread = world.random() < 0.25 ? 'chat' : undefined;
+    const tasks = ['t1', 't2'].map((id) => ({
+      id,
+      options: { id, goal: `The goal of ${id}`, input: workload.input, thread },
+      cancelAfter: world.random() < 0.2 ? world.between(0, world.pick([100, 5000])) : undefined,
+    }));
+    const roles = workload.roles.filter(({ external }) => !external).map((role) => role.name);
+    const deploy = () => {
+      for (const served of [['supervisor'], ['supervisor'], roles, roles, undefined]) scene.serve(loop, served);
+    };
+    const isHosted = world.random() < 0.2;
+    for (const role of workload.roles) if (role.external) serveExternally(scene, loop.definition.name, role.name);
+    answerQuestions(scene);
+    if (!isHosted) deploy();
+    // After `run`, servers take whatever it left in the mailboxes.
+    void bringTasks(scene, { tasks, loop, raised, isHosted }).then(() => isHosted && deploy());
+    await world.run(STORM_MS + HEALING_MS);
+
+    const readings = machines.map(() => ({}));
+    for (const [index, views] of machines.entries()) void read(scene, product, tasks, views, readings[index]);
+    await world.run(1000);
+
+    const { log, mail, dead } = scene.broker;
+    const history = JSON.stringify([log, mail.map(({ data, count }) => [data, count]), dead, scene.toolRuns]);
+    return {
+      seed,
+      workload: name,
+      violations: violationsOf({ scene, workload, tasks, readings }),
+      faults: world.faults,
+      statuses: tasks.flatMap(({ told }) => told?.status ?? []),
+      log,
+      digest: createHash('sha256').update(history).digest('hex'),
+    };
+  };
+}
+
+/** What a machine's views say at the end: the list of tasks by status, and each task's blackboard. */
+async function read(scene, { readBlackboard, taskIndex }, tasks, views, reading) {
+  const { error } = await scene.command(async (_, core) => {
+    reading.index = await taskIndex(core, {});
+    for (const { id } of tasks) {
+      const [first] = scene.broker.records(`${id}.supervisor`);
+      if (!first) continue;
+      const task = JSON.parse(first.data).input;
+      const keys = await readBlackboard(core, task);
+      reading[id] = await Promise.all(keys.map(({ key }) => readBlackboard(core, task, key)));
+    }
+  }, views);
+  if (error) scene.complain(error);
+}
