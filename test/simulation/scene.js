@@ -90,6 +90,7 @@ export class Scene {
 }
 
 function wipe({ commit, marks, entries, tasks, order }) {
+  if (marks.getKeysCount() === 0) return;
   commit(() => {
     for (const table of [marks, entries, tasks, order]) table.clearSync();
   });

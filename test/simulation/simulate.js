@@ -68,7 +68,7 @@ export function simulator(product, machines) {
     });
 
     const thread = world.random() < 0.25 ? 'chat' : undefined;
-    const tasks = ['t1', 't2'].map((id) => ({
+    const tasks = (thread || world.random() < 0.2 ? ['t1', 't2'] : ['t1']).map((id) => ({
       id,
       options: { id, goal: `The goal of ${id}`, input: workload.input, thread },
       cancelAfter: world.random() < 0.2 ? world.between(0, world.pick([100, 5000])) : undefined,

@@ -45,14 +45,14 @@ export class Host<State> {
     return (await this.#admit(message, claim)) ?? this.#perform();
   }
 
-  /** Stores a record, and says whether it was this writer's turn. */
+  /** Stores a record, and says whether it was this writer's turn. `more` is written before what the record asks for. */
   async append(entry: Entry, more: Outgoing[] = []): Promise<boolean> {
     const journal = this.#journal;
     const before = journal.state;
     const input = this.#duties.redact(entry.input);
     const record = await journal.append({ ...entry, input }, (made, state) => [
-      ...this.#duties.writes(made, state, before),
       ...more,
+      ...this.#duties.writes(made, state, before),
     ]);
     if (!record) return false;
     logRecord(this.#core.log, record);

@@ -79,9 +79,13 @@ export class Supervision {
         return;
       }
       const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
-      if (isDue) await journal.catchUp();
-      else if (!(await this.#hold(turn, message)))
+      if (isDue) {
+        await journal.catchUp();
+        // Whoever released it may have died before sending what it caused, and no other message answers for that.
+        if (isSeen(journal, message)) await turn.host.deliver(message, undefined);
+      } else if (!(await this.#hold(turn, message))) {
         await this.#report(turn, message, await turn.host.deliver(message, claim));
+      }
       await this.#release(turn, isDue ? message : undefined);
     });
   }
@@ -108,8 +112,8 @@ export class Supervision {
   /** Journals a message that has come too early, and says whether it had. */
   async #hold({ journal, host, hosted }: Turn, input: Envelope): Promise<boolean> {
     for (;;) {
-      const isSeen = input.version <= (journal.seen.get(input.idempotency_key)?.version ?? -1);
-      if (isSeen || !isOpen(journal) || (await this.#missing(journal, input)).length === 0) return false;
+      if (isSeen(journal, input) || !isOpen(journal) || (await this.#missing(journal, input)).length === 0)
+        return false;
       if ((await journal.catchUp()).length > 0) continue;
       const at = this.#core.clock.now();
       const data = JSON.stringify(hosted.redactor.value(input));
@@ -182,6 +186,10 @@ export class Supervision {
   #dead({ hosted, subject }: Turn, message: Envelope, reason: string) {
     return deadLetter(this.#core, hosted.redactor, subject, JSON.stringify(message), reason);
   }
+}
+
+function isSeen({ seen }: TaskJournal, { idempotency_key, version }: Envelope): boolean {
+  return version <= (seen.get(idempotency_key)?.version ?? -1);
 }
 
 function isOpen({ state: { context } }: TaskJournal): boolean {

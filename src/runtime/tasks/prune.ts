@@ -14,6 +14,8 @@ import { durationOf } from './arguments.ts';
 import { fromUser } from './submit.ts';
 
 const AT_ONCE = 16;
+/** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
+const TOMBSTONES = ['pruned', 'revoke'];
 
 /** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
 function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Promise<boolean> {
@@ -39,7 +41,7 @@ async function erase(core: Core, { positions, ...entry }: Indexed): Promise<bool
   const own = journals.of(entry.task_id, SUPERVISOR);
   const others = new Set(records.map(({ journal }) => journal).filter((journal) => journal !== own));
   for (const journal of [...others, own]) {
-    const gone = records.filter((record) => record.journal === journal && record.input.type !== 'pruned');
+    const gone = records.filter((record) => record.journal === journal && !TOMBSTONES.includes(record.input.type));
     await bus.erase(
       journal,
       gone.map(({ position }) => position),

@@ -11,6 +11,7 @@ import { clip } from '../../protocol/text.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import type { Hosted } from '../host/hosted.ts';
 import type { Hosting } from '../host/hosting.ts';
+import { indexWrite } from '../host/supervisor-duties.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { TaskOptions } from '../runtime.ts';
 import { checkId, noSuchTask, submissionOf } from './arguments.ts';
@@ -63,7 +64,8 @@ export function enqueue(
   const mail: Outgoing[] = mailed
     ? []
     : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
-  const writes = task.thread === undefined ? mail : [joinThread(hosted.name, task.thread, id), ...mail];
+  // The mail goes first: a task that is listed, or holds a place in its thread, must be sure to start.
+  const writes = task.thread === undefined ? mail : [...mail, joinThread(hosted.name, task.thread, id)];
   return supervision.withJournal(
     id,
     async (journal) => {
@@ -75,8 +77,12 @@ export function enqueue(
       await journal.catchUp();
       const clash = clashWith(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);
-      // Whoever queued it may have died before mailing it.
-      if (journal.state.value === 'queued') await bus.send(mail);
+      const created_at = journal.state.value === 'queued' && journal.state.context.origin?.timestamp;
+      if (created_at) {
+        // Whoever queued it may have died before making its writes.
+        const entry = { task_id: id, loop: hosted.name, created_at, records: journal.length };
+        await bus.send([...writes, indexWrite({ ...entry, status: 'queued' })]);
+      }
       return journal.state;
     },
     { isNew: true },
