@@ -1,0 +1,56 @@
+/** What a fork adds to the record: where it left its original, and what it must not do again. */
+import { z } from 'zod';
+import { Mocks } from './control.ts';
+import { Definition, RoleSpec } from './definition.ts';
+import { RoleUsage } from './outcome.ts';
+import { ToolResult } from './steps.ts';
+import { Budget } from './usage.ts';
+
+/** Set on a fork's assignments: what acts outside the task, beside the calls whose effect says so. */
+export const Guard = z.object({
+  /** Users' tools that took the name of a built-in one. */
+  tools: z.array(z.string()),
+  /** Roles whose command can reach the network, or write outside the task's files. */
+  roles: z.array(z.string()),
+});
+export type Guard = z.infer<typeof Guard>;
+
+/** A call that the original made after the point of the fork. */
+export const Recorded = z.object({
+  tool: z.string(),
+  args: z.unknown(),
+  result: ToolResult,
+  /** Present if it changed the task's files. */
+  files: z.object({ before: z.string().optional(), after: z.string() }).optional(),
+});
+export type Recorded = z.infer<typeof Recorded>;
+
+/** Ends the copied past. The task goes on under this definition. */
+export const Fork = z.object({
+  /** The original, the last message that is shared with it, and when that was journaled. */
+  task_id: z.string(),
+  at: z.string(),
+  cut_at: z.number(),
+  definition: Definition,
+  breaks: z.array(z.string()).optional(),
+  mocks: Mocks.optional(),
+  guard: Guard,
+  recorded: z.array(Recorded),
+  /** What the past cost, by role. */
+  inherited: z.record(z.string(), RoleUsage),
+  /** The assignments that were in the middle of their work. */
+  at_work: z.array(z.string()),
+  /** Envelopes that roles had mailed, and that the supervisor had not yet taken. */
+  unheard: z.array(z.unknown()),
+});
+export type Fork = z.infer<typeof Fork>;
+
+/** An assignment that was open at the point of a fork goes on under these terms. */
+export const Amend = z.object({
+  role: RoleSpec,
+  guard: Guard,
+  mocks: Mocks.optional(),
+  breaks: z.array(z.string()).optional(),
+  budget: Budget.optional(),
+});
+export type Amend = z.infer<typeof Amend>;

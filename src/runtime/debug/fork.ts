@@ -1,0 +1,117 @@
+/** Makes a fork: copies the past into the journals of a new task, and then appends the record that lets it go on. */
+import { z } from 'zod';
+import { misfitOf } from '../../actors/supervisor/fork.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import type { Fork, Guard } from '../../protocol/fork.ts';
+import { isSameJson } from '../../protocol/json.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
+import { journals } from '../../protocol/subjects.ts';
+import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
+import type { Core } from '../core.ts';
+import type { Hosted } from '../host/hosted.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { requireSandbox } from '../host/roster.ts';
+import type { Loop } from '../loop/loop.ts';
+import type { ForkOptions } from '../runtime.ts';
+import { checked, submissionOf } from '../tasks/arguments.ts';
+import { newTaskId } from '../tasks/ids.ts';
+import { runTask } from '../tasks/run.ts';
+import { fromUser } from '../tasks/submit.ts';
+import { storable } from '../tools/result.ts';
+import { readSupervisor, startIn } from '../views/record.ts';
+import { locate, recordsOf, type Scene, sceneOf } from './cast.ts';
+import { type Cut, pastOf, recordedAfter } from './past.ts';
+
+/** No delivery has this sequence, so none answers for a copied record, and its mail is never sent. */
+const NOBODY = 0;
+
+const Point = z.object({ at: z.string('a fork needs "at": the id of the last message that it shares') });
+
+const taken = (id: string) => new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
+
+function guardOf({ tools, roles }: Loop): Guard {
+  const outside = [...roles].filter(([, { command, sandbox }]) => command && (sandbox.network || sandbox.write.length));
+  return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
+}
+
+/** The result is held to the same limits as a tool's. */
+function pinOf(message: Envelope, data: unknown, { redactor }: Hosted): Cut['pin'] {
+  if (data === undefined) return undefined;
+  if (message.type !== 'observation')
+    throw new UsageError(`A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`);
+  const result = storable({ status: 'success', data, error_message: null }, redactor);
+  if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
+  return { data: result.data };
+}
+
+/** Appends in the original's order, and skips what an earlier try, or a rival, has already copied. */
+async function copy({ bus, clock }: Core, id: string, scenes: Scene[]): Promise<void> {
+  const heads = new Map<string, number>();
+  for (const { actor, ...scene } of scenes) {
+    const journal = journals.of(id, actor);
+    const head = heads.get(actor) ?? 0;
+    const record: JournalRecord = { v: 1, nonce: clock.unique(), ...scene, claim: NOBODY };
+    const position = await bus.append(journal, JSON.stringify(record), head);
+    const [there] = position === 'conflict' ? await bus.read(journal, head, 1) : [];
+    if (there && isSameJson(parseRecord(journal, there.data).input, scene.input)) heads.set(actor, there.position);
+    else if (position === 'conflict') throw taken(id);
+    else heads.set(actor, position);
+  }
+}
+
+/** If it is already on record, this only makes sure that its mail was sent. */
+function goOn({ core, supervision }: Hosting, hosted: Hosted, cut: Cut, id: string, payload: Fork): Promise<void> {
+  return supervision.withJournal(cut.task_id, async (journal) => {
+    await journal.catchUp();
+    await supervision
+      .hostOf(journal, hosted)
+      .deliver(fromUser(cut, id, { type: 'fork', payload }, core.clock.now()), undefined);
+  });
+}
+
+/**
+ * Makes the fork for whoever serves the loop, and gives its id. Until its last record is stored the new task takes no
+ * message, and the same call with the same id finishes it.
+ */
+export async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<string> {
+  const { core } = hosting;
+  const hosted = hosting.hosted(loop);
+  const { at } = checked(Point, options ?? {});
+  const records = await recordsOf(core.bus, id);
+  const { index, message } = locate(records, id, at);
+  const start = startIn(records.slice(0, index + 1))?.payload;
+  if (!start) throw new UsageError(`Task "${id}" had not started at ${at}. Fork it at "start" or later.`);
+  if (!start.workspace !== !loop.workspace)
+    throw new UsageError(`Task "${id}" has ${start.workspace ? 'a' : 'no'} workspace, so the loop of its fork must too.`);
+  const given = submissionOf(loop, { goal: start.goal, id: options.id, breaks: options.breaks, mocks: options.mocks });
+
+  const task_id = given.id ?? newTaskId(core.clock);
+  const [first] = await readSupervisor(core.bus, task_id);
+  if (task_id === id) throw taken(id);
+  const trace_id = first?.input.trace_id ?? core.clock.unique();
+  const cut = { from: id, at, index, pin: pinOf(message, options.result, hosted), task_id, trace_id, loop: hosted.name };
+  const original = records.map(sceneOf);
+  const { scenes, cast, ...standing } = pastOf(original, cut);
+  const { task } = cast.supervisor.context;
+  const guard = guardOf(loop);
+  const payload: Fork = {
+    ...{ task_id: id, at, definition: loop.definition, guard, ...standing },
+    breaks: given.breaks,
+    mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
+    recorded: recordedAfter(original, scenes, guard.tools),
+  };
+  const misfit = task && misfitOf(task, payload);
+  if (misfit) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${misfit}.`);
+
+  await copy(core, task_id, scenes);
+  const forks = scenes.filter(({ input }) => input.type === 'fork').length;
+  await goOn(hosting, hosted, cut, `f${forks + 1}`, payload);
+  return task_id;
+}
+
+export async function runFork(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
+  await requireSandbox(hosting.core, hosting.hosted(loop).loop);
+  return runTask(hosting, loop, { id: await forkTask(hosting, loop, id, options), onText: options.onText });
+}

@@ -1,0 +1,118 @@
+/** A task as it stood at one of its messages, rebuilt from its journals. */
+import type { Conversation } from '../../actors/agent/conversation.ts';
+import { requestOf } from '../../actors/agent/request.ts';
+import { conversationOf } from '../../actors/agent/roles.ts';
+import type { Agent } from '../../actors/agent/state.ts';
+import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { envelopesOf } from '../../protocol/record.ts';
+import type { Call, ToolResult } from '../../protocol/steps.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Entry } from '../../protocol/work.ts';
+import { applyWrites } from '../blackboard/entries.ts';
+import type { Core } from '../core.ts';
+import { Cast, locate, recordsOf, type Scene, sceneOf } from './cast.ts';
+
+export interface WorkingMemory {
+  system: string;
+  brief: string;
+  /** Stands for the turns that compaction dropped. */
+  summary: string | null;
+  turns: Conversation['turns'];
+  /** The calls of the step under way, and the results so far. */
+  pending: { calls: Call[]; results: readonly ToolResult[] } | null;
+}
+
+/** An actor takes a message and decides on it in one move, so all of this is as that move left it. */
+export interface Inspection {
+  task_id: string;
+  message: Envelope;
+  /** `supervisor`, or the role whose assignment the message is part of. */
+  actor: string;
+  assignment_id: string | null;
+  step: number | null;
+  /** The state of the actor's machine, such as `thinking`, and that of the loop's statechart. */
+  state: string;
+  flow_state: string | null;
+  working_memory: WorkingMemory | null;
+  blackboard: Entry[];
+  /** The actor's files, and which of them differ from those that the task started with. */
+  files: { tree: string; changed_files: string[] } | null;
+  /** The model call of the message's step, or the next one where the message leads up to a call. */
+  request: ChatRequest | null;
+  reply: AssistantMessage | null;
+}
+
+/** These come before a step. All other messages of an assignment belong to the step before them. */
+const LEAD_UP: Envelope['type'][] = ['assignment', 'evidence', 'check', 'summary', 'amend'];
+
+const isModelCall = ({ input }: Scene) =>
+  input.type === 'action' || (input.type === 'failure' && input.payload.usage !== undefined);
+
+/** `own` are the scenes of one assignment, and `call` the index of the one that the model's reply opens. */
+function exchangeAt(own: Scene[], call: number): Pick<Inspection, 'request' | 'reply'> {
+  const { actor, input } = own[call] ?? {};
+  if (actor === undefined || (input?.type !== 'action' && input?.type !== 'failure'))
+    return { request: null, reply: null };
+  const cast = new Cast();
+  for (const scene of own.slice(0, call)) cast.play(scene);
+  const { agent } = cast.agent(actor).context;
+  const setup = input.payload.setup ?? agent?.setup;
+  return {
+    request: agent && setup ? requestOf(conversationOf(agent), setup) : null,
+    reply: (input.type === 'action' && input.payload.raw) || null,
+  };
+}
+
+function memoryOf(agent: Agent): WorkingMemory {
+  const { system, brief, summary = null, turns } = conversationOf(agent);
+  const { pending } = agent;
+  return {
+    system,
+    brief,
+    summary,
+    turns,
+    pending: pending ? { calls: pending.action.calls, results: pending.results } : null,
+  };
+}
+
+export async function inspect(core: Core, id: string, messageId: string): Promise<Inspection> {
+  const records = await recordsOf(core.bus, id);
+  const { index, message } = locate(records, id, messageId);
+  const scenes = records.map(sceneOf);
+  const past = scenes.slice(0, index + 1);
+  const name = message.type === 'assignment' ? message.id : (past.at(-1)?.actor ?? SUPERVISOR);
+  const own = name === SUPERVISOR ? [] : scenes.filter(({ actor }) => actor === name);
+  const ownPast = past.filter(({ actor }) => actor === name || actor === SUPERVISOR);
+
+  const cast = new Cast();
+  for (const scene of ownPast) cast.play(scene);
+  if (message.type === 'assignment') cast.play({ actor: name, input: message, at: Date.parse(message.timestamp) });
+  const { task } = cast.supervisor.context;
+  const { agent } = cast.agent(name).context;
+
+  const seen = past.filter(({ actor }) => actor === name).length;
+  const call = LEAD_UP.includes(message.type)
+    ? own.findIndex((scene, place) => place >= seen && isModelCall(scene))
+    : own.slice(0, seen).findLastIndex(isModelCall);
+
+  const blackboard = new Map<string, Entry>();
+  applyWrites(
+    past.flatMap((scene) => (scene.actor === SUPERVISOR ? envelopesOf(scene) : [])),
+    blackboard,
+  );
+  const [base, tree] = [task?.start.workspace?.tree, agent?.tree ?? task?.tree];
+  return {
+    task_id: id,
+    message,
+    actor: agent?.role.name ?? SUPERVISOR,
+    assignment_id: agent?.assignment.id ?? null,
+    step: agent ? (message.step ?? agent.step) : null,
+    state: agent ? cast.agent(name).value : cast.supervisor.value,
+    flow_state: task?.stage?.node.name ?? null,
+    working_memory: agent ? memoryOf(agent) : null,
+    blackboard: [...blackboard.values()],
+    files: base && tree ? { tree, changed_files: await (await core.workspaces()).changedFiles(base, tree) } : null,
+    ...exchangeAt(own, call),
+  };
+}

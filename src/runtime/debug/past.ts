@@ -1,0 +1,117 @@
+/** Works out a fork's past: the original's records up to a message, retold as the new task's own. */
+import { actsOutside } from '../../actors/agent/fork.ts';
+import { effectOf } from '../../actors/agent/machine.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import type { Fork, Recorded } from '../../protocol/fork.ts';
+import type { RoleUsage } from '../../protocol/outcome.ts';
+import { envelopesOf } from '../../protocol/record.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
+import { Report } from '../../protocol/work.ts';
+import { Cast, type Scene } from './cast.ts';
+
+export interface Cut {
+  /** The original, the message, and the index of the scene that holds it. */
+  from: string;
+  at: string;
+  index: number;
+  /** What the observation at that message says in the fork. */
+  pin: { data: unknown } | undefined;
+  /** The new task. */
+  task_id: string;
+  trace_id: string;
+  loop: string;
+}
+
+export interface Past extends Pick<Fork, 'cut_at' | 'at_work' | 'unheard' | 'inherited'> {
+  scenes: Scene[];
+  cast: Cast;
+}
+
+const LETTERS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke'];
+
+/** A message's id carries over. Whatever names the task does not. */
+function retold(message: Envelope, { from, at, task_id, trace_id, loop }: Cut): Envelope {
+  const { idempotency_key: key } = message;
+  const idempotency_key = key.startsWith(`${from}/`) ? task_id + key.slice(from.length) : key;
+  const copy = { ...message, task_id, trace_id, idempotency_key };
+  if (copy.type !== 'start') return copy;
+  // It keeps the history that it was given, but takes no turn in the thread.
+  const payload = { ...copy.payload, loop, thread: undefined, copy_of: { task_id: from, at } };
+  return { ...copy, payload, depends_on: [] };
+}
+
+/** An observation that no tool gave is made by the agent itself, from the input that carries the pin. */
+function pinned(input: Envelope, { at, pin }: Cut): Envelope {
+  if (!pin) return input;
+  if (input.id !== at || input.type !== 'observation') return { ...input, pins: { ...input.pins, [at]: pin.data } };
+  const { timed_out: _, cached: __, ...observation } = input.payload;
+  return { ...input, payload: { ...observation, ...pin, status: 'success', error_message: null, pinned: true } };
+}
+
+/** All that the supervisor has been charged, and will be for work that is already done. */
+function inheritedBy(cast: Cast, unheard: Envelope[]): Fork['inherited'] {
+  const { roles, jobs = [] } = cast.supervisor.context.task ?? {};
+  const spent = new Map<string, RoleUsage>(roles);
+  for (const { role, attempt } of jobs.filter((job) => job.attempt?.open)) {
+    const reports = unheard.filter(({ assignment_id }) => assignment_id === attempt?.id).map(({ payload }) => payload);
+    for (const report of [...reports, cast.agent(attempt?.id ?? '').context.agent?.unreported ?? {}]) {
+      const { usage = {}, duration_ms = 0 } = Report.parse(report);
+      const before = spent.get(role.name) ?? { ...NO_USAGE, duration_ms: 0 };
+      spent.set(role.name, { ...addUsage(before, usage), duration_ms: before.duration_ms + duration_ms });
+    }
+  }
+  return Object.fromEntries(spent);
+}
+
+/** The same scenes and cut always give the same past, so a copy that a crash cut short can be finished. */
+export function pastOf(original: Scene[], cut: Cut): Past {
+  const cast = new Cast();
+  const scenes: Scene[] = [];
+  const inFlight = new Map<string, Envelope>();
+  function play(actor: string, input: Envelope, at: number): void {
+    const output = cast.play({ actor, input, at });
+    scenes.push({ actor, at, input, output });
+    inFlight.delete(input.id);
+    const isMail = ({ type, to }: Envelope) => (actor === SUPERVISOR ? LETTERS.includes(type) : to === SUPERVISOR);
+    for (const message of output.filter(isMail)) inFlight.set(message.id, message);
+  }
+
+  for (const [index, { actor, input, at, hold }] of original.slice(0, cut.index + 1).entries()) {
+    if (!hold && input.type !== 'submit') play(actor, retold(index === cut.index ? pinned(input, cut) : input, cut), at);
+  }
+  const cut_at = original[cut.index]?.at ?? 0;
+  const open = (cast.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
+    attempt?.open && role.runs !== 'external' ? attempt.id : [],
+  );
+  // A letter on its way is taken in now, with no effect performed, so that no worker acts before it knows of the fork.
+  for (const letter of [...inFlight.values()].filter(({ from }) => from === SUPERVISOR)) {
+    const { assignment_id = '', type } = letter;
+    if (type === 'revoke' || open.includes(assignment_id)) play(assignment_id, letter, cut_at);
+  }
+  const unheard = [...inFlight.values()].filter(
+    ({ to, assignment_id = '' }) => to === SUPERVISOR && open.includes(assignment_id),
+  );
+  const at_work = open.filter((id) => effectOf(cast.agent(id)) !== undefined);
+  return { scenes, cast, cut_at, at_work, unheard, inherited: inheritedBy(cast, unheard) };
+}
+
+/** The results of what the original did outside the task after the cut, and those that it could itself still reuse. */
+export function recordedAfter(original: Scene[], past: Scene[], replaced: string[]): Recorded[] {
+  const shared = new Set(past.flatMap(envelopesOf).flatMap(({ type, id }) => (type === 'observation' ? id : [])));
+  const cast = new Cast();
+  const recorded: Recorded[] = [];
+  for (const scene of original) {
+    const before = cast.agent(scene.actor).context.agent;
+    cast.play(scene);
+    for (const { id, type, payload } of envelopesOf(scene)) {
+      if (type !== 'observation' || shared.has(id) || (id !== scene.input.id && !payload.reused)) continue;
+      const { tool, status, data, error_message, tree } = payload;
+      const call = before?.pending?.action.calls[payload.call];
+      if (!call || !actsOutside(call, replaced)) continue;
+      const files = tree === undefined ? undefined : { before: before?.tree, after: tree };
+      recorded.push({ tool, args: call.args, result: { status, data, error_message }, files });
+    }
+  }
+  return [...recorded, ...(cast.supervisor.context.task?.fork?.recorded ?? [])];
+}
