@@ -5,12 +5,14 @@ export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
 export type { Usage } from './protocol/usage.ts';
+export type { Inspection } from './runtime/debug/inspect.ts';
 export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './runtime/loop/define.ts';
 export { loadLoop } from './runtime/loop/load.ts';
 export type { Loop, ModelFunction } from './runtime/loop/loop.ts';
 export { openRuntime } from './runtime/open.ts';
 export type {
   AnswerOptions,
+  ForkOptions,
   ListOptions,
   RunOptions,
   Runtime,

@@ -1,8 +1,10 @@
 /** Payloads that come from users. */
+
 import { z } from 'zod';
 import { BOUNDS } from './bounds.ts';
 import { Definition } from './definition.ts';
 import { nestsDeeperThan } from './json.ts';
+import { ToolResult } from './steps.ts';
 import { byteLength } from './text.ts';
 
 const bounded = (what: string, bytes: number) =>
@@ -29,6 +31,10 @@ export const Breakpoint = z
     'a breakpoint is step, reflection, tool:NAME, role:NAME or state:NAME',
   );
 
+/** By tool, the result that stands in for every call to it. */
+export const Mocks = z.record(z.string(), ToolResult);
+export type Mocks = z.infer<typeof Mocks>;
+
 /** A new task, as it is published to `loop.submit.<loop>`. */
 export const Submission = z.object({
   goal: bounded('the goal', BOUNDS.goalBytes),
@@ -36,6 +42,7 @@ export const Submission = z.object({
   id: bounded('the id', BOUNDS.idBytes).optional(),
   thread: bounded('the thread', BOUNDS.idBytes).optional(),
   breaks: z.array(Breakpoint).optional(),
+  mocks: Mocks.optional(),
 });
 export type Submission = z.infer<typeof Submission>;
 
@@ -45,6 +52,7 @@ export const Submit = z.object({
   input: z.unknown().optional(),
   thread: z.string().optional(),
   breaks: z.array(z.string()).optional(),
+  mocks: Mocks.optional(),
 });
 export type Submit = z.infer<typeof Submit>;
 
@@ -53,6 +61,8 @@ export const Start = Submit.extend({
   definition: Definition,
   /** The files, and the folder that they were read from. */
   workspace: z.object({ tree: z.string(), path: z.string() }).optional(),
+  /** In a fork: the task whose records follow, up to this message. */
+  copy_of: z.object({ task_id: z.string(), at: z.string() }).optional(),
   /** Why it cannot run, such as a workspace past a limit. */
   problem: z.string().optional(),
   /** The thread's earlier tasks, oldest first. */

@@ -1,7 +1,9 @@
 /** The one shape of every message, mailed or journaled, and the table of their types. */
+
 import { z } from 'zod';
 import { Answer, Cancel, Feedback, Start, Submit } from './control.ts';
-import { Definition, Limits, RoleSpec } from './definition.ts';
+import { Limits } from './definition.ts';
+import { Amend, Fork } from './fork.ts';
 import { CheckResult, Outcome, Question } from './outcome.ts';
 import { Action, Evidence, Failure, Observation, Summary } from './steps.ts';
 import { Usage } from './usage.ts';
@@ -16,13 +18,7 @@ export const PAYLOADS = {
   limits: Limits,
   // The supervisor's own record.
   start: Start,
-  /** A fork goes on under this definition. */
-  fork: z.object({
-    task_id: z.string(),
-    at: z.string(),
-    definition: Definition,
-    breaks: z.array(z.string()).optional(),
-  }),
+  fork: Fork,
   timer: z.object({ at: z.number() }),
   merge: z.object({
     tree: z.string(),
@@ -44,8 +40,7 @@ export const PAYLOADS = {
   assignment: Assignment,
   resume: Resume,
   revoke: z.object({ reason: z.string() }),
-  /** In a fork, an open assignment goes on as this role. */
-  amend: z.object({ role: RoleSpec, breaks: z.array(z.string()).optional() }),
+  amend: Amend,
   // From a role to the supervisor.
   result: Result,
   note: Note,
@@ -59,7 +54,7 @@ export const PAYLOADS = {
   /** The supervisor has news for the role, which reports to it before its next step. */
   check_in: z.object({}),
   evidence: Evidence,
-  check: CheckResult.extend({ duration_ms: z.number() }),
+  check: CheckResult.extend({ run: z.string().optional(), duration_ms: z.number() }),
   action: Action,
   observation: Observation,
   failure: Failure,
@@ -88,6 +83,8 @@ export const Header = z.object({
   version: z.number().int().nonnegative(),
   assignment_id: z.string().optional(),
   step: z.number().optional(),
+  /** In a fork's past: by id, the data of observations that the agent makes of this message without a tool. */
+  pins: z.record(z.string(), z.unknown()).optional(),
 });
 export type Header = z.infer<typeof Header>;
 

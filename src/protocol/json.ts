@@ -18,3 +18,13 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** Whether two values are the same JSON. The order of keys does not count, nor does a key that is undefined. */
+export function isSameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => isSameJson(item, b[index]));
+  if (!isObject(a) || !isObject(b)) return false;
+  const own = (object: Record<string, unknown>, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
+  return Object.keys({ ...a, ...b }).every((key) => isSameJson(own(a, key), own(b, key)));
+}

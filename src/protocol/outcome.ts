@@ -59,6 +59,8 @@ export const Outcome = z.object({
   roles: z.record(z.string(), RoleUsage),
   /** The git tree of the task's files, if it has a workspace. */
   tree: z.string().optional(),
+  /** A fork: its original, and what their shared past cost. `usage` and `roles` are only what it has spent since. */
+  fork: z.object({ task_id: z.string(), at: z.string(), inherited: Usage }).optional(),
   /** A debate that ended without consensus: each side's last position. */
   dissent: z.array(RoleAnswer).optional(),
 });

@@ -28,6 +28,6 @@ export function parseRecord(journal: string, data: string): JournalRecord {
 }
 
 /** The envelopes of a record, in the order in which they happened. */
-export function envelopesOf(record: JournalRecord): Envelope[] {
+export function envelopesOf(record: Pick<JournalRecord, 'input' | 'output' | 'hold'>): Envelope[] {
   return record.hold ? record.output : [record.input, ...record.output];
 }

@@ -62,6 +62,10 @@ export const Observation = ToolResult.extend({
   tree: z.string().optional(),
   cached: z.literal(true).optional(),
   timed_out: z.literal(true).optional(),
+  /** The tool did not give this result: a mock did, or the original of this fork, or the person who forked it. */
+  mocked: z.literal(true).optional(),
+  reused: z.literal(true).optional(),
+  pinned: z.literal(true).optional(),
 });
 export type Observation = z.infer<typeof Observation>;
 
@@ -90,6 +94,8 @@ export const Failure = z.object({
   retry_after_ms: z.number().optional(),
   /** For `overflow`: the estimate that the next request must stay under. */
   window: z.number().optional(),
+  /** Present when a request was sent, and it differs from that of the step before. */
+  setup: RequestSetup.optional(),
   model: z.string().optional(),
   ...Spent,
 });

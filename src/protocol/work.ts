@@ -1,8 +1,10 @@
 /** Payloads that pass between the supervisor and the roles. */
+
 import { z } from 'zod';
 import { Finding } from './answers.ts';
-import { Answer } from './control.ts';
+import { Answer, Mocks } from './control.ts';
 import { RoleSpec, Strategy } from './definition.ts';
+import { Amend, Guard } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
 import { Budget, Usage } from './usage.ts';
@@ -94,6 +96,8 @@ export const Assignment = z.object({
   /** Whether the loop has long-term memory. */
   recall: z.literal(true).optional(),
   breaks: z.array(z.string()).optional(),
+  mocks: Mocks.optional(),
+  guard: Guard.optional(),
 });
 export type Assignment = z.infer<typeof Assignment>;
 
@@ -143,7 +147,11 @@ export const Entry = z.object({
 export type Entry = z.infer<typeof Entry>;
 
 /** A role needs a person, and waits until all of these are answered. */
-export const Wait = Report.extend({ questions: z.array(Question) });
+export const Wait = Report.extend({
+  questions: z.array(Question),
+  /** In a fork: its one question is about a call that the original may have made, and for which a result may be on record. */
+  repeat: z.object({ approved: z.boolean() }).optional(),
+});
 export type Wait = z.infer<typeof Wait>;
 
 /** A role cannot go on, and waits for the supervisor. */
@@ -163,8 +171,9 @@ export const Resume = z.object({
   budget: Budget,
   /** By question id. */
   answers: z.record(z.string(), Answer).optional(),
-  /** How its note went. */
-  result: ToolResult.optional(),
+  /** How its note went, or in a fork, the recorded result of its call. */
+  result: ToolResult.extend(Observation.pick({ reused: true, tree: true }).shape).optional(),
+  amend: Amend.optional(),
   /** Drop the failed steps from working memory. */
   forget: z.literal(true).optional(),
   instruction: z.string().optional(),

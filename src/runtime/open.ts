@@ -1,10 +1,13 @@
 /** Opens a runtime: its bus and stores, and the methods that use them. */
+
 import { resolve } from 'node:path';
 import { pino } from 'pino';
+import type { Outcome } from '../protocol/outcome.ts';
 import type { Bus } from './bus/bus.ts';
 import { openBus } from './bus/open.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Core } from './core.ts';
+import type { Inspection } from './debug/inspect.ts';
 import { Hosting } from './host/hosting.ts';
 import { ambientSecrets } from './loop/environment.ts';
 import type { Runtime, RuntimeOptions } from './runtime.ts';
@@ -64,6 +67,12 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
 export function runtimeOn(core: Core): Runtime {
   const hosting = new Hosting(core);
   let closing: Promise<void> | undefined;
+  function show(id: string): Promise<Outcome>;
+  function show(id: string, options: { at: string }): Promise<Inspection>;
+  async function show(id: string, options?: { at?: string }) {
+    if (options?.at === undefined) return showTask(core, id);
+    return (await import('./debug/inspect.ts')).inspect(core, id, options.at);
+  }
   return {
     run: (loop, options = {}) => runTask(hosting, loop, options),
     serve: (loop, options = {}) => hosting.serve(loop, options),
@@ -72,10 +81,11 @@ export function runtimeOn(core: Core): Runtime {
       return wait ? waitFor(hosting, outcome.task_id) : outcome;
     },
     wait: (id, options) => waitFor(hosting, id, options?.signal),
-    show: (id) => showTask(core, id),
+    show,
     list: (options = {}) => listTasks(core, options),
     tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
     ...controlsOf(hosting),
+    fork: async (...args) => (await import('./debug/fork.ts')).runFork(hosting, ...args),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
     prune: (options) => pruneTasks(hosting, options),

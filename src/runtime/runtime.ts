@@ -1,7 +1,9 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
+
 import type { Logger } from 'pino';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
+import type { Inspection } from './debug/inspect.ts';
 import type { Loop } from './loop/loop.ts';
 import type { MemoryStore } from './memory/memory.ts';
 
@@ -29,11 +31,20 @@ export interface TaskOptions {
   thread?: string;
   /** `step`, `reflection`, `tool:NAME`, `role:NAME` or `state:NAME`. */
   breaks?: string[];
+  /** By tool, what every call to it returns. The tool does not run, and needs no approval. */
+  mocks?: Record<string, unknown>;
 }
 
 export interface RunOptions extends TaskOptions {
   /** Hears the model's text as it is streamed. */
   onText?(text: StreamedText): void;
+}
+
+export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' | 'onText'> {
+  /** The id of the last message that the fork shares with its original. */
+  at: string;
+  /** Replaces the data of the observation at `at`. */
+  result?: unknown;
 }
 
 export interface StreamedText {
@@ -99,6 +110,8 @@ export interface Runtime {
   wait(id: string, options?: { signal?: AbortSignal }): Promise<Outcome>;
 
   show(id: string): Promise<Outcome>;
+  /** The task as it stood at one of its messages. */
+  show(id: string, options: { at: string }): Promise<Inspection>;
   /** Newest first. */
   list(options?: ListOptions): Promise<Outcome[]>;
   /** A task's messages from its start, then live. Without an id, all tasks' from now. */
@@ -110,6 +123,9 @@ export interface Runtime {
   continue(id: string): Promise<Outcome>;
   feedback(id: string, text: string, options?: { by?: string }): Promise<Outcome>;
   cancel(id: string, options?: { by?: string }): Promise<Outcome>;
+
+  /** Runs a new task that shares this one's past up to a message, and goes on under `loop`. Resolves as `run` does. */
+  fork(loop: Loop, id: string, options: ForkOptions): Promise<Outcome>;
 
   /** The task's changes, as a patch that `git apply` takes. */
   diff(id: string, options?: { binary?: boolean }): Promise<Buffer>;

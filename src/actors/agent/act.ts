@@ -1,7 +1,9 @@
-/** The gates that a call passes before it runs: breakpoints, approval, doubt, and the tools that are not the worker's. */
+/** The gates that a call passes before it runs: breakpoints, mocks, approval, doubt, and the tools that are not the worker's. */
+import type { Answer } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
-import type { Call, ToolResult } from '../../protocol/steps.ts';
+import type { Call, Observation, ToolResult } from '../../protocol/steps.ts';
+import { actsOutside } from './fork.ts';
 import { currentCall, observe, versionKey } from './observe.ts';
 import { type Agent, emit, type Pending, report } from './state.ts';
 
@@ -23,9 +25,11 @@ const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, err
 const failed = (error_message: string): ToolResult => ({ status: 'error', data: null, error_message });
 
 /** Gives the current call a result without running it. */
-export function settle(agent: Agent, result: ToolResult, byPerson = false): void {
+export function settle(agent: Agent, given: ToolResult & Partial<Observation>, byPerson = false): void {
   const call = currentCall(agent);
   if (!agent.pending || !call) return;
+  const pin = agent.pins?.[`${agent.assignment.id}.${agent.sequence + 1}`];
+  const result = pin === undefined ? given : { ...given, ...succeeded(pin), pinned: true as const };
   const payload = { tool: call.tool, call: agent.pending.results.length, ...result, duration_ms: 0 };
   emit(agent, { type: 'observation', payload });
   observe(agent, payload, byPerson);
@@ -48,18 +52,34 @@ const breakpoint: Gate = (agent, { tool, args }) => {
   return true;
 };
 
+const mockOf = ({ mocks }: Agent, tool: string) => (mocks && Object.hasOwn(mocks, tool) ? mocks[tool] : undefined);
+
+const mock: Gate = (agent, { tool }) => {
+  const result = mockOf(agent, tool);
+  if (result) settle(agent, { ...result, mocked: true });
+  return result !== undefined;
+};
+
+function deny(agent: Agent, { by, text }: Answer): void {
+  const why = by === 'timeout' ? 'nobody approved it in time' : 'a person rejected it';
+  settle(agent, failed(`Denied, and not run: ${why}.${text ? ` They said: ${text}` : ''}`), true);
+}
+
+const REUSE = ' This is a fork: if the original made the same call, its result is reused and nothing runs.';
+
 const approval: Gate = (agent, call, { action, results }) => {
   const answer = agent.answers[callId(agent)];
   if (!call.needs_approval || answer?.decision === 'approve') return false;
   if (answer) {
-    const why = answer.by === 'timeout' ? 'nobody approved it in time' : 'a person rejected it';
-    settle(agent, failed(`Denied, and not run: ${why}.${answer.text ? ` They said: ${answer.text}` : ''}`), true);
+    deny(agent, answer);
     return true;
   }
-  const questions = action.calls.flatMap(({ tool, args, needs_approval }, position): Question[] => {
+  const questions = action.calls.flatMap((other, position): Question[] => {
+    const { tool, args, needs_approval } = other;
     const id = callId(agent, position);
-    if (position < results.length || !needs_approval) return [];
-    return [{ id, kind: 'approval', text: `May ${agent.role.name} call ${tool}?`, tool, args }];
+    if (position < results.length || !needs_approval || agent.answers[id] || mockOf(agent, tool)) return [];
+    const remark = agent.guard && actsOutside(other, agent.guard.tools) ? REUSE : '';
+    return [{ id, kind: 'approval', text: `May ${agent.role.name} call ${tool}?${remark}`, tool, args }];
   });
   ask(agent, questions);
   return true;
@@ -80,6 +100,20 @@ const doubt: Gate = (agent, { tool, args }, { doubts }) => {
     const message = 'The call was cut off and its outcome is unknown. A person chose not to run it again.';
     settle(agent, failed(message), true);
   }
+  return true;
+};
+
+/** Only the supervisor can tell whether a recorded result is still unused, so it is asked first. */
+const repeat: Gate = (agent, call) => {
+  if (!agent.guard || !actsOutside(call, agent.guard.tools)) return false;
+  const { tool, args, needs_approval: approved = false } = call;
+  const id = `${callId(agent)}-fork`;
+  const answer = agent.answers[id];
+  if (answer?.decision === 'approve') return false;
+  const text = `This is a fork, and the original has no result for this call. May ${agent.role.name} call ${tool} for real?`;
+  const questions: Question[] = [{ id, kind: 'approval', text, tool, args }];
+  if (answer) deny(agent, answer);
+  else report(agent, (spent) => ({ type: 'wait', payload: { questions, repeat: { approved }, ...spent } }));
   return true;
 };
 
@@ -112,7 +146,7 @@ const dispatch: Gate = (agent, { tool }) => {
   return tool === 'dispatch';
 };
 
-const GATES = [malformed, breakpoint, approval, doubt, askHuman, writeBlackboard, dispatch];
+const GATES = [malformed, breakpoint, mock, approval, doubt, repeat, askHuman, writeBlackboard, dispatch];
 
 /** Whether something other than running it became of the call. */
 export function intercept(agent: Agent, call: Call, pending: Pending): boolean {

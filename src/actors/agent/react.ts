@@ -1,9 +1,11 @@
 /** An agent's answer to each message, and the moves that it then makes without any effect. */
+
 import type { Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../actor.ts';
 import { distilByRule } from '../memory/memory.ts';
 import { reviewOfChecks } from '../validator/validator.ts';
 import { ask, intercept, settle } from './act.ts';
+import { amend, holdCommand } from './fork.ts';
 import { currentCall, endStep, observe } from './observe.ts';
 import { lookupsOf, openingOf } from './roles.ts';
 import { type Agent, finish, NO_STREAKS, spend } from './state.ts';
@@ -20,6 +22,7 @@ export function nextCheck({ role, checks }: Agent): string | undefined {
 export function react(before: Agent, event: Arrival): Agent {
   const isOwn = event.id === `${before.assignment.id}.${before.sequence + 1}`;
   const agent = { ...before, sequence: before.sequence + Number(isOwn), cause: event.id, at: event.at, outbox: [] };
+  agent.pins = event.pins;
   take(agent, event);
   while (agent.standing === 'active' && moveOn(agent));
   return agent;
@@ -54,6 +57,7 @@ function take(agent: Agent, event: Arrival): void {
       finish(agent, { output: agent.distilled?.output ?? null });
       break;
     case 'resume':
+      if (event.payload.amend) amend(agent, event.payload.amend);
       resume(agent, event.payload);
       break;
     case 'claim':
@@ -72,9 +76,7 @@ function take(agent: Agent, event: Arrival): void {
       ask(agent, []);
       break;
     case 'amend':
-      agent.role = event.payload.role;
-      agent.breaks = event.payload.breaks ?? [];
-      agent.opening = undefined;
+      amend(agent, event.payload);
       break;
     case 'revoke':
       agent.standing = 'closed';
@@ -141,7 +143,7 @@ function prepareToThink(agent: Agent): boolean {
   agent.opening ??= openingOf(agent);
   if (outOfTime(agent) || (agent.role.runs === 'model' && raiseLimit(agent))) return true;
   const id = `${agent.assignment.id}-${agent.step + 1}-break`;
-  if (!agent.breaks.includes('step') || agent.answers[id]) return false;
+  if (!agent.breaks.includes('step') || agent.answers[id]) return holdCommand(agent);
   ask(agent, [{ id, kind: 'breakpoint', text: `Paused before step ${agent.step + 1} of ${agent.role.name}` }]);
   return true;
 }

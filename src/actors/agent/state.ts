@@ -1,8 +1,10 @@
 /** What an agent knows of its assignment, and how it speaks. Handlers change a shallow copy, and replace what is nested. */
+
 import type { RequestSetup } from '../../protocol/chat.ts';
-import type { Answer } from '../../protocol/control.ts';
+import type { Answer, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
+import type { Guard } from '../../protocol/fork.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
 import type { Action, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
@@ -30,6 +32,11 @@ export interface Agent {
   assignment: Envelope<'assignment'>;
   role: RoleSpec;
   breaks: readonly string[];
+  mocks?: Mocks;
+  /** Set in a fork. */
+  guard?: Guard;
+  /** Those of the message in hand. */
+  pins?: Envelope['pins'];
   budget: Budget;
   standing: 'active' | 'waiting' | 'closed';
 
@@ -77,11 +84,13 @@ const NOTHING_SPENT = { usage: NO_USAGE, steps: 0, duration_ms: 0 };
 export const NO_STREAKS = { failures: 0, invalid: 0, errors: 0, claims: 0 };
 
 export function newAgent(assignment: Arrival<'assignment'>): Agent {
-  const { role, breaks = [], budget, tree } = assignment.payload;
+  const { role, breaks = [], budget, tree, mocks, guard } = assignment.payload;
   return {
     assignment,
     role,
     breaks,
+    mocks,
+    guard,
     budget,
     standing: 'active',
     checks: [],

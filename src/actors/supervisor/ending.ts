@@ -1,10 +1,12 @@
 /** How a task ends: its work is stopped, its outcome is journaled, and the memory role is set to learn from it. */
+
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../agent/sections.ts';
 import { MEMORY_STEPS } from '../memory/memory.ts';
 import { exhaustion } from './budget.ts';
+import { spendingOf } from './fork.ts';
 import { assign, revoke } from './jobs.ts';
 import { close } from './questions.ts';
 import { bestRound, outputOf } from './rounds.ts';
@@ -48,8 +50,7 @@ export function outcomeOf(task: Task, status: Status): Outcome {
     changed_files: changedFiles,
     verdicts: task.rounds.flatMap(({ verdicts }) => verdicts),
     questions,
-    usage: task.usage,
-    roles: Object.fromEntries(task.roles),
+    ...spendingOf(task),
     ...(tree !== undefined && { tree }),
     ...(dissents && { dissent: [...(task.rounds.at(-1) ?? task).answers] }),
   };
@@ -58,7 +59,8 @@ export function outcomeOf(task: Task, status: Status): Outcome {
 export function conclude(task: Task, ending: Ending): void {
   task.outcome = outcomeOf(task, ending.status);
   emit(task, { type: 'outcome', payload: task.outcome }, { to: USER });
-  if (ending.status !== 'cancelled') distil(task, task.outcome);
+  // What rests on made-up results must teach nothing, and what a fork shares has been learnt already.
+  if (ending.status !== 'cancelled' && !task.fork && !task.start.mocks) distil(task, task.outcome);
 }
 
 function distil(task: Task, { status, reason, output }: Outcome): void {

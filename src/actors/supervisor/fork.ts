@@ -57,7 +57,12 @@ function adopt(task: Task, { definition }: Fork): void {
   task.limits = definition.limits;
   task.spawned = task.spawned.map(renewed);
   const { stage, move, lastWork } = task;
-  if (stage) task.stage = { ...stage, node: task.chart.nodes.get(stage.node.name) ?? stage.node, orders: stage.orders.map(order) };
+  if (stage)
+    task.stage = {
+      ...stage,
+      node: task.chart.nodes.get(stage.node.name) ?? stage.node,
+      orders: stage.orders.map(order),
+    };
   if (move?.orders) task.move = { ...move, orders: move.orders.map(order) };
   if (lastWork) task.lastWork = { ...lastWork, orders: lastWork.orders.map(order) };
   for (const job of task.jobs) {

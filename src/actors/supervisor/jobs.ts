@@ -1,9 +1,11 @@
 /** Jobs, and the letters that start, wake and stop their assignments. */
+
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Header } from '../../protocol/envelope.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import { contextFor, hearsGuidance, inputFor } from './briefing.ts';
+import { takeAmendment, termsOf } from './fork.ts';
 import { emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
 
 export function addJob(task: Task, order: Order, slot: number): Job {
@@ -60,7 +62,11 @@ export function launch(task: Task, job: Job, budget: Budget): void {
     const news = hearsGuidance(job) ? task.guidance.slice(job.heard) : [];
     const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
     const changes = { ...(instruction && { instruction }), ...(model !== job.model && { model }) };
-    emit(task, { type: 'resume', payload: { ...resume, ...changes, ...breaks, budget } }, letterTo(job));
+    emit(
+      task,
+      { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...takeAmendment(task, job), budget } },
+      letterTo(job),
+    );
   } else {
     if (resume.instruction)
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
@@ -76,6 +82,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
       ...(tree !== undefined && { tree, base_tree: task.start.workspace?.tree }),
       ...(roleOfKind(task, 'memory') && { recall: true as const }),
       ...breaks,
+      ...termsOf(task),
     };
     job.attempt = assign(task, work, job.attempt);
   }

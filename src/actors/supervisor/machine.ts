@@ -1,4 +1,5 @@
 /** The life of a task. Each state lists the messages that it takes; the flow within `running` is the loop's statechart. */
+
 import { assign, initialTransition, type SnapshotFrom, setup, transition } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
@@ -6,6 +7,7 @@ import { NO_USAGE } from '../../protocol/usage.ts';
 import type { Actor, Arrival } from '../actor.ts';
 import { isWaiting, needsMerge } from './advance.ts';
 import { outcomeOf } from './ending.ts';
+import { halfForked } from './fork.ts';
 import { objectionTo, react } from './react.ts';
 import { address, newTask, type Task } from './state.ts';
 
@@ -23,8 +25,8 @@ const when =
     context.task !== undefined && holds(context.task);
 
 const REACT = { target: '#supervisor.deciding', actions: 'react' } as const;
-/** A memory role, a fenced worker and the user can all speak after the end. */
-const ANY_TIME = { result: REACT, late: REACT, feedback: REACT };
+/** A memory role, a fenced worker and the user can all speak after the end, and a fork can begin there. */
+const ANY_TIME = { result: REACT, late: REACT, feedback: REACT, fork: REACT };
 const REPORTS = { ...ANY_TIME, note: REACT, wait: REACT, trouble: REACT };
 const LIVE = { ...REPORTS, answer: REACT, timer: REACT, cancel: REACT };
 
@@ -33,6 +35,8 @@ export const supervisorMachine = setup({
   actions: {
     enqueue: assign(({ event }) => (event.type === 'submit' ? { origin: event } : {})),
     react: assign(({ context: { origin, task }, event }) => {
+      if (event.type === 'fork' && origin && task)
+        return { origin: { ...origin, timestamp: event.timestamp }, task: react(task, event) };
       if (event.type !== 'start') return { task: task && react(task, event) };
       return { origin: origin ?? event, task: react(newTask(event, (origin ?? event).timestamp), event) };
     }),
@@ -119,6 +123,8 @@ export const supervisorActor: Actor<SupervisorState> = {
   initial: initialTransition(supervisorMachine)[0],
   objection(state, arrival) {
     const { task } = state.context;
+    const unmade = task && arrival.type !== 'fork' && halfForked(task);
+    if (unmade) return { reason: unmade };
     const objection = task && objectionTo(task, arrival);
     if (objection || state.can(arrival)) return objection;
     return arrival.type === 'timer' ? { reason: standing(state), stale: true } : { reason: standing(state) };

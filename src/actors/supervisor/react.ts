@@ -1,9 +1,11 @@
 /** The supervisor's answer to each message about a task that has started, and its reasons for refusing one. */
+
 import type { Limits } from '../../protocol/definition.ts';
 import type { Arrival, Objection } from '../actor.ts';
 import { advance } from './advance.ts';
 import { takeAnswer } from './answers.ts';
 import { end } from './ending.ts';
+import { takeFork } from './fork.ts';
 import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { reportObjection, takeLate, takeReport } from './reports.ts';
@@ -80,8 +82,16 @@ function take(task: Task, event: Arrival): void {
       end(task, { status: 'cancelled', reason: `Cancelled${event.payload.by ? ` by ${event.payload.by}` : ''}.` });
       break;
     case 'limits':
-      Object.assign(task, { limits: event.payload, ending: undefined, outcome: undefined, timer: undefined });
-      for (const job of task.jobs) if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
+      carryOn(task, event.payload);
+      break;
+    case 'fork':
+      if (lifts(task, event.payload.definition.limits)) carryOn(task, event.payload.definition.limits);
+      takeFork(task, event);
       break;
   }
+}
+
+function carryOn(task: Task, limits: Limits): void {
+  Object.assign(task, { limits, ending: undefined, outcome: undefined, timer: undefined });
+  for (const job of task.jobs) if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
 }

@@ -1,8 +1,10 @@
 /** Messages from roles: which job each is about, and what it does to that job. */
+
 import type { Arrival, Objection } from '../actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
 import { charge, deadlineOf } from './budget.ts';
+import { questionsToAsk } from './fork.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { takeAdvice } from './recovery/reflect.ts';
@@ -61,8 +63,9 @@ export function takeReport(task: Task, report: Report): void {
   if (report.type === 'note') {
     job.resume = { result: applyNote(task, report.payload, role.name, job) };
   } else if (report.type === 'wait') {
-    for (const question of report.payload.questions) ask(task, { about: 'job', id: job.id }, question, job.attempt.id);
-    if (report.payload.questions.length > 0) job.phase = 'asking';
+    const questions = questionsToAsk(task, job, report.payload);
+    for (const question of questions) ask(task, { about: 'job', id: job.id }, question, job.attempt.id);
+    if (questions.length > 0) job.phase = 'asking';
   } else if (report.type === 'result') {
     if (job.advises === undefined) takeResult(task, job, report.payload);
     else takeAdvice(task, job, { answer: parsedAnswer(role, report.payload.output) });

@@ -1,4 +1,5 @@
 /** What the supervisor knows of a task. Handlers change a draft: its jobs and incidents are copies, all else is replaced. */
+
 import type { Answer, Start } from '../../protocol/control.ts';
 import type { Definition, Limits, RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope, Header } from '../../protocol/envelope.ts';
@@ -11,6 +12,7 @@ import { NO_ROUNDS, type RoundWatch } from '../stuck/rounds.ts';
 import type { Blackboard } from './blackboard.ts';
 import { type Chart, chartOf } from './flow/chart.ts';
 import type { Node } from './flow/nodes.ts';
+import type { Forked } from './fork.ts';
 
 /** A piece of work that a state asks for. */
 export interface Order {
@@ -137,6 +139,7 @@ export interface Task {
   chart: Chart;
   limits: Limits;
   breaks: readonly string[];
+  fork?: Forked;
 
   stage?: StageRun;
   /** A move that is decided and not yet made. */

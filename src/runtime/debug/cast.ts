@@ -15,10 +15,10 @@ export type Scene = Pick<JournalRecord, 'at' | 'input' | 'output' | 'hold'> & { 
 
 export class Cast {
   supervisor: SupervisorState = supervisorActor.initial;
-  readonly agents = new Map<string, AgentState>();
+  readonly #agents = new Map<string, AgentState>();
 
   agent(id: string): AgentState {
-    return this.agents.get(id) ?? agentActor.initial;
+    return this.#agents.get(id) ?? agentActor.initial;
   }
 
   /** Gives the input to its actor, and gives what that decides. */
@@ -31,7 +31,7 @@ export class Cast {
       return output;
     }
     const { state, output } = agentActor.step(this.agent(actor), arrival);
-    this.agents.set(actor, state);
+    this.#agents.set(actor, state);
     return output;
   }
 }

@@ -29,7 +29,8 @@ const NOBODY = 0;
 
 const Point = z.object({ at: z.string('a fork needs "at": the id of the last message that it shares') });
 
-const taken = (id: string) => new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
+const taken = (id: string) =>
+  new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
 
 function guardOf({ tools, roles }: Loop): Guard {
   const outside = [...roles].filter(([, { command, sandbox }]) => command && (sandbox.network || sandbox.write.length));
@@ -40,7 +41,9 @@ function guardOf({ tools, roles }: Loop): Guard {
 function pinOf(message: Envelope, data: unknown, { redactor }: Hosted): Cut['pin'] {
   if (data === undefined) return undefined;
   if (message.type !== 'observation')
-    throw new UsageError(`A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`);
+    throw new UsageError(
+      `A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`,
+    );
   const result = storable({ status: 'success', data, error_message: null }, redactor);
   if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
   return { data: result.data };
@@ -84,14 +87,24 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   const start = startIn(records.slice(0, index + 1))?.payload;
   if (!start) throw new UsageError(`Task "${id}" had not started at ${at}. Fork it at "start" or later.`);
   if (!start.workspace !== !loop.workspace)
-    throw new UsageError(`Task "${id}" has ${start.workspace ? 'a' : 'no'} workspace, so the loop of its fork must too.`);
+    throw new UsageError(
+      `Task "${id}" has ${start.workspace ? 'a' : 'no'} workspace, so the loop of its fork must too.`,
+    );
   const given = submissionOf(loop, { goal: start.goal, id: options.id, breaks: options.breaks, mocks: options.mocks });
 
   const task_id = given.id ?? newTaskId(core.clock);
   const [first] = await readSupervisor(core.bus, task_id);
   if (task_id === id) throw taken(id);
   const trace_id = first?.input.trace_id ?? core.clock.unique();
-  const cut = { from: id, at, index, pin: pinOf(message, options.result, hosted), task_id, trace_id, loop: hosted.name };
+  const cut = {
+    from: id,
+    at,
+    index,
+    pin: pinOf(message, options.result, hosted),
+    task_id,
+    trace_id,
+    loop: hosted.name,
+  };
   const original = records.map(sceneOf);
   const { scenes, cast, ...standing } = pastOf(original, cut);
   const { task } = cast.supervisor.context;

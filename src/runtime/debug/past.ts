@@ -78,7 +78,8 @@ export function pastOf(original: Scene[], cut: Cut): Past {
   }
 
   for (const [index, { actor, input, at, hold }] of original.slice(0, cut.index + 1).entries()) {
-    if (!hold && input.type !== 'submit') play(actor, retold(index === cut.index ? pinned(input, cut) : input, cut), at);
+    if (!hold && input.type !== 'submit')
+      play(actor, retold(index === cut.index ? pinned(input, cut) : input, cut), at);
   }
   const cut_at = original[cut.index]?.at ?? 0;
   const open = (cast.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>

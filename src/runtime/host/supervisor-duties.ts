@@ -5,17 +5,23 @@ import type { Task } from '../../actors/supervisor/state.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { IndexEntry, Outcome } from '../../protocol/outcome.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
-import { hints, journals } from '../../protocol/subjects.ts';
+import { hints, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
 import type { Duties } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import type { Journal } from './journal.ts';
 
+const mailTo = (loop: string, role: string, message: unknown): Outgoing => ({
+  kind: 'mail',
+  mailbox: { kind: 'inbox', loop, role },
+  data: JSON.stringify(message),
+});
+
 function route({ clock }: Core, loop: string, message: Envelope, at: number): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
   if (type === 'assignment' || type === 'resume' || type === 'amend') {
-    return [{ kind: 'mail', mailbox: { kind: 'inbox', loop, role: to }, data: JSON.stringify(message) }];
+    return [mailTo(loop, to, message)];
   }
   if (type === 'timer')
     return [{ kind: 'timer', loop, task: task_id, at: message.payload.at, data: JSON.stringify(message) }];
@@ -65,14 +71,15 @@ export function supervisorDuties(
     exclusive: false,
     redact: (value) => hosted?.redactor.value(value) ?? value,
 
-    writes({ output, at }, state, before) {
+    writes({ input, output, at }, state, before) {
       const { origin, task } = state.context;
       const status = statusOf(state);
       if (!origin || !status) return [];
       const { loop } = origin.payload;
       const routed = output.flatMap((message) => route(core, loop, message, at));
+      if (input.type === 'fork') routed.push(...input.payload.unheard.map((mail) => mailTo(loop, SUPERVISOR, mail)));
       const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
-      if (before && statusOf(before) === status) return writes;
+      if (before && statusOf(before) === status && input.type !== 'fork') return writes;
       const records = journal.length + (before ? 1 : 0);
       if (state.value === 'ended' && task?.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });
       return [indexWrite({ task_id: origin.task_id, loop, created_at: origin.timestamp, status, records }), ...writes];

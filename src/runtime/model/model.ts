@@ -75,7 +75,7 @@ export class Model {
     const usage = { ...usageOf(completion, draft.size.total, this.config.price), model_calls: calls };
     const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
     const read = 'cause' in completion ? this.#problemOf(completion, draft) : this.#read(completion, prompt, draft);
-    if ('kind' in read) return { type: 'failure', payload: { ...read, ...spent } };
+    if ('kind' in read) return { type: 'failure', payload: { ...read, setup: draft.setup, ...spent } };
     return { type: 'action', payload: { ...read, setup: draft.setup, ...spent } };
   }
 

@@ -1,14 +1,18 @@
 /** Checks what callers pass to the runtime's methods. */
+
 import type { z } from 'zod';
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import { Submission } from '../../protocol/control.ts';
+import { type Mocks, Submission } from '../../protocol/control.ts';
 import { parseDuration } from '../../protocol/duration.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { isObject } from '../../protocol/json.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { TaskOptions } from '../runtime.ts';
+import { redactor } from '../secrets.ts';
+import { asResult, storable } from '../tools/result.ts';
 
 export function durationOf(what: string, text: string): number {
   const ms = parseDuration(String(text));
@@ -48,10 +52,23 @@ export function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
   }
 }
 
+/** A mock that names no tool would let the real one run. Each value is read as if the tool had returned it. */
+function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
+  if (!isObject(mocks))
+    throw new UsageError('Mocks must be an object with a result for each tool, such as {"send": "ok"}.');
+  const results = Object.entries(mocks).map(([tool, value]) => {
+    if (tool === 'dispatch' || !definition.roles.some(({ tools }) => lists(tools, tool)) || tool.endsWith('.*'))
+      throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
+    if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
+    return [tool, storable(asResult(value), redactor(secrets))] as const;
+  });
+  return Object.fromEntries(results);
+}
+
 /** `goal` stands in where the options give none. The input comes back as plain JSON, as it will be read later. */
 export function submissionOf(
   loop: Loop,
-  { goal: given, input, id, thread, breaks }: TaskOptions,
+  { goal: given, input, id, thread, breaks, mocks }: TaskOptions,
   goal = loop.task,
 ): Submission {
   if ((given ?? goal) === undefined) throw new UsageError('The task has no goal. Give one, or set "task" in the loop.');
@@ -62,6 +79,7 @@ export function submissionOf(
       id,
       thread,
       breaks: breaks?.length ? breaks : undefined,
+      mocks: mocks === undefined ? undefined : mocksOf(loop, mocks),
     });
     checkBreaks(loop, submission.breaks);
     return input === undefined ? submission : { ...submission, input: JSON.parse(JSON.stringify(input)) };

@@ -66,7 +66,7 @@ export async function startTask(
   await supervision.withJournal(
     id,
     async (journal) => {
-      await supervision.hostOf(journal, hosted).deliver(start, claim);
+      await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
       // Another process may have taken the id meanwhile.
       const clash = clashWith(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);

@@ -3,7 +3,7 @@ import { Review } from '../../protocol/answers.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { RoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
-import type { TaskRecord } from './record.ts';
+import { sinceFork, type TaskRecord } from './record.ts';
 import { spentOn } from './show.ts';
 
 /** `cache_hits` counts the tool calls that were answered from the cache. */
@@ -143,7 +143,7 @@ function largeModelsOnTrivialWork(charges: Charge[], { roles, models }: Omit<Cos
 export function costReport({ messages }: TaskRecord): CostReport {
   const definition = messages.findLast((message) => message.type === 'start' || message.type === 'fork')?.payload
     .definition;
-  const charges = chargesOf(messages);
+  const charges = chargesOf(sinceFork(messages));
   const byModel = groups(charges, ({ model }) => model).map(([alias, calls]) => {
     const { cache_hits: _, ...spent } = sum(calls);
     return [alias, { model: definition?.models[alias]?.model ?? null, ...spent }] as const;

@@ -53,6 +53,11 @@ export async function readTask(bus: Bus, id: string): Promise<TaskRecord> {
   return { records, messages: records.flatMap(newMessagesIn), start: startIn(own) };
 }
 
+/** A fork's own messages, without the past that it shares. Of any other task, all. */
+export function sinceFork(messages: Envelope[]): Envelope[] {
+  return messages.slice(messages.findLastIndex(({ type }) => type === 'fork') + 1);
+}
+
 /** From the supervisor's records. */
 export function stateIn(records: JournalRecord[]): SupervisorState {
   return records.reduce((state, record) => applyRecord(supervisorActor, state, record), supervisorActor.initial);
@@ -64,7 +69,7 @@ const recordedOutcome = (record: JournalRecord | undefined) =>
 /** A task that has ended is shown as it was recorded, whatever a later release would decide. */
 export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
   const last = records.findLast(
-    (record) => recordedOutcome(record) || record.input.type === 'limits' || record.input.type === 'pruned',
+    (record) => recordedOutcome(record) || ['limits', 'fork', 'pruned'].includes(record.input.type),
   );
   return recordedOutcome(last) ?? currentOutcome(stateIn(records));
 }

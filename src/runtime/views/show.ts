@@ -1,4 +1,5 @@
 /** Where a task stands, what it has cost so far, and what it waits for. */
+import { halfForked } from '../../actors/supervisor/fork.ts';
 import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
@@ -10,7 +11,7 @@ import type { Bus } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
 import { noSuchTask } from '../tasks/arguments.ts';
 import { placeInThread } from '../tasks/thread.ts';
-import { readOutcome, readSupervisor, readTask, stateIn } from './record.ts';
+import { readOutcome, readSupervisor, readTask, sinceFork, stateIn } from './record.ts';
 
 /** Our workers journal what each step costs. Of an external role there is only its result. */
 export function spentOn({ type, payload, step }: Envelope): Report | undefined {
@@ -30,7 +31,7 @@ export async function withUnreported(bus: Bus, outcome: Outcome): Promise<Outcom
     ),
   );
   const roles = new Map<string, RoleUsage>();
-  for (const message of messages) {
+  for (const message of sinceFork(messages)) {
     const spent = spentOn(message);
     const role = [message.assignment_id, ...message.depends_on].map((id) => roleOf.get(id ?? '')).find(Boolean);
     if (!spent || role === undefined) continue;
@@ -48,6 +49,8 @@ export async function withUnreported(bus: Bus, outcome: Outcome): Promise<Outcom
 /** What keeps a task that has not ended, and has no question, from going on. */
 async function obstacleTo(bus: Bus, { task_id, loop }: Outcome): Promise<string | null> {
   const { origin, task } = stateIn(await readSupervisor(bus, task_id)).context;
+  const unmade = task && halfForked(task);
+  if (unmade) return `${unmade}.`;
   const thread = origin?.payload.thread;
   const place = !task && thread !== undefined && (await placeInThread(bus, loop, thread, task_id));
   if (place && 'behind' in place)

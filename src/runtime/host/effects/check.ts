@@ -23,5 +23,5 @@ export const check: Perform = async (desk, agent, role) => {
     signal: desk.signal,
     defaultTimeoutMs: tool_timeout,
   });
-  return { type: 'check', payload: { ...result, duration_ms: desk.elapsedMs } };
+  return { type: 'check', payload: { ...result, run: found.run, duration_ms: desk.elapsedMs } };
 };

@@ -46,10 +46,11 @@ const askModel: Perform = async (desk, agent, role): Promise<Body> => {
     onText: stream.hear,
   });
   stream.flush();
-  if (body.type !== 'action') return body;
+  if (body.type === 'summary') return body;
 
   const { setup } = body.payload;
   const isKnown = setup === agent.setup || JSON.stringify(setup) === JSON.stringify(agent.setup);
+  if (body.type === 'failure') return isKnown ? { ...body, payload: { ...body.payload, setup: undefined } } : body;
   const action = isKnown ? { ...body.payload, setup: undefined } : body.payload;
   if (action.action !== 'call_tool') return { type: 'action', payload: action };
   const calls = await Promise.all(
