@@ -54,6 +54,7 @@ async function erase(core: Core, { positions, ...entry }: Indexed): Promise<bool
 }
 
 function treesIn(message: Envelope): string[] {
+  if (message.type === 'fork') return message.payload.recorded.flatMap(({ files }) => files?.after ?? []);
   const { tree }: Record<string, unknown> =
     message.type === 'start' ? (message.payload.workspace ?? {}) : message.payload;
   return typeof tree === 'string' ? [tree] : [];

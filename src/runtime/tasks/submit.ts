@@ -1,6 +1,8 @@
 /** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { timestamp } from '../../actors/actor.ts';
+import { halfForked } from '../../actors/supervisor/fork.ts';
 import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Submission } from '../../protocol/control.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
@@ -37,12 +39,14 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
 
 /** Why the submission cannot mean the task that already has its id. */
 export function clashWith(
-  { value, context: { origin } }: SupervisorState,
+  { value, context: { origin, task } }: SupervisorState,
   { name, redactor }: Hosted,
   { id, ...given }: Named,
 ): string | undefined {
   if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
   if (!origin) return undefined;
+  const unmade = task && halfForked(task);
+  if (unmade) return `${unmade}.`;
   const { loop, goal, input = null } = origin.payload;
   if (loop !== name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
   if (goal !== redactor.text(given.goal))
