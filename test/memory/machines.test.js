@@ -86,4 +86,8 @@ it("leaves no byte of a forgotten text in the NATS server's store", async () => 
   const runtime = await openRuntime({ data: tempFolder(), nats: server.url, env: {}, log });
   onTestFinished(() => runtime.close());
   await expectNoTrace(runtime.memory, server.folder);
+  await server.restart();
+  const later = await openRuntime({ data: tempFolder(), nats: server.url, env: {}, log });
+  onTestFinished(() => later.close());
+  expect(textsOf(await later.memory.list())).toEqual(['Kept beside them']);
 });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, it, onTestFinished } from 'vitest';
 import { openRuntime } from '../../src/index.ts';
-import { DEFAULT_MODEL } from '../../src/runtime/memory/embedder/embedder.ts';
+import { DEFAULT_MODEL, impatient } from '../../src/runtime/memory/embedder/embedder.ts';
 import { locateModel } from '../../src/runtime/memory/embedder/files.ts';
 import { tempFolder, textOf } from '../support/runtime.js';
 import { always, items, learningLoop, localRuntime, SQL, textsOf, withRealModel } from './harness.js';
@@ -73,6 +73,18 @@ it('goes through the proxy, and warns in the log when nobody else listens', asyn
   await runtime.memory.add(items(NOTES), { model: 'acme/mini' });
   expect([proxy.tunnels, hub.requests]).toEqual([[new URL(hub.url).host], []]);
   expect(lines).toEqual([expect.stringContaining('the hub cannot be reached')]);
+});
+
+it('lets tasks go on without a model that is slow to come, and use it once it has', async () => {
+  let arrive;
+  const ready = new Promise((resolve) => {
+    arrive = resolve;
+  });
+  const standIn = { identify: () => ready, embed: (texts) => ready.then(() => texts) };
+  const embedder = impatient(standIn, 1);
+  expect([await embedder.identify(), await embedder.embed(['a'], 'query')]).toEqual([undefined, []]);
+  arrive('slow');
+  expect([await embedder.identify(), await embedder.embed(['a'], 'query')]).toEqual(['slow', ['a']]);
 });
 
 it('takes a folder as the model, and embeds again only when the model is another', async () => {

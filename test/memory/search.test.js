@@ -96,6 +96,7 @@ describe('recall', () => {
     const recalled = async (goal) => textsOf(await memory.recall(goal, { model }));
     expect(await recalled(SQL.similar)).toEqual([SQL.lesson]);
     expect(await recalled('把新版本部署到生产环境，包括数据库迁移')).toEqual([NOTES[8]]);
+    expect(await recalled('生成本月的客户发票并核对金额')).toEqual([NOTES[9]]);
     expect(await recalled('Look into this log line: E1043')).toContain(NOTES[1]);
     for (const goal of [UNRELATED, 'Plan a birthday party', '写一首关于秋天的诗', 'Fix the failing test']) {
       expect(await recalled(goal)).toEqual([]);

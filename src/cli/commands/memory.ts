@@ -58,9 +58,7 @@ export const list = action({ limit: Count, scope: Text }, async (options, sessio
 
 export const forget = action({ id: z.string(), scope: Text }, async ({ id, scope }, session) => {
   if (!(await (await storeOf(session)).forget(id, { scope }))) {
-    throw new UsageError(
-      `There is no memory "${id}" in the scope "${scope ?? 'shared'}". Name its scope with --scope.`,
-    );
+    throw new UsageError(`There is no memory "${id}". Find its id with "memory list --scope NAME".`);
   }
   await session.print({ forgotten: id }, () => [`Forgot ${oneLine(id)}.`]);
 });

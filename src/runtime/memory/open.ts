@@ -2,7 +2,7 @@
 import { UsageError } from '../../protocol/errors.ts';
 import type { Memory } from '../../protocol/steps.ts';
 import type { Bus } from '../bus/bus.ts';
-import { DEFAULT_MODEL, type Embedder, type EmbedderOptions, openEmbedder } from './embedder/embedder.ts';
+import { DEFAULT_MODEL, type Embedder, type EmbedderOptions, impatient, openEmbedder } from './embedder/embedder.ts';
 import { type Item, parseItems, parseLessons, parseLimit, parseQuery, parseScope, SHARED } from './items.ts';
 import { decideLesson } from './learn.ts';
 import type { Ledger } from './ledger.ts';
@@ -18,6 +18,8 @@ const CHARS_PER_ENTRY = 120;
 
 /** A task waits for at most this many entries to be embedded. */
 const BACKLOG_PER_CALL = 256;
+/** Tasks wait this long for a model to be downloaded and loaded. */
+const MODEL_WAIT_MS = 60_000;
 const RECALL_CANDIDATES = 50;
 
 export interface OpenMemoryOptions extends EmbedderOptions {
@@ -31,14 +33,14 @@ export interface OpenMemoryOptions extends EmbedderOptions {
 export function openMemory({ bus, data, env, log, notify, warn, embedder }: OpenMemoryOptions): MemoryStore {
   const cache = openVectorCache(data);
   const scopes = new Map<string, Scope>();
-  const embedders = new Map<string, Embedder>();
+  const embedders = new Map<string, { patient: Embedder; forTasks: Embedder }>();
 
-  function embedderFor(options: LoopMemory): Embedder {
+  function modelFor(options: LoopMemory) {
     const model = options.model || env.LOOP_EMBEDDING_MODEL || options.env?.LOOP_EMBEDDING_MODEL || DEFAULT_MODEL;
-    const opened =
-      embedders.get(model) ??
-      embedder?.(model) ??
-      openEmbedder(model, { env: { ...options.env, ...env }, log, notify, warn });
+    const known = embedders.get(model);
+    if (known) return known;
+    const patient = embedder?.(model) ?? openEmbedder(model, { env: { ...options.env, ...env }, log, notify, warn });
+    const opened = { patient, forTasks: impatient(patient, MODEL_WAIT_MS) };
     embedders.set(model, opened);
     return opened;
   }
@@ -56,7 +58,7 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
       const scope = await current(parseScope(options.scope));
       const added: Memory[] = [];
       for (const batch of batchesOf(items)) added.push(...(await store(scope.ledger, batch)));
-      if (added.length > 0) await scope.embed(embedderFor(options));
+      if (added.length > 0) await scope.embed(modelFor(options).patient);
       return added;
     },
 
@@ -66,8 +68,8 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
       if (!query) throw new UsageError('The query is empty. Say what to search for, or list the memories.');
       const scope = await current(parseScope(options.scope));
       if (scope.ledger.size === 0) return [];
-      await scope.embed(embedderFor(options));
-      const matches = await scope.match(query, await embedderFor(options).embed([query], 'query'), limit);
+      await scope.embed(modelFor(options).patient);
+      const matches = await scope.match(query, await modelFor(options).patient.embed([query], 'query'), limit);
       return matches.map(({ entry, score }) => ({ ...toMemory(entry), score: Number(score.toPrecision(4)) }));
     },
 
@@ -92,8 +94,8 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
       const all = await Promise.all([...new Set([parseScope(options.scope), SHARED])].map(current));
       const filled = all.filter(({ ledger }) => ledger.size > 0);
       if (!query || filled.length === 0) return [];
-      for (const scope of filled) await scope.embed(embedderFor(options), BACKLOG_PER_CALL);
-      const embeddings = await embedderFor(options).embed(passagesOf(query), 'query');
+      for (const scope of filled) await scope.embed(modelFor(options).forTasks, BACKLOG_PER_CALL);
+      const embeddings = await modelFor(options).forTasks.embed(passagesOf(query), 'query');
       const matches = await Promise.all(filled.map((scope) => scope.match(query, embeddings, RECALL_CANDIDATES)));
       return chooseRecalled(query, matches.flat(), { limit, asked: options.asked });
     },
@@ -111,15 +113,15 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
       const scope = await current(name);
       const { ledger } = scope;
       const mayMerge = !ledger.lesson(key) && items.length > 0 && ledger.size + items.length > 1;
-      if (mayMerge) await scope.embed(embedderFor(options), BACKLOG_PER_CALL);
+      if (mayMerge) await scope.embed(modelFor(options).forTasks, BACKLOG_PER_CALL);
       const texts = items.map(({ text }) => text);
-      const embeddings = mayMerge ? await embedderFor(options).embed(texts, 'entry') : [];
+      const embeddings = mayMerge ? await modelFor(options).forTasks.embed(texts, 'entry') : [];
       await ledger.commit(() => decideLesson(scope, { key, items, embeddings, used, succeeded }));
       return (ledger.lesson(key) ?? []).filter((id) => ledger.withId(id));
     },
 
     async close() {
-      await Promise.all([...embedders.values()].map((opened) => opened.close()));
+      await Promise.all([...embedders.values()].map(({ patient }) => patient.close()));
       await cache.close();
     },
   };

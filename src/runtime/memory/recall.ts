@@ -38,7 +38,8 @@ interface Signs {
 const RELEVANT: ((signs: Signs) => boolean)[] = [
   ({ similarity = 0 }) => similarity >= 0.38,
   ({ similarity = 0, overlap }) => similarity >= 0.25 && overlap > 0,
-  ({ similarity = 1, overlap }) => similarity >= 0.15 && overlap >= 0.25,
+  ({ similarity = 0, overlap }) => similarity >= 0.15 && overlap >= 0.25,
+  ({ similarity, overlap }) => similarity === undefined && overlap >= 0.15,
   ({ similarity = 1, exact }) => similarity >= 0.1 && exact >= 0.5,
   ({ overlap }) => overlap >= 0.75,
 ];

@@ -126,6 +126,30 @@ export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderO
   };
 }
 
+/**
+ * The embedder as tasks use it. They wait for its model only until `ms` after the first of them asked; from then on they
+ * go by keywords whenever it is not ready, while its download goes on.
+ */
+export function impatient(embedder: Embedder, ms: number): Embedder {
+  let deadline: number | undefined;
+  function identify(): Promise<string | undefined> {
+    deadline ??= performance.now() + ms;
+    const left = Math.max(0, deadline - performance.now());
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, left, undefined);
+      void embedder
+        .identify()
+        .then(resolve)
+        .finally(() => clearTimeout(timer));
+    });
+  }
+  return {
+    identify,
+    embed: async (texts, purpose) => ((await identify()) === undefined ? [] : embedder.embed(texts, purpose)),
+    close: embedder.close,
+  };
+}
+
 function start(name: string, env: Variables): Worker {
   const inherited = Object.entries(process.env).filter(([key]) => !HUB_VARIABLE.test(key));
   const given = Object.entries(env).filter(([key]) => HUB_VARIABLE.test(key));

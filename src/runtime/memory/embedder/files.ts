@@ -1,6 +1,6 @@
 /** Finds a model's files: in the folder that the user named, or in the user's cache, downloading them once. */
 import { createWriteStream, existsSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import envPaths from 'env-paths';
@@ -75,6 +75,7 @@ async function download(name: string, file: string, folder: string, report: Repo
   const path = join(folder, file);
   const partial = `${path}.${process.pid}.part`;
   await mkdir(dirname(path), { recursive: true });
+  await dropAbandoned(dirname(path));
   try {
     await pipeline(WEIGHTS.includes(file) ? counted(response.body) : response.body, createWriteStream(partial));
     await rename(partial, path);
@@ -84,6 +85,15 @@ async function download(name: string, file: string, folder: string, report: Repo
     await rm(partial, { force: true });
   }
   return true;
+}
+
+/** Deletes what is left of downloads whose process was ended. */
+async function dropAbandoned(folder: string): Promise<void> {
+  for (const name of (await readdir(folder)).filter((some) => some.endsWith('.part'))) {
+    const found = await stat(join(folder, name)).catch(() => undefined);
+    const isSilent = found && Date.now() - found.mtimeMs > 1000 * LONGEST_SILENCE_SECONDS;
+    if (isSilent) await rm(join(folder, name), { force: true });
+  }
 }
 
 /** Honours the variables that the hub's own clients read, and the usual ones for a proxy. */
