@@ -1,4 +1,5 @@
 /** Small loops for the recovery tests. Every model in them is a scripted test double. */
+import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
@@ -85,18 +86,35 @@ export async function decisionsOf(runtime, id = 't1') {
   return reflections.map(({ trigger, strategy, decided_by }) => `${trigger} ${strategy} ${decided_by}`);
 }
 
-/** A runtime whose stored timers fire at once, so that a back-off takes no time. */
-export async function openHasty(world) {
+/** A runtime with this clock, on whose bus each stored timer fires at `fireAt(itsDeadline)`. */
+async function openWithTime(world, clock, fireAt) {
   const options = world.options();
   const real = await openBus({ ...options, log: pino({ level: 'silent' }) });
-  const hasten = (writes = []) =>
-    writes.map((write) => (write.kind === 'timer' ? { ...write, at: Date.now() } : write));
+  const moved = (writes = []) => writes.map((write) => (write.kind === 'timer' ? { ...write, at: fireAt(write.at) } : write));
   const changed = {
-    send: (writes) => real.send(hasten(writes)),
-    append: (journal, data, after, then) => real.append(journal, data, after, hasten(then)),
+    send: (writes) => real.send(moved(writes)),
+    append: (journal, data, after, then) => real.append(journal, data, after, moved(then)),
   };
   const bus = new Proxy(real, { get: (_, key) => changed[key] ?? real[key]?.bind?.(real) ?? real[key] });
-  const runtime = runtimeOn(await openCore(options, { bus, clock: realClock }));
+  const runtime = runtimeOn(await openCore(options, { bus, clock }));
   onTestFinished(() => runtime.close());
   return runtime;
 }
+
+/** A runtime whose stored timers fire at once, so that a back-off takes no time. */
+export const openHasty = (world) => openWithTime(world, realClock, Date.now);
+
+/** A runtime that is opened so many hours from now. */
+export function openLater(world, hours) {
+  const ahead = hours * 3_600_000;
+  return openWithTime(world, { ...realClock, now: () => Date.now() + ahead }, (at) => at - ahead);
+}
+
+/** The entry under `mcp` for the server in this folder. */
+export const mcpServer = (env) => ({
+  command: [process.execPath, fileURLToPath(new URL('mcp-server.js', import.meta.url))],
+  env,
+});
+
+/** What the model was told of each call, in order. */
+export const resultsIn = (request) => request.messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
