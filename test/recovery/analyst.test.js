@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { realClock } from '../../src/runtime/clock.ts';
 import { callTool, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { onBothBuses, payloadsOf, tempFolder, textOf } from '../support/runtime.js';
 import {
@@ -10,6 +11,7 @@ import {
   failing,
   HELP,
   hang,
+  openWithTime,
   PASS,
   rejection,
   reviewed,
@@ -51,7 +53,6 @@ onBothBuses('the analyst, as a scripted model', (newWorld) => {
   it.each([
     ['takes more than 5 steps', (_, n) => callTool('query_trace', { text: `clue ${n}`, limit: n }), /step_limit|stuck/],
     ['fails', failing('no analyst today'), /no analyst today/],
-    ['runs out of time', (_request, _number, { signal }) => hang(signal), /role_timeout/, { role_timeout: '700ms' }],
     ['answers in prose', 'It is hard to say.', /invalid_answer/],
     ['invents a strategy', advice('pray'), /invalid_answer/],
     ['invents a role', advice('escalate', { role: 'wizard' }), /no role "wizard"/],
@@ -60,13 +61,21 @@ onBothBuses('the analyst, as a scripted model', (newWorld) => {
     ['invents a step', advice('adjust_and_retry', { instruction: 'Go back to step 40' }), /no step 40/],
     ['splits the goal into nothing', advice('decompose', { subtasks: [] }), /needs 1 to 20 subtasks/],
     ['escalates to nowhere', advice('escalate'), /escalate is not allowed/],
-  ])('leaves the decision to the rules when it %s', async (_, reply, why, limits) => {
+  ])('leaves the decision to the rules when it %s', async (_, reply, why) => {
     const runtime = await newWorld().open();
     const analyst = always(reply);
-    expect(await runtime.run(solo([HELP, 'done'], { analyst, limits }), T1)).toMatchObject({ output: 'done' });
+    expect(await runtime.run(solo([HELP, 'done'], { analyst }), T1)).toMatchObject({ output: 'done' });
     expect(await decisionsOf(runtime)).toEqual(['need_reflection adjust_and_retry rules']);
     expect((await payloadsOf(runtime, 't1', 'refusal'))[0].reason).toMatch(why);
     expect(analyst.requests.length).toBeLessThanOrEqual(5);
+  });
+
+  it('is given two minutes, and then the rules decide', async () => {
+    const after = (ms, action) => realClock.after(ms > 60_000 && ms <= 120_000 ? 100 : ms, action);
+    const runtime = await openWithTime(newWorld(), { ...realClock, after });
+    const analyst = always((_request, _number, { signal }) => hang(signal));
+    expect(await runtime.run(solo([HELP, 'done'], { analyst }), T1)).toMatchObject({ output: 'done' });
+    expect((await payloadsOf(runtime, 't1', 'refusal'))[0].reason).toContain('it worked for 2m');
   });
 
   it('is offered only the strategies that the loop allows, and no other is followed', async () => {

@@ -1,7 +1,21 @@
 import { expect, it } from 'vitest';
 import { callTool, callTools, scriptedModel } from '../../src/testing/index.ts';
 import { onBothBuses, payloadsOf, textOf } from '../support/runtime.js';
-import { advice, always, decisionsOf, HELP, hang, openLater, PASS, rejection, resultsIn, reviewed, solo, T1, tool } from './harness.js';
+import {
+  advice,
+  always,
+  decisionsOf,
+  HELP,
+  hang,
+  openLater,
+  PASS,
+  rejection,
+  resultsIn,
+  reviewed,
+  solo,
+  T1,
+  tool,
+} from './harness.js';
 
 const USAGE = { prompt_tokens: 100, completion_tokens: 20 };
 /** At this price a call costs 1. */
@@ -66,23 +80,38 @@ onBothBuses('budgets, with scripted models', (newWorld) => {
     expect(outcome.usage.input_tokens + outcome.usage.output_tokens).toBeGreaterThanOrEqual(2000);
   });
 
-  it.each(['task_timeout', 'role_timeout'])('%s aborts the call in flight, charges it, and can be raised', async (key) => {
-    const runtime = await newWorld().open();
-    let isSlow = true;
-    const model = always((_request, _number, { signal }) => (isSlow ? hang(signal) : 'done'));
-    const loop = (limit) => solo(model, { limits: { [key]: limit } });
+  it.each(['task_timeout', 'role_timeout'])(
+    '%s aborts the call in flight, charges it, and can be raised',
+    async (key) => {
+      const runtime = await newWorld().open();
+      let isSlow = true;
+      const model = always((_request, _number, { signal }) => (isSlow ? hang(signal) : 'done'));
+      const loop = (limit) => solo(model, { limits: { [key]: limit } });
 
-    const stopped = await runtime.run(loop('500ms'), T1);
-    expect(stopped).toMatchObject({ status: 'incomplete', reason: expect.stringContaining(`Raise limits.${key}`) });
-    isSlow = false;
-    const { status, usage } = await runtime.run(loop('1h'), T1);
-    expect([status, usage.model_calls]).toEqual(['succeeded', model.requests.length]);
+      const stopped = await runtime.run(loop('500ms'), T1);
+      expect(stopped).toMatchObject({ status: 'incomplete', reason: expect.stringContaining(`Raise limits.${key}`) });
+      isSlow = false;
+      const { status, usage } = await runtime.run(loop('1h'), T1);
+      expect([status, usage.model_calls]).toEqual(['succeeded', model.requests.length]);
+    },
+  );
+
+  it('still runs out of time after an answer', async () => {
+    const runtime = await newWorld().open();
+    const ask = callTool('ask_human', { question: 'Ready?' });
+    const model = always((request, _, { signal }) => (resultsIn(request).length === 0 ? ask : hang(signal)));
+    const loop = solo(model, { role: { tools: ['ask_human'] }, limits: { task_timeout: '1s' } });
+    while ((await runtime.run(loop, T1)).status === 'waiting') await runtime.answer('t1', { text: 'yes' });
+    expect((await runtime.show('t1')).reason).toContain('limits.task_timeout');
   });
 
   it('counts no time while the task waits for a person, or after their answer while nobody runs it', async () => {
     const world = newWorld();
     const limits = { task_timeout: '1h', role_timeout: '1h' };
-    const loop = solo([callTool('ask_human', { question: 'Ready?' }), 'done'], { role: { tools: ['ask_human'] }, limits });
+    const loop = solo([callTool('ask_human', { question: 'Ready?' }), 'done'], {
+      role: { tools: ['ask_human'] },
+      limits,
+    });
     const first = await world.open();
     await first.run(loop, T1);
     await first.close();
@@ -103,7 +132,8 @@ onBothBuses('context, with scripted models', (newWorld) => {
     const sent = model.requests.map(({ messages }) => JSON.stringify(messages).slice(0, -1));
     const breaks = sent.filter((text, index) => index > 0 && !text.startsWith(sent[index - 1]));
     const isPaired = ({ messages }) =>
-      messages.slice(2).every(({ role }, index) => role === (index % 2 ? 'tool' : 'assistant')) && messages.length % 2 === 0;
+      messages.slice(2).every(({ role }, index) => role === (index % 2 ? 'tool' : 'assistant')) &&
+      messages.length % 2 === 0;
     expect(Math.max(...model.requests.map((request) => JSON.stringify(request).length))).toBeLessThan(8000 * 4);
     expect(model.requests.every(isPaired)).toBe(true);
     expect(await payloadsOf(runtime, 't1', 'summary')).toHaveLength(breaks.length);
@@ -164,11 +194,23 @@ onBothBuses('context, with scripted models', (newWorld) => {
 
   it('caches a read tool by its arguments, across tasks, and never its errors', async () => {
     const runtime = await newWorld().open();
-    const read = tool('read', ({ n }, _, count) => (count === 1 ? Promise.reject(new Error('not yet')) : n), { cache: '1h' });
-    const calls = callTools(['read', { n: 1, m: 2 }], ['read', { n: 1, m: 2 }], ['read', { m: 2, n: 1 }], ['read', { n: 2 }]);
+    const read = tool('read', ({ n }, _, count) => (count === 1 ? Promise.reject(new Error('not yet')) : n), {
+      cache: '1h',
+    });
+    const calls = callTools(
+      ['read', { n: 1, m: 2 }],
+      ['read', { n: 1, m: 2 }],
+      ['read', { m: 2, n: 1 }],
+      ['read', { n: 2 }],
+    );
     const loop = solo(scriptedModel([calls, 'done'], { per: 'assignment' }), { tools: [read] });
     await runtime.run(loop, T1);
-    expect((await payloadsOf(runtime, 't1', 'observation')).map(({ cached = false }) => cached)).toEqual([false, false, true, false]);
+    expect((await payloadsOf(runtime, 't1', 'observation')).map(({ cached = false }) => cached)).toEqual([
+      false,
+      false,
+      true,
+      false,
+    ]);
     await runtime.run(loop);
     expect(read.calls).toHaveLength(3);
   });

@@ -7,7 +7,20 @@ import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testi
 import { delta } from '../support/model-server.js';
 import { messagesOf, onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import {
-  advice, always, decisionsOf, endpoint, failing, HELP, hang, httpError, mcpServer, PASS, reviewed, solo, T1, tool,
+  advice,
+  always,
+  decisionsOf,
+  endpoint,
+  failing,
+  HELP,
+  hang,
+  httpError,
+  mcpServer,
+  PASS,
+  reviewed,
+  solo,
+  T1,
+  tool,
 } from './harness.js';
 
 const said = (action, more) => JSON.stringify({ thought: 'hm', action, ...more });
@@ -28,7 +41,9 @@ onBothBuses('endpoints, with scripted models over HTTP', (newWorld) => {
     };
     const journalOf = async (mode) => {
       const { config, requests } = await endpoint(scriptedModel(scripts[mode]), { mode });
-      const outcome = await runtime.run(reviewed(config, config, { analyst: config, tools: [tool('look')] }), { id: mode });
+      const outcome = await runtime.run(reviewed(config, config, { analyst: config, tools: [tool('look')] }), {
+        id: mode,
+      });
       expect(outcome).toMatchObject({ status: 'succeeded', output: 'done' });
       expect(requests.some(({ tools }) => tools)).toBe(mode === 'tools');
       const messages = await messagesOf(runtime, mode);
@@ -111,7 +126,11 @@ onBothBuses('endpoints, with scripted models over HTTP', (newWorld) => {
     });
     const loop = solo(
       { ...server.config, max_concurrency: 2 },
-      { models: { same: server.config }, roles: [{ name: 'other', model: 'same' }], loop: { stages: [['worker', 'other']] } },
+      {
+        models: { same: server.config },
+        roles: [{ name: 'other', model: 'same' }],
+        loop: { stages: [['worker', 'other']] },
+      },
     );
     await Promise.all(ids.map((id) => runtime.run(loop, { id })));
     expect([most, server.requests.length]).toEqual([2, 6]);
@@ -166,13 +185,18 @@ onBothBuses('a secret', (newWorld) => {
     const bus = await openBus({ ...options, log });
     onTestFinished(() => bus.close());
     await runtime.serve(loop);
-    await bus.send([{ kind: 'mail', mailbox: { kind: 'inbox', loop: 'solo', role: 'supervisor' }, data: `junk ${KEY}` }]);
+    await bus.send([
+      { kind: 'mail', mailbox: { kind: 'inbox', loop: 'solo', role: 'supervisor' }, data: `junk ${KEY}` },
+    ]);
     await expect.poll(() => bus.deadLetters()).toHaveLength(1);
 
     expect(await decisionsOf(runtime)).toEqual(['model_unavailable retry rules', 'task_end abort analyst']);
     const results = (await payloadsOf(runtime, 't1', 'observation')).map((result) => JSON.stringify(result));
     expect(results).toEqual(Array(5).fill(expect.stringContaining('[redacted]')));
-    expect(outcome).toMatchObject({ output: 'function [redacted]', verdicts: [{ checks: [{ output: expect.stringContaining('[redacted]') }] }] });
+    expect(outcome).toMatchObject({
+      output: 'function [redacted]',
+      verdicts: [{ checks: [{ output: expect.stringContaining('[redacted]') }] }],
+    });
     const places = {
       outcome,
       journals: await messagesOf(runtime, 't1'),
@@ -185,7 +209,9 @@ onBothBuses('a secret', (newWorld) => {
         .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1').replaceAll(`junk ${KEY}`, '')),
     };
     const forms = [KEY, btoa(KEY)];
-    const leaks = Object.keys(places).filter((place) => forms.some((form) => JSON.stringify(places[place]).includes(form)));
+    const leaks = Object.keys(places).filter((place) =>
+      forms.some((form) => JSON.stringify(places[place]).includes(form)),
+    );
     expect(leaks).toEqual([]);
   });
 });

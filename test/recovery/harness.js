@@ -87,10 +87,11 @@ export async function decisionsOf(runtime, id = 't1') {
 }
 
 /** A runtime with this clock, on whose bus each stored timer fires at `fireAt(itsDeadline)`. */
-async function openWithTime(world, clock, fireAt) {
+export async function openWithTime(world, clock, fireAt = (at) => at) {
   const options = world.options();
   const real = await openBus({ ...options, log: pino({ level: 'silent' }) });
-  const moved = (writes = []) => writes.map((write) => (write.kind === 'timer' ? { ...write, at: fireAt(write.at) } : write));
+  const moved = (writes = []) =>
+    writes.map((write) => (write.kind === 'timer' ? { ...write, at: fireAt(write.at) } : write));
   const changed = {
     send: (writes) => real.send(moved(writes)),
     append: (journal, data, after, then) => real.append(journal, data, after, moved(then)),
@@ -117,4 +118,5 @@ export const mcpServer = (env) => ({
 });
 
 /** What the model was told of each call, in order. */
-export const resultsIn = (request) => request.messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
+export const resultsIn = (request) =>
+  request.messages.filter(({ role }) => role === 'tool').map(({ content }) => content);

@@ -23,7 +23,12 @@ const METHODS = {
   'tools/list': () => ({
     tools: [
       { name: 'send', inputSchema: { type: 'object' } },
-      { name: 'echo', description: `Signs in as ${TOKEN}`, inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } },
+      {
+        name: 'echo',
+        description: `Signs in as ${TOKEN}`,
+        inputSchema: { type: 'object' },
+        annotations: { readOnlyHint: true },
+      },
     ],
   }),
   'tools/call': ({ name }) => TOOLS[name](),

@@ -7,7 +7,18 @@ import { describe, expect, it } from 'vitest';
 import { callTool, callTools, scriptedModel } from '../../src/testing/index.ts';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import {
-  advice, always, decisionsOf, endpoint, HELP, hang, httpError, mcpServer, resultsIn, solo, T1, tool,
+  advice,
+  always,
+  decisionsOf,
+  endpoint,
+  HELP,
+  hang,
+  httpError,
+  mcpServer,
+  resultsIn,
+  solo,
+  T1,
+  tool,
 } from './harness.js';
 
 const gated = (name = 'send') => tool(name, ({ to }) => `sent to ${to}`, { effect: 'external' });
@@ -28,7 +39,10 @@ onBothBuses('approvals, with scripted models', (newWorld) => {
   it('gives parallel approvals an id each, and their results in call order', async () => {
     const runtime = await newWorld().open();
     const send = gated();
-    const model = scriptedModel([callTools(['send', { to: 'a' }], ['send', { to: 'a' }], ['send', { to: 'b' }]), 'done']);
+    const model = scriptedModel([
+      callTools(['send', { to: 'a' }], ['send', { to: 'a' }], ['send', { to: 'b' }]),
+      'done',
+    ]);
     const loop = solo(model, { tools: [send] });
     const { questions } = await runtime.run(loop, T1);
     const [first, second, third] = questions.map(({ id }) => id);
@@ -64,7 +78,9 @@ onBothBuses('approvals, with scripted models', (newWorld) => {
     while ((await runtime.run(loop, T1)).status === 'waiting') await runtime.answer('t1', { reject: true });
 
     expect(send.calls).toEqual([]);
-    expect([1, 3].flatMap((n) => resultsIn(model.requests[n]))).toEqual(Array(2).fill(expect.stringContaining('Denied')));
+    expect([1, 3].flatMap((n) => resultsIn(model.requests[n]))).toEqual(
+      Array(2).fill(expect.stringContaining('Denied')),
+    );
   });
 
   it('runs an MCP tool when it is approved, and not when it is denied', async () => {
@@ -102,7 +118,10 @@ onBothBuses('approvals, with scripted models', (newWorld) => {
   it("resumes with the request that an uninterrupted run makes, the provider's own fields included", async () => {
     const world = newWorld();
     const [call] = callTool('send', { to: 'a' }).tool_calls;
-    const reply = { reasoning_content: 'hm', tool_calls: [{ ...call, extra_content: { google: { thought_signature: 'x1' } } }] };
+    const reply = {
+      reasoning_content: 'hm',
+      tool_calls: [{ ...call, extra_content: { google: { thought_signature: 'x1' } } }],
+    };
     const server = await endpoint(scriptedModel([reply, 'done'], { per: 'assignment' }));
     const first = await world.open();
     await first.run(solo(server.config, { tools: [gated()], approvals: { allow: ['send'] } }));
@@ -137,7 +156,10 @@ onBothBuses('approvals, with scripted models', (newWorld) => {
     const send = gated();
     const loop = solo([callTool('send'), 'done'], { tools: [send] });
     await one.run(loop, T1);
-    const [yes, no] = await Promise.allSettled([one.answer('t1', { approve: true }), other.answer('t1', { reject: true })]);
+    const [yes, no] = await Promise.allSettled([
+      one.answer('t1', { approve: true }),
+      other.answer('t1', { reject: true }),
+    ]);
 
     const isApproved = yes.status === 'fulfilled';
     expect((isApproved ? no : yes).reason.message).toContain(isApproved ? 'already approved' : 'already rejected');
@@ -196,7 +218,9 @@ onBothBuses('other questions, with scripted models', (newWorld) => {
     const loop = solo([HELP], { analyst: always(advice('human')), approvals: { timeout: '50ms' } });
     await runtime.serve(loop);
     await runtime.submit(loop, T1);
-    await expect.poll(() => runtime.show('t1')).toMatchObject({ status: 'failed', reason: expect.stringContaining('Nobody answered') });
+    await expect
+      .poll(() => runtime.show('t1'))
+      .toMatchObject({ status: 'failed', reason: expect.stringContaining('Nobody answered') });
     expect(await decisionsOf(runtime)).toContain('need_reflection abort rules');
   });
 

@@ -1,7 +1,7 @@
 /** After every message, the supervisor does all that it can without an effect. So nothing depends on what woke it. */
 import { formatDuration } from '../../protocol/duration.ts';
 import { takeAnswer } from './answers.ts';
-import { deadlineOf, exhaustion, sliceFor, stoppedBy } from './budget.ts';
+import { deadlineOf, exhaustion, skipIdleTime, sliceFor, stoppedBy } from './budget.ts';
 import { conclude, end } from './ending.ts';
 import { launch, revoke } from './jobs.ts';
 import { ask, expiryOf } from './questions.ts';
@@ -159,7 +159,8 @@ function keepTime(task: Task): void {
 
 export function advance(task: Task): void {
   if (task.outcome) return;
-  task.clock = { spentMs: task.clock.spentMs, since: task.clock.since ?? task.at };
+  if (task.clock.since === undefined) task.clock = { spentMs: task.clock.spentMs, since: task.at, woken: true };
+  skipIdleTime(task);
   while (proceed(task));
   keepTime(task);
 }

@@ -6,6 +6,9 @@ import type { Report } from '../../protocol/work.ts';
 import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../analyst/analyst.ts';
 import type { Ending, Job, Task } from './state.ts';
 
+/** A shorter gap is the ordinary delay of a message. */
+const IDLE_MS = 1000;
+
 const MEASURES = [
   { part: 'steps', limit: 'max_task_steps', spent: (task: Task) => task.steps },
   { part: 'tokens', limit: 'max_tokens', spent: ({ usage }: Task) => usage.input_tokens + usage.output_tokens },
@@ -46,6 +49,22 @@ export function exhaustion(task: Task): Ending | undefined {
 export function deadlineOf({ limits, clock }: Task): number | undefined {
   if (limits.task_timeout === undefined || clock.since === undefined) return undefined;
   return clock.since + limits.task_timeout - clock.spentMs;
+}
+
+/**
+ * A person may answer long before anyone runs the task again, and that time is not work. It shows in the first report,
+ * which accounts for less than has passed, or in a deadline that no supervisor was there to notice.
+ */
+export function skipIdleTime(task: Task, workedMs?: number): void {
+  const { spentMs, since, woken } = task.clock;
+  const deadline = deadlineOf(task);
+  if (!woken || since === undefined || deadline === undefined) return;
+  if (workedMs !== undefined) {
+    const began = task.at - workedMs;
+    task.clock = { spentMs, since: began - since > IDLE_MS ? began : since };
+  } else if (task.at - deadline > IDLE_MS) {
+    task.clock = { spentMs, since: task.at, woken };
+  }
 }
 
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */

@@ -3,7 +3,7 @@
 import type { Arrival, Objection } from '../actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
-import { charge, deadlineOf } from './budget.ts';
+import { charge, deadlineOf, skipIdleTime } from './budget.ts';
 import { questionsToAsk } from './fork.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
@@ -53,6 +53,7 @@ export function takeReport(task: Task, report: Report): void {
   const reported = report.payload.steps ?? usage?.model_calls ?? 0;
   const steps = role.kind === 'orchestrator' && role.runs !== 'model' ? Math.max(1, reported) : reported;
   charge(task, role.name, { ...report.payload, steps });
+  skipIdleTime(task, report.payload.duration_ms);
   job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
   // Only our own workers put files on the bus.
   if (role.runs !== 'external') job.tree = tree ?? job.tree;

@@ -179,8 +179,8 @@ export interface Task {
   usage: Usage;
   roles: ReadonlyMap<string, RoleUsage>;
   steps: number;
-  /** Running time. `since` is absent while the task waits or is stopped. */
-  clock: { spentMs: number; since: number | undefined };
+  /** Running time. `since` is absent while the task waits or is stopped. `woken`: no role has reported since then. */
+  clock: { spentMs: number; since: number | undefined; woken?: true };
   /** The deadline of the timer that counts, and whether any was ever set. */
   timer?: number;
   hadTimer: boolean;
