@@ -2,11 +2,12 @@
 import type { Chart } from './chart.ts';
 import { type Node, pickedBy } from './nodes.ts';
 
-/** Mermaid has no quoting, but reads `#<code>;` as a character. */
-const escaped = (text: string) => text.replace(/[^\p{L}\p{N}\p{M} _+.,()?-]/gu, (mark) => `#${mark.codePointAt(0)};`);
+/** Mermaid has no quoting, but reads `#<code>;` as a character. It takes "direction" for an order anywhere in a line. */
+const escaped = (text: string) =>
+  text.replace(/[^\p{L}\p{N}\p{M} _+.,()?-]|d(?=irection)/giu, (mark) => `#${mark.codePointAt(0)};`);
 
 const KEYWORDS =
-  /^(state|note|end|default|direction|class|classDef|style|click|scale|hide|as|href|accTitle|accDescr|stateDiagram|s\d+)$/i;
+  /^(state|note|end|default|root(_start|_end)?|.*direction|class|classDef|style|click|scale|hide|as|href|accTitle|accDescr|stateDiagram|s\d+)$/i;
 
 function describe({ name, roles, for_each, ask }: Node): string | undefined {
   if (ask !== undefined) return `ask ${ask}`;
