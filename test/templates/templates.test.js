@@ -1,8 +1,8 @@
 import { once } from 'node:events';
-import { appendFileSync, chmodSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { loadLoop } from '../../src/index.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { always, dispatch, fenced, move, PASS, rejection, write } from '../flows/harness.js';
@@ -87,9 +87,8 @@ onBothBuses('each template, with scripted models and its own checks', (newWorld)
     onTestFinished(() => server.close());
     const endpoint = { OPENAI_BASE_URL: server.url, OPENAI_API_KEY: 'none', LOOP_MODEL: 'scripted' };
     const runtime = await newWorld().open();
-    const loop = await loadLoop(file, { env: { PATH: process.env.PATH, ...endpoint, ...env } });
+    const loop = await loadLoop(file, { env: { ...endpoint, ...env } });
     const outcome = await runtime.run(loop, { id: 't' });
-    if (process.env.DUMP) writeFileSync('/tmp/flows-mm/out', JSON.stringify(outcome));
     return { outcome, runtime, folder };
   }
 
@@ -162,8 +161,9 @@ onBothBuses('each template, with scripted models and its own checks', (newWorld)
     const script = `#!/bin/sh\nif grep -q 'not implemented'; then cat > src/ranges.js <<'END'\n${RANGES}END\nelse true > test/ranges.test.js; fi\necho Done\n`;
     const bin = tempFolder({ claude: script });
     chmodSync(join(bin, 'claude'), 0o755);
-    const prepare = (file) => appendFileSync(file, `sandbox: { read: [${bin}] }\n`);
-    const { outcome } = await run('coding-cli', {}, { env: { PATH: `${bin}:${process.env.PATH}` }, prepare });
+    vi.stubEnv('PATH', `${bin}:${process.env.PATH}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { outcome } = await run('coding-cli', {});
     expect(outcome).toMatchObject({ status: 'succeeded', changed_files: ['src/ranges.js'] });
     expect(checksOf(outcome)).toEqual(['npm test false', 'npm test true']);
   });

@@ -43,12 +43,12 @@ export function answersSoFar(title: string, { answers = [] }: Context): Section 
   );
 }
 
-export function earlierRounds({ rounds = [], earlier_rounds }: Context): Section[] {
+export function earlierRounds({ rounds = [], earlier_rounds }: Context, label = 'answer given'): Section[] {
   return [
     section('Older rounds in brief', earlier_rounds && fence('older rounds', earlier_rounds)),
     ...rounds.map(({ round, answer, findings }) =>
       section(`Round ${round}`, [
-        answer !== undefined && fence('answer given', answer),
+        answer !== undefined && fence(label, answer),
         findings.length > 0 && `Findings:\n${fence('findings', bullets(findings.map(describeFinding)))}`,
       ]),
     ),

@@ -33,7 +33,7 @@ export const executor: Behaviour = {
         bullets((context.moves ?? []).map(({ name, description }) => (description ? `${name}: ${description}` : name))),
       ),
       recalled(evidence),
-      ...earlierRounds(context),
+      ...earlierRounds(context, 'your answer'),
       isRework
         ? 'The last round was rejected. Mend each finding that concerns your goal, keep what was right, and give your whole answer.'
         : undefined,

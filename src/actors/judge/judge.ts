@@ -9,7 +9,7 @@ const SCHEMA = answerSchema(Judgement);
 export const judge: Behaviour = {
   charter:
     'You judge a debate. Set `consensus` only if the positions agree in substance, however they are worded. Either ' +
-    'way, give as `answer` the best answer to the goal, by the strength of the arguments and not by their number.',
+    'way, give beside it, as `answer`, the best answer to the goal, by the strength of the arguments and not by their number.',
 
   brief: (assignment) => [
     ...goalAndInput(assignment),

@@ -21,7 +21,7 @@ export function failedRounds({ rounds }: Task): Round[] {
   return rounds.slice(rounds.findLastIndex(({ pass }) => pass) + 1);
 }
 
-export function roundsFor(rounds: readonly Round[], role?: string): Context {
+function roundsFor(rounds: readonly Round[], role: string): Context {
   if (rounds.length === 0) return {};
   const older = rounds.slice(0, -ROUNDS_IN_FULL).slice(-OLDER_ROUNDS);
   const line = (round: Round) =>
@@ -29,7 +29,7 @@ export function roundsFor(rounds: readonly Round[], role?: string): Context {
   return {
     rounds: rounds.slice(-ROUNDS_IN_FULL).map((round) => ({
       round: round.round,
-      answer: (round.answers.find((answer) => answer.role === role) ?? round).output,
+      answer: round.answers.find((answer) => answer.role === role)?.output,
       findings: findingsOf(round),
     })),
     ...(older.length > 0 && { earlier_rounds: older.map(line).join('\n') }),

@@ -152,7 +152,7 @@ export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): 
   } of picked) {
     if (dispatch.define && role) task.spawned = [...task.spawned.filter(({ name }) => name !== role.name), role];
     const goal = dispatch.goal ? ` Goal: ${clip(dispatch.goal, GOAL_CHARS)}` : '';
-    const line = `dispatched ${dispatch.define?.name ?? dispatch.role}: ${clip(dispatch.reason, GOAL_CHARS)}${goal}`;
+    const line = `dispatched ${dispatch.define?.name ?? dispatch.role} (${clip(dispatch.reason, GOAL_CHARS)}).${goal}`;
     task.decisions = [...task.decisions, `Decision ${task.decisions.length + 1}: ${line}`];
   }
   // States that run at once are each entered, though the statechart moves to the one that stands for them.
