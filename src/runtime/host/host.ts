@@ -6,6 +6,7 @@ import type { Objection } from '../../actors/actor.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
 import type { Outgoing } from '../bus/bus.ts';
+import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core.ts';
 import type { Earlier, Entry, Journal } from './journal.ts';
 import { logRecord } from './log.ts';
@@ -21,6 +22,8 @@ export interface Duties<State> {
   /** Whether only one process may perform the actor's effects, so that another must claim them first. */
   exclusive: boolean;
   redact<T>(value: T): T;
+  /** Waits a while when an effect's result finds the store full, and says whether to try again. */
+  awaitRoom?(full: StoreFull): Promise<boolean>;
 }
 
 export type Receipt =
@@ -105,9 +108,20 @@ export class Host<State> {
       const body = await effect();
       if (!body) return { kind: 'stopped' };
       const at = this.#core.clock.now();
-      if (await this.append({ input: journal.actor.address(journal.state, body, at), at })) continue;
+      if (await this.#keep({ input: journal.actor.address(journal.state, body, at), at })) continue;
       const records = await journal.catchUp();
       if (this.#duties.exclusive) return { kind: 'fenced', lost: body, records };
+    }
+  }
+
+  /** A result has been paid for. Dropped, it would be paid for again, and each new try would count as a crash. */
+  async #keep(entry: Entry): Promise<boolean> {
+    for (;;) {
+      try {
+        return await this.append(entry);
+      } catch (error) {
+        if (!(error instanceof StoreFull && (await this.#duties.awaitRoom?.(error)))) throw error;
+      }
     }
   }
 }

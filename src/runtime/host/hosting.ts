@@ -172,7 +172,7 @@ export class Hosting {
       if (hosted !== owner && !servesAll && !(await this.#isLeftOver(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
-        return await this.#workers.receive(hosted, mailbox, message, delivery.sequence, desks);
+        return await this.#workers.receive(hosted, mailbox, message, delivery.sequence, desks, servesAll);
       }
       await this.supervision.receive(hosted, mailbox, message, delivery.sequence);
       return ACK;

@@ -27,6 +27,11 @@ function typesOf(mailbox: Mailbox): MessageType[] {
   return mailbox.kind === 'timer' ? ['timer', ...TYPES.supervisor, ...TYPES.control] : TYPES.control;
 }
 
+/** Where a message of this type reaches the supervisor. */
+export function homeOf(loop: string, type: MessageType): Mailbox {
+  return TYPES.control.includes(type) ? { kind: 'control', loop } : { kind: 'inbox', loop, role: SUPERVISOR };
+}
+
 /** The same for every delivery of one stored message, and for no other. */
 export function derivedId(mailbox: Mailbox, { sequence, storedAt }: Delivery): string {
   return createHash('sha256')

@@ -10,7 +10,7 @@ import type { Core } from '../core.ts';
 import { Host, type Receipt } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import { isSameMessage, Journal } from './journal.ts';
-import { deadLetter } from './mail.ts';
+import { deadLetter, homeOf } from './mail.ts';
 import { supervisorDuties } from './supervisor-duties.ts';
 import { Turns } from './turns.ts';
 
@@ -27,7 +27,6 @@ interface Turn {
   journal: TaskJournal;
   host: Host<SupervisorState>;
   hosted: Hosted;
-  subject: string;
 }
 
 export class Supervision {
@@ -71,7 +70,7 @@ export class Supervision {
   /** Resolves once the message can be acknowledged. */
   receive(hosted: Hosted, mailbox: Mailbox, mail: Envelope, claim: number): Promise<void> {
     return this.withJournal(mail.task_id, async (journal) => {
-      const turn = { journal, host: this.hostOf(journal, hosted), hosted, subject: mailboxSubject(mailbox) };
+      const turn = { journal, host: this.hostOf(journal, hosted), hosted };
       const origin = journal.state.context.origin;
       const message = origin && mail.trace_id !== origin.trace_id ? { ...mail, trace_id: origin.trace_id } : mail;
       if (origin && origin.payload.loop !== hosted.name) {
@@ -183,7 +182,9 @@ export class Supervision {
     }
   }
 
-  #dead({ hosted, subject }: Turn, message: Envelope, reason: string) {
+  /** A held message is given up in another's turn, so its type says where it came from. */
+  #dead({ hosted }: Turn, message: Envelope, reason: string) {
+    const subject = mailboxSubject(homeOf(hosted.name, message.type));
     return deadLetter(this.#core, hosted.redactor, subject, JSON.stringify(message), reason);
   }
 }

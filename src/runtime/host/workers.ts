@@ -8,6 +8,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Outgoing, Settlement } from '../bus/bus.ts';
+import { sleep } from '../clock.ts';
 import type { Core } from '../core.ts';
 import { Desk } from './desk.ts';
 import { Host, type Receipt } from './host.ts';
@@ -18,6 +19,7 @@ import { Turns } from './turns.ts';
 
 /** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
 const CACHED_WAITERS = 200;
+const ROOM_POLL_MS = 3000;
 
 const ACK: Settlement = { kind: 'ack' };
 
@@ -39,7 +41,15 @@ export class Workers {
     this.#core = core;
   }
 
-  receive(hosted: Hosted, mailbox: Mailbox, message: Envelope, claim: number, desks: Desks): Promise<Settlement> {
+  /** `isPatient`: a full store is waited out, and not thrown. */
+  receive(
+    hosted: Hosted,
+    mailbox: Mailbox,
+    message: Envelope,
+    claim: number,
+    desks: Desks,
+    isPatient: boolean,
+  ): Promise<Settlement> {
     const id = journals.of(message.task_id, message.assignment_id ?? '');
     return this.#turns.take(id, async () => {
       const journal = this.#waiters.get(id) ?? new Journal(this.#core, id, agentActor);
@@ -48,7 +58,7 @@ export class Workers {
       desks.set(id, desk);
       const stopWatching = this.#watch(journal, desk);
       try {
-        const receipt = await this.#work(journal, desk, message, claim);
+        const receipt = await this.#work(journal, desk, message, claim, isPatient);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         if (receipt.kind === 'refused' && !receipt.stale) {
           const letter = deadLetter(
@@ -72,7 +82,13 @@ export class Workers {
     });
   }
 
-  async #work(journal: Journal<AgentState>, desk: Desk, message: Envelope, claim: number): Promise<Receipt> {
+  async #work(
+    journal: Journal<AgentState>,
+    desk: Desk,
+    message: Envelope,
+    claim: number,
+    isPatient: boolean,
+  ): Promise<Receipt> {
     if (message.type === 'resume' && message.payload.answers && !(await this.#isSupervisors(message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
@@ -83,6 +99,13 @@ export class Workers {
       redact: redactor.value,
       writes: ({ output }) => output.filter(({ to }) => to === SUPERVISOR).map((mail) => toSupervisor(name, mail)),
       announce: () => {},
+      awaitRoom: async ({ message: problem }) => {
+        if (!isPatient) return false;
+        const { trace_id, task_id } = message;
+        this.#core.log.error({ trace_id, task_id, problem }, 'a result waits for room');
+        await sleep(this.#core.clock, Math.min(desk.hosted.leaseMs, ROOM_POLL_MS));
+        return !desk.stopped;
+      },
       effect: (state) => {
         worked = state.context.agent;
         return desk.effect(state);

@@ -1,14 +1,17 @@
 /** Deletes old tasks. Each leaves a tombstone, so that a message which is sent again cannot bring it back. */
 import pLimit from 'p-limit';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { hasEnded } from '../../protocol/outcome.ts';
-import { journals, SUPERVISOR } from '../../protocol/subjects.ts';
+import { parseJson } from '../../protocol/json.ts';
+import { hasEnded, IndexEntry } from '../../protocol/outcome.ts';
+import { journals } from '../../protocol/subjects.ts';
 import { forgetBlackboard } from '../blackboard/entries.ts';
 import { type Indexed, taskIndex } from '../blackboard/task-index.ts';
+import type { Bus } from '../bus/bus.ts';
+import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core.ts';
 import type { Hosting } from '../host/hosting.ts';
 import { indexWrite } from '../host/supervisor-duties.ts';
-import { readOutcome, readTask } from '../views/record.ts';
+import { isSupervisors, type Placed, readOutcome, readTask } from '../views/record.ts';
 import { BLOB_GRACE_MS } from '../workspace/workspace.ts';
 import { durationOf } from './arguments.ts';
 import { fromUser } from './submit.ts';
@@ -34,19 +37,39 @@ function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Pro
   });
 }
 
-/** In an order that lets the next prune finish what a crash left. Says whether the task had files. */
-async function erase(core: Core, { positions, ...entry }: Indexed): Promise<boolean> {
-  const { bus } = core;
-  const { records, start } = await readTask(bus, entry.task_id);
-  const own = journals.of(entry.task_id, SUPERVISOR);
-  const others = new Set(records.map(({ journal }) => journal).filter((journal) => journal !== own));
-  for (const journal of [...others, own]) {
+async function eraseRecords(bus: Bus, records: Placed[]): Promise<void> {
+  for (const journal of new Set(records.map((record) => record.journal))) {
     const gone = records.filter((record) => record.journal === journal && !TOMBSTONES.includes(record.input.type));
     await bus.erase(
       journal,
       gone.map(({ position }) => position),
     );
   }
+}
+
+/** A full log refuses a tombstone too. This erases what no decision rests on: roles' steps, and old index entries. */
+async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: Indexed): Promise<void> {
+  const { records } = await readTask(bus, task_id);
+  await eraseRecords(
+    bus,
+    records.filter((record) => !isSupervisors(record)),
+  );
+  for (const position of positions) {
+    const [stored] = await bus.read(journals.index, position - 1, 1);
+    const entry = IndexEntry.safeParse(parseJson(stored?.data ?? '')).data;
+    if (entry && entry.records < latest) await bus.erase(journals.index, [position]);
+  }
+}
+
+/** In an order that lets the next prune finish what a crash left. Says whether the task had files. */
+async function erase(core: Core, { positions, ...entry }: Indexed): Promise<boolean> {
+  const { bus } = core;
+  const { records, start } = await readTask(bus, entry.task_id);
+  await eraseRecords(
+    bus,
+    records.filter((record) => !isSupervisors(record)),
+  );
+  await eraseRecords(bus, records.filter(isSupervisors));
   if (start) await forgetBlackboard(core, start.trace_id);
   await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);
   await bus.erase(journals.index, positions);
@@ -82,9 +105,19 @@ export async function pruneTasks(hosting: Hosting, { olderThan }: { olderThan: s
   const old = (await taskIndex(core, {})).filter(
     ({ status, created_at }) => status !== 'pruned' && hasEnded(status) && Date.parse(created_at) <= cutoff,
   );
-  const pruned = await pLimit(AT_ONCE).map(old, async (entry) =>
-    (await entomb(hosting, entry.task_id, cutoff)) ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }] : [],
+  const prune = async (entry: Indexed) =>
+    (await entomb(hosting, entry.task_id, cutoff)) ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }] : [];
+  const refused: Indexed[] = [];
+  const pruned = await pLimit(AT_ONCE).map(old, (entry) =>
+    prune(entry).catch(async (error) => {
+      if (!(error instanceof StoreFull)) throw error;
+      await makeRoom(core, entry);
+      refused.push(entry);
+      return [];
+    }),
   );
+  // One at a time, so that each makes room for the next.
+  for (const entry of refused) pruned.push(await prune(entry));
   if (pruned.flat().some(({ hadFiles }) => hadFiles)) await sweepFiles(core);
   return pruned.flat().map(({ id }) => id);
 }
