@@ -7,6 +7,12 @@ import { always, dispatch, move, PASS, refusalsOf, rejection, team, write } from
 const review = (members, more) => defineLoop({ ...team(members), loop: { type: 'review', max_rounds: 3 }, ...more });
 const toolsIn = (request) => request.tools.map((tool) => tool.function.name);
 
+it('warns that stages are not used where an orchestrator picks the moves', () => {
+  const members = { orchestrator: always(), a: always(), b: always(), validator: always() };
+  const { warnings } = review(members, { loop: { type: 'review', stages: ['a'] } });
+  expect(warnings).toEqual([expect.stringContaining('"stages" is not used')]);
+});
+
 onBothBuses('a review with several roles and scripted models', (newWorld) => {
   it('lets the orchestrator pick each move, runs all validators for one, and ends only when all pass', async () => {
     const runtime = await newWorld().open();

@@ -145,14 +145,20 @@ onBothBuses('a pipeline with scripted models', (newWorld) => {
     });
   });
 
-  it('reports a conflict to the supervisor, which has the later role work again on the merged files', async () => {
+  it('reports a conflict to the supervisor, which has the later roles work again on the merged files, in declared order', async () => {
     const runtime = await newWorld().open();
     const workspace = tempFolder({ 'a.txt': 'old\n' });
-    const append = (word) => ({
+    const append = (word, answer = word) => ({
       tools: ['run_command'],
-      model: always(callTool('run_command', { command: `sed -i 's/$/ ${word}/' a.txt` }), word),
+      model: always(callTool('run_command', { command: `sed -i 's/$/ ${word}/' a.txt` }), answer),
     });
-    const members = { a: append('a'), b: append('b'), c: append('c') };
+    const afterC = async () => {
+      await expect
+        .poll(() => payloadsOf(runtime, 't', 'result'))
+        .toContainEqual(expect.objectContaining({ output: 'c' }));
+      return 'b';
+    };
+    const members = { a: append('a'), b: append('b', afterC), c: append('c') };
     const loop = defineLoop({ ...team(members), workspace, loop: { stages: [['a', 'b', 'c']] } });
     expect(await runtime.run(loop, { id: 't' })).toMatchObject({ status: 'succeeded', output: ['a', 'b', 'c'] });
     const conflict = { trigger: 'merge_conflict', evidence: expect.stringContaining('a.txt') };

@@ -110,7 +110,7 @@ export function finishJob(task: Task, job: Job, output: unknown, checks: Finishe
   };
 }
 
-/** A job whose changes conflict with those before it is reopened. Nothing is ever overwritten. */
+/** A job whose changes conflict with those before it is reopened, in declared order. Nothing is ever overwritten. */
 export function takeMerge(task: Task, { tree, changed_files, conflicts }: Payload<'merge'>): void {
   const { stage } = task;
   if (!stage) return;
@@ -120,7 +120,7 @@ export function takeMerge(task: Task, { tree, changed_files, conflicts }: Payloa
   task.changedFiles = changed_files;
   task.stage = { ...stage, unmerged: [], finished: stage.finished.filter((finished) => !pathsOf(finished)) };
   if (task.ending && !task.ending.limit) return;
-  for (const finished of stage.unmerged) {
+  for (const finished of stage.unmerged.toSorted((a, b) => a.job.slot - b.job.slot)) {
     const paths = pathsOf(finished);
     if (!paths) continue;
     const job = { ...finished.job, tree: undefined, redo: true };
