@@ -1,0 +1,50 @@
+/** `export`, `replay`, `fork` and `compare`: working with a task's record. */
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { replay as replayExport } from '../../runtime/debug/offline.ts';
+import { loadLoop } from '../../runtime/loop/load.ts';
+import { action, Json, Switch, Text } from '../action.ts';
+import { EXIT } from '../exit.ts';
+import { driveTask } from '../live/drive.ts';
+import { comparisonLines, replayLines } from '../present/debug.ts';
+import { Breaks, readMocks } from '../task-options.ts';
+import { stderr, stdout } from '../terminal/streams.ts';
+import { printable } from '../terminal/text.ts';
+
+const Name = z.string();
+
+/** A record a line, so that the file reads well in a diff. */
+export const exportTask = action({ id: Name }, async ({ id }, session) => {
+  const { records, ...head } = await (await session.runtime()).export(id);
+  const lines = records.map((record) => JSON.stringify(record)).join(',\n');
+  stdout.line(printable(`${JSON.stringify(head).slice(0, -1)},"records":[\n${lines}\n]}`));
+});
+
+export const replay = action({ file: Name, id: Text, from: Text }, async ({ file, id, from }, session) => {
+  if ((id === undefined) === (from === undefined)) throw new UsageError("Give either a task's id or --from EXPORT.");
+  const loop = await loadLoop(file, { lenient: true });
+  const result = await (id === undefined
+    ? replayExport(loop, { from: from ?? '' })
+    : (await session.runtime()).replay(loop, id));
+  await session.print(result, () => replayLines(result));
+  return result.ok ? EXIT.ok : EXIT.failed;
+});
+
+const At = z.string('is required: the id of the last message that the fork shares');
+
+export const fork = action(
+  { file: Name, original: Name, at: At, result: Json, id: Text, break: Breaks, mock: Text, apply: Switch },
+  async ({ file, original, at, result, id, break: breaks, mock, apply }, session) => {
+    const loop = await loadLoop(file);
+    const options = { at, result, id, breaks, mocks: readMocks(mock) };
+    const { makeFork } = await import('../../runtime/debug/fork.ts');
+    const task = { id: await makeFork(await session.core(), loop, original, options) };
+    if (session.json || !stderr.isTerminal) session.logActivity();
+    return driveTask(session, { loop, task, again: ['run', file], apply });
+  },
+);
+
+export const compare = action({ a: Name, b: Name }, async ({ a, b }, session) => {
+  const comparison = await (await session.runtime()).compare(a, b);
+  await session.print(comparison, () => comparisonLines(comparison));
+});

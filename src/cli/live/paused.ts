@@ -1,0 +1,44 @@
+/**
+ * Notes which loop file ran a task that is at a breakpoint, so that `step` and `continue` can host it. The note is in
+ * the data folder and never on the bus, from which no process takes the code that it runs.
+ */
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { parseJson } from '../../protocol/json.ts';
+import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import type { Loop } from '../../runtime/loop/loop.ts';
+import type { Session } from '../session.ts';
+
+const Note = z.object({ file: z.string(), sandbox: z.boolean() });
+type Note = z.infer<typeof Note>;
+
+const pathOf = ({ data }: Session, id: string) => join(data, 'paused', createHash('sha256').update(id).digest('hex'));
+
+export function notePause(session: Session, { file }: Loop, { task_id, status, questions }: Outcome): void {
+  const path = pathOf(session, task_id);
+  if (hasEnded(status)) rmSync(path, { force: true });
+  if (file === undefined || !questions.some(({ kind }) => kind === 'breakpoint')) return;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, JSON.stringify({ file, sandbox: session.sandbox } satisfies Note));
+}
+
+export function readPause(session: Session, id: string): Note | undefined {
+  try {
+    return Note.safeParse(parseJson(readFileSync(pathOf(session, id), 'utf8'))).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined if this shell could not carry the task on: the file is gone or another loop's, or a model has no key. */
+export async function loopOf({ file }: Note, name: string): Promise<Loop | undefined> {
+  const { loadLoop } = await import('../../runtime/loop/load.ts');
+  const { obstacleTo } = await import('../../runtime/model/endpoint/access.ts');
+  const loop = await loadLoop(file).catch((error) => (error instanceof UsageError ? undefined : Promise.reject(error)));
+  if (loop?.definition.name !== name) return undefined;
+  const used = [...loop.models].filter(([alias]) => loop.definition.roles.some(({ model }) => model === alias));
+  return used.some(([alias, config]) => obstacleTo(loop, alias, config)) ? undefined : loop;
+}

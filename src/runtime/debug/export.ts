@@ -1,0 +1,43 @@
+/** A task's whole record as one JSON value, and the way back from a file of it. */
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import { describeIssues } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { isObject, parseJson } from '../../protocol/json.ts';
+import { Outcome } from '../../protocol/outcome.ts';
+import { JournalRecord } from '../../protocol/record.ts';
+import type { Core } from '../core.ts';
+import { readText } from '../loop/text-file.ts';
+import { showTask } from '../views/show.ts';
+import { recordsOf, sceneOf } from './cast.ts';
+
+const FORMAT = 'loopwright-export';
+
+const { at, input, output, hold } = JournalRecord.shape;
+
+const TaskExport = z.object({
+  format: z.literal(FORMAT),
+  v: z.literal(1, 'it was written by a later release'),
+  outcome: Outcome,
+  /** Of all the task's journals, in the order in which they were stored. `actor` names the journal. */
+  records: z.array(z.object({ actor: z.string(), at, input, output, hold })).min(1),
+});
+export type TaskExport = z.infer<typeof TaskExport>;
+
+/** Secrets are taken out of whatever is journaled, and a definition holds none, so there are none here. */
+export async function exportTask(core: Core, id: string): Promise<TaskExport> {
+  const outcome = await showTask(core, id);
+  return { format: FORMAT, v: 1, outcome, records: (await recordsOf(core.bus, id)).map(sceneOf) };
+}
+
+/** `from` is a file's path or URL, or what was parsed from such a file. */
+export function readExport(from: unknown): TaskExport {
+  const path = from instanceof URL ? fileURLToPath(from) : from;
+  const [name, value] = typeof path === 'string' ? [path, parseJson(readText(path))] : ['from', from];
+  const refuse = (problem: string) => new UsageError(`${name}: ${problem}. Make an export with "loopwright export ID".`);
+  if (value === undefined) throw refuse('it is not JSON, or it is cut short');
+  if (!isObject(value) || value.format !== FORMAT) throw refuse('it is not an export of a task');
+  const { data, error } = TaskExport.safeParse(value);
+  if (!error) return data;
+  throw refuse(`it cannot be read: ${describeIssues(new z.ZodError(error.issues.slice(0, 1)))}`);
+}

@@ -1,0 +1,181 @@
+/**
+ * Plays a task's recorded inputs to two casts, one under the recorded definition and one under a loop file's, and stops
+ * where they part. No model is called and no effect is performed: their results are among the inputs.
+ */
+import { effectOf } from '../../actors/agent/machine.ts';
+import { nextCheck } from '../../actors/agent/react.ts';
+import { measuredRequest, requestOf } from '../../actors/agent/request.ts';
+import { conversationOf } from '../../actors/agent/roles.ts';
+import type { Agent } from '../../actors/agent/state.ts';
+import type { RequestSetup } from '../../protocol/chat.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import { isSameJson } from '../../protocol/json.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Loop } from '../loop/loop.ts';
+import { needsCompaction } from '../model/compact.ts';
+import { roomFor } from '../model/window.ts';
+import { redactor } from '../secrets.ts';
+import { Cast, type Scene } from './cast.ts';
+import { differenceOf } from './difference.ts';
+import type { TaskExport } from './export.ts';
+import { Requests } from './requests.ts';
+
+export interface Divergence {
+  /** The recorded message at which it shows. `show --at` and `fork --at` take it. */
+  at: string;
+  kind: 'request' | 'decision';
+  role: string;
+  step: number | null;
+  /** One sentence that names it. */
+  summary: string;
+  /** From the record to what the loop would do now. */
+  diff: string;
+}
+
+export interface Replay {
+  task_id: string;
+  ok: boolean;
+  /** How many records, and how many model requests among them, were found unchanged. */
+  records: number;
+  requests: number;
+  divergence: Divergence | null;
+}
+
+interface Finding {
+  kind: Divergence['kind'];
+  what: string;
+  recorded: unknown;
+  now: unknown;
+  at?: string;
+}
+
+const unless = (finding: Finding) => (isSameJson(finding.recorded, finding.now) ? undefined : finding);
+
+/** A message without the terms that it merely passes on. Those count where they change a request or a decision. */
+function decisionIn({ type, to, payload }: Envelope): unknown {
+  if (type === 'amend') return { type, to };
+  if (type === 'resume') return { type, to, ...payload, budget: undefined, amend: undefined };
+  if (type === 'outcome') return { type, ...payload, definition: undefined };
+  if (type !== 'assignment') return { type, to, ...payload };
+  const { role, goal, input, context, tree } = payload;
+  const { name, kind, runs } = role;
+  return { type, to, role: runs === 'external' ? role : { name, kind, runs }, goal, input, context, tree };
+}
+
+function nextOf(cast: Cast, actor: string): string | undefined {
+  const state = cast.agent(actor);
+  const effect = effectOf(state);
+  return effect === 'checking' && state.context.agent ? `checking: ${nextCheck(state.context.agent)}` : effect;
+}
+
+/**
+ * Puts the loop's definition into the inputs. A fork's past ran under other files, and stays as it is. So do limits
+ * that were raised on the way, if the loop has any of them; if it does not, it changes the last.
+ */
+function underLoop(scenes: Scene[], loop: Loop): { from: number; inputs: Envelope[] } {
+  const definition = redactor(loop.secrets).value(loop.definition);
+  const from = scenes.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
+  const limitsIn = ({ type, payload }: Envelope) =>
+    type === 'limits' ? payload : type === 'start' || type === 'fork' ? payload.definition.limits : undefined;
+  const isKnown = scenes.slice(from).some(({ input }) => isSameJson(limitsIn(input), definition.limits));
+  const changed = isKnown ? -1 : scenes.findLastIndex(({ input }) => limitsIn(input));
+  const inputs = scenes.map(({ input }, index): Envelope => {
+    if (input.type === 'limits' && index === changed) return { ...input, payload: definition.limits };
+    if (index !== from || (input.type !== 'start' && input.type !== 'fork')) return input;
+    const pinned = { ...definition, limits: index === changed ? definition.limits : input.payload.definition.limits };
+    return input.type === 'start'
+      ? { ...input, payload: { ...input.payload, definition: pinned } }
+      : { ...input, payload: { ...input.payload, definition: pinned } };
+  });
+  return { from, inputs };
+}
+
+/** The turns are the same on both sides, so whole requests are built only if something else differs. */
+function compareRequests(then: [Agent, RequestSetup], now: [Agent, RequestSetup]): Finding | undefined {
+  const frame = ([agent, setup]: typeof then) => ({ ...conversationOf(agent), turns: undefined, setup });
+  const whole = ([agent, setup]: typeof then) => requestOf(conversationOf(agent), setup);
+  if (isSameJson(frame(then), frame(now))) return undefined;
+  return unless({ kind: 'request', what: 'the model request', recorded: whole(then), now: whole(now) });
+}
+
+function compareWindow(loop: Loop, agent: Agent, setup: RequestSetup, compacted: boolean): Finding | undefined {
+  const config = loop.models.get(setup.model);
+  if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
+  const conversation = conversationOf(agent);
+  const compacts = needsCompaction(conversation, measuredRequest(conversation, setup).size, roomFor(config, agent.window));
+  const what = 'the compaction of working memory';
+  return unless({ kind: 'decision', what, recorded: { compacts: compacted }, now: { compacts } });
+}
+
+/** The input is the result of an effect. Would the loop have asked for the same one? */
+async function compareEffect(loop: Loop, requests: Requests, then: Agent, now: Agent, { type, payload }: Envelope) {
+  if (type === 'check') {
+    const run = loop.roles.get(now.role.name)?.checks.find(({ name }) => name === payload.name)?.run;
+    const what = `the check "${payload.name}"`;
+    return unless({ kind: 'request', what, recorded: payload.run, now: redactor(loop.secrets).value(run) });
+  }
+  if (type === 'summary' && then.setup?.model === then.role.model && then.setup)
+    return compareWindow(loop, now, await requests.setup(now.role, then.setup), true);
+  if (type !== 'action' && type !== 'failure') return undefined;
+  if (then.role.runs === 'command') {
+    const given = (agent: Agent) => ({ prompt: agent.role.prompt, brief: conversationOf(agent).brief });
+    return unless({ kind: 'request', what: "the command's brief", recorded: given(then), now: given(now) });
+  }
+  const recorded = payload.setup ?? then.setup;
+  if (!recorded || payload.usage === undefined) return undefined;
+  const setup = await requests.setup(now.role, recorded);
+  const calls = type === 'action' && payload.action === 'call_tool' ? payload.calls : [];
+  const vetted = await Promise.all(calls.map((call) => requests.vet(now.role, call)));
+  return (
+    compareRequests([then, recorded], [now, setup]) ??
+    compareWindow(loop, now, setup, false) ??
+    unless({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: vetted })
+  );
+}
+
+function compareDecisions(recorded: Envelope[], now: Envelope[]): Finding | undefined {
+  const [then, made] = [recorded.map(decisionIn), now.map(decisionIn)];
+  const first = recorded.find((_, index) => !isSameJson(then[index], made[index]));
+  return unless({ kind: 'decision', what: 'the decision', recorded: then, now: made, at: first?.id });
+}
+
+function divergenceOf({ kind, what, recorded, now, at: exactly }: Finding, input: Envelope, agent?: Agent): Divergence {
+  const [at, role, step] = [exactly ?? input.id, agent?.role.name ?? SUPERVISOR, (agent && input.step) || null];
+  const summary = `At ${at}, ${what} of ${role}${step === null ? '' : ` in step ${step}`} would differ.`;
+  return { at, kind, role, step, summary, diff: differenceOf(['recorded', recorded], ['now', now]) };
+}
+
+export async function replayRecord(loop: Loop, { outcome: { task_id }, records }: TaskExport): Promise<Replay> {
+  if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
+  const { from, inputs } = underLoop(records, loop);
+  if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);
+  const [then, now, requests] = [new Cast(), new Cast(), new Requests(loop)];
+  /** What the actors now say to each other stands in for what they said. */
+  const said = new Map<string, Envelope>();
+  const checked = { records: 0, requests: 0 };
+
+  for (const [index, scene] of records.entries()) {
+    const { actor, input, hold } = scene;
+    const [before, current] = [then.agent(actor).context.agent, now.agent(actor).context.agent];
+    const isChecked = index >= from && !hold;
+    const effect = isChecked && before && current && (await compareEffect(loop, requests, before, current, input));
+    const letter = said.get(input.id);
+    then.play(scene);
+    const output = now.play({
+      ...scene,
+      input: letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input),
+    });
+    for (const message of output) said.set(message.id, message);
+    if (!isChecked) continue;
+    const finding =
+      effect ||
+      compareDecisions(scene.output, output) ||
+      unless({ kind: 'decision', what: 'the next move', recorded: nextOf(then, actor), now: nextOf(now, actor) });
+    if (finding)
+      return { task_id, ok: false, ...checked, divergence: divergenceOf(finding, input, then.agent(actor).context.agent) };
+    checked.records += 1;
+    if (input.type === 'action' && input.payload.raw) checked.requests += 1;
+  }
+  return { task_id, ok: true, ...checked, divergence: null };
+}

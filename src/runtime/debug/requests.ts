@@ -1,0 +1,81 @@
+/** What a loop file would put into a recorded step's request, worked out with no key, model or server. */
+import { wireOf } from '../../actors/agent/request/wire.ts';
+import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
+import type { RoleSpec } from '../../protocol/definition.ts';
+import type { Call } from '../../protocol/steps.ts';
+import { BUILT_IN_TOOLS, lists } from '../../protocol/tool-names.ts';
+import type { Loop, ModelConfig } from '../loop/loop.ts';
+import { wireFor } from '../model/endpoint/dialects.ts';
+import { type Redactor, redactor } from '../secrets.ts';
+import { openToolbox } from '../tools/toolbox.ts';
+import type { Kit, Toolbox } from '../tools/toolbox-contract.ts';
+
+const SILENT = { debug() {}, warn() {} };
+
+/** The name of a variable that is not set here is left in the value. */
+const isUnset = (value: unknown) => /\$\{\w+\}/.test(JSON.stringify(value) ?? '');
+
+/** How a request is spelt depends on the endpoint and on what it taught, so that is taken from the record. */
+function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): RequestSetup['wire'] {
+  const { model, fields = {}, format, signs_calls, needs_reasoning } = wireOf(recorded);
+  const cap = (['max_tokens', 'max_completion_tokens'] as const).find((field) => field in fields);
+  const dialect = { format, signs_calls, needs_reasoning, cap, stream: fields.stream === true };
+  const params = Object.entries(config.params).map(([key, value]) => [key, isUnset(value) ? fields[key] : value]);
+  return wireFor(
+    { ...config, model: config.model ?? (alias === recorded.model ? model : alias), params: Object.fromEntries(params) },
+    { ...dialect, plainStream: !fields.stream_options },
+  );
+}
+
+export class Requests {
+  readonly #loop: Loop;
+  readonly #toolbox: Toolbox;
+  readonly #redactor: Redactor;
+  readonly #setups = new WeakMap<RequestSetup, Map<string, RequestSetup>>();
+
+  constructor(loop: Loop) {
+    this.#loop = loop;
+    this.#toolbox = openToolbox(loop, { log: SILENT });
+    this.#redactor = redactor(loop.secrets);
+  }
+
+  /** Undefined for an MCP server's tool: asking for it would start the server. */
+  async #kit(role: RoleSpec, tool: string): Promise<Kit | undefined> {
+    const local = this.#loop.roles.get(role.based_on ?? role.name);
+    if (!local || !(this.#loop.tools.has(tool) || BUILT_IN_TOOLS.has(tool))) return undefined;
+    const kit = await this.#toolbox.kit([tool], local);
+    return 'reason' in kit ? undefined : kit;
+  }
+
+  async #tools(role: RoleSpec, recorded: ToolSpec[]): Promise<ToolSpec[]> {
+    const specs = new Map<string, ToolSpec>();
+    for (const name of role.tools) {
+      const found = (await this.#kit(role, name))?.specs ?? recorded.filter((spec) => lists([name], spec.name));
+      const unseen = { name, description: '(not in the record)', parameters: {} };
+      for (const spec of found.length > 0 || name.endsWith('.*') ? found : [unseen]) specs.set(spec.name, spec);
+    }
+    return [...specs.values()];
+  }
+
+  async setup(role: RoleSpec, recorded: RequestSetup): Promise<RequestSetup> {
+    const alias = role.model ?? '';
+    const known = this.#setups.get(recorded) ?? new Map<string, RequestSetup>();
+    const config = this.#loop.models.get(alias);
+    const setup =
+      known.get(alias) ??
+      this.#redactor.value({
+        model: alias,
+        mode: config?.mode ?? recorded.mode,
+        tools: await this.#tools(role, recorded.tools),
+        wire: config ? wireLike(recorded, alias, config) : {},
+      });
+    this.#setups.set(recorded, known.set(alias, setup));
+    return setup;
+  }
+
+  /** How the loop would class the call now. Its arguments are the recorded ones, which are already normalised. */
+  async vet(role: RoleSpec, call: Call): Promise<Call> {
+    const kit = call.error === undefined ? await this.#kit(role, call.tool) : undefined;
+    return kit ? { ...(await kit.vet(call.tool, call.args)), args: call.args } : call;
+  }
+}
