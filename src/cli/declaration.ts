@@ -30,12 +30,16 @@ export const BREAK: Flag = [
   { repeats: true },
 ];
 
+export const MOCK: Flag = ['--mock <file>', 'JSON: by tool, the result that stands in for every call to it'];
+export const APPLY: Flag = ['--apply', 'bring the changed files into the workspace if the task succeeds'];
+
 export const TASK: Flag[] = [
   ['--input <json>', 'data for the roles, beside the goal'],
   ID,
   ['--thread <key>', "run after the thread's earlier tasks, and see their goals and outputs"],
   BREAK,
-  ['--apply', 'bring the changed files into the workspace if the task succeeds'],
+  MOCK,
+  APPLY,
 ];
 
 export const SERVING: Flag[] = [

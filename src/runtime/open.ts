@@ -8,6 +8,7 @@ import { openBus } from './bus/open.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Core } from './core.ts';
 import type { Inspection } from './debug/inspect.ts';
+import { replay } from './debug/offline.ts';
 import { Hosting } from './host/hosting.ts';
 import { ambientSecrets } from './loop/environment.ts';
 import type { Runtime, RuntimeOptions } from './runtime.ts';
@@ -67,6 +68,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
 export function runtimeOn(core: Core): Runtime {
   const hosting = new Hosting(core);
   let closing: Promise<void> | undefined;
+  const exportOf = async (id: string) => (await import('./debug/export.ts')).exportTask(core, id);
   function show(id: string): Promise<Outcome>;
   function show(id: string, options: { at: string }): Promise<Inspection>;
   async function show(id: string, options?: { at?: string }) {
@@ -86,6 +88,10 @@ export function runtimeOn(core: Core): Runtime {
     tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
     ...controlsOf(hosting),
     fork: async (...args) => (await import('./debug/fork.ts')).runFork(hosting, ...args),
+    export: exportOf,
+    replay: async (loop, source) =>
+      replay(loop, typeof source === 'string' ? { from: await exportOf(source) } : source),
+    compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
     prune: (options) => pruneTasks(hosting, options),

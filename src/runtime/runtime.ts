@@ -3,7 +3,11 @@
 import type { Logger } from 'pino';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
+import type { Comparison } from './debug/compare.ts';
+import type { TaskExport } from './debug/export.ts';
 import type { Inspection } from './debug/inspect.ts';
+import type { ReplaySource } from './debug/offline.ts';
+import type { Replay } from './debug/replay.ts';
 import type { Loop } from './loop/loop.ts';
 import type { MemoryStore } from './memory/memory.ts';
 
@@ -126,6 +130,12 @@ export interface Runtime {
 
   /** Runs a new task that shares this one's past up to a message, and goes on under `loop`. Resolves as `run` does. */
   fork(loop: Loop, id: string, options: ForkOptions): Promise<Outcome>;
+  /** The task's whole record, as plain JSON. */
+  export(id: string): Promise<TaskExport>;
+  /** Runs a record again with no model call and no effect, and names the first thing that `loop` would do differently. */
+  replay(loop: Loop, source: string | ReplaySource): Promise<Replay>;
+  /** Where two tasks part, and their outcomes. */
+  compare(a: string, b: string): Promise<Comparison>;
 
   /** The task's changes, as a patch that `git apply` takes. */
   diff(id: string, options?: { binary?: boolean }): Promise<Buffer>;

@@ -1,8 +1,9 @@
 /** Loops for the debugger's tests. Their models are scripted test doubles, and their tools count their calls. */
+import { onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { defineLoop, defineTool } from '../../src/index.ts';
+import { defineLoop, defineTool, openRuntime } from '../../src/index.ts';
 import { callTool, scriptedModel } from '../../src/testing/index.ts';
-import { messagesOf } from '../support/runtime.js';
+import { messagesOf, tempFolder } from '../support/runtime.js';
 
 /** A tool whose `calls` are the arguments that it ran with. */
 export function counted(name, more = {}) {
@@ -51,4 +52,11 @@ export async function approveAll(runtime, loop, outcome) {
     now = await runtime.run(loop, { id: now.task_id });
   }
   return now;
+}
+
+/** A runtime on a new local bus, for what does not depend on the bus. */
+export async function openLocal() {
+  const runtime = await openRuntime({ data: tempFolder(), env: { LOG_LEVEL: 'silent' } });
+  onTestFinished(() => runtime.close());
+  return runtime;
 }

@@ -1,9 +1,12 @@
 /** `answer`, `feedback`, `step`, `continue` and `cancel`: what a person tells a task. Each prints where it then stands. */
+
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import type { Runtime } from '../../runtime/runtime.ts';
 import { action, Text } from '../action.ts';
+import { EXIT } from '../exit.ts';
+import { loopOf, readPause } from '../live/paused.ts';
 import { userName } from '../live/prompt.ts';
 import { paragraphs, statusLines, waitingLines } from '../present/outcome.ts';
 import type { Session } from '../session.ts';
@@ -34,9 +37,24 @@ export const feedback = action({ id, text: z.string(), by }, ({ id, text, by }, 
   tell(session, (runtime) => runtime.feedback(id, text, { by })),
 );
 
-export const step = action({ id }, ({ id }, session) => tell(session, (runtime) => runtime.step(id)));
+/** Where `run` left the task and nobody serves its loop, this process hosts it up to its next stop. */
+const pass = (how: 'step' | 'continue') =>
+  action({ id }, async ({ id }, session): Promise<number> => {
+    const note = readPause(session, id);
+    session.sandbox = note?.sandbox ?? session.sandbox;
+    const [runtime, { bus }] = await Promise.all([session.runtime(), session.core()]);
+    const { loop: name } = await runtime.show(id);
+    const loop = note && !(await bus.isServed({ kind: 'submit', loop: name })) && (await loopOf(note, name));
+    if (!loop) return tell(session, () => runtime[how](id)).then(() => EXIT.ok);
+    await runtime[how](id);
+    const { driveTask } = await import('../live/drive.ts');
+    const code = await driveTask(session, { loop, task: { id }, again: ['run', note.file], asks: false });
+    // The command has done its job whatever became of the task, unless a signal stopped it.
+    return session.hurried ? code : EXIT.ok;
+  });
 
-export const proceed = action({ id }, ({ id }, session) => tell(session, (runtime) => runtime.continue(id)));
+export const step = pass('step');
+export const proceed = pass('continue');
 
 export const cancel = action({ id, by }, ({ id, by }, session) =>
   tell(session, (runtime) => runtime.cancel(id, { by })),

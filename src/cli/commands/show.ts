@@ -1,7 +1,9 @@
 /** `show`: where a task stands, what it has cost, and what it waits for. */
+
 import { z } from 'zod';
-import { action, Switch } from '../action.ts';
+import { action, Switch, Text } from '../action.ts';
 import { costLines, readCost } from '../present/cost.ts';
+import { inspectionLines } from '../present/debug.ts';
 import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from '../present/outcome.ts';
 import { localTime } from '../terminal/figures.ts';
 import { fit } from '../terminal/table.ts';
@@ -9,7 +11,11 @@ import { oneLine } from '../terminal/text.ts';
 
 const GOAL_COLUMNS = 1000;
 
-export const show = action({ id: z.string(), cost: Switch }, async ({ id, cost }, session) => {
+export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ id, cost, at }, session) => {
+  if (at !== undefined) {
+    const seen = await (await session.runtime()).show(id, { at });
+    return session.print(seen, () => inspectionLines(seen));
+  }
   const outcome = await (await session.runtime()).show(id);
   if (cost) {
     const report = await readCost(session, id);

@@ -1,4 +1,5 @@
 /** Runs one task in this process while a person watches: progress, questions, Ctrl-C, and the report at the end. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
@@ -11,6 +12,7 @@ import { stopRequest } from '../signals.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine, printable, shellWords } from '../terminal/text.ts';
 import { narrator } from './narrator.ts';
+import { notePause } from './paused.ts';
 import { ask, canAsk, type Reply, userName } from './prompt.ts';
 import { watchTask } from './watch.ts';
 
@@ -22,6 +24,8 @@ export interface Drive {
   /** The start of the command that carries the task on, such as `run loop.yaml`. */
   again: string[];
   apply?: boolean;
+  /** False stops at the first question, on a terminal too. */
+  asks?: boolean;
 }
 
 /** Resolves when the question has expired, or has been answered from elsewhere. */
@@ -45,7 +49,7 @@ async function deliver(runtime: Runtime, id: string, question: Question, reply: 
 }
 
 /** `onRecord` is called at each message that the task journals. */
-async function runAsking(session: Session, { loop, task }: Drive, onRecord: () => void): Promise<Outcome> {
+async function runAsking(session: Session, { loop, task, asks = true }: Drive, onRecord: () => void): Promise<Outcome> {
   const runtime = await session.runtime();
   const { tell, hear } = narrator(loop.definition);
   const watch = await watchTask((await session.core()).bus, task.id, (message) => {
@@ -55,9 +59,10 @@ async function runAsking(session: Session, { loop, task }: Drive, onRecord: () =
   try {
     for (let options: TaskOptions = task; ; options = { id: task.id }) {
       const outcome = await runtime.run(loop, { ...options, onText: hear });
+      notePause(session, loop, outcome);
       await watch.caughtUp();
       const [question] = outcome.questions;
-      if (outcome.status !== 'waiting' || !question || !canAsk()) return outcome;
+      if (outcome.status !== 'waiting' || !question || !asks || !canAsk()) return outcome;
       const asked = new AbortController();
       const reply = await ask(question, settled(runtime, task.id, question, asked.signal)).finally(() => asked.abort());
       if (reply === 'left') return outcome;

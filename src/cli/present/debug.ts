@@ -45,14 +45,21 @@ export function inspectionLines(seen: Inspection): string[] {
     [
       colours.bold(oneLine(`Task ${task_id} at ${message.id} (${message.type})`)),
       item(gistOf(message)[0]),
-      oneLine(`${actor} is then ${state}${step ? `, at step ${step}` : ''}. The flow is in "${flow_state ?? 'start'}".`),
+      oneLine(
+        `${actor} is then ${state}${step ? `, at step ${step}` : ''}. The flow is in "${flow_state ?? 'start'}".`,
+      ),
     ],
     titled('Working memory', memoryLines(seen.working_memory)),
     titled(
       'Blackboard',
-      blackboard.map(({ key, owner, value }) => item(`${key}${owner ? ` (private to ${owner})` : ''} = ${asText(value)}`)),
+      blackboard.map(({ key, owner, value }) =>
+        item(`${key}${owner ? ` (private to ${owner})` : ''} = ${asText(value)}`),
+      ),
     ),
-    titled('Files', files ? [`tree ${files.tree}`, ...files.changed_files.map((path) => `changed ${path}`)].map(item) : []),
+    titled(
+      'Files',
+      files ? [`tree ${files.tree}`, ...files.changed_files.map((path) => `changed ${path}`)].map(item) : [],
+    ),
     titled('Model request', inFull(seen.request)),
     titled('Raw reply', inFull(seen.reply)),
   );

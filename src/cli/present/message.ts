@@ -47,7 +47,8 @@ function action(action: Payload<'action'>): Gist {
 
 /** `call` names the call, where its arguments are known. */
 export function observationGist(seen: Payload<'observation'>, call = seen.tool): Gist {
-  const took = seen.cached ? 'cached' : elapsed(seen.duration_ms);
+  const took =
+    (['pinned', 'mocked', 'reused', 'cached'] as const).find((mark) => seen[mark]) ?? elapsed(seen.duration_ms);
   if (seen.status === 'error') return [joined(`✗ ${call} (${took})`, seen.error_message), 'red'];
   return [`✓ ${call} (${took}${seen.status === 'partial' ? ', partial' : ''})`];
 }

@@ -22,10 +22,15 @@ export const findingText = ({ location, problem }: Finding): string => (location
 
 const valueText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
 
-export function statusLines({ task_id, status, rounds, reason, questions }: Outcome): string[] {
+export function statusLines({ task_id, status, rounds, reason, questions, fork }: Outcome): string[] {
   const after = rounds > 0 ? ` after ${plural(rounds, 'round')}` : '';
   return [
     `Task ${oneLine(task_id)}: ${colours[STATUS_TONES[status]](status)}${after}`,
+    ...(fork
+      ? indented(
+          `A fork of ${fork.task_id} at ${fork.at}. Its costs leave out the ${plural(fork.inherited.model_calls, 'model call')} that they share.`,
+        )
+      : []),
     ...(reason && !(status === 'waiting' && questions.length > 0) ? indented(reason) : []),
   ];
 }

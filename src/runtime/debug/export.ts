@@ -34,7 +34,8 @@ export async function exportTask(core: Core, id: string): Promise<TaskExport> {
 export function readExport(from: unknown): TaskExport {
   const path = from instanceof URL ? fileURLToPath(from) : from;
   const [name, value] = typeof path === 'string' ? [path, parseJson(readText(path))] : ['from', from];
-  const refuse = (problem: string) => new UsageError(`${name}: ${problem}. Make an export with "loopwright export ID".`);
+  const refuse = (problem: string) =>
+    new UsageError(`${name}: ${problem}. Make an export with "loopwright export ID".`);
   if (value === undefined) throw refuse('it is not JSON, or it is cut short');
   if (!isObject(value) || value.format !== FORMAT) throw refuse('it is not an export of a task');
   const { data, error } = TaskExport.safeParse(value);

@@ -11,7 +11,7 @@ import { journals } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import type { Core } from '../core.ts';
 import type { Hosted } from '../host/hosted.ts';
-import type { Hosting } from '../host/hosting.ts';
+import { Hosting } from '../host/hosting.ts';
 import { requireSandbox } from '../host/roster.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { ForkOptions } from '../runtime.ts';
@@ -122,6 +122,13 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   const forks = scenes.filter(({ input }) => input.type === 'fork').length;
   await goOn(hosting, hosted, cut, `f${forks + 1}`, payload);
   return task_id;
+}
+
+/** For a caller that will host the fork in its own way. */
+export async function makeFork(core: Core, loop: Loop, id: string, options: ForkOptions): Promise<string> {
+  await requireSandbox(core, loop);
+  const hosting = new Hosting(core);
+  return forkTask(hosting, loop, id, options).finally(() => hosting.close());
 }
 
 export async function runFork(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {

@@ -103,7 +103,11 @@ function compareWindow(loop: Loop, agent: Agent, setup: RequestSetup, compacted:
   const config = loop.models.get(setup.model);
   if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
   const conversation = conversationOf(agent);
-  const compacts = needsCompaction(conversation, measuredRequest(conversation, setup).size, roomFor(config, agent.window));
+  const compacts = needsCompaction(
+    conversation,
+    measuredRequest(conversation, setup).size,
+    roomFor(config, agent.window),
+  );
   const what = 'the compaction of working memory';
   return unless({ kind: 'decision', what, recorded: { compacts: compacted }, now: { compacts } });
 }
@@ -173,7 +177,12 @@ export async function replayRecord(loop: Loop, { outcome: { task_id }, records }
       compareDecisions(scene.output, output) ||
       unless({ kind: 'decision', what: 'the next move', recorded: nextOf(then, actor), now: nextOf(now, actor) });
     if (finding)
-      return { task_id, ok: false, ...checked, divergence: divergenceOf(finding, input, then.agent(actor).context.agent) };
+      return {
+        task_id,
+        ok: false,
+        ...checked,
+        divergence: divergenceOf(finding, input, then.agent(actor).context.agent),
+      };
     checked.records += 1;
     if (input.type === 'action' && input.payload.raw) checked.requests += 1;
   }

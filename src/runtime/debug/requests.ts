@@ -22,7 +22,11 @@ function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): R
   const dialect = { format, signs_calls, needs_reasoning, cap, stream: fields.stream === true };
   const params = Object.entries(config.params).map(([key, value]) => [key, isUnset(value) ? fields[key] : value]);
   return wireFor(
-    { ...config, model: config.model ?? (alias === recorded.model ? model : alias), params: Object.fromEntries(params) },
+    {
+      ...config,
+      model: config.model ?? (alias === recorded.model ? model : alias),
+      params: Object.fromEntries(params),
+    },
     { ...dialect, plainStream: !fields.stream_options },
   );
 }
