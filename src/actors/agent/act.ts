@@ -1,8 +1,10 @@
 /** The gates that a call passes before it runs: breakpoints, mocks, approval, doubt, and the tools that are not the worker's. */
+
 import type { Answer } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import type { Call, Observation, ToolResult } from '../../protocol/steps.ts';
+import { lists } from '../../protocol/tool-names.ts';
 import { actsOutside } from './fork.ts';
 import { currentCall, observe, versionKey } from './observe.ts';
 import { type Agent, emit, type Pending, report } from './state.ts';
@@ -47,7 +49,7 @@ const malformed: Gate = (agent, call, { action }) => {
 
 const breakpoint: Gate = (agent, { tool, args }) => {
   const id = `${callId(agent)}-break`;
-  if (!agent.breaks.includes(`tool:${tool}`) || agent.answers[id]) return false;
+  if (!lists(agent.breaks, `tool:${tool}`) || agent.answers[id]) return false;
   ask(agent, [{ id, kind: 'breakpoint', text: `Paused before ${agent.role.name} calls ${tool}`, tool, args }]);
   return true;
 };

@@ -98,6 +98,8 @@ export async function driveTask(session: Session, drive: Drive): Promise<number>
   void stopped.then((signal) => process.exit(exitCodeOfSignal(signal)));
   stderr.line();
   const code = await reportEnd(session, end, { apply });
-  if (!hasEnded(end.status)) stderr.line(`\nOnce the question has its answer, carry on with:\n  ${carryOn}`);
+  const isPaused = end.status === 'waiting' && end.questions.every(({ kind }) => kind === 'breakpoint');
+  if (!hasEnded(end.status) && !isPaused)
+    stderr.line(`\nOnce the question has its answer, carry on with:\n  ${carryOn}`);
   return code;
 }

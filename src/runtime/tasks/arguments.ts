@@ -44,6 +44,12 @@ export function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
   const { roles } = definition;
   for (const point of breaks) {
     const [, kind, name = ''] = /^(\w+):(.+)$/.exec(point) ?? [];
+    // These begin once the task has ended, when nothing can stop it.
+    const isTooLate =
+      (kind === 'state' && chartOf(definition).nodes.get(name)?.kind === 'end') ||
+      (kind === 'role' && roles.some((role) => role.name === name && role.kind === 'memory'));
+    if (isTooLate)
+      throw new UsageError(`The breakpoint ${point} comes after the task's end, so it would never be hit.`);
     const isKnown =
       (kind !== 'tool' || roles.some(({ tools }) => lists(tools, name))) &&
       (kind !== 'role' || roles.some((role) => role.name === name || role.spawn?.length)) &&

@@ -7,6 +7,7 @@ import { currentOutcome, type SupervisorState } from '../../actors/supervisor/ma
 import type { Submission } from '../../protocol/control.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
@@ -51,6 +52,13 @@ export function clashWith(
   if (loop !== name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
   if (goal !== redactor.text(given.goal))
     return `Task "${id}" has a different goal: "${clip(goal, 200)}". Use another id, or leave the goal out.`;
+  // Ignoring these would run a tool that was meant to be mocked, or pass a point at which it was meant to stop.
+  const { mocks, breaks } = task?.fork?.message.payload ?? origin.payload;
+  const isOtherwise =
+    (given.mocks && !isSameJson(given.mocks, mocks ?? {})) ||
+    (!task?.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
+  if (isOtherwise)
+    return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
   const isSameInput = given.input === undefined || isDeepStrictEqual(input, redactor.value(given.input));
   return isSameInput ? undefined : `Task "${id}" has a different input. Use another id, or leave the input out.`;
 }
