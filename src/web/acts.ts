@@ -1,0 +1,45 @@
+/** The one route that changes things: what a person does to a task from the page. */
+import { z } from 'zod';
+import type { Outcome } from '../protocol/outcome.ts';
+import { checked } from '../runtime/tasks/arguments.ts';
+import type { Acted } from './api.ts';
+import type { Backend } from './backend.ts';
+
+const Act = z.intersection(
+  z.object({ task: z.string('name a task') }),
+  z.discriminatedUnion('act', [
+    z.object({
+      act: z.literal('answer'),
+      question: z.string(),
+      approve: z.boolean().optional(),
+      reject: z.boolean().optional(),
+      text: z.string().optional(),
+    }),
+    z.object({ act: z.enum(['step', 'continue', 'cancel', 'run']) }),
+    z.object({ act: z.literal('fork'), at: z.string(), result: z.unknown().optional() }),
+  ]),
+);
+export type Act = z.infer<typeof Act>;
+
+async function perform(given: Act, { runtime, runner, by }: Backend): Promise<Outcome> {
+  switch (given.act) {
+    case 'answer':
+      return runtime.answer(given.task, { ...given, by });
+    case 'step':
+    case 'continue':
+      return runtime[given.act](given.task);
+    case 'cancel':
+      return runtime.cancel(given.task, { by });
+    case 'run':
+      return runtime.show(given.task);
+    case 'fork':
+      return runtime.show(await runner.fork(await runtime.show(given.task), { at: given.at, result: given.result }));
+  }
+}
+
+export async function act(body: unknown, backend: Backend): Promise<Acted> {
+  const given = checked(Act, body);
+  const outcome = await perform(given, backend);
+  if (given.act !== 'cancel') backend.runner.carryOn(outcome);
+  return { task_id: outcome.task_id };
+}

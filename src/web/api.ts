@@ -1,0 +1,81 @@
+/** What the server sends the page. Both come from one build, so none of this is a promise to anyone else. */
+import type { Node } from '../actors/supervisor/flow/nodes.ts';
+import type { Envelope, MessageType } from '../protocol/envelope.ts';
+import type { Outcome } from '../protocol/outcome.ts';
+import type { Inspection } from '../runtime/debug/inspect.ts';
+import type { StreamedText } from '../runtime/runtime.ts';
+import type { CostReport } from '../runtime/views/cost.ts';
+
+export type Tone = 'failure' | 'retry' | 'reflection' | 'question' | 'pass';
+
+/** A message without its payload, which is fetched from `journal` and `position` when someone looks at it. */
+export interface Row {
+  id: string;
+  type: MessageType;
+  /** A role, `supervisor` or `user`. */
+  lane: string;
+  timestamp: string;
+  round: number;
+  depends_on: string[];
+  title: string;
+  text: string;
+  journal: string;
+  position: number;
+  tone?: Tone;
+  assignment?: string;
+  step?: number;
+  duration_ms?: number;
+  tokens?: number;
+  /** A move that the statechart made. */
+  move?: { from: string | null; to: string; event: string };
+  /** The files before and after it, if it changed them. */
+  trees?: { from: string; to: string };
+}
+
+export type State = Pick<Node, 'name' | 'kind' | 'roles'> & { edges: { label: string; to: string }[] };
+
+export interface TaskHead {
+  outcome: Outcome;
+  /** The initial state first. Empty until the task starts. */
+  states: State[];
+  roles: string[];
+  forked?: { task_id: string; at: string };
+  /** Whether this server has the task's loop file, and so can run and fork it. */
+  hosted: boolean;
+  /** Why this server could not run it. */
+  problem?: string;
+}
+
+/** `rows` replace all from the index `from` on. */
+export type FeedEvent =
+  | { kind: 'task'; head: TaskHead; from: number; rows: Row[] }
+  | ({ kind: 'text' } & StreamedText)
+  | { kind: 'gone'; reason: string };
+
+export type TaskLine = Pick<
+  Outcome,
+  'task_id' | 'loop' | 'goal' | 'created_at' | 'status' | 'rounds' | 'usage' | 'questions'
+>;
+
+export interface FileChange {
+  path: string;
+  binary: boolean;
+  hunks: { oldStart: number; newStart: number; lines: string[] }[];
+}
+
+export type Costs = CostReport & { rounds: { round: number; roles: CostReport['roles'] }[] };
+
+/** By the route's name under `/api`. */
+export interface Reads {
+  tasks: { tasks: TaskLine[]; more: boolean };
+  inbox: TaskLine[];
+  message: Envelope;
+  moment: Inspection;
+  diff: FileChange[];
+  cost: Costs;
+}
+
+/** `task_id` is the task to look at next: after a fork, the new one. */
+export interface Acted {
+  task_id: string;
+}

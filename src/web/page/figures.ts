@@ -1,0 +1,29 @@
+/** Numbers and times as people read them. */
+import type { Usage } from '../../protocol/usage.ts';
+
+export const count = new Intl.NumberFormat('en').format;
+export const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 }).format;
+/** In the currency of the loop file's prices, whichever that is. */
+export const money = new Intl.NumberFormat('en', { minimumFractionDigits: 4 }).format;
+
+export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+export const tokensOf = ({ input_tokens, output_tokens }: Usage): number => input_tokens + output_tokens;
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1000],
+] as const;
+
+export function elapsed(ms: number, digits = 1): string {
+  const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1];
+  return `${Number((ms / size).toFixed(size === 1 ? 0 : digits))}${unit}`;
+}
+
+export function ago(timestamp: string): string {
+  const ms = Date.now() - Date.parse(timestamp);
+  return ms < 5000 ? 'just now' : `${elapsed(ms, 0)} ago`;
+}
+
+export const localTime = (timestamp: string): string => new Date(timestamp).toLocaleString();

@@ -1,0 +1,106 @@
+/** The page's frame: the bar at the top, and the view that the address names. */
+import { render } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { amend, go, taskIn, useAddress } from './address.ts';
+import { useRead } from './client.ts';
+import { useKeys } from './keys.ts';
+import { Dialog } from './parts/dialog.tsx';
+import { TaskPage } from './task/task.tsx';
+import { Inbox } from './tasks/inbox.tsx';
+import { TaskList } from './tasks/list.tsx';
+
+const SHORTCUTS = [
+  ['j k', 'Next and previous message or task'],
+  ['n p', 'Next and previous failure, retry or reflection'],
+  ['Home End', 'First and last message'],
+  ['1 2 3 4', 'Timeline, statechart, diff, cost'],
+  ['f', 'Fork at the chosen message'],
+  ['/', 'Search'],
+  ['Esc', 'Close the chosen message'],
+  ['t i', 'Tasks, inbox'],
+] as const;
+
+function ThemeSwitch() {
+  const [theme, setTheme] = useState(localStorage.getItem('theme'));
+  useLayoutEffect(() => {
+    if (!theme) return;
+    document.documentElement.style.colorScheme = theme;
+    localStorage.setItem('theme', theme);
+  }, [theme]);
+  const isDark = () => (theme ? theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches);
+  return (
+    <button type="button" class="quiet" aria-label="Switch theme" onClick={() => setTheme(isDark() ? 'light' : 'dark')}>
+      <span class="half-moon" />
+    </button>
+  );
+}
+
+function App() {
+  const address = useAddress();
+  const inbox = useRead('inbox', {}, { live: true });
+  const [helping, setHelping] = useState(false);
+  const [task, isInbox] = [taskIn(address), address.pathname === '/inbox'];
+  const open = inbox.value?.reduce((sum, { questions }) => sum + questions.length, 0) ?? 0;
+  useLayoutEffect(() => {
+    document.title = `${open ? `(${open}) ` : ''}${task ?? (isInbox ? 'Inbox' : 'Tasks')} · Loopwright`;
+  });
+  useKeys({
+    t: () => go('/'),
+    i: () => go('/inbox'),
+    '/': () => document.querySelector<HTMLElement>('[type=search]')?.focus(),
+    '?': () => setHelping(true),
+  });
+
+  return (
+    <>
+      <header class="bar">
+        <a class="brand" href="/" aria-label="Loopwright">
+          <img src="/assets/icon.svg" alt="" width="22" height="22" />
+          <span>Loopwright</span>
+        </a>
+        <nav aria-label="Pages">
+          <a href="/" aria-current={!isInbox && 'page'}>
+            Tasks
+          </a>
+          <a href="/inbox" aria-current={isInbox && 'page'}>
+            Inbox {open > 0 && <b class="badge">{open}</b>}
+          </a>
+        </nav>
+        <output class={inbox.error ? 'link lost' : 'link'} title={inbox.error}>
+          {inbox.error ? 'Reconnecting' : 'Live'}
+        </output>
+        <button type="button" class="quiet" aria-label="Keyboard shortcuts" onClick={() => setHelping(true)}>
+          ?
+        </button>
+        <ThemeSwitch />
+      </header>
+      {task !== undefined ? (
+        <TaskPage key={task} id={task} query={address.searchParams} />
+      ) : isInbox ? (
+        <Inbox tasks={inbox.value} />
+      ) : (
+        <TaskList query={address.searchParams} open={open} />
+      )}
+      {helping && (
+        <Dialog title="Keyboard shortcuts" onClose={() => setHelping(false)}>
+          <dl class="fields">
+            {SHORTCUTS.map(([keys, what]) => (
+              <div key={keys}>
+                <dt>
+                  {keys.split(' ').map((key) => (
+                    <kbd key={key}>{key}</kbd>
+                  ))}
+                </dt>
+                <dd>{what}</dd>
+              </div>
+            ))}
+          </dl>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+// The server has answered the token with a cookie, so it need not stay where it could be copied with a link.
+amend({ token: undefined });
+render(<App />, document.body);

@@ -1,0 +1,34 @@
+/** Small marks that every view uses: a status, a role in its colour, an error. */
+import type { ComponentChildren } from 'preact';
+import type { Status } from '../../../protocol/outcome.ts';
+import { SUPERVISOR, USER } from '../../../protocol/subjects.ts';
+import type { Loaded } from '../client.ts';
+
+/** As many as `--role-N` in the styles. */
+const COLOURS = 8;
+
+/** The class that sets `--role` for a lane. `lanes` starts with the user and the supervisor. */
+export function colourOf(lanes: string[], lane: string): string {
+  return lane === USER || lane === SUPERVISOR ? 'role-none' : `role-${Math.max(0, lanes.indexOf(lane) - 2) % COLOURS}`;
+}
+
+export const StatusLabel = ({ status }: { status: Status }) => <span class={`status ${status}`}>{status}</span>;
+
+export const Problem = ({ text }: { text: string | undefined }) =>
+  text ? (
+    <p class="problem" role="alert">
+      {text}
+    </p>
+  ) : null;
+
+export function Await<Value>({ of, children }: { of: Loaded<Value>; children(value: Value): ComponentChildren }) {
+  if (of.value !== undefined) return <>{children(of.value)}</>;
+  return of.error ? <Problem text={of.error} /> : <p class="loading">Loading…</p>;
+}
+
+export const Section = ({ title, children }: { title: string; children: ComponentChildren }) => (
+  <section class="section">
+    <h3>{title}</h3>
+    {children}
+  </section>
+);

@@ -1,0 +1,75 @@
+/** An open question, with the ways to answer its kind. */
+import { useState } from 'preact/hooks';
+import type { Question } from '../../../protocol/outcome.ts';
+import { useAct } from '../client.ts';
+import { localTime } from '../figures.ts';
+import { Problem } from './labels.tsx';
+import { Text, Value } from './value.tsx';
+
+type Way = 'approve' | 'reject' | 'text' | 'step' | 'continue';
+
+const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: [Way, label: string][] }> = {
+  approval: { name: 'Approval', hint: 'A remark, if you like', ways: [['approve', 'Approve'], ['reject', 'Reject']] },
+  gate: { name: 'Gate', hint: 'A remark, if you like', ways: [['approve', 'Approve'], ['reject', 'Reject']] },
+  ask: { name: 'Question', hint: 'Your answer', ways: [['text', 'Answer']] },
+  unknown_outcome: {
+    name: 'Unknown outcome',
+    hint: 'What the call returned',
+    ways: [['text', 'Answer'], ['approve', 'Approve'], ['reject', 'Reject']],
+  },
+  recovery: {
+    name: 'Needs a decision',
+    hint: 'What to do instead',
+    ways: [['text', 'Answer'], ['approve', 'Approve'], ['reject', 'Reject']],
+  },
+  breakpoint: { name: 'Breakpoint', ways: [['step', 'Step'], ['continue', 'Continue']] },
+};
+
+export function QuestionCard({ task, question }: { task: string; question: Question }) {
+  const { id, kind, tool, args, expires_at } = question;
+  const { name, hint, ways } = KINDS[kind];
+  const { act, busy, error } = useAct();
+  const [typed, setTyped] = useState('');
+  const [settled, setSettled] = useState(false);
+  const text = typed.trim() ? typed : undefined;
+
+  async function answer(way: Way): Promise<void> {
+    const acted = await (way === 'step' || way === 'continue'
+      ? act({ task, act: way })
+      : act({ task, act: 'answer', question: id, text, ...(way !== 'text' && { [way]: true }) }));
+    setSettled(acted !== undefined);
+  }
+
+  return (
+    <section class="question" aria-label={`${name} ${id}`}>
+      <div class="asked">
+        <h3>{name}</h3>
+        <Text text={question.text} prose />
+        {tool !== undefined && (
+          <div class="call">
+            <b>{tool}</b>
+            <Value value={args} />
+          </div>
+        )}
+        {expires_at && <small>Without an answer, it is denied at {localTime(expires_at)}.</small>}
+      </div>
+      <div class="ways">
+        {hint && (
+          <textarea rows={1} aria-label={hint} placeholder={hint} onInput={(e) => setTyped(e.currentTarget.value)} />
+        )}
+        {ways.map(([way, label], index) => (
+          <button
+            key={way}
+            type="button"
+            class={index === 0 ? 'primary' : ''}
+            disabled={busy || settled || (way === 'text' && !text)}
+            onClick={() => answer(way)}
+          >
+            {label}
+          </button>
+        ))}
+      </div>
+      <Problem text={error} />
+    </section>
+  );
+}

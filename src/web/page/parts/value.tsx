@@ -1,0 +1,55 @@
+/** Any value from a model, a tool or a user, laid out for reading. It only ever becomes text nodes. */
+import { useState } from 'preact/hooks';
+import { isObject } from '../../../protocol/json.ts';
+import { count } from '../figures.ts';
+
+const FIRST_CHARS = 6000;
+const FIRST_ITEMS = 30;
+const DEEPEST = 4;
+/** Characters that show as nothing or reorder their neighbours, so that an approver would misread the text. */
+const UNSEEN = /(?![\t\n\r])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+
+export const visible = (text: string): string => text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? '';
+
+const More = ({ what, onClick }: { what: string; onClick(): void }) => (
+  <button type="button" class="more" onClick={onClick}>
+    Show all {what}
+  </button>
+);
+
+export function Text({ text, prose = false }: { text: string; prose?: boolean }) {
+  const [whole, setWhole] = useState(false);
+  const isCut = !whole && text.length > FIRST_CHARS;
+  return (
+    <>
+      <pre class={prose ? 'prose' : text.includes('\n') ? 'block' : ''}>
+        {visible(isCut ? text.slice(0, FIRST_CHARS) : text)}
+      </pre>
+      {isCut && <More what={`${count(text.length)} characters`} onClick={() => setWhole(true)} />}
+    </>
+  );
+}
+
+export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) {
+  const [whole, setWhole] = useState(false);
+  if (typeof value === 'string' && value !== '') return <Text text={value} />;
+  const entries = isObject(value) || Array.isArray(value) ? Object.entries(value) : [];
+  if (entries.length === 0 || depth === DEEPEST) return <Text text={pretty(value)} />;
+  const isCut = !whole && entries.length > FIRST_ITEMS;
+  return (
+    <>
+      <dl class={Array.isArray(value) ? 'value list' : 'value'}>
+        {(isCut ? entries.slice(0, FIRST_ITEMS) : entries).map(([key, field]) => (
+          <div key={key} class={/^[[{].|\\n/.test(JSON.stringify(field)?.slice(0, 400) ?? '') ? 'tall' : ''}>
+            <dt>{visible(key)}</dt>
+            <dd>
+              <Value value={field} depth={depth + 1} />
+            </dd>
+          </div>
+        ))}
+      </dl>
+      {isCut && <More what={count(entries.length)} onClick={() => setWhole(true)} />}
+    </>
+  );
+}

@@ -1,0 +1,85 @@
+/** Changes to files: a whole task's, or one step's. */
+import { useState } from 'preact/hooks';
+import type { FileChange } from '../../api.ts';
+import { useRead } from '../client.ts';
+import { count, plural } from '../figures.ts';
+import { Await } from '../parts/labels.tsx';
+import { visible } from '../parts/value.tsx';
+import type { TaskView } from './feed.ts';
+
+const OPEN_FILES = 12;
+const FIRST_LINES = 600;
+const KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '\\': 'gap' };
+
+interface Line {
+  kind: string;
+  text: string;
+  before?: number;
+  after?: number;
+}
+
+function linesOf({ hunks }: FileChange): Line[] {
+  return hunks.flatMap(({ oldStart, newStart, lines }, index) => {
+    let [before, after] = [oldStart, newStart];
+    const numbered = lines.map((line) => {
+      const kind = KINDS[line.charAt(0)] ?? 'same';
+      return {
+        kind,
+        text: line.slice(1),
+        ...((kind === 'same' || kind === 'removed') && { before: before++ }),
+        ...((kind === 'same' || kind === 'added') && { after: after++ }),
+      };
+    });
+    return index > 0 ? [{ kind: 'gap', text: '⋯' }, ...numbered] : numbered;
+  });
+}
+
+function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean }) {
+  const [open, setOpen] = useState(startsOpen);
+  const [limit, setLimit] = useState(FIRST_LINES);
+  const lines = linesOf(change);
+  const total = (kind: string) => count(lines.filter((line) => line.kind === kind).length);
+  return (
+    <details class="file card" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
+      <summary>
+        <code>{visible(change.path)}</code>
+        <ins>+{total('added')}</ins>
+        <del>−{total('removed')}</del>
+      </summary>
+      {lines.length === 0 && <p class="empty">{change.binary ? 'A binary file.' : 'No line changed.'}</p>}
+      {open &&
+        lines.slice(0, limit).map(({ kind, text, before, after }, index) => (
+          <div key={index} class={`line ${kind}`}>
+            <i>{before}</i>
+            <i>{after}</i>
+            <code>{visible(text)}</code>
+          </div>
+        ))}
+      {lines.length > limit && (
+        <button type="button" class="more" onClick={() => setLimit(limit * 4)}>
+          Show more of {plural(lines.length, 'line')}
+        </button>
+      )}
+    </details>
+  );
+}
+
+export function Changes({ query, version }: { query: Record<string, string>; version?: string }) {
+  return (
+    <Await of={useRead('diff', query, { version })}>
+      {(changes) =>
+        changes.length === 0 ? (
+          <p class="empty">No file has changed.</p>
+        ) : (
+          changes.map((change, index) => <File key={change.path} change={change} startsOpen={index < OPEN_FILES} />)
+        )
+      }
+    </Await>
+  );
+}
+
+export const DiffView = ({ head: { outcome } }: TaskView) => (
+  <div class="sheet scrolls">
+    <Changes query={{ task: outcome.task_id }} version={outcome.tree} />
+  </div>
+);

@@ -1,0 +1,57 @@
+/** Starts a new task from one message, with another result if it is an observation. */
+import { useState } from 'preact/hooks';
+import type { Envelope } from '../../../protocol/envelope.ts';
+import { parseJson } from '../../../protocol/json.ts';
+import { go, taskHref } from '../address.ts';
+import { useAct } from '../client.ts';
+import { Problem } from '../parts/labels.tsx';
+import { pretty } from '../parts/value.tsx';
+
+const forShell = (word: string) => (/^[\w.-]+$/.test(word) ? word : `'${word.split("'").join("'\\''")}'`);
+
+export function ForkForm({ task, message, hosted }: { task: string; message: Envelope; hosted: boolean }) {
+  const { id: at, type, payload } = message;
+  const data = type === 'observation' ? (payload.data ?? null) : undefined;
+  const isText = typeof data === 'string';
+  const [typed, setTyped] = useState(isText ? data : pretty(data));
+  const { act, busy, error } = useAct();
+  const result = isText ? typed : parseJson(typed);
+  const isBroken = data !== undefined && result === undefined;
+  const pin = result === undefined ? [] : ['--result', JSON.stringify(result)];
+
+  async function fork(): Promise<void> {
+    const acted = await act({ task, act: 'fork', at, result });
+    if (acted) go(taskHref(acted.task_id));
+  }
+
+  return (
+    <>
+      <p>
+        A new task shares the past up to <code>{at}</code>, and goes on from there with the loop file as it is now. This
+        task stays as it is.
+      </p>
+      {type === 'observation' && (
+        <label class="editor">
+          The result of {payload.tool}, as {isText ? 'text' : 'JSON'}
+          <textarea rows={12} spellcheck={false} value={typed} onInput={(e) => setTyped(e.currentTarget.value)} />
+        </label>
+      )}
+      <Problem text={isBroken ? 'This is not valid JSON yet.' : error} />
+      {hosted ? (
+        <footer>
+          <button type="button" class="primary" disabled={busy || isBroken} onClick={fork}>
+            Fork and run
+          </button>
+        </footer>
+      ) : (
+        <>
+          <p class="notice">
+            Forking needs this task's loop file. Start the page with <code>loopwright ui FILE</code>, or run this, with
+            the same <code>--data</code> or <code>--nats</code>:
+          </p>
+          {!isBroken && <pre class="block command">{['loopwright', 'fork', 'FILE', task, '--at', at, ...pin].map(forShell).join(' ')}</pre>}
+        </>
+      )}
+    </>
+  );
+}

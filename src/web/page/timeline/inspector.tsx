@@ -1,0 +1,80 @@
+/** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
+import { useMemo, useState } from 'preact/hooks';
+import type { Row } from '../../api.ts';
+import { amend } from '../address.ts';
+import { localTime } from '../figures.ts';
+import { useKeys } from '../keys.ts';
+import { Dialog } from '../parts/dialog.tsx';
+import { Await, colourOf } from '../parts/labels.tsx';
+import { pretty, Text } from '../parts/value.tsx';
+import type { TaskView } from '../task/feed.ts';
+import { ForkForm } from './fork.tsx';
+import { Reply, Request, StateAt } from './moment.tsx';
+import { StepDetail, stepOf, useMessage } from './step.tsx';
+
+const CAUSES = 6;
+
+export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Row }) {
+  const task = head.outcome.task_id;
+  const [picked, pick] = useState('Detail');
+  const [forking, setForking] = useState(false);
+  const step = useMemo(() => stepOf(rows, chosen), [rows, chosen]);
+  const message = useMessage(task, chosen);
+  useKeys({ f: () => setForking(true) });
+
+  const call = step?.action ?? (chosen.type === 'failure' ? chosen : undefined);
+  const tabs = new Map([
+    ['Detail', <StepDetail key={chosen.id} task={task} chosen={chosen} step={step} />],
+    ['Request', call && <Request key={call.id} task={task} at={call.id} />],
+    ['Reply', step && <Reply key={step.action.id} task={task} row={step.action} />],
+    ['State', <StateAt key={chosen.id} task={task} at={chosen.id} />],
+    ['JSON', <Await key={chosen.id} of={message}>{(envelope) => <Text text={pretty(envelope)} />}</Await>],
+  ]);
+  const tab = tabs.get(picked) ? picked : 'Detail';
+  const forkLabel = chosen.type === 'observation' ? 'Edit this result and fork' : 'Fork from here';
+
+  return (
+    <aside class={`inspector ${colourOf(lanes, chosen.lane)}`} aria-label="Chosen message">
+      <header>
+        <div>
+          <h2>
+            <span class="role">{chosen.lane}</span> {step ? `step ${chosen.step}` : chosen.type}
+          </h2>
+          <small title={localTime(chosen.timestamp)}>
+            <code>{chosen.id}</code> · round {chosen.round}
+            {chosen.depends_on.length > 0 && ' · after'}
+            {chosen.depends_on.slice(-CAUSES).map((id) => (
+              <button key={id} type="button" class="more" onClick={() => amend({ at: id })}>
+                {id}
+              </button>
+            ))}
+          </small>
+        </div>
+        <button type="button" class={chosen.type === 'observation' ? 'primary' : ''} onClick={() => setForking(true)}>
+          {forkLabel}
+        </button>
+        <button type="button" class="quiet" aria-label="Close" onClick={() => amend({ at: undefined })}>
+          ×
+        </button>
+      </header>
+      <div class="tabs">
+        {[...tabs].map(
+          ([name, content]) =>
+            content && (
+              <button key={name} type="button" aria-pressed={name === tab} onClick={() => pick(name)}>
+                {name}
+              </button>
+            ),
+        )}
+      </div>
+      <div class="panel scrolls" key={`${chosen.id} ${tab}`}>
+        {tabs.get(tab)}
+      </div>
+      {forking && (
+        <Dialog title={forkLabel} onClose={() => setForking(false)}>
+          <Await of={message}>{(envelope) => <ForkForm task={task} message={envelope} hosted={head.hosted} />}</Await>
+        </Dialog>
+      )}
+    </aside>
+  );
+}

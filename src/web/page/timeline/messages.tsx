@@ -1,0 +1,105 @@
+/** The messages, one a row, beside their lanes and arrows. Only the rows in view exist in the document. */
+import type { RefObject } from 'preact';
+import type { Row, Tone } from '../../api.ts';
+import { elapsed, short } from '../figures.ts';
+import { colourOf } from '../parts/labels.tsx';
+import { visible } from '../parts/value.tsx';
+import type { Plot } from './plot.ts';
+
+/** As `.message` in the styles. */
+export const ROW_HEIGHT = 30;
+const SPARE_ROWS = 12;
+const GUTTER = { inset: 16, lane: 17, widest: 170 };
+const TAGS: Partial<Record<Tone, string>> = { retry: 'retry', reflection: 'reflection' };
+const SIGNS: Partial<Record<Row['type'], string>> = { observation: '↳' };
+
+interface Props {
+  plot: Plot;
+  lanes: string[];
+  chosen: number;
+  inView: { first: number; last: number };
+  scroller: RefObject<HTMLDivElement | null>;
+  onScroll(): void;
+  onChoose(index: number): void;
+}
+
+export function Messages({ plot: { points, spans }, lanes, chosen, inView, scroller, onScroll, onChoose }: Props) {
+  const first = Math.max(0, Math.floor(inView.first) - SPARE_ROWS);
+  const shown = points.slice(first, Math.ceil(inView.last) + SPARE_ROWS);
+  const pitch = Math.min(GUTTER.lane, GUTTER.widest / lanes.length);
+  const width = 2 * GUTTER.inset + (lanes.length - 1) * pitch;
+  const height = shown.length * ROW_HEIGHT;
+  const x = (lane: number) => GUTTER.inset + lane * pitch;
+  const y = (index: number) => Math.max(-ROW_HEIGHT, Math.min(height + ROW_HEIGHT, (index - first + 0.5) * ROW_HEIGHT));
+
+  function arrow(cause: number, index: number, lane: number): string {
+    const [from, to] = [x(points[cause]?.lane ?? 0), x(lane)];
+    const side = Math.sign(to - from);
+    return `M${from},${y(cause)}V${y(index) - 9}q0,9 ${side * Math.min(9, pitch / 2)},9H${to - side * 6}`;
+  }
+
+  return (
+    <div
+      class="messages"
+      ref={scroller}
+      onScroll={onScroll}
+      role="listbox"
+      tabIndex={0}
+      aria-label="Messages"
+      aria-activedescendant={chosen >= 0 ? `row-${chosen}` : undefined}
+    >
+      {points.length === 0 && <p class="empty">No message matches.</p>}
+      <div style={{ height: `${points.length * ROW_HEIGHT}px`, paddingTop: `${first * ROW_HEIGHT}px` }}>
+        <svg class="gutter" width={width} height={height} aria-hidden="true">
+          <path class="rails" d={lanes.map((_, lane) => `M${x(lane)},0V${height}`).join('')} />
+          {spans
+            .filter((span) => span.last >= first && span.first < first + shown.length)
+            .map((span) => (
+              <path
+                key={span.first}
+                class={`stretch ${colourOf(lanes, lanes[span.lane] ?? '')}`}
+                d={`M${x(span.lane)},${y(span.first)}V${y(span.last)}`}
+              />
+            ))}
+          {shown.flatMap(({ causes, lane }, offset) =>
+            [...new Set(causes.map((cause) => arrow(cause, first + offset, lane)))].map((path) => (
+              <path key={`${offset} ${path}`} class="arrow" d={path} marker-end="url(#tip)" />
+            )),
+          )}
+          {shown.map(({ row, lane }, offset) => (
+            <circle
+              key={row.id}
+              class={`dot ${row.type} ${colourOf(lanes, row.lane)} ${row.tone ? `toned tone-${row.tone}` : ''}`}
+              cx={x(lane)}
+              cy={y(first + offset)}
+              r={row.tone ? 5.5 : 3.5}
+            />
+          ))}
+        </svg>
+        {shown.map(({ row }, offset) => (
+          // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the list has the focus and the keys
+          <div
+            key={row.id}
+            id={`row-${first + offset}`}
+            class={`message ${row.type} ${colourOf(lanes, row.lane)} ${row.tone ? `toned tone-${row.tone}` : ''}`}
+            style={{ paddingLeft: `${width}px` }}
+            role="option"
+            aria-selected={first + offset === chosen}
+            aria-posinset={first + offset + 1}
+            aria-setsize={points.length}
+            onClick={() => onChoose(first + offset)}
+          >
+            <span class="who">{row.lane}</span>
+            {row.tone && TAGS[row.tone] && <span class="tag">{TAGS[row.tone]}</span>}
+            <b>
+              {SIGNS[row.type]} {visible(row.title)}
+            </b>
+            <span class="gist">{visible(row.text)}</span>
+            {row.tokens ? <small>{short(row.tokens)} tok</small> : null}
+            <small class="took">{row.duration_ms ? elapsed(row.duration_ms) : ''}</small>
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}

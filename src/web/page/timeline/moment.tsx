@@ -1,0 +1,121 @@
+/** The exact request and raw reply of a step, and the actor's state at a message. */
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import type { ChatMessage, ChatRequest } from '../../../protocol/chat.ts';
+import { asText } from '../../../protocol/text.ts';
+import type { Row } from '../../api.ts';
+import { useRead } from '../client.ts';
+import { count, elapsed, plural } from '../figures.ts';
+import { Await, Section } from '../parts/labels.tsx';
+import { pretty, Text, Value } from '../parts/value.tsx';
+import { useMessage } from './step.tsx';
+
+const OPEN_MESSAGES = 2;
+
+interface FoldProps {
+  title: string;
+  note?: string;
+  startsOpen?: boolean;
+  children(): ComponentChildren;
+}
+
+/** What it holds is made only once it is open. */
+function Fold({ title, note, startsOpen = false, children }: FoldProps) {
+  const [open, setOpen] = useState(startsOpen);
+  return (
+    <details class="call fold" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
+      <summary>
+        {title} {!open && <small>{note?.slice(0, 120)}</small>}
+      </summary>
+      {open && children()}
+    </details>
+  );
+}
+
+function textOf(message: ChatMessage): string {
+  const calls = (message.role === 'assistant' && message.tool_calls) || [];
+  const lines = calls.map((call) => `${call.function.name} ${asText(call.function.arguments)}`);
+  return [message.content, ...lines].filter(Boolean).join('\n');
+}
+
+function Sent({ request }: { request: ChatRequest }) {
+  const { model, messages, tools = [] } = request;
+  return (
+    <Section title={`${plural(messages.length, 'message')} to ${model}`}>
+      {messages.map((message, index) => (
+        <Fold key={index} title={message.role} note={textOf(message)} startsOpen={index >= messages.length - OPEN_MESSAGES}>
+          {() => <Text text={textOf(message)} />}
+        </Fold>
+      ))}
+      {tools.length > 0 && (
+        <Fold title="tools offered" note={tools.map((tool) => tool.function.name).join(', ')}>
+          {() => <Text text={pretty(tools)} />}
+        </Fold>
+      )}
+      <Fold title="the exact request, as JSON">{() => <Text text={pretty(request)} />}</Fold>
+    </Section>
+  );
+}
+
+const NO_MODEL = 'No model was asked at this step.';
+
+export const Request = ({ task, at }: { task: string; at: string }) => (
+  <Await of={useRead('moment', { task, at })}>
+    {({ request }) => (request ? <Sent request={request} /> : <p class="empty">{NO_MODEL}</p>)}
+  </Await>
+);
+
+export const Reply = ({ task, row }: { task: string; row: Row }) => (
+  <Await of={useMessage(task, row)}>
+    {({ type, payload }) =>
+      type === 'action' && payload.raw ? (
+        <Section title={`The raw reply of ${payload.model}`}>
+          <small>
+            {count(payload.usage?.input_tokens ?? 0)} tokens in, {count(payload.usage?.output_tokens ?? 0)} out
+            {payload.usage?.estimated && ' (estimated)'}, in {elapsed(payload.duration_ms)}
+          </small>
+          <Text text={pretty(payload.raw)} />
+        </Section>
+      ) : (
+        <p class="empty">{NO_MODEL}</p>
+      )
+    }
+  </Await>
+);
+
+export const StateAt = ({ task, at }: { task: string; at: string }) => (
+  <Await of={useRead('moment', { task, at })}>
+    {({ actor, state, flow_state, working_memory, blackboard, files }) => (
+      <>
+        <Section title="State">
+          <Value value={{ actor, state, statechart: flow_state }} />
+        </Section>
+        {files && (
+          <Section title="Files changed so far">
+            <Text text={files.changed_files.join('\n') || 'None'} />
+          </Section>
+        )}
+        <Section title="Blackboard">
+          {blackboard.length === 0 && <Text text="Empty" />}
+          {blackboard.map(({ key, value, version, by, owner }) => (
+            <Fold key={`${owner} ${key}`} title={key} note={`version ${version}, by ${by}${owner ? ', private' : ''}`}>
+              {() => <Value value={value} />}
+            </Fold>
+          ))}
+        </Section>
+        {working_memory && (
+          <Section title="Working memory">
+            {Object.entries(working_memory).map(
+              ([part, value]) =>
+                value !== null && (
+                  <Fold key={part} title={part} note={Array.isArray(value) ? count(value.length) : asText(value)}>
+                    {() => <Value value={value} />}
+                  </Fold>
+                ),
+            )}
+          </Section>
+        )}
+      </>
+    )}
+  </Await>
+);

@@ -1,0 +1,79 @@
+/** How the task stands or ended: its output and each round's verdicts. */
+import type { Finding } from '../../../protocol/answers.ts';
+import type { Verdict } from '../../../protocol/outcome.ts';
+import { Section } from '../parts/labels.tsx';
+import { Text, Value } from '../parts/value.tsx';
+import type { TaskView } from '../task/feed.ts';
+
+const LATEST_VERDICTS = 20;
+
+export const Answer = ({ value }: { value: unknown }) =>
+  typeof value === 'string' ? <Text text={value} prose /> : <Value value={value} />;
+
+const Findings = ({ findings }: { findings: Finding[] }) => (
+  <ul class="findings">
+    {findings.map(({ problem, location }, index) => (
+      <li key={index}>
+        <Text text={problem} prose />
+        {location && <code>{location}</code>}
+      </li>
+    ))}
+  </ul>
+);
+
+function VerdictCard({ verdict: { round, role, pass, score, findings, checks } }: { verdict: Verdict }) {
+  return (
+    <div class={`verdict tone-${pass ? 'pass' : 'failure'}`}>
+      <p>
+        <b>{pass ? 'Passed' : 'Rejected'}</b>
+        <small>
+          round {round} · {role}
+          {score !== undefined && ` · score ${score}`}
+        </small>
+        {checks.map(({ name, pass }) => (
+          <span key={name} class={`tag tone-${pass ? 'pass' : 'failure'}`}>
+            {pass ? '✓' : '✗'} {name}
+          </span>
+        ))}
+      </p>
+      <Findings findings={findings} />
+    </div>
+  );
+}
+
+export function Summary({ head: { outcome } }: TaskView) {
+  const { goal, output, reason, verdicts, dissent, status } = outcome;
+  const isUnderWay = status === 'running' || status === 'queued';
+  return (
+    <aside class="panel scrolls" aria-label="Outcome">
+      {reason && !isUnderWay && (
+        <Section title="Reason">
+          <Text text={reason} prose />
+        </Section>
+      )}
+      {output != null && (
+        <Section title="Output">
+          <Answer value={output} />
+        </Section>
+      )}
+      {dissent?.map(({ role, output }) => (
+        <Section key={role} title={`Position of ${role}`}>
+          <Answer value={output} />
+        </Section>
+      ))}
+      {verdicts.length > 0 && (
+        <Section title={verdicts.length > LATEST_VERDICTS ? `The last ${LATEST_VERDICTS} verdicts` : 'Verdicts'}>
+          {verdicts.slice(-LATEST_VERDICTS).map((verdict) => (
+            <VerdictCard key={`${verdict.round} ${verdict.role}`} verdict={verdict} />
+          ))}
+        </Section>
+      )}
+      <Section title="Goal">
+        <Text text={goal} prose />
+      </Section>
+      <p class="hint">
+        Choose a message to see its step, or press <kbd>n</kbd> for the next trouble.
+      </p>
+    </aside>
+  );
+}

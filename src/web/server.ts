@@ -1,0 +1,128 @@
+/** The page's HTTP server: its address, its routes, and how errors are told. */
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { isIPv6 } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { BOUNDS } from '../protocol/bounds.ts';
+import { RefusedError, UsageError } from '../protocol/errors.ts';
+import { parseJson } from '../protocol/json.ts';
+import { messageOf } from '../protocol/text.ts';
+import type { Core } from '../runtime/core.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { checked } from '../runtime/tasks/arguments.ts';
+import { act } from './acts.ts';
+import type { FeedEvent } from './api.ts';
+import type { Backend } from './backend.ts';
+import { feed } from './feed.ts';
+import { denialOf, isLoopback, SAFETY_HEADERS, signIn } from './guard.ts';
+import { READS, Task } from './reads.ts';
+import { type LoopSource, Runner } from './runner.ts';
+
+const DEFAULT_PORT = 4747;
+const BUILT = new URL('../../dist/web/assets/', import.meta.url);
+const PAGES = /^\/(inbox|tasks\/[^/]+)?$/;
+const ASSETS = new Map([
+  ['/assets/main.js', 'text/javascript'],
+  ['/assets/main.css', 'text/css'],
+  ['/assets/icon.svg', 'image/svg+xml'],
+]);
+const LOOKS = new Map(Object.entries(READS).map(([name, read]) => [`/api/${name}`, read]));
+
+export interface PageOptions {
+  core: Core;
+  runtime: Runtime;
+  /** Without it, the page forks and runs nothing. */
+  source?: LoopSource;
+  by?: string;
+  host?: string;
+  /** 0 is any free port. So is the default, while another program has it. */
+  port?: number;
+  token?: string;
+}
+
+export interface Page {
+  /** Without the token. */
+  url: string;
+  close(): Promise<void>;
+}
+
+function reply(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
+  response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
+}
+
+const refuse = (response: ServerResponse, status: number, reason: string) =>
+  reply(response, status, 'text/plain', reason);
+
+async function stream(response: ServerResponse, task: string, backend: Backend): Promise<void> {
+  const left = new AbortController();
+  response.on('close', () => left.abort()).writeHead(200, { 'content-type': 'text/event-stream' });
+  const send = (event: FeedEvent) => response.write(`data: ${JSON.stringify(event)}\n\n`);
+  await feed(backend, task, send, left.signal).catch((error) => {
+    if (!left.signal.aborted) send({ kind: 'gone', reason: messageOf(error) });
+  });
+  response.end();
+}
+
+async function post(request: IncomingMessage, response: ServerResponse, backend: Backend): Promise<void> {
+  // A form on another site cannot send this type.
+  if (!request.headers['content-type']?.startsWith('application/json')) return refuse(response, 415, 'Send JSON.');
+  if (!(Number(request.headers['content-length']) <= BOUNDS.inputBytes))
+    return refuse(response, 413, `A request must state its length, and be at most ${BOUNDS.inputBytes} bytes.`);
+  reply(response, 200, 'application/json', JSON.stringify(await act(parseJson(await text(request)), backend)));
+}
+
+async function respond(request: IncomingMessage, response: ServerResponse, backend: Backend, token?: string) {
+  const address = `http://${request.headers.host}${request.url}`;
+  if (!request.url?.startsWith('/') || !URL.canParse(address)) return refuse(response, 400, 'That is no address.');
+  const url = new URL(address);
+  const denial = denialOf(request, url, token);
+  if (denial) return refuse(response, denial.status, denial.reason);
+
+  const { pathname: path, searchParams } = url;
+  if (request.method === 'POST' && path === '/api/act') return post(request, response, backend);
+  if (request.method !== 'GET' && request.method !== 'HEAD') return refuse(response, 405, 'This address is only read.');
+  const query = Object.fromEntries(searchParams);
+  const [look, type] = [LOOKS.get(path), ASSETS.get(path)];
+  if (path === '/api/feed') return stream(response, checked(Task, query).task, backend);
+  if (look) return reply(response, 200, 'application/json', JSON.stringify(await look(query, backend)));
+  if (type) return reply(response, 200, type, await readFile(new URL(`..${path}`, BUILT)));
+  if (!PAGES.test(path)) return refuse(response, 404, 'There is no such page.');
+  if (token !== undefined && searchParams.has('token')) response.setHeader('set-cookie', signIn(request, token));
+  reply(response, 200, 'text/html', await readFile(new URL('index.html', BUILT)));
+}
+
+export async function servePage(options: PageOptions): Promise<Page> {
+  const { core, runtime, source, by, host = '127.0.0.1', port, token } = options;
+  if (!isLoopback(host) && token === undefined) {
+    throw new UsageError(
+      `On ${host}, other machines could read every task and approve tool calls. Give --token, or set LOOP_UI_TOKEN.`,
+    );
+  }
+  const backend = { core, runtime, by, runner: new Runner(core, source) };
+  const server = createServer((request, response) => {
+    for (const [name, value] of Object.entries(SAFETY_HEADERS)) response.setHeader(name, value);
+    respond(request, response, backend, token).catch((error) => {
+      const status = error instanceof UsageError ? 400 : error instanceof RefusedError ? 409 : 500;
+      if (status === 500 && server.listening) core.log.error({ err: error }, 'the page could not be served');
+      refuse(response, status, messageOf(error));
+    });
+  });
+
+  const listen = (on: number) => once(server.listen(on, host), 'listening');
+  await listen(port ?? DEFAULT_PORT)
+    .catch((error) => (port === undefined && error.code === 'EADDRINUSE' ? listen(0) : Promise.reject(error)))
+    .catch((error) => {
+      throw new RefusedError(`The page cannot listen there (${messageOf(error)}). Choose another port or host.`);
+    });
+  const bound = server.address();
+  const name = host === '0.0.0.0' || host === '::' ? 'localhost' : isIPv6(host) ? `[${host}]` : host;
+  return {
+    url: `http://${name}:${typeof bound === 'object' ? bound?.port : port}/`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await Promise.all([closed, backend.runner.close()]);
+    },
+  };
+}
