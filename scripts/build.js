@@ -4,6 +4,11 @@ import { chmodSync, copyFileSync, existsSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 
+function keepLicences(folder, packages) {
+  for (const name of packages)
+    copyFileSync(`node_modules/${name}/LICENSE`, `${folder}/LICENSE.${name.split('/').at(-1)}`);
+}
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], { stdio: 'inherit' });
@@ -23,6 +28,18 @@ buildSync({
   alias: { sharp: './scripts/empty.cjs', 'onnxruntime-web': './scripts/empty.cjs' },
   logLevel: 'error',
 });
-for (const bundled of ['@xenova/transformers', '@huggingface/jinja']) {
-  copyFileSync(`node_modules/${bundled}/LICENSE`, `${embedder}/LICENSE.${bundled.split('/')[1]}`);
-}
+keepLicences(embedder, ['@xenova/transformers', '@huggingface/jinja']);
+
+// The web page loads nothing from elsewhere, so its libraries are bundled too.
+const assets = 'dist/web/assets';
+buildSync({
+  entryPoints: ['main.tsx', 'main.css', 'index.html', 'icon.svg'].map((name) => `src/web/page/${name}`),
+  outdir: assets,
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: ['chrome123', 'firefox120', 'safari17.5'],
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  logLevel: 'error',
+});
+keepLicences(assets, ['preact', '@dagrejs/dagre', '@dagrejs/graphlib']);

@@ -74,7 +74,11 @@ export const READS: { [Name in keyof Reads]: (query: unknown, backend: Backend) 
   }),
 
   message: route(
-    Task.extend({ journal: z.string().transform(checkId), position: z.coerce.number().int().positive(), id: z.string() }),
+    Task.extend({
+      journal: z.string().transform(checkId),
+      position: z.coerce.number().int().positive(),
+      id: z.string(),
+    }),
     async ({ task, journal, position, id }, { core }) => {
       const records = await core.bus.read(journals.of(task, journal), position - 1, 1);
       const message = records.flatMap((stored) => newMessagesIn(placed(stored))).find((some) => some.id === id);

@@ -98,7 +98,11 @@ function lookOf(message: Envelope): Look {
     case 'question':
       return { title: words(payload.kind), tone: 'question' };
     case 'decision':
-      return { lane: USER, title: payload.decision, text: `${payload.text ?? ''} ${payload.by ? `by ${payload.by}` : ''}` };
+      return {
+        lane: USER,
+        title: payload.decision,
+        text: `${payload.text ?? ''} ${payload.by ? `by ${payload.by}` : ''}`,
+      };
     case 'merge':
       return { text: payload.changed_files.join(', '), ...(payload.conflicts.length > 0 && { tone: 'failure' }) };
     case 'outcome': {

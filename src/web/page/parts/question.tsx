@@ -9,20 +9,48 @@ import { Text, Value } from './value.tsx';
 type Way = 'approve' | 'reject' | 'text' | 'step' | 'continue';
 
 const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: [Way, label: string][] }> = {
-  approval: { name: 'Approval', hint: 'A remark, if you like', ways: [['approve', 'Approve'], ['reject', 'Reject']] },
-  gate: { name: 'Gate', hint: 'A remark, if you like', ways: [['approve', 'Approve'], ['reject', 'Reject']] },
+  approval: {
+    name: 'Approval',
+    hint: 'A remark, if you like',
+    ways: [
+      ['approve', 'Approve'],
+      ['reject', 'Reject'],
+    ],
+  },
+  gate: {
+    name: 'Gate',
+    hint: 'A remark, if you like',
+    ways: [
+      ['approve', 'Approve'],
+      ['reject', 'Reject'],
+    ],
+  },
   ask: { name: 'Question', hint: 'Your answer', ways: [['text', 'Answer']] },
   unknown_outcome: {
     name: 'Unknown outcome',
     hint: 'What the call returned',
-    ways: [['text', 'Answer'], ['approve', 'Approve'], ['reject', 'Reject']],
+    ways: [
+      ['text', 'Answer'],
+      ['approve', 'Approve'],
+      ['reject', 'Reject'],
+    ],
   },
   recovery: {
     name: 'Needs a decision',
     hint: 'What to do instead',
-    ways: [['text', 'Answer'], ['approve', 'Approve'], ['reject', 'Reject']],
+    ways: [
+      ['text', 'Answer'],
+      ['approve', 'Approve'],
+      ['reject', 'Reject'],
+    ],
   },
-  breakpoint: { name: 'Breakpoint', ways: [['step', 'Step'], ['continue', 'Continue']] },
+  breakpoint: {
+    name: 'Breakpoint',
+    ways: [
+      ['step', 'Step'],
+      ['continue', 'Continue'],
+    ],
+  },
 };
 
 export function QuestionCard({ task, question }: { task: string; question: Question }) {

@@ -9,7 +9,8 @@ const DEEPEST = 4;
 /** Characters that show as nothing or reorder their neighbours, so that an approver would misread the text. */
 const UNSEEN = /(?![\t\n\r])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 
-export const visible = (text: string): string => text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+export const visible = (text: string): string =>
+  text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? '';
 
 const More = ({ what, onClick }: { what: string; onClick(): void }) => (

@@ -34,7 +34,8 @@ function after(feed: Feed, event: FeedEvent): Feed {
     }
     case 'task': {
       const { head, from } = event;
-      const isWriting = head.outcome.status === 'running' && !event.rows.some((row) => row.assignment === writing?.assignment);
+      const isWriting =
+        head.outcome.status === 'running' && !event.rows.some((row) => row.assignment === writing?.assignment);
       return {
         head,
         rows: event.rows.length > 0 ? rows.slice(0, from).concat(event.rows) : rows,

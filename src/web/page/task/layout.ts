@@ -22,7 +22,9 @@ function curve(points: Point[]): string {
       const next = points[index + 1];
       if (index === 0) return `M${x},${y}`;
       if (!next) return `L${x},${y}`;
-      return index === points.length - 2 ? `Q${x},${y} ${next.x},${next.y}` : `Q${x},${y} ${(x + next.x) / 2},${(y + next.y) / 2}`;
+      return index === points.length - 2
+        ? `Q${x},${y} ${next.x},${next.y}`
+        : `Q${x},${y} ${(x + next.x) / 2},${(y + next.y) / 2}`;
     })
     .slice(0, points.length > 2 ? -1 : undefined)
     .join('');

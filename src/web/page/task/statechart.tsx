@@ -33,7 +33,18 @@ export function Statechart({ head, rows, lanes, chosen, compact = false }: TaskV
     >
       <defs>
         {['idle', 'taken', 'latest'].map((kind) => (
-          <marker key={kind} id={`tip-${kind}`} class={kind} viewBox="0 0 8 8" refX="7" refY="4" orient="auto" markerUnits="userSpaceOnUse" markerWidth="8" markerHeight="8">
+          <marker
+            key={kind}
+            id={`tip-${kind}`}
+            class={kind}
+            viewBox="0 0 8 8"
+            refX="7"
+            refY="4"
+            orient="auto"
+            markerUnits="userSpaceOnUse"
+            markerWidth="8"
+            markerHeight="8"
+          >
             <path d="M0,0.5L8,4L0,7.5z" />
           </marker>
         ))}
@@ -55,9 +66,19 @@ export function Statechart({ head, rows, lanes, chosen, compact = false }: TaskV
       })}
       {boxes.map(({ name, text, kind, roles: [role], x, y, width, height }, index) => {
         const standing = last?.to === name ? 'current' : moves.some(({ to }) => to === name) ? 'visited' : '';
-        const colour = role ? colourOf(lanes, role) : kind === 'ask' ? 'question' : name === 'done' ? 'pass' : 'failure';
+        const colour = role
+          ? colourOf(lanes, role)
+          : kind === 'ask'
+            ? 'question'
+            : name === 'done'
+              ? 'pass'
+              : 'failure';
         return (
-          <g key={name} class={`state ${standing} ${role ? colour : `tone-${colour}`}`} transform={`translate(${x - width / 2},${y})`}>
+          <g
+            key={name}
+            class={`state ${standing} ${role ? colour : `tone-${colour}`}`}
+            transform={`translate(${x - width / 2},${y})`}
+          >
             <title>{name}</title>
             {index === 0 && <path class="initial" d="M-18,0a3.500,3.500 0 1 0 0,-.01M-11,0H0" />}
             <rect y={-height / 2} width={width} height={height} rx={kind === 'end' ? height / 2 : 7} />

@@ -49,7 +49,11 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
             Forking needs this task's loop file. Start the page with <code>loopwright ui FILE</code>, or run this, with
             the same <code>--data</code> or <code>--nats</code>:
           </p>
-          {!isBroken && <pre class="block command">{['loopwright', 'fork', 'FILE', task, '--at', at, ...pin].map(forShell).join(' ')}</pre>}
+          {!isBroken && (
+            <pre class="block command">
+              {['loopwright', 'fork', 'FILE', task, '--at', at, ...pin].map(forShell).join(' ')}
+            </pre>
+          )}
         </>
       )}
     </>

@@ -28,7 +28,12 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
     ['Request', call && <Request key={call.id} task={task} at={call.id} />],
     ['Reply', step && <Reply key={step.action.id} task={task} row={step.action} />],
     ['State', <StateAt key={chosen.id} task={task} at={chosen.id} />],
-    ['JSON', <Await key={chosen.id} of={message}>{(envelope) => <Text text={pretty(envelope)} />}</Await>],
+    [
+      'JSON',
+      <Await key={chosen.id} of={message}>
+        {(envelope) => <Text text={pretty(envelope)} />}
+      </Await>,
+    ],
   ]);
   const tab = tabs.get(picked) ? picked : 'Detail';
   const forkLabel = chosen.type === 'observation' ? 'Edit this result and fork' : 'Fork from here';

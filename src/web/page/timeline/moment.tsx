@@ -43,7 +43,12 @@ function Sent({ request }: { request: ChatRequest }) {
   return (
     <Section title={`${plural(messages.length, 'message')} to ${model}`}>
       {messages.map((message, index) => (
-        <Fold key={index} title={message.role} note={textOf(message)} startsOpen={index >= messages.length - OPEN_MESSAGES}>
+        <Fold
+          key={index}
+          title={message.role}
+          note={textOf(message)}
+          startsOpen={index >= messages.length - OPEN_MESSAGES}
+        >
           {() => <Text text={textOf(message)} />}
         </Fold>
       ))}

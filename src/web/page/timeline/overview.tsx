@@ -67,17 +67,19 @@ function shapes({ points, spans }: Plot, lanes: string[], { x, y, gap, height }:
       {arrows.map((path) => (
         <path key={path} class="arrow" d={path} marker-end="url(#tip)" />
       ))}
-      {thinned(spans, ({ lane, first, last }) => `${lane} ${x(first) >> 1} ${x(last) >> 1}`).map(({ lane, first, last }) => (
-        <rect
-          key={first}
-          class={`span ${colourOf(lanes, lanes[lane] ?? '')}`}
-          x={x(first) - padding}
-          y={y(lane) - BAR / 2}
-          width={x(last) - x(first) + 2 * padding}
-          height={BAR}
-          rx={padding}
-        />
-      ))}
+      {thinned(spans, ({ lane, first, last }) => `${lane} ${x(first) >> 1} ${x(last) >> 1}`).map(
+        ({ lane, first, last }) => (
+          <rect
+            key={first}
+            class={`span ${colourOf(lanes, lanes[lane] ?? '')}`}
+            x={x(first) - padding}
+            y={y(lane) - BAR / 2}
+            width={x(last) - x(first) + 2 * padding}
+            height={BAR}
+            rx={padding}
+          />
+        ),
+      )}
       {marks.map(({ row, lane, index }) => (
         <circle
           key={row.id}

@@ -68,4 +68,3 @@ export function plot(rows: Row[], lanes: string[], filter: Filter, kept: Row | u
   }
   return { points, spans: joined([...spans.values()]) };
 }
-

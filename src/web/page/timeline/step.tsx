@@ -51,7 +51,11 @@ function Exchange({ task, row, action }: { task: string; row: Row; action: Actio
       {({ type, payload }) =>
         type === 'observation' && (
           <Section title="Call and observation">
-            <Call tool={payload.tool} args={action.action === 'call_tool' && action.calls[payload.call]?.args} folded={row.trees !== undefined} />
+            <Call
+              tool={payload.tool}
+              args={action.action === 'call_tool' && action.calls[payload.call]?.args}
+              folded={row.trees !== undefined}
+            />
             <Observed task={task} row={row} observation={payload} />
           </Section>
         )

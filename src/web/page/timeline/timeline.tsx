@@ -89,7 +89,12 @@ export function Timeline(view: TaskView) {
             {points.length < rows.length && `${count(points.length)} of `}
             {plural(rows.length, 'message')}
           </small>
-          <input type="search" aria-label="Search the rows" placeholder="Search" onInput={(e) => setTyped(e.currentTarget.value)} />
+          <input
+            type="search"
+            aria-label="Search the rows"
+            placeholder="Search"
+            onInput={(e) => setTyped(e.currentTarget.value)}
+          />
         </div>
         <Messages {...shared} scroller={scroller} onScroll={onScroll} />
         {writing && (

@@ -1,0 +1,248 @@
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { defineLoop } from '../../src/index.ts';
+import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
+import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
+import { launchChromium } from './chromium.js';
+import { echo, mailer, solo, startPage, tool } from './harness.js';
+
+let browser;
+beforeAll(async () => {
+  browser = await launchChromium();
+});
+afterAll(() => browser?.close());
+
+/** The test fails if the page throws, breaks its security policy, or asks another server for anything. */
+async function visit({ url }, path = '', options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  const faults = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url + path);
+  return {
+    page,
+    texts: (selector) => expect.poll(() => page.locator(selector).allTextContents()),
+    text: (selector) => expect.poll(async () => (await page.locator(selector).allTextContents()).join('\n')),
+    press: (name) => page.getByRole('button', { name, exact: true }).click(),
+    at: () => expect.poll(() => new URL(page.url()).searchParams.get('at')),
+  };
+}
+
+const STATUS = '.heading .status';
+
+/** A round that is rejected after a failed model call, then one that passes. */
+function review() {
+  const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
+  const write = (content) => priced({ ...callTool('write_file', { path: 'a.txt', content }), content: `I will write ${content}` });
+  const down = () => {
+    throw Object.assign(new Error('overloaded'), { status: 503 });
+  };
+  const done = priced(finalAnswer('Written'));
+  const verdicts = [{ pass: false, findings: [{ problem: 'too plain' }] }, { pass: true }];
+  return defineLoop({
+    name: 'review',
+    task: 'Write a line',
+    workspace: tempFolder({ 'a.txt': 'old\n' }),
+    models: {
+      writer: scriptedModel([down, write('plain\n'), done, write('fancy\n'), done]),
+      checker: scriptedModel(verdicts.map((verdict) => priced(finalAnswer(verdict)))),
+    },
+    roles: [
+      { name: 'writer', model: 'writer', prompt: 'Write with care', tools: ['write_file'] },
+      { name: 'validator', model: 'checker' },
+    ],
+    loop: { type: 'review' },
+  });
+}
+
+onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
+  it('shows a new task and its question live, and runs it once that is approved', async () => {
+    const world = newWorld();
+    const { loop, sent } = mailer();
+    const { page, text, texts, press } = await visit(await startPage(world.options(), { loop }));
+    await text('.empty').toMatch('No tasks yet');
+
+    const runtime = await world.open();
+    await runtime.run(loop, { id: 'для/Bob.1', goal: 'Write to Bob' });
+    await texts('.tasks .status').toEqual(['waiting']);
+    await page.getByRole('link', { name: '1 open question' }).click();
+    await text('.question').toMatch(/May clerk call send\?.*bob/s);
+    await page.getByRole('link', { name: 'Write to Bob' }).click();
+    await texts(STATUS).toEqual(['waiting']);
+    await press('Approve');
+
+    await texts(STATUS).toEqual(['succeeded']);
+    await text('.message').toMatch(/approve\s*by ada.*succeeded/s);
+    expect(sent).toEqual([{ to: 'bob' }]);
+  });
+
+  it('edits a result and runs the fork, leaving the original as it was', async () => {
+    const world = newWorld();
+    let lookups = 0;
+    const price = tool('price', 'read', () => ({ cents: 100 * ++lookups }));
+    const loop = solo([callTool('price'), echo], { tools: [price] });
+    const runtime = await world.open();
+    const original = await runtime.run(loop, { id: 't1' });
+    const { page, text, texts, press } = await visit(await startPage(world.options(), { loop }), 'tasks/t1');
+
+    await page.locator('.message.observation').click();
+    await press('Edit this result and fork');
+    await page.getByLabel('The result of price').fill('{"cents": ');
+    await text('dialog .problem').toMatch('not valid JSON');
+    await page.getByLabel('The result of price').fill('{"cents": 42}');
+    await press('Fork and run');
+
+    await text('.title').toMatch('forked from t1');
+    await texts(STATUS).toEqual(['succeeded']);
+    await text('[aria-label=Outcome]').toMatch(/Saw .*"cents":42/);
+    expect(lookups).toBe(1);
+    expect(await runtime.show('t1')).toEqual(original);
+  });
+
+  if (bus === 'nats') return;
+
+  it('leads by keyboard from trouble to trouble, and shows a step, the statechart, the diff and the cost', async () => {
+    const world = newWorld();
+    await (await world.open()).run(review(), { id: 't1' });
+    const { page, text, texts, press } = await visit(await startPage(world.options()), 'tasks/t1');
+    await texts('.overview li').toEqual(['user', 'supervisor', 'writer', 'validator']);
+    await expect.poll(() => page.locator('.gutter .arrow').count()).toBeGreaterThan(4);
+
+    for (const tone of ['failure', 'failure', 'reflection', 'retry']) {
+      const before = page.url();
+      await page.keyboard.press('n');
+      await expect.poll(() => page.url()).not.toBe(before);
+      await expect.poll(() => page.locator('[aria-selected=true]').getAttribute('class')).toMatch(`tone-${tone}`);
+    }
+    await page.reload();
+    await text('.inspector blockquote').toMatch('I will write plain');
+    await texts('.inspector .line code').toEqual(['old', 'plain']);
+    await texts('.state.current text').toEqual(['writer']);
+    await press('Request');
+    await text('.inspector .panel').toMatch('Write with care');
+    await press('Reply');
+    await text('.inspector .panel').toMatch(/1,000 tokens in.*"name": "write_file"/s);
+    await press('State');
+    await text('.inspector .panel').toMatch(/statechart\s*writer/);
+
+    await page.keyboard.press('Escape');
+    await page.keyboard.press('2');
+    await texts('.path b').toEqual(['writer', 'validator', 'writer', 'validator', 'done']);
+    await texts('.state.current text').toEqual(['done']);
+    await page.keyboard.press('3');
+    await texts('.line code').toEqual(['old', 'fancy']);
+    await page.keyboard.press('4');
+    await texts('.bars b').toEqual(['4.4K', '2.2K']);
+    await texts('.columns b').toEqual(['3.3K', '3.3K']);
+  });
+
+  it('filters the list, and rejects and answers from the inbox', async () => {
+    const world = newWorld();
+    const runtime = await world.open();
+    const { loop, sent } = mailer();
+    const asking = solo([callTool('ask_human', { question: 'Which colour?' }), echo], { name: 'asking', builtIn: ['ask_human'] });
+    await Promise.all([runtime.serve(loop), runtime.serve(asking)]);
+    await runtime.submit(loop, { id: 'mail', goal: 'Mail', wait: true });
+    await runtime.submit(asking, { id: 'ask', goal: 'Paint', wait: true });
+    await runtime.run(solo(['Hello'], { name: 'greeting' }), { goal: 'Greet' });
+    const { page, text, texts, press } = await visit(await startPage(world.options()));
+
+    await texts('.tasks a').toEqual(['Greet', 'Paint', 'Mail']);
+    await press('waiting');
+    await texts('.tasks a').toEqual(['Paint', 'Mail']);
+    await page.getByLabel('Loop', { exact: true }).selectOption('solo');
+    await texts('.tasks a').toEqual(['Mail']);
+
+    await page.getByRole('link', { name: /^Inbox/ }).click();
+    await press('Reject');
+    await page.getByLabel('Your answer').fill('Teal');
+    await press('Answer');
+    await text('.empty').toMatch('Nothing waits');
+    expect((await runtime.wait('ask')).output).toMatch('Teal');
+    expect(await payloadsOf(runtime, 'mail', 'decision')).toMatchObject([{ decision: 'reject', by: 'ada' }]);
+    expect(sent).toEqual([]);
+  });
+
+  it('steps a task, carries on after its server restarts, and cancels', async () => {
+    const world = newWorld();
+    const loop = solo([1, 2, 3].map((n) => callTool('calculate', { expression: `${n}+1` })), { builtIn: ['calculate'] });
+    await (await world.open()).run(loop, { id: 't1', breaks: ['step'] });
+    const server = await startPage(world.options(), { loop });
+    const { text, texts, press } = await visit(server, 'tasks/t1');
+
+    await text('.question').toMatch('before step 1');
+    await press('Step');
+    await text('.questions').toMatch('before step 2');
+    await server.close();
+    await texts('.link').toEqual(['Reconnecting']);
+    await startPage(world.options(), { loop, port: Number(new URL(server.url).port) });
+    await texts('.link').toEqual(['Live']);
+    await press('Step');
+    await text('.questions').toMatch('before step 3');
+    await texts('.message.observation').toHaveLength(2);
+
+    await press('Cancel task');
+    await press('Yes, cancel');
+    await texts(STATUS).toEqual(['cancelled']);
+  });
+
+  it("shows a model's and a tool's markup as text, and the fork command when it has no loop file", async () => {
+    const world = newWorld();
+    const markup = `<img src=x onerror="alert('x')">`;
+    const loop = solo([{ ...callTool('look'), content: markup }, markup], { tools: [tool('look', 'read', () => `${markup}\u202e`)] });
+    await (await world.open()).run(loop, { id: 't1', goal: markup });
+    const { page, text, texts, press } = await visit(await startPage(world.options(), { token: 'sesame' }), 'tasks/t1?token=sesame');
+
+    await texts('h1').toEqual([markup]);
+    expect(page.url()).not.toContain('sesame');
+    await page.locator('.message.observation').click();
+    await texts('.inspector blockquote').toEqual([markup]);
+    await texts('.observed pre').toEqual([`${markup}\\u{202e}`]);
+    await press('Edit this result and fork');
+    await page.getByLabel('The result of look').fill("it's");
+    await text('.command').toMatch(/^loopwright fork FILE t1 --at a1\.\d+ --result '"it'\\''s"'$/);
+    expect(await page.locator('main img').count()).toBe(0);
+  });
+
+  it('follows the dark theme until it is switched, and fits a phone', async () => {
+    const world = newWorld();
+    await (await world.open()).run(mailer().loop, { id: 't1' });
+    const phone = { colorScheme: 'dark', viewport: { width: 390, height: 800 } };
+    const { page, texts, press } = await visit(await startPage(world.options()), 'tasks/t1', phone);
+    const red = () => page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.body).backgroundColor)));
+
+    await texts(STATUS).toEqual(['waiting']);
+    expect(await page.locator('main').evaluate((main) => main.scrollWidth)).toBe(390);
+    expect(await red()).toBeLessThan(50);
+    await press('Switch theme');
+    await expect.poll(red).toBeGreaterThan(200);
+    await page.reload();
+    await expect.poll(red).toBeGreaterThan(200);
+  });
+
+  it('keeps only the rows in view of 10,000 messages, and fetches a payload when it is chosen', async () => {
+    const world = newWorld();
+    const calls = Array.from({ length: 48 }, (_, n) => ['look', { n }]);
+    const look = tool('look', 'read', ({ n }) => `${'-'.repeat(200)}the end of ${n}`);
+    const loop = solo([callTools(...calls), 'Done'], {
+      tools: [look],
+      loop: { type: 'pipeline', stages: [{ role: 'clerk', for_each: 'input.items', concurrency: 50 }] },
+    });
+    await (await world.open()).run(loop, { id: 't1', input: { items: Array.from({ length: 193 }, (_, n) => n) } });
+    const { page, text, at } = await visit(await startPage(world.options()), 'tasks/t1');
+
+    await text('.list .filters').toMatch(/10,\d{3} messages/);
+    await page.keyboard.press('End');
+    await text('[aria-selected=true]').toMatch('succeeded');
+    expect(await page.locator('body *').count()).toBeLessThan(2000);
+    expect(await page.content()).not.toContain('the end of');
+    await page.locator('.message.observation').last().click();
+    await text('.observed').toMatch('the end of 47');
+    await page.keyboard.press('Home');
+    await at().toBe('start');
+  });
+});
