@@ -18,13 +18,14 @@ const server = spawn(process.execPath, [main, 'ui', '--port', '0'], { env, stdio
 const browser = await launchChromium();
 try {
   const [url] = await once(createInterface(server.stdout), 'line');
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.5 });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.25 });
   await page.goto(`${url}tasks/demo`);
   await page.getByRole('option').first().waitFor();
   await page.keyboard.press('End');
   // The edit that mends what the validator found.
   await page.locator('.message.observation', { hasText: 'write_file' }).last().click();
   await page.locator('.line.added').first().waitFor();
+  await page.getByRole('listbox').evaluate((list) => list.scrollBy(0, -120));
   await page.mouse.move(0, 0);
   await page.screenshot({ path: inRepository('docs/images/timeline.png') });
 } finally {

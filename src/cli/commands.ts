@@ -48,8 +48,12 @@ export const COMMANDS: Record<string, Declaration[]> = {
     },
     {
       usage: 'up <file>',
-      summary: 'start nats-server and a process per role, and restart what dies',
-      flags: [['--nats-port <port>', 'where the nats-server that it starts listens (default: 4222)'], ...SERVING],
+      summary: 'start nats-server, a process per role and the web page, and restart what dies',
+      flags: [
+        ['--nats-port <port>', 'where the nats-server that it starts listens (default: 4222)'],
+        ['--ui-port <port>', 'where the web page listens (default: 4747)'],
+        ...SERVING,
+      ],
       load: async () => (await import('./commands/up.ts')).up,
     },
     {
@@ -91,6 +95,17 @@ export const COMMANDS: Record<string, Declaration[]> = {
       load: async () => (await import('./commands/tail.ts')).tail,
     },
     { usage: 'diff <id>', summary: "a task's changes, as a patch", load: async () => (await files()).diff },
+    {
+      usage: 'ui [file]',
+      summary: 'serve the web page; with the loop file it can also fork and run tasks',
+      flags: [
+        ['--port <port>', 'where it listens; 0 is any free port (default: 4747, if that is free)'],
+        ['--host <address>', 'the address to listen on; any but loopback needs a token (default: 127.0.0.1)'],
+        ['--token <token>', 'the secret that visitors need (default: LOOP_UI_TOKEN)'],
+        NO_SANDBOX,
+      ],
+      load: async () => (await import('./commands/ui.ts')).ui,
+    },
     {
       usage: 'dead',
       summary: 'list the messages that could not be read or used',

@@ -37,7 +37,8 @@ const STATUS = '.heading .status';
 /** A round that is rejected after a failed model call, then one that passes. */
 function review() {
   const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
-  const write = (content) => priced({ ...callTool('write_file', { path: 'a.txt', content }), content: `I will write ${content}` });
+  const write = (content) =>
+    priced({ ...callTool('write_file', { path: 'a.txt', content }), content: `I will write ${content}` });
   const down = () => {
     throw Object.assign(new Error('overloaded'), { status: 503 });
   };
@@ -98,7 +99,7 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
 
     await text('.title').toMatch('forked from t1');
     await texts(STATUS).toEqual(['succeeded']);
-    await text('[aria-label=Outcome]').toMatch(/Saw .*"cents":42/);
+    await text('[aria-label=Outcome]').toMatch(/Saw .*"cents":42/s);
     expect(lookups).toBe(1);
     expect(await runtime.show('t1')).toEqual(original);
   });
@@ -144,7 +145,10 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     const world = newWorld();
     const runtime = await world.open();
     const { loop, sent } = mailer();
-    const asking = solo([callTool('ask_human', { question: 'Which colour?' }), echo], { name: 'asking', builtIn: ['ask_human'] });
+    const asking = solo([callTool('ask_human', { question: 'Which colour?' }), echo], {
+      name: 'asking',
+      builtIn: ['ask_human'],
+    });
     await Promise.all([runtime.serve(loop), runtime.serve(asking)]);
     await runtime.submit(loop, { id: 'mail', goal: 'Mail', wait: true });
     await runtime.submit(asking, { id: 'ask', goal: 'Paint', wait: true });
@@ -169,7 +173,10 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
 
   it('steps a task, carries on after its server restarts, and cancels', async () => {
     const world = newWorld();
-    const loop = solo([1, 2, 3].map((n) => callTool('calculate', { expression: `${n}+1` })), { builtIn: ['calculate'] });
+    const loop = solo(
+      [1, 2, 3].map((n) => callTool('calculate', { expression: `${n}+1` })),
+      { builtIn: ['calculate'] },
+    );
     await (await world.open()).run(loop, { id: 't1', breaks: ['step'] });
     const server = await startPage(world.options(), { loop });
     const { text, texts, press } = await visit(server, 'tasks/t1');
@@ -193,9 +200,14 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
   it("shows a model's and a tool's markup as text, and the fork command when it has no loop file", async () => {
     const world = newWorld();
     const markup = `<img src=x onerror="alert('x')">`;
-    const loop = solo([{ ...callTool('look'), content: markup }, markup], { tools: [tool('look', 'read', () => `${markup}\u202e`)] });
+    const loop = solo([{ ...callTool('look'), content: markup }, markup], {
+      tools: [tool('look', 'read', () => `${markup}\u202e`)],
+    });
     await (await world.open()).run(loop, { id: 't1', goal: markup });
-    const { page, text, texts, press } = await visit(await startPage(world.options(), { token: 'sesame' }), 'tasks/t1?token=sesame');
+    const { page, text, texts, press } = await visit(
+      await startPage(world.options(), { token: 'sesame' }),
+      'tasks/t1?token=sesame',
+    );
 
     await texts('h1').toEqual([markup]);
     expect(page.url()).not.toContain('sesame');

@@ -24,7 +24,7 @@ export const ui = action(Arguments, async ({ file, port, host, ...given }, sessi
   const [core, runtime] = [await session.core(), await session.runtime()];
   const { url, close } = await servePage({ core, runtime, source, by: userName(), host, port, token });
   await session.print({ url }, () => [url]);
-  stderr.line(`ready: the page is at ${url}${token === undefined ? '' : ' (add ?token=TOKEN the first time)'}`);
+  stderr.line(`ready: ${url}${token === undefined ? '' : '?token=YOUR_TOKEN'}`);
   await stopped;
   session.hurried = true;
   await close();

@@ -1,4 +1,4 @@
-/** `up`: a whole deployment on this machine. It starts nats-server and a process per role, and restarts what dies. */
+/** `up`: a whole deployment on this machine. It keeps nats-server, a process per role and the web page running. */
 import type { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
@@ -9,11 +9,13 @@ import type { Session } from '../session.ts';
 import { stopRequest } from '../signals.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine, shellWords } from '../terminal/text.ts';
-import { natsServer, ownCommand } from '../up/children.ts';
+import { type Child, natsServer, ownCommand } from '../up/children.ts';
 import { type Kept, keep } from '../up/keep.ts';
 import { Serving } from './serve.ts';
 
-const Arguments = Serving.extend({ natsPort: Port });
+const PAGE = 'the web page';
+
+const Arguments = Serving.extend({ natsPort: Port, uiPort: Port });
 type Arguments = z.output<typeof Arguments>;
 
 /** The table of children: each row is a `loopwright` command that keeps running. */
@@ -21,12 +23,17 @@ function childrenOf({ definition }: Loop, given: Arguments, session: Session): {
   // The supervisor's process serves the analyst too.
   const own = definition.roles.filter(({ runs, kind }) => runs !== 'external' && kind !== 'analyst');
   const roles = [SUPERVISOR, ...own.map(({ name }) => name)];
+  const sandbox = session.sandbox ? [] : ['--no-sandbox'];
   const serving = [
     `--drain=${given.drain}`,
     ...(given.concurrency ? [`--concurrency=${given.concurrency}`] : []),
-    ...(session.sandbox ? [] : ['--no-sandbox']),
+    ...sandbox,
   ];
-  return roles.map((name) => ({ name, args: ['serve', `--role=${name}`, ...serving, '--', given.file] }));
+  const page = [...(given.uiPort ? [`--port=${given.uiPort}`] : []), ...sandbox];
+  return [
+    ...roles.map((name) => ({ name, args: ['serve', `--role=${name}`, ...serving, '--', given.file] })),
+    { name: PAGE, args: ['ui', ...page, '--', given.file] },
+  ];
 }
 
 export const up = action(Arguments.shape, async (given, session) => {
@@ -38,7 +45,7 @@ export const up = action(Arguments.shape, async (given, session) => {
   session.logActivity();
   const { data, log } = session;
   const server = session.nats ? undefined : keep('nats-server', natsServer({ data, log, port: given.natsPort }), log);
-  const children: Kept<unknown>[] = [];
+  const children: Kept<Child>[] = [];
   try {
     const url = session.nats ?? (await server?.ready)?.url;
     // A URL may hold a password, and any user can read a process's arguments.
@@ -51,7 +58,11 @@ export const up = action(Arguments.shape, async (given, session) => {
     const submit = server
       ? shellWords(['loopwright', 'submit', given.file, '--nats', `${url}`])
       : session.suggest('submit', given.file);
-    stderr.line(oneLine(`ready: ${rows.map(({ name }) => name).join(', ')}. Send work with: ${submit}`));
+    stderr.line(
+      oneLine(
+        `ready: ${rows.map(({ name }) => name).join(', ')} (${started.at(-1)?.greeting}). Send work with: ${submit}`,
+      ),
+    );
     await stopped;
   } finally {
     // The roles need the server while they drain.
