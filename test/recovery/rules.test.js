@@ -244,6 +244,14 @@ onBothBuses('triggers, with scripted models and no analyst', (newWorld) => {
     ]);
   });
 
+  it('carries on a task that ran out of reflections when that limit is raised', async () => {
+    const runtime = await newWorld().open();
+    const model = scriptedModel([HELP, HELP, HELP, 'done']);
+    const loop = (max_reflections) => solo(model, { limits: { max_reflections } });
+    expect(await runtime.run(loop(1), T1)).toMatchObject({ status: 'failed' });
+    expect(await runtime.run(loop(2), T1)).toMatchObject({ status: 'succeeded', usage: { model_calls: 4 } });
+  });
+
   it('counts only reflections in a row: progress starts the count again', async () => {
     const runtime = await newWorld().open();
     const script = [...times(5, (n) => [HELP, look(n)]).flat(), 'done'];
