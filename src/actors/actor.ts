@@ -1,8 +1,23 @@
 /** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
+import { type AnyActorScope, type AnyStateMachine, createActor } from 'xstate';
 import type { Body, Envelope, MessageType } from '../protocol/envelope.ts';
 
 /** A message with the time at which it was journaled, in epoch milliseconds. */
 export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number };
+
+/** V8 is several times slower at a spread that is followed by a new key. */
+export const arrivalOf = (message: Envelope, at: number): Arrival => Object.assign({}, message, { at });
+
+/**
+ * What a machine's own `transition` needs in order to be pure. XState's helper builds a new actor for this on every
+ * call, which costs more than the transition. Our machines only assign, so one scope serves for all.
+ */
+export function inertScope(machine: AnyStateMachine): AnyActorScope {
+  const self = createActor(machine);
+  const ignore = () => {};
+  const idle = { defer: ignore, logger: ignore, stopChild: ignore, emit: ignore, actionExecutor: ignore };
+  return { self, system: self.system, id: '', sessionId: '', ...idle };
+}
 
 export interface Objection {
   reason: string;

@@ -2,8 +2,8 @@
  * The think-act-observe machine that serves every kind of role. Each working state names one effect, and the
  * effect's result is the next event.
  */
-import { assign, initialTransition, type SnapshotFrom, setup, transition } from 'xstate';
-import type { Actor, Arrival } from '../actor.ts';
+import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
+import { type Actor, type Arrival, inertScope } from '../actor.ts';
 import { nextCheck, react } from './react.ts';
 import { lookupsOf } from './roles.ts';
 import { type Agent, address, newAgent } from './state.ts';
@@ -76,6 +76,8 @@ export function effectOf(state: AgentState): AgentEffect | undefined {
   return EFFECTS.find((effect) => effect === state.value);
 }
 
+const scope = inertScope(agentMachine);
+
 export const agentActor: Actor<AgentState> = {
   initial: initialTransition(agentMachine)[0],
   objection(state, arrival) {
@@ -84,7 +86,7 @@ export const agentActor: Actor<AgentState> = {
     return state.value === 'closed' ? { reason, stale: true } : { reason };
   },
   step(before, arrival) {
-    const [state] = transition(agentMachine, before, arrival);
+    const state = agentMachine.transition(before, arrival, scope);
     const { agent } = state.context;
     return { state, output: agent && agent !== before.context.agent ? agent.outbox : [] };
   },

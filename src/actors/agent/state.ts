@@ -93,6 +93,11 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
     guard,
     budget,
     standing: 'active',
+    // What every agent comes to have is listed now: adding a key to a copy is slow.
+    pins: undefined,
+    opening: undefined,
+    setup: undefined,
+    pending: undefined,
     checks: [],
     turns: [],
     told: [],

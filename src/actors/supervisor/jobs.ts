@@ -8,12 +8,14 @@ import { contextFor, hearsGuidance, inputFor } from './briefing.ts';
 import { takeAmendment, termsOf } from './fork.ts';
 import { emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
 
-export function addJob(task: Task, order: Order, slot: number): Job {
+export function addJob(task: Task, { role, goal, extra }: Order, slot: number): Job {
   const job: Job = {
-    ...order,
+    role,
+    goal,
+    extra,
     id: ++task.made,
     slot,
-    owner: order.role,
+    owner: role,
     phase: 'ready',
     resume: {},
     depth: 0,
@@ -21,6 +23,11 @@ export function addJob(task: Task, order: Order, slot: number): Job {
     reflections: 0,
     escalated: false,
     heard: 0,
+    attempt: undefined,
+    slice: undefined,
+    model: undefined,
+    due: undefined,
+    tree: undefined,
   };
   task.jobs.push(job);
   return job;
@@ -45,7 +52,7 @@ export function assign(
   const depends_on = [...new Set([task.cause, ...(task.stage?.after ?? [])])];
   emit(
     task,
-    { type: 'assignment', payload: { ...work, max_retries, tool_timeout } },
+    { type: 'assignment', payload: { max_retries, tool_timeout, ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
   return { id, key, version, open: true, steps: 0 };

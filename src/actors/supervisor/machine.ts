@@ -1,10 +1,10 @@
 /** The life of a task. Each state lists the messages that it takes; the flow within `running` is the loop's statechart. */
 
-import { assign, initialTransition, type SnapshotFrom, setup, transition } from 'xstate';
+import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { NO_USAGE } from '../../protocol/usage.ts';
-import type { Actor, Arrival } from '../actor.ts';
+import { type Actor, type Arrival, inertScope } from '../actor.ts';
 import { isWaiting, needsMerge } from './advance.ts';
 import { outcomeOf } from './ending.ts';
 import { halfForked } from './fork.ts';
@@ -119,6 +119,8 @@ function standing(state: SupervisorState): string {
     : `The task has already ended: ${status}`;
 }
 
+const scope = inertScope(supervisorMachine);
+
 export const supervisorActor: Actor<SupervisorState> = {
   initial: initialTransition(supervisorMachine)[0],
   objection(state, arrival) {
@@ -130,7 +132,7 @@ export const supervisorActor: Actor<SupervisorState> = {
     return arrival.type === 'timer' ? { reason: standing(state), stale: true } : { reason: standing(state) };
   },
   step(before, arrival) {
-    const [state] = transition(supervisorMachine, before, arrival);
+    const state = supervisorMachine.transition(before, arrival, scope);
     const { origin, task } = state.context;
     const withdrawn = before.value === 'queued' && state.value === 'withdrawn' && currentOutcome(state);
     if (withdrawn && origin) {

@@ -206,6 +206,12 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
     limits: definition.limits,
     breaks,
     move: { event: 'start' },
+    // What every task comes to have is listed now: adding a key to a copy is slow.
+    stage: undefined,
+    remark: undefined,
+    lastWork: undefined,
+    ending: undefined,
+    outcome: undefined,
     visits: new Map(),
     jobs: [],
     incidents: [],

@@ -2,7 +2,7 @@
  * The one function that runs every actor: decide, append, then act, until the actor wants nothing more. A crash
  * anywhere in it is a redelivery, and the journal says what is left to do.
  */
-import type { Objection } from '../../actors/actor.ts';
+import { arrivalOf, type Objection } from '../../actors/actor.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
 import type { Outgoing } from '../bus/bus.ts';
@@ -70,7 +70,7 @@ export class Host<State> {
       const at = this.#core.clock.now();
       const earlier = journal.seen.get(input.idempotency_key);
       const isRepeat = earlier !== undefined && input.version <= earlier.version;
-      const objection = isRepeat ? undefined : journal.actor.objection(journal.state, { ...input, at });
+      const objection = isRepeat ? undefined : journal.actor.objection(journal.state, arrivalOf(input, at));
       if (!isRepeat && !objection && (await this.append({ input, at, claim }))) return undefined;
       // The state may be out of date, and a message is never dropped on that.
       if ((await journal.catchUp()).length > 0) continue;

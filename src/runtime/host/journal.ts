@@ -1,5 +1,5 @@
 /** An actor with its journal: the state that the records come to, and the one way to add a record. */
-import type { Actor } from '../../actors/actor.ts';
+import { type Actor, arrivalOf } from '../../actors/actor.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import type { JournalId } from '../../protocol/subjects.ts';
@@ -17,7 +17,7 @@ export type Entry = Pick<JournalRecord, 'input' | 'at' | 'claim' | 'hold'>;
 
 /** The state that a record leaves an actor in. */
 export function applyRecord<State>(actor: Actor<State>, state: State, { input, at, hold }: Entry): State {
-  return hold ? state : actor.step(state, { ...input, at }).state;
+  return hold ? state : actor.step(state, arrivalOf(input, at)).state;
 }
 
 export class Journal<State> {
@@ -63,7 +63,9 @@ export class Journal<State> {
     writes: (record: JournalRecord, state: State) => Outgoing[],
   ): Promise<JournalRecord | undefined> {
     const { input, at, hold } = entry;
-    const { state, output } = hold ? { state: this.state, output: [] } : this.actor.step(this.state, { ...input, at });
+    const { state, output } = hold
+      ? { state: this.state, output: [] }
+      : this.actor.step(this.state, arrivalOf(input, at));
     const record: JournalRecord = { v: 1, nonce: this.#core.clock.unique(), ...entry, output };
     const position = await this.#core.bus.append(this.id, JSON.stringify(record), this.head, writes(record, state));
     if (position === 'conflict') return undefined;
