@@ -1,11 +1,12 @@
 /** Every command, under its heading in `--help`. */
-import { BY, type Declaration, type Flag, ID, NO_SANDBOX, SERVING, TASK } from './declaration.ts';
+import { APPLY, BREAK, BY, type Declaration, type Flag, ID, MOCK, NO_SANDBOX, SERVING, TASK } from './declaration.ts';
 
 const SCOPE: Flag = ['--scope <name>', "whose memory: a loop's scope, or shared (the default), which every loop reads"];
 const EMBEDDER: Flag = ['--model <name>', 'the embedding model: a hub name or a folder'];
 const LIMIT: Flag = ['--limit <n>', 'at most this many'];
 
 const control = () => import('./commands/control.ts');
+const debug = () => import('./commands/debug.ts');
 const files = () => import('./commands/files.ts');
 const memory = () => import('./commands/memory.ts');
 
@@ -81,7 +82,10 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'show <id>',
       summary: "a task's outcome, its cost, and what it waits for",
-      flags: [['--cost', 'only the cost report']],
+      flags: [
+        ['--cost', 'only the cost report'],
+        ['--at <message>', "the actor's state, the blackboard and the exact model request at this message"],
+      ],
       load: async () => (await import('./commands/show.ts')).show,
     },
     {
@@ -147,6 +151,38 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: "bring a task's changes into the workspace: three-way, all or nothing",
       flags: [['--to <dir>', 'into this folder instead']],
       load: async () => (await files()).apply,
+    },
+  ],
+  Debug: [
+    {
+      usage: 'replay <file> [id]',
+      summary: 'run a record again for free, and name the first thing that FILE would do differently',
+      flags: [['--from <export>', 'replay this file, offline, in place of a stored task']],
+      load: async () => (await debug()).replay,
+    },
+    {
+      usage: 'fork <file> <original>',
+      summary: "run a new task that shares another's past up to a message",
+      flags: [
+        ['--at <message>', 'the last message that they share (required)'],
+        ['--result <json>', 'replaces the data of the observation there'],
+        ['--id <id>', "the new task's id"],
+        BREAK,
+        MOCK,
+        APPLY,
+        NO_SANDBOX,
+      ],
+      load: async () => (await debug()).fork,
+    },
+    {
+      usage: 'compare <a> <b>',
+      summary: 'where two tasks part, and their outcomes and costs',
+      load: async () => (await debug()).compare,
+    },
+    {
+      usage: 'export <id>',
+      summary: "print a task's whole record as one JSON file",
+      load: async () => (await debug()).exportTask,
     },
   ],
   Keep: [

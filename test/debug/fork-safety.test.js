@@ -159,12 +159,14 @@ describe('a fork', () => {
   });
 
   it("has its own clock: the original's deadlines do not expire it", async () => {
-    const runtime = await openLocal();
+    const core = await openCore({ data: tempFolder(), env: { LOG_LEVEL: 'silent' } });
+    let later = 0;
+    const runtime = runtimeOn({ ...core, clock: { ...core.clock, now: () => Date.now() + later } });
+    onTestFinished(() => runtime.close());
     const { model, look, send } = office({});
     const loop = solo(model, [look, send], { limits: { task_timeout: '1h' }, approvals: { timeout: '1h' } });
     await approveAll(runtime, loop, await runtime.run(loop, { id: 't1' }));
-    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 86_400_000, shouldAdvanceTime: true });
-    onTestFinished(() => vi.useRealTimers());
+    later = 86_400_000;
 
     for (const type of ['action', 'question']) {
       const fork = await runtime.fork(loop, 't1', { at: await idOf(runtime, 't1', type) });

@@ -3,7 +3,7 @@ import type { Answer } from '../../protocol/control.ts';
 import type { Amend } from '../../protocol/fork.ts';
 import type { Call } from '../../protocol/steps.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
-import { type Agent, finish, report } from './state.ts';
+import { type Agent, report } from './state.ts';
 
 /** An approval was given to the original, and to nothing else. */
 export function withoutApprovals(answers: Readonly<Record<string, Answer>> = {}): Record<string, Answer> {
@@ -28,10 +28,8 @@ export function holdCommand(agent: Agent): boolean {
   const { name } = agent.role;
   if (!agent.guard?.roles.includes(name)) return false;
   const id = `${agent.assignment.id}-${agent.step + 1}-fork`;
-  const answer = agent.answers[id];
+  if (agent.answers[id]?.decision === 'approve') return false;
   const text = `This is a fork, and the command of ${name} can act outside the task. May it run?`;
-  if (answer?.decision === 'approve') return false;
-  if (answer) finish(agent, { error: 'its command can act outside the task, and was not allowed to run in this fork' });
-  else report(agent, (spent) => ({ type: 'wait', payload: { questions: [{ id, kind: 'approval', text }], ...spent } }));
+  report(agent, (spent) => ({ type: 'wait', payload: { questions: [{ id, kind: 'approval', text }], ...spent } }));
   return true;
 }

@@ -1,5 +1,7 @@
 /** Takes the answer to a question to whatever waits for it. */
+
 import type { Answer } from '../../protocol/control.ts';
+import { end } from './ending.ts';
 import { close } from './questions.ts';
 import { takeRuling } from './recovery/reflect.ts';
 import type { OpenQuestion, StageRun, Task } from './state.ts';
@@ -19,7 +21,10 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
   if (isBreakpoint)
     task.breaks = [...task.breaks.filter((point) => point !== 'step'), ...(answer.decision === 'step' ? ['step'] : [])];
 
-  if (open.about === 'stage') {
+  if (kind === 'approval' && open.question.tool === undefined && answer.decision === 'reject') {
+    // What is refused is a role's whole command, so trying again could only ask again.
+    end(task, { status: 'failed', reason: `It was not allowed to go on. ${open.question.text}`, explained: true });
+  } else if (open.about === 'stage') {
     if (task.stage && isBreakpoint) task.stage = { ...task.stage, halted: false };
     else if (task.stage) passGate(task, task.stage, answer);
   } else if (open.about === 'incident') {
