@@ -140,7 +140,7 @@ onBothBuses('endpoints, with scripted models over HTTP', (newWorld) => {
 onBothBuses('a secret', (newWorld) => {
   const KEY = 'sk-marker-5f0c1b7e9a';
 
-  it('reaches no journal, blob, file, dead letter, log or prompt, whoever echoes it', async () => {
+  it('reaches no journal, data folder, dead letter, log or prompt, whoever echoes it', async () => {
     vi.stubEnv('PROVIDER_KEY', KEY);
     onTestFinished(() => vi.unstubAllEnvs());
     const world = newWorld();
