@@ -16,9 +16,11 @@ function prepare(notice, ...args) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-// npm writes this file last, so an install that was cut short counts as none.
-if (!changedAt('node_modules/.package-lock.json')) {
-  prepare('Installing the dependencies and building (npm ci)…', 'ci', '--include=dev', '--no-audit', '--no-fund');
+// npm writes this file last, so an install that was cut short counts as none. `npm ci` runs this script in its turn.
+if (!changedAt('node_modules/.package-lock.json') && process.env.npm_command !== 'ci') {
+  // npm hands its own flags down, such as those of `npm install --global PATH`.
+  const flags = ['--include=dev', '--no-global', '--no-dry-run', '--no-audit', '--no-fund'];
+  prepare('Installing the dependencies and building (npm ci)…', 'ci', ...flags);
 }
 
 const builtAt = changedAt('dist/cli/main.js');
