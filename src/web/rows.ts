@@ -1,4 +1,5 @@
 /** Turns a task's messages into the rows of its timeline. */
+import { rework } from '../actors/supervisor/flow/chart.ts';
 import { Judgement, Review } from '../protocol/answers.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';
@@ -118,12 +119,19 @@ function lookOf(message: Envelope): Look {
   }
 }
 
-/** Give the function each message in order. A round starts with the first assignment after a set of verdicts. */
+/**
+ * Give the function each message in order. A round starts with the first assignment after a set of verdicts. What
+ * follows a pass still counts to that round, until there is more to judge.
+ */
 export function roundCounter(): (message: Envelope) => number {
-  let [judged, round] = [0, 1];
+  let [judged, round, passed] = [0, 1, false];
   return ({ type, payload }) => {
-    if (type === 'transition') judged = payload.round;
-    if (type === 'assignment' && payload.role.kind !== 'memory') round = judged + 1;
+    if (type === 'transition' && !payload.refused) {
+      passed = payload.round > judged ? payload.event === 'pass' : passed && payload.event !== rework(payload.to);
+      judged = payload.round;
+    }
+    const kind = type === 'assignment' && payload.role.kind;
+    if (kind === 'validator' || (kind && kind !== 'memory' && !passed)) round = judged + 1;
     return round;
   };
 }

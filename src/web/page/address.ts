@@ -1,10 +1,15 @@
 /** The address bar holds what is being looked at, so every task, step and filter has a link. */
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { decodeToken, encodeToken } from '../../protocol/subjects.ts';
 
 type Fields = Record<string, string | undefined>;
 
-const MOVED = 'popstate';
+const MOVED = 'moved';
+/** Browsers ignore a page that rewrites its address as fast as a key repeats, so the bar trails `current`. */
+const BAR_MS = 150;
+
+let current = location.href;
+let trailing: number | undefined;
 
 export function href(path: string, fields: Fields = {}): string {
   const query = new URLSearchParams(Object.entries(fields).flatMap(([key, value]) => (value ? [[key, value]] : [])));
@@ -22,16 +27,29 @@ export function taskIn({ pathname }: URL): string | undefined {
   }
 }
 
-export function go(address: string): void {
-  history.pushState(null, '', address);
+function moveTo(address: string): void {
+  current = new URL(address, current).href;
   dispatchEvent(new Event(MOVED));
+}
+
+function writeBar(): void {
+  trailing = undefined;
+  if (current === location.href) return;
+  history.replaceState(null, '', current);
+  trailing = window.setTimeout(writeBar, BAR_MS);
+}
+
+export function go(address: string): void {
+  history.replaceState(null, '', current);
+  history.pushState(null, '', address);
+  moveTo(address);
 }
 
 /** Changes the query without adding to the browser's history. */
 export function amend(fields: Fields): void {
-  const current = Object.fromEntries(new URLSearchParams(location.search));
-  history.replaceState(null, '', href(location.pathname, { ...current, ...fields }));
-  dispatchEvent(new Event(MOVED));
+  const { pathname, searchParams } = new URL(current);
+  moveTo(href(pathname, { ...Object.fromEntries(searchParams), ...fields }));
+  if (trailing === undefined) writeBar();
 }
 
 function followLink(event: MouseEvent): void {
@@ -42,10 +60,11 @@ function followLink(event: MouseEvent): void {
 }
 
 export function useAddress(): URL {
-  const [address, setAddress] = useState(location.href);
-  useEffect(() => {
+  const [address, setAddress] = useState(current);
+  useLayoutEffect(() => {
     const gone = new AbortController();
-    addEventListener(MOVED, () => setAddress(location.href), gone);
+    addEventListener(MOVED, () => setAddress(current), gone);
+    addEventListener('popstate', () => moveTo(location.href), gone);
     addEventListener('click', followLink, gone);
     return () => gone.abort();
   }, []);

@@ -1,5 +1,5 @@
 /** Starts a new task from one message, with another result if it is an observation. */
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { go, taskHref } from '../address.ts';
@@ -15,6 +15,11 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
   const isText = typeof data === 'string';
   const [typed, setTyped] = useState(isText ? data : pretty(data));
   const { act, busy, error } = useAct();
+  const editor = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => {
+    editor.current?.setSelectionRange(0, 0);
+    editor.current?.focus();
+  }, []);
   const result = isText ? typed : parseJson(typed);
   const isBroken = data !== undefined && result === undefined;
   const pin = result === undefined ? [] : ['--result', JSON.stringify(result)];
@@ -33,7 +38,14 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
       {type === 'observation' && (
         <label class="editor">
           The result of {payload.tool}, as {isText ? 'text' : 'JSON'}
-          <textarea rows={12} spellcheck={false} value={typed} onInput={(e) => setTyped(e.currentTarget.value)} />
+          {payload.status !== 'success' && '. In the fork, the call counts as a success.'}
+          <textarea
+            ref={editor}
+            rows={12}
+            spellcheck={false}
+            value={typed}
+            onInput={(e) => setTyped(e.currentTarget.value)}
+          />
         </label>
       )}
       <Problem text={isBroken ? 'This is not valid JSON yet.' : error} />

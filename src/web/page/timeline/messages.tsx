@@ -4,6 +4,7 @@ import type { Row, Tone } from '../../api.ts';
 import { elapsed, short } from '../figures.ts';
 import { colourOf } from '../parts/labels.tsx';
 import { visible } from '../parts/value.tsx';
+import { looksOf, Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 
 /** As `.message` in the styles. */
@@ -67,13 +68,7 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
             )),
           )}
           {shown.map(({ row, lane }, offset) => (
-            <circle
-              key={row.id}
-              class={`dot ${row.type} ${colourOf(lanes, row.lane)} ${row.tone ? `toned tone-${row.tone}` : ''}`}
-              cx={x(lane)}
-              cy={y(first + offset)}
-              r={row.tone ? 5.5 : 3.5}
-            />
+            <Mark key={row.id} row={row} lanes={lanes} x={x(lane)} y={y(first + offset)} radius={3.5} />
           ))}
         </svg>
         {shown.map(({ row }, offset) => (
@@ -81,7 +76,7 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
           <div
             key={row.id}
             id={`row-${first + offset}`}
-            class={`message ${row.type} ${colourOf(lanes, row.lane)} ${row.tone ? `toned tone-${row.tone}` : ''}`}
+            class={`message ${looksOf(row, lanes)}`}
             style={{ paddingLeft: `${width}px` }}
             role="option"
             aria-selected={first + offset === chosen}
@@ -95,8 +90,12 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
               {SIGNS[row.type]} {visible(row.title)}
             </b>
             <span class="gist">{visible(row.text)}</span>
-            {row.tokens ? <small>{short(row.tokens)} tok</small> : null}
-            <small class="took">{row.duration_ms ? elapsed(row.duration_ms) : ''}</small>
+            <small>
+              {[row.tokens && `${short(row.tokens)} tok`, row.duration_ms && elapsed(row.duration_ms)]
+                .filter(Boolean)
+                .join(' · ')}
+            </small>
+            <small class="id">{row.id}</small>
           </div>
         ))}
       </div>

@@ -2,6 +2,7 @@
 import { useMemo, useRef } from 'preact/hooks';
 import { colourOf } from '../parts/labels.tsx';
 import { useSize } from '../parts/size.ts';
+import { Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 
 const [AXIS, INSET, BAR] = [22, 12, 12];
@@ -81,15 +82,7 @@ function shapes({ points, spans }: Plot, lanes: string[], { x, y, gap, height }:
         ),
       )}
       {marks.map(({ row, lane, index }) => (
-        <circle
-          key={row.id}
-          class={row.tone ? `mark toned tone-${row.tone}` : `mark ${colourOf(lanes, row.lane)}`}
-          cx={x(index)}
-          cy={y(lane)}
-          r={row.tone ? 5.5 : Math.min(2.5, 1 + gap / 5)}
-        >
-          <title>{`${row.title} ${row.text}`}</title>
-        </circle>
+        <Mark key={row.id} row={row} lanes={lanes} x={x(index)} y={y(lane)} radius={Math.min(2.5, 1 + gap / 5)} />
       ))}
     </g>
   );
