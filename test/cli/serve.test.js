@@ -150,6 +150,8 @@ describe('up', () => {
       await expect.poll(() => pidsOf(up, name)).toHaveLength(2);
     }
     expect((await project.json(['submit', 'loop.yaml', '--wait', '--nats', url])).output).toBe('Hello');
+    const [, page] = /the web page \((.+?)\)/.exec(up.stderr);
+    await expect.poll(async () => (await fetch(`${page}api/tasks`)).text()).toMatch('succeeded');
     expect((await up.stop()).code).toBe(0);
     expect(pidsOf(up).filter(lives)).toEqual([]);
   });
