@@ -10,12 +10,15 @@ export type { TaskExport } from './runtime/debug/export.ts';
 export type { Inspection } from './runtime/debug/inspect.ts';
 export { replay } from './runtime/debug/offline.ts';
 export type { Divergence, Replay } from './runtime/debug/replay.ts';
+export type { EvalCase } from './runtime/eval/cases.ts';
+export type { EvalReport } from './runtime/eval/eval.ts';
 export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './runtime/loop/define.ts';
 export { loadLoop } from './runtime/loop/load.ts';
 export type { Loop, ModelFunction } from './runtime/loop/loop.ts';
 export { openRuntime } from './runtime/open.ts';
 export type {
   AnswerOptions,
+  EvalOptions,
   ForkOptions,
   ListOptions,
   RunOptions,
@@ -23,8 +26,10 @@ export type {
   RuntimeOptions,
   ServeOptions,
   Service,
+  StatsOptions,
   StreamedText,
   TailOptions,
   TaskOptions,
 } from './runtime/runtime.ts';
+export type { Stats } from './runtime/stats/stats.ts';
 export type { Tool, ToolContext } from './runtime/tools/tool.ts';

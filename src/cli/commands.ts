@@ -185,6 +185,28 @@ export const COMMANDS: Record<string, Declaration[]> = {
       load: async () => (await debug()).exportTask,
     },
   ],
+  Measure: [
+    {
+      usage: 'stats',
+      summary: 'success, cost and time by loop and definition; tools, reflections, feedback',
+      flags: [
+        ['--since <duration>', 'only tasks created this recently, such as 7d'],
+        ['--loop <name>', "only this loop's tasks"],
+      ],
+      load: async () => (await import('./commands/stats.ts')).stats,
+    },
+    {
+      usage: 'eval <file> <cases>',
+      summary: 'run a file of cases with expectations, and exit 1 on a regression',
+      flags: [
+        ['--baseline <file>', 'compare with these saved results; without it, any failure exits 1'],
+        ['--save <file>', 'keep the results as a baseline'],
+        ['--concurrency <n>', 'how many cases run at once (default: 4)'],
+        NO_SANDBOX,
+      ],
+      load: async () => (await import('./commands/eval.ts')).evaluate,
+    },
+  ],
   Keep: [
     {
       usage: 'memory',

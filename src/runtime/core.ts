@@ -4,6 +4,7 @@ import type { Views } from './blackboard/store.ts';
 import type { Bus } from './bus/bus.ts';
 import type { Clock } from './clock.ts';
 import type { MemoryStore } from './memory/memory.ts';
+import type { Telemetry } from './telemetry/open.ts';
 import type { Workspaces } from './workspace/workspace.ts';
 
 export interface Core {
@@ -14,6 +15,8 @@ export interface Core {
   sandbox: boolean;
   /** Those of the process's own variables. */
   secrets: string[];
+  /** Absent unless traces are exported. */
+  telemetry?: Telemetry;
   notify(text: string): void;
   workspaces(): Promise<Workspaces>;
   memory(): Promise<MemoryStore>;

@@ -18,6 +18,7 @@ import { pruneTasks } from './tasks/prune.ts';
 import { runTask } from './tasks/run.ts';
 import { submitTask } from './tasks/submit.ts';
 import { waitFor } from './tasks/wait.ts';
+import { openTelemetry } from './telemetry/open.ts';
 import { listTasks } from './views/list.ts';
 import { showTask } from './views/show.ts';
 import { tail } from './views/tail.ts';
@@ -34,6 +35,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
   const log = options.log ?? pino({ level: env.LOG_LEVEL || 'warn' }, process.stderr);
   const notify = options.notify ?? ((text) => log.info(text));
   const warn = options.notify ?? ((text) => log.warn(text));
+  const telemetry = await openTelemetry(env, log);
   const bus = world?.bus ?? (await openBus({ data, nats, env, log }));
 
   const opened: Promise<Closable>[] = [];
@@ -54,13 +56,14 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     log,
     sandbox,
     secrets: ambientSecrets(env, {}),
+    telemetry,
     notify,
     workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),
     memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, env, log, notify, warn })),
     views: lazy(async () => (await import('./blackboard/store.ts')).openViews(data, place)),
     async close() {
       await Promise.allSettled(opened.map(async (store) => (await store).close()));
-      await bus.close();
+      await Promise.all([bus.close(), telemetry?.close()]);
     },
   };
 }
@@ -92,6 +95,8 @@ export function runtimeOn(core: Core): Runtime {
     replay: async (loop, source) =>
       replay(loop, typeof source === 'string' ? { from: await exportOf(source) } : source),
     compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
+    stats: async (options = {}) => (await import('./stats/stats.ts')).gatherStats(core, options),
+    eval: async (loop, cases, options = {}) => (await import('./eval/eval.ts')).evaluate(hosting, loop, cases, options),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
     prune: (options) => pruneTasks(hosting, options),

@@ -8,8 +8,11 @@ import type { TaskExport } from './debug/export.ts';
 import type { Inspection } from './debug/inspect.ts';
 import type { ReplaySource } from './debug/offline.ts';
 import type { Replay } from './debug/replay.ts';
+import type { EvalCase } from './eval/cases.ts';
+import type { EvalReport } from './eval/eval.ts';
 import type { Loop } from './loop/loop.ts';
 import type { MemoryStore } from './memory/memory.ts';
+import type { Stats } from './stats/stats.ts';
 
 export interface RuntimeOptions {
   /** The data folder. By default `LOOP_DATA`, else `.loopwright`. */
@@ -92,6 +95,18 @@ export interface ListOptions {
   after?: string;
 }
 
+export type StatsOptions = Pick<ListOptions, 'loop' | 'since'>;
+
+export interface EvalOptions {
+  /** The file of an earlier run's results to compare with, and the file in which to keep this run's. */
+  baseline?: string;
+  save?: string;
+  /** How many cases run at once. By default 4. */
+  concurrency?: number;
+  /** Cancels the cases that are running, and rejects. */
+  signal?: AbortSignal;
+}
+
 /** One of `approve`, `reject` and `text`. Beside one of the first two, `text` is a remark. */
 export interface AnswerOptions {
   /** May be left out while exactly one question is open. */
@@ -136,6 +151,11 @@ export interface Runtime {
   replay(loop: Loop, source: string | ReplaySource): Promise<Replay>;
   /** Where two tasks part, and their outcomes. */
   compare(a: string, b: string): Promise<Comparison>;
+
+  /** Figures across tasks. */
+  stats(options?: StatsOptions): Promise<Stats>;
+  /** Runs each case as `run` would. `cases` is a list, or the path of a JSON Lines or YAML file. */
+  eval(loop: Loop, cases: string | EvalCase[], options?: EvalOptions): Promise<EvalReport>;
 
   /** The task's changes, as a patch that `git apply` takes. */
   diff(id: string, options?: { binary?: boolean }): Promise<Buffer>;

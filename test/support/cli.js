@@ -13,7 +13,9 @@ export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.
 
 /** The developer's own keys, servers and colours never reach a test. */
 const CLEAN_ENV = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(OPENAI_|LOOP_|NATS_|LOG_LEVEL|FORCE_COLOR|NO_COLOR)/.test(name)),
+  Object.entries(process.env).filter(
+    ([name]) => !/^(OPENAI_|LOOP_|NATS_|OTEL_|LOG_LEVEL|FORCE_COLOR|NO_COLOR)/.test(name),
+  ),
 );
 
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;

@@ -55,7 +55,7 @@ export function assign(
     { type: 'assignment', payload: { max_retries, tool_timeout, ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
-  return { id, key, version, open: true, steps: 0 };
+  return { id, key, version, open: true, steps: 0, since: task.at };
 }
 
 const letterTo = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });

@@ -92,6 +92,6 @@ function take(task: Task, event: Arrival): void {
 }
 
 function carryOn(task: Task, limits: Limits): void {
-  Object.assign(task, { limits, ending: undefined, outcome: undefined, timer: undefined });
+  Object.assign(task, { limits, ending: undefined, outcome: undefined, timer: undefined, carriedOn: task.at });
   for (const job of task.jobs) if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
 }

@@ -37,7 +37,7 @@ export interface Job extends Order {
   owner: RoleSpec;
   phase: 'ready' | 'working' | 'asking' | 'troubled' | 'delayed' | 'blocked';
   /** The latest assignment. While `open`, it is resumed and not replaced. */
-  attempt?: { id: string; key: string; version: number; open: boolean; steps: number };
+  attempt?: { id: string; key: string; version: number; open: boolean; steps: number; since: number };
   /** What it will be told when it next runs. */
   resume: Omit<Resume, 'budget'>;
   slice?: Budget;
@@ -151,6 +151,8 @@ export interface Task {
   decided: ReadonlyMap<string, Answer>;
   ending?: Ending;
   outcome?: Outcome;
+  /** When a raised limit last set it going again. */
+  carriedOn?: number;
   /** The memory role's open assignments. */
   distilling: readonly string[];
 

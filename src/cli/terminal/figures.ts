@@ -6,6 +6,13 @@ export const count = (value: number): string => String(Math.round(value)).replac
 export const plural = (value: number, one: string, many = `${one}s`): string =>
   `${count(value)} ${value === 1 ? one : many}`;
 
+/** Only all is 100%, and only none is 0%. */
+export function percent(share: number | null): string {
+  if (share === null) return '-';
+  const whole = Math.round(share * 100);
+  return whole === 0 && share > 0 ? '<1%' : whole === 100 && share < 1 ? '>99%' : `${whole}%`;
+}
+
 /** In the currency of the loop file's prices, whichever that is. */
 export function money(cost: number | null): string {
   if (cost === null) return '-';

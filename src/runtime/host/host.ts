@@ -8,6 +8,7 @@ import type { JournalRecord } from '../../protocol/record.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core.ts';
+import type { ActorState } from '../telemetry/open.ts';
 import type { Earlier, Entry, Journal } from './journal.ts';
 import { logRecord } from './log.ts';
 
@@ -32,7 +33,7 @@ export type Receipt =
   /** Another writer took over, with these records, and this result could not be stored. */
   | { kind: 'fenced'; lost: Body; records: JournalRecord[] };
 
-export class Host<State> {
+export class Host<State extends ActorState> {
   readonly #core: Core;
   readonly #journal: Journal<State>;
   readonly #duties: Duties<State>;
@@ -59,6 +60,7 @@ export class Host<State> {
     ]);
     if (!record) return false;
     logRecord(this.#core.log, record);
+    this.#core.telemetry?.hear(record, journal.state, before);
     this.#duties.announce(record, journal.state, before);
     return true;
   }

@@ -95,7 +95,7 @@ export function parseJsonLines<T>(bytes: Uint8Array, fileName: string, schema: z
 const KEYS = ['id', 'thread'];
 
 /** Exports write `null` or nothing for an empty cell, and number their rows. */
-function asMeant(line: unknown): unknown {
+export function asMeant(line: unknown): unknown {
   if (!isObject(line)) return line;
   const filled = Object.entries(line).filter(([key, value]) => value !== null && (value !== '' || !KEYS.includes(key)));
   return Object.fromEntries(
