@@ -56,7 +56,7 @@ export async function approveAll(runtime, loop, outcome) {
 
 /** A runtime on a new local bus, for what does not depend on the bus. */
 export async function openLocal() {
-  const runtime = await openRuntime({ data: tempFolder(), env: { LOG_LEVEL: 'silent' } });
+  const runtime = await openRuntime({ data: tempFolder(), env: { ...process.env, NATS_URL: '', LOG_LEVEL: 'silent' } });
   onTestFinished(() => runtime.close());
   return runtime;
 }

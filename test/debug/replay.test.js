@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { defineLoop, replay, UsageError } from '../../src/index.ts';
 import { callTool, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
+import { learningLoop, lessons, SQL } from '../memory/harness.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import { approveAll, counted, echo, idOf, office, openLocal, script, solo } from './harness.js';
 
@@ -121,6 +122,21 @@ describe('a replay', () => {
     expect(await under({ loop: { type: 'pipeline' } })).toMatchObject({ kind: 'decision', role: 'supervisor' });
     expect((await under(checked(['exists', 'test -s a.txt']))).diff).toContain('-test -f a.txt\n+test -s a.txt');
     expect((await under(checked(['exists', 'test -f a.txt'], ['more', 'true']))).diff).toContain('+"checking: more"');
+  });
+
+  it('is clean for a run that recalled and learnt, and its fork learns nothing', async () => {
+    const runtime = await openLocal();
+    const loop = learningLoop({ scribe: script(lessons(SQL.lesson)) });
+    const hasLearnt = (id) => payloadsOf(runtime, id, 'remembered');
+    for (const id of ['t1', 't2']) {
+      await runtime.run(loop, { id, goal: SQL.goal });
+      await expect.poll(() => hasLearnt(id)).toHaveLength(1);
+    }
+    await runtime.fork(loop, 't2', { at: 'start', id: 'f1' });
+
+    expect((await payloadsOf(runtime, 't2', 'evidence'))[0].memories).toMatchObject([{ text: SQL.lesson }]);
+    expect(await payloadsOf(runtime, 'f1', 'assignment')).toMatchObject([{ role: { name: 'worker' } }]);
+    for (const id of ['t1', 't2', 'f1']) expect(await runtime.replay(loop, id)).toMatchObject(CLEAN);
   });
 
   it('refuses a file that is not an export, and says why', async () => {
