@@ -26,7 +26,7 @@ function seeded(seed) {
     low + (createHash('sha256').update(`${seed} ${drawn++}`).digest().readUInt32BE() % (high - low));
 }
 
-/** What `look` gives once that is truthy. An error, or its last, counts as undefined. */
+/** What `look` gives once that is truthy, or undefined if it never is. An error counts as not yet. */
 async function until(look, everyMs = 20) {
   for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(everyMs)) {
     const found = await (async () => look())().catch(() => undefined);
@@ -52,6 +52,10 @@ export async function runTrial({ replicas, tasks, faults, seed, say }) {
   const runtime = await openRuntime({ data: join(folder, 'operator'), nats: network.url, env });
   const client = await connect({ servers: network.url.split(','), maxReconnectAttempts: -1, reconnectTimeWait: 200 });
   const fleet = await startFleet({ network, ledger, folder });
+  const folders = [folder, ...network.servers.map((server) => server.folder)];
+  process.once('exit', () => {
+    for (const path of folders) rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+  });
   const { leaseMs } = await loadLoop(LOOP, { env: {} });
   const [orders, submissions, struck, afflicted] = [[], [], [], new Map()];
   const heldBy = ({ name }) => ledger.entries.filter(({ sender, open }) => open && sender === name);
@@ -129,6 +133,5 @@ export async function runTrial({ replicas, tasks, faults, seed, say }) {
     await fleet.stop();
     await Promise.all([runtime.close(), client.close(), ledger.close(), operator]);
     await network.stop();
-    rmSync(folder, { recursive: true, force: true });
   }
 }
