@@ -18,7 +18,7 @@ const server = spawn(process.execPath, [main, 'ui', '--port', '0'], { env, stdio
 const browser = await launchChromium();
 try {
   const [url] = await once(createInterface(server.stdout), 'line');
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, deviceScaleFactor: 1.25 });
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   await page.goto(`${url}tasks/demo`);
   await page.getByRole('option').first().waitFor();
   await page.keyboard.press('End');

@@ -8,6 +8,8 @@ export function launchChromium() {
   if (!executablePath) throw new Error('Chromium is not on the PATH. Install it, or set CHROMIUM to its path.');
   return chromium.launch({
     executablePath,
+    // Users' browsers limit how often a page may change its address.
+    ignoreDefaultArgs: ['--disable-ipc-flooding-protection'],
     args: [
       '--disable-gpu',
       '--disable-quic',

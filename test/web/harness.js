@@ -12,7 +12,7 @@ export async function startPage(options, { loop, port = 0, ...more } = {}) {
   onTestFinished(() => runtime.close());
   const page = await servePage({ core, runtime, by: 'ada', port, source: loop && { loop }, ...more });
   onTestFinished(page.close);
-  return page;
+  return { ...page, bus: core.bus };
 }
 
 export const tool = (name, effect, run) => ({ name, description: name, parameters: { type: 'object' }, effect, run });

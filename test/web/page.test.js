@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
+import { hints } from '../../src/protocol/subjects.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import { launchChromium } from './chromium.js';
@@ -139,6 +140,14 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await page.keyboard.press('4');
     await texts('.bars b').toEqual(['4.4K', '2.2K']);
     await texts('.columns b').toEqual(['3.3K', '3.3K']);
+
+    // A held key makes more moves than a browser lets a page write to its address bar.
+    await page.evaluate(() => {
+      for (const key of `${'34'.repeat(150)}2`)
+        document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
+    });
+    await texts('.path b').toHaveLength(5);
+    await expect.poll(() => page.url()).toMatch('view=statechart');
   });
 
   it('filters the list, and rejects and answers from the inbox', async () => {
@@ -169,6 +178,28 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     expect((await runtime.wait('ask')).output).toMatch('Teal');
     expect(await payloadsOf(runtime, 'mail', 'decision')).toMatchObject([{ decision: 'reject', by: 'ada' }]);
     expect(sent).toEqual([]);
+  });
+
+  it('runs a task that nobody serves, and shows what its model is writing meanwhile', async () => {
+    const world = newWorld();
+    let finish;
+    const reply = new Promise((resolve) => {
+      finish = resolve;
+    });
+    const loop = solo([() => reply]);
+    await (await world.open()).submit(loop, { id: 't1' });
+    const server = await startPage(world.options(), { loop });
+    const { text, texts, press } = await visit(server, 'tasks/t1');
+
+    await text('.notice').toMatch('nobody serves');
+    await press('Run it here');
+    await texts('.message.assignment').toHaveLength(1);
+    const streamed = { task_id: 't1', assignment_id: 'a1', role: 'clerk', step: 1, text: 'Once upon' };
+    server.bus.hint(hints.tokens('t1'), JSON.stringify(streamed));
+    await text('.writing').toMatch('Once upon');
+    finish('Once upon a time');
+    await texts(STATUS).toEqual(['succeeded']);
+    await texts('.writing').toEqual([]);
   });
 
   it('steps a task, carries on after its server restarts, and cancels', async () => {

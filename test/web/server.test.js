@@ -100,6 +100,23 @@ describe('loopwright ui', () => {
     expect((await ui.stop()).code).toBe(0);
   });
 
+  it("forks with the loop file's prompts as they are now, and runs the fork", async () => {
+    const loop = (prompt) => ({
+      task: 'Greet',
+      roles: [{ name: 'writer', model: 'small', prompt }],
+      loop: { type: 'pipeline' },
+    });
+    const model = (request) => (JSON.stringify(request).includes('in French') ? 'Bonjour' : 'Hello');
+    const project = await makeProject({ loop: loop('Write in English'), model });
+    const ui = project.start(['ui', 'loop.yaml', '--port', '0']);
+    expect((await project.json(['run', 'loop.yaml', '--id', 't1'])).output).toBe('Hello');
+    const [, url] = /^ready: (.*)/m.exec((await ui.printed(/^ready: /m)).stderr);
+
+    project.write('loop.yaml', loop('Write in French'));
+    const { task_id } = JSON.parse((await post({ url }, { task: 't1', act: 'fork', at: 'a1' })).text);
+    await expect.poll(async () => (await project.json(['show', task_id])).output).toBe('Bonjour');
+  });
+
   it('refuses to listen beyond loopback without a token', async () => {
     const { code, stderr } = await (await makeProject()).run(['ui', '--host', '0.0.0.0', '--port', '0']);
     expect([code, stderr]).toEqual([2, expect.stringContaining('--token')]);
