@@ -213,6 +213,6 @@ export function violationsOf(run) {
       histories.flatMap((task) => [...check(task, { ...run, histories })].map((how) => `${rule}: ${task.id}: ${how}`)),
     ),
     ...left,
-    ...scene.errors.map((error) => `nothing throws: ${error}`),
+    ...[...scene.errors].map((error) => `nothing throws: ${error}`),
   ];
 }

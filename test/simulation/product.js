@@ -13,7 +13,7 @@ const ENTRY = `
   export { taskIndex } from './runtime/blackboard/task-index.ts';
   export { checkName } from './runtime/bus/limits.ts';
   export { defineLoop } from './runtime/loop/define.ts';
-  export { runtimeOn } from './runtime/open.ts';
+  export { openCore, runtimeOn } from './runtime/open.ts';
 `;
 
 const cutting = ({ file, find, put }) => ({

@@ -12,7 +12,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { loadProduct } from './product.js';
 import { SAFEGUARDS } from './safeguards.js';
-import { simulator } from './simulate.js';
+import { simulator, workloadOf } from './simulate.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -46,6 +46,7 @@ async function survey(simulate) {
     const { workload, violations } = run;
     if (values.trace) trace(run);
     if (violations.length > 0) report.failures.push({ seed, workload, violations });
+    for (const violation of violations) console.error(`seed ${seed} (${workload}): ${violation}`);
     report.records += run.log.length;
     report.digests.push(run.digest.slice(0, 12));
     count(report.workloads, workload);
@@ -55,8 +56,8 @@ async function survey(simulate) {
   return report;
 }
 
-async function firstMiss(simulate, { breaks }) {
-  for (const seed of seeds) {
+async function firstMiss(simulate, { breaks, workload }) {
+  for (const seed of seeds.filter((some) => !workload || workloadOf(some) === workload)) {
     const violation = (await simulate(seed)).violations.find((some) => some.startsWith(breaks));
     if (violation) return { seed, violation };
   }
@@ -74,6 +75,7 @@ try {
       const safeguard = SAFEGUARDS[name];
       if (!safeguard) throw new Error(`The safeguards are: ${Object.keys(SAFEGUARDS).join(', ')}`);
       report[name] = await firstMiss(simulator(await loadProduct(folder, safeguard), machines), safeguard);
+      console.error(`without ${name}: ${report[name] ? `seed ${report[name].seed} fails` : 'no seed fails'}`);
     }
   } else {
     report = await survey(simulator(product, machines));

@@ -1,4 +1,4 @@
-/** Each safeguard, the edit that removes it, and the check that must then fail. */
+/** Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do. */
 const HOST = 'runtime/host/host.ts';
 
 export const SAFEGUARDS = {
@@ -35,7 +35,8 @@ export const SAFEGUARDS = {
   'dropping duplicates': {
     file: HOST,
     find: 'journal.seen.get(input.idempotency_key)',
-    put: "(input.type === 'note' ? undefined : journal.seen.get(input.idempotency_key))",
+    put: 'undefined',
+    workload: 'external role',
     breaks: 'each message counts once',
   },
   'the unknown outcome': {
@@ -43,6 +44,7 @@ export const SAFEGUARDS = {
     find: 'doubts: agent.pending.doubts + 1',
     put: 'doubts: 0',
     breaks: 'no external effect runs twice',
+    workload: 'for each',
   },
   'the head check before a drop': {
     file: HOST,
@@ -55,12 +57,14 @@ export const SAFEGUARDS = {
     find: 'if (!last) return views;',
     put: 'if (!last || read() > 0) return views;',
     breaks: 'views equal a rebuild from the journal',
+    workload: 'blackboard',
   },
   "the timer's token": {
     file: 'actors/supervisor/react.ts',
     find: 'event.payload.at === task.timer',
     put: 'true',
     breaks: 'only the latest timer fires',
+    workload: 'approvals',
   },
   'the revocation record': {
     file: 'runtime/host/supervisor-duties.ts',
@@ -73,12 +77,14 @@ export const SAFEGUARDS = {
     find: '!(await this.#hold(turn, message))',
     put: 'true',
     breaks: 'nothing comes before its dependencies',
+    workload: 'external role',
   },
   'slices of the budget': {
     file: 'actors/supervisor/budget.ts',
     find: 'const free = task.jobs.reduce(',
     put: 'const free = sharers * [].reduce(',
     breaks: 'budgets hold',
+    workload: 'step budget',
   },
   'polling for the outcome': {
     file: 'runtime/tasks/wait.ts',

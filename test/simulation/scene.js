@@ -9,7 +9,7 @@ export class Scene {
   toolRuns = [];
   replies = [];
   /** What the runtime threw or logged as an error, but for the outages. */
-  errors = [];
+  errors = new Set();
   #kit;
 
   /** `kit` is what all seeds share: the product, and an LMDB view for each machine. */
@@ -22,7 +22,7 @@ export class Scene {
   }
 
   complain(problem) {
-    if (!String(problem).includes(OUTAGE)) this.errors.push(String(problem.stack ?? problem));
+    if (!String(problem).includes(OUTAGE)) this.errors.add(String(problem.stack ?? problem));
   }
 
   #duration() {
@@ -41,41 +41,39 @@ export class Scene {
     return `run ${run}`;
   }
 
-  /** A new process, with a runtime of its own on one of the machines. */
-  spawn(views = this.world.pick(this.#kit.machines)) {
+  /** Starts a process on one of the machines, with a runtime of its own. `died` hears of its end. */
+  #spawn(work, died, views = this.world.pick(this.#kit.machines)) {
     const { product } = this.#kit;
     const process = new Process(this.world);
-    const bus = connect(this.broker, process, product);
-    const core = { bus, clock: process, log: this.log, sandbox: false, notify() {}, close: bus.close };
-    core.views = async () => views;
+    process.mourners.add(died);
     if (this.world.strikes('lost views')) wipe(views);
-    return { process, core, runtime: product.runtimeOn(core) };
+    process.after(0, async () => {
+      const bus = connect(this.broker, process, product);
+      const opened = await product.openCore({ env: {}, log: this.log }, { bus, clock: process });
+      const core = { ...opened, views: async () => views };
+      await work({ process, core, runtime: product.runtimeOn(core) });
+    });
   }
 
   /** Does something in a new process, as a command would. Gives `value` or `error`, or neither if it died. */
   command(work, views) {
-    const { process, core, runtime } = this.spawn(views);
     return new Promise((resolve) => {
-      process.mourners.add(() => resolve({}));
-      process.after(0, async () => {
-        resolve(
-          await work(runtime, core).then(
-            (value) => ({ value }),
-            (error) => ({ error }),
-          ),
+      async function run({ process, core, runtime }) {
+        await work(runtime, core).then(
+          (value) => resolve({ value }),
+          (error) => resolve({ error }),
         );
         await runtime.close();
         process.crash();
-      });
+      }
+      this.#spawn(run, () => resolve({}), views);
     });
   }
 
   /** Keeps a process at this work: whenever it dies, another starts. */
   keep(work) {
     const { world } = this;
-    const started = this.spawn();
-    started.process.mourners.add(() => world.after(world.between(10, 2000), () => this.keep(work)));
-    started.process.after(0, () => work(started).catch((error) => this.complain(error)));
+    this.#spawn(work, () => world.after(world.between(10, 2000), () => this.keep(work)));
   }
 
   serve(loop, roles) {

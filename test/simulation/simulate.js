@@ -43,6 +43,9 @@ function takeOverTime(stage) {
 
 const stage = {};
 
+const NAMES = Object.keys(WORKLOADS);
+export const workloadOf = (seed) => NAMES[seed % NAMES.length];
+
 /** `machines` are open LMDB views. Gives the function that runs a seed; one runs at a time. */
 export function simulator(product, machines) {
   const loops = new Map();
@@ -57,7 +60,8 @@ export function simulator(product, machines) {
 
   return async (seed) => {
     const world = new World(seed);
-    const [name, workload] = world.pick(Object.entries(WORKLOADS));
+    const name = workloadOf(seed);
+    const workload = WORKLOADS[name];
     const { loop, raised } = loopsOf(workload);
     const scene = new Scene(world, { product, machines });
     stage.scene = scene;

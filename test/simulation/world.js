@@ -2,6 +2,8 @@
 import { setImmediate as settled } from 'node:timers/promises';
 
 const EPOCH = Date.UTC(2026, 0, 1);
+/** Far more than any run needs: past it, something spins. */
+const MOST_EVENTS = 100_000;
 
 /** What an injected outage says, so that it can be told from a fault of the runtime. */
 export const OUTAGE = 'The simulated bus is out of reach.';
@@ -14,6 +16,7 @@ export class World {
   rates = {};
   /** How many of each kind there were. */
   faults = {};
+  #eventsRun = 0;
   /** Latest first. */
   #events = [];
   #state;
@@ -66,7 +69,7 @@ export class World {
   async run(ms) {
     const end = this.now + ms;
     await settled();
-    while (this.#events.at(-1)?.at <= end) {
+    while (this.#events.at(-1)?.at <= end && ++this.#eventsRun < MOST_EVENTS) {
       const { at, action } = this.#events.pop();
       this.now = at;
       this.current = undefined;
