@@ -61,7 +61,9 @@ const TASK_CHECKS = {
 
   *'the result is right'(task, { workload }) {
     const { status, output, reason, usage } = task.outcome ?? {};
-    if (status && status !== 'succeeded' && !SHORTFALLS.test(reason)) yield `${status}: ${reason}`;
+    // A task can outlive the command that submitted it, and then nobody raises its budget.
+    const isExcused = SHORTFALLS.test(reason) || (!task.isAccepted && /used up its budget/.test(reason));
+    if (status && status !== 'succeeded' && !isExcused) yield `${status}: ${reason}`;
     if (status !== 'succeeded') return;
     if (!isEqual(output, workload.output)) yield `its output is ${JSON.stringify(output)}`;
     const items = rebuiltBlackboard(task).get('items')?.value.toSorted();

@@ -43,10 +43,8 @@ export async function bringTasks(scene, { tasks, loop, raised, isHosted }) {
     if (task.cancelAfter !== undefined) void cancel(scene, task);
     const end = (async () => {
       await seeThrough(scene, task, (runtime) => (isHosted ? runtime.run(loop, options) : runtime.wait(id)));
-      if (raised && task.told.status === 'incomplete') {
-        task.stopped = task.told;
+      if (raised && task.told.status === 'incomplete')
         await seeThrough(scene, task, (runtime) => runtime.run(raised, options));
-      }
       task.isOver = true;
     })();
     ends.push(end);

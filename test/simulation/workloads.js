@@ -15,6 +15,7 @@ const calls = (...list) => ({
 const call = (name, args) => calls([name, args]);
 const answer = (value) => call('final_answer', { answer: value });
 const append = (value) => call('write_blackboard', { key: 'items', value, append: true });
+const REJECTION = { pass: false, findings: [{ problem: 'too short' }] };
 const READ_ITEMS = call('read_blackboard', { key: 'items' });
 
 /** Only `pay` needs approval. */
@@ -54,16 +55,9 @@ export const WORKLOADS = {
     scripts: {
       writer: [
         calls(['lookup'], ['save'], ['send']),
-        (text) => answer(text.includes('too short') ? 'redone' : 'rough'),
+        (text, task) => answer(text.includes('too short') ? 'redone' : `rough ${task}`),
       ],
-      validator: [
-        (text) =>
-          answer(
-            text.includes('redone')
-              ? { pass: true, findings: [] }
-              : { pass: false, findings: [{ problem: 'too short' }] },
-          ),
-      ],
+      validator: [(text, task) => answer(text.includes(`rough ${task}`) ? REJECTION : { pass: true, findings: [] })],
     },
     moves: ['writer>validator', 'validator>writer', 'validator>done'],
     output: 'redone',
@@ -138,7 +132,7 @@ export function loopOf(defineLoop, stage, workload, limits) {
     const place = request.messages.filter((message) => message.role === 'assistant').length;
     const reply = scripts[name][place] ?? scripts[name].at(-1);
     const usage = { prompt_tokens: TOKENS_PER_CALL - 10, completion_tokens: 10 };
-    return { ...(typeof reply === 'function' ? reply(text) : reply), usage };
+    return { ...(typeof reply === 'function' ? reply(text, task) : reply), usage };
   };
   const tool = ([name, effect]) => ({
     name,
