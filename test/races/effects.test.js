@@ -96,6 +96,18 @@ onBothBuses('work is not repeated', (newWorld) => {
     expect(send.runs).toHaveLength(runs);
   });
 
+  it('when two runs raise a limit at once: both get the outcome', async () => {
+    const world = newWorld();
+    const writer = script(callTool('look'), 'seen');
+    const loopWith = (max_task_steps) => pipeline({ writer }, [tool('look', 'read')], { limits: { max_task_steps } });
+    const [first, second] = [await start(world), await start(world)];
+    expect(await first.run(loopWith(1), { id: 't1' })).toMatchObject({ status: 'incomplete' });
+    const outcomes = await Promise.all([first, second].map((runtime) => runtime.run(loopWith(5), { id: 't1' })));
+
+    expect(outcomes).toMatchObject([{ status: 'succeeded' }, { status: 'succeeded' }]);
+    expect(writer.requests).toHaveLength(2);
+  });
+
   it('when a quick branch wakes the task beside a slow one', async () => {
     const slow = gate();
     const models = { quick: script(handOver('next')), next: script('quick'), slow: script(() => slow.passed) };

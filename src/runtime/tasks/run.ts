@@ -41,6 +41,14 @@ async function startInTurn(
   }
 }
 
+/** Another `run` may have raised them first, even one that died after mailing its request. That is no error. */
+async function raiseLimits(hosting: Hosting, id: string, { definition: { limits } }: Loop): Promise<void> {
+  await tell(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
+    const { task } = (await hosting.supervision.look(id)).context;
+    if (!task || lifts(task, limits)) throw error;
+  });
+}
+
 async function awaitLearning({ core: { clock }, supervision }: Hosting, id: string): Promise<void> {
   const deadline = clock.now() + LEARNING_MS;
   while (clock.now() < deadline && (await supervision.look(id)).context.task?.distilling.length)
@@ -68,7 +76,7 @@ export async function runTask(hosting: Hosting, loop: Loop, options: RunOptions)
   let stopHearing = () => {};
   try {
     if (options.onText) stopHearing = await hearText(core.bus, id, options.onText);
-    if (isRaised) await tell(hosting, id, () => ({ type: 'limits', payload: loop.definition.limits }));
+    if (isRaised) await raiseLimits(hosting, id, loop);
     const isThreaded = (known?.context.origin?.payload ?? submission).thread !== undefined;
     if (isThreaded && !task && !(await startInTurn(hosting, hosted, submission, known)))
       return await showTask(core, id);
