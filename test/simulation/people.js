@@ -69,8 +69,7 @@ export function answerQuestions(scene) {
       const answer = { question: id, by: `${by} ${attempt}`, ...world.pick(RIVALS[kind]) };
       const { value, error } = await scene.command((runtime) => runtime.answer(task, answer));
       scene.replies.push({ task, ...answer, won: Boolean(value), refusal: error?.message });
-      if (/no open question/.test(error?.message)) return;
-      await world.sleep(1000);
+      await world.sleep(1000 * attempt);
     }
   }
 

@@ -29,10 +29,14 @@ export class Scene {
     return this.world.random() < 0.15 ? this.world.between(500, 2500) : this.world.between(1, 100);
   }
 
-  async think(task, role) {
+  /** Gives the task that the call is for. A request also names the earlier tasks of its thread. */
+  async think(named, role) {
+    const startOf = (id) => this.broker.records(`${id}.supervisor`).find(({ data }) => data.includes('"type":"start"'));
+    const task = named.toSorted((a, b) => startOf(a).position - startOf(b).position).at(-1);
     this.modelCalls.push({ task, role });
     await this.world.current.wait(this.#duration());
     if (this.world.strikes('model failure')) throw Object.assign(new Error('overloaded'), { status: 503 });
+    return task;
   }
 
   async act(tool, key) {

@@ -123,12 +123,7 @@ export function loopOf(defineLoop, stage, workload, limits) {
   const { roles, loop, scripts, approvals, supervisor } = workload;
   const model = (name) => async (request) => {
     const text = request.messages.map(({ content }) => content ?? '').join('\n');
-    // A thread's earlier goals are in the text too.
-    const task = text
-      .match(/(?<=The goal of )t\d/g)
-      .sort()
-      .at(-1);
-    await stage.scene.think(task, name);
+    const task = await stage.scene.think(text.match(/(?<=The goal of )t\d/g), name);
     const place = request.messages.filter((message) => message.role === 'assistant').length;
     const reply = scripts[name][place] ?? scripts[name].at(-1);
     const usage = { prompt_tokens: TOKENS_PER_CALL - 10, completion_tokens: 10 };

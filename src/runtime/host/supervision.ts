@@ -80,8 +80,10 @@ export class Supervision {
       const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
       if (isDue) {
         await journal.catchUp();
-        // Whoever released it may have died before sending what it caused, and no other message answers for that.
-        if (isSeen(journal, message)) await turn.host.deliver(message, undefined);
+        // Whoever took it may have died before sending what it caused, and its holder has acknowledged it. So the timer
+        // answers for it, in place of the delivery on its record.
+        const taken = journal.seen.get(message.idempotency_key);
+        if (isSeen(journal, message)) await turn.host.deliver(message, taken?.claim);
       } else if (!(await this.#hold(turn, message))) {
         await this.#report(turn, message, await turn.host.deliver(message, claim));
       }
