@@ -10,6 +10,10 @@ const SHOWN_CHARS = 200;
 const Text = z.string().min(1);
 const Texts = z.union([Text, z.array(Text)]);
 
+/** Exports and templates put numbers in quotes. */
+const unquoted = <T>(schema: z.ZodType<T>) =>
+  z.preprocess((value) => (typeof value === 'string' ? (parseJson(value) ?? value) : value), schema);
+
 const Pattern = Text.superRefine((source, context) => {
   try {
     new RegExp(source);
@@ -25,8 +29,8 @@ export const Expectations = z.strictObject({
   matches: Pattern.optional(),
   subset: z.union([z.record(z.string(), z.unknown()), z.array(z.unknown())]).optional(),
   changed_files: Texts.optional(),
-  max_rounds: z.int().nonnegative().optional(),
-  max_cost: z.number().nonnegative().optional(),
+  max_rounds: unquoted(z.int().nonnegative()).optional(),
+  max_cost: unquoted(z.number().nonnegative()).optional(),
 });
 export type Expectations = z.infer<typeof Expectations>;
 

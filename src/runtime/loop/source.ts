@@ -25,6 +25,7 @@ export interface Source {
 }
 
 const ALIAS_USES = 1000;
+const TABS = 'this line is indented with a tab, which YAML forbids. Indent with spaces.';
 
 /** The first row that fits a parser's error, by its code or by the line that it is on, explains it. */
 const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] = [
@@ -33,8 +34,9 @@ const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] =
     say: (rest) =>
       `the key ${quote(rest.replace(/\s*:.*/, '').replace(/^["']|["']$/g, ''))} is a duplicate. Keep one of the two.`,
   },
-  { code: 'TAB_AS_INDENT', say: () => 'this line is indented with a tab, which YAML forbids. Indent with spaces.' },
-  { code: 'MULTIPLE_DOCS', say: () => 'a second YAML document starts here. A file holds one loop.' },
+  { code: 'TAB_AS_INDENT', say: () => TABS },
+  { line: /^ *\t/, say: () => TABS },
+  { code: 'MULTIPLE_DOCS', say: () => 'a second YAML document starts here. A file holds only one.' },
   { code: 'BAD_DQ_ESCAPE', say: () => "a backslash in double quotes starts an escape. Use 'single quotes'." },
   { line: /^(<{7}|={7}|>{7})/, say: () => 'this is the marker of an unresolved merge conflict.' },
   { line: /^\s*(```|\/\/)/, say: () => 'this line is not YAML. Remove it, or start it with # to make it a comment.' },
