@@ -41,13 +41,21 @@ export function audit({ orders, entries, log, struck }) {
     struck.some(
       ({ fault, victim, from, to }) => (victim === sender || fault.of === 'server') && from < at && to > since,
     );
+  /** A stall that was not injected, such as a starved CPU: another took over and answered, and nobody has since. */
+  function wasReplaced({ order, sender, at }, kept) {
+    const claims = messages(order, 'claim').filter(({ storedAt }) => storedAt <= at);
+    return (
+      sender !== kept.sender && claims.length > 0 && claims.every(({ storedAt }) => storedAt <= journaled.get(kept))
+    );
+  }
   const calls = { again: [], stalled: [], cutOff: [] };
   for (const tries of [...requests.values()].filter(([{ step }]) => step !== 'payment')) {
     const kept = tries.find((entry) => journaled.has(entry));
     for (const entry of tries.filter((other) => other !== kept)) {
       if (journaled.has(entry)) calls.again.push(entry.order);
       else if (!kept || entry.at <= journaled.get(kept)) calls.cutOff.push(entry.order);
-      else calls[wasStalled(entry, journaled.get(kept)) ? 'stalled' : 'again'].push(entry.order);
+      else if (wasStalled(entry, journaled.get(kept)) || wasReplaced(entry, kept)) calls.stalled.push(entry.order);
+      else calls.again.push(`${entry.order} ${entry.step} (by ${kept.sender}, then ${entry.sender})`);
     }
   }
 
