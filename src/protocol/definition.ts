@@ -10,7 +10,7 @@ export const ROLE_KINDS = ['executor', 'validator', 'orchestrator', 'judge', 'me
 export const Strategy = z.enum(['retry', 'adjust_and_retry', 'decompose', 'escalate', 'human', 'abort']);
 export type Strategy = z.infer<typeof Strategy>;
 
-export const Example = z.object({
+const Example = z.object({
   good: z.boolean(),
   input: z.unknown().optional(),
   output: z.unknown(),

@@ -28,3 +28,17 @@ export function isSameJson(a: unknown, b: unknown): boolean {
   const own = (object: Record<string, unknown>, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
   return Object.keys({ ...a, ...b }).every((key) => isSameJson(own(a, key), own(b, key)));
 }
+
+/** JSON text that does not depend on the order of keys, for hashing. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_key, inner: unknown) =>
+    isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
+  );
+}
+
+/** What a `$ref` such as `#/$defs/item` points at. Undefined if that is missing, or in another document. */
+export function referent(reference: string, root: unknown): unknown {
+  const [document, ...path] = reference.split('/');
+  if (document !== '#') return undefined;
+  return path.reduce((node, key) => (isObject(node) ? node[key] : undefined), root);
+}

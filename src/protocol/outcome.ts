@@ -1,7 +1,7 @@
 /** Where a task stands, as `run` and `show` report it. */
 import { z } from 'zod';
 import { Finding } from './answers.ts';
-import { Usage } from './usage.ts';
+import { addUsage, NO_USAGE, Usage } from './usage.ts';
 
 export const Status = z.enum(['queued', 'running', 'waiting', 'succeeded', 'incomplete', 'failed', 'cancelled']);
 export type Status = z.infer<typeof Status>;
@@ -39,6 +39,15 @@ export type RoleAnswer = z.infer<typeof RoleAnswer>;
 
 export const RoleUsage = Usage.extend({ duration_ms: z.number() });
 export type RoleUsage = z.infer<typeof RoleUsage>;
+
+export const NO_ROLE_USAGE: RoleUsage = { ...NO_USAGE, duration_ms: 0 };
+
+export function addRoleUsage(
+  before: RoleUsage = NO_ROLE_USAGE,
+  { usage = {}, duration_ms = 0 }: { usage?: Partial<Usage>; duration_ms?: number },
+): RoleUsage {
+  return { ...addUsage(before, usage), duration_ms: before.duration_ms + duration_ms };
+}
 
 export const Outcome = z.object({
   task_id: z.string(),

@@ -33,8 +33,6 @@ const TRAITS = {
   summarize_log: { files: false, writes: false, only: 'analyst' },
 } satisfies Record<string, BuiltInTraits>;
 
-export type BuiltInName = keyof typeof TRAITS;
-
 export const BUILT_IN_TOOLS: ReadonlyMap<string, BuiltInTraits> = new Map(Object.entries(TRAITS));
 
 /** A model is offered these beside its tools, so no tool may take their names. */

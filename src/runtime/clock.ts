@@ -1,6 +1,8 @@
 /** Time and chance, as the runtime gets them. A simulation passes in its own. */
 import { randomUUID } from 'node:crypto';
-import { LONGEST_TIMER_MS } from './tools/limit.ts';
+
+/** Node runs a longer timer at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Clock {
   /** Epoch milliseconds. */

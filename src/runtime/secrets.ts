@@ -1,5 +1,6 @@
 /** Takes secrets out of text and JSON values, in the spellings in which errors and tools echo them. */
 import { isObject } from '../protocol/json.ts';
+import { unicodeEscape } from '../protocol/text.ts';
 
 export interface Redactor {
   text(text: string): string;
@@ -36,7 +37,7 @@ function urlForms(secret: string): string[] {
 function jsonForms(secret: string): string[] {
   const escaped = (text: string) => JSON.stringify(text).slice(1, -1);
   const once = escaped(secret);
-  const ascii = once.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const ascii = once.replace(/[^ -~]/g, unicodeEscape);
   return [once, escaped(once), ascii, once.replaceAll('/', '\\/')];
 }
 

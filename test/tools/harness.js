@@ -35,7 +35,7 @@ export async function open({ tools = [], listed = [], kind = 'executor', mcp = {
   const toolbox = openToolbox(loop, { log: { debug: record, warn: record } });
   onTestFinished(() => toolbox.close());
   const kit = await toolbox.kit(names, role);
-  const base = { loop, role, roleName: 'worker', taskId: 't1', idempotencyKey: 'k1', input: null, ...site };
+  const base = { loop, role, taskId: 't1', idempotencyKey: 'k1', input: null, ...site };
 
   async function call(name, args = {}, { timeoutMs = 60_000, ...where } = {}) {
     return kit.run(await kit.vet(name, args), { ...base, signal: new AbortController().signal, ...where }, timeoutMs);

@@ -23,3 +23,8 @@ export interface Conversation {
   /** The roles to which it may hand off. */
   handoff: readonly string[];
 }
+
+/** One question, to be answered in text. */
+export function plainConversation(system: string, brief: string): Conversation {
+  return { system, brief, summary: undefined, clip: undefined, turns: [], answer: 'text', handoff: [] };
+}

@@ -12,7 +12,7 @@ import { DATA_RULE } from './fence.ts';
 import { examples, joined } from './sections.ts';
 import type { Agent } from './state.ts';
 
-export const BEHAVIOURS: Record<RoleSpec['kind'], Behaviour> = {
+const BEHAVIOURS: Record<RoleSpec['kind'], Behaviour> = {
   executor,
   validator,
   orchestrator,

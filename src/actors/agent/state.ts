@@ -124,7 +124,7 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
 export function address(agent: Agent, body: Body, at: number, to = agent.role.name): Envelope {
   const { id: assignment_id, task_id, trace_id, idempotency_key, version } = agent.assignment;
   const id = `${assignment_id}.${agent.sequence + 1}`;
-  const isAssignments = to === SUPERVISOR && agent.cause !== assignment_id;
+  const namesAssignment = to === SUPERVISOR && agent.cause !== assignment_id;
   return {
     v: 1,
     id,
@@ -134,7 +134,7 @@ export function address(agent: Agent, body: Body, at: number, to = agent.role.na
     to,
     ...body,
     timestamp: timestamp(at),
-    depends_on: isAssignments ? [assignment_id, agent.cause] : [agent.cause],
+    depends_on: namesAssignment ? [assignment_id, agent.cause] : [agent.cause],
     idempotency_key: body.type === 'result' ? `${idempotency_key}/result` : `${task_id}/${id}`,
     version,
     assignment_id,

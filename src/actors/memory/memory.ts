@@ -1,6 +1,6 @@
 /** The memory role: turns a finished task's record into a few entries of long-term memory. */
 import { Distillate, type Finding } from '../../protocol/answers.ts';
-import { asText } from '../../protocol/text.ts';
+import { asText, bothEnds } from '../../protocol/text.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import type { Behaviour } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
@@ -15,9 +15,7 @@ const END_CHARS = 180;
 
 /** On one line, with both ends kept: a check's output names its error at one or the other. */
 function brief(value: unknown): string {
-  const text = asText(value).replace(/\s+/g, ' ').trim();
-  if (text.length <= 2 * END_CHARS) return text;
-  return `${text.slice(0, END_CHARS)} … ${text.slice(-END_CHARS)}`.toWellFormed();
+  return bothEnds(asText(value).replace(/\s+/g, ' ').trim(), END_CHARS, ' … ');
 }
 
 /** A check's output varies from run to run, so findings about one check or item count as one. */

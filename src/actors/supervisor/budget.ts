@@ -1,7 +1,8 @@
 /** The task's budgets. Each running job holds a slice, so parallel jobs overshoot by at most one call each. */
 import type { Limits } from '../../protocol/definition.ts';
 import { formatDuration } from '../../protocol/duration.ts';
-import { addUsage, type Budget, NO_USAGE } from '../../protocol/usage.ts';
+import { addRoleUsage } from '../../protocol/outcome.ts';
+import { addUsage, type Budget } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
 import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../analyst/analyst.ts';
 import type { Ending, Job, Task } from './state.ts';
@@ -23,18 +24,11 @@ export function stoppedBy(task: Task, limit: keyof Limits, what: string): Ending
   return { status: 'incomplete', reason: `${what}. Raise ${key} (now ${shown}) and run the task again.`, limit };
 }
 
-export function charge(
-  task: Task,
-  role: string,
-  { usage = {}, steps = usage.model_calls ?? 0, duration_ms = 0 }: Report,
-): void {
-  const before = task.roles.get(role) ?? { ...NO_USAGE, duration_ms: 0 };
+export function charge(task: Task, role: string, report: Report): void {
+  const { usage = {}, steps = usage.model_calls ?? 0 } = report;
   task.usage = addUsage(task.usage, usage);
   task.steps += steps;
-  task.roles = new Map(task.roles).set(role, {
-    ...addUsage(before, usage),
-    duration_ms: before.duration_ms + duration_ms,
-  });
+  task.roles = new Map(task.roles).set(role, addRoleUsage(task.roles.get(role), report));
 }
 
 /** The ending that is due because a budget is used up, if one is. */
@@ -68,7 +62,7 @@ export function skipIdleTime(task: Task, workedMs?: number): void {
 }
 
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */
-export function spends({ role }: Job): boolean {
+function spends({ role }: Job): boolean {
   return role.runs === 'model' || role.runs === 'external' || role.kind === 'orchestrator';
 }
 

@@ -2,7 +2,7 @@
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Amend, Fork } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
-import type { Outcome, Question, RoleUsage } from '../../protocol/outcome.ts';
+import { NO_ROLE_USAGE, type Outcome, type Question, type RoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Assignment, Resume, Wait } from '../../protocol/work.ts';
 import type { Arrival } from '../actor.ts';
@@ -184,7 +184,7 @@ export function spendingOf({ fork, usage, roles }: Task): Pick<Outcome, 'usage' 
   const { task_id, at, inherited } = fork.message.payload;
   const past = new Map(Object.entries(inherited));
   const own = [...roles].map(([role, total]): [string, RoleUsage] => {
-    const before = past.get(role) ?? { ...NO_USAGE, duration_ms: 0 };
+    const before = past.get(role) ?? NO_ROLE_USAGE;
     return [role, { ...less(total, before), duration_ms: Math.max(0, total.duration_ms - before.duration_ms) }];
   });
   return {

@@ -138,9 +138,10 @@ export function leaveStage(task: Task, stage: StageRun): void {
   const round = takeStage(task, stage);
   const isJudged = node.edges.has('pass');
   const passed = round?.pass ?? true;
+  const verdict = passed ? 'pass' : 'fail';
   task.stage = { ...stage, halted: true };
   task.move = {
-    event: isJudged ? (passed ? 'pass' : 'fail') : 'next',
+    event: isJudged ? verdict : 'next',
     ...(!passed && task.rejectedBy.length > 0 && { reason: rejection(task) }),
   };
 

@@ -1,6 +1,7 @@
 /** The validator: its checks first, then its checklist. It sees the work, never how the work was made. */
 import { type Finding, Review } from '../../protocol/answers.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
+import { bothEnds } from '../../protocol/text.ts';
 import type { Behaviour, Lookup } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
 import { answerSchema } from '../agent/schema.ts';
@@ -13,11 +14,7 @@ const EXCERPT_CHARS = 2000;
 const LOCATION = /(?:^|[\s('"])((?:[\p{L}\w.@-]{1,80}\/){0,12}[\p{L}\w.@-]{1,80}\.[a-z]{1,5}):(\d+)/mu;
 
 function findingOf({ name, output }: CheckResult): Finding {
-  const text = output.trim();
-  const excerpt =
-    text.length <= 2 * EXCERPT_CHARS
-      ? text
-      : `${text.slice(0, EXCERPT_CHARS)}\n[…]\n${text.slice(-EXCERPT_CHARS)}`.toWellFormed();
+  const excerpt = bothEnds(output.trim(), EXCERPT_CHARS, '\n[…]\n');
   const [, file, line] = LOCATION.exec(excerpt) ?? [];
   return {
     problem: `The check "${name}" failed${excerpt ? `:\n${excerpt}` : '.'}`,

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { parseDuration } from '../../protocol/duration.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { LONGEST_TIMER_MS } from '../../runtime/clock.ts';
 import { loadLoop } from '../../runtime/loop/load.ts';
 import { action, Count, DurationText } from '../action.ts';
 import { stopRequest } from '../signals.ts';
@@ -32,6 +33,6 @@ export const serve = action({ ...Serving.shape, role: z.array(z.string()).option
 
   await Promise.race([stopped, service.closed]);
   stderr.line(`Finishing the work in hand, for up to ${given.drain}. Stop again to leave at once.`);
-  const limit = Math.min((parseDuration(given.drain) ?? 0) + HAND_BACK_MS, 2 ** 31 - 1);
+  const limit = Math.min((parseDuration(given.drain) ?? 0) + HAND_BACK_MS, LONGEST_TIMER_MS);
   await Promise.race([service.stop({ drain: given.drain }), sleep(limit)]);
 });

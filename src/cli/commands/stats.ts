@@ -5,7 +5,7 @@ import { action, DurationText, Text } from '../action.ts';
 import { paragraphs, titled } from '../present/outcome.ts';
 import { count, elapsed, localTime, money, percent, plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
-import { type Column, fit, table } from '../terminal/table.ts';
+import { type Column, figure, fit, table } from '../terminal/table.ts';
 
 const SHOWN_ROWS = 10;
 const HASH_CHARS = 12;
@@ -13,7 +13,6 @@ const TEXT_COLUMNS = 100;
 
 type Tool = Stats['tools'][number];
 
-const figure = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({ title, cell, align: 'right' });
 const mean = (title: string, cell: (figures: NonNullable<Figures['mean']>) => string) =>
   figure<Figures>(title, (row) => (row.mean ? cell(row.mean) : '-'));
 const minute = (time: string) => localTime(time).slice(0, -3);

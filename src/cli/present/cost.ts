@@ -5,21 +5,20 @@ import { readTask } from '../../runtime/views/record.ts';
 import type { Session } from '../session.ts';
 import { count, elapsed, money } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
-import { type Column, table } from '../terminal/table.ts';
+import { type Column, figure, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 import { paragraphs } from './outcome.ts';
 
 type Row = RoleUsage & { name: string; cache_hits?: number };
 
-const figure = (title: string, cell: (row: Row) => string): Column<Row> => ({ title, cell, align: 'right' });
 const tokens = (value: number, { estimated }: Row) => `${estimated ? '~' : ''}${count(value)}`;
 
-const CALLS = figure('model calls', (row) => count(row.model_calls));
-const TOOLS = [
+const CALLS: Column<Row> = figure('model calls', (row) => count(row.model_calls));
+const TOOLS: Column<Row>[] = [
   figure('tool calls', (row) => count(row.tool_calls)),
   figure('cache hits', (row) => count(row.cache_hits ?? 0)),
 ];
-const SPENT = [
+const SPENT: Column<Row>[] = [
   figure('tokens in', (row) => tokens(row.input_tokens, row)),
   figure('tokens out', (row) => tokens(row.output_tokens, row)),
   figure('cost', (row) => money(row.cost)),

@@ -17,6 +17,7 @@ export function progressBar(label: string, total: number): () => void {
   }
   draw();
   return () => {
-    if (mark(done++) !== mark(done)) draw();
+    done += 1;
+    if (mark(done) !== mark(done - 1)) draw();
   };
 }

@@ -10,7 +10,8 @@ export const plural = (value: number, one: string, many = `${one}s`): string =>
 export function percent(share: number | null): string {
   if (share === null) return '-';
   const whole = Math.round(share * 100);
-  return whole === 0 && share > 0 ? '<1%' : whole === 100 && share < 1 ? '>99%' : `${whole}%`;
+  if (whole === 0 && share > 0) return '<1%';
+  return whole === 100 && share < 1 ? '>99%' : `${whole}%`;
 }
 
 /** In the currency of the loop file's prices, whichever that is. */

@@ -54,3 +54,10 @@ export function table<Row>(columns: Column<Row>[], rows: Row[]): string[] {
       .trimEnd(),
   );
 }
+
+/** A column of numbers. */
+export const figure = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({
+  title,
+  cell,
+  align: 'right',
+});

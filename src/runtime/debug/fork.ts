@@ -110,7 +110,11 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   const { task } = cast.supervisor.context;
   const guard = guardOf(loop);
   const payload: Fork = {
-    ...{ task_id: id, at, definition: loop.definition, guard, ...standing },
+    task_id: id,
+    at,
+    definition: loop.definition,
+    guard,
+    ...standing,
     breaks: given.breaks,
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
     recorded: recordedAfter(original, scenes, guard.tools),

@@ -3,10 +3,9 @@ import { actsOutside } from '../../actors/agent/fork.ts';
 import { effectOf } from '../../actors/agent/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Fork, Recorded } from '../../protocol/fork.ts';
-import type { RoleUsage } from '../../protocol/outcome.ts';
+import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
-import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
 import { Report } from '../../protocol/work.ts';
 import { Cast, type Scene } from './cast.ts';
 
@@ -56,9 +55,7 @@ function inheritedBy(cast: Cast, unheard: Envelope[]): Fork['inherited'] {
   for (const { role, attempt } of jobs.filter((job) => job.attempt?.open)) {
     const reports = unheard.filter(({ assignment_id }) => assignment_id === attempt?.id).map(({ payload }) => payload);
     for (const report of [...reports, cast.agent(attempt?.id ?? '').context.agent?.unreported ?? {}]) {
-      const { usage = {}, duration_ms = 0 } = Report.parse(report);
-      const before = spent.get(role.name) ?? { ...NO_USAGE, duration_ms: 0 };
-      spent.set(role.name, { ...addUsage(before, usage), duration_ms: before.duration_ms + duration_ms });
+      spent.set(role.name, addRoleUsage(spent.get(role.name), Report.parse(report)));
     }
   }
   return Object.fromEntries(spent);

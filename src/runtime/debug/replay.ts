@@ -8,6 +8,7 @@ import { measuredRequest, requestOf } from '../../actors/agent/request.ts';
 import { conversationOf } from '../../actors/agent/roles.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
+import type { Limits } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
@@ -69,6 +70,11 @@ function nextOf(cast: Cast, actor: string): string | undefined {
   return effect === 'checking' && state.context.agent ? `checking: ${nextCheck(state.context.agent)}` : effect;
 }
 
+function limitsIn({ type, payload }: Envelope): Limits | undefined {
+  if (type === 'limits') return payload;
+  return type === 'start' || type === 'fork' ? payload.definition.limits : undefined;
+}
+
 /**
  * Puts the loop's definition into the inputs. A fork's past ran under other files, and stays as it is. So do limits
  * that were raised on the way, if the loop has any of them; if it does not, it changes the last.
@@ -76,8 +82,7 @@ function nextOf(cast: Cast, actor: string): string | undefined {
 function underLoop(scenes: Scene[], loop: Loop): { from: number; inputs: Envelope[] } {
   const definition = redactor(loop.secrets).value(loop.definition);
   const from = scenes.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
-  const limitsIn = ({ type, payload }: Envelope) =>
-    type === 'limits' ? payload : type === 'start' || type === 'fork' ? payload.definition.limits : undefined;
+
   const isKnown = scenes.slice(from).some(({ input }) => isSameJson(limitsIn(input), definition.limits));
   const changed = isKnown ? -1 : scenes.findLastIndex(({ input }) => limitsIn(input));
   const inputs = scenes.map(({ input }, index): Envelope => {

@@ -1,5 +1,6 @@
 /** What a loop file would put into a recorded step's request, worked out with no key, model or server. */
 import { wireOf } from '../../actors/agent/request/wire.ts';
+import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Call } from '../../protocol/steps.ts';
@@ -45,7 +46,7 @@ export class Requests {
 
   /** Undefined for an MCP server's tool: asking for it would start the server. */
   async #kit(role: RoleSpec, tool: string): Promise<Kit | undefined> {
-    const local = this.#loop.roles.get(role.based_on ?? role.name);
+    const local = this.#loop.roles.get(mailboxOf(role));
     if (!local || !(this.#loop.tools.has(tool) || BUILT_IN_TOOLS.has(tool))) return undefined;
     const kit = await this.#toolbox.kit([tool], local);
     return 'reason' in kit ? undefined : kit;

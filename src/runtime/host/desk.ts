@@ -2,6 +2,7 @@
 import { type AgentEffect, type AgentState, effectOf } from '../../actors/agent/machine.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import { deadlineOf } from '../../actors/agent/trouble.ts';
+import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { Body } from '../../protocol/envelope.ts';
 import type { Failure } from '../../protocol/steps.ts';
 import type { Core } from '../core.ts';
@@ -90,7 +91,7 @@ export class Desk {
     if (this.#isSummoned && effect === 'thinking' && agent.role.runs === 'model')
       return { type: 'check_in', payload: {} };
     const { clock } = this.core;
-    const name = agent.role.based_on ?? agent.role.name;
+    const name = mailboxOf(agent.role);
     const role = this.hosted.loop.roles.get(name);
     this.#started = clock.now();
     // Nothing can take over from a failure to store memories, so that is left to a redelivery.

@@ -1,4 +1,4 @@
-/** Reads what arrives in a mailbox, and turns what cannot be used into a dead letter. */
+/** Mail: addressing it, reading what arrives, and turning what cannot be used into a dead letter. */
 import { createHash } from 'node:crypto';
 import { timestamp } from '../../actors/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
@@ -74,12 +74,10 @@ export function readMail(mailbox: Mailbox, delivery: Delivery): Envelope | strin
   const value = parseJson(delivery.data);
   if (!isObject(value)) return 'it is not a JSON object';
   if (nestsDeeperThan(value, DEEPEST)) return `it is nested deeper than the limit of ${BOUNDS.nesting} levels`;
-  const isWhole = isEnvelope(value);
-  const message = isWhole ? value : withDefaults(value, mailbox, delivery);
-  if (isWhole) return misplacement(value, mailbox) ?? value;
-  return isEnvelope(message)
-    ? (misplacement(message, mailbox) ?? message)
-    : `it is not an envelope: ${envelopeProblem(message)}`;
+  if (isEnvelope(value)) return misplacement(value, mailbox) ?? value;
+  const completed = withDefaults(value, mailbox, delivery);
+  if (isEnvelope(completed)) return misplacement(completed, mailbox) ?? completed;
+  return `it is not an envelope: ${envelopeProblem(completed)}`;
 }
 
 function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {
@@ -87,6 +85,10 @@ function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: 
   if (!types.includes(type)) return `this subject takes ${types.join(', ')}, and not ${type}`;
   if (byteLength(task_id) > BOUNDS.idBytes) return `its task_id is over the limit of ${BOUNDS.idBytes} bytes`;
   return types === TYPES.role && !/^a\d{1,9}$/.test(assignment_id) ? 'it has no assignment_id' : undefined;
+}
+
+export function mailTo(loop: string, role: string, message: unknown): Outgoing {
+  return { kind: 'mail', mailbox: { kind: 'inbox', loop, role }, data: JSON.stringify(message) };
 }
 
 export function deadLetter(

@@ -11,12 +11,7 @@ import type { Core } from '../core.ts';
 import type { Duties } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import type { Journal } from './journal.ts';
-
-const mailTo = (loop: string, role: string, message: unknown): Outgoing => ({
-  kind: 'mail',
-  mailbox: { kind: 'inbox', loop, role },
-  data: JSON.stringify(message),
-});
+import { mailTo } from './mail.ts';
 
 function route({ clock }: Core, loop: string, message: Envelope, at: number): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;

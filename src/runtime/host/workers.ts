@@ -7,14 +7,14 @@ import { type Agent, address } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
-import type { Outgoing, Settlement } from '../bus/bus.ts';
+import type { Settlement } from '../bus/bus.ts';
 import { sleep } from '../clock.ts';
 import type { Core } from '../core.ts';
 import { Desk } from './desk.ts';
 import { Host, type Receipt } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import { Journal } from './journal.ts';
-import { deadLetter } from './mail.ts';
+import { deadLetter, mailTo } from './mail.ts';
 import { Turns } from './turns.ts';
 
 /** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
@@ -22,12 +22,6 @@ const CACHED_WAITERS = 200;
 const ROOM_POLL_MS = 3000;
 
 const ACK: Settlement = { kind: 'ack' };
-
-const toSupervisor = (loop: string, message: Envelope): Outgoing => ({
-  kind: 'mail',
-  mailbox: { kind: 'inbox', loop, role: SUPERVISOR },
-  data: JSON.stringify(message),
-});
 
 /** The desks of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
 export type Desks = Map<string, Desk>;
@@ -97,7 +91,8 @@ export class Workers {
     const host = new Host(this.#core, journal, {
       exclusive: true,
       redact: redactor.value,
-      writes: ({ output }) => output.filter(({ to }) => to === SUPERVISOR).map((mail) => toSupervisor(name, mail)),
+      writes: ({ output }) =>
+        output.filter(({ to }) => to === SUPERVISOR).map((mail) => mailTo(name, SUPERVISOR, mail)),
       announce: () => {},
       awaitRoom: async ({ message: problem }) => {
         if (!isPatient) return false;
@@ -143,7 +138,7 @@ export class Workers {
       depends_on: [(wait ?? agent.assignment).id],
     };
     await this.#core.bus.send([
-      toSupervisor(name, { ...address(agent, body, this.#core.clock.now(), SUPERVISOR), ...header }),
+      mailTo(name, SUPERVISOR, { ...address(agent, body, this.#core.clock.now(), SUPERVISOR), ...header }),
     ]);
   }
 

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { Definition } from '../../protocol/definition.ts';
-import { isObject } from '../../protocol/json.ts';
+import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
 import { redactor } from '../secrets.ts';
 import type { Draft } from './draft.ts';
@@ -64,10 +64,7 @@ function hashOf({ models, flow, ...rest }: Omit<Definition, 'hash'>, { modelSpel
       ]),
     ),
   };
-  const canonical = JSON.stringify(content, (_, value) =>
-    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
-  );
-  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+  return createHash('sha256').update(canonicalJson(content)).digest('hex').slice(0, 16);
 }
 
 function checkNames(loop: string, roles: string[], { problems }: Draft): void {
@@ -102,12 +99,22 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
   );
 
   const content = {
-    ...{ name, roles: specs, flow, models: pinned, supervisor },
+    name,
+    roles: specs,
+    flow,
+    models: pinned,
+    supervisor,
     limits: { ...limits, max_rounds: written.loop.max_rounds },
     approval_timeout: written.approvals.timeout,
   };
   const parts = {
-    ...{ file, folder, env, models, summariser, workspace, memory },
+    file,
+    folder,
+    env,
+    models,
+    summariser,
+    workspace,
+    memory,
     // As it will be after the bus has carried it, so that the two are equal.
     definition: Definition.parse(JSON.parse(JSON.stringify({ ...content, hash: hashOf(content, draft) }))),
     task: written.task,

@@ -35,7 +35,8 @@ export function valueAt(root: unknown, path: Path): unknown {
 function show(value: unknown): string {
   if (typeof value === 'string') return quote(value);
   if (typeof value === 'function') return 'a function';
-  return Array.isArray(value) ? 'a list' : isObject(value) ? 'a map' : String(value);
+  if (Array.isArray(value)) return 'a list';
+  return isObject(value) ? 'a map' : String(value);
 }
 
 function wrongType(expected: string[], value: unknown): string {

@@ -4,12 +4,12 @@ import { MemoryKind } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Memory } from '../../protocol/steps.ts';
-import { byteLength, clip } from '../../protocol/text.ts';
+import { bothEnds, byteLength, clip } from '../../protocol/text.ts';
 import type { NewMemory } from './memory.ts';
 
 export const SHARED = 'shared';
 
-export const MEMORY_BOUNDS = {
+const MEMORY_BOUNDS = {
   textChars: 20_000,
   sourceChars: 1_000,
   /** Of a longer query, only the start and the end are looked at. */
@@ -45,7 +45,7 @@ function tidy(text: string): string {
 }
 
 /** `where` names the item in an error: a file and line, or a place in a list. */
-export function parseItem(given: unknown, where: string): Item {
+function parseItem(given: unknown, where: string): Item {
   const { data, error } = GivenItem.safeParse(given);
   if (error) {
     const faults = error.issues.map(({ path, message }) => `${path.length ? `"${path.join('.')}" ` : ''}${message}`);
@@ -79,6 +79,5 @@ export function parseLimit(limit: unknown, byDefault: number): number {
 
 export function parseQuery(query: unknown): string {
   if (typeof query !== 'string') throw new UsageError('A memory query must be a string.');
-  const half = MEMORY_BOUNDS.queryChars / 2;
-  return tidy(query.length > 2 * half ? `${query.slice(0, half)}\n${query.slice(-half)}` : query);
+  return tidy(bothEnds(query, MEMORY_BOUNDS.queryChars / 2, '\n'));
 }

@@ -1,5 +1,5 @@
 /** Finds out which mode works with a model, by giving it one small tool call to make in each. */
-import type { Conversation } from '../../actors/agent/conversation.ts';
+import { plainConversation } from '../../actors/agent/conversation.ts';
 import type { ToolSpec } from '../../protocol/chat.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Loop, ModelConfig } from '../loop/loop.ts';
@@ -22,15 +22,10 @@ const TOOL: ToolSpec = {
   parameters: { type: 'object', properties: { word: { type: 'string' } }, required: ['word'] },
 };
 
-const CONVERSATION: Conversation = {
-  system: 'You use the tools that you are given.',
-  brief: 'Call the tool look_up with the word "loop".',
-  summary: undefined,
-  clip: undefined,
-  turns: [],
-  answer: 'text',
-  handoff: [],
-};
+const CONVERSATION = plainConversation(
+  'You use the tools that you are given.',
+  'Call the tool look_up with the word "loop".',
+);
 
 const TIMEOUT_MS = 60_000;
 

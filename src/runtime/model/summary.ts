@@ -1,5 +1,5 @@
 /** Writes the summary that stands for dropped turns: by rule, or by a small model with the rule to fall back on. */
-import type { Turn } from '../../actors/agent/conversation.ts';
+import { plainConversation, type Turn } from '../../actors/agent/conversation.ts';
 import { fence } from '../../actors/agent/fence.ts';
 import { INSTRUCTION_MARK } from '../../actors/agent/request/opening.ts';
 import type { Summary } from '../../protocol/steps.ts';
@@ -59,15 +59,10 @@ function promptFor(summariser: Model, prompt: Prompt, lines: string[], plan: Pla
     ...prompt,
     tools: [],
     onText() {},
-    conversation: {
-      system: SYSTEM,
-      brief: `${fence('assignment', clip(prompt.conversation.brief, 1000))}\n${fence('steps', steps)}\nSummarise these steps in at most ${Math.floor(plan.summaryTokens / 3)} words.`,
-      summary: undefined,
-      clip: undefined,
-      turns: [],
-      answer: 'text',
-      handoff: [],
-    },
+    conversation: plainConversation(
+      SYSTEM,
+      `${fence('assignment', clip(prompt.conversation.brief, 1000))}\n${fence('steps', steps)}\nSummarise these steps in at most ${Math.floor(plan.summaryTokens / 3)} words.`,
+    ),
   });
   const room = Math.min(roomFor(summariser.config), 32_000);
   return withSteps(trimmed(lines, (steps) => summariser.draft(withSteps(steps)).size.total <= room));

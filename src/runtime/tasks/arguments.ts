@@ -40,7 +40,7 @@ export function checkId(id: string): string {
 }
 
 /** A breakpoint that names nothing would never be hit, and nobody would know. */
-export function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
+function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
   const { roles } = definition;
   for (const point of breaks) {
     const [, kind, name = ''] = /^(\w+):(.+)$/.exec(point) ?? [];

@@ -1,7 +1,7 @@
 /** Results of `read` tools, by tool, arguments and whatever else of the task the tool has been seen to look at. */
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { isObject } from '../../protocol/json.ts';
+import { canonicalJson } from '../../protocol/json.ts';
 import type { ToolResult } from '../../protocol/steps.ts';
 import type { Entry } from './entry.ts';
 import type { CallSite } from './tool.ts';
@@ -9,14 +9,10 @@ import type { CallSite } from './tool.ts';
 const MAX_BYTES = 32 * 1024 * 1024;
 const OVERHEAD_BYTES = 256;
 
-function sortKeys(_key: string, value: unknown): unknown {
-  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-}
-
 function keyOf({ name, cache }: Entry, args: unknown, site: CallSite): string {
   const facts = [...(cache?.facts ?? [])].map((fact) => [fact, site[fact]]);
   return createHash('sha256')
-    .update(JSON.stringify([name, args, facts], sortKeys))
+    .update(canonicalJson([name, args, facts]))
     .digest('base64');
 }
 

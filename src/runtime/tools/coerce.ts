@@ -1,15 +1,10 @@
 /** Undoes what endpoints do to arguments (values encoded twice, numbers as text), only where the schema asks for it. */
-import { isObject, parseJson } from '../../protocol/json.ts';
+import { isObject, parseJson, referent } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 
 function typeOf(value: unknown): string {
-  return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
-}
-
-function referent(reference: string, root: JsonSchema): unknown {
-  const [document, ...path] = reference.split('/');
-  if (document !== '#') return undefined;
-  return path.reduce<unknown>((node, key) => (isObject(node) ? node[key] : undefined), root);
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : typeof value;
 }
 
 /** The plain schemas that a value here may have to fit, through references and unions. */

@@ -33,8 +33,7 @@ export interface Tool<Args = unknown> {
 /** Where a call runs. */
 export interface CallSite extends Omit<ToolContext, 'workspace'> {
   loop: Loop;
-  /** The role's name in this task, and what this process's loop file lets it do. */
-  roleName: string;
+  /** What this process's loop file lets the role do. */
   role: LocalRole;
   /** The tree of the task's files before the call, if the loop has a workspace. */
   tree: string | undefined;

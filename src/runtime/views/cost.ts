@@ -1,8 +1,8 @@
 /** What a task cost, by role and by model, and where it looks wasteful. */
 import { Review } from '../../protocol/answers.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import type { RoleUsage } from '../../protocol/outcome.ts';
-import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
+import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outcome.ts';
+import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { sinceFork, type TaskRecord } from './record.ts';
 import { spentOn } from './show.ts';
 
@@ -28,7 +28,7 @@ const TRIVIAL = { input: 2000, output: 100 };
 /** A model is large if it is called so, or costs this many times as much a token as another that the task used. */
 const DEARER_TIMES = 3;
 
-const NOTHING: Spending = { ...NO_USAGE, duration_ms: 0, cache_hits: 0 };
+const NOTHING: Spending = { ...NO_ROLE_USAGE, cache_hits: 0 };
 
 /** What one step spent. */
 interface Charge {
@@ -51,11 +51,7 @@ function chargesOf(messages: Envelope[]): Charge[] {
 
 function sum(charges: Charge[]): Spending {
   return charges.reduce(
-    (total, { usage = {}, duration_ms = 0, cached }) => ({
-      ...addUsage(total, usage),
-      duration_ms: total.duration_ms + duration_ms,
-      cache_hits: total.cache_hits + (cached ? 1 : 0),
-    }),
+    (total, charge) => ({ ...addRoleUsage(total, charge), cache_hits: total.cache_hits + (charge.cached ? 1 : 0) }),
     NOTHING,
   );
 }

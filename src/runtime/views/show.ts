@@ -3,7 +3,7 @@ import { halfForked } from '../../actors/supervisor/fork.ts';
 import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
+import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
@@ -35,11 +35,7 @@ export async function withUnreported(bus: Bus, outcome: Outcome): Promise<Outcom
     const spent = spentOn(message);
     const role = [message.assignment_id, ...message.depends_on].map((id) => roleOf.get(id ?? '')).find(Boolean);
     if (!spent || role === undefined) continue;
-    const before = roles.get(role) ?? { ...NO_USAGE, duration_ms: 0 };
-    roles.set(role, {
-      ...addUsage(before, spent.usage ?? {}),
-      duration_ms: before.duration_ms + (spent.duration_ms ?? 0),
-    });
+    roles.set(role, addRoleUsage(roles.get(role), spent));
   }
   const usage = [...roles.values()].reduce(addUsage, NO_USAGE);
   const isMore = usage.model_calls + usage.tool_calls > outcome.usage.model_calls + outcome.usage.tool_calls;

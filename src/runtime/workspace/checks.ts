@@ -2,8 +2,8 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { formatDuration } from '../../protocol/duration.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
+import { LONGEST_TIMER_MS } from '../clock.ts';
 import type { Check } from '../loop/loop.ts';
-import { LONGEST_TIMER_MS } from '../tools/limit.ts';
 import { fitsVariable } from './sandbox.ts';
 import { runShell } from './shell.ts';
 import type { Checkout, Command } from './workspace.ts';

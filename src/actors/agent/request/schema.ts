@@ -2,7 +2,7 @@
  * Reduces a JSON Schema to the keywords that every endpoint takes, since one that it does not know fails the whole
  * request. Dropped limits move into descriptions. The full schema is still enforced here.
  */
-import { isObject } from '../../../protocol/json.ts';
+import { isObject, referent } from '../../../protocol/json.ts';
 import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { memo } from './memo.ts';
 
@@ -15,10 +15,9 @@ export const plainSchema = memo((root: JsonSchema): JsonSchema => {
   let references = 0;
 
   function resolve(reference: string, open: string[]): JsonSchema {
-    const [document, ...path] = reference.split('/');
-    if (document !== '#' || open.includes(reference) || ++references > MAX_REFERENCES) return {};
-    const target = path.reduce<unknown>((node, key) => (isObject(node) ? node[key] : undefined), root);
-    return reduce(target, [...open, reference]);
+    const isLocal = /^#(\/|$)/.test(reference);
+    if (!isLocal || open.includes(reference) || ++references > MAX_REFERENCES) return {};
+    return reduce(referent(reference, root), [...open, reference]);
   }
 
   function reduce(schema: unknown, open: string[]): JsonSchema {

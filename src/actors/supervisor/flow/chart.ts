@@ -1,6 +1,6 @@
 /** The statechart that the supervisor enforces: a task moves only by an event that this machine takes. */
 import { LRUCache } from 'lru-cache';
-import { type AnyStateMachine, createMachine, transition } from 'xstate';
+import { createMachine, transition } from 'xstate';
 import type { Definition } from '../../../protocol/definition.ts';
 import { decodeToken, encodeToken } from '../../../protocol/subjects.ts';
 import { type Node, nodesOf } from './nodes.ts';
@@ -9,8 +9,7 @@ export interface Chart {
   /** By name, the initial state first. */
   nodes: ReadonlyMap<string, Node>;
   initial: Node;
-  /** Its states and events are written as subject tokens, since XState reads `.` and `*` in them. */
-  machine: AnyStateMachine;
+
   /** Where the event leads from a state, or undefined if the move is illegal. */
   target(from: string, event: string): Node | undefined;
 }
@@ -36,6 +35,7 @@ function compile(definition: Definition): Chart {
     .filter(({ roles }) => roles.some((role) => executors.has(role)))
     .map(({ name }) => [rework(name), name] as const);
 
+  // States and events are written as subject tokens, since XState reads `.` and `*` in them.
   const keyOf = (name: string) => `~${encodeToken(name)}`;
   const stateOf = ({ kind, edges }: Node) => {
     const on = [...edges, ...reworks].map(([event, target]) => [keyOf(event), keyOf(target)]);
@@ -55,7 +55,9 @@ function compile(definition: Definition): Chart {
     const here = machine.resolveState({ value: keyOf(from), context: {} });
     if (!here.can({ type: keyOf(event) })) return undefined;
     const [there] = transition(machine, here, { type: keyOf(event) });
-    return known.set(move, nodes.get(decodeToken(String(there.value).slice(1)))).get(move);
+    const node = nodes.get(decodeToken(String(there.value).slice(1)));
+    known.set(move, node);
+    return node;
   }
-  return { nodes, initial, machine, target };
+  return { nodes, initial, target };
 }

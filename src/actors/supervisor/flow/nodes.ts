@@ -18,10 +18,10 @@ export interface Node {
 
 export const DONE = 'done';
 export const FAILED = 'failed';
-export const INCOMPLETE = 'incomplete';
+const INCOMPLETE = 'incomplete';
 
 const PICK = 'pick:';
-export const pick = (move: string): string => `${PICK}${move}`;
+const pick = (move: string): string => `${PICK}${move}`;
 export const pickedBy = (event: string): string | undefined =>
   event.startsWith(PICK) ? event.slice(PICK.length) : undefined;
 

@@ -4,7 +4,7 @@ import type { Strategy } from '../../../protocol/definition.ts';
 import { describeIssues } from '../../../protocol/envelope.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS, lists } from '../../../protocol/tool-names.ts';
 import type { Situation } from './incident.ts';
-import { type Decision, nextModel, rolesConcerned } from './rules.ts';
+import { type Decision, strongerModel } from './rules.ts';
 
 const MOST_SUBTASKS = 20;
 
@@ -19,12 +19,6 @@ export function standIns(situation: Situation): string[] {
   return task.definition.roles
     .filter(({ kind, name }) => kind === 'executor' && name !== job?.role.name)
     .map(({ name }) => name);
-}
-
-function strongerModel(situation: Situation): string | undefined {
-  return rolesConcerned(situation)
-    .map((role) => nextModel(situation, role, 'escalate_to'))
-    .find(Boolean);
 }
 
 export function strategiesFor(situation: Situation): Strategy[] {
@@ -46,11 +40,8 @@ const PAST_STEP = /\b(?:redo|repeat|retry|undo|back to|from|at|in) step (\d+)/gi
 
 function inventedTool(situation: Situation, { instruction, subtasks, role }: Advice): string | undefined {
   const { roles } = situation.task.definition;
-  const concerned = role
-    ? roles.filter(({ name }) => name === role)
-    : situation.job
-      ? rolesConcerned(situation)
-      : roles;
+  const atWork = situation.job ? [situation.job.role] : roles;
+  const concerned = role ? roles.filter(({ name }) => name === role) : atWork;
   const held = [...ACTION_NAMES, ...concerned.flatMap(({ tools }) => tools)];
   const text = [instruction, ...(subtasks ?? [])].join('\n');
   const named = [...text.matchAll(NAMED_TOOL)].flatMap((match) => match.slice(1).filter(Boolean));

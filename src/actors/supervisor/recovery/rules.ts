@@ -33,6 +33,12 @@ export function nextModel(
   return job && job.model !== alias ? alias : task.definition.models[alias]?.[way];
 }
 
+export function strongerModel(situation: Situation): string | undefined {
+  return rolesConcerned(situation)
+    .map((role) => nextModel(situation, role, 'escalate_to'))
+    .find(Boolean);
+}
+
 const carryOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retry' }) };
 
 export const backOff: Remedy = {
@@ -71,9 +77,7 @@ const tryAgain: Remedy = { cost: 4, offer: () => ({ strategy: 'retry' }) };
 export const escalate: Remedy = {
   cost: 5,
   offer(situation) {
-    const model = rolesConcerned(situation)
-      .map((role) => nextModel(situation, role, 'escalate_to'))
-      .find(Boolean);
+    const model = strongerModel(situation);
     return model === undefined || (situation.job ?? situation.task).escalated
       ? undefined
       : { strategy: 'escalate', model };

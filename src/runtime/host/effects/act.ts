@@ -29,7 +29,7 @@ export const act: Perform = async (desk, agent, role) => {
   const site: CallSite = {
     loop,
     role,
-    roleName: agent.role.name,
+
     signal: desk.signal,
     idempotencyKey: idempotencyKey(agent),
     taskId: task_id,

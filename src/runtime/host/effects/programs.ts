@@ -1,4 +1,6 @@
 /** Roles that are a function or a command: one run gives the whole answer. */
+
+import type { Conversation } from '../../../actors/agent/conversation.ts';
 import { DATA_RULE } from '../../../actors/agent/fence.ts';
 import { conversationOf } from '../../../actors/agent/roles.ts';
 import { answerSchema } from '../../../actors/agent/schema.ts';
@@ -8,6 +10,7 @@ import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
+import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import type { FunctionRole, LocalRole } from '../../loop/loop.ts';
 import { answerInText } from '../../model/reply/answer.ts';
@@ -53,6 +56,11 @@ export async function runFunction(desk: Desk, agent: Agent, run: FunctionRole['r
   return answerWith(desk, agent, value, files);
 }
 
+function schemaOf(answer: Conversation['answer']): JsonSchema | undefined {
+  if (answer === 'text') return undefined;
+  return answer === 'dispatch' ? answerSchema(Dispatch) : answer;
+}
+
 export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRole, argv: string[]): Promise<Body> {
   const reachesOutside = sandbox.network || sandbox.write.length > 0;
   const unknown = () =>
@@ -61,7 +69,7 @@ export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRol
 
   const files = await desk.files(agent);
   const { brief, answer } = conversationOf(agent);
-  const schema = answer === 'text' ? undefined : answer === 'dispatch' ? answerSchema(Dispatch) : answer;
+  const schema = schemaOf(answer);
   const stdin = `${joined([
     agent.role.prompt,
     examples(agent.role),

@@ -165,5 +165,8 @@ function start(name: string, env: Variables): Worker {
 
 /** An idle embedder does not keep its parent running. It ends when its parent does. */
 function keepAlive(child: ChildProcess, alive: boolean): void {
-  for (const handle of [child, child.channel]) alive ? handle?.ref() : handle?.unref();
+  for (const handle of [child, child.channel]) {
+    if (alive) handle?.ref();
+    else handle?.unref();
+  }
 }

@@ -1,8 +1,8 @@
 /** Sends requests to a model that is a function in this process. */
 import { isObject } from '../../../protocol/json.ts';
 import { asText, messageOf } from '../../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../../clock.ts';
 import type { ModelFunction } from '../../loop/loop.ts';
-import { LONGEST_TIMER_MS } from '../../tools/limit.ts';
 import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
 
 /** A function gives the assistant message. Its text alone, or a whole completion, is understood too. */

@@ -5,6 +5,7 @@ import { Agent } from 'undici';
 import type { ChatRequest } from '../../../protocol/chat.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../../clock.ts';
 import { type Completion, completionOf, type Fault, type Line, type Send, statedFault } from './completion.ts';
 import { Assembly } from './stream.ts';
 
@@ -12,8 +13,6 @@ export interface Connection {
   send: Send;
   close(): Promise<void>;
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 class Client extends OpenAI {
   /** The stock error keeps only the body's `error` field, which several endpoints do not have. */

@@ -17,9 +17,9 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import type { Logger } from 'pino';
 import { clip } from '../../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../../clock.ts';
 import type { McpServer } from '../../loop/loop.ts';
 import type { Redactor } from '../../secrets.ts';
-import { LONGEST_TIMER_MS } from '../limit.ts';
 import { reasonOf } from '../result.ts';
 import { ProcessTransport } from './process-transport.ts';
 
