@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 /** The `loopwright` command. */
+import { Console } from 'node:console';
 import { CommanderError } from 'commander';
 import { RefusedError, UsageError } from '../protocol/errors.ts';
 import { EXIT, exit } from './exit.ts';
@@ -15,5 +16,8 @@ function report(error: unknown): number {
   stderr.line(stderr.colours.red(printable(text)));
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }
+
+// Users' modules run in this process, and what they log is not a result.
+globalThis.console = new Console(process.stderr);
 
 await exit(await runProgram(process.argv.slice(2)).catch(report));

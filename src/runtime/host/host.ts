@@ -59,7 +59,7 @@ export class Host<State extends ActorState> {
       ...this.#duties.writes(made, state, before),
     ]);
     if (!record) return false;
-    logRecord(this.#core.log, record);
+    logRecord(this.#core.log, journal.id, record);
     this.#core.telemetry?.hear(record, journal.state, before);
     this.#duties.announce(record, journal.state, before);
     return true;

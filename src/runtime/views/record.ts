@@ -27,14 +27,14 @@ export const placed = ({ journal, position, data }: Stored): Placed => ({
   position,
 });
 
-export const isSupervisors = ({ journal }: Placed): boolean => journal.endsWith(`.${SUPERVISOR}`);
+export const isSupervisors = ({ journal }: Pick<Placed, 'journal'>): boolean => journal.endsWith(`.${SUPERVISOR}`);
 
 export async function readSupervisor(bus: Bus, id: string): Promise<Placed[]> {
   return (await bus.read(journals.of(checkId(id), SUPERVISOR))).map(placed);
 }
 
 /** A record's messages, without an input that an earlier record already holds as its output. */
-export function newMessagesIn(record: Placed): Envelope[] {
+export function newMessagesIn(record: JournalRecord & Pick<Placed, 'journal'>): Envelope[] {
   const { type, id, assignment_id, step } = record.input;
   const isFromWorker = step !== undefined && id.startsWith(`${assignment_id}.`);
   const isCopy = isSupervisors(record) ? type === 'timer' || isFromWorker : record.input.from === SUPERVISOR;
