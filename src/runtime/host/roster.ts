@@ -5,6 +5,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core.ts';
 import type { Loop } from '../loop/loop.ts';
+import { obstacleTo } from '../model/endpoint/access.ts';
 
 const COMMAND_TOOLS = ['run_test', 'lint', 'run_command'];
 
@@ -43,4 +44,21 @@ export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: stri
   if (!sandbox || !runsCommands(loop, roles)) return;
   const problem = await (await import('../workspace/sandbox.ts')).sandboxProblem();
   if (problem) throw new UsageError(`This loop runs commands. ${problem}`);
+}
+
+/** Why neither the model nor any that it falls back to can be asked. */
+function obstacleToAll(loop: Loop, alias: string): string | undefined {
+  const config = loop.models.get(alias);
+  const obstacle = config && obstacleTo(loop, alias, config);
+  const fallback = loop.definition.models[alias]?.fallback;
+  return obstacle && (fallback === undefined || obstacleToAll(loop, fallback)) ? obstacle : undefined;
+}
+
+/** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
+export function requireModels(loop: Loop): void {
+  for (const { kind, runs, model } of loop.definition.roles) {
+    if (runs !== 'model' || model === undefined || kind === 'analyst' || kind === 'memory') continue;
+    const obstacle = obstacleToAll(loop, model);
+    if (obstacle) throw new UsageError(obstacle);
+  }
 }

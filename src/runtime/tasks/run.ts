@@ -6,7 +6,7 @@ import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { sleep } from '../clock.ts';
 import type { Hosted } from '../host/hosted.ts';
 import type { Hosting } from '../host/hosting.ts';
-import { requireSandbox } from '../host/roster.ts';
+import { requireModels, requireSandbox } from '../host/roster.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { RunOptions } from '../runtime.ts';
 import { showTask } from '../views/show.ts';
@@ -70,6 +70,8 @@ export async function runTask(hosting: Hosting, loop: Loop, options: RunOptions)
   const isRaised = task !== undefined && lifts(task, loop.definition.limits);
   if (status && hasEnded(status) && !isRaised && !task?.distilling.length) return showTask(core, id);
 
+  const willAsk = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
+  if (willAsk) requireModels(loop);
   await requireSandbox(core, loop);
   const release = await hosting.own(hosted, id, task?.definition);
   let learning: Promise<unknown> = Promise.resolve();
