@@ -29,15 +29,19 @@ describe("a tool's result", () => {
     ['bytes', Buffer.from('hi'), { base64: 'aGk=' }],
     ['a NUL and lone surrogates', { '\udc00': 'a\0b\ud83d' }, { '\ufffd': 'a\0b\ufffd' }],
     ['a key named __proto__', JSON.parse('{"__proto__":{"a":1}}'), JSON.parse('{"__proto__":{"a":1}}')],
-    ['a status of its own', { status: 'error', data: 1 }, { status: 'error', data: 1 }],
+    ['a status of its own', { status: 'error', data: 1, job: 7 }, { status: 'error', data: 1, job: 7 }],
+    ['a status alone', { status: 'error' }, { status: 'error' }],
   ])('has a defined form when it holds %s', async (_what, returned, data) => {
     const seen = await observe(() => returned);
     expect([seen.status, seen.data]).toEqual(['success', data]);
   });
 
-  it('passes through when it is exactly an observation', async () => {
-    const observation = { status: 'partial', data: [1], error_message: 'one source was down' };
-    expect(await observe(() => observation)).toMatchObject(observation);
+  it.each([
+    { status: 'partial', data: [1], error_message: 'one source was down' },
+    { status: 'partial', data: [1] },
+    { status: 'error', error_message: 'the card was declined' },
+  ])('passes through when it is the observation %j', async (observation) => {
+    expect(await observe(() => observation)).toMatchObject({ data: null, error_message: null, ...observation });
   });
 
   it.each([

@@ -114,15 +114,18 @@ export function reasonOf(thrown: unknown): string {
   }
 }
 
-/** A user's returned value is the data of a success, unless it is exactly an observation. */
+/**
+ * A user's returned value is the data of a success, unless it is an observation: `status` with `data`, `error_message`
+ * or both, and no other key.
+ */
 export function asResult(returned: unknown): ToolResult {
   if (!isObject(returned)) return succeeded(returned);
-  const { status, data, error_message } = returned;
+  const { status, data = null, error_message = null, ...others } = returned;
   const isObservation =
     (status === 'success' || status === 'partial' || status === 'error') &&
     (error_message === null || typeof error_message === 'string') &&
-    'data' in returned &&
-    Object.keys(returned).length === 3;
+    ('data' in returned || 'error_message' in returned) &&
+    Object.keys(others).length === 0;
   return isObservation ? { status, data, error_message } : succeeded(returned);
 }
 
