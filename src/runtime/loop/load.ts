@@ -18,6 +18,9 @@ export interface LoadOptions {
   lenient?: boolean;
 }
 
+/** These choose the store, which must be the same for the commands that take no loop file. */
+const OF_THE_PROCESS = /^(NATS_(URL|CREDS|TOKEN|CA|CERT|KEY)|LOOP_(DATA|PREFIX|REPLICAS))$/;
+
 /** Python projects often have a folder of this name. */
 function readDotenv(folder: string): Record<string, string> {
   const file = join(folder, '.env');
@@ -36,6 +39,10 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
 
   const problems = new Problems(placeOf);
   problems.warnings.push(...warnings);
+  for (const name of Object.keys(dotenv)) {
+    if (OF_THE_PROCESS.test(name) && !set.some(([other]) => other === name))
+      problems.warnings.push(`${join(dirname(given), '.env')}: ${name} has no effect here. Set it in the environment.`);
+  }
   const draft = draftLoop(value, {
     file,
     folder,
