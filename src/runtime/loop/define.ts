@@ -43,8 +43,10 @@ function plainRole(given: unknown, path: Path, code: Code, problems: Problems): 
   if (given.run !== undefined) intake(code, problems, path, '').roles([given]);
   if (!isObject(role.output) || !('_zod' in role.output || 'safeParse' in role.output)) return role;
   try {
-    if (role.output instanceof z.ZodType) return { ...role, output: parametersOf(role.output).schema };
-    throw new Error('it must be zod 4 or JSON Schema');
+    if (!(role.output instanceof z.ZodType)) throw new Error('it must be zod 4 or JSON Schema');
+    const output = parametersOf(role.output);
+    code.outputs.set(String(role.name).trim().normalize(), output);
+    return { ...role, output: output.schema };
   } catch (error) {
     problems.error(path, `the output of role "${role.name}" cannot be used: ${messageOf(error)}.`);
     return { ...role, output: {} };

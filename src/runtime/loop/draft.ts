@@ -2,6 +2,7 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { LoopFile } from '../../protocol/loop-file.ts';
+import type { Parameters } from '../tools/parameters.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
 import type { Problems } from './problems.ts';
@@ -11,6 +12,8 @@ export interface Code {
   tools: Map<string, Tool>;
   roles: Map<string, FunctionRole['run']>;
   models: Map<string, ModelFunction>;
+  /** By role, for those whose `output` is zod. */
+  outputs: Map<string, Parameters>;
 }
 
 export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
@@ -23,7 +26,7 @@ export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
   problems: Problems;
 }
 
-export const noCode = (): Code => ({ tools: new Map(), roles: new Map(), models: new Map() });
+export const noCode = (): Code => ({ tools: new Map(), roles: new Map(), models: new Map(), outputs: new Map() });
 
 /** A path as a loop file means it: from its folder, or from `~`. Backslashes separate too. */
 export function pathFrom(folder: string, path: string): string {

@@ -2,6 +2,7 @@
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Context } from '../../protocol/work.ts';
+import type { Parameters } from '../tools/parameters.ts';
 import type { Tool, ToolContext } from '../tools/tool.ts';
 
 /** A model in the process. `usage` on its reply is read as in Chat Completions. */
@@ -60,6 +61,8 @@ export interface LocalRole {
   sandbox: SandboxPolicy;
   command?: string[];
   run?: FunctionRole['run'];
+  /** Its `output`, if that was zod, which can say more than the JSON Schema in the definition. */
+  output?: Parameters;
 }
 
 export type McpServer =

@@ -135,6 +135,7 @@ function readRole(role: FileRole, path: Path, draft: Draft): Role {
       sandbox: policyOf(draft, role.sandbox),
       command: runs === 'command' ? role.command : undefined,
       run: draft.code.roles.get(name),
+      output: draft.code.outputs.get(name),
     },
   };
 }

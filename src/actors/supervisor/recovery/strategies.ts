@@ -80,7 +80,8 @@ function limitReached({ task, job, incident }: Situation): { limit: keyof Limits
   if (otherwise && (job ?? task).reflections >= max_reflections)
     return { limit: 'max_reflections', says: `${max_reflections} reflections in a row brought no progress` };
   const isRetried = known?.includes(backOff) && incident.attempts > max_retries;
-  return isRetried ? { limit: 'max_retries', says: `It was tried ${incident.attempts} times` } : undefined;
+  const times = incident.attempts === 1 ? 'once' : `${incident.attempts} times`;
+  return isRetried ? { limit: 'max_retries', says: `It was tried ${times}` } : undefined;
 }
 
 function endingOf(situation: Situation, decision: Decision, by: Reflection['decided_by']): Ending {

@@ -2,6 +2,7 @@
 import { conversationOf } from '../../../actors/agent/roles.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
+import { isObject } from '../../../protocol/json.ts';
 import { hints } from '../../../protocol/subjects.ts';
 import type { StreamedText } from '../../runtime.ts';
 import type { Desk, Perform } from '../desk.ts';
@@ -59,10 +60,23 @@ const askModel: Perform = async (desk, agent, role): Promise<Body> => {
   return { type: 'action', payload: { ...action, calls } };
 };
 
-export const think: Perform = async (desk, agent, role) => {
+const takeTurn: Perform = async (desk, agent, role) => {
   const { name, runs } = agent.role;
   if (runs === 'model') return askModel(desk, agent, role);
   if (runs === 'function' && role.run) return runFunction(desk, agent, role.run);
   if (runs === 'command' && role.command) return runCommand(desk, agent, role, role.command);
   return desk.failure('mismatch', `The task needs "${name}" to be a ${runs}, which it is not in this loop file.`);
+};
+
+/** An answer has met its JSON Schema by now, but zod's refinements are code, which only this process has. */
+export const think: Perform = async (desk, agent, role) => {
+  const body = await takeTurn(desk, agent, role);
+  const output = agent.role.based_on === undefined ? role.output : undefined;
+  if (!output || body.type !== 'action' || body.payload.action !== 'final_answer') return body;
+  const { answer, confidence: _, ...turn } = body.payload;
+  const parsed = await output.parse(agent.role.kind === 'judge' && isObject(answer) ? answer.answer : answer);
+  if ('value' in parsed) return body;
+  const problem = `The answer does not fit its schema: ${parsed.problem}.`;
+  if (agent.role.runs !== 'model') return desk.failure('error', problem);
+  return { type: 'action', payload: { ...turn, action: 'invalid', problem } };
 };
