@@ -28,6 +28,8 @@ buildSync({
   alias: { sharp: './scripts/empty.cjs', 'onnxruntime-web': './scripts/empty.cjs' },
   logLevel: 'error',
 });
+// It is in the bundle, and by itself would import a package that is not installed.
+rmSync(`${embedder}/model.js`);
 keepLicences(embedder, ['@xenova/transformers', '@huggingface/jinja']);
 
 // The web page loads nothing from elsewhere, so its libraries are bundled too.

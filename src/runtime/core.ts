@@ -20,6 +20,7 @@ export interface Core {
   notify(text: string): void;
   workspaces(): Promise<Workspaces>;
   memory(): Promise<MemoryStore>;
+  /** @internal Kept out of the declarations, since lmdb's own do not compile in a project that checks its libraries. */
   views(): Promise<Views>;
   close(): Promise<void>;
 }
