@@ -40,6 +40,9 @@ export const journals = {
   thread: (loop: string, key: string): JournalId => `~thread.${encodeToken(loop)}~${encodeToken(key)}`,
 } as const;
 
+/** The `name` that `journals.of` was given. */
+export const nameOfJournal = (journal: JournalId): string => decodeToken(journal.slice(journal.indexOf('.') + 1));
+
 /** Whether an erased record's bytes must go too, not just its space: what memory forgets is gone. */
 export const leavesNoTrace = (journal: JournalId): boolean => journal.startsWith('~memory.');
 

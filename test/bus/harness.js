@@ -1,14 +1,12 @@
 /** Places where a bus lives, which a test can open many times and from other processes. All ends with the test. */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
 import pino from 'pino';
 import { onTestFinished } from 'vitest';
 import { openBus } from '../../src/runtime/bus/open.ts';
 import { newPrefix } from '../support/nats.js';
+import { tempFolder } from '../support/runtime.js';
 
 export const log = pino({ level: 'silent' });
 export const ACK = { kind: 'ack' };
@@ -20,16 +18,10 @@ export const texts = (items) => items.map(({ data }) => data);
 export const count = (length) => Array.from({ length }, (_, index) => String(index));
 export const never = () => new Promise(() => {});
 
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'loopwright-bus-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
-
 /** Local without a URL. */
 export function site(nats, variables = {}) {
   const env = { LOOP_PREFIX: newPrefix(), ...variables };
-  const options = { data: temporaryFolder(), nats, env };
+  const options = { data: tempFolder(), nats, env };
   return {
     data: options.data,
     prefix: env.LOOP_PREFIX,

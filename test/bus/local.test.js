@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openStore } from '../../src/runtime/bus/local/store.ts';
 import { openBus } from '../../src/runtime/bus/open.ts';
+import { tempFolder } from '../support/runtime.js';
 import { contract } from './contract.js';
-import { count, log, mail, serve, site, temporaryFolder, texts } from './harness.js';
+import { count, log, mail, serve, site, texts } from './harness.js';
 
 contract(site);
 
@@ -106,14 +107,14 @@ describe('the data folder', () => {
   const open = async (data) => (await openBus({ data, env: {}, log })).close();
 
   it('ignores itself in git', async () => {
-    const cwd = temporaryFolder();
+    const cwd = tempFolder();
     execFileSync('git', ['init', '-q'], { cwd });
     await open(join(cwd, 'any name.v1'));
     expect(execFileSync('git', ['status', '--porcelain'], { cwd, encoding: 'utf8' })).toBe('');
   });
 
   it("does not hide the user's own files from git", async () => {
-    const folder = temporaryFolder();
+    const folder = tempFolder();
     writeFileSync(join(folder, 'notes.md'), '');
     await open(folder);
     expect(existsSync(join(folder, '.gitignore'))).toBe(false);

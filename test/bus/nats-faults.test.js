@@ -6,7 +6,8 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { startServer } from '../../src/runtime/bus/nats/server.ts';
 import { isAtLeast } from '../../src/runtime/bus/nats/version.ts';
 import { CURRENT_SERVER, freePort, SYSTEM_SERVER, startNats } from '../support/nats.js';
-import { client, count, follow, log, mail, serve, site, TIMERS, temporaryFolder, texts, timer } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { client, count, follow, log, mail, serve, site, TIMERS, texts, timer } from './harness.js';
 
 async function ownServer(options) {
   const server = await startNats(options);
@@ -190,18 +191,18 @@ describe('starting a server from nats.conf', () => {
     ["the system's", SYSTEM_SERVER],
     ['the current', CURRENT_SERVER],
   ])('runs %s on loopback, keeps its store in the data folder, and says when the port is taken', async (_, program) => {
-    const options = { data: temporaryFolder(), log, program, port: await freePort() };
+    const options = { data: tempFolder(), log, program, port: await freePort() };
     const server = await startServer(options);
     onTestFinished(server.stop);
     expect(server.url).toBe(`nats://127.0.0.1:${options.port}`);
     expect(server.syncsAlways).toBe(!server.version.startsWith('2.9.'));
     expect(await (await site(server.url).open()).append('t.a1', 'a', 0)).toBe(1);
     expect(readdirSync(join(options.data, 'nats'))).toContain('jetstream');
-    await expect(startServer({ ...options, data: temporaryFolder() })).rejects.toThrow(/port is taken.*--nats/);
+    await expect(startServer({ ...options, data: tempFolder() })).rejects.toThrow(/port is taken.*--nats/);
   });
 
   it('says how to get the program when it is missing', async () => {
-    const data = temporaryFolder();
+    const data = tempFolder();
     await expect(startServer({ data, log, program: join(data, 'absent') })).rejects.toThrow(/apt install nats-server/);
   });
 });

@@ -1,30 +1,17 @@
-/** Loads loop files from a folder that ends with the test. */
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { UsageError } from '../../src/protocol/errors.ts';
 import { loadLoop } from '../../src/runtime/loop/load.ts';
+import { tempFolder } from '../support/runtime.js';
 
 export const worker = (name = 'worker', rest = {}) => ({ name, model: 'large', ...rest });
-
-export function folderWith(files) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'loopwright-loop-')));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
-}
 
 /** `given` is the file's content, or its keys, with one role if they name none. */
 export function load(given, { files = {}, at = 'team/loop.yaml', env = {}, lenient } = {}) {
   const isContent = typeof given === 'string' || Buffer.isBuffer(given);
   const content = isContent ? given : stringify({ roles: [worker()], ...given });
   const beside = Object.entries(files).map(([path, text]) => [join(dirname(at), path), text]);
-  return loadLoop(join(folderWith({ [at]: content, ...Object.fromEntries(beside) }), at), { env, lenient });
+  return loadLoop(join(tempFolder({ [at]: content, ...Object.fromEntries(beside) }), at), { env, lenient });
 }
 
 const withoutFolder = (line) => line.replace(/^\/\S*\//, '');

@@ -6,7 +6,8 @@ import { parse } from 'yaml';
 import { schema } from '../../scripts/loop-schema.js';
 import { misfit } from '../../src/protocol/json-schema.ts';
 import { loadLoop } from '../../src/runtime/loop/load.ts';
-import { folderWith, warningsOf } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { warningsOf } from './harness.js';
 
 const TEMPLATES = readdirSync('examples').filter((name) => existsSync(`examples/${name}/loop.yaml`));
 const MEANT_WARNINGS = { 'coding-cli': [expect.stringMatching(/cannot see a command's spending/)] };
@@ -14,7 +15,7 @@ const MEANT_WARNINGS = { 'coding-cli': [expect.stringMatching(/cannot see a comm
 const node = (cwd, script, options) => spawnSync(process.execPath, [script], { cwd, encoding: 'utf8', ...options });
 
 it.each(TEMPLATES)('%s loads from a copy, with a description and no warning that is not meant', async (name) => {
-  const folder = folderWith({});
+  const folder = tempFolder({});
   cpSync(`examples/${name}`, folder, { recursive: true });
   const text = readFileSync(join(folder, 'loop.yaml'), 'utf8');
   expect((await loadLoop(join(folder, 'loop.yaml'), { env: {} })).warnings).toEqual(MEANT_WARNINGS[name] ?? []);
@@ -41,7 +42,7 @@ it("cross-module-refactor's tool finds the importers of a file", async () => {
 it("document's check passes a whole report, and fails one with an invented time", () => {
   const headings = '## Summary\n## Impact\n## Timeline\n## Cause\n## Actions\n';
   const check = (report) =>
-    node(folderWith({ 'notes.md': '14:02', 'report.md': report }), resolve('examples/document/check-report.js'));
+    node(tempFolder({ 'notes.md': '14:02', 'report.md': report }), resolve('examples/document/check-report.js'));
   expect(check(`${headings}At 14:02.`).status).toBe(0);
   expect(check(`${headings}At 14:03.`)).toMatchObject({ status: 1, stderr: expect.stringContaining('14:03') });
 });

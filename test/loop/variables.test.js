@@ -1,7 +1,8 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { folderWith, load, problemsOf, worker } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { load, problemsOf, worker } from './harness.js';
 
 const ref = (name) => `$\{${name}}`;
 
@@ -51,7 +52,7 @@ it('only warns of them when lenient, and puts no other endpoint in the place of 
 
 it('collects the secrets, and nothing that would garble ordinary text', async () => {
   const seed = `SU${'A'.repeat(56)}`;
-  const creds = join(folderWith({ creds: `-----BEGIN USER NKEY SEED-----\n${seed}\n` }), 'creds');
+  const creds = join(tempFolder({ creds: `-----BEGIN USER NKEY SEED-----\n${seed}\n` }), 'creds');
   const env = {
     ...{ OPENAI_API_KEY: 'openai-key', GLM: 'glm-key', FIND: 'search-key', PLAIN: 'mcp-env', OTHER: 'mcp-header' },
     ...{ NATS_TOKEN: 'nats-token', NATS_URL: 'nats://me:nats-password@127.0.0.1:1', NATS_CREDS: creds },

@@ -3,7 +3,8 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { defineLoop } from '../../src/runtime/loop/define.ts';
 import { loadLoop } from '../../src/runtime/loop/load.ts';
-import { folderWith, load, problemsOf } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { load, problemsOf } from './harness.js';
 
 const CLEAN = `task: 写报告
 roles:
@@ -113,7 +114,7 @@ max_steps: 3`);
   });
 
   it('says when there is no file', async () => {
-    const folder = folderWith({});
+    const folder = tempFolder({});
     await expect(loadLoop(`${folder}/loop.yaml`)).rejects.toThrow(`${folder}/loop.yaml: there is no such file.`);
     await expect(loadLoop(folder)).rejects.toThrow('it is a folder');
   });

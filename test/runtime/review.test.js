@@ -116,6 +116,18 @@ onBothBuses('a review loop with scripted models', (newWorld) => {
     expect(sent).toBe(1);
   });
 
+  it('refuses an answer or a cancellation that could not be read back, and leaves the task as it was', async () => {
+    const runtime = await newWorld().open();
+    const tools = [{ name: 'send', description: 'Sends', run: () => 'sent' }];
+    const loop = review(scriptedModel([callTool('send')]), scriptedModel([]), { tools, executor: { tools: ['send'] } });
+    const waiting = await runtime.run(loop, { id: 't1' });
+
+    const wrong = { name: 'UsageError', message: expect.stringMatching(/by: .*expected string/) };
+    await expect(runtime.answer('t1', { approve: true, by: 42 })).rejects.toMatchObject(wrong);
+    await expect(runtime.cancel('t1', { by: null })).rejects.toMatchObject(wrong);
+    expect(await runtime.list()).toEqual([waiting]);
+  });
+
   it('refuses an id that belongs to another goal', async () => {
     const runtime = await newWorld().open();
     const loop = review(scriptedModel(['first']), scriptedModel([PASS]));

@@ -1,5 +1,5 @@
 /** Runs library tests on both buses. Each test gets its own store, and whatever it opens is closed after it. */
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
@@ -8,7 +8,7 @@ import { newPrefix, startNats } from './nats.js';
 
 /** A folder with these files, deleted after the test. */
 export function tempFolder(files = {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'loopwright-'));
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'loopwright-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });

@@ -1,19 +1,11 @@
 /** A toolbox over a loop built by hand, and loopback servers. Both end with the test. */
 import { once } from 'node:events';
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { openToolbox } from '../../src/runtime/tools/toolbox.ts';
 
 export const tool = (name, run, rest = {}) => ({ name, description: name, run, ...rest });
-
-export function temporaryFolder() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'loopwright-tools-')));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
 
 export async function open({ tools = [], listed = [], kind = 'executor', mcp = {}, site = {}, ...rest } = {}) {
   const names = [...tools.map(({ name }) => name), ...listed];

@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { open, temporaryFolder } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { open } from './harness.js';
 
 const TOKEN = 'marker-token-1234';
 
 /** The server runs under a shell that neither passes on signals nor holds its output open. */
 function faulty(env = {}) {
-  const PIDS = join(temporaryFolder(), 'pids');
+  const PIDS = join(tempFolder(), 'pids');
   const wrapper = 'exec 3<&0; "$0" "$1" <&3 & exec >&-; wait';
   const command = ['sh', '-c', wrapper, process.execPath, join(import.meta.dirname, 'faulty-server.js')];
   const pids = () => readFileSync(PIDS, 'utf8').trim().split('\n');
@@ -63,7 +64,7 @@ describe('a faulty MCP server', () => {
 
   it('is named when its command does not exist', async () => {
     const { kit } = await open({
-      mcp: { s: { command: [join(temporaryFolder(), 'absent')], env: {} } },
+      mcp: { s: { command: [join(tempFolder(), 'absent')], env: {} } },
       listed: ['s.*'],
     });
     expect(kit).toEqual({ kind: 'transient', reason: expect.stringMatching(/"s".*absent ENOENT/) });

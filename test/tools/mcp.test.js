@@ -5,7 +5,8 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { open, serve, temporaryFolder } from './harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { open, serve } from './harness.js';
 
 const reference = (name) =>
   createRequire(import.meta.url).resolve(`@modelcontextprotocol/server-${name}/dist/index.js`);
@@ -13,7 +14,7 @@ const files = { command: [process.execPath, reference('filesystem'), '.'], env: 
 
 describe('the reference MCP servers over stdio', () => {
   it("run in the loop's folder, with only read-only tools free of approval", async () => {
-    const folder = temporaryFolder();
+    const folder = tempFolder();
     const { kit, call, toolbox, role } = await open({ folder, mcp: { fs: files }, listed: ['fs.*'] });
     const path = join(folder, 'a.txt');
     expect(await kit.vet('fs.write_file', { path, content: 'hi' })).toMatchObject({
@@ -35,7 +36,7 @@ describe('the reference MCP servers over stdio', () => {
 
   it('give a validator nothing that writes', async () => {
     const { kit, toolbox, role } = await open({
-      folder: temporaryFolder(),
+      folder: tempFolder(),
       mcp: { fs: files },
       listed: ['fs.*'],
       kind: 'validator',

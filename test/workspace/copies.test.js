@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { BOUNDS } from '../../src/protocol/bounds.ts';
-import { temporaryFolder } from '../tools/harness.js';
+import { tempFolder } from '../support/runtime.js';
 import { git, machine, memoryBlobs, project, read, running, write } from './harness.js';
 
 const AWKWARD = {
@@ -21,7 +21,7 @@ const AWKWARD = {
   link: { link: 'a/z' },
   dangling: { link: '../nowhere' },
 };
-const nowhere = () => ({ path: join(temporaryFolder(), 'absent'), protect: [], share: ['**/node_modules'] });
+const nowhere = () => ({ path: join(tempFolder(), 'absent'), protect: [], share: ['**/node_modules'] });
 
 describe('a snapshot', () => {
   it('is the tree that git makes, and another machine gets the same bytes, modes and links from it', async () => {
@@ -53,12 +53,12 @@ describe('a snapshot', () => {
       'state/db',
     ];
     const files = { ...kept, ...Object.fromEntries(left.map((path) => [path, ''])) };
-    const { workspaces, base } = await project(files, { data: 'state' });
-    expect(await workspaces.listFiles(base)).toEqual(Object.keys(kept).sort());
+    const { checkout } = await project(files, { data: 'state' });
+    expect(checkout.paths()).toEqual(Object.keys(kept).sort());
   });
 
   it('follows the rules of the repository around it, which does not ignore what it tracks', async () => {
-    const top = write(temporaryFolder(), { '.gitignore': '/app/out\n*.gen\nscratch/\n', 'app/forced.gen': '' });
+    const top = write(tempFolder(), { '.gitignore': '/app/out\n*.gen\nscratch/\n', 'app/forced.gen': '' });
     git(top, 'init');
     git(top, 'add', '-f', 'app/forced.gen');
     write(top, { '.git/info/exclude': 'mine\n' });
@@ -70,12 +70,12 @@ describe('a snapshot', () => {
   });
 
   it("is not changed by the user's git settings, and does not change their repository", async () => {
-    const home = write(temporaryFolder(), {
+    const home = write(tempFolder(), {
       '.gitconfig': '[core]\nautocrlf=true\n[diff]\nnoprefix=true\n[color]\nui=always\n',
     });
     vi.stubEnv('HOME', home);
     onTestFinished(() => vi.unstubAllEnvs());
-    const path = write(temporaryFolder(), {
+    const path = write(tempFolder(), {
       '.gitattributes': '* text eol=lf filter=up ident -diff\n',
       'a.txt': '$Id$\r\n',
     });
@@ -107,9 +107,9 @@ describe('a snapshot', () => {
     ['a file', [BOUNDS.workspaceFileBytes + 1], /big0 .* is 201 MB, and a file may be 200 MB.*\.gitignore/],
     ['all files together', Array(11).fill(BOUNDS.workspaceFileBytes), /over 2,048 MB/],
   ])('is refused, with nothing stored, past the limit on %s', async (_what, sizes, message) => {
-    const path = write(temporaryFolder(), Object.fromEntries(sizes.map((_, index) => [`big${index}`, ''])));
+    const path = write(tempFolder(), Object.fromEntries(sizes.map((_, index) => [`big${index}`, ''])));
     for (const [index, size] of sizes.entries()) truncateSync(join(path, `big${index}`), size);
-    const [blobs, data] = [memoryBlobs(), temporaryFolder()];
+    const [blobs, data] = [memoryBlobs(), tempFolder()];
     const snapshot = machine(blobs, { data }).snapshot({ path, protect: [], share: [] });
     await expect(snapshot).rejects.toMatchObject({ name: 'UsageError', message: expect.stringMatching(message) });
     expect([blobs.puts, read(data)]).toEqual([0, {}]);
@@ -149,10 +149,11 @@ describe('a machine with no shared disk', () => {
   });
 
   it('mends its own damaged store from the bus', async () => {
-    const { blobs, base, data } = await project({ a: 'text' });
+    const { blobs, base, data, config } = await project({ a: 'text' });
     for (const hash of blobs.stored.keys())
       writeFileSync(join(data, 'workspaces/git/objects', hash.slice(0, 2), hash.slice(2)), 'junk');
-    expect(String(await machine(blobs, { data }).readFile(base, 'a'))).toBe('text');
+    const { folder } = await machine(blobs, { data }).checkout(base, config);
+    expect(read(folder)).toEqual({ a: 'text' });
   });
 });
 
@@ -272,11 +273,8 @@ describe('processes that share a data folder', () => {
   it.each([true, false])(
     "lose a dead one's commands and folders, and keep a live one's (sandbox: %s)",
     async (sandbox) => {
-      const [data, doomed, spared] = [temporaryFolder(), temporaryFolder(), temporaryFolder()];
-      const path = write(
-        temporaryFolder(),
-        Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`f${n}`, `${n}`])),
-      );
+      const [data, doomed, spared] = [tempFolder(), tempFolder(), tempFolder()];
+      const path = write(tempFolder(), Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`f${n}`, `${n}`])));
       const [dead, live] = await Promise.all([start(data, path, sandbox, doomed), start(data, path, sandbox, spared)]);
       dead.kill('SIGKILL');
       await once(dead, 'exit');

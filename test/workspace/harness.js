@@ -4,7 +4,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, symlinkS
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { openWorkspaces } from '../../src/runtime/workspace/open.ts';
-import { temporaryFolder } from '../tools/harness.js';
+import { tempFolder } from '../support/runtime.js';
 
 export const CLOSED = { network: false, env: [], read: [], write: [] };
 
@@ -51,7 +51,7 @@ export function memoryBlobs() {
   return blobs;
 }
 
-export function machine(blobs, { data = temporaryFolder(), sandbox = true } = {}) {
+export function machine(blobs, { data = tempFolder(), sandbox = true } = {}) {
   const workspaces = openWorkspaces({ data, blobs, sandbox });
   onTestFinished(() => workspaces.close());
   return workspaces;
@@ -62,11 +62,11 @@ export const git = (cwd, ...args) =>
 
 /** A user's folder with these files, and a checkout of its snapshot. */
 export async function project(files, { protect = [], share = ['**/node_modules'], before, ...options } = {}) {
-  const path = write(options.path ?? temporaryFolder(), files);
+  const path = write(options.path ?? tempFolder(), files);
   before?.(path);
   const config = { path, protect, share };
   const blobs = memoryBlobs();
-  const data = options.data ? join(path, options.data) : temporaryFolder();
+  const data = options.data ? join(path, options.data) : tempFolder();
   const workspaces = machine(blobs, { data, sandbox: options.sandbox });
   const base = await workspaces.snapshot(config);
   const checkout = await workspaces.checkout(base, config);

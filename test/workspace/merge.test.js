@@ -3,7 +3,7 @@ import fs, { chmodSync, rmSync, statSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { temporaryFolder } from '../tools/harness.js';
+import { tempFolder } from '../support/runtime.js';
 import { machine, project, read, write } from './harness.js';
 
 const lines = (...changed) => `${Array.from({ length: 9 }, (_, n) => changed[n] ?? n + 1).join('\n')}\n`;
@@ -93,7 +93,7 @@ describe('apply', () => {
 
   it('does not write through a folder that has become a link', async () => {
     const { workspaces, base, variant, path } = await project(FILES);
-    const [tree, elsewhere] = [await variant('touch dir/two'), temporaryFolder()];
+    const [tree, elsewhere] = [await variant('touch dir/two'), tempFolder()];
     rmSync(join(path, 'dir'), { recursive: true });
     write(path, { dir: { link: elsewhere } });
     await expect(workspaces.apply(base, tree, path)).rejects.toThrow('dir/two');

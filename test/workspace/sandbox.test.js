@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { runCheck } from '../../src/runtime/workspace/checks.ts';
 import { sensitiveFiles } from '../../src/runtime/workspace/sensitive.ts';
-import { serve, temporaryFolder } from '../tools/harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { serve } from '../tools/harness.js';
 import { CLOSED, project, read, running, write } from './harness.js';
 
 function stubEnv(variables) {
@@ -32,7 +33,7 @@ describe('a sandboxed command', () => {
 
   it('runs a toolchain in the home folder, and sees no other file there, nor .env or the data folder', async () => {
     const bin = '.nvm/versions/node/v20/bin';
-    const home = write(temporaryFolder(), {
+    const home = write(tempFolder(), {
       [`${bin}/tool`]: { link: '../lib/tool.sh' },
       '.nvm/versions/node/v20/lib/tool.sh': { executable: '#!/bin/sh\necho works' },
       '.cargo/bin/cargo': '',
@@ -59,7 +60,7 @@ describe('a sandboxed command', () => {
   );
 
   it('reads and writes outside the copy only where the policy says', async () => {
-    const [closed, readable, writable] = [1, 2, 3].map((n) => write(temporaryFolder(), { file: `${n}` }));
+    const [closed, readable, writable] = [1, 2, 3].map((n) => write(tempFolder(), { file: `${n}` }));
     const { sh, path } = await project({ own: '' });
     const line = `for d in ${closed} ${readable} ${writable}; do cat $d/file; echo > $d/new; done; echo x > ${path}/own`;
     expect((await sh(line, { policy: { read: [readable], write: [writable] } })).stdout).toBe('23');
@@ -87,14 +88,14 @@ describe('a sandboxed command', () => {
   it('is refused, with what to do, where there is no sandbox', async () => {
     vi.resetModules();
     const { sh } = await (await import('./harness.js')).project({});
-    stubEnv({ PATH: temporaryFolder() });
+    stubEnv({ PATH: tempFolder() });
     await expect(sh('true')).rejects.toThrow(/bwrap is not installed.*Install bubblewrap.*--no-sandbox/);
   });
 });
 
 describe.each([true, false])('a command (sandbox: %s)', (sandbox) => {
   it('tests the edited code of a monorepo, with packages hoisted above the workspace', async () => {
-    const top = write(temporaryFolder(), { 'node_modules/hoisted/index.js': 'module.exports = "hoisted"' });
+    const top = write(tempFolder(), { 'node_modules/hoisted/index.js': 'module.exports = "hoisted"' });
     const path = join(top, 'repo');
     const files = {
       'packages/a/index.js': 'module.exports = "old"',
@@ -112,7 +113,7 @@ describe.each([true, false])('a command (sandbox: %s)', (sandbox) => {
 
   it('ends with all that it started, on abort and on its own exit', async () => {
     const { sh, checkout } = await project({}, { sandbox });
-    const marker = temporaryFolder();
+    const marker = tempFolder();
     const start = `sh -c 'trap "" TERM; touch began; while :; do sleep 1; done' ${marker} & until [ -e began ]; do sleep 0.01; done`;
     const controller = new AbortController();
     const aborted = sh(`${start}; wait`, { signal: controller.signal });

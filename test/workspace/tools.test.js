@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { BUILT_IN_TOOLS } from '../../src/protocol/tool-names.ts';
-import { open, temporaryFolder } from '../tools/harness.js';
+import { tempFolder } from '../support/runtime.js';
+import { open } from '../tools/harness.js';
 import { CLOSED, project, read, write } from './harness.js';
 
 const NAMES = [...BUILT_IN_TOOLS].filter(([, { files }]) => files).map(([name]) => name);
@@ -34,7 +35,7 @@ it('has every file tool, each saying when to use it and when not to', async () =
 
 describe('paths', () => {
   it('reach nothing outside the copy, barred, shared or protected, by any spelling or link', async () => {
-    const outside = write(temporaryFolder(), { secret: 'marker', 'node_modules/secret': 'marker' });
+    const outside = write(tempFolder(), { secret: 'marker', 'node_modules/secret': 'marker' });
     const links = {
       out: { link: outside },
       up: { link: '../..' },

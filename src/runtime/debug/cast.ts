@@ -4,7 +4,7 @@ import { type SupervisorState, supervisorActor } from '../../actors/supervisor/m
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
-import { decodeToken, SUPERVISOR } from '../../protocol/subjects.ts';
+import { nameOfJournal, SUPERVISOR } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../tasks/arguments.ts';
@@ -37,7 +37,7 @@ export class Cast {
 }
 
 export function sceneOf({ journal, at, input, output, hold }: Placed): Scene {
-  return { actor: decodeToken(journal.slice(journal.indexOf('.') + 1)), at, input, output, ...(hold && { hold }) };
+  return { actor: nameOfJournal(journal), at, input, output, ...(hold && { hold }) };
 }
 
 /** All of a task's records, in the order in which they were stored. */

@@ -10,13 +10,14 @@ import type { Agent } from '../../actors/agent/state.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import { RefusedError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Loop } from '../loop/loop.ts';
 import { needsCompaction } from '../model/compact.ts';
 import { roomFor } from '../model/window.ts';
 import { redactor } from '../secrets.ts';
+import { checkLoop } from '../tasks/arguments.ts';
 import { Cast, type Scene } from './cast.ts';
 import { differenceOf } from './difference.ts';
 import type { TaskExport } from './export.ts';
@@ -156,7 +157,7 @@ function divergenceOf({ kind, what, recorded, now, at: exactly }: Finding, input
 }
 
 export async function replayRecord(loop: Loop, { outcome: { task_id }, records }: TaskExport): Promise<Replay> {
-  if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
+  checkLoop(loop);
   const { from, inputs } = underLoop(records, loop);
   if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);
   const [then, now, requests] = [new Cast(), new Cast(), new Requests(loop)];

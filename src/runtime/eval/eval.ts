@@ -6,6 +6,7 @@ import type { Status } from '../../protocol/outcome.ts';
 import type { Hosting } from '../host/hosting.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { EvalOptions } from '../runtime.ts';
+import { checkConcurrency } from '../tasks/arguments.ts';
 import { tell } from '../tasks/control.ts';
 import { newTaskId } from '../tasks/ids.ts';
 import { runTask } from '../tasks/run.ts';
@@ -105,8 +106,7 @@ async function runCase(hosting: Hosting, loop: Loop, task_id: string, given: Nam
 
 async function runCases(hosting: Hosting, loop: Loop, cases: NamedCase[], options: EvalOptions) {
   const { concurrency = CONCURRENCY, signal } = options;
-  if (!Number.isInteger(concurrency) || concurrency < 1)
-    throw new UsageError('The concurrency must be a whole number above 0.');
+  checkConcurrency(concurrency);
   const limit = pLimit(concurrency);
   const running = new Set<string>();
   const withdrawAll = () => Promise.allSettled([...running].map((task_id) => withdraw(hosting, task_id)));

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { statusOf } from '../../actors/supervisor/machine.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
@@ -12,7 +12,7 @@ import type { Core } from '../core.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { ServeOptions, Service } from '../runtime.ts';
 import { redactor } from '../secrets.ts';
-import { durationOf } from '../tasks/arguments.ts';
+import { checkConcurrency, checkLoop, durationOf } from '../tasks/arguments.ts';
 import { takeSubmission } from '../tasks/start.ts';
 import { Waiters } from '../tasks/wait.ts';
 import { Crew } from './crew.ts';
@@ -30,6 +30,8 @@ const SUPERVISOR_SLOTS = 200;
 const RUN_SLOTS = 20_000;
 /** The next `run` often follows at once. */
 const LINGER_MS = 500;
+/** The deliveries of another task's message at which `run` looks whether that task has ended. */
+const LEFT_OVER = { first: 4, every: 60 };
 
 const ACK: Settlement = { kind: 'ack' };
 const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlement => ({
@@ -65,7 +67,7 @@ export class Hosting {
 
   hosted(loop: Loop): Hosted {
     this.closing.throwIfAborted();
-    if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
+    checkLoop(loop);
     const hosted = this.#hosted.get(loop) ?? hostedOf(this.core, loop);
     this.#hosted.set(loop, hosted);
     return hosted;
@@ -80,8 +82,7 @@ export class Hosting {
   async serve(loop: Loop, { roles, concurrency = DEFAULT_CONCURRENCY }: ServeOptions): Promise<Service> {
     const hosted = this.hosted(loop);
     const served = rolesToServe(loop.definition, roles);
-    if (!Number.isInteger(concurrency) || concurrency < 1)
-      throw new UsageError('concurrency must be a whole number, 1 or more.');
+    checkConcurrency(concurrency);
     await requireSandbox(this.core, loop, served);
     const crew = new Crew(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
     const stop = ({ drain = DEFAULT_DRAIN } = {}) =>
@@ -199,7 +200,7 @@ export class Hosting {
 
   /** Where only `run` is used, nobody else would ever take the last messages of a task that has ended. */
   async #isLeftOver({ task_id }: Envelope, { count }: Delivery): Promise<boolean> {
-    if (count % 60 !== 4) return false;
+    if (count % LEFT_OVER.every !== LEFT_OVER.first) return false;
     const status = statusOf(await this.supervision.look(task_id));
     return status === undefined || hasEnded(status);
   }

@@ -8,7 +8,7 @@ import type { Trigger } from '../../protocol/work.ts';
 import { taskIndex } from '../blackboard/task-index.ts';
 import type { Core } from '../core.ts';
 import type { StatsOptions } from '../runtime.ts';
-import { durationOf } from '../tasks/arguments.ts';
+import { timeAgo } from '../tasks/arguments.ts';
 import { costReport } from '../views/cost.ts';
 import { isSupervisors, outcomeIn, readTask, type TaskRecord } from '../views/record.ts';
 import { type Figures, Tally } from './tally.ts';
@@ -126,8 +126,7 @@ class Survey {
 }
 
 export async function gatherStats(core: Core, { since, loop }: StatsOptions): Promise<Stats> {
-  const from = since === undefined ? 0 : Math.max(0, core.clock.now() - durationOf('since', since));
-  const query = { loop, since: new Date(from).toISOString(), limit: PAGE };
+  const query = { loop, since: since === undefined ? undefined : timeAgo(core.clock, since), limit: PAGE };
   const survey = new Survey();
   let after: string | undefined;
   do {

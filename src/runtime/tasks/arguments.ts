@@ -9,6 +9,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { isObject } from '../../protocol/json.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
+import type { Clock } from '../clock.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { TaskOptions } from '../runtime.ts';
 import { redactor } from '../secrets.ts';
@@ -19,6 +20,21 @@ export function durationOf(what: string, text: string): number {
   if (ms === undefined)
     throw new UsageError(`${what} must be a duration such as 500ms, 30s, 5m, 2h or 7d, not "${text}".`);
   return ms;
+}
+
+/** The time at which a `since` filter starts. */
+export function timeAgo(clock: Clock, since: string): string {
+  return new Date(Math.max(0, clock.now() - durationOf('since', since))).toISOString();
+}
+
+export function checkConcurrency(concurrency: number): void {
+  if (!Number.isInteger(concurrency) || concurrency < 1)
+    throw new UsageError('The concurrency must be a whole number above 0.');
+}
+
+/** The usual slip is a `loadLoop` that was not awaited. */
+export function checkLoop(loop: Loop): void {
+  if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
 }
 
 export function checked<T>(schema: z.ZodType<T>, value: unknown): T {

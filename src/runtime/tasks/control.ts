@@ -1,7 +1,7 @@
 /** What users tell a task's supervisor: answers, feedback, cancellations and raised limits. */
 import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
 import { type Answer, Feedback } from '../../protocol/control.ts';
-import type { Body } from '../../protocol/envelope.ts';
+import { type Body, describeIssues, PAYLOADS } from '../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { Hosting } from '../host/hosting.ts';
@@ -11,6 +11,13 @@ import { checked, checkId, noSuchTask } from './arguments.ts';
 import { fromUser } from './submit.ts';
 
 type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits'>;
+
+/** It goes into the journal as it is, where a record that cannot be read would be the end of the task. */
+function readable(control: Control): Control {
+  const { error } = PAYLOADS[control.type].safeParse(control.payload);
+  if (error) throw new UsageError(`Nothing was sent: ${describeIssues(error)}.`);
+  return control;
+}
 
 /**
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
@@ -23,7 +30,12 @@ export function tell(hosting: Hosting, id: string, write: (state: SupervisorStat
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
-    const message = fromUser(origin, `u${core.clock.unique().slice(-12)}`, hosting.redact(write(journal.state)), at);
+    const message = fromUser(
+      origin,
+      `u${core.clock.unique().slice(-12)}`,
+      hosting.redact(readable(write(journal.state))),
+      at,
+    );
     const objection = supervisorActor.objection(journal.state, { ...message, at });
     if (objection) throw new RefusedError(`${objection.reason}.`);
     await core.bus.send([

@@ -36,10 +36,6 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
     return source;
   }
 
-  async function changedFiles(from: Tree | undefined, to: Tree): Promise<string[]> {
-    return (await trees.compare(from, to)).changes.map(({ path }) => path.toWellFormed());
-  }
-
   return {
     snapshot: (config) => sourceOf(config).snapshot(),
     async checkout(tree, config) {
@@ -51,7 +47,9 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       return checkout;
     },
     merge: (base, others) => mergeTrees(merging, base, others),
-    changedFiles,
+    async changedFiles(from, to) {
+      return (await trees.compare(from, to)).changes.map(({ path }) => path.toWellFormed());
+    },
     async diff(from, to, { binary = false } = {}) {
       if (from === to) return Buffer.alloc(0);
       for (const side of await Promise.all([trees.compare(from, to), trees.compare(to, from)])) {
@@ -68,11 +66,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       return stdout;
     },
     apply: (from, to, folder) => applyChange(merging, from, to, resolve(folder)),
-    listFiles: (tree) => changedFiles(undefined, tree),
-    async readFile(tree, path) {
-      const entry = await trees.file(tree, path);
-      return entry && objects.read('blob', entry.hash);
-    },
+
     async blobsOf(all) {
       const hashes = new Set<string>();
       let previous: Tree | undefined;

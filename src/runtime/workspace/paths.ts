@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { lstatSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
+import { hasCode } from '../system-errors.ts';
 
 const ESCAPE = 0xdc00;
 
@@ -46,10 +47,6 @@ export function realPath(path: string): string {
   } catch {
     return join(realPath(dirname(path)), basename(path));
   }
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }
 
 /** What is at the path itself. A link is not followed. */

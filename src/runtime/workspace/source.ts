@@ -2,10 +2,11 @@
 import pLimit from 'p-limit';
 import { UsageError } from '../../protocol/errors.ts';
 import { messageOf } from '../../protocol/text.ts';
+import { hasCode } from '../system-errors.ts';
 import { StatCache } from './disk.ts';
 import { Ignores, type OuterRules, outerRulesOf, trackedDespiteRules } from './ignores.ts';
 import { pace } from './pace.ts';
-import { hasCode, parentsOf, statOf } from './paths.ts';
+import { parentsOf, statOf } from './paths.ts';
 import type { Rules } from './rules.ts';
 import { limiter, scan } from './scan.ts';
 import { findShared } from './shared.ts';

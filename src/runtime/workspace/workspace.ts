@@ -73,8 +73,7 @@ export interface Workspaces {
    * time. Rejects with a `RefusedError` on a conflict.
    */
   apply(from: Tree, to: Tree, folder: string): Promise<string[]>;
-  listFiles(tree: Tree): Promise<string[]>;
-  readFile(tree: Tree, path: string): Promise<Buffer | undefined>;
+
   /** The hashes of the bus's blobs that hold these trees. */
   blobsOf(trees: Tree[]): Promise<Set<string>>;
   /** Deletes this machine's copies of the blobs last stored before `before` that are not in `keep`. */

@@ -4,12 +4,10 @@
  */
 import { rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import { hasCode } from '../../system-errors.ts';
 
 /** Passing through takes a millisecond, so whoever has stood in the doorway this long was killed there. */
 const STALE_MS = 1000;
-
-const Occupied = z.object({ code: z.literal('EEXIST') });
 
 export function throughDoorway<T>(folder: string, action: () => T): T {
   const marker = join(folder, 'doorway');
@@ -19,7 +17,7 @@ export function throughDoorway<T>(folder: string, action: () => T): T {
       break;
     } catch (error) {
       // A folder that is gone or cannot be written must not keep a store from closing.
-      if (!Occupied.safeParse(error).success) return action();
+      if (!hasCode(error, 'EEXIST')) return action();
     }
     const since = statSync(marker, { throwIfNoEntry: false })?.mtimeMs;
     if (since !== undefined && Math.abs(Date.now() - since) > STALE_MS) rmSync(marker, { force: true });

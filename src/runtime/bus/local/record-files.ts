@@ -6,9 +6,9 @@ import { createHash } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
-import { isObject } from '../../../protocol/json.ts';
 import type { JournalId } from '../../../protocol/subjects.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { unlessMissing } from '../../system-errors.ts';
 import type { Position } from '../bus.ts';
 
 export class RecordFiles {
@@ -35,27 +35,20 @@ export class RecordFiles {
 
   /** Undefined if it has just been erased. */
   read(journal: JournalId, position: Position): string | undefined {
-    return ifPresent(() => readFileSync(join(this.#folder(journal), String(position)), 'utf8'));
+    return unlessMissing(() => readFileSync(join(this.#folder(journal), String(position)), 'utf8'));
   }
 
   /** Deletes the journal's other files, among them those of commits that were never made. */
   keepOnly(journal: JournalId, isKept: (position: Position) => boolean): void {
     const folder = this.#folder(journal);
-    const doomed = ifPresent(() => readdirSync(folder))?.filter((name) => /^\d+$/.test(name) && !isKept(Number(name)));
+    const doomed = unlessMissing(() => readdirSync(folder))?.filter(
+      (name) => /^\d+$/.test(name) && !isKept(Number(name)),
+    );
     for (const name of doomed ?? []) rmSync(join(folder, name));
   }
 
   #folder(journal: JournalId): string {
     return join(this.#root, createHash('sha256').update(journal).digest('hex').slice(0, 32));
-  }
-}
-
-function ifPresent<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (isObject(error) && error.code === 'ENOENT') return undefined;
-    throw error;
   }
 }
 

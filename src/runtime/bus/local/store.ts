@@ -11,8 +11,6 @@ import { throughDoorway } from './doorway.ts';
 export interface StoreOptions {
   /** The version of the caller's layout. A store with a later one is refused. */
   format: number;
-  /** False for a cache: its commits survive a crash of the process, but the machine's may damage it. Default true. */
-  flush?: boolean;
 }
 
 export interface Store {
@@ -42,7 +40,7 @@ function closeAll(): void {
   for (const store of opened) void store.close();
 }
 
-export function openStore(folder: string, { format, flush = true }: StoreOptions): Store {
+export function openStore(folder: string, { format }: StoreOptions): Store {
   const explained = <T>(action: () => T): T => {
     try {
       return action();
@@ -64,7 +62,7 @@ export function openStore(folder: string, { format, flush = true }: StoreOptions
   const gate = explained(() => throughDoorway(folder, () => environment('gate.mdb', { noSync: true })));
   const locked = <T>(action: () => T): T => explained(() => gate.transactionSync(() => ({ result: action() })).result);
   const presence = gate.useReadTransaction();
-  const root = locked(() => environment('store.mdb', { mapSize: MAP_BYTES, noSync: !flush }));
+  const root = locked(() => environment('store.mdb', { mapSize: MAP_BYTES, noSync: false }));
 
   const store: Store = {
     table: (name, encoding = 'msgpack') => locked(() => root.openDB({ name, encoding })),

@@ -34,7 +34,7 @@ export class Forbidden extends RefusedError {
 }
 
 /** JetStream understood the request and said no. */
-export class Declined extends RefusedError {
+class Declined extends RefusedError {
   readonly code: number;
 
   constructor(subject: string, code: number, description: string) {

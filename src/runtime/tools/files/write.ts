@@ -2,7 +2,8 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
-import { hasCode, statOf } from '../../workspace/paths.ts';
+import { hasCode } from '../../system-errors.ts';
+import { statOf } from '../../workspace/paths.ts';
 import { type BuiltIn, failed, succeeded } from '../tool.ts';
 import { FilePath, missing, openText } from './open-file.ts';
 

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { buffer, text } from 'node:stream/consumers';
 import { RefusedError } from '../../../protocol/errors.ts';
-import { hasCode } from '../paths.ts';
+import { hasCode } from '../../system-errors.ts';
 
 export interface GitExit {
   code: number | null;

@@ -13,8 +13,8 @@ import { BOUNDS } from '../../../protocol/bounds.ts';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { clip } from '../../../protocol/text.ts';
 import type { Bus } from '../../bus/bus.ts';
+import { unlessMissing } from '../../system-errors.ts';
 import { pace } from '../pace.ts';
-import { hasCode } from '../paths.ts';
 import { type GitExit, git } from './git.ts';
 
 export type Blobs = Pick<Bus, 'putBlob' | 'getBlob'>;
@@ -46,15 +46,6 @@ async function verified(hash: string, packed: Uint8Array): Promise<Buffer | unde
     return createHash('sha1').update(raw).digest('hex') === hash ? raw : undefined;
   } catch {
     return undefined;
-  }
-}
-
-function unlessMissing<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (hasCode(error, 'ENOENT')) return undefined;
-    throw error;
   }
 }
 
