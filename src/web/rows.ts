@@ -4,7 +4,7 @@ import { Judgement, Review } from '../protocol/answers.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';
 import type { Action } from '../protocol/steps.ts';
-import { decodeToken, USER } from '../protocol/subjects.ts';
+import { nameOfJournal, USER } from '../protocol/subjects.ts';
 import { asText } from '../protocol/text.ts';
 import { gistOf } from '../runtime/views/gist.ts';
 import { newMessagesIn, type Placed } from '../runtime/views/record.ts';
@@ -169,7 +169,7 @@ export function rowMaker(): (record: Placed) => Row[] {
         depends_on,
         title: oneLine(title),
         text: oneLine(text),
-        journal: decodeToken(record.journal.slice(record.journal.indexOf('.') + 1)),
+        journal: nameOfJournal(record.journal),
         position: record.position,
         assignment: message.assignment_id,
         step: message.step,

@@ -92,6 +92,16 @@ async function respond(request: IncomingMessage, response: ServerResponse, backe
   reply(response, 200, 'text/html', await readFile(new URL('index.html', BUILT)));
 }
 
+function statusOf(error: unknown): number {
+  if (error instanceof UsageError) return 400;
+  return error instanceof RefusedError ? 409 : 500;
+}
+
+function hostInUrl(host: string): string {
+  if (host === '0.0.0.0' || host === '::') return 'localhost';
+  return isIPv6(host) ? `[${host}]` : host;
+}
+
 export async function servePage(options: PageOptions): Promise<Page> {
   const { core, runtime, source, by, host = '127.0.0.1', port, token } = options;
   if (!isLoopback(host) && token === undefined) {
@@ -103,7 +113,7 @@ export async function servePage(options: PageOptions): Promise<Page> {
   const server = createServer((request, response) => {
     for (const [name, value] of Object.entries(SAFETY_HEADERS)) response.setHeader(name, value);
     respond(request, response, backend, token).catch((error) => {
-      const status = error instanceof UsageError ? 400 : error instanceof RefusedError ? 409 : 500;
+      const status = statusOf(error);
       if (status === 500 && server.listening) core.log.error({ err: error }, 'the page could not be served');
       refuse(response, status, messageOf(error));
     });
@@ -116,9 +126,9 @@ export async function servePage(options: PageOptions): Promise<Page> {
       throw new RefusedError(`The page cannot listen there (${messageOf(error)}). Choose another port or host.`);
     });
   const bound = server.address();
-  const name = host === '0.0.0.0' || host === '::' ? 'localhost' : isIPv6(host) ? `[${host}]` : host;
+
   return {
-    url: `http://${name}:${typeof bound === 'object' ? bound?.port : port}/`,
+    url: `http://${hostInUrl(host)}:${typeof bound === 'object' ? bound?.port : port}/`,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

@@ -6,6 +6,7 @@ import { defaultResource, resourceFromAttributes } from '@opentelemetry/resource
 import { BatchSpanProcessor, type SpanExporter, TracerProvider } from '@opentelemetry/sdk-trace';
 import type { Logger } from 'pino';
 import { messageOf } from '../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../clock.ts';
 import { otlpSetting, type Telemetry, type Variables } from './open.ts';
 import { type Span, spansOf } from './spans.ts';
 
@@ -56,7 +57,7 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
   }
 
   const asked = Number(otlpSetting(env, 'TIMEOUT'));
-  const timeoutMs = asked > 0 && asked < 2 ** 31 ? asked : TIMEOUT_MS;
+  const timeoutMs = asked > 0 && asked <= LONGEST_TIMER_MS ? asked : TIMEOUT_MS;
   const otlp = await exporterOf(env, timeoutMs);
   if (typeof otlp === 'string') return void warn(otlp);
   const exporter: SpanExporter = {

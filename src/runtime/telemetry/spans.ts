@@ -10,6 +10,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Usage } from '../../protocol/usage.ts';
+import type { Result } from '../../protocol/work.ts';
 import type { ActorState } from './open.ts';
 
 export interface Span {
@@ -59,8 +60,8 @@ function describeStep({ type, payload }: Envelope, agent: Agent): Description | 
         'loopwright.model.alias': payload.model,
         ...usageOf(payload.usage),
       };
-      const isInvalid = type === 'action' && payload.action === 'invalid';
-      const error = type === 'failure' ? payload.kind : isInvalid ? 'invalid_reply' : undefined;
+      const misreply = type === 'action' && payload.action === 'invalid' ? 'invalid_reply' : undefined;
+      const error = type === 'failure' ? payload.kind : misreply;
       return { ...operation('chat', model, attributes), isRemote: true, error };
     }
     case 'observation': {
@@ -71,7 +72,8 @@ function describeStep({ type, payload }: Envelope, agent: Agent): Description | 
         'loopwright.tool.cached': payload.cached,
         'loopwright.tool.mocked': payload.mocked,
       };
-      const error = payload.timed_out ? 'timeout' : payload.status === 'error' ? 'tool_error' : undefined;
+      const failure = payload.status === 'error' ? 'tool_error' : undefined;
+      const error = payload.timed_out ? 'timeout' : failure;
       return { ...operation('execute_tool', tool, attributes), error };
     }
     case 'check':
@@ -118,6 +120,11 @@ function learnt(task: Task, before: Task): Open[] {
   return role ? ended.map((id) => ({ id, role, since: before.at })) : [];
 }
 
+function errorOf(result: Result | undefined, isRevoked: boolean): string | undefined {
+  if (result) return result.error == null ? undefined : 'role_error';
+  return isRevoked ? 'revoked' : 'stopped';
+}
+
 /** The supervisor makes these, since only it sees the end of an external role's work, or of one that it revokes. */
 function assignmentSpans({ input, output, at }: JournalRecord, task: Task, before: Task): Span[] {
   const stillOpen = new Set(openIn(task).map(({ id }) => id));
@@ -133,7 +140,7 @@ function assignmentSpans({ input, output, at }: JournalRecord, task: Task, befor
         // Our own workers' tokens are on their chat spans, and would be counted twice.
         ...(isRemote && usageOf(result?.usage)),
       };
-      const error = result?.error != null ? 'role_error' : result ? undefined : isRevoked ? 'revoked' : 'stopped';
+      const error = errorOf(result, isRevoked);
       const described = operation('invoke_agent', role.name, attributes);
       return { ...described, id, parent: ROOT, start: since, end: at, isRemote, error };
     },

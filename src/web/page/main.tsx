@@ -74,13 +74,9 @@ function App() {
         </button>
         <ThemeSwitch />
       </header>
-      {task !== undefined ? (
-        <TaskPage key={task} id={task} query={address.searchParams} />
-      ) : isInbox ? (
-        <Inbox tasks={inbox.value} />
-      ) : (
-        <TaskList query={address.searchParams} open={open} />
-      )}
+      {task !== undefined && <TaskPage key={task} id={task} query={address.searchParams} />}
+      {isInbox && <Inbox tasks={inbox.value} />}
+      {task === undefined && !isInbox && <TaskList query={address.searchParams} open={open} />}
       {helping && (
         <Dialog title="Keyboard shortcuts" onClose={() => setHelping(false)}>
           <dl class="fields">

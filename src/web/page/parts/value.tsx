@@ -22,11 +22,10 @@ const More = ({ what, onClick }: { what: string; onClick(): void }) => (
 export function Text({ text, prose = false }: { text: string; prose?: boolean }) {
   const [whole, setWhole] = useState(false);
   const isCut = !whole && text.length > FIRST_CHARS;
+  const layout = text.includes('\n') ? 'block' : '';
   return (
     <>
-      <pre class={prose ? 'prose' : text.includes('\n') ? 'block' : ''}>
-        {visible(isCut ? text.slice(0, FIRST_CHARS) : text)}
-      </pre>
+      <pre class={prose ? 'prose' : layout}>{visible(isCut ? text.slice(0, FIRST_CHARS) : text)}</pre>
       {isCut && <More what={`${count(text.length)} characters`} onClick={() => setWhole(true)} />}
     </>
   );

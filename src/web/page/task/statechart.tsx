@@ -1,6 +1,6 @@
 /** The loop's statechart, with the path that the task has taken and the state that it is in. */
 import { useMemo, useState } from 'preact/hooks';
-import type { Row } from '../../api.ts';
+import type { Row, State, Tone } from '../../api.ts';
 import { amend, taskHref } from '../address.ts';
 import { count } from '../figures.ts';
 import { colourOf } from '../parts/labels.tsx';
@@ -12,6 +12,12 @@ const LATEST_MOVES = 200;
 type Move = NonNullable<Row['move']> & { row: Row };
 
 const movesIn = (rows: Row[]): Move[] => rows.flatMap((row) => (row.move ? { ...row.move, row } : []));
+
+/** Of a state in which no role works. */
+function toneOf(name: string, kind: State['kind']): Tone {
+  if (kind === 'ask') return 'question';
+  return name === 'done' ? 'pass' : 'failure';
+}
 
 /** With a message chosen, it shows the task as it was then. */
 export function Statechart({ head, rows, lanes, chosen, compact = false }: TaskView & { compact?: boolean }) {
@@ -51,7 +57,8 @@ export function Statechart({ head, rows, lanes, chosen, compact = false }: TaskV
       </defs>
       {arrows.map(({ from, to, label, path, x, y }) => {
         const times = moves.filter((move) => move.from === from && move.to === to).length;
-        const kind = last?.from === from && last.to === to ? 'latest' : times > 0 ? 'taken' : 'idle';
+        const use = times > 0 ? 'taken' : 'idle';
+        const kind = last?.from === from && last.to === to ? 'latest' : use;
         return (
           <g key={JSON.stringify([from, to])} class={`edge ${kind}`}>
             <path d={path} marker-end={`url(#tip-${kind})`} />
@@ -65,20 +72,11 @@ export function Statechart({ head, rows, lanes, chosen, compact = false }: TaskV
         );
       })}
       {boxes.map(({ name, text, kind, roles: [role], x, y, width, height }, index) => {
-        const standing = last?.to === name ? 'current' : moves.some(({ to }) => to === name) ? 'visited' : '';
-        const colour = role
-          ? colourOf(lanes, role)
-          : kind === 'ask'
-            ? 'question'
-            : name === 'done'
-              ? 'pass'
-              : 'failure';
+        const visited = moves.some(({ to }) => to === name) ? 'visited' : '';
+        const standing = last?.to === name ? 'current' : visited;
+        const colour = role ? colourOf(lanes, role) : `tone-${toneOf(name, kind)}`;
         return (
-          <g
-            key={name}
-            class={`state ${standing} ${role ? colour : `tone-${colour}`}`}
-            transform={`translate(${x - width / 2},${y})`}
-          >
+          <g key={name} class={`state ${standing} ${colour}`} transform={`translate(${x - width / 2},${y})`}>
             <title>{name}</title>
             {index === 0 && <path class="initial" d="M-18,0a3.500,3.500 0 1 0 0,-.01M-11,0H0" />}
             <rect y={-height / 2} width={width} height={height} rx={kind === 'end' ? height / 2 : 7} />

@@ -111,11 +111,15 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
                   ))}
                 </tbody>
               </table>
-            ) : query.size > 0 ? (
-              <p class="empty">No task{more && ` of the newest ${count(limit)}`} matches.</p>
             ) : (
               <p class="empty">
-                No tasks yet. Run <code>loopwright demo</code> on the same data folder or server, and watch it here.
+                {query.size > 0 ? (
+                  <>No task{more && ` of the newest ${count(limit)}`} matches.</>
+                ) : (
+                  <>
+                    No tasks yet. Run <code>loopwright demo</code> on the same data folder or server, and watch it here.
+                  </>
+                )}
               </p>
             )}
             {more && (
