@@ -3,6 +3,7 @@
 import { Console } from 'node:console';
 import { CommanderError } from 'commander';
 import { RefusedError, UsageError } from '../protocol/errors.ts';
+import { messageOf } from '../protocol/text.ts';
 import { EXIT, exit } from './exit.ts';
 import { runProgram } from './program.ts';
 import { stderr } from './terminal/streams.ts';
@@ -12,8 +13,8 @@ import { printable } from './terminal/text.ts';
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   const isExpected = error instanceof UsageError || error instanceof RefusedError;
-  const text = error instanceof Error ? (isExpected ? error.message : (error.stack ?? error.message)) : String(error);
-  stderr.line(stderr.colours.red(printable(text)));
+  const stack = error instanceof Error && !isExpected ? error.stack : undefined;
+  stderr.line(stderr.colours.red(printable(stack ?? messageOf(error))));
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }
 

@@ -53,6 +53,14 @@ export const ToolResult = z.object({
 });
 export type ToolResult = z.infer<typeof ToolResult>;
 
+export const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, error_message: null });
+
+export const failed = (message: string, data: unknown = null): ToolResult => ({
+  status: 'error',
+  data,
+  error_message: message,
+});
+
 export const Observation = ToolResult.extend({
   tool: z.string(),
   /** The call's position in its action. */

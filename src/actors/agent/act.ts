@@ -3,7 +3,7 @@
 import type { Answer } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
-import type { Call, Observation, ToolResult } from '../../protocol/steps.ts';
+import { type Call, failed, type Observation, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { lists } from '../../protocol/tool-names.ts';
 import { actsOutside } from './fork.ts';
 import { currentCall, observe, versionKey } from './observe.ts';
@@ -22,9 +22,6 @@ export const doubtId = (agent: Agent, doubts: number): string => `${callId(agent
 export function ask(agent: Agent, questions: Question[]): void {
   report(agent, (spent) => ({ type: 'wait', payload: { questions, ...spent } }));
 }
-
-const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, error_message: null });
-const failed = (error_message: string): ToolResult => ({ status: 'error', data: null, error_message });
 
 /** Gives the current call a result without running it. */
 export function settle(agent: Agent, given: ToolResult & Partial<Observation>, byPerson = false): void {

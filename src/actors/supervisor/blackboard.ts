@@ -1,6 +1,6 @@
 /** The blackboard's rules. The supervisor is its one writer, and applies roles' notes in journal order. */
 import { BOUNDS } from '../../protocol/bounds.ts';
-import type { ToolResult } from '../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { byteLength } from '../../protocol/text.ts';
 import type { Entry, Note } from '../../protocol/work.ts';
 import { emit, type Job, type Task } from './state.ts';
@@ -58,12 +58,12 @@ export function noteProblem(task: Task, note: Note, by: string, job: Job | undef
 
 export function applyNote(task: Task, note: Note, by: string, job: Job | undefined): ToolResult {
   const problem = noteProblem(task, note, by, job);
-  if (problem) return { status: 'error', data: null, error_message: problem };
+  if (problem) return failed(problem);
   const { key, value } = note;
   const version = write(
     task,
     { key, value, by, ...(note.append && { append: true }), ...(note.private && { owner: by }) },
     job,
   );
-  return { status: 'success', data: { key, version }, error_message: null };
+  return succeeded({ key, version });
 }

@@ -7,13 +7,14 @@ import type { Fork, Guard } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
+import { succeeded } from '../../protocol/steps.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import type { Core } from '../core.ts';
 import type { Hosted } from '../host/hosted.ts';
 import { Hosting } from '../host/hosting.ts';
 import { requireSandbox } from '../host/roster.ts';
-import type { Loop } from '../loop/loop.ts';
+import { type Loop, reachesOutside } from '../loop/loop.ts';
 import type { ForkOptions } from '../runtime.ts';
 import { checked, submissionOf } from '../tasks/arguments.ts';
 import { newTaskId } from '../tasks/ids.ts';
@@ -33,7 +34,7 @@ const taken = (id: string) =>
   new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
 
 function guardOf({ tools, roles }: Loop): Guard {
-  const outside = [...roles].filter(([, { command, sandbox }]) => command && (sandbox.network || sandbox.write.length));
+  const outside = [...roles].filter(([, { command, sandbox }]) => command && reachesOutside(sandbox));
   return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
 }
 
@@ -44,7 +45,7 @@ function pinOf(message: Envelope, data: unknown, { redactor }: Hosted): Cut['pin
     throw new UsageError(
       `A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`,
     );
-  const result = storable({ status: 'success', data, error_message: null }, redactor);
+  const result = storable(succeeded(data), redactor);
   if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
   return { data: result.data };
 }

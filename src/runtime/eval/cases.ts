@@ -6,9 +6,10 @@ import { UsageError } from '../../protocol/errors.ts';
 import { dotted, fit, sentence } from '../loop/faults.ts';
 import { asMeant, parseJsonLines } from '../loop/json-lines.ts';
 import type { Loop } from '../loop/loop.ts';
-import { type Path, type Place, placed, quote, refusal } from '../loop/problems.ts';
+import { type Path, type Place, placed, refusal } from '../loop/problems.ts';
 import { parseSource } from '../loop/source.ts';
 import { readText } from '../loop/text-file.ts';
+import { quote } from '../spelling.ts';
 import { submissionOf } from '../tasks/arguments.ts';
 import { Expectations } from './expectations.ts';
 

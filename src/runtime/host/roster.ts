@@ -1,11 +1,10 @@
-/** Which roles a process serves, from which mailboxes, and whether it can. */
-import { closest } from 'fastest-levenshtein';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core.ts';
 import type { Loop } from '../loop/loop.ts';
 import { obstacleTo } from '../model/endpoint/access.ts';
+import { suggest } from '../spelling.ts';
 
 const COMMAND_TOOLS = ['run_test', 'lint', 'run_command'];
 
@@ -18,7 +17,7 @@ export function rolesToServe({ roles }: Definition, wanted?: string[]): string[]
     throw new UsageError(
       isExternal
         ? `The role "${unknown}" is external: its own program serves it.`
-        : `The loop has no role "${unknown}". Did you mean "${closest(unknown, all)}"?`,
+        : `The loop has no role "${unknown}". ${suggest(unknown, all)}`,
     );
   }
   const analysts = roles

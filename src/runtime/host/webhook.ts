@@ -16,7 +16,8 @@ export interface Webhook {
   close(): Promise<void>;
 }
 
-export function openWebhook({ clock, log }: Core, { approvals, definition }: Loop): Webhook {
+export function openWebhook({ clock, log }: Core, loop: Loop): Webhook {
+  const { approvals, definition } = loop;
   const calls = new Set<Promise<void>>();
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);

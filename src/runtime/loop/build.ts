@@ -1,17 +1,19 @@
 /** The two halves that `loadLoop` and `defineLoop` share: from a value to a draft, and from a draft to a loop. */
 import { createHash } from 'node:crypto';
+import { inspect } from 'node:util';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { Definition } from '../../protocol/definition.ts';
 import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
 import { redactor } from '../secrets.ts';
+import { quote } from '../spelling.ts';
 import type { Draft } from './draft.ts';
 import { ambientSecrets, declaredSecrets, fillVariables } from './environment.ts';
 import { valueAt } from './faults.ts';
 import { readFlow } from './flow.ts';
 import type { Loop } from './loop.ts';
 import { readModels } from './models.ts';
-import { type Path, quote } from './problems.ts';
+import type { Path } from './problems.ts';
 import { analystOf, readRoles } from './roles.ts';
 import { copyTree, readShape } from './shape.ts';
 import { readApprovals, readMemory, readSearch, readServers, readWorkspace } from './surroundings.ts';
@@ -80,6 +82,14 @@ function checkNames(loop: string, roles: string[], { problems }: Draft): void {
   }
 }
 
+function publicPart(this: Loop) {
+  const { definition, file, task, warnings } = this;
+  return { definition, file, task, warnings };
+}
+
+/** A loop holds keys and the whole environment, which logging it must not show. */
+const PRINTING = { toJSON: publicPart, [inspect.custom]: publicPart };
+
 export function buildLoop(draft: Draft, defaultName: string): Loop {
   const { written, problems, file, folder, env } = draft;
   const name = written.name ?? defaultName;
@@ -131,5 +141,5 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
   const loop = { ...parts, secrets: [...new Set([...draft.secrets, ...declaredSecrets(parts)])].filter(Boolean) };
   if (problems.any) throw problems.toError(redactor(loop.secrets).text);
   advise(loop, draft);
-  return loop;
+  return Object.assign(loop, PRINTING);
 }

@@ -2,8 +2,9 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute } from 'node:path';
 import { isObject } from '../../protocol/json.ts';
+import { quote } from '../spelling.ts';
 import type { Loop } from './loop.ts';
-import { type Path, type Problems, quote } from './problems.ts';
+import type { Path, Problems } from './problems.ts';
 
 type Env = Loop['env'];
 

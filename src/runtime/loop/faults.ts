@@ -1,7 +1,8 @@
 /** Says in plain words where a value does not fit its zod schema. */
 import { z } from 'zod';
 import { isObject } from '../../protocol/json.ts';
-import { nearest, type Path, quote, suggest } from './problems.ts';
+import { nearest, quote, suggest } from '../spelling.ts';
+import type { Path } from './problems.ts';
 
 export interface Fault {
   path: Path;

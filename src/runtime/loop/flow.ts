@@ -1,8 +1,8 @@
 /** Reads the `loop` section into a flow with its defaults filled in, and checks that the roles can carry it out. */
 import type { Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import type { FileFlow } from '../../protocol/loop-file-flow.ts';
+import { quote } from '../spelling.ts';
 import { readMachine } from './machine.ts';
-import { quote } from './problems.ts';
 import { checkSource, readStage, type Team, takesStages } from './stages.ts';
 
 interface Shape {

@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import { Submission } from '../../protocol/control.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
+import { quote } from '../spelling.ts';
 import { dotted, fit, sentence } from './faults.ts';
-import { placed, quote, refusal } from './problems.ts';
+import { placed, refusal } from './problems.ts';
 import { decodeText } from './text-file.ts';
 
 interface Entry {

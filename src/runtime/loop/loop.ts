@@ -36,6 +36,9 @@ export interface SandboxPolicy {
   write: string[];
 }
 
+/** Whether a command can do something that rolling back the task's files would not undo. */
+export const reachesOutside = ({ network, write }: SandboxPolicy): boolean => network || write.length > 0;
+
 export interface WorkspaceConfig {
   /** Absolute. */
   path: string;
@@ -68,14 +71,22 @@ export interface LocalRole {
 export type McpServer =
   { command: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
 
+/** What `loadLoop` and `defineLoop` give, and the runtime's methods take. Read it, and change nothing in it. */
 export interface Loop {
-  definition: Definition;
+  /** What a task is pinned to, as its journal has it. */
+  readonly definition: Definition;
   /** The loop file, if it came from one. */
-  file?: string;
+  readonly file?: string;
+  /** The goal when none is given. */
+  readonly task?: string;
+  /** Advice, as `check` prints it. */
+  readonly warnings: string[];
+}
+
+/** @internal The rest is the runtime's own, and is left out of the published types. */
+export interface Loop {
   /** What relative paths start from. */
   folder: string;
-  /** The goal when none is given. */
-  task?: string;
   /** The process's variables over those of `.env`. */
   env: Readonly<Record<string, string | undefined>>;
   /** Values that must never be stored, logged or sent to a model. */
@@ -98,6 +109,4 @@ export interface Loop {
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
-  /** Advice for `check`. */
-  warnings: string[];
 }

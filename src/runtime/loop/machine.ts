@@ -1,8 +1,9 @@
 /** Reads a user's own states, and checks that each can be reached and can lead to an end. */
 import type { Flow, MachineState } from '../../protocol/definition.ts';
 import type { FileState } from '../../protocol/loop-file-flow.ts';
+import { quote, suggest } from '../spelling.ts';
 import { reachable } from './graph.ts';
-import { type Path, quote, suggest } from './problems.ts';
+import type { Path } from './problems.ts';
 import { checkSource, readStage, type Team } from './stages.ts';
 
 const ENDS = ['done', 'failed'];

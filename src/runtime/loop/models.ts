@@ -1,10 +1,11 @@
 /** Resolves model aliases, and checks their fallbacks, escalations and prices. */
 import type { Definition, RoleSpec } from '../../protocol/definition.ts';
 import { FileModel } from '../../protocol/loop-file.ts';
+import { nearest, quote, suggest } from '../spelling.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop, ModelConfig } from './loop.ts';
-import { nearest, type Path, quote, suggest } from './problems.ts';
+import type { Path } from './problems.ts';
 
 const TIERS = ['large', 'medium', 'small'];
 const LINKS = ['fallback', 'escalate_to'] as const;

@@ -5,8 +5,8 @@ import Module from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { isObject } from '../../protocol/json.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
+import { quote, suggest } from '../spelling.ts';
 import { type Draft, pathFrom } from './draft.ts';
-import { quote, suggest } from './problems.ts';
 import { intake } from './user-code.ts';
 
 /** Built, since Node runs it. The path is the same from `src` and from `dist`. */

@@ -4,11 +4,12 @@ import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { Sandbox } from '../../protocol/loop-file-values.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
+import { nearest, quote, suggest } from '../spelling.ts';
 import { type Draft, pathFrom } from './draft.ts';
 import { readExamples } from './examples.ts';
 import type { Check, LocalRole, SandboxPolicy } from './loop.ts';
 import { checkAlias } from './models.ts';
-import { nearest, type Path, quote, suggest } from './problems.ts';
+import type { Path } from './problems.ts';
 import { readText } from './text-file.ts';
 import { checkRoleTools, ORCHESTRATOR_TOOLS } from './tool-lists.ts';
 import { schemaProblem } from './user-code.ts';
@@ -123,7 +124,15 @@ function readRole(role: FileRole, path: Path, draft: Draft): Role {
   const runs = runsOf(role, kind, checks, path, draft);
   return {
     spec: {
-      ...{ name, kind, runs, description, tools, output, handoff, checklist, spawn },
+      name,
+      kind,
+      runs,
+      description,
+      tools,
+      output,
+      handoff,
+      checklist,
+      spawn,
       model: runs === 'model' ? role.model : undefined,
       prompt: promptOf(role, path, draft),
       examples: readExamples(role.examples, [...path, 'examples'], problems),
@@ -198,7 +207,8 @@ export function analystOf(draft: Draft, has: { memory: boolean; workspace: boole
     return [];
   }
   const tools = [
-    ...['query_trace', 'summarize_log'],
+    'query_trace',
+    'summarize_log',
     ...(has.memory ? ['recall'] : []),
     ...(has.workspace ? ['read_file', 'run_command'] : []),
   ];

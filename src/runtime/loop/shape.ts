@@ -1,8 +1,9 @@
 /** Fits what was written to the loop file's schema, reading it as it was meant and reporting all that cannot be. */
 import { isObject } from '../../protocol/json.ts';
 import { IGNORED_KEY, KEY_HOMES, LoopFile } from '../../protocol/loop-file.ts';
+import { quote } from '../spelling.ts';
 import { dotted, type Fault, fit, sentence, valueAt } from './faults.ts';
-import { type Path, type Problems, quote } from './problems.ts';
+import type { Path, Problems } from './problems.ts';
 
 /** Each pass mends one level of the file, or one step of a value such as `tools: 7`. */
 const PASSES = 12;

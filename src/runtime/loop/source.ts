@@ -13,7 +13,8 @@ import {
   type YAMLError,
 } from 'yaml';
 import { messageOf } from '../../protocol/text.ts';
-import { type Path, type Place, placed, quote, refusal, suggest } from './problems.ts';
+import { quote, suggest } from '../spelling.ts';
+import { type Path, type Place, placed, refusal } from './problems.ts';
 
 export interface Source {
   value: unknown;

@@ -2,8 +2,9 @@
 import { locateList, type RoleSpec, type Stage } from '../../protocol/definition.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Step } from '../../protocol/loop-file-flow.ts';
+import { quote, suggest } from '../spelling.ts';
 import type { Draft } from './draft.ts';
-import { type Path, quote, suggest } from './problems.ts';
+import type { Path } from './problems.ts';
 import { aKind, findRole } from './roles.ts';
 
 export interface Team {

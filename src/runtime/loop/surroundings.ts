@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { isAbsolute, relative, sep } from 'node:path';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { byteLength } from '../../protocol/text.ts';
+import { quote } from '../spelling.ts';
 import { type Draft, pathFrom } from './draft.ts';
 import type { Loop, McpServer } from './loop.ts';
-import { quote } from './problems.ts';
 import type { Role } from './roles.ts';
 import { isKnownTool, traitsOf } from './tool-lists.ts';
 

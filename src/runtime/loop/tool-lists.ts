@@ -1,8 +1,9 @@
 /** Checks the lists of tools in a loop file: that each tool exists, and that its role may hold it. */
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { BUILT_IN_TOOLS, type BuiltInTraits } from '../../protocol/tool-names.ts';
+import { nearest, quote, suggest } from '../spelling.ts';
 import type { Draft } from './draft.ts';
-import { nearest, type Path, quote, suggest } from './problems.ts';
+import type { Path } from './problems.ts';
 
 export const ORCHESTRATOR_TOOLS = ['dispatch', 'query_state'];
 

@@ -6,12 +6,13 @@ import { Name, Span, Text } from '../../protocol/loop-file-values.ts';
 import { Effect } from '../../protocol/steps.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
+import { nearest, quote } from '../spelling.ts';
 import { parametersOf } from '../tools/parameters.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Code } from './draft.ts';
 import { dotted, fit, sentence } from './faults.ts';
 import type { FunctionRole } from './loop.ts';
-import { nearest, type Path, type Problems, quote } from './problems.ts';
+import type { Path, Problems } from './problems.ts';
 
 const Callable = z.custom((value) => typeof value === 'function', 'must be a function');
 

@@ -1,17 +1,22 @@
 /** Advice on a loop that is valid, but will probably not do what its author wants. */
 import { existsSync } from 'node:fs';
-import type { Definition, RoleSpec } from '../../protocol/definition.ts';
+import type { Definition, Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import { misfit } from '../../protocol/json-schema.ts';
+import { quote } from '../spelling.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop } from './loop.ts';
-import { quote } from './problems.ts';
 
 const MANY_ROLES = 5;
 const MANY_TOOLS = 7;
 
 const isDirected = ({ flow, roles }: Definition) =>
   flow.type === 'review' && roles.some(({ kind }) => kind === 'orchestrator');
+
+function stagesOf(flow: Flow): Stage[] {
+  if (flow.type === 'debate') return [];
+  return flow.type === 'machine' ? flow.states : flow.stages;
+}
 
 function rolesInUse(definition: Definition): Set<string> {
   const { flow, roles } = definition;
@@ -21,9 +26,9 @@ function rolesInUse(definition: Definition): Set<string> {
   if (isDirected(definition)) kinds.push('executor');
   if (flow.type === 'debate') kinds.push('executor', 'judge');
   if (picked) kinds.push('orchestrator');
-  const stages = flow.type === 'machine' ? flow.states : flow.type === 'debate' ? [] : flow.stages;
+
   const starts = [
-    ...stages.flatMap((stage) => stage.roles),
+    ...stagesOf(flow).flatMap((stage) => stage.roles),
     ...roles.flatMap(({ name, kind }) => (kinds.includes(kind) ? name : [])),
   ];
   return reachable(starts, (name) =>

@@ -1,7 +1,8 @@
 /** The `calculate` tool: a small parser of arithmetic. Nothing in an expression is ever run as code. */
 import { z } from 'zod';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import { type BuiltIn, failed, succeeded } from './tool.ts';
+import { failed, succeeded } from '../../protocol/steps.ts';
+import type { BuiltIn } from './tool.ts';
 
 type Operator = { binds: number; fromRight?: true; apply(a: number, b: number): number };
 

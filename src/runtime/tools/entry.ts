@@ -1,12 +1,12 @@
 /** The one form in which the toolbox holds a tool, and how users' and built-in tools are put into it. */
 import { parseDuration } from '../../protocol/duration.ts';
 import { isObject } from '../../protocol/json.ts';
-import type { Effect, ToolResult } from '../../protocol/steps.ts';
+import { type Effect, failed, type ToolResult } from '../../protocol/steps.ts';
 import type { LocalRole } from '../loop/loop.ts';
 import { type Parameters, parametersOf } from './parameters.ts';
 import { asResult } from './result.ts';
 import { exclusively, keepChanges } from './task-files.ts';
-import { type BuiltIn, type CallSite, failed, type Tool, type ToolContext } from './tool.ts';
+import type { BuiltIn, CallSite, Tool, ToolContext } from './tool.ts';
 
 /** What a result can depend on beside the arguments. */
 export type Fact = 'tree' | 'input' | 'taskId';

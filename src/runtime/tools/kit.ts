@@ -1,18 +1,17 @@
-/** The path of one call: vetted, looked up in the cache, run within limits, and made fit to store. */
-import { closest } from 'fastest-levenshtein';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { nestsDeeperThan } from '../../protocol/json.ts';
-import type { Call, Observation } from '../../protocol/steps.ts';
+import { type Call, failed, type Observation } from '../../protocol/steps.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { Redactor } from '../secrets.ts';
+import { nearest } from '../spelling.ts';
 import { needsApproval } from './approval.ts';
 import type { ResultCache } from './cache.ts';
 import type { Entry } from './entry.ts';
 import { limitOf } from './limit.ts';
 import { readArguments } from './parameters.ts';
 import { reasonOf, storable, storableMessage } from './result.ts';
-import { type CallSite, failed } from './tool.ts';
+import type { CallSite } from './tool.ts';
 import type { Kit } from './toolbox-contract.ts';
 
 export interface Shared {
@@ -26,7 +25,8 @@ type Seen = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
 function unknownTool(name: string, known: string[]): string {
   const shown = clip(name, 100);
   if (known.length === 0) return `There is no tool "${shown}", nor any other.`;
-  return `There is no tool "${shown}". Did you mean "${closest(shown, known)}"? The tools are: ${known.join(', ')}.`;
+  const near = nearest(shown, known);
+  return `There is no tool "${shown}".${near ? ` Did you mean "${near}"?` : ''} The tools are: ${known.join(', ')}.`;
 }
 
 const badArguments = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;

@@ -1,10 +1,10 @@
 /** Holds a call to its time limit and to cancellation, whether or not the tool heeds its signal. */
 import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../../protocol/duration.ts';
+import { failed } from '../../protocol/steps.ts';
 import { LONGEST_TIMER_MS } from '../clock.ts';
 import type { Entry, Limit } from './entry.ts';
 import { reasonOf } from './result.ts';
-import { failed } from './tool.ts';
 
 /** How long a stopped command gets to end, before the files that it was writing are rolled back. */
 const WIND_DOWN_MS = 3000;

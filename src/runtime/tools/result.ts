@@ -1,10 +1,9 @@
 /** Turns whatever a tool returns or throws into plain, well-formed JSON, free of secrets and within the size limit. */
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { isObject } from '../../protocol/json.ts';
-import type { ToolResult } from '../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Redactor } from '../secrets.ts';
-import { failed, succeeded } from './tool.ts';
 
 /** Room for the marker that a cut adds. */
 const MARKER_CHARS = 64;
@@ -20,7 +19,7 @@ function standIn(value: object): unknown {
   if (value instanceof Map) {
     return [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
   }
-  if (value instanceof ArrayBuffer) return { base64: Buffer.from(value).toString('base64') };
+  if (value instanceof ArrayBuffer) return standIn(new Uint8Array(value));
   if (value instanceof Uint8Array) return { base64: Buffer.from(value).toString('base64') };
   return 'toJSON' in value && typeof value.toJSON === 'function' ? value.toJSON() : value;
 }
@@ -42,21 +41,21 @@ class PlainCopy {
     if (this.#ancestors.size >= DEEPEST) return this.#marker('nested too deeply');
     this.#ancestors.add(value);
     this.#room -= 3;
-    const shown = standIn(value);
-    const copy = Array.isArray(shown)
-      ? this.#array(shown)
-      : isObject(shown)
-        ? this.#object(shown)
-        : this.#scalar(shown);
+    const copy = this.#contents(standIn(value));
     this.#ancestors.delete(value);
     return copy;
   }
 
+  #contents(value: unknown): unknown {
+    if (Array.isArray(value)) return this.#array(value);
+    return isObject(value) ? this.#object(value) : this.#scalar(value);
+  }
+
   #scalar(value: unknown): unknown {
     if (typeof value === 'string' || typeof value === 'bigint') return this.#text(String(value));
+    let plain: number | boolean | null = typeof value === 'boolean' ? value : null;
     // Adding zero turns -0 into the 0 that would be read back.
-    const plain =
-      typeof value === 'number' && Number.isFinite(value) ? value + 0 : typeof value === 'boolean' ? value : null;
+    if (typeof value === 'number' && Number.isFinite(value)) plain = value + 0;
     this.#room -= String(plain).length + 1;
     return plain;
   }

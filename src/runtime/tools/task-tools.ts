@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import { Dispatch } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
+import { succeeded } from '../../protocol/steps.ts';
 import { byteLength } from '../../protocol/text.ts';
-import { type BuiltIn, succeeded } from './tool.ts';
+import type { BuiltIn } from './tool.ts';
 
 const RECALLED = 5;
 

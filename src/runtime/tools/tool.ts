@@ -69,11 +69,3 @@ export interface BuiltIn<Args = unknown> {
   /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
   run?(args: Args, site: CallSite): Promise<ToolResult>;
 }
-
-export const succeeded = (data: unknown): ToolResult => ({ status: 'success', data, error_message: null });
-
-export const failed = (message: string, data: unknown = null): ToolResult => ({
-  status: 'error',
-  data,
-  error_message: message,
-});

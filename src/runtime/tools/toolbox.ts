@@ -1,10 +1,9 @@
-/** Finds the tools that an assignment lists, among the user's, the built-in ones and those of MCP servers. */
-import { closest } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { lists } from '../../protocol/tool-names.ts';
 import type { LocalRole, Loop, McpServer } from '../loop/loop.ts';
 import { redactor } from '../secrets.ts';
+import { suggest } from '../spelling.ts';
 import { BUILT_INS } from './built-ins.ts';
 import { ResultCache } from './cache.ts';
 import { builtInEntry, type Entry, userEntry } from './entry.ts';
@@ -30,9 +29,7 @@ function choose(offered: Entry[], name: string, onlyRead: boolean): Entry[] | Re
   const entry = offered.find((tool) => tool.name === name);
   if (!entry) {
     const names = offered.map((tool) => tool.name);
-    return mismatch(
-      `The MCP server has no tool "${name}".${names.length > 0 ? ` Did you mean "${closest(name, names)}"?` : ''}`,
-    );
+    return mismatch(`The MCP server has no tool "${name}". ${suggest(name, names)}`);
   }
   if (onlyRead && entry.effect !== 'read') {
     return mismatch(

@@ -97,11 +97,11 @@ function endingOf(situation: Situation, decision: Decision, by: Reflection['deci
   // Work beside it is revoked, and to carry that on would repeat it.
   const isAlone = job !== undefined && task.jobs.length === 1;
   if (reached && isAlone) return { ...stoppedBy(task, reached.limit, `${what}. ${reached.says}`), status, explained };
-  const why =
-    (reached && ` ${reached.says} (limits.${reached.limit}).`) ||
-    (incident.unanswered && ' Nobody answered in time (approvals.timeout).') ||
-    (by === 'human' && ' A person chose to stop.');
-  return { status, reason: `${what}.${why || ''}`, explained };
+  let why = '';
+  if (reached) why = ` ${reached.says} (limits.${reached.limit}).`;
+  else if (incident.unanswered) why = ' Nobody answered in time (approvals.timeout).';
+  else if (by === 'human') why = ' A person chose to stop.';
+  return { status, reason: `${what}.${why}`, explained };
 }
 
 const abort: Act = (situation, decision, by) => {

@@ -12,7 +12,7 @@ import type { Body } from '../../../protocol/envelope.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
 import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
-import type { FunctionRole, LocalRole } from '../../loop/loop.ts';
+import { type FunctionRole, type LocalRole, reachesOutside } from '../../loop/loop.ts';
 import { answerInText } from '../../model/reply/answer.ts';
 import type { Checkout } from '../../workspace/workspace.ts';
 import type { Desk } from '../desk.ts';
@@ -62,10 +62,9 @@ function schemaOf(answer: Conversation['answer']): JsonSchema | undefined {
 }
 
 export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRole, argv: string[]): Promise<Body> {
-  const reachesOutside = sandbox.network || sandbox.write.length > 0;
   const unknown = () =>
     desk.failure('unknown_outcome', 'Its command, which can act outside the task, was cut off midway.');
-  if (reachesOutside && agent.streaks.claims > 0) return unknown();
+  if (reachesOutside(sandbox) && agent.streaks.claims > 0) return unknown();
 
   const files = await desk.files(agent);
   const { brief, answer } = conversationOf(agent);
@@ -91,7 +90,7 @@ export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRol
     return answerWith(desk, agent, found && 'answer' in found ? found.answer : stdout.trimEnd(), files);
   }
   // A shell or the sandbox reports death by a signal as 128 plus its number.
-  if (reachesOutside && (code === null || code > 128)) return unknown();
+  if (reachesOutside(sandbox) && (code === null || code > 128)) return unknown();
   const said = desk.hosted.redactor.text(stderr.trim() || stdout.trim()).slice(-STDERR_CHARS);
   return desk.failure(
     'error',

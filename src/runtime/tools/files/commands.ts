@@ -1,9 +1,10 @@
 /** `run_test`, `lint` and `run_command`: shell commands in the sandbox. */
 import { z } from 'zod';
-import type { ToolResult } from '../../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../../protocol/steps.ts';
+import { reachesOutside } from '../../loop/loop.ts';
 import { fitsVariable } from '../../workspace/sandbox.ts';
 import { runShell } from '../../workspace/shell.ts';
-import { type BuiltIn, type CallSite, failed, succeeded } from '../tool.ts';
+import type { BuiltIn, CallSite } from '../tool.ts';
 
 async function observe(line: string, subject: string, site: CallSite): Promise<ToolResult> {
   const command = { policy: site.role.sandbox, env: site.loop.env, signal: site.signal };
@@ -53,7 +54,7 @@ export const runCommand: BuiltIn<z.infer<typeof CommandArgs>> = {
     'use a build in one command. Do not use it to start a server for later, for anything interactive, or to reach the network unless told that you can.',
   parameters: CommandArgs,
   // Confined to the task's files, all that a crashed command did is rolled back.
-  effect: ({ sandbox }) => (sandbox.network || sandbox.write.length > 0 ? 'external' : 'idempotent'),
+  effect: ({ sandbox }) => (reachesOutside(sandbox) ? 'external' : 'idempotent'),
   files: 'write',
   run: ({ command }, site) => observe(command, 'The command', site),
 };

@@ -2,8 +2,9 @@
 import { extname } from 'node:path';
 import type { SgNode } from '@ast-grep/napi';
 import { z } from 'zod';
+import { failed, succeeded } from '../../../protocol/steps.ts';
 import { clip, messageOf } from '../../../protocol/text.ts';
-import { type BuiltIn, failed, succeeded } from '../tool.ts';
+import type { BuiltIn } from '../tool.ts';
 import { FilePath, openText } from './open-file.ts';
 
 const LARGEST_BYTES = 2 * 1024 * 1024;

@@ -1,8 +1,9 @@
 /** `read_file` and `list_files`. */
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
+import { failed, succeeded } from '../../../protocol/steps.ts';
 import { child } from '../../workspace/paths.ts';
-import { type BuiltIn, failed, succeeded } from '../tool.ts';
+import type { BuiltIn } from '../tool.ts';
 import { FilePath, filesUnder, openText } from './open-file.ts';
 
 const MOST_LISTED = 1000;

@@ -4,9 +4,10 @@ import type * as Fs from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import picomatch from 'picomatch';
 import { z } from 'zod';
+import { failed, succeeded } from '../../../protocol/steps.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { onDisk } from '../../workspace/paths.ts';
-import { type BuiltIn, failed, succeeded } from '../tool.ts';
+import type { BuiltIn } from '../tool.ts';
 import { filesUnder } from './open-file.ts';
 
 const MOST_MATCHES = 200;

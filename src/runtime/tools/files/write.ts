@@ -2,9 +2,10 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
+import { failed, succeeded } from '../../../protocol/steps.ts';
 import { hasCode } from '../../system-errors.ts';
 import { statOf } from '../../workspace/paths.ts';
-import { type BuiltIn, failed, succeeded } from '../tool.ts';
+import type { BuiltIn } from '../tool.ts';
 import { FilePath, missing, openText } from './open-file.ts';
 
 /** Text is handled as a byte per character, so that an edit leaves all other bytes alone, in any encoding. */

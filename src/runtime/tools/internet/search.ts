@@ -2,9 +2,8 @@
 import { convert } from 'html-to-text';
 import { z } from 'zod';
 import { parseJson } from '../../../protocol/json.ts';
-import type { ToolResult } from '../../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../../protocol/steps.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { failed, succeeded } from '../tool.ts';
 import { readBody } from './body.ts';
 
 type Hit = { title: string; url: string; snippet: string };

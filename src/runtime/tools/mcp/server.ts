@@ -6,13 +6,12 @@ import {
   McpError,
   type Tool,
 } from '@modelcontextprotocol/sdk/types.js';
-import type { ToolResult } from '../../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../../protocol/steps.ts';
 import { LONGEST_TIMER_MS } from '../../clock.ts';
 import type { Entry } from '../entry.ts';
 import { limitOf, MAY_HAVE_HAPPENED } from '../limit.ts';
 import { type Parameters, parametersOf } from '../parameters.ts';
 import { reasonOf } from '../result.ts';
-import { failed, succeeded } from '../tool.ts';
 import { forgotSession, hasCode, type ServerSetup, Session } from './session.ts';
 
 function textOf(block: ContentBlock): string {
