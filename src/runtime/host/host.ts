@@ -33,6 +33,11 @@ export type Receipt =
   /** Another writer took over, with these records, and this result could not be stored. */
   | { kind: 'fenced'; lost: Body; records: JournalRecord[] };
 
+/** Why the message is a dead letter, if it is one. A stale message is dropped without a word. */
+export function refusalIn(receipt: Receipt): string | undefined {
+  return receipt.kind === 'refused' && !receipt.stale ? receipt.reason : undefined;
+}
+
 export class Host<State extends ActorState> {
   readonly #core: Core;
   readonly #journal: Journal<State>;

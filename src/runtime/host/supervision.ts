@@ -7,7 +7,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core.ts';
-import { Host, type Receipt } from './host.ts';
+import { Host, type Receipt, refusalIn } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import { isSameMessage, Journal } from './journal.ts';
 import { deadLetter, homeOf } from './mail.ts';
@@ -142,9 +142,7 @@ export class Supervision {
       if (missing.length > 0 && !isOver) continue;
       const receipt = missing.length === 0 ? await host.deliver(input, undefined) : undefined;
       if (journal.held.includes(input)) {
-        const why = receipt
-          ? receipt.kind === 'refused' && !receipt.stale && receipt.reason
-          : `its dependencies never came: ${missing.join(', ')}`;
+        const why = receipt ? refusalIn(receipt) : `its dependencies never came: ${missing.join(', ')}`;
         const entry = { input, at: this.#core.clock.now(), hold: 'expired' } as const;
         if (!(await host.append(entry, why ? [this.#dead(turn, input, why)] : []))) await journal.catchUp();
       }
@@ -154,9 +152,10 @@ export class Supervision {
 
   /** A message that was turned down goes to the dead letters, and on the record of a task that is still open. */
   async #report(turn: Turn, message: Envelope, receipt: Receipt): Promise<void> {
-    if (receipt.kind !== 'refused' || receipt.stale) return;
+    const reason = refusalIn(receipt);
+    if (reason === undefined) return;
     const { journal, host } = turn;
-    await this.#core.bus.send([this.#dead(turn, message, receipt.reason)]);
+    await this.#core.bus.send([this.#dead(turn, message, reason)]);
     while (isOpen(journal)) {
       const at = this.#core.clock.now();
       const { task_id, trace_id, from, type } = message;
@@ -171,7 +170,7 @@ export class Supervision {
         timestamp: timestamp(at),
         version: 1,
       } as const;
-      const payload = { reason: `A ${type} from ${from} was refused: ${receipt.reason}` };
+      const payload = { reason: `A ${type} from ${from} was refused: ${reason}` };
       const input: Envelope = {
         ...header,
         type: 'refusal',

@@ -11,7 +11,7 @@ import type { Settlement } from '../bus/bus.ts';
 import { sleep } from '../clock.ts';
 import type { Core } from '../core.ts';
 import { Desk } from './desk.ts';
-import { Host, type Receipt } from './host.ts';
+import { Host, type Receipt, refusalIn } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import { Journal } from './journal.ts';
 import { deadLetter, mailTo } from './mail.ts';
@@ -54,13 +54,14 @@ export class Workers {
       try {
         const receipt = await this.#work(journal, desk, message, claim, isPatient);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
-        if (receipt.kind === 'refused' && !receipt.stale) {
+        const reason = refusalIn(receipt);
+        if (reason !== undefined) {
           const letter = deadLetter(
             this.#core,
             hosted.redactor,
             mailboxSubject(mailbox),
             JSON.stringify(message),
-            receipt.reason,
+            reason,
           );
           await this.#core.bus.send([letter]);
         }
