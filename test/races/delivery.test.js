@@ -230,4 +230,22 @@ onBothBuses('a submission', (newWorld) => {
     await expect.poll(() => supervisor.bus.deadLetters()).toEqual([expect.stringContaining('was pruned')]);
     expect([writer.requests, await supervisor.list()]).toEqual([[], []]);
   });
+
+  it('that was pruned is not worked on again by an old copy of its assignment', async () => {
+    const world = newWorld();
+    const writer = script('written');
+    const loop = pipeline({ writer });
+    const first = await start(world);
+    await first.run(loop, { id: 't1' });
+    const [assignment] = await messagesOf(first, 't1', 'assignment');
+    await first.prune({ olderThan: '0s' });
+    await first.close();
+    const worker = await serving(world, loop, WORKER);
+    const mailbox = { kind: 'inbox', loop: loop.definition.name, role: 'writer' };
+    const data = JSON.stringify({ ...assignment, timestamp: '2026-01-01T00:00:00.000Z' });
+    await worker.bus.send([{ kind: 'mail', mailbox, data }]);
+
+    await expect.poll(() => worker.settlements).toEqual(['ack']);
+    expect(writer.requests).toHaveLength(1);
+  });
 });

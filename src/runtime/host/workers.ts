@@ -87,6 +87,9 @@ export class Workers {
     if (message.type === 'resume' && message.payload.answers && !(await this.#isSupervisors(message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
+    // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
+    const isOld = this.#core.clock.now() - Date.parse(message.timestamp) > desk.hosted.leaseMs;
+    if (isOld && (await this.#isPruned(message.task_id))) return { kind: 'duplicate' };
     const { name, redactor } = desk.hosted;
     let worked: Agent | undefined;
     const host = new Host(this.#core, journal, {
@@ -110,6 +113,11 @@ export class Workers {
     const receipt = await host.deliver(message, claim);
     if (receipt.kind === 'fenced' && worked) await this.#mailLate(desk.hosted, worked, receipt);
     return receipt;
+  }
+
+  async #isPruned(taskId: string): Promise<boolean> {
+    const [first] = await this.#core.bus.read(journals.of(taskId, SUPERVISOR), 0, 1);
+    return first !== undefined && parseRecord(first.journal, first.data).input.type === 'pruned';
   }
 
   /** An approval counts only if it is on the supervisor's record. */
