@@ -1,6 +1,6 @@
 /** Journals on NATS: one subject each in the log's stream, whose sequences are the positions. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { encodeToken, type JournalId, leavesNoTrace } from '../../../protocol/subjects.ts';
+import { encodeToken, type JournalId, journals, leavesNoTrace } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
 import { type Entry, scan } from './cursor.ts';
@@ -10,21 +10,22 @@ import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
 import { StreamInfo } from './streams.ts';
 import { referenceIn, type Values } from './values.ts';
+import { isAtLeast } from './version.ts';
 
 const RETRY_MS = 250;
-const TRIES_PER_COPY = 10;
 
 export class Journals {
   readonly #link: Link;
   readonly #names: Names;
   readonly #values: Values;
-  readonly #replicated: boolean;
+  /** A cluster before 2.12 may check a condition without regard to a plain write that is still in flight. */
+  readonly #plainWritesFence: boolean;
 
   constructor(link: Link, names: Names, values: Values, replicated: boolean) {
     this.#link = link;
     this.#names = names;
     this.#values = values;
-    this.#replicated = replicated;
+    this.#plainWritesFence = !replicated || isAtLeast(link.version, '2.12.0');
   }
 
   async append(journal: JournalId, data: string, after: Position): Promise<Position | 'conflict'> {
@@ -32,15 +33,11 @@ export class Journals {
     return append(this.#link, place, await this.#values.pack(data, place.subject), after);
   }
 
-  /** Adds a packed record whatever the head is, and so fences the writer of a task's journal. */
+  /** Adds a packed record whatever the head is, and so fences the journal's writer. The index has none. */
   async add(journal: JournalId, bytes: Uint8Array): Promise<void> {
     const place = this.#place(journal);
-    if (!this.#replicated || journal.startsWith('~')) return publish(this.#link, place.subject, bytes);
-    // A cluster may check a condition without regard to a plain write that is still in flight (seen on 2.15), so only
-    // a conditional write is sure to fence. A plain copy nearly always does, and stops a writer that keeps winning.
-    for (let tries = 1; (await append(this.#link, place, bytes, await this.head(journal))) === 'conflict'; tries++) {
-      if (tries % TRIES_PER_COPY === 0) await publish(this.#link, place.subject, bytes);
-    }
+    if (this.#plainWritesFence || journal === journals.index) return publish(this.#link, place.subject, bytes);
+    for (;;) if ((await append(this.#link, place, bytes, await this.head(journal))) !== 'conflict') return;
   }
 
   async head(journal: JournalId): Promise<Position> {
