@@ -1,6 +1,6 @@
 /** The statechart that the supervisor enforces: a task moves only by an event that this machine takes. */
 import { LRUCache } from 'lru-cache';
-import { createMachine, transition } from 'xstate';
+import { type AnyStateMachine, createMachine, transition } from 'xstate';
 import type { Definition } from '../../../protocol/definition.ts';
 import { decodeToken, encodeToken } from '../../../protocol/subjects.ts';
 import { type Node, nodesOf } from './nodes.ts';
@@ -9,6 +9,8 @@ export interface Chart {
   /** By name, the initial state first. */
   nodes: ReadonlyMap<string, Node>;
   initial: Node;
+  /** For tools that walk statecharts. */
+  machine: AnyStateMachine;
 
   /** Where the event leads from a state, or undefined if the move is illegal. */
   target(from: string, event: string): Node | undefined;
@@ -59,5 +61,5 @@ function compile(definition: Definition): Chart {
     known.set(move, node);
     return node;
   }
-  return { nodes, initial, target };
+  return { nodes, initial, machine, target };
 }

@@ -96,6 +96,18 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
     return UNLIMITED;
   }
 
+  const create = async (config: Config) => (await find(config)) ?? write('CREATE', config);
+
+  /** A cluster learns late that the log gave half of its limit back, and may then refuse one for the blobs. */
+  async function createBlobs(logBytes: number): Promise<void> {
+    try {
+      await create(logBytes === UNLIMITED ? blobs : { ...blobs, max_bytes: logBytes / 2 });
+    } catch (error) {
+      if (!(error instanceof StoreFull)) throw error;
+      await create(blobs);
+    }
+  }
+
   if (existing && !existing.config.subjects.some((subject) => subject.startsWith(names.subject('')))) {
     throw new RefusedError(`Stream ${log.name} holds subjects of another prefix. Choose another LOOP_PREFIX.`);
   }
@@ -105,8 +117,7 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   }
   try {
     const logBytes = existing ? UNLIMITED : await createLog();
-    const rest = [...others, { ...blobs, max_bytes: logBytes === UNLIMITED ? UNLIMITED : logBytes / 2 }];
-    await Promise.all(rest.map(async (config) => (await find(config)) ?? write('CREATE', config)));
+    await Promise.all([createBlobs(logBytes), ...others.map(create)]);
   } catch (cause) {
     if (!(cause instanceof Forbidden) || cause.subject.startsWith('$JS.API.STREAM.INFO.')) throw cause;
     throw new RefusedError(
