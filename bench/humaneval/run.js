@@ -118,7 +118,7 @@ console.log(`${process.env.LOOP_MODEL}, ${rows.length} tasks
 
 | | Pass the hidden tests | Model calls |
 |---|---|---|
-| One shot | ${sum('oneShot')} | ${rows.length} |
+| One shot: the first usable answer | ${sum('oneShot')} | |
 | Review loop, up to ${ROUNDS} rounds | ${sum('review')} | ${sum('calls')} |
 | Resampling | ${sum('resampling')} | ${sum('sampleCalls')} |
 
