@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { jetstream } from '@nats-io/jetstream';
+import { jetstream, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { loadLoop, openRuntime } from '../../dist/index.js';
 import { audit, readLog } from './audit.js';
@@ -41,6 +41,16 @@ async function answerQuestions(runtime, { entries }) {
     for (const { id } of questions)
       await runtime.answer(task_id, { question: id, ...(isPaid ? { text: 'charged' } : { reject: true }) });
   }
+}
+
+/** Tells a message that the server has lost from one that it holds and does not deliver. */
+async function describeMailboxes(client, { servers }, say) {
+  const { streams, consumers } = await jetstreamManager(client);
+  for (const stream of ['LOOP_INBOX', 'LOOP_SUBMIT']) {
+    say(`${stream} ${JSON.stringify((await streams.info(stream, { subjects_filter: '>' })).state)}`);
+    for await (const { config: _, ...consumer } of consumers.list(stream)) say(JSON.stringify(consumer));
+  }
+  for (const { log } of servers) say(log);
 }
 
 export async function runTrial({ replicas, tasks, faults, seed, say }) {
@@ -127,6 +137,7 @@ export async function runTrial({ replicas, tasks, faults, seed, say }) {
       say(`${order}: ${await runtime.show(order).then(({ status, reason }) => `${status}, ${reason}`, String)}`);
       say(log.flatMap(({ task_id, id, type }) => (task_id === order ? `${id} ${type}` : [])).join(', '));
     }
+    if (score.lost.length > 0) await describeMailboxes(client, network, say);
     return { ...score, tasks, struck, seconds, leaseMs, crashes: fleet.crashes, version: network.version };
   } finally {
     isOver = true;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -7,7 +7,7 @@ import { startServer } from '../../src/runtime/bus/nats/server.ts';
 import { isAtLeast } from '../../src/runtime/bus/nats/version.ts';
 import { CURRENT_SERVER, freePort, SYSTEM_SERVER, startNats } from '../support/nats.js';
 import { tempFolder } from '../support/runtime.js';
-import { client, count, follow, log, mail, serve, site, TIMERS, texts, timer } from './harness.js';
+import { client, count, follow, inbox, log, mail, serve, site, TIMERS, texts, timer } from './harness.js';
 
 async function ownServer(options) {
   const server = await startNats(options);
@@ -64,6 +64,36 @@ describe('an outage', () => {
       .poll(() => [texts(worker.got), texts(follower.got), texts(timers.got), heard])
       .toEqual([['during'], ['before', 'during'], ['due'], ['after']]);
     expect(timers.got[0].at).toBeGreaterThanOrEqual(at);
+  });
+
+  it('does not stall a mailbox whose consumer, after a crash, awaits messages that are gone', async () => {
+    const server = await ownServer();
+    const place = site(server.url);
+    const first = await place.open();
+    await first.send([
+      mail('keeps the queue from starting later', inbox('other')),
+      ...count(200).map((data) => mail(data)),
+    ]);
+    const held = await serve(first, { slots: 200, handle: () => new Promise(() => {}) });
+    await expect.poll(() => held.got).toHaveLength(200);
+    await first.close();
+    await server.kill('SIGTERM');
+    const path = readdirSync(server.folder, { recursive: true }).find((name) => name.endsWith('o.dat'));
+    const stale = readFileSync(join(server.folder, path));
+
+    await server.start();
+    const second = await place.open();
+    const taken = await serve(second, { slots: 200, leaseMs: 200 });
+    await expect.poll(() => new Set(texts(taken.got)).size).toBe(200);
+    await taken.stop();
+    await server.kill('SIGTERM');
+    writeFileSync(join(server.folder, path), stale);
+
+    await server.start();
+    const { got } = await serve(second, { leaseMs: 100 });
+    if (server.log.includes(' 2.9.10\n')) await expect.poll(() => server.log).toContain('looking up message');
+    await second.send([mail('new')]);
+    await expect.poll(() => texts(got)).toContain('new');
   });
 
   it('does not keep a bus from closing', async () => {

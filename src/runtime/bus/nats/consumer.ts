@@ -6,11 +6,12 @@ import { type Msg, nanos, type Subscription } from '@nats-io/transport-node';
 import type { ConsumeOptions, Consumer, Settlement } from '../bus.ts';
 import { Ending } from '../ending.ts';
 import { PULL_GRACE_MS, PULL_MS, receiptOf } from './cursor.ts';
-import { declare } from './durable.ts';
+import { declare, dropIfStalled } from './durable.ts';
 import { Outage, Unavailable } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Durable } from './names.ts';
 import type { Values } from './values.ts';
+import { isAtLeast } from './version.ts';
 
 /** When a timer is due, in epoch milliseconds. */
 export const DUE_HEADER = 'Loop-Due';
@@ -150,10 +151,19 @@ export class NatsConsumer implements Consumer {
       if (this.#pull.owed > 0) this.#pull.owed--;
       this.#take(message, message.reply);
     } else if (message.subject === this.#pull.reply) {
-      if (message.headers?.code === 408) this.#pull.owed = 0;
+      if (message.headers?.code === 408) this.#expired();
       else this.#doubt();
     }
     this.#fill();
+  }
+
+  #expired(): void {
+    this.#pull.owed = 0;
+    this.#fill();
+    if (this.#state !== 'serving' || isAtLeast(this.#link.version, '2.10.0')) return;
+    dropIfStalled(this.#link, this.#durable).catch((err) => {
+      this.#link.log.debug({ err, mailbox: this.#durable.name }, 'could not look for a stall');
+    });
   }
 
   #take(message: Msg, reply: string): void {

@@ -9,11 +9,16 @@ import type { Durable } from './names.ts';
 /** How long a holder is given to show a sign of life, and a puller to come back for more. */
 const HOLDER_MS = 4000;
 const PULLER_MS = 150;
+/** A sound server does not leave mail and an open pull side by side for this long. */
+const STALL_MS = 1000;
 
 const Info = z.object({
   config: z.looseObject({ ack_wait: z.number() }),
   num_waiting: z.number(),
   num_ack_pending: z.number(),
+  num_pending: z.number(),
+  created: z.string(),
+  delivered: z.object({ stream_seq: z.number() }),
 });
 
 const find = (link: Link, { stream, name }: Durable) =>
@@ -31,6 +36,28 @@ export async function declare(link: Link, durable: Durable, leaseMs: number): Pr
     // On nats-server 2.9, of two processes that make it at once, one is told that the subject is taken.
     if ((await find(link, durable))?.config.ack_wait !== ack_wait) throw error;
   });
+}
+
+/**
+ * After a crash, nats-server 2.9 can await acknowledgements of messages that it has already deleted. It then spends
+ * its turns failing to redeliver them, and delivers nothing new. A work queue keeps what is not acknowledged, so a
+ * consumer in that state is deleted, and its pullers make it again.
+ */
+export async function dropIfStalled(link: Link, durable: Durable): Promise<void> {
+  async function stuckAt(): Promise<string | undefined> {
+    const info = await find(link, durable);
+    return info && info.num_pending > 0 && info.num_waiting > 0
+      ? `${info.created} ${info.delivered.stream_seq}`
+      : undefined;
+  }
+  const first = await stuckAt();
+  if (first === undefined) return;
+  await sleep(STALL_MS, undefined, { ref: false });
+  if ((await stuckAt()) !== first) return;
+  link.log.warn({ mailbox: durable.name }, 'the server has stopped delivering; its consumer is made again');
+  await link
+    .api(`CONSUMER.DELETE.${durable.stream}.${durable.name}`, undefined, z.unknown())
+    .catch(ignoring(CODES.consumerNotFound));
 }
 
 /** The server counts a dead holder's messages as pending too, so only an acknowledgement shows that one lives. */
