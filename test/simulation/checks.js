@@ -151,7 +151,8 @@ const TASK_CHECKS = {
       const after = types.includes('revoke') ? types.slice(types.indexOf('revoke')) : [];
       if (after.some((type) => type !== 'revoke')) yield `${id} went on after it was revoked`;
       const isOpen = role.runs !== 'external' && ofType(messages, 'result', 'revoke').length === 0;
-      if (isOpen && outcome && outcome.status !== 'incomplete') yield `${id} is still open`;
+      const canCarryOn = outcome?.status === 'incomplete' || outcome?.reason?.endsWith('run the task again.');
+      if (isOpen && outcome && !canCarryOn) yield `${id} is still open`;
     }
   },
 

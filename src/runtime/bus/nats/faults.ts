@@ -10,6 +10,7 @@ export const CODES = {
   deleteFailed: 10057,
   streamExists: 10058,
   streamNotFound: 10059,
+  subjectsOverlap: 10065,
   wrongLastSequence: 10071,
 } as const;
 

@@ -75,7 +75,11 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   const replicas = existing?.config.num_replicas ?? wanted;
   const write = (verb: 'CREATE' | 'UPDATE', config: Config) => {
     const request = { storage: 'file', discard: 'new', num_replicas: replicas, ...config };
-    return link.api(`STREAM.${verb}.${config.name}`, request, StreamInfo).catch(ignoring(CODES.streamExists));
+    return link.api(`STREAM.${verb}.${config.name}`, request, StreamInfo).catch(async (error) => {
+      // When two processes make one stream at once, the server may tell the loser that its subjects overlap.
+      const isRace = verb === 'CREATE' && (await find(config)) !== undefined;
+      return ignoring(CODES.streamExists, ...(isRace ? [CODES.subjectsOverlap] : []))(error);
+    });
   };
 
   /** Gives the log half of the largest limit that the server takes, and resolves to what it got. */
