@@ -1,7 +1,9 @@
 /** How Loopwright bears size and time: `node --expose-gc scale.js TRIAL [local|nats]`. */
-import { execFileSync, fork } from 'node:child_process';
+import { execFileSync, fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { openRuntime } from '../../dist/index.js';
@@ -12,6 +14,7 @@ import { long, REVIEW } from './workload.js';
 
 const MB = 2 ** 20;
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const CLI = path('../../dist/cli/main.js');
 
 /** In MB. `own` leaves out mapped files, such as the local store, which the kernel can drop at any time. */
 function memory() {
@@ -58,8 +61,13 @@ const TRIALS = {
         taskOf(() => runtime.run(short, { id: `t${count++}` })),
         total - count,
       );
+    const anyTask = () => `t${Math.floor(Math.random() * count)}`;
     const reads = async () => ({
-      showMs: await medianOf(201, () => timed(() => runtime.show(`t${Math.floor(Math.random() * count)}`))),
+      showMs: await medianOf(201, () => timed(() => runtime.show(anyTask()))),
+      showAgainMs: await medianOf(201, async () => {
+        const { task_id } = await runtime.show(anyTask());
+        return timed(() => runtime.show(task_id));
+      }),
       listMs: await medianOf(51, () => timed(() => runtime.list({ limit: 50, after: `t${count - 1}` }))),
     });
     await fill(1000);
@@ -141,9 +149,40 @@ const TRIALS = {
     return { one, four, ratio: Number((four / one).toFixed(2)) };
   },
 
+  /** From starting `run` again, after it was killed in a model call, until the model is asked again. */
+  async resume(_, { data, nats }) {
+    const model = createServer().listen(0, '127.0.0.1');
+    await once(model, 'listening');
+    const file = join(data, 'loop.yaml');
+    writeFileSync(
+      file,
+      'name: resume\ntask: Write a draft\nroles: [{ name: writer, model: small }]\nloop: { type: pipeline }\n',
+    );
+    const env = {
+      LOOP_MODEL: 'silent',
+      OPENAI_API_KEY: 'none',
+      OPENAI_BASE_URL: `http://127.0.0.1:${model.address().port}`,
+      NATS_URL: nats,
+    };
+    async function runUntilAsked(id) {
+      const child = spawn(process.execPath, [CLI, 'run', file, '--id', id, '--data', data], {
+        env,
+        stdio: ['ignore', 'ignore', 'inherit'],
+      });
+      const ms = await timed(() => once(model, 'request'));
+      child.kill('SIGKILL');
+      await once(child, 'exit');
+      return ms;
+    }
+    let tasks = 0;
+    const resumeMs = await medianOf(5, () => runUntilAsked(`t${++tasks}`).then(() => runUntilAsked(`t${tasks}`)));
+    model.close();
+    return { resumeMs };
+  },
+
   async help() {
     const start = (...args) => medianOf(21, () => timed(() => execFileSync(process.execPath, args)));
-    return { nodeMs: await start('-e', ''), helpMs: await start(path('../../dist/cli/main.js'), '--help') };
+    return { nodeMs: await start('-e', ''), helpMs: await start(CLI, '--help') };
   },
 };
 

@@ -3,7 +3,10 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { z } from 'zod';
+import { openLink } from '../../src/runtime/bus/nats/link.ts';
 import { startServer } from '../../src/runtime/bus/nats/server.ts';
+import { readSettings } from '../../src/runtime/bus/nats/settings.ts';
 import { isAtLeast } from '../../src/runtime/bus/nats/version.ts';
 import { CURRENT_SERVER, freePort, SYSTEM_SERVER, startNats } from '../support/nats.js';
 import { tempFolder } from '../support/runtime.js';
@@ -156,6 +159,21 @@ describe('a full store', () => {
       expect(await bus.append('t.a1', 'x'.repeat(3_000_000), 0)).toBe(1);
     }
   });
+});
+
+it('keeps few requests open at a time, however many are made, and answers them all', async () => {
+  const link = await openLink(readSettings((await ownServer()).url, {}), log);
+  onTestFinished(() => link.close());
+  let most = 0;
+  await Promise.all(
+    count(3000).map(async () => {
+      await link.api('INFO', undefined, z.unknown());
+      const { outMsgs, inMsgs } = link.client.stats();
+      most = Math.max(most, outMsgs - inMsgs);
+    }),
+  );
+  expect(most).toBeGreaterThan(1);
+  expect(most).toBeLessThanOrEqual(256);
 });
 
 describe('connecting', () => {

@@ -17,6 +17,8 @@ import { isAtLeast } from './version.ts';
 export const DUE_HEADER = 'Loop-Due';
 
 const TICK_MS = 250;
+/** A pull for more would keep the process from its pings and leases while it takes them all in. */
+const LARGEST_PULL = 256;
 /** A longer wait is made in parts, since the server counts in 64 bits of nanoseconds. */
 const LONGEST_DELAY_MS = 30 * 24 * 3600 * 1000;
 
@@ -123,7 +125,7 @@ export class NatsConsumer implements Consumer {
   }
 
   #fill(): void {
-    const batch = this.#options.slots - this.#inHand.size;
+    const batch = Math.min(this.#options.slots - this.#inHand.size, LARGEST_PULL);
     if (this.#state !== 'serving' || this.#health !== 'sound' || this.#pull.owed > 0 || batch <= 0) return;
     this.#pull = { reply: `${this.#inbox}.${this.#pulls++}`, owed: batch, until: Date.now() + PULL_MS + PULL_GRACE_MS };
     this.#link.publish(this.#next, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);

@@ -15,6 +15,7 @@ import {
   type Payload,
   type Subscription,
 } from '@nats-io/transport-node';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
@@ -29,6 +30,11 @@ const SWEEP_MS = 500;
 const SWEEPS_TO_REPLY = 8;
 /** Well over a cluster's failover and a server's restart. */
 const PATIENCE_MS = 90_000;
+/**
+ * Further requests wait their turn. Otherwise a busy process has so many replies to read that it misses its pings and
+ * leases, and the retries that follow keep it busy for good.
+ */
+const OPEN_REQUESTS = 256;
 
 const Problem = z.object({ err_code: z.number().default(0), description: z.string().default('') });
 const Reply = z.looseObject({ error: Problem.optional() });
@@ -76,6 +82,7 @@ export class Link {
   readonly #prefix: string | undefined;
   readonly #replies: string;
   readonly #pending = new Map<string, Pending>();
+  readonly #window = pLimit(OPEN_REQUESTS);
   readonly #watchers = new Set<(fault: Error, subject?: string) => void>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
   /** Why no request can succeed any more. */
@@ -124,13 +131,7 @@ export class Link {
 
   /** One try at a request that JetStream answers. */
   async ask<T>(subject: string, data: Payload, answer: z.ZodType<T>, headers?: MsgHdrs): Promise<T> {
-    if (this.#broken) throw this.#broken;
-    if (!this.#connected) throw new Outage('not connected');
-    const reply = `${this.#replies}.${this.#count++}`;
-    this.client.publish(checkName(subject), data, { reply, headers });
-    const message = await new Promise<Msg>((resolve, reject) => {
-      this.#pending.set(reply, { subject, sweeps: 0, resolve, reject });
-    });
+    const message = await this.#window(() => this.#request(subject, data, headers));
     if (message.data.length === 0) throw new Outage(`nothing answers on ${subject}`);
     const body = Reply.parse(JSON.parse(textOf(message.data)));
     if (body.error) throw faultOf(subject, body.error);
@@ -180,6 +181,16 @@ export class Link {
     clearInterval(this.#sweeper);
     this.#fail(new Outage('the bus is closed'));
     await this.client.close();
+  }
+
+  #request(subject: string, data: Payload, headers?: MsgHdrs): Promise<Msg> {
+    if (this.#broken) throw this.#broken;
+    if (!this.#connected) throw new Outage('not connected');
+    const reply = `${this.#replies}.${this.#count++}`;
+    this.client.publish(checkName(subject), data, { reply, headers });
+    return new Promise((resolve, reject) => {
+      this.#pending.set(reply, { subject, sweeps: 0, resolve, reject });
+    });
   }
 
   async #briefly(action: () => Promise<void>): Promise<void> {
