@@ -159,13 +159,14 @@ const TRIALS = {
       'name: resume\ntask: Write a draft\nroles: [{ name: writer, model: small }]\nloop: { type: pipeline }\n',
     );
     const env = {
+      LOG_LEVEL: 'warn',
       LOOP_MODEL: 'silent',
       OPENAI_API_KEY: 'none',
       OPENAI_BASE_URL: `http://127.0.0.1:${model.address().port}`,
       NATS_URL: nats,
     };
     async function runUntilAsked(id) {
-      const child = spawn(process.execPath, [CLI, 'run', file, '--id', id, '--data', data], {
+      const child = spawn(process.execPath, [CLI, 'run', file, '--id', id, '--data', data, '--json'], {
         env,
         stdio: ['ignore', 'ignore', 'inherit'],
       });
