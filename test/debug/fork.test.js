@@ -29,6 +29,21 @@ onBothBuses('a fork', (newWorld) => {
     );
   });
 
+  it('can be repeated with its id, but never answers for another prompt, mock or breakpoint', async () => {
+    const runtime = await newWorld().open();
+    const { loop, model, look, send } = office();
+    await runtime.run(loop, { id: 't1' });
+    const options = { at: 'a1', id: 'f1' };
+    const fork = await runtime.fork(loop, 't1', options);
+    const changed = (keys) => runtime.fork(solo(model, [look, send], keys), 't1', options);
+
+    expect(await runtime.fork(loop, 't1', options)).toEqual(fork);
+    expect(await changed({ limits: { max_steps: 99 } })).toEqual(fork);
+    await expect(changed({ role: { prompt: 'Be brief.' } })).rejects.toThrow(/keeps the loop.*another id/);
+    await expect(runtime.fork(loop, 't1', { ...options, mocks: { look: 1 } })).rejects.toThrow('keeps the mocks');
+    await expect(runtime.fork(loop, 't1', { ...options, breaks: ['step'] })).rejects.toThrow('keeps the breakpoints');
+  });
+
   it('goes on from every message of a run, under the new prompt, and never repeats the side effect', async () => {
     const runtime = await newWorld().open();
     const { loop, look, send } = office({});

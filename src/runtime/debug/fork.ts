@@ -33,6 +33,24 @@ const Point = z.object({ at: z.string('a fork needs "at": the id of the last mes
 const taken = (id: string) =>
   new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
 
+/** What a person chose for a fork, less the limits: those can be raised to carry it on. */
+const termsOf = ({ definition, mocks = {}, breaks = [] }: Fork) => ({
+  loop: { ...definition, limits: undefined, hash: undefined },
+  mocks,
+  breakpoints: breaks.toSorted(),
+});
+
+/** The same call may be repeated. With other terms, the earlier fork's outcome would pass for their result. */
+function checkRepeat(id: string, earlier: Fork, now: Fork): void {
+  const before: Record<string, unknown> = termsOf(earlier);
+  const [changed] = Object.entries(termsOf(now)).find(([key, terms]) => !isSameJson(terms, before[key])) ?? [];
+  if (changed)
+    throw new UsageError(
+      `Task "${id}" is an earlier fork at this message, which keeps the ${changed} that it began with. ` +
+        'Use another id, or carry it on with "run".',
+    );
+}
+
 function guardOf({ tools, roles }: Loop): Guard {
   const outside = [...roles].filter(([, { command, sandbox }]) => command && reachesOutside(sandbox));
   return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
@@ -94,9 +112,9 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   const given = submissionOf(loop, { goal: start.goal, id: options.id, breaks: options.breaks, mocks: options.mocks });
 
   const task_id = given.id ?? newTaskId(core.clock);
-  const [first] = await readSupervisor(core.bus, task_id);
+  const stored = await readSupervisor(core.bus, task_id);
   if (task_id === id) throw taken(id);
-  const trace_id = first?.input.trace_id ?? core.clock.unique();
+  const trace_id = stored[0]?.input.trace_id ?? core.clock.unique();
   const cut = {
     from: id,
     at,
@@ -124,8 +142,13 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   if (misfit) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${misfit}.`);
 
   await copy(core, task_id, scenes);
-  const forks = scenes.filter(({ input }) => input.type === 'fork').length;
-  await goOn(hosting, hosted, cut, `f${forks + 1}`, payload);
+  const last = `f${scenes.filter(({ input }) => input.type === 'fork').length + 1}`;
+  const earlier = stored.find(({ input }) => input.id === last)?.input;
+  if (earlier?.type === 'fork') {
+    checkRepeat(task_id, earlier.payload, hosted.redactor.value(payload));
+    core.notify(`Task ${task_id} is already this fork, so nothing that it has done is done again.`);
+  }
+  await goOn(hosting, hosted, cut, last, payload);
   return task_id;
 }
 
