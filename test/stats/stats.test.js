@@ -46,6 +46,15 @@ onBothBuses('stats, with a scripted model', (newWorld) => {
     expect(stats.feedback).toMatchObject([{ task_id: 'bad', by: 'tester', text: 'Too short' }]);
   });
 
+  it('counts the time in the queue as elapsed', async () => {
+    const runtime = await newWorld().open();
+    const loop = echoLoop();
+    const { created_at } = await runtime.submit(loop, { id: 't1' });
+    await runtime.run(loop, { id: 't1' });
+    const [end] = await messagesOf(runtime, 't1', 'outcome');
+    expect((await runtime.stats()).total.mean.elapsed_ms).toBe(Date.parse(end.timestamp) - Date.parse(created_at));
+  });
+
   it('takes one loop or one period, and leaves forks out', async () => {
     const runtime = await newWorld().open();
     const loop = echoLoop();

@@ -58,7 +58,7 @@ class Survey {
   #feedback: Stats['feedback'] = [];
 
   add(outcome: Outcome, record: TaskRecord): void {
-    const { messages, start } = record;
+    const { messages } = record;
     const roles = new Map<string | undefined, string>();
     for (const message of messages) {
       if (message.type === 'assignment') roles.set(message.id, message.payload.role.name);
@@ -73,7 +73,7 @@ class Survey {
       outcome,
       usage,
       duration_ms,
-      elapsed_ms: start && end ? Math.max(0, Date.parse(end.timestamp) - Date.parse(start.timestamp)) : 0,
+      elapsed_ms: end ? Math.max(0, Date.parse(end.timestamp) - Date.parse(outcome.created_at)) : 0,
       reflections: messages.filter(({ type }) => type === 'reflection').length,
       feedback: messages.filter(({ type }) => type === 'feedback').length,
     };

@@ -19,7 +19,7 @@ export interface Figures {
 export interface Sample {
   outcome: Outcome;
   usage: Usage;
-  /** What its roles spent at work, and the time from its start to its end. */
+  /** What its roles spent at work, and the time from its creation to its end. */
   duration_ms: number;
   elapsed_ms: number;
   reflections: number;
