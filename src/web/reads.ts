@@ -6,7 +6,7 @@ import { type Outcome, Status } from '../protocol/outcome.ts';
 import { journals } from '../protocol/subjects.ts';
 import { checked, checkId } from '../runtime/tasks/arguments.ts';
 import { costReport } from '../runtime/views/cost.ts';
-import { newMessagesIn, placed, readTask, type TaskRecord } from '../runtime/views/record.ts';
+import { newMessagesIn, placed, readTask, sinceFork, type TaskRecord } from '../runtime/views/record.ts';
 import type { Costs, FileChange, Reads, TaskLine } from './api.ts';
 import type { Backend } from './backend.ts';
 import { oneLine, roundCounter } from './rows.ts';
@@ -36,8 +36,10 @@ function changesIn(patch: Buffer): FileChange[] {
 function costsOf(record: TaskRecord): Costs {
   const roundOf = roundCounter();
   const rounds = new Map<number, TaskRecord['messages']>();
+  const own = new Set(sinceFork(record.messages));
   for (const message of record.messages) {
     const round = roundOf(message);
+    if (!own.has(message)) continue;
     // Each round's report needs the definition, which is in the task's start.
     const messages = rounds.get(round) ?? (record.start ? [record.start] : []);
     rounds.set(round, messages);

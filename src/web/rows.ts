@@ -12,6 +12,9 @@ import type { Row } from './api.ts';
 
 const LINE_CHARS = 160;
 
+/** Results that no run of the tool gave here. */
+const STAND_INS = ['pinned', 'mocked', 'reused'] as const;
+
 type Look = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move'>>;
 
 export function oneLine(text: string): string {
@@ -75,7 +78,12 @@ function lookOf(message: Envelope): Look {
       return lookOfAction(payload);
     case 'observation': {
       const text = payload.error_message ?? plain(payload.data);
-      return { title: payload.tool, text, ...(payload.status === 'error' && { tone: 'failure' }) };
+      const standIn = STAND_INS.find((mark) => payload[mark]);
+      return {
+        title: standIn ? `${payload.tool} (${standIn})` : payload.tool,
+        text,
+        ...(payload.status === 'error' && { tone: 'failure' }),
+      };
     }
     case 'check':
       return payload.pass

@@ -35,9 +35,10 @@ async function visit({ url }, path = '', options = {}) {
 
 const STATUS = '.heading .status';
 
+const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
+
 /** A round that is rejected after a failed model call, then one that passes. */
 function review() {
-  const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
   const write = (content) =>
     priced({ ...callTool('write_file', { path: 'a.txt', content }), content: `I will write ${content}` });
   const down = () => {
@@ -248,7 +249,67 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await press('Edit this result and fork');
     await page.getByLabel('The result of look').fill("it's");
     await text('.command').toMatch(/^loopwright fork FILE t1 --at a1\.\d+ --result '"it'\\''s"'$/);
+    await page.getByLabel('The result of look').fill('a\u202eb');
+    await text('.command').toContain(String.raw`'"a\u202eb"'`);
     expect(await page.locator('main img').count()).toBe(0);
+  });
+
+  it('spells out the characters that reorder text, in every view', async () => {
+    const world = newWorld();
+    const odd = 'pay\u200f 1 2 \u202eba';
+    const loop = defineLoop({
+      models: {
+        script: scriptedModel([callTool('write_blackboard', { key: odd, value: odd }), odd]),
+        checker: () => finalAnswer({ pass: false, findings: [{ problem: odd, location: odd }] }),
+      },
+      roles: [
+        { name: 'clerk', model: 'script', tools: ['write_blackboard'] },
+        { name: 'validator', model: 'checker' },
+      ],
+      loop: { type: 'review', max_rounds: 1 },
+    });
+    await (await world.open()).run(loop, { id: 't1', goal: odd });
+    const server = await startPage(world.options());
+    const { page, text, press } = await visit(server);
+
+    async function isSpelt(selector) {
+      await text(selector).toContain(String.raw`pay\u{200f} 1 2 \u{202e}ba`);
+      expect(await page.locator('body').textContent()).not.toMatch(/\p{Bidi_Control}/u);
+    }
+    await isSpelt('.tasks a');
+    await page.goto(`${server.url}tasks/t1`);
+    await isSpelt('.findings code');
+    await page.locator('.message.observation').click();
+    await press('State');
+    await isSpelt('.inspector summary');
+  });
+
+  it('charts only the rounds that a fork paid for, and marks a result that no tool gave', async () => {
+    const world = newWorld();
+    const runtime = await world.open();
+    let verdicts = 0;
+    const replies = [priced(callTool('look')), () => priced(finalAnswer(`Try ${verdicts}`))];
+    const reviewed = defineLoop({
+      task: 'Look',
+      models: {
+        script: scriptedModel(replies, { per: 'assignment' }),
+        checker: () => priced(finalAnswer({ pass: ++verdicts > 1, findings: [{ problem: 'look again' }] })),
+      },
+      tools: [tool('look', 'read', () => 'seen')],
+      roles: [
+        { name: 'clerk', model: 'script', tools: ['look'] },
+        { name: 'validator', model: 'checker' },
+      ],
+      loop: { type: 'review' },
+    });
+    await runtime.run(reviewed, { id: 't1' });
+    await runtime.fork(reviewed, 't1', { at: 'a3.2', result: 'other', id: 'f1' });
+    const { page, text, texts } = await visit(await startPage(world.options()), 'tasks/f1');
+
+    await text('.message.observation b').toMatch(/look\n.*look \(pinned\)$/);
+    await page.keyboard.press('4');
+    await texts('.columns small').toEqual(['Round 2']);
+    await texts('.columns b').toEqual(['2.2K']);
   });
 
   it('follows the dark theme until it is switched, and fits a phone', async () => {

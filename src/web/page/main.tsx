@@ -5,6 +5,7 @@ import { amend, go, taskIn, useAddress } from './address.ts';
 import { useRead } from './client.ts';
 import { useKeys } from './keys.ts';
 import { Dialog } from './parts/dialog.tsx';
+import { showUnseen } from './parts/value.tsx';
 import { TaskPage } from './task/task.tsx';
 import { Inbox } from './tasks/inbox.tsx';
 import { TaskList } from './tasks/list.tsx';
@@ -99,4 +100,5 @@ function App() {
 
 // The server has answered the token with a cookie, so it need not stay where it could be copied with a link.
 amend({ token: undefined });
+showUnseen();
 render(<App />, document.body);

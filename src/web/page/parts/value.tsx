@@ -1,16 +1,32 @@
 /** Any value from a model, a tool or a user, laid out for reading. It only ever becomes text nodes. */
+import { options } from 'preact';
 import { useState } from 'preact/hooks';
 import { isObject } from '../../../protocol/json.ts';
+import { unicodeEscape } from '../../../protocol/text.ts';
 import { count } from '../figures.ts';
 
 const FIRST_CHARS = 6000;
 const FIRST_ITEMS = 30;
 const DEEPEST = 4;
 /** Characters that show as nothing or reorder their neighbours, so that an approver would misread the text. */
-const UNSEEN = /(?![\t\n\r])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+const UNSEEN = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\u200b\u2060-\u2064\ufeff\u{e0000}-\u{e007f}]/gu;
 
-export const visible = (text: string): string =>
-  text.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+function visible(child: unknown): unknown {
+  if (Array.isArray(child)) return child.map(visible);
+  if (typeof child !== 'string') return child;
+  return child.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** From now on, all text on the page spells these characters out, so that no view can forget to. */
+export function showUnseen(): void {
+  options.vnode = ({ props }) => {
+    if (props?.children) Object.assign(props, { children: visible(props.children) });
+  };
+}
+
+/** JSON that keeps its value when it is copied from the page. */
+export const copyable = (value: unknown): string =>
+  JSON.stringify(value).replace(UNSEEN, (mark) => mark.split('').map(unicodeEscape).join(''));
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? '';
 
 const More = ({ what, onClick }: { what: string; onClick(): void }) => (
@@ -25,7 +41,7 @@ export function Text({ text, prose = false }: { text: string; prose?: boolean })
   const layout = text.includes('\n') ? 'block' : '';
   return (
     <>
-      <pre class={prose ? 'prose' : layout}>{visible(isCut ? text.slice(0, FIRST_CHARS) : text)}</pre>
+      <pre class={prose ? 'prose' : layout}>{isCut ? text.slice(0, FIRST_CHARS) : text}</pre>
       {isCut && <More what={`${count(text.length)} characters`} onClick={() => setWhole(true)} />}
     </>
   );
@@ -42,7 +58,7 @@ export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) 
       <dl class={Array.isArray(value) ? 'value list' : 'value'}>
         {(isCut ? entries.slice(0, FIRST_ITEMS) : entries).map(([key, field]) => (
           <div key={key} class={/^[[{].|\\n/.test(JSON.stringify(field)?.slice(0, 400) ?? '') ? 'tall' : ''}>
-            <dt>{visible(key)}</dt>
+            <dt>{key}</dt>
             <dd>
               <Value value={field} depth={depth + 1} />
             </dd>

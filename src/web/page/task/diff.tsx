@@ -4,7 +4,6 @@ import type { FileChange } from '../../api.ts';
 import { useRead } from '../client.ts';
 import { count, plural } from '../figures.ts';
 import { Await } from '../parts/labels.tsx';
-import { visible } from '../parts/value.tsx';
 import type { TaskView } from './feed.ts';
 
 const OPEN_FILES = 12;
@@ -42,7 +41,7 @@ function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean 
   return (
     <details class="file card" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
       <summary>
-        <code>{visible(change.path)}</code>
+        <code>{change.path}</code>
         <ins>+{total('added')}</ins>
         <del>−{total('removed')}</del>
       </summary>
@@ -52,7 +51,7 @@ function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean 
           <div key={index} class={`line ${kind}`}>
             <i>{before}</i>
             <i>{after}</i>
-            <code>{visible(text)}</code>
+            <code>{text}</code>
           </div>
         ))}
       {lines.length > limit && (

@@ -5,7 +5,7 @@ import { parseJson } from '../../../protocol/json.ts';
 import { go, taskHref } from '../address.ts';
 import { useAct } from '../client.ts';
 import { Problem } from '../parts/labels.tsx';
-import { pretty } from '../parts/value.tsx';
+import { copyable, pretty } from '../parts/value.tsx';
 
 const forShell = (word: string) => (/^[\w.-]+$/.test(word) ? word : `'${word.split("'").join("'\\''")}'`);
 
@@ -22,7 +22,7 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
   }, []);
   const result = isText ? typed : parseJson(typed);
   const isBroken = data !== undefined && result === undefined;
-  const pin = result === undefined ? [] : ['--result', JSON.stringify(result)];
+  const pin = result === undefined ? [] : ['--result', copyable(result)];
 
   async function fork(): Promise<void> {
     const acted = await act({ task, act: 'fork', at, result });

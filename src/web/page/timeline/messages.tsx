@@ -3,7 +3,6 @@ import type { RefObject } from 'preact';
 import type { Row, Tone } from '../../api.ts';
 import { elapsed, short } from '../figures.ts';
 import { colourOf } from '../parts/labels.tsx';
-import { visible } from '../parts/value.tsx';
 import { looksOf, Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 
@@ -87,9 +86,9 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
             <span class="who">{row.lane}</span>
             {row.tone && TAGS[row.tone] && <span class="tag">{TAGS[row.tone]}</span>}
             <b>
-              {SIGNS[row.type]} {visible(row.title)}
+              {SIGNS[row.type]} {row.title}
             </b>
-            <span class="gist">{visible(row.text)}</span>
+            <span class="gist">{row.text}</span>
             <small>
               {[row.tokens && `${short(row.tokens)} tok`, row.duration_ms && elapsed(row.duration_ms)]
                 .filter(Boolean)
