@@ -36,8 +36,10 @@ export const signIn = (request: IncomingMessage, token: string): string =>
 
 function holds(request: IncomingMessage, url: URL, token: string): boolean {
   const { cookie = '', authorization = '' } = request.headers;
+  // An address reads a pasted `+`, which base64 has, as a space.
+  const pasted = (text: string) => text.replaceAll('+', ' ');
   return (
-    isSame(url.searchParams.get('token') ?? '', token) ||
+    isSame(pasted(url.searchParams.get('token') ?? ''), pasted(token)) ||
     isSame(authorization, `Bearer ${token}`) ||
     cookie.split(/;\s*/).some((pair) => isSame(pair, cookieOf(request, token)))
   );

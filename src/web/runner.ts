@@ -1,5 +1,6 @@
 /** Forks tasks, and runs those that the page sets going, when it has their loop file and nobody else serves them. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { messageOf } from '../protocol/text.ts';
@@ -17,9 +18,15 @@ const LOOK_MS = 500;
 
 export interface LoopSource {
   loop: Loop;
-  /** Reads the file again, so that a fork goes on with the prompts as they are now. */
+  /** Reads the file again, so that a fork goes on with the loop as it is now. */
   reload?(): Promise<Loop>;
 }
+
+/** The definition is only a part of a loop: it has no approvals, sandbox or `params`. Each load binds functions anew. */
+const settingsOf = (loop: Loop) => ({
+  ...loop,
+  roles: [...loop.roles].map(([name, role]) => ({ ...role, run: name })),
+});
 
 export class Runner {
   readonly #hosting: Hosting;
@@ -42,7 +49,7 @@ export class Runner {
     if (!source) throw new RefusedError(`Forking needs the loop file of "${name}". Run: loopwright ui FILE`);
     const loop = await source.reload?.();
     // A hosted loop keeps its tools open, so one that has not changed is used again.
-    if (loop && loop.definition.hash !== source.loop.definition.hash) source.loop = loop;
+    if (loop && !isDeepStrictEqual(settingsOf(loop), settingsOf(source.loop))) source.loop = loop;
     return forkTask(this.#hosting, source.loop, task_id, options);
   }
 

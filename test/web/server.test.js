@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openRuntime } from '../../src/index.ts';
 import { BOUNDS } from '../../src/protocol/bounds.ts';
+import { callTool, scriptedModel } from '../../src/testing/index.ts';
 import { makeProject } from '../support/cli.js';
 import { tempFolder } from '../support/runtime.js';
 import { mailer, startPage } from './harness.js';
@@ -65,6 +66,14 @@ describe("the page's server", () => {
     expect((await post(page, approval, { cookie, origin: 'http://other.test' })).status).toBe(403);
   });
 
+  it('takes a base64 token in the address, pasted as it is or encoded', async () => {
+    const token = 'ab+c/d==';
+    const { page } = await withWaitingTask({ token });
+    for (const given of [token, encodeURIComponent(token)])
+      expect((await ask(page, `/?token=${given}`)).status).toBe(200);
+    expect((await ask(page, '/?token=abc/d==')).status).toBe(401);
+  });
+
   it('forbids inline code and framing, and serves no file but its own assets', async () => {
     const { page } = await withWaitingTask();
     const policy = (await ask(page, '/')).headers['content-security-policy'];
@@ -115,6 +124,26 @@ describe('loopwright ui', () => {
     project.write('loop.yaml', loop('Write in French'));
     const { task_id } = JSON.parse((await post({ url }, { task: 't1', act: 'fork', at: 'a1' })).text);
     await expect.poll(async () => (await project.json(['show', task_id])).output).toBe('Bonjour');
+  });
+
+  it("forks with the loop file's other settings as they are now, too", async () => {
+    const loop = (temperature, approvals) => ({
+      task: 'Add',
+      models: { small: { params: { temperature } } },
+      roles: [{ name: 'adder', model: 'small', tools: ['calculate'] }],
+      approvals,
+      loop: { type: 'pipeline' },
+    });
+    const model = scriptedModel([callTool('calculate', { expression: '1+1' }), 'Two'], { per: 'assignment' });
+    const project = await makeProject({ loop: loop(0, {}), model });
+    const ui = project.start(['ui', 'loop.yaml', '--port', '0']);
+    await project.run(['run', 'loop.yaml', '--id', 't1']);
+    const [, url] = /^ready: (.*)/m.exec((await ui.printed(/^ready: /m)).stderr);
+
+    project.write('loop.yaml', loop(1, { require: ['calculate'] }));
+    const { task_id } = JSON.parse((await post({ url }, { task: 't1', act: 'fork', at: 'a1' })).text);
+    await expect.poll(async () => (await project.json(['show', task_id])).status).toBe('waiting');
+    expect(model.requests.map(({ temperature }) => temperature)).toEqual([0, 0, 1]);
   });
 
   it('refuses to listen beyond loopback without a token', async () => {
