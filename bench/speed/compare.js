@@ -29,7 +29,7 @@ const NODE_22 = fileURLToPath(new URL('node_modules/.bin/node', import.meta.url)
 const trial = fileURLToPath(new URL('trial.js', import.meta.url));
 const env = { ...process.env, LANGSMITH_TRACING: 'false', LANGCHAIN_TRACING_V2: 'false' };
 const runs = CONTENDERS.map(() => []);
-for (let time = 0; time < Number(process.argv[2] ?? 3); time++) {
+for (let time = 0; time < Number(process.argv[2] ?? 7); time++) {
   for (const [index, [name, , runtime, options]] of CONTENDERS.entries()) {
     const [program, ...args] = [
       ...OFFLINE,
