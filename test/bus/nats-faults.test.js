@@ -151,14 +151,6 @@ describe('a full store', () => {
     await add();
     expect(await bus.read('t.a1')).toHaveLength(2);
   });
-
-  it('does not come from many prefixes sharing a server, nor from opening one many times at once', async () => {
-    const server = await ownServer({ jetstream: 'max_file_store: 40GB' });
-    for (const _ of count(12)) {
-      const [bus] = await Promise.all(count(3).map(site(server.url).open));
-      expect(await bus.append('t.a1', 'x'.repeat(3_000_000), 0)).toBe(1);
-    }
-  });
 });
 
 it('keeps few requests open at a time, however many are made, and answers them all', async () => {

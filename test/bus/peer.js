@@ -9,6 +9,8 @@ const say = (message) => new Promise((resolve) => process.send(message, resolve)
 const mailbox = { kind: 'inbox', loop: 'demo', role: 'writer' };
 
 const parts = {
+  open,
+
   /** Takes a message and keeps it, perhaps sending itself a signal. */
   async hold(signal) {
     const bus = await open();

@@ -8,7 +8,7 @@ import { append, last, publish, range, removeAll } from './entries.ts';
 import { Outage } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
-import { StreamInfo } from './streams.ts';
+import { StreamInfo } from './stream-api.ts';
 import { referenceIn, type Values } from './values.ts';
 import { isAtLeast } from './version.ts';
 

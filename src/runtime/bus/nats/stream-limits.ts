@@ -1,0 +1,48 @@
+/**
+ * A full server fails every stream and drops bare publishes in silence, so the two streams that grow must fill up
+ * first. No API tells a client how much room the server has, but it refuses a limit that it cannot reserve.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { StoreFull } from '../limits.ts';
+import type { StreamApi, StreamConfig, StreamInfo } from './stream-api.ts';
+
+const MiB = 1024 ** 2;
+const GiB = 1024 ** 3;
+/** A cluster places a stream by what its servers say they have reserved, and each says so at most once a second. */
+const REPORTS_MS = 1500;
+/** Describes a log until it has given half of its limit back, so that another process can finish after a crash. */
+const ON_TRIAL = 'Loopwright is trying this limit';
+
+/** Makes the stream with the first of the limits that the server takes, or else with none. */
+async function createWithin(streams: StreamApi, config: StreamConfig, limits: Partial<StreamConfig>[]) {
+  for (const limit of limits) {
+    try {
+      return await streams.create({ ...config, ...limit });
+    } catch (error) {
+      if (!(error instanceof StoreFull)) throw error;
+    }
+  }
+  return streams.create(config);
+}
+
+async function createLog(streams: StreamApi, log: StreamConfig): Promise<StreamInfo | undefined> {
+  // The turn is kept on a stream, so there always is one.
+  const isShared = (await streams.count()) > 1;
+  if (isShared && streams.isCluster) await sleep(REPORTS_MS);
+  // Others' reservations say little about the disk, so no small limit is taken beside them.
+  const least = isShared ? 8 * GiB : MiB;
+  const limits = [];
+  for (let bytes = 4096 * GiB; bytes >= least; bytes /= 2) limits.push({ max_bytes: bytes, description: ON_TRIAL });
+  return createWithin(streams, log, limits);
+}
+
+/** Gives the log half of the largest limit that the server takes, and the blobs half of that. Needs the turn. */
+export async function createLimited(streams: StreamApi, log: StreamConfig, blobs: StreamConfig): Promise<void> {
+  let info = (await streams.find(log)) ?? (await createLog(streams, log));
+  if (info?.config.description === ON_TRIAL) {
+    info = await streams.update({ ...log, max_bytes: info.config.max_bytes / 2 });
+  }
+  const max_bytes = Math.floor((info?.config.max_bytes ?? 0) / 2);
+  // A cluster learns late that the log gave half of its limit back, and may then refuse one for the blobs.
+  await createWithin(streams, blobs, max_bytes > 0 ? [{ max_bytes }] : []);
+}
