@@ -170,9 +170,10 @@ const TRIALS = {
         env,
         stdio: ['ignore', 'ignore', 'inherit'],
       });
-      const ms = await timed(() => once(model, 'request'));
-      child.kill('SIGKILL');
-      await once(child, 'exit');
+      const exited = once(child, 'exit');
+      const ms = await timed(() => Promise.race([once(model, 'request'), exited]));
+      if (!child.kill('SIGKILL')) throw new Error('`run` ended before it asked the model.');
+      await exited;
       return ms;
     }
     let tasks = 0;
