@@ -14,10 +14,17 @@ export const SYSTEM_SERVER = findProgram('nats-server');
 /** A value for LOOP_PREFIX that keeps one test apart from the others on its server. */
 export const newPrefix = () => `t${randomUUID().slice(0, 8)}`;
 
-/** Below the range that the system hands out, so that no connection takes the port while its server restarts. */
+const PORTS = 5000;
+const firstPort = 10_000 + PORTS * (Number(process.env.VITEST_POOL_ID ?? 0) % 4);
+let portCount = randomInt(PORTS);
+
+/**
+ * Below the range that the system hands out, so that no connection takes the port while its server restarts. A port is
+ * not bound yet when it is returned, so each test worker counts through a range of its own.
+ */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 32_000);
+    const port = firstPort + (portCount++ % PORTS);
     const probe = createServer().listen(port, '127.0.0.1');
     const free = await once(probe, 'listening').catch(() => false);
     if (!free) continue;
