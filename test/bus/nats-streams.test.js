@@ -31,13 +31,20 @@ async function inspect(server) {
   });
 }
 
-/** Stands between a bus and its server. It keeps back the request that matches `hold`, and all after it, until `release`. */
+/**
+ * Stands between a bus and its server. It keeps back the request that matches `hold`, and all after it, until
+ * `release`. It loses one answer that matches `lose`, along with the connection.
+ */
 async function proxyTo(server, hold) {
   const [reached, released] = [gate(), gate()];
   const proxy = { sent: '', reached: reached.passed, release: released.open };
   const listener = createServer((near) => {
     const far = createConnection(server.port, '127.0.0.1');
-    far.pipe(near);
+    far.on('data', (chunk) => {
+      if (!proxy.lose?.test(chunk)) return near.write(chunk);
+      proxy.lose = undefined;
+      near.destroy();
+    });
     near.on('data', async (chunk) => {
       proxy.sent += chunk;
       if (hold && new RegExp(`STREAM.${hold} `, 's').test(proxy.sent)) {
@@ -95,21 +102,48 @@ describe.each([
     }
   });
 
-  it('brings back, with no lower limit, a log that a restarted server has no room to reserve', async () => {
+  it('halves the limit on trial when the answer that granted it is lost', async () => {
+    const server = await serverOf(32, program);
+    const [place, proxy] = [site(server.url), await proxyTo(server)];
+    proxy.lose = /trying this limit/;
+    await via(proxy, place).open();
+    expect([proxy.lose, await server.limits(place)]).toEqual([undefined, [16, 8]]);
+  });
+
+  it('gives up its turn on an error, to other prefixes and to its own next try', async () => {
+    const server = await serverOf(32, program);
+    const [place, other] = [site(server.url), site(server.url)];
+    await server.api('STREAM.CREATE.THEIRS', { name: 'THEIRS', subjects: [`${place.prefix}.log.>`] });
+    await expect(place.open()).rejects.toThrow(/subjects overlap/);
+    expect(JSON.stringify(await server.configs())).toContain('stopped by an error');
+    await other.open();
+    await server.api('STREAM.DELETE.THEIRS');
+    await place.open();
+    expect([...(await server.limits(other)), ...(await server.limits(place))]).toEqual([16, 8, 4, 2]);
+  });
+
+  it.each([
+    ['', []],
+    [', though the dead letters were deleted', ['dead']],
+  ])('brings back, with no lower limit, a log that a restarted server has no room for%s', async (_, deleted) => {
     const server = await serverOf(100, program);
     const place = site(server.url);
     const before = await place.open();
     await before.append('t.a1', 'kept', 0);
     await before.close();
     expect(await server.limits(place)).toEqual([32, 16]);
+    for (const kind of deleted) await server.api(`STREAM.DELETE.${place.stream(kind)}`);
 
     writeFileSync(join(server.folder, 'nats.conf'), 'jetstream { max_file_store: 30GB }');
     await server.restart();
-    expect(await (await place.open()).read('t.a1')).toMatchObject([{ data: 'kept' }]);
+    // Later servers open the log regardless, and then have no room for a new stream.
+    const isClosed = server.log.includes('Error recreating stream');
+    if (!isClosed && deleted.length > 0) await expect(place.open()).rejects.toThrow(/store is full/);
+    else expect(await (await place.open()).read('t.a1')).toMatchObject([{ data: 'kept' }]);
     const { config } = (
       await (await client(server.url)).request(`$JS.API.STREAM.INFO.${place.stream('log')}`, '', { timeout: 30_000 })
     ).json();
-    expect(config.max_bytes).toBe(server.log.includes('Error recreating stream') ? NONE : 32 * GiB);
+    expect(config.max_bytes).toBe(isClosed ? NONE : 32 * GiB);
   });
 });
 
@@ -143,7 +177,7 @@ it('finishes the streams of a process that died at any step, and makes new ones 
   ];
   const finished = steps.map(async (step) => {
     const { server, place } = await diedBefore(step);
-    await place.open();
+    await Promise.all(count(5).map(place.open));
     expect(await server.limits(place), step).toEqual([16, 8]);
     const configs = await server.configs();
     expect(configs, step).toHaveLength(7);

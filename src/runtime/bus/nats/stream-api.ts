@@ -38,19 +38,18 @@ export class StreamApi {
     return this.#link.api(`STREAM.INFO.${name}`, undefined, StreamInfo).catch(ignoring(CODES.streamNotFound));
   }
 
-  /** How many streams the account has, or how many of them hold the subject. */
-  async count(subject?: string): Promise<number> {
-    const { total } = await this.#link.api('STREAM.NAMES', { subject }, z.object({ total: z.number() }));
-    return total;
+  /** The account's streams, or those of them that hold the subject. */
+  async names(subject?: string): Promise<string[]> {
+    const answer = z.object({ streams: z.array(z.string()).nullable() });
+    return (await this.#link.api('STREAM.NAMES', { subject }, answer)).streams ?? [];
   }
 
-  /** Resolves to nothing if a stream of that name exists with other settings. */
+  /** If the stream exists, resolves to it as it is, or to nothing while a cluster is still placing it. */
   create(config: StreamConfig): Promise<StreamInfo | undefined> {
-    return this.#write('CREATE', config).catch(async (error) => {
-      // The loser of a race to make one stream may also be told that its subjects overlap, or that there is no room.
-      if (await this.find(config)) return undefined;
-      return ignoring(CODES.streamExists)(error);
-    });
+    // A second request for one stream may also be told that its subjects overlap, or that there is no room.
+    return this.#write('CREATE', config).catch(
+      async (error) => (await this.find(config)) ?? ignoring(CODES.streamExists)(error),
+    );
   }
 
   update(config: StreamConfig): Promise<StreamInfo> {

@@ -9,7 +9,7 @@ import type { StreamApi, StreamConfig, StreamInfo } from './stream-api.ts';
 const MiB = 1024 ** 2;
 const GiB = 1024 ** 3;
 /** A cluster places a stream by what its servers say they have reserved, and each says so at most once a second. */
-const REPORTS_MS = 1500;
+const REPORTS_MS = 2000;
 /** Describes a log until it has given half of its limit back, so that another process can finish after a crash. */
 const ON_TRIAL = 'Loopwright is trying this limit';
 
@@ -27,7 +27,7 @@ async function createWithin(streams: StreamApi, config: StreamConfig, limits: Pa
 
 async function createLog(streams: StreamApi, log: StreamConfig): Promise<StreamInfo | undefined> {
   // The turn is kept on a stream, so there always is one.
-  const isShared = (await streams.count()) > 1;
+  const isShared = (await streams.names()).length > 1;
   if (isShared && streams.isCluster) await sleep(REPORTS_MS);
   // Others' reservations say little about the disk, so no small limit is taken beside them.
   const least = isShared ? 8 * GiB : MiB;

@@ -7,7 +7,7 @@ import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
 import { StreamApi } from './stream-api.ts';
 import { createLimited } from './stream-limits.ts';
-import { takeTurn } from './stream-turn.ts';
+import { inTurn } from './stream-turn.ts';
 import { isAtLeast } from './version.ts';
 
 const FIRST_SAFE_CLUSTER = '2.10.27';
@@ -68,23 +68,29 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
     return replicas;
   }
 
+  const ensureAll = (streams: StreamApi) => Promise.all([log, blobs, ...queues].map((each) => streams.ensure(each)));
+
+  /**
+   * Only a new set gets limits, and the queues are made last. A 2.9 server leaves a stream closed when it restarts with
+   * no room for its limit. Making it again brings its messages back, and a lower limit would delete the oldest.
+   */
+  async function make(streams: StreamApi, rivals: string[]): Promise<void> {
+    const isNew = !(await Promise.all(queues.map((queue) => streams.find(queue)))).some(Boolean);
+    if (isNew && rivals.length === 0) await createLimited(streams, log, blobs);
+    else if (isNew)
+      link.log.warn({ rivals }, "another prefix has not finished its streams, so this one's get no limit");
+    await ensureAll(streams);
+  }
+
   try {
-    const turn = await takeTurn(new StreamApi(link, await findReplicas()), dead);
+    const streams = new StreamApi(link, await findReplicas());
+    await inTurn(streams, dead, (rivals) => make(streams, rivals));
+    // The process that had the turn may have wanted another number.
     const replicas = await findReplicas();
     if (replicas < wanted) {
       link.log.warn({ replicas, wanted }, 'the streams have fewer replicas than LOOP_REPLICAS; edit them to add more');
     }
-    const streams = new StreamApi(link, replicas);
-    // Only a new set gets limits. A 2.9 server leaves a stream closed when it restarts with no room for its limit.
-    // Making it again brings its messages back, and a lower limit would delete the oldest.
-    if (turn === 'alone') await createLimited(streams, log, blobs);
-    if (turn === 'contested') {
-      link.log.warn(
-        "another prefix is still making its streams, so this one's get no size limit; edit them to add one",
-      );
-    }
-    await Promise.all([log, blobs, ...queues].map((config) => streams.ensure(config)));
-    if (turn !== 'made') await streams.update(dead);
+    await ensureAll(new StreamApi(link, replicas));
     return replicas;
   } catch (cause) {
     if (!(cause instanceof Forbidden) || cause.subject.startsWith('$JS.API.STREAM.INFO.')) throw cause;
