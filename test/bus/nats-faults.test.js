@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
@@ -11,30 +9,12 @@ import { isAtLeast } from '../../src/runtime/bus/nats/version.ts';
 import { CURRENT_SERVER, freePort, SYSTEM_SERVER, startNats } from '../support/nats.js';
 import { tempFolder } from '../support/runtime.js';
 import { client, count, follow, inbox, log, mail, serve, site, TIMERS, texts, timer } from './harness.js';
+import { proxyTo } from './proxy.js';
 
 async function ownServer(options) {
   const server = await startNats(options);
   onTestFinished(server.stop);
   return server;
-}
-
-/** Stands between the bus and its server, and can lose the answer to a request along with the connection. */
-async function lossyProxy(server) {
-  const proxy = { url: '', loseAnswer: false, meanwhile: async () => {} };
-  const listener = createServer((near) => {
-    const far = createConnection(server.port, '127.0.0.1');
-    near.pipe(far);
-    far.on('data', async (chunk) => {
-      if (!proxy.loseAnswer || !chunk.includes('"stream"')) return near.write(chunk);
-      proxy.loseAnswer = false;
-      await proxy.meanwhile();
-      near.destroy();
-    });
-    for (const socket of [near, far]) socket.on('error', () => {}).on('close', () => near.destroy() && far.destroy());
-  }).listen(0, '127.0.0.1');
-  await once(listener, 'listening');
-  onTestFinished(() => void listener.close());
-  return Object.assign(proxy, { url: `nats://127.0.0.1:${listener.address().port}` });
 }
 
 describe('an outage', () => {
@@ -110,18 +90,18 @@ describe('an outage', () => {
 
   it('tells the winner of an append whose answer was lost that it won, and the loser that it lost', async () => {
     const server = await ownServer();
-    const proxy = await lossyProxy(server);
+    const proxy = await proxyTo(server);
     const place = site(server.url);
     const [rival, bus] = [await place.open(), await site(proxy.url, { LOOP_PREFIX: place.prefix }).open()];
 
-    proxy.loseAnswer = true;
+    proxy.lose = /"stream"/;
     proxy.meanwhile = () => rival.send([{ kind: 'log', journal: 'won.a1', data: 'later' }]);
     const position = await bus.append('won.a1', 'mine', 0);
     expect(await rival.read('won.a1')).toMatchObject([{ position, data: 'mine' }, { data: 'later' }]);
 
     await rival.append('lost.a1', 'theirs', 0);
-    Object.assign(proxy, { loseAnswer: true, meanwhile() {} });
-    expect([await bus.append('lost.a1', 'mine', 0), proxy.loseAnswer]).toEqual(['conflict', false]);
+    Object.assign(proxy, { lose: /"stream"/, meanwhile() {} });
+    expect([await bus.append('lost.a1', 'mine', 0), proxy.lose]).toEqual(['conflict', undefined]);
   });
 });
 

@@ -1,10 +1,9 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { createConnection, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { CURRENT_SERVER, SYSTEM_SERVER, startCluster, startNats } from '../support/nats.js';
-import { client, count, gate, site } from './harness.js';
+import { client, count, site } from './harness.js';
+import { proxyTo } from './proxy.js';
 
 const GiB = 1024 ** 3;
 const NONE = -1;
@@ -29,35 +28,6 @@ async function inspect(server) {
         .map((bytes) => (bytes > 0 ? bytes / GiB : bytes));
     },
   });
-}
-
-/**
- * Stands between a bus and its server. It keeps back the request that matches `hold`, and all after it, until
- * `release`. It loses one answer that matches `lose`, along with the connection.
- */
-async function proxyTo(server, hold) {
-  const [reached, released] = [gate(), gate()];
-  const proxy = { sent: '', reached: reached.passed, release: released.open };
-  const listener = createServer((near) => {
-    const far = createConnection(server.port, '127.0.0.1');
-    far.on('data', (chunk) => {
-      if (!proxy.lose?.test(chunk)) return near.write(chunk);
-      proxy.lose = undefined;
-      near.destroy();
-    });
-    near.on('data', async (chunk) => {
-      proxy.sent += chunk;
-      if (hold && new RegExp(`STREAM.${hold} `, 's').test(proxy.sent)) {
-        reached.open();
-        await released.passed;
-      }
-      far.write(chunk);
-    });
-    for (const socket of [near, far]) socket.on('error', () => {}).on('close', () => near.destroy() && far.destroy());
-  }).listen(0, '127.0.0.1');
-  await once(listener, 'listening');
-  onTestFinished(() => void listener.close());
-  return Object.assign(proxy, { url: `nats://127.0.0.1:${listener.address().port}` });
 }
 
 const via = (proxy, place) => site(proxy.url, { LOOP_PREFIX: place.prefix });
