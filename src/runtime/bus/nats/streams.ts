@@ -5,7 +5,7 @@ import { DEAD_LETTERS } from '../limits.ts';
 import { Forbidden } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
-import { StreamApi } from './stream-api.ts';
+import { StreamApi, type StreamInfo } from './stream-api.ts';
 import { createLimited } from './stream-limits.ts';
 import { inTurn } from './stream-turn.ts';
 import { isAtLeast } from './version.ts';
@@ -57,13 +57,17 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   const { log, blobs, queues, dead } = layout(names);
   const asWanted = new StreamApi(link, wanted);
 
-  /** The copies that the streams have already, or else those wanted. */
-  async function findReplicas(): Promise<number> {
-    const existing = await asWanted.find(log);
-    if (existing && !existing.config.subjects.some((subject) => subject.startsWith(names.subject('')))) {
+  async function findLog(): Promise<StreamInfo | undefined> {
+    const found = await asWanted.find(log);
+    if (found && !found.config.subjects.some((subject) => subject.startsWith(names.subject('')))) {
       throw new RefusedError(`Stream ${log.name} holds subjects of another prefix. Choose another LOOP_PREFIX.`);
     }
-    const replicas = (existing ?? (await asWanted.find(dead)))?.config.num_replicas ?? wanted;
+    return found;
+  }
+
+  /** The copies that the streams have already, or else those wanted. */
+  async function replicasOf(foundLog: StreamInfo | undefined): Promise<number> {
+    const replicas = (foundLog ?? (await asWanted.find(dead)))?.config.num_replicas ?? wanted;
     checkReplicas(link, replicas);
     return replicas;
   }
@@ -83,10 +87,11 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   }
 
   try {
-    const streams = new StreamApi(link, await findReplicas());
+    const before = await findLog();
+    const streams = new StreamApi(link, await replicasOf(before));
     await inTurn(streams, dead, (rivals) => make(streams, rivals));
-    // The process that had the turn may have wanted another number.
-    const replicas = await findReplicas();
+    // The process that had the turn may have made the log, with another number of copies.
+    const replicas = await replicasOf(before ?? (await findLog()));
     if (replicas < wanted) {
       link.log.warn({ replicas, wanted }, 'the streams have fewer replicas than LOOP_REPLICAS; edit them to add more');
     }
