@@ -5,6 +5,7 @@ export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
 export type { Usage } from './protocol/usage.ts';
+export type { DeadLetter, Resent } from './runtime/dead-letters.ts';
 export type { Comparison } from './runtime/debug/compare.ts';
 export type { TaskExport } from './runtime/debug/export.ts';
 export type { Inspection } from './runtime/debug/inspect.ts';

@@ -113,6 +113,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'dead',
       summary: 'list the messages that could not be read or used',
+      flags: [['--resend [id]', 'put them back in their mailboxes, or only the one with this id']],
       load: async () => (await import('./commands/dead.ts')).dead,
     },
   ],

@@ -7,6 +7,7 @@ import type { Bus } from './bus/bus.ts';
 import { openBus } from './bus/open.ts';
 import { type Clock, realClock } from './clock.ts';
 import type { Core } from './core.ts';
+import { listDeadLetters, resendDeadLetters } from './dead-letters.ts';
 import type { Inspection } from './debug/inspect.ts';
 import { replay } from './debug/offline.ts';
 import { Hosting } from './host/hosting.ts';
@@ -95,6 +96,8 @@ export function runtimeOn(core: Core): Runtime {
     replay: async (loop, source) =>
       replay(loop, typeof source === 'string' ? { from: await exportOf(source) } : source),
     compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
+    dead: () => listDeadLetters(core.bus),
+    resend: (id) => resendDeadLetters(core.bus, id),
     stats: async (options = {}) => (await import('./stats/stats.ts')).gatherStats(core, options),
     eval: async (loop, cases, options = {}) => (await import('./eval/eval.ts')).evaluate(hosting, loop, cases, options),
     diff: (id, options) => diffTask(core, id, options),

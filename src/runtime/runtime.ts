@@ -3,6 +3,7 @@
 import type { Logger } from 'pino';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
+import type { DeadLetter, Resent } from './dead-letters.ts';
 import type { Comparison } from './debug/compare.ts';
 import type { TaskExport } from './debug/export.ts';
 import type { Inspection } from './debug/inspect.ts';
@@ -151,6 +152,11 @@ export interface Runtime {
   replay(loop: Loop, source: string | ReplaySource): Promise<Replay>;
   /** Where two tasks part, and their outcomes. */
   compare(a: string, b: string): Promise<Comparison>;
+
+  /** The messages that could not be read or used, oldest first. */
+  dead(): Promise<DeadLetter[]>;
+  /** Puts the dead letter with this id back in its mailbox, or without one, all that can be. */
+  resend(id?: string): Promise<Resent>;
 
   /** Figures across tasks. */
   stats(options?: StatsOptions): Promise<Stats>;

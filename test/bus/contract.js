@@ -1,4 +1,5 @@
 /** What every bus promises. `place` makes a fresh site for one test. */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { journals } from '../../src/protocol/subjects.ts';
@@ -249,6 +250,57 @@ export function mailboxContract(place) {
     });
   });
 
+  describe('queues', () => {
+    const bySize = async (bus) => (await bus.queues()).sort((a, b) => a.waiting - b.waiting);
+
+    it('lists each mailbox that has mail or a consumer, with what waits and since when, but no timers', async () => {
+      const bus = await place().open();
+      expect(await bus.queues()).toEqual([]);
+      const [typo, odd] = [{ kind: 'submit', loop: 'typo' }, inbox('写*', 'a.b')];
+      await serve(bus);
+      await serve(bus, { mailbox: TIMERS });
+      const start = Date.now();
+      await bus.send([mail('first', typo), mail('a', odd), timer('later', start + 60_000)]);
+      const between = Date.now() + 1;
+      await expect.poll(Date.now).toBeGreaterThan(between);
+      await bus.send(count(500).map((data) => mail(data, typo)));
+      const oldestAt = expect.toSatisfy((at) => at >= start && at <= between);
+      expect(await bySize(bus)).toEqual([
+        { mailbox: inbox(), waiting: 0, oldestAt: undefined },
+        { mailbox: odd, waiting: 1, oldestAt },
+        { mailbox: typo, waiting: 501, oldestAt },
+      ]);
+    });
+
+    it('does not count the mail that a worker holds, until that worker dies', async () => {
+      const site = place();
+      const bus = await site.open();
+      await bus.send([mail('held')]);
+      const holder = site.peer('hold');
+      await expect.poll(() => holder.said).toEqual(['held']);
+      expect(await bus.queues()).toEqual([{ mailbox: inbox(), waiting: 0, oldestAt: undefined }]);
+      const between = Date.now() + 1;
+      await expect.poll(Date.now).toBeGreaterThan(between);
+      await bus.send([mail('behind')]);
+      expect(await bus.queues()).toMatchObject([{ waiting: 1, oldestAt: expect.toSatisfy((at) => at >= between) }]);
+      holder.signal('SIGKILL');
+      await holder.exited;
+      const all = [{ waiting: 2, oldestAt: expect.toSatisfy((at) => at < between) }];
+      await expect.poll(() => bus.queues()).toMatchObject(all);
+    });
+  });
+
+  describe('dead letters', () => {
+    it('removes the named ones, can do so twice, and keeps the order of the rest', async () => {
+      const bus = await place().open();
+      await bus.send(['a', HUGE, 'b', 'c'].map((data) => ({ kind: 'dead', data })));
+      await Promise.all([bus.removeDeadLetters([HUGE, 'c', 'unknown']), bus.removeDeadLetters(['c'])]);
+      expect(await bus.deadLetters()).toEqual(['a', 'b']);
+      await bus.send([{ kind: 'dead', data: 'd' }]);
+      expect(await bus.deadLetters()).toEqual(['a', 'b', 'd']);
+    });
+  });
+
   describe('timers', () => {
     it('fires each once and never early, whoever set it', async () => {
       const site = place();
@@ -326,6 +378,15 @@ export function sideContract(place) {
       bus.hint('outcome.t1', 'after');
       await expect.poll(() => all).toContain('after');
       expect(one).toEqual(['outcome.t1']);
+    });
+
+    it("are heard in the listener's async context, and not the sender's or the opener's", async () => {
+      const request = new AsyncLocalStorage();
+      const bus = await request.run('opener', place().open);
+      const heard = [];
+      await request.run('listener', () => bus.listen('tokens.t1', () => heard.push(request.getStore())));
+      request.run('sender', () => bus.hint('tokens.t1', 'text'));
+      await expect.poll(() => heard).toEqual(['listener']);
     });
 
     it('cross between processes', async () => {

@@ -26,9 +26,9 @@ it('exports these values and types', () => {
     .join(' ')
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
-    words(`AnswerOptions AssistantMessage ChatRequest Comparison Divergence Envelope EvalCase EvalOptions EvalReport
-      ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay RoleInput
-      RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
+    words(`AnswerOptions AssistantMessage ChatRequest Comparison DeadLetter Divergence Envelope EvalCase EvalOptions
+      EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
+      RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
       TaskExport TaskOptions Tool ToolContext Usage Verdict`),
   );
 });
@@ -37,8 +37,8 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply cancel close compare continue diff eval export feedback fork list memory prune replay run serve
-      show stats step submit tail wait`),
+    words(`answer apply cancel close compare continue dead diff eval export feedback fork list memory prune replay resend
+      run serve show stats step submit tail wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add forget list search'));
 });
@@ -69,7 +69,7 @@ it('has these commands and flags', () => {
     'check <file> --probe',
     'compare <a> <b>',
     'continue <id>',
-    'dead',
+    'dead --resend [id]',
     'demo --id <id> --no-sandbox',
     'diff <id>',
     'eval <file> <cases> --baseline <file> --save <file> --concurrency <n> --no-sandbox',

@@ -71,8 +71,18 @@ export class Broker {
 
   queue(mailbox) {
     const key = keyOf(mailbox);
-    if (!this.#queues.has(key)) this.#queues.set(key, { messages: new Set(), consumers: new Set() });
+    if (!this.#queues.has(key)) this.#queues.set(key, { mailbox, messages: new Set(), consumers: new Set() });
     return this.#queues.get(key);
+  }
+
+  queues() {
+    return [...this.#queues.values()].flatMap(({ mailbox, messages, consumers }) => {
+      const live = [...consumers].filter(({ process }) => process.isAlive);
+      if (mailbox.kind === 'timer' || messages.size + live.length === 0) return [];
+      const held = new Set(live.flatMap((consumer) => [...consumer.held].map(({ message }) => message)));
+      const waiting = [...messages].filter((message) => !held.has(message));
+      return { mailbox, waiting: waiting.length, oldestAt: waiting[0]?.storedAt };
+    });
   }
 
   /** The messages that nobody has acknowledged. */

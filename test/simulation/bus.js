@@ -1,4 +1,5 @@
 /** One process's connection to the in-memory bus. As on NATS, an append and each of its writes are separate requests. */
+import { AsyncResource } from 'node:async_hooks';
 
 /** `product` gives the runtime's own `RefusedError` and `checkName`. */
 export function connect(broker, process, { RefusedError, checkName }) {
@@ -95,7 +96,12 @@ export function connect(broker, process, { RefusedError, checkName }) {
     declare: async () => {},
     consume,
     isServed: (mailbox) => ask(() => [...broker.queue(mailbox).consumers].some((some) => some.process.isAlive)),
+    queues: () => ask(() => broker.queues()),
     deadLetters: () => ask(() => [...broker.dead]),
+    removeDeadLetters: (letters) =>
+      ask(() => {
+        broker.dead = broker.dead.filter((letter) => !letters.includes(letter));
+      }),
     putBlob: (hash, bytes) => ask(() => void broker.blobs.set(hash, { bytes, at: world.now })),
     getBlob: (hash) => ask(() => broker.blobs.get(hash)?.bytes),
     sweepBlobs: (before, keep) =>
@@ -106,7 +112,7 @@ export function connect(broker, process, { RefusedError, checkName }) {
       }),
     hint: (subject, data) => broker.hint(subject, data),
     async listen(pattern, hear) {
-      const listener = { pattern, process, hear };
+      const listener = { pattern, process, hear: AsyncResource.bind(hear) };
       await process.request(() => broker.listeners.add(listener));
       return () => broker.listeners.delete(listener);
     },

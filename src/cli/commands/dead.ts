@@ -1,28 +1,42 @@
-/** `dead`: the messages that could not be read or used, oldest first, each with the reason. */
+/** `dead`: lists the messages that could not be read or used, oldest first and with the reason, or resends them. */
 import { z } from 'zod';
-import { parseJson } from '../../protocol/json.ts';
 import { asText } from '../../protocol/text.ts';
 import { action } from '../action.ts';
+import { EXIT } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';
+import type { Session } from '../session.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
 import { fit } from '../terminal/table.ts';
 
-const Letter = z.looseObject({ reason: z.string() });
-const REASON_COLUMNS = 1000;
+const LINE_COLUMNS = 1000;
 
-export const dead = action({}, async (_, session) => {
-  const stored = await (await session.core()).bus.deadLetters();
-  // Any client of the server can publish there.
-  const letters = stored.map(
-    (data) => Letter.safeParse(parseJson(data)).data ?? { reason: 'No reason was given', data },
-  );
-  if (letters.length === 0 && !session.json) return stderr.line('No dead letters.');
+async function list(session: Session): Promise<number> {
+  const letters = await (await session.runtime()).dead();
+  if (letters.length === 0 && !session.json) stderr.line('No dead letters.');
   await session.print(letters, () =>
     paragraphs(
-      ...letters.map(({ reason, ...rest }) => [
-        stdout.colours.red(fit(reason, REASON_COLUMNS)),
+      ...letters.map(({ reason, id, ...rest }) => [
+        stdout.colours.red(fit(reason, LINE_COLUMNS)),
+        `  ${fit(`id: ${id}`, LINE_COLUMNS)}`,
         ...Object.entries(rest).map(([key, value]) => `  ${fit(`${key}: ${asText(value)}`, stdout.columns() - 2)}`),
       ]),
     ),
   );
-});
+  return EXIT.ok;
+}
+
+async function resend(session: Session, id: string | undefined): Promise<number> {
+  const result = await (await session.runtime()).resend(id);
+  const { resent, kept } = result;
+  if (resent.length + kept.length === 0 && !session.json) stderr.line('No dead letters.');
+  await session.print(result, () =>
+    [...resent.map((each) => `Resent ${each}.`), ...kept.map((each) => `Kept ${each.id}: ${each.reason}.`)].map(
+      (line) => fit(line, LINE_COLUMNS),
+    ),
+  );
+  return kept.length === 0 ? EXIT.ok : EXIT.failed;
+}
+
+export const dead = action({ resend: z.union([z.literal(true), z.string()]).optional() }, (given, session) =>
+  given.resend === undefined ? list(session) : resend(session, given.resend === true ? undefined : given.resend),
+);

@@ -57,6 +57,14 @@ export interface Consumer {
   closed: Promise<void>;
 }
 
+export interface Queue {
+  mailbox: Mailbox;
+  /** The messages that no live consumer holds. On NATS, one handed back with a delay counts as held while any lives. */
+  waiting: number;
+  /** When the oldest of them was stored, in epoch milliseconds. Undefined if none waits. */
+  oldestAt: number | undefined;
+}
+
 export interface Bus {
   /** The lease for loops that set none. */
   readonly defaultLeaseMs: number;
@@ -80,8 +88,12 @@ export interface Bus {
   consume(mailbox: Mailbox, options: ConsumeOptions): Promise<Consumer>;
   /** Whether some live process is taking or holding this mailbox's messages. */
   isServed(mailbox: Mailbox): Promise<boolean>;
+  /** Every mailbox that has mail or a consumer, except those of timers. On NATS a consumer outlives its processes. */
+  queues(): Promise<Queue[]>;
   /** The dead letters still kept, oldest first. */
   deadLetters(): Promise<string[]>;
+  /** Deletes the dead letters that have one of these texts. */
+  removeDeadLetters(letters: string[]): Promise<void>;
 
   /** Stores bytes under the hash of their content (hex; the caller's choice of function). Storing again renews them. */
   putBlob(hash: string, bytes: Uint8Array): Promise<void>;
@@ -91,7 +103,10 @@ export interface Bus {
 
   /** Tells whoever listens now, in any process. It may be lost. */
   hint(subject: string, data: string): void;
-  /** The subject may end in `.*`. Resolves, once listening, to the function that stops it. */
+  /**
+   * The subject may end in `.*`. Resolves, once listening, to the function that stops it.
+   * `hear` runs in the caller's async context.
+   */
   listen(subject: string, hear: (data: string) => void): Promise<() => void>;
 
   /** Ends followers and consumers, handing back what they still hold, and finishes the writes in flight. */

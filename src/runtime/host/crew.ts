@@ -1,5 +1,6 @@
 /** A group of consumers of one loop's mailboxes, that start and stop together. */
 import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import { withoutContext } from '../async-context.ts';
 import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
 import { Ending } from '../bus/ending.ts';
 import type { Core } from '../core.ts';
@@ -49,7 +50,8 @@ export class Crew {
 
   async #start(mailbox: Mailbox, slots: number, leaseMs: number): Promise<Consumer> {
     await this.#listening;
-    const handle = (delivery: Delivery) => this.#handle(mailbox, delivery, this.#desks);
+    // A delivery comes in the async context of whoever last woke the bus, which may be another task's caller.
+    const handle = (delivery: Delivery) => withoutContext(() => this.#handle(mailbox, delivery, this.#desks));
     const consumer = await this.#core.bus.consume(mailbox, { slots, leaseMs, handle });
     consumer.closed.catch(this.#ending.reject);
     return consumer;

@@ -1,4 +1,5 @@
 /** The local bus: one LMDB store that the processes of one machine share. */
+import { AsyncResource } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
@@ -6,6 +7,7 @@ import { RefusedError } from '../../../protocol/errors.ts';
 import { encodeToken, mailboxSubject } from '../../../protocol/subjects.ts';
 import type { Bus, Outgoing } from '../bus.ts';
 import { checkName, LEASE_MS } from '../limits.ts';
+import { mailboxOf } from '../subjects.ts';
 import { Blobs } from './blobs.ts';
 import { type Commit, Commits } from './commits.ts';
 import { LocalConsumer } from './consumer.ts';
@@ -107,7 +109,15 @@ export function openLocalBus(data: string, log: Logger): Bus {
       }),
     isServed: (mailbox) =>
       fresh(() => mailboxes.holders(mailboxSubject(mailbox), Date.now()).some(({ state }) => state === 'serving')),
+    queues: () =>
+      fresh(() =>
+        mailboxes.names().flatMap((subject) => {
+          const mailbox = mailboxOf(subject);
+          return mailbox && mailbox.kind !== 'timer' ? { mailbox, ...mailboxes.backlog(subject, Date.now()) } : [];
+        }),
+      ),
     deadLetters: () => fresh(() => dead.list(Date.now())),
+    removeDeadLetters: (letters) => commits.write(() => dead.remove(new Set(letters))),
 
     putBlob: (hash, bytes) => commits.write(({ now }) => blobs.put(hash, bytes, now)),
     getBlob: (hash) => fresh(() => blobs.get(hash)),
@@ -116,7 +126,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
     hint(subject, text) {
       if (!closed) hints.hint(subject, text);
     },
-    listen: (subject, hear) => fresh(() => hints.listen(subject, hear)),
+    listen: (subject, hear) => fresh(() => hints.listen(subject, AsyncResource.bind(hear))),
 
     close: () => (closed ??= close()),
   };

@@ -16,6 +16,11 @@ export class DeadLetters {
     this.#letters.removeSync(last + 1 - DEAD_LETTERS.count);
   }
 
+  remove(letters: ReadonlySet<string>): void {
+    const found = [...this.#letters.getRange().filter(({ value }) => letters.has(value.data))];
+    for (const { key } of found) this.#letters.removeSync(key);
+  }
+
   list(now: number): string[] {
     return [...this.#letters.getRange()].flatMap(({ value }) => (value.until > now ? [value.data] : []));
   }

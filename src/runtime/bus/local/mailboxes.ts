@@ -1,6 +1,6 @@
 /** Mail in LMDB. A message is either in its mailbox's queue or in a holder's hands. Writes need an open commit. */
 import type { Database } from 'lmdb';
-import type { Delivery } from '../bus.ts';
+import type { Delivery, Queue } from '../bus.ts';
 import { liveness, type Process } from './process.ts';
 import type { Store } from './store.ts';
 
@@ -54,6 +54,33 @@ export class Mailboxes {
   nextDue(mailbox: string): number {
     for (const [, due] of this.#queued.getKeys({ start: [mailbox], end: [mailbox, Infinity], limit: 1 })) return due;
     return Infinity;
+  }
+
+  /** The mailboxes that have queued mail or a holder. It reads one key of each queue. */
+  names(): string[] {
+    const names = new Set(this.#holders.getKeys().map(([mailbox]) => mailbox));
+    for (let name = ''; ; names.add(name)) {
+      const [key] = this.#queued.getKeys({ start: name ? [name, Infinity] : undefined, limit: 1 });
+      if (!key) return [...names].sort();
+      [name] = key;
+    }
+  }
+
+  /** The mail that is queued, or was left with a holder that no longer serves. */
+  backlog(mailbox: string, now: number): Omit<Queue, 'mailbox'> {
+    const left = this.holders(mailbox, now)
+      .filter(({ state }) => state !== 'serving')
+      .flatMap(({ id }) => [...this.#held.getRange({ start: [id], end: [id, Infinity] })]);
+    const end = [mailbox, Infinity];
+    // Mail that is due at once is in order of age. Delayed mail is not.
+    let [oldest] = this.#queued.getKeys({ start: [mailbox], end, limit: 1 });
+    for (const key of this.#queued.getKeys({ start: [mailbox, AT_ONCE + 1], end })) {
+      if (!oldest || key[2] < oldest[2]) oldest = key;
+    }
+    const queuedAt = (oldest && this.#queued.get(oldest)?.storedAt) ?? Infinity;
+    const oldestAt = left.reduce((at, { value }) => Math.min(at, value.storedAt), queuedAt);
+    const waiting = left.length + this.#queued.getKeysCount({ start: [mailbox], end });
+    return { waiting, oldestAt: waiting > 0 ? oldestAt : undefined };
   }
 
   dropTimers(mailbox: string, task: string): void {

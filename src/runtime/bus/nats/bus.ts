@@ -1,4 +1,5 @@
 /** The bus on NATS JetStream, for many machines and other languages. */
+import { AsyncResource } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { RefusedError } from '../../../protocol/errors.ts';
@@ -6,14 +7,16 @@ import type { Bus } from '../bus.ts';
 import { checkName, LEASE_MS } from '../limits.ts';
 import { NatsConsumer } from './consumer.ts';
 import { declare, isServed } from './durable.ts';
-import { range } from './entries.ts';
+import { range, removeAll } from './entries.ts';
 import { Forbidden } from './faults.ts';
 import { Journals } from './journals.ts';
 import { openLink, textOf } from './link.ts';
 import { Names } from './names.ts';
 import { HEADER_BYTES, Objects } from './objects.ts';
+import { listQueues } from './queues.ts';
 import { sender } from './send.ts';
 import { readSettings } from './settings.ts';
+import { lastSequence } from './stream-api.ts';
 import { ensureStreams } from './streams.ts';
 import { Values } from './values.ts';
 
@@ -45,6 +48,16 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
     } finally {
       inFlight.delete(running);
     }
+  }
+
+  async function readDeadLetters(): Promise<{ sequence: number; data: string }[]> {
+    const letters = [];
+    const place = names.place('dead');
+    // nats-server 2.9 finds no last message of a subject once the newest has been deleted.
+    for await (const { sequence, bytes } of range(link, place, 0, await lastSequence(link, place.stream))) {
+      letters.push({ sequence, data: await values.unpack(bytes) });
+    }
+    return letters;
   }
 
   async function close(): Promise<void> {
@@ -82,11 +95,15 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
         return consumer;
       }),
     isServed: (mailbox) => tracked(() => isServed(link, names.consumer(mailbox))),
-    deadLetters: () =>
+    queues: () => tracked(() => listQueues(link, names)),
+    deadLetters: () => tracked(async () => (await readDeadLetters()).map(({ data }) => data)),
+    removeDeadLetters: (letters) =>
       tracked(async () => {
-        const letters = [];
-        for await (const { bytes } of range(link, names.place('dead'), 0)) letters.push(await values.unpack(bytes));
-        return letters;
+        const unwanted = new Set(letters);
+        const sequences = (await readDeadLetters()).flatMap(({ data, sequence }) =>
+          unwanted.has(data) ? sequence : [],
+        );
+        await removeAll(link, names.place('dead').stream, sequences);
       }),
 
     putBlob: (hash, bytes) => tracked(() => objects.put(hash, bytes)),
@@ -100,9 +117,10 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
     listen: (subject, hear) =>
       tracked(async () => {
         const pattern = names.subject(checkName(subject));
+        const hearInContext = AsyncResource.bind(hear);
         const subscription = link.client.subscribe(pattern, {
           callback: (forbidden, message) => {
-            if (!forbidden) hear(textOf(message.data));
+            if (!forbidden) hearInContext(textOf(message.data));
           },
         });
         await link.flush();

@@ -21,7 +21,9 @@ const Info = z.object({
   delivered: z.object({ stream_seq: z.number() }),
 });
 
-const find = (link: Link, { stream, name }: Durable) =>
+type Named = Pick<Durable, 'stream' | 'name'>;
+
+const find = (link: Link, { stream, name }: Named) =>
   link.api(`CONSUMER.INFO.${stream}.${name}`, undefined, Info).catch(ignoring(CODES.consumerNotFound));
 
 export async function declare(link: Link, durable: Durable, leaseMs: number): Promise<void> {
@@ -61,7 +63,7 @@ export async function dropIfStalled(link: Link, durable: Durable): Promise<void>
 }
 
 /** The server counts a dead holder's messages as pending too, so only an acknowledgement shows that one lives. */
-export async function isServed(link: Link, durable: Durable): Promise<boolean> {
+export async function isServed(link: Link, durable: Named, holderMs = HOLDER_MS): Promise<boolean> {
   const info = await find(link, durable);
   if (!info || info.num_waiting > 0) return info !== undefined;
   const heard = new AbortController();
@@ -72,7 +74,7 @@ export async function isServed(link: Link, durable: Durable): Promise<boolean> {
       },
     }),
   );
-  const waitMs = info.num_ack_pending > 0 ? Math.min(millis(info.config.ack_wait), HOLDER_MS) : PULLER_MS;
+  const waitMs = info.num_ack_pending > 0 ? Math.min(millis(info.config.ack_wait), holderMs) : PULLER_MS;
   await sleep(waitMs, undefined, { signal: heard.signal }).catch(() => {});
   for (const subscription of subscriptions) subscription.unsubscribe();
   return heard.signal.aborted || ((await find(link, durable))?.num_waiting ?? 0) > 0;

@@ -31,7 +31,7 @@ async function get(link: Link, stream: string, query: object): Promise<Entry | u
 
 export const last = (link: Link, { stream, subject }: Place) => get(link, stream, { last_by_subj: subject });
 
-const next = (link: Link, { stream, subject }: Place, after: number) =>
+export const next = (link: Link, { stream, subject }: Place, after: number) =>
   get(link, stream, { seq: after + 1, next_by_subj: subject });
 
 /** One request an entry. A work queue can be read in no other way. */
@@ -39,11 +39,11 @@ export async function* walk(link: Link, place: Place): AsyncGenerator<Entry> {
   for (let entry = await next(link, place, 0); entry; entry = await next(link, place, entry.sequence)) yield entry;
 }
 
-/** The entries after a sequence, up to the one that is the last when the read starts. */
-export async function* range(link: Link, place: Place, from: number): AsyncGenerator<Entry> {
-  const head = await last(link, place);
-  if (!head) return;
-  for (let after = from, singles = 0; after < head.sequence; singles++) {
+/** The entries after a sequence, up to the sequence `until` or else the one that is the last when the read starts. */
+export async function* range(link: Link, place: Place, from: number, until?: number): AsyncGenerator<Entry> {
+  const head = until === undefined ? await last(link, place) : undefined;
+  const end = until ?? head?.sequence ?? 0;
+  for (let after = from, singles = 0; after < end; singles++) {
     if (singles === SINGLE_READS) {
       // The batches may stop short, on a fault or on a replica that is behind. Single reads then take over again.
       singles = 0;
@@ -51,13 +51,13 @@ export async function* range(link: Link, place: Place, from: number): AsyncGener
         for await (const entry of scan(link, place, after)) {
           yield entry;
           after = entry.sequence;
-          if (after >= head.sequence) return;
+          if (after >= end) return;
         }
       } catch (error) {
         link.log.debug({ err: error, subject: place.subject }, 'a batched read stopped short');
       }
     }
-    const entry = after + 1 === head.sequence ? head : await next(link, place, after);
+    const entry = after + 1 === head?.sequence ? head : await next(link, place, after);
     if (!entry) return;
     yield entry;
     after = entry.sequence;

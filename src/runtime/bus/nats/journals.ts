@@ -8,7 +8,7 @@ import { append, last, publish, range, removeAll } from './entries.ts';
 import { Outage } from './faults.ts';
 import type { Link } from './link.ts';
 import type { Names, Place } from './names.ts';
-import { StreamInfo } from './stream-api.ts';
+import { lastSequence } from './stream-api.ts';
 import { referenceIn, type Values } from './values.ts';
 import { isAtLeast } from './version.ts';
 
@@ -75,8 +75,7 @@ export class Journals {
   async follow(taskId: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Stored>> {
     if (taskId !== undefined) return this.#stream(this.#place(`${encodeToken(taskId)}.*`), 0, signal);
     const place = this.#place('*.*');
-    const { state } = await this.#link.api(`STREAM.INFO.${place.stream}`, undefined, StreamInfo);
-    return this.#stream(place, state.last_seq, signal);
+    return this.#stream(place, await lastSequence(this.#link, place.stream), signal);
   }
 
   #place(journal: JournalId): Place {

@@ -12,6 +12,7 @@ import type { Entry } from './cursor.ts';
 import { append, last, range, remove, removeAll } from './entries.ts';
 import { type Link, textOf } from './link.ts';
 import type { Names, Place } from './names.ts';
+import { countBySubject } from './stream-api.ts';
 
 const CHUNK_BYTES = 512 * 1024;
 /** Room for headers, which count toward the payload limit. */
@@ -25,8 +26,6 @@ const Description = z.looseObject({
   deleted: z.boolean().nullish(),
   headers: z.record(z.string(), z.array(z.string())).nullish(),
 });
-
-const Subjects = z.object({ state: z.object({ subjects: z.record(z.string(), z.number()).nullish() }) });
 
 export interface StoredObject {
   description: z.infer<typeof Description>;
@@ -105,10 +104,10 @@ export class Objects {
 
   /** Deletes the chunks of uploads that ended before this time with no description: a crash, or a lost race. */
   async discardStrays(before: number, described: StoredObject[]): Promise<void> {
-    const { stream, subject } = this.#chunks('*');
-    const { state } = await this.#link.api(`STREAM.INFO.${stream}`, { subjects_filter: subject }, Subjects);
+    const place = this.#chunks('*');
+    const subjects = [...(await countBySubject(this.#link, place)).keys()];
     const known = new Set(described.map(({ description }) => description.nuid));
-    for (const nuid of Object.keys(state.subjects ?? {}).map((each) => each.slice(subject.length - 1))) {
+    for (const nuid of subjects.map((each) => each.slice(place.subject.length - 1))) {
       const [name, upload] = nuid.split('_');
       if (known.has(nuid) || !name || !upload) continue;
       const ended = (await last(this.#link, this.#chunks(nuid)))?.storedAt ?? Infinity;

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { CODES, ignoring } from './faults.ts';
 import type { Link } from './link.ts';
+import type { Place } from './names.ts';
 
 export const StreamInfo = z.object({
   config: z.object({
@@ -19,6 +20,19 @@ export interface StreamConfig {
   subjects: string[];
   description?: string;
   max_bytes?: number;
+}
+
+/** The sequence that the stream gave out last, whether or not that message is still stored. */
+export async function lastSequence(link: Link, stream: string): Promise<number> {
+  return (await link.api(`STREAM.INFO.${stream}`, undefined, StreamInfo)).state.last_seq;
+}
+
+const Subjects = z.object({ state: z.object({ subjects: z.record(z.string(), z.number()).nullish() }) });
+
+/** How many messages are stored on each subject that matches. */
+export async function countBySubject(link: Link, { stream, subject }: Place): Promise<Map<string, number>> {
+  const { state } = await link.api(`STREAM.INFO.${stream}`, { subjects_filter: subject }, Subjects);
+  return new Map(Object.entries(state.subjects ?? {}));
 }
 
 export class StreamApi {

@@ -1,0 +1,62 @@
+/** Counts the mail that waits in each mailbox, from the server's own figures and without reading the mail. */
+import { z } from 'zod';
+import type { Queue } from '../bus.ts';
+import { mailboxOf } from '../subjects.ts';
+import { isServed } from './durable.ts';
+import { next } from './entries.ts';
+import type { Link } from './link.ts';
+import type { Names, Place } from './names.ts';
+import { countBySubject } from './stream-api.ts';
+
+/** A consumer of ours whose slots are all full renews a lease four times a second. */
+const HEARTBEAT_MS = 750;
+
+const ConsumerInfo = z.object({
+  name: z.string(),
+  config: z.object({ filter_subject: z.string().default('') }),
+  num_waiting: z.number(),
+  num_ack_pending: z.number(),
+  delivered: z.object({ stream_seq: z.number() }),
+});
+type ConsumerInfo = z.infer<typeof ConsumerInfo>;
+const Page = z.object({ total: z.number(), consumers: z.array(ConsumerInfo).nullable() });
+
+async function consumersBySubject(link: Link, stream: string): Promise<Map<string, ConsumerInfo>> {
+  const all: ConsumerInfo[] = [];
+  for (;;) {
+    const { total, consumers } = await link.api(`CONSUMER.LIST.${stream}`, { offset: all.length }, Page);
+    all.push(...(consumers ?? []));
+    if (!consumers?.length || all.length >= total)
+      return new Map(all.map((each) => [each.config.filter_subject, each]));
+  }
+}
+
+/** The server counts what a dead process held as delivered too, but that mail waits. */
+async function backlogOf(link: Link, place: Place, stored: number, consumer: ConsumerInfo | undefined) {
+  const isHeld =
+    consumer !== undefined &&
+    consumer.num_ack_pending > 0 &&
+    (consumer.num_waiting > 0 || (await isServed(link, { ...place, name: consumer.name }, HEARTBEAT_MS)));
+  const waiting = stored - (isHeld ? consumer.num_ack_pending : 0);
+  const oldest = waiting > 0 ? await next(link, place, isHeld ? consumer.delivered.stream_seq : 0) : undefined;
+  return { waiting: oldest ? waiting : 0, oldestAt: oldest?.storedAt };
+}
+
+async function queuesIn(link: Link, names: Names, place: Place): Promise<Queue[]> {
+  const { stream } = place;
+  const [counts, consumers] = await Promise.all([countBySubject(link, place), consumersBySubject(link, stream)]);
+  const queues = [...new Set([...counts.keys(), ...consumers.keys()])].map(async (subject) => {
+    const mailbox = mailboxOf(subject.slice(names.subject('').length));
+    if (!mailbox) return [];
+    return {
+      mailbox,
+      ...(await backlogOf(link, { stream, subject }, counts.get(subject) ?? 0, consumers.get(subject))),
+    };
+  });
+  return (await Promise.all(queues)).flat();
+}
+
+export async function listQueues(link: Link, names: Names): Promise<Queue[]> {
+  const places = [names.place('control', '*'), names.place('inbox', '*.*'), names.place('submit', '*')];
+  return (await Promise.all(places.map((place) => queuesIn(link, names, place)))).flat();
+}
