@@ -1,4 +1,5 @@
-/** Questions about plain JSON values. */
+/** Parses and compares plain JSON values. */
+import { isLargeInteger, losesDigits, quoteIntegers } from './integers.ts';
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -10,13 +11,33 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
   return limit === 0 || Object.values(value).some((child) => nestsDeeperThan(child, limit - 1));
 }
 
-/** The value that the text spells, or undefined if it is not JSON. */
-export function parseJson(text: string): unknown {
+function parseQuoting(text: string, needsQuotes: (digits: string) => boolean): unknown {
   try {
-    return JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    const quoted = quoteIntegers(text, needsQuotes);
+    return quoted === text ? value : JSON.parse(quoted);
   } catch {
     return undefined;
   }
+}
+
+/**
+ * The value that the text spells, or undefined if it is not JSON. An integer that would lose digits becomes a string
+ * of them. `JSON.stringify` writes no such integer, so what we stored reads back as it was.
+ */
+export function parseJson(text: string): unknown {
+  return parseQuoting(text, losesDigits);
+}
+
+/** As `parseJson`, for what others wrote. Every large integer becomes a string, so that ids of one kind have one type. */
+export function parseExternalJson(text: string): unknown {
+  return parseQuoting(text, isLargeInteger);
+}
+
+/** A copy of a program's value, as JSON would carry it, with each BigInt as a string. Throws if it holds itself. */
+export function toPlainJson(value: unknown): unknown {
+  const text = JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'bigint' ? String(inner) : inner));
+  return JSON.parse(text ?? 'null');
 }
 
 /** Whether two values are the same JSON. The order of keys does not count, nor does a key that is undefined. */

@@ -11,7 +11,7 @@ import { listDeadLetters, resendDeadLetters } from './dead-letters.ts';
 import type { Inspection } from './debug/inspect.ts';
 import { replay } from './debug/offline.ts';
 import { Hosting } from './host/hosting.ts';
-import { ambientSecrets } from './loop/environment.ts';
+import { ambientSuspects, secretsAmong } from './loop/secret-values.ts';
 import type { Runtime, RuntimeOptions } from './runtime.ts';
 import { controlsOf } from './tasks/control.ts';
 import { applyTask, diffTask } from './tasks/files.ts';
@@ -56,7 +56,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     clock: world?.clock ?? realClock,
     log,
     sandbox,
-    secrets: ambientSecrets(env, {}),
+    secrets: secretsAmong(ambientSuspects(env, {})),
     telemetry,
     notify,
     workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),

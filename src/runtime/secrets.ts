@@ -1,20 +1,18 @@
 /** Takes secrets out of text and JSON values, in the spellings in which errors and tools echo them. */
-import { isObject } from '../protocol/json.ts';
+import { isObject, isSameJson } from '../protocol/json.ts';
 import { unicodeEscape } from '../protocol/text.ts';
 
 export interface Redactor {
   text(text: string): string;
-  /** For plain JSON. Whatever holds no secret is returned as the same object. */
+  /** For outside data, keys included, and never for a record. Whatever holds no secret is returned as the same object. */
   value<T>(value: T): T;
+  /** For text that comes in pieces: how much of it is safe to pass on, since no secret can go on from there. */
+  settledLength(text: string): number;
 }
 
-const MARKER = '[redacted]';
+export const MARKER = '[redacted]';
 /** Local endpoints take placeholders such as `none` or `test` for a key. Replacing those would wreck ordinary text. */
-const SHORTEST_SECRET = 8;
-
-/** Opaque fields that a provider wants back byte for byte: anywhere, and inside `reasoning_details`. */
-const SIGNATURES = new Set(['thought_signature', 'thoughtSignature']);
-const REASONING_SIGNATURES = new Set([...SIGNATURES, 'signature', 'data']);
+export const SHORTEST_SECRET = 8;
 
 /** Inside longer base64 text a secret starts at one of three offsets, and its edges depend on its neighbours. */
 function base64Forms(secret: string): string[] {
@@ -41,40 +39,64 @@ function jsonForms(secret: string): string[] {
   return [once, escaped(once), ascii, once.replaceAll('/', '\\/')];
 }
 
-function patternOf(secrets: string[]): RegExp {
+function formsOf(secrets: string[]): string[] {
   const forms = secrets.flatMap((secret) => [
     secret,
     ...urlForms(secret),
     ...jsonForms(secret),
     ...base64Forms(secret),
   ]);
-  const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
-  return new RegExp(longestFirst.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
+  return [...new Set(forms)].sort((a, b) => b.length - a.length);
 }
 
 export function redactor(secrets: string[]): Redactor {
   const real = secrets.map((secret) => secret.trim().toWellFormed()).filter(({ length }) => length >= SHORTEST_SECRET);
-  if (real.length === 0) return { text: (text) => text, value: (value) => value };
-  const pattern = patternOf(real);
+  if (real.length === 0)
+    return { text: (text) => text, value: (value) => value, settledLength: ({ length }) => length };
+  const forms = formsOf(real);
+  const pattern = new RegExp(forms.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
   const text = (source: string) => (source.length < SHORTEST_SECRET ? source : source.replace(pattern, MARKER));
 
-  function walk<T>(value: T, spared: ReadonlySet<string>): T;
-  function walk(value: unknown, spared: ReadonlySet<string>): unknown {
-    if (typeof value === 'string') return text(value);
-    if (Array.isArray(value)) {
-      const items = value.map((item) => walk(item, spared));
-      return items.every((item, index) => Object.is(item, value[index])) ? value : items;
+  function value<T>(given: T): T;
+  function value(given: unknown): unknown {
+    if (typeof given === 'string') return text(given);
+    if (Array.isArray(given)) {
+      const items = given.map((item) => value(item));
+      return items.every((item, index) => Object.is(item, given[index])) ? given : items;
     }
-    if (!isObject(value)) return value;
+    if (!isObject(given)) return given;
     let changed = false;
-    const entries = Object.entries(value).map(([key, child]) => {
-      if (typeof child === 'string' && spared.has(key)) return [key, child];
-      const entry = [text(key), walk(child, key === 'reasoning_details' ? REASONING_SIGNATURES : spared)];
+    const entries = Object.entries(given).map(([key, child]) => {
+      const entry = [text(key), value(child)];
       changed ||= entry[0] !== key || !Object.is(entry[1], child);
       return entry;
     });
-    return changed ? Object.fromEntries(entries) : value;
+    return changed ? Object.fromEntries(entries) : given;
   }
 
-  return { text, value: (value) => walk(value, SIGNATURES) };
+  function settledLength(source: string): number {
+    const startsSecret = (tail: string) => forms.some((form) => form.startsWith(tail));
+    let end = Math.max(0, source.length - (forms[0]?.length ?? 0));
+    while (!startsSecret(source.slice(end))) end++;
+    const split = [...source.matchAll(pattern)].find(
+      ({ index, 0: found }) => index < end && end < index + found.length,
+    );
+    return split?.index ?? end;
+  }
+
+  return { text, value, settledLength };
+}
+
+/**
+ * Whether `stored` is `given`, redacted. Its writer may have hidden more than this process would: an older release hid
+ * every suspected secret.
+ */
+export function isStoredAs(
+  stored: unknown,
+  given: unknown,
+  loop: { secrets: string[]; suspectedSecrets: string[] },
+): boolean {
+  return [[], loop.secrets, loop.suspectedSecrets].some((secrets) =>
+    isSameJson(stored, redactor(secrets).value(given)),
+  );
 }

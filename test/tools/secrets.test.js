@@ -37,15 +37,6 @@ describe('the redactor', () => {
     expect(given[SECRET][1]).toBe(`x${SECRET}`);
   });
 
-  it("leaves providers' signatures alone, but not the reasoning beside them", () => {
-    const reply = (shown) => ({
-      signature: shown,
-      extra_content: { google: { thought_signature: SECRET } },
-      reasoning_details: [{ signature: SECRET, text: shown }],
-    });
-    expect(value(reply(SECRET))).toEqual(reply('[redacted]'));
-  });
-
   it('does not take a placeholder key for a secret', () => {
     expect(redactor(['', 'test', 'ollama']).text('run_test on ollama')).toBe('run_test on ollama');
   });

@@ -24,7 +24,7 @@ const TaskExport = z.object({
 });
 export type TaskExport = z.infer<typeof TaskExport>;
 
-/** Secrets are taken out of whatever is journaled, and a definition holds none, so there are none here. */
+/** Secrets are taken out of outside text before it is journaled, so there are none here. */
 export async function exportTask(core: Core, id: string): Promise<TaskExport> {
   const outcome = await showTask(core, id);
   return { format: FORMAT, v: 1, outcome, records: (await recordsOf(core.bus, id)).map(sceneOf) };

@@ -16,7 +16,7 @@ import { Hosting } from '../host/hosting.ts';
 import { requireSandbox } from '../host/roster.ts';
 import { type Loop, reachesOutside } from '../loop/loop.ts';
 import type { ForkOptions } from '../runtime.ts';
-import { checked, submissionOf } from '../tasks/arguments.ts';
+import { checked, checkIntegers, submissionOf } from '../tasks/arguments.ts';
 import { newTaskId } from '../tasks/ids.ts';
 import { runTask } from '../tasks/run.ts';
 import { fromUser } from '../tasks/submit.ts';
@@ -64,6 +64,7 @@ function pinOf(message: Envelope, data: unknown, { redactor }: Hosted): Cut['pin
       `A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`,
     );
   const result = storable(succeeded(data), redactor);
+  checkIntegers('the result', result.data);
   if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
   return { data: result.data };
 }
@@ -145,7 +146,7 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   const last = `f${scenes.filter(({ input }) => input.type === 'fork').length + 1}`;
   const earlier = stored.find(({ input }) => input.id === last)?.input;
   if (earlier?.type === 'fork') {
-    checkRepeat(task_id, earlier.payload, hosted.redactor.value(payload));
+    checkRepeat(task_id, earlier.payload, payload);
     core.notify(`Task ${task_id} is already this fork, so nothing that it has done is done again.`);
   }
   await goOn(hosting, hosted, cut, last, payload);

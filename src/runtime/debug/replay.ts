@@ -81,7 +81,7 @@ function limitsIn({ type, payload }: Envelope): Limits | undefined {
  * that were raised on the way, if the loop has any of them; if it does not, it changes the last.
  */
 function underLoop(scenes: Scene[], loop: Loop): { from: number; inputs: Envelope[] } {
-  const definition = redactor(loop.secrets).value(loop.definition);
+  const { definition } = loop;
   const from = scenes.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
 
   const isKnown = scenes.slice(from).some(({ input }) => isSameJson(limitsIn(input), definition.limits));

@@ -22,7 +22,6 @@ export interface Duties<State> {
   effect(state: State): (() => Promise<Body | undefined>) | undefined;
   /** Whether only one process may perform the actor's effects, so that another must claim them first. */
   exclusive: boolean;
-  redact<T>(value: T): T;
   /** Waits a while when an effect's result finds the store full, and says whether to try again. */
   awaitRoom?(full: StoreFull): Promise<boolean>;
 }
@@ -58,11 +57,7 @@ export class Host<State extends ActorState> {
   async append(entry: Entry, more: Outgoing[] = []): Promise<boolean> {
     const journal = this.#journal;
     const before = journal.state;
-    const input = this.#duties.redact(entry.input);
-    const record = await journal.append({ ...entry, input }, (made, state) => [
-      ...more,
-      ...this.#duties.writes(made, state, before),
-    ]);
+    const record = await journal.append(entry, (made, state) => [...more, ...this.#duties.writes(made, state, before)]);
     if (!record) return false;
     logRecord(this.#core.log, journal.id, record);
     this.#core.telemetry?.hear(record, journal.state, before);

@@ -11,13 +11,14 @@ import type { Delivery, Settlement } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { ServeOptions, Service } from '../runtime.ts';
-import { redactor } from '../secrets.ts';
+import { type Redactor, redactor } from '../secrets.ts';
 import { checkConcurrency, checkLoop, durationOf } from '../tasks/arguments.ts';
 import { takeSubmission } from '../tasks/start.ts';
 import { Waiters } from '../tasks/wait.ts';
 import { Crew } from './crew.ts';
 import { type Hosted, hostedOf } from './hosted.ts';
 import { deadLetter, readMail } from './mail.ts';
+import { redactMail } from './redact-mail.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './roster.ts';
 import { Supervision } from './supervision.ts';
 import { type Desks, Workers } from './workers.ts';
@@ -74,9 +75,9 @@ export class Hosting {
   }
 
   /** For what a user says without naming a loop: it takes out every secret that this process knows. */
-  redact<T>(value: T): T {
+  get redactor(): Redactor {
     const secrets = [...this.#hosted.keys()].flatMap((loop) => loop.secrets);
-    return redactor([...new Set([...this.core.secrets, ...secrets])]).value(value);
+    return redactor([...new Set([...this.core.secrets, ...secrets])]);
   }
 
   async serve(loop: Loop, { roles, concurrency = DEFAULT_CONCURRENCY }: ServeOptions): Promise<Service> {
@@ -175,7 +176,7 @@ export class Hosting {
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
         return await this.#workers.receive(hosted, mailbox, message, delivery.sequence, desks, servesAll);
       }
-      await this.supervision.receive(hosted, mailbox, message, delivery.sequence);
+      await this.supervision.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
     } catch (error) {
       const { task_id, trace_id } = typeof message === 'object' ? message : { task_id: undefined, trace_id: undefined };

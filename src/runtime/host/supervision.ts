@@ -117,7 +117,7 @@ export class Supervision {
         return false;
       if ((await journal.catchUp()).length > 0) continue;
       const at = this.#core.clock.now();
-      const data = JSON.stringify(hosted.redactor.value(input));
+      const data = JSON.stringify(input);
       const expiry = {
         kind: 'timer',
         loop: hosted.name,

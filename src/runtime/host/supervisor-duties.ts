@@ -64,7 +64,6 @@ export function supervisorDuties(
 ): Duties<SupervisorState> {
   return {
     exclusive: false,
-    redact: (value) => hosted?.redactor.value(value) ?? value,
 
     writes({ input, output, at }, state, before) {
       const { origin, task } = state.context;

@@ -90,11 +90,10 @@ export class Workers {
     // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
     const isOld = this.#core.clock.now() - Date.parse(message.timestamp) > desk.hosted.leaseMs;
     if (isOld && (await this.#isPruned(message.task_id))) return { kind: 'duplicate' };
-    const { name, redactor } = desk.hosted;
+    const { name } = desk.hosted;
     let worked: Agent | undefined;
     const host = new Host(this.#core, journal, {
       exclusive: true,
-      redact: redactor.value,
       writes: ({ output }) =>
         output.filter(({ to }) => to === SUPERVISOR).map((mail) => mailTo(name, SUPERVISOR, mail)),
       announce: () => {},
@@ -132,14 +131,14 @@ export class Workers {
 
   /** What an external call returned is worth having even from a worker that has been fenced off. */
   async #mailLate(
-    { name, redactor }: Hosted,
+    { name }: Hosted,
     agent: Agent,
     { lost, records }: Extract<Receipt, { kind: 'fenced' }>,
   ): Promise<void> {
     if (lost.type !== 'observation' || !agent.pending || currentCall(agent)?.effect !== 'external') return;
     const question = doubtId(agent, agent.pending.doubts + 1);
     const wait = records.flatMap(({ output }) => output).find(({ type }) => type === 'wait');
-    const body = { type: 'late', payload: { question, observation: redactor.value(lost.payload) } } as const;
+    const body = { type: 'late', payload: { question, observation: lost.payload } } as const;
     const id = `${question}-late`;
     const header = {
       id,

@@ -5,16 +5,17 @@ import { BOUNDS } from '../../protocol/bounds.ts';
 import { Definition } from '../../protocol/definition.ts';
 import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
-import { redactor } from '../secrets.ts';
+import { type Redactor, redactor } from '../secrets.ts';
 import { quote } from '../spelling.ts';
 import type { Draft } from './draft.ts';
-import { ambientSecrets, declaredSecrets, fillVariables } from './environment.ts';
+import { fillVariables } from './environment.ts';
 import { valueAt } from './faults.ts';
 import { readFlow } from './flow.ts';
 import type { Loop } from './loop.ts';
 import { readModels } from './models.ts';
 import type { Path } from './problems.ts';
 import { analystOf, readRoles } from './roles.ts';
+import { ambientSuspects, declaredSuspects, secretsAmong } from './secret-values.ts';
 import { copyTree, readShape } from './shape.ts';
 import { readApprovals, readMemory, readSearch, readServers, readWorkspace } from './surroundings.ts';
 import { advise } from './warnings.ts';
@@ -31,7 +32,7 @@ interface Setting extends Pick<Draft, 'file' | 'folder' | 'env' | 'code' | 'prob
 /** Throws if the value is too far from a loop for its rules to be checked. Other problems wait for `buildLoop`. */
 export function draftLoop(value: unknown, { dotenv = {}, lenient = false, spelling, ...setting }: Setting): Draft {
   const { env, problems } = setting;
-  const secrets = ambientSecrets(env, dotenv);
+  const suspects = ambientSuspects(env, dotenv);
   let root: unknown;
   try {
     root = copyTree(value, BOUNDS.nesting);
@@ -40,15 +41,15 @@ export function draftLoop(value: unknown, { dotenv = {}, lenient = false, spelli
   }
   if (isObject(root)) {
     const models = root.models;
-    secrets.push(...fillVariables(root, env, problems, lenient));
+    suspects.push(...fillVariables(root, env, problems, lenient));
     const written = readShape(root, problems, spelling ?? (() => undefined));
-    if (written) return { ...setting, written, secrets, modelSpellings: models };
+    if (written) return { ...setting, written, suspects, modelSpellings: models };
   } else if (!problems.any) {
     const cause =
       root === null || root === undefined ? 'the loop is empty' : 'the loop must be a map of keys and values';
     problems.error([], `${cause}. It needs "roles", a list such as [{ name: writer, model: medium }].`);
   }
-  throw problems.toError(redactor(secrets).text);
+  throw problems.toError(redactor(secretsAmong(suspects)).text);
 }
 
 /** Of what was written alone: neither the order of keys nor a model's name from the environment changes it. */
@@ -80,6 +81,21 @@ function checkNames(loop: string, roles: string[], { problems }: Draft): void {
     if (excess(role) > 0)
       problems.error(['roles', index, 'name'], `the name of role ${quote(role)} is too long: ${rule}`);
   }
+}
+
+/** A prompt built in code may hold a key, and the definition is journaled and shown to models. */
+function redactProse(definition: Definition, { value }: Redactor): Definition {
+  function redact<Part extends object>(part: Part, ...fields: (keyof Part)[]): Part {
+    const present = fields.filter((field) => field in part);
+    return { ...part, ...Object.fromEntries(present.map((field) => [field, value(part[field])])) };
+  }
+  const { roles, flow, models } = definition;
+  return {
+    ...definition,
+    roles: roles.map((role) => redact(role, 'prompt', 'description', 'examples', 'checklist', 'checks', 'output')),
+    flow: flow.type === 'machine' ? { ...flow, states: flow.states.map((state) => redact(state, 'ask')) } : flow,
+    models: Object.fromEntries(Object.entries(models).map(([alias, links]) => [alias, redact(links, 'model')])),
+  };
 }
 
 function publicPart(this: Loop) {
@@ -125,8 +141,6 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     summariser,
     workspace,
     memory,
-    // As it will be after the bus has carried it, so that the two are equal.
-    definition: Definition.parse(JSON.parse(JSON.stringify({ ...content, hash: hashOf(content, draft) }))),
     task: written.task,
     roles: new Map(roles.map(({ spec, local }) => [spec.name, local])),
     tools: draft.code.tools,
@@ -138,7 +152,16 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     leaseMs: lease,
     warnings: problems.warnings,
   };
-  const loop = { ...parts, secrets: [...new Set([...draft.secrets, ...declaredSecrets(parts)])].filter(Boolean) };
+  const suspects = [...draft.suspects, ...declaredSuspects(parts)];
+  const secrets = secretsAmong(suspects, [folder, workspace?.path ?? folder]);
+  // As it will be after the bus has carried it, so that the two are equal.
+  const definition = Definition.parse(JSON.parse(JSON.stringify({ ...content, hash: hashOf(content, draft) })));
+  const loop = {
+    ...parts,
+    definition: redactProse(definition, redactor(secrets)),
+    secrets,
+    suspectedSecrets: suspects.map(({ value }) => value),
+  };
   if (problems.any) throw problems.toError(redactor(loop.secrets).text);
   advise(loop, draft);
   return Object.assign(loop, PRINTING);

@@ -6,6 +6,7 @@ import type { Parameters } from '../tools/parameters.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
 import type { Problems } from './problems.ts';
+import type { Suspect } from './secret-values.ts';
 
 /** The user's own code, by name. */
 export interface Code {
@@ -21,7 +22,7 @@ export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
   /** Model names as they were written, before `${VAR}` was filled in. */
   modelSpellings: unknown;
   /** Those found so far. */
-  secrets: string[];
+  suspects: Suspect[];
   code: Code;
   problems: Problems;
 }

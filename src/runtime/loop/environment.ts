@@ -1,10 +1,9 @@
-/** A loop's variables: putting them in for `${VAR}`, and finding the values that must stay secret. */
-import { existsSync, readFileSync, statSync } from 'node:fs';
-import { delimiter, isAbsolute } from 'node:path';
+/** Puts a loop's variables in for `${VAR}`. */
 import { isObject } from '../../protocol/json.ts';
 import { quote } from '../spelling.ts';
 import type { Loop } from './loop.ts';
 import type { Path, Problems } from './problems.ts';
+import { type Suspect, suspectsIn, suspectsPassedOn } from './secret-values.ts';
 
 type Env = Loop['env'];
 
@@ -12,39 +11,14 @@ type Env = Loop['env'];
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 const SECTIONS = ['models', 'mcp', 'search', 'approvals'];
 
-const SECRET_NAME =
-  /(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pass|pwd|pat|auth|dsn))($|[_-])/i;
-const RANDOM_RUN = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
-
-/** `PATH`, `HOME` or a key's file name: hiding such a value would garble every path that is logged. */
-const isLocalPath = (value: string) => isAbsolute(value) && existsSync(value.split(delimiter, 1).join());
-
-function credentialsIn(text: string): string[] {
-  return [...text.matchAll(/(?:\/\/|^)(?:[^/\s:@,]*:([^/\s@]+)|(?<=\/\/)([^/\s:@]+))@/g)].flatMap(
-    ([, password, token]) => password ?? token ?? [],
-  );
-}
-
-/** The parts of a named value that look secret. */
-function secretsIn([name, value]: [string, string | undefined]): string[] {
-  if (!value || isLocalPath(value)) return [];
-  const isSecret = SECRET_NAME.test(name) || RANDOM_RUN.test(value);
-  return [...(isSecret ? [value.replace(/^(Bearer|Basic|Token) /i, '')] : []), ...credentialsIn(value)];
-}
-
-/** The tokens, seeds and key lines of a credentials file. */
-function linesOfKey(file: string | undefined): string[] {
-  try {
-    return (file && statSync(file).isFile() && readFileSync(file, 'utf8').match(/^[\w+/][\w.+/=-]{39,}/gm)) || [];
-  } catch {
-    // The bus reports a file that it cannot read.
-    return [];
-  }
-}
-
-/** Changes `root`, and gives the secrets that went into it. */
-export function fillVariables(root: Record<string, unknown>, env: Env, problems: Problems, lenient: boolean): string[] {
-  const secrets: string[] = [];
+/** Changes `root`, and gives the values that went into it and may be secrets. */
+export function fillVariables(
+  root: Record<string, unknown>,
+  env: Env,
+  problems: Problems,
+  lenient: boolean,
+): Suspect[] {
+  const suspects: Suspect[] = [];
 
   function fill(value: unknown, path: Path): unknown {
     if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
@@ -57,7 +31,7 @@ export function fillVariables(root: Record<string, unknown>, env: Env, problems:
       if (escaped) return whole.slice(1);
       const found = env[name];
       if (found) {
-        secrets.push(...secretsIn([name, found]), ...(carriesKeys && !isLocalPath(found) ? [found] : []));
+        suspects.push(...(carriesKeys ? suspectsPassedOn([name, found]) : suspectsIn([name, found])));
         return found;
       }
       if (byDefault !== undefined || (found === '' && carriesKeys)) return byDefault ?? '';
@@ -69,27 +43,5 @@ export function fillVariables(root: Record<string, unknown>, env: Env, problems:
   }
 
   for (const section of SECTIONS) if (section in root) root[section] = fill(root[section], [section]);
-  return secrets;
-}
-
-/** Those of `.env`, of the process and of the NATS connection, which are secret whatever the loop file says. */
-export function ambientSecrets(env: Env, dotenv: Record<string, string>): string[] {
-  return [
-    ...Object.entries(dotenv).flatMap(secretsIn),
-    ...[env.OPENAI_API_KEY, env.BRAVE_API_KEY, env.NATS_TOKEN].flatMap((value) => value ?? []),
-    ...credentialsIn(env.NATS_URL ?? ''),
-    ...[env.NATS_CREDS, env.NATS_KEY].flatMap(linesOfKey),
-  ];
-}
-
-/** Those that the loop's endpoints, servers and sandboxes are given. */
-export function declaredSecrets({ env, models, mcp, search, roles }: Omit<Loop, 'secrets'>): string[] {
-  const endpoints = [...models.values(), ...(search ? [search] : [])];
-  return [
-    ...endpoints.flatMap(({ apiKeyEnv, baseUrl }) => [env[apiKeyEnv ?? ''] ?? '', ...credentialsIn(baseUrl ?? '')]),
-    ...[...mcp.values()].flatMap((server) =>
-      Object.entries('url' in server ? server.headers : server.env).flatMap(secretsIn),
-    ),
-    ...[...roles.values()].flatMap(({ sandbox }) => sandbox.env.flatMap((name) => secretsIn([name, env[name]]))),
-  ];
+  return suspects;
 }

@@ -91,6 +91,8 @@ export interface Loop {
   env: Readonly<Record<string, string | undefined>>;
   /** Values that must never be stored, logged or sent to a model. */
   secrets: string[];
+  /** Every value that looks like a secret, the ordinary words and those in tracked files too. */
+  suspectedSecrets: string[];
   /** By alias. */
   models: ReadonlyMap<string, ModelConfig>;
   /** The alias that summarises working memory: `small`, if the file or `LOOP_MODEL_SMALL` sets it. */

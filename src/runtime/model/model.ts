@@ -1,12 +1,13 @@
 /** One model of a loop: asks it, learns its endpoint's dialect, and turns what comes back into an action or a failure. */
 import type { Logger } from 'pino';
 import { memo } from '../../actors/agent/request/memo.ts';
+import { namesOf } from '../../actors/agent/request/names.ts';
 import { wireOf } from '../../actors/agent/request/wire.ts';
 import { measuredRequest, type Size } from '../../actors/agent/request.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { ChatRequest, RequestSetup, ToolSpec } from '../../protocol/chat.ts';
 import type { Body } from '../../protocol/envelope.ts';
-import { nestsDeeperThan } from '../../protocol/json.ts';
+import { isSameJson, nestsDeeperThan } from '../../protocol/json.ts';
 import type { Failure } from '../../protocol/steps.ts';
 import { asText, byteLength, clip } from '../../protocol/text.ts';
 import type { ModelConfig } from '../loop/loop.ts';
@@ -17,6 +18,7 @@ import { type Dialect, dialectOf, lessonOf, outputCap, wireFor } from './endpoin
 import type { Prompt } from './mind.ts';
 import { TOO_DEEP } from './reply/answer.ts';
 import { type Move, moveOf } from './reply/move.ts';
+import { redactReply, redactStream } from './reply/redact.ts';
 import { wordsOf } from './reply/thinking.ts';
 import { reportedTokens, usageOf } from './usage.ts';
 import { windowAfterOverflow } from './window.ts';
@@ -33,6 +35,8 @@ type Problem = Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'window'>;
 
 /** A refusal teaches one thing, and an endpoint may have a few to teach. */
 const MAX_LESSONS = 4;
+const SECRET_IN_CALL =
+  'The arguments of a call hold a secret, such as a key or a password, so none of its calls was run. Do the work without writing the secret out.';
 const ENDING_WORDS = {
   refused: 'refused to answer',
   overflow: 'found the request too long',
@@ -80,10 +84,12 @@ export class Model {
   }
 
   async #exchange(prompt: Prompt, first: Draft): Promise<{ draft: Draft; completion: Completion; calls: number }> {
-    const line = { signal: prompt.signal, onText: (text: string) => prompt.onText(this.redactor.text(text)) };
     const tried: Dialect[] = [];
     for (let draft = first; ; draft = this.draft(prompt)) {
+      const stream = redactStream(this.redactor, prompt.onText);
+      const line = { signal: prompt.signal, onText: stream.write };
       const completion = await this.send({ ...draft.request, ...this.#secretParams }, line);
+      if (!('cause' in completion)) stream.end();
       const mayTeach =
         'cause' in completion && !this.config.call && classify(completion, this.config).kind !== 'overflow';
       const lesson = mayTeach && tried.length < MAX_LESSONS ? lessonOf(completion, wireOf(draft.setup)) : undefined;
@@ -112,25 +118,34 @@ export class Model {
   }
 
   #read(reply: Reply, { conversation }: Prompt, { setup, size }: Draft): Problem | (Move & { raw: Reply['message'] }) {
-    const unfit = unstorable(reply.message);
-    const raw = unfit
-      ? { content: clip(this.redactor.text(reply.message.content ?? ''), BOUNDS.errorChars) }
-      : this.redactor.value(reply.message);
-    const rejected = (problem: string) =>
+    const { message } = reply;
+    const { redactor } = this;
+    const rejected = (problem: string, raw: Reply['message']) =>
       ({ action: 'invalid', problem, thought: wordsOf(raw).thinking, raw }) as const;
-    if (unfit) return rejected(unfit);
+    const discarded = (problem: string) =>
+      rejected(problem, { content: clip(redactor.text(message.content ?? ''), BOUNDS.errorChars) });
+    const unfit = unstorable(message);
+    if (unfit) return discarded(unfit);
+    const tools = setup.tools.map(({ name }) => namesOf(setup.tools).onWire(name));
+    const raw = redactReply(message, tools, redactor);
     const ending = endingOf(reply);
     const cap = outputCap(this.config);
     const { input, output } = reportedTokens(reply);
     this.#noticeCutPrompt(input, size);
     switch (ending) {
-      case 'complete':
-        return { ...moveOf(raw, setup, { conversation, mayBeCut: cap !== undefined && output >= cap }), raw };
+      case 'complete': {
+        const reading = { conversation, mayBeCut: cap !== undefined && output >= cap };
+        const meant = moveOf(message, setup, reading);
+        if (meant.action === 'call_tool' && meant.calls.some(({ args }) => !Object.is(redactor.value(args), args)))
+          return discarded(SECRET_IN_CALL);
+        return { ...(isSameJson(raw, message) ? meant : moveOf(raw, setup, reading)), raw };
+      }
       case 'malformed':
-        return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.');
+        return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.', raw);
       case 'cut':
         return rejected(
           `It was cut off at the output limit (${cap ? `max_tokens is ${cap}` : "the endpoint's own max_tokens"}), so none of it was used. Reply more briefly, or work in smaller steps. (To allow longer replies, raise models.${this.alias}.params.max_tokens.)`,
+          raw,
         );
       default: {
         const why = clip(asText(raw.refusal || `finish_reason "${reply.finish}"`), 1000);

@@ -6,7 +6,8 @@ import { BOUNDS } from '../../protocol/bounds.ts';
 import { type Mocks, Submission } from '../../protocol/control.ts';
 import { parseDuration } from '../../protocol/duration.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { isObject } from '../../protocol/json.ts';
+import { roundingProblem } from '../../protocol/integers.ts';
+import { isObject, nestsDeeperThan, toPlainJson } from '../../protocol/json.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
 import type { Clock } from '../clock.ts';
@@ -55,6 +56,11 @@ export function checkId(id: string): string {
   return id;
 }
 
+export function checkIntegers(where: string, value: unknown): void {
+  const problem = roundingProblem(value);
+  if (problem) throw new UsageError(`In ${where}, ${problem}.`);
+}
+
 /** A breakpoint that names nothing would never be hit, and nobody would know. */
 function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
   const { roles } = definition;
@@ -82,7 +88,9 @@ function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
     if (tool === 'dispatch' || !definition.roles.some(({ tools }) => lists(tools, tool)) || tool.endsWith('.*'))
       throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
     if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
-    return [tool, storable(asResult(value), redactor(secrets))] as const;
+    const result = storable(asResult(value), redactor(secrets));
+    checkIntegers(`the mock "${tool}"`, result.data);
+    return [tool, result] as const;
   });
   return Object.fromEntries(results);
 }
@@ -97,14 +105,15 @@ export function submissionOf(
   try {
     const submission = checked(Submission, {
       goal: given ?? goal,
-      input,
+      input: input === undefined || nestsDeeperThan(input, BOUNDS.nesting) ? input : toPlainJson(input),
       id,
       thread,
       breaks: breaks?.length ? breaks : undefined,
       mocks: mocks === undefined ? undefined : mocksOf(loop, mocks),
     });
     checkBreaks(loop, submission.breaks);
-    return input === undefined ? submission : { ...submission, input: JSON.parse(JSON.stringify(input)) };
+    checkIntegers('the input', submission.input);
+    return submission;
   } catch (error) {
     throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);
   }

@@ -5,6 +5,7 @@ import { type Body, describeIssues, PAYLOADS } from '../../protocol/envelope.ts'
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import type { Hosting } from '../host/hosting.ts';
+import { redactMail } from '../host/redact-mail.ts';
 import type { AnswerOptions, Runtime } from '../runtime.ts';
 import { showTask } from '../views/show.ts';
 import { checked, checkId, noSuchTask } from './arguments.ts';
@@ -33,7 +34,7 @@ export function tell(hosting: Hosting, id: string, write: (state: SupervisorStat
     const message = fromUser(
       origin,
       `u${core.clock.unique().slice(-12)}`,
-      hosting.redact(readable(write(journal.state))),
+      redactMail(readable(write(journal.state)), hosting.redactor),
       at,
     );
     const objection = supervisorActor.objection(journal.state, { ...message, at });

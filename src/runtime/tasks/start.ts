@@ -3,7 +3,7 @@ import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Start, Submission } from '../../protocol/control.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { isObject, parseJson } from '../../protocol/json.ts';
+import { isObject, parseExternalJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
@@ -11,7 +11,7 @@ import type { Hosted } from '../host/hosted.ts';
 import type { Hosting } from '../host/hosting.ts';
 import { deadLetter, derivedId, withoutNulls } from '../host/mail.ts';
 import { ID_DIGITS } from './ids.ts';
-import { clashWith, enqueue, fromUser, type Named } from './submit.ts';
+import { clashWith, enqueue, fromUser, type Named, storedSubmission } from './submit.ts';
 import { placeInThread } from './thread.ts';
 
 /** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
@@ -41,11 +41,11 @@ export async function startTask(
   claim?: number,
 ): Promise<Outcome | undefined> {
   const { core, supervision } = hosting;
-  const { id, ...given } = submission;
+  const { id } = submission;
   const isUnqueued = submission.thread !== undefined && !known?.context.origin;
   const state = isUnqueued ? await enqueue(hosting, hosted, submission, { mailed: claim !== undefined }) : known;
   const { origin, task } = state?.context ?? {};
-  const submit = origin?.payload ?? { loop: hosted.name, ...given };
+  const submit = origin?.payload ?? storedSubmission(submission, hosted);
   if (state?.value === 'withdrawn') return undefined;
 
   let payload = task?.start;
@@ -79,7 +79,7 @@ export async function startTask(
 /** `{goal, input?, id?}`, or plain text. */
 function readSubmission(data: string): Submission | string {
   const text = data.trim();
-  const value = parseJson(text);
+  const value = parseExternalJson(text);
   if (value === undefined && /^\{\s*"/.test(text)) return 'it starts as JSON, but is not valid JSON';
   // Bytes that are not UTF-8 have been decoded to the replacement character. UTF-16 is full of NULs.
   if (value === undefined && /[\0\uFFFD]/.test(text)) return 'it is not UTF-8 text';

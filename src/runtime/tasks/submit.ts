@@ -1,10 +1,9 @@
 /** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
 
-import { isDeepStrictEqual } from 'node:util';
 import { timestamp } from '../../actors/actor.ts';
 import { halfForked } from '../../actors/supervisor/fork.ts';
 import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
-import type { Submission } from '../../protocol/control.ts';
+import type { Submission, Submit } from '../../protocol/control.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
@@ -17,6 +16,8 @@ import type { Hosting } from '../host/hosting.ts';
 import { indexWrite } from '../host/supervisor-duties.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { TaskOptions } from '../runtime.ts';
+import { isStoredAs } from '../secrets.ts';
+import { storable } from '../tools/result.ts';
 import { checkId, noSuchTask, submissionOf } from './arguments.ts';
 import { newTaskId } from './ids.ts';
 import { joinThread } from './thread.ts';
@@ -38,10 +39,23 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
   };
 }
 
+/** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
+export function storedSubmission({ id: _, ...given }: Named, { name, redactor }: Hosted): Submit {
+  const { goal, input, mocks } = given;
+  const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, storable(result, redactor)]);
+  return {
+    loop: name,
+    ...given,
+    goal: redactor.text(goal),
+    ...(input !== undefined && { input: redactor.value(input) }),
+    ...(mocks && { mocks: Object.fromEntries(results) }),
+  };
+}
+
 /** Why the submission cannot mean the task that already has its id. */
 export function clashWith(
   { value, context: { origin, task } }: SupervisorState,
-  { name, redactor }: Hosted,
+  hosted: Hosted,
   { id, ...given }: Named,
 ): string | undefined {
   if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
@@ -49,8 +63,8 @@ export function clashWith(
   const unmade = task && halfForked(task);
   if (unmade) return `${unmade}.`;
   const { loop, goal, input = null } = origin.payload;
-  if (loop !== name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
-  if (goal !== redactor.text(given.goal))
+  if (loop !== hosted.name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
+  if (!isStoredAs(goal, given.goal, hosted.loop))
     return `Task "${id}" has a different goal: "${clip(goal, 200)}". Use another id, or leave the goal out.`;
   // Ignoring these would run a tool that was meant to be mocked, or pass a point at which it was meant to stop.
   const { mocks, breaks } = task?.fork?.message.payload ?? origin.payload;
@@ -59,7 +73,7 @@ export function clashWith(
     (!task?.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
   if (isOtherwise)
     return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
-  const isSameInput = given.input === undefined || isDeepStrictEqual(input, redactor.value(given.input));
+  const isSameInput = given.input === undefined || isStoredAs(input, given.input, hosted.loop);
   return isSameInput ? undefined : `Task "${id}" has a different input. Use another id, or leave the input out.`;
 }
 
@@ -70,9 +84,10 @@ export function enqueue(
   submission: Named,
   { mailed = false } = {},
 ): Promise<SupervisorState> {
-  const { id, ...task } = submission;
+  const { id } = submission;
+  const task = storedSubmission(submission, hosted);
   const { bus, clock } = core;
-  const letter = JSON.stringify(hosted.redactor.value({ id, goal: task.goal }));
+  const letter = JSON.stringify({ id, goal: task.goal });
   const mail: Outgoing[] = mailed
     ? []
     : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
@@ -82,7 +97,7 @@ export function enqueue(
     id,
     async (journal) => {
       const at = clock.now();
-      const body = { type: 'submit', payload: { loop: hosted.name, ...task } } as const;
+      const body = { type: 'submit', payload: task } as const;
       const input = fromUser({ task_id: id, trace_id: clock.unique() }, 'submit', body, at);
       if (journal.state.value === 'new' && (await supervision.hostOf(journal, hosted).append({ input, at }, writes)))
         return journal.state;

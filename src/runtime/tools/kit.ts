@@ -67,7 +67,11 @@ export function kitOf(entries: Entry[], { approvals, cache, redactor }: Shared):
   }
 
   return {
-    specs: entries.map(({ name, description, parameters }) => ({ name, description, parameters: parameters.schema })),
+    specs: entries.map(({ name, description, parameters }) => ({
+      name,
+      description: redactor.text(description),
+      parameters: redactor.value(parameters.schema),
+    })),
     vet: (tool, args) => vet(tool, args).catch((error) => refuse(tool, args, badArguments(tool, reasonOf(error)))),
     async run(call, site, defaultTimeoutMs) {
       const started = performance.now();

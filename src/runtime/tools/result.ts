@@ -1,5 +1,6 @@
 /** Turns whatever a tool returns or throws into plain, well-formed JSON, free of secrets and within the size limit. */
 import { BOUNDS } from '../../protocol/bounds.ts';
+import { roundingProblem } from '../../protocol/integers.ts';
 import { isObject } from '../../protocol/json.ts';
 import { failed, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { clip } from '../../protocol/text.ts';
@@ -136,10 +137,14 @@ export function storableMessage(message: string, redactor: Redactor): string {
 export function storable({ status, data, error_message }: ToolResult, redactor: Redactor): ToolResult {
   const copy = new PlainCopy(redactor);
   try {
+    const plain = copy.of(data);
+    // The call has had its effect, so a result with a rounded number is kept, with a warning.
+    const rounding = roundingProblem(plain);
+    const message = rounding ? `${error_message ?? ''} In the tool's result, ${rounding}.`.trim() : error_message;
     return {
-      data: copy.of(data),
-      status: copy.cut && status === 'success' ? 'partial' : status,
-      error_message: error_message === null ? null : storableMessage(error_message, redactor),
+      data: plain,
+      status: (copy.cut || rounding) && status === 'success' ? 'partial' : status,
+      error_message: message === null ? null : storableMessage(message, redactor),
     };
   } catch (error) {
     return failed(storableMessage(`The tool ran, but its result cannot be read: ${reasonOf(error)}`, redactor));

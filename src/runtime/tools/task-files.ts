@@ -36,6 +36,9 @@ export async function keepChanges(
     return withError(kept, `These files are protected, so the changes to them were undone: ${reverted.join(', ')}.`);
   } catch (error) {
     await checkout.rollback();
-    return withError(outcome, `The call ran, but its changes to the files could not be kept: ${reasonOf(error)}`);
+    return withError(
+      paths ? { ...outcome, data: null } : outcome,
+      `The call ran, but its changes to the files could not be kept: ${reasonOf(error)}`,
+    );
   }
 }

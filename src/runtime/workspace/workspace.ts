@@ -51,6 +51,7 @@ export interface Checkout {
   /**
    * Records the folder as a tree, with its content on the bus. Changes to protected files are undone and named.
    * With `paths`, only those can have changed, and the cost does not grow with the workspace.
+   * Rejects with a `RefusedError` if a file would gain the marker of a redacted secret.
    */
   commit(paths?: string[]): Promise<{ tree: Tree; reverted: string[] }>;
   /** Throws away all changes since the last commit. */

@@ -1,12 +1,15 @@
 /** Runs a validator's next check. The command comes from this process's loop file; the task only names it. */
 import { nextCheck } from '../../../actors/agent/react.ts';
 import { asText } from '../../../protocol/text.ts';
+import { isStoredAs } from '../../secrets.ts';
 import type { Perform } from '../desk.ts';
 
 export const check: Perform = async (desk, agent, role) => {
   const name = nextCheck(agent);
-  const found = role.checks.find((some) => some.name === name);
-  if (!found)
+  const { text } = desk.hosted.redactor;
+  // A check without a name is named after its command, which may hold a secret.
+  const found = role.checks.find((some) => isStoredAs(name, some.name, desk.hosted.loop));
+  if (name === undefined || !found)
     return desk.failure('mismatch', `The task needs the check "${name}", which this loop file does not have.`);
   const { input, context, tool_timeout } = agent.assignment.payload;
   const { changed_files = [], fetched_urls = [] } = agent.evidence ?? {};
@@ -23,5 +26,14 @@ export const check: Perform = async (desk, agent, role) => {
     signal: desk.signal,
     defaultTimeoutMs: tool_timeout,
   });
-  return { type: 'check', payload: { ...result, run: found.run, duration_ms: desk.elapsedMs } };
+  return {
+    type: 'check',
+    payload: {
+      ...result,
+      name,
+      output: text(result.output),
+      run: text(found.run),
+      duration_ms: desk.elapsedMs,
+    },
+  };
 };

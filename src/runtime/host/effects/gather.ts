@@ -26,7 +26,9 @@ const LOOKUPS: Record<Lookup, (desk: Desk, agent: Agent, role: LocalRole) => Pro
       .map((part) => part.slice(0, QUERY_CHARS).toWellFormed())
       .join('\n')
       .trim();
-    return { memories: await (await core.memory()).recall(query, { ...hosted.loop.memory, env: hosted.loop.env }) };
+    const found = await (await core.memory()).recall(query, { ...hosted.loop.memory, env: hosted.loop.env });
+    const { value } = hosted.redactor;
+    return { memories: found.map((memory) => ({ ...memory, text: value(memory.text), source: value(memory.source) })) };
   },
 
   async changes({ core, hosted }, { assignment, role: { runs } }, role) {

@@ -9,7 +9,8 @@ import type { Agent } from '../../../actors/agent/state.ts';
 import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
-import { nestsDeeperThan } from '../../../protocol/json.ts';
+import { roundingProblem } from '../../../protocol/integers.ts';
+import { nestsDeeperThan, toPlainJson } from '../../../protocol/json.ts';
 import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import { type FunctionRole, type LocalRole, reachesOutside } from '../../loop/loop.ts';
@@ -22,14 +23,16 @@ const STDERR_CHARS = 2000;
 const instructionsOf = ({ turns }: Agent) => turns.flatMap((turn) => ('instruction' in turn ? [turn.instruction] : []));
 
 async function answerWith(desk: Desk, agent: Agent, value: unknown, files: Checkout | undefined): Promise<Body> {
-  const json = JSON.stringify(value) ?? 'null';
-  const answer: unknown = JSON.parse(json);
-  if (byteLength(json) > BOUNDS.answerBytes || nestsDeeperThan(answer, BOUNDS.nesting)) {
+  const plain = toPlainJson(value);
+  if (byteLength(JSON.stringify(plain)) > BOUNDS.answerBytes || nestsDeeperThan(plain, BOUNDS.nesting)) {
     return desk.failure(
       'too_large',
       `Its answer is over the limit of ${BOUNDS.answerBytes} bytes or ${BOUNDS.nesting} levels.`,
     );
   }
+  const rounding = roundingProblem(plain);
+  if (rounding) return desk.failure('error', `In its answer, ${rounding}.`);
+  const answer = desk.hosted.redactor.value(plain);
   const { tree, reverted = [] } = (await files?.commit()) ?? {};
   const thought = reverted.length > 0 ? `Its changes to protected files were undone: ${reverted.join(', ')}` : '';
   const changed = tree !== undefined && tree !== agent.tree && { tree };

@@ -11,7 +11,7 @@ import { runCommand, runFunction } from './programs.ts';
 /** Streamed text is passed on in batches, not token by token. */
 const BATCH_MS = 40;
 
-function streamer({ core, hosted }: Desk, { assignment, role, step }: Agent) {
+function streamer({ core }: Desk, { assignment, role, step }: Agent) {
   let text = '';
   function flush() {
     if (text === '') return;
@@ -21,7 +21,7 @@ function streamer({ core, hosted }: Desk, { assignment, role, step }: Agent) {
       assignment_id: id,
       role: role.name,
       step: step + 1,
-      text: hosted.redactor.text(text),
+      text,
     };
     text = '';
     core.bus.hint(hints.tokens(task_id), JSON.stringify(streamed));
@@ -76,7 +76,7 @@ export const think: Perform = async (desk, agent, role) => {
   const { answer, confidence: _, ...turn } = body.payload;
   const parsed = await output.parse(agent.role.kind === 'judge' && isObject(answer) ? answer.answer : answer);
   if ('value' in parsed) return body;
-  const problem = `The answer does not fit its schema: ${parsed.problem}.`;
+  const problem = `The answer does not fit its schema: ${desk.hosted.redactor.text(parsed.problem)}.`;
   if (agent.role.runs !== 'model') return desk.failure('error', problem);
   return { type: 'action', payload: { ...turn, action: 'invalid', problem } };
 };

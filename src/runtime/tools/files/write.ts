@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../protocol/steps.ts';
+import { MARKER } from '../../secrets.ts';
 import { hasCode } from '../../system-errors.ts';
 import { statOf } from '../../workspace/paths.ts';
 import type { BuiltIn } from '../tool.ts';
@@ -94,6 +95,11 @@ export const editFile: BuiltIn<z.infer<typeof EditArgs>> = {
     const { path, file, bytes } = await openText(site, given, 'write');
     const text = bytes.toString('latin1');
     const places = find(text, asBytes(withLf(old_text)));
+    if (places.length === 0 && old_text.includes(MARKER)) {
+      return failed(
+        `old_text holds ${MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
+      );
+    }
     if (places.length === 0) {
       return failed(
         `old_text is not in "${given}". Read the file again and copy the text exactly, with its indentation.`,

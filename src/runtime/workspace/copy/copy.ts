@@ -1,6 +1,8 @@
 /** A folder that holds a tree, and knows how it differs from it. It outlives a checkout, to serve the next. */
 import { chmodSync, mkdirSync, type Stats } from 'node:fs';
 import { BOUNDS } from '../../../protocol/bounds.ts';
+import { RefusedError } from '../../../protocol/errors.ts';
+import { MARKER } from '../../secrets.ts';
 import { create, isStorable, remove, removeEmptyParents, StatCache } from '../disk.ts';
 import type { Ignores } from '../ignores.ts';
 import { pace } from '../pace.ts';
@@ -67,6 +69,7 @@ export class Copy {
     const undone = [...new Set(reverted.flatMap((path) => [path, ...parentsOf(path)]))].filter((path) =>
       edits.delete(path),
     );
+    await this.#refuseMarker(edits);
     const tree = await this.#trees.edit(this.tree, edits);
     await this.#trees.publish(this.tree, tree);
     this.#record(tree, edits);
@@ -105,6 +108,24 @@ export class Copy {
   /** Whether a new file at the path would be left out of the tree as ignored. */
   async ignores(path: string): Promise<boolean> {
     return !this.files.has(path) && (await this.source.ignores()).above(this.folder, path).has(path, false);
+  }
+
+  /** The marker in a changed file most likely stands where a secret was: the role copied what it was shown. */
+  async #refuseMarker(edits: Edits): Promise<void> {
+    const markersIn = async (entry: Entry | undefined) => {
+      const bytes = entry && (await this.#trees.objects.read('blob', entry.hash));
+      return bytes?.includes(MARKER) ? bytes.toString('latin1').split(MARKER).length - 1 : 0;
+    };
+    for (const [path, entry] of edits) {
+      const count = await markersIn(entry);
+      if (count === 0 || count <= (await markersIn(this.files.get(path)))) continue;
+      const isMovedOrCopied = [...this.files.values()].some(({ hash }) => hash === entry?.hash);
+      if (isMovedOrCopied) continue;
+      throw new RefusedError(
+        `"${path.toWellFormed()}" would gain the text ${MARKER}, which stands for a secret that is hidden from you. ` +
+          'Writing it would destroy the real value. Change only the text around it, as edit_file does.',
+      );
+    }
   }
 
   #record(tree: Tree, edits: Edits): void {
