@@ -1,8 +1,9 @@
-/** Installs what the tests need and is missing: system packages, a current nats-server, and Python's NATS client. */
+/** Installs what the tests need and is missing: system packages, a current nats-server, Python's NATS client, and the last release. */
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { CURRENT_SERVER, findProgram, PYTHON } from '../test/support/programs.js';
+import { fileURLToPath } from 'node:url';
+import { CURRENT_SERVER, findProgram, PYTHON, RELEASE, RELEASE_COMMIT } from '../test/support/programs.js';
 
 const succeeds = (program, ...args) => spawnSync(program, args, { stdio: 'ignore' }).status === 0;
 const linux = process.platform === 'linux';
@@ -25,9 +26,9 @@ const PACKAGES = [
   { apt: 'golang-go', brew: 'go', present: () => existsSync(CURRENT_SERVER) || findProgram('go') },
 ];
 
-function run(argv, env) {
+function run(argv, env, cwd) {
   console.log(`  $ ${argv.join(' ')}`);
-  execFileSync(argv[0], argv.slice(1), { stdio: 'inherit', env: { ...process.env, ...env } });
+  execFileSync(argv[0], argv.slice(1), { stdio: 'inherit', env: { ...process.env, ...env }, cwd });
 }
 
 function installPackages() {
@@ -70,11 +71,30 @@ function installPython() {
   writeFileSync(finished, '');
 }
 
+/** From this repository's history, with its own lock file. `npm ci` builds it too. */
+function installRelease() {
+  const finished = join(RELEASE, 'finished');
+  if (existsSync(finished)) return;
+  const root = fileURLToPath(new URL('..', import.meta.url));
+  if (!succeeds('git', '-C', root, 'cat-file', '-e', RELEASE_COMMIT))
+    throw new Error(`The upgrade tests need commit ${RELEASE_COMMIT}. In a shallow clone, run: git fetch --unshallow`);
+  console.log(`Building the release ${RELEASE_COMMIT} in ${RELEASE}.`);
+  rmSync(RELEASE, { recursive: true, force: true });
+  mkdirSync(RELEASE, { recursive: true });
+  const archive = join(RELEASE, 'source.tar');
+  run(['git', '-C', root, 'archive', '--output', archive, RELEASE_COMMIT]);
+  run(['tar', '-xf', archive, '-C', RELEASE]);
+  // npm hands its own settings down, and this one would point the install at this project.
+  run(['npm', 'ci', '--include=dev', '--no-audit', '--no-fund'], { npm_config_local_prefix: RELEASE }, RELEASE);
+  writeFileSync(finished, '');
+}
+
 try {
   mkdirSync(dirname(CURRENT_SERVER), { recursive: true });
   installPackages();
   installPython();
   installServer();
+  installRelease();
 } catch (error) {
   console.error(`The tests' tools are not all installed. ${error.message}`);
   process.exitCode = 1;

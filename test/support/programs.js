@@ -9,6 +9,9 @@ const tools = envPaths('loopwright-test', { suffix: '' }).cache;
 export const CURRENT_SERVER = join(tools, 'bin', 'nats-server');
 /** A Python that has nats-py. */
 export const PYTHON = join(tools, 'python', 'bin', 'python');
+/** The commit of the last release, and a built copy of it that has its own dependencies. */
+export const RELEASE_COMMIT = '2d504bf';
+export const RELEASE = join(tools, `release-${RELEASE_COMMIT}`);
 
 /** Debian keeps some programs in /usr/sbin, which is on root's PATH only. */
 export function findProgram(name) {
