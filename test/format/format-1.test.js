@@ -5,10 +5,8 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { defineLoop, openRuntime } from '../../src/index.ts';
-import { parseRecord } from '../../src/protocol/record.ts';
-import { Cast, sceneOf } from '../../src/runtime/debug/cast.ts';
 import { messagesOf, tempFolder } from '../support/runtime.js';
-import { approval, ENV, FILES, MEMORY, review } from './loops.js';
+import { approval, ENV, FILES, MEMORY, recovery, review } from './loops.js';
 
 const golden = (name) => fileURLToPath(new URL(`../golden/format-1/${name}`, import.meta.url));
 const linesOf = (name) => readFileSync(golden(name), 'utf8').trimEnd().split('\n');
@@ -16,14 +14,6 @@ const OUTCOMES = linesOf('outcomes.jsonl').map((line) => JSON.parse(line));
 const RECORDS = linesOf('journals.jsonl').map((line) => JSON.parse(line));
 const TASKS = ['queued', 'waiting', 'stopped', 'recovered', 'forked', 'reviewed'];
 const recordsOf = (id) => RECORDS.filter(({ input }) => input.task_id === id);
-
-it.each([...TASKS, 'pruned'])("gives the recorded outputs when today's machines take the inputs of %s", (id) => {
-  const cast = new Cast();
-  for (const record of recordsOf(id)) {
-    const output = cast.play(sceneOf(parseRecord(record.journal, JSON.stringify(record))));
-    expect(JSON.parse(JSON.stringify(output)), `${record.journal}, at ${record.input.id}`).toEqual(record.output);
-  }
-});
 
 describe.each([
   ['as it was left', () => true],
@@ -55,6 +45,17 @@ describe.each([
       const recorded = recordsOf(id).flatMap(({ input, output }) => [input, ...output]);
       expect(await messagesOf(runtime, id)).toEqual([...new Map(recorded.map((each) => [each.id, each])).values()]);
     }
+  });
+
+  it.each([
+    ['waiting', () => approval(tempFolder(), vi.fn())],
+    ['stopped', () => review(tempFolder(FILES), 1)],
+    ['recovered', recovery],
+    ['forked', () => review(tempFolder(FILES))],
+    ['reviewed', () => review(tempFolder(FILES))],
+  ])('replays %s with no difference', async (id, keys) => {
+    const runtime = await open();
+    expect(await runtime.replay(defineLoop(keys()), id)).toMatchObject({ ok: true, divergence: null });
   });
 
   it('has their files, their blackboards and the memories', async () => {
