@@ -46,6 +46,10 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
       if (!store) {
         store = open();
         opened.push(store);
+        // The cause of a failure may pass, as a full disk does.
+        store.catch(() => {
+          store = undefined;
+        });
       }
       return store;
     };

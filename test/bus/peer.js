@@ -58,6 +58,16 @@ const parts = {
     process.disconnect();
   },
 
+  /** Opens many new data folders, and reports those in which it wrote the first record. */
+  async found(folders) {
+    for (let folder = 0; folder < folders; folder++) {
+      const bus = await openBus({ ...options, data: `${options.data}/${folder}` });
+      if ((await bus.append('first.supervisor', String(process.pid), 0)) !== 'conflict') await say(String(folder));
+      await bus.close();
+    }
+    process.disconnect();
+  },
+
   /** Appends until it is refused. */
   async fill() {
     const bus = await open();

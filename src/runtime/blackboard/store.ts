@@ -19,14 +19,19 @@ export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
 /** `place` names the NATS server and prefix, since one data folder may be used with several. */
 export function openViews(data: string, place: string | undefined): Views {
   const name = place === undefined ? 'local' : createHash('sha256').update(place).digest('hex').slice(0, 16);
-  const { table, commit, refresh, close } = openStore(join(data, 'blackboard', name), { format: 1 });
-  return {
-    marks: table('marks'),
-    entries: table('entries', 'string'),
-    tasks: table('tasks'),
-    order: table('order'),
-    commit,
-    refresh,
-    close,
-  };
+  const { table, commit, refresh, close } = openStore(join(data, 'blackboard', name), { format: 1, isCache: true });
+  try {
+    return {
+      marks: table('marks'),
+      entries: table('entries', 'string'),
+      tasks: table('tasks'),
+      order: table('order'),
+      commit,
+      refresh,
+      close,
+    };
+  } catch (error) {
+    void close();
+    throw error;
+  }
 }

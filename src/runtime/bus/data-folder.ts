@@ -1,18 +1,21 @@
 /** Makes the data folder. */
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { RefusedError } from '../../protocol/errors.ts';
+import { hasCode } from '../system-errors.ts';
 
 /** It ignores itself in git, unless it is a folder with the user's own files in it. */
 export function makeDataFolder(folder: string): void {
   try {
     mkdirSync(folder, { recursive: true });
-    const entries = readdirSync(folder);
-    const ours = entries.length === 0 || basename(folder) === '.loopwright';
-    if (ours && !entries.includes('.gitignore')) writeFileSync(join(folder, '.gitignore'), '*\n');
+    const ours = basename(folder) === '.loopwright' || readdirSync(folder).every((name) => name === '.gitignore');
+    const ignore = join(folder, '.gitignore');
+    // A full disk leaves the file empty.
+    if (ours && !statSync(ignore, { throwIfNoEntry: false })?.size) writeFileSync(ignore, '*\n');
   } catch (cause) {
-    throw new RefusedError(`Cannot use ${folder} as the data folder (${String(cause)}). Choose another with --data.`, {
-      cause,
-    });
+    const advice = hasCode(cause, 'ENOSPC', 'EDQUOT', 'EFBIG')
+      ? 'The disk is full: free some space, then try again.'
+      : 'Choose another with --data.';
+    throw new RefusedError(`Cannot use ${folder} as the data folder (${String(cause)}). ${advice}`, { cause });
   }
 }

@@ -13,7 +13,7 @@ export interface VectorCache {
 
 async function openTable(folder: string) {
   const { openStore } = await import('../bus/local/store.ts');
-  const store = openStore(folder, { format: 1 });
+  const store = openStore(folder, { format: 1, isCache: true });
   return { store, table: store.table<Buffer>('vectors', 'binary') };
 }
 
@@ -22,7 +22,11 @@ export function openVectorCache(data: string): VectorCache {
   let opened: ReturnType<typeof openTable> | undefined;
 
   async function latest() {
-    opened ??= openTable(folder);
+    opened ??= openTable(folder).catch((error) => {
+      // The cause may pass, as a full disk does.
+      opened = undefined;
+      throw error;
+    });
     const cache = await opened;
     cache.store.refresh();
     return cache;

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Database } from 'lmdb';
 import type { Logger } from 'pino';
-import { checkName } from '../limits.ts';
+import { checkName, StoreFull } from '../limits.ts';
 import type { Commit, Commits } from './commits.ts';
 import { liveness, type Process, thisProcess } from './process.ts';
 import type { Store } from './store.ts';
@@ -22,6 +22,8 @@ export class Hints {
   readonly #hints: Database<Hint, number>;
   readonly #audience: Database<Process, [pattern: string, bus: string]>;
   readonly #listeners = new Map<string, Set<Listener>>();
+  /** The patterns that the store does not yet list for this process. */
+  readonly #unregistered = new Set<string>();
   #unwatch: (() => void) | undefined;
   #heard = 0;
   #tidyAt = 0;
@@ -48,19 +50,22 @@ export class Hints {
     const listener = { hear };
     const listeners = this.#listeners.get(checkName(pattern)) ?? new Set();
     this.#listeners.set(pattern, listeners.add(listener));
+    this.#unregistered.add(pattern);
     if (!this.#unwatch) {
       this.#heard = this.#commits.latest();
-      this.#unwatch = this.#commits.watch({ theirs: () => this.#catchUp() });
+      this.#unwatch = this.#commits.watch({
+        theirs: () => this.#catchUp(),
+        ours: () => this.#unregistered.size > 0 && this.#writeLazily((commit) => this.#register(commit)),
+      });
     }
     const stop = () => {
       if (listeners.delete(listener) && listeners.size === 0) this.#drop(pattern);
     };
     try {
-      await this.#commits.write((commit) => {
-        this.#tidy(commit);
-        this.#audience.putSync([pattern, this.#id], thisProcess());
-      });
+      await this.#commits.write((commit) => this.#register(commit));
     } catch (error) {
+      // Hints may be lost, so a full disk only delays those of other processes, until the next commit succeeds.
+      if (error instanceof StoreFull) return stop;
       stop();
       throw error;
     }
@@ -71,7 +76,16 @@ export class Hints {
     for (const pattern of this.#listeners.keys()) this.#drop(pattern);
   }
 
+  #register(commit: Commit): void {
+    this.#tidy(commit);
+    for (const pattern of this.#unregistered) {
+      this.#audience.putSync([pattern, this.#id], thisProcess());
+      commit.done.push(() => this.#unregistered.delete(pattern));
+    }
+  }
+
   #drop(pattern: string): void {
+    this.#unregistered.delete(pattern);
     if (!this.#listeners.delete(pattern)) return;
     this.#writeLazily(() => this.#audience.removeSync([pattern, this.#id]));
     if (this.#listeners.size > 0) return;

@@ -1,16 +1,18 @@
 /** An LMDB environment that several processes can open and write safely. */
 import { mkdirSync } from 'node:fs';
 import { constants } from 'node:os';
-import { join } from 'node:path';
 import { type Database, type DatabaseOptions, type Key, open, type RootDatabase } from 'lmdb';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { StoreFull } from '../limits.ts';
-import { throughDoorway } from './doorway.ts';
+import { withOpenLock } from './open-lock.ts';
+import { awaitUnmarkedStore, markFinished, prepareData, prepareGate } from './store-files.ts';
 
 export interface StoreOptions {
   /** The version of the caller's layout. A store with a later one is refused. */
   format: number;
+  /** Its content can be made again, so a damaged one is replaced by an empty one. Any other is refused. */
+  isCache?: boolean;
 }
 
 export interface Store {
@@ -28,10 +30,11 @@ export interface Store {
 const MAP_BYTES = 2 ** 34;
 const PROCESSES = 1024;
 
-const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
-/** LMDB reports a write that was cut short as EIO. */
-const FULL = new Set([ENOSPC, EDQUOT, EFBIG, EIO]);
-const Failure = z.object({ code: z.number(), message: z.string() });
+/** LMDB gives the numbers, and Node the names. LMDB reports a write that was cut short as EIO. */
+const FULL = new Set<string | number>(
+  (['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO'] as const).flatMap((name) => [name, constants.errno[name]]),
+);
+const Failure = z.object({ code: z.number().or(z.string().regex(/^E[A-Z]+$/)), message: z.string() });
 
 /** Left to itself, lmdb would close these at exit without the locks. */
 const opened = new Set<Store>();
@@ -40,29 +43,51 @@ function closeAll(): void {
   for (const store of opened) void store.close();
 }
 
-export function openStore(folder: string, { format }: StoreOptions): Store {
+/** Turns an error of LMDB's or the system's into one that says what to do. */
+function explain(cause: unknown, folder: string): unknown {
+  const failure = Failure.safeParse(cause).data;
+  if (!failure) return cause;
+  const [Refusal, advice] = FULL.has(failure.code)
+    ? [StoreFull, 'The disk is full or failing. Nothing stored before is lost: free some space, then try again.']
+    : [RefusedError, 'Check the folder, or choose another with --data.'];
+  return new Refusal(`Cannot write to the store in ${folder} (${failure.message}). ${advice}`, { cause });
+}
+
+function openFile(path: string, options: { mapSize?: number; noSync: boolean }): RootDatabase {
+  return open({ path, overlappingSync: false, maxReaders: PROCESSES, maxDbs: 32, ...options });
+}
+
+export function openStore(folder: string, { format, isCache = false }: StoreOptions): Store {
   const explained = <T>(action: () => T): T => {
     try {
       return action();
     } catch (cause) {
-      const failure = Failure.safeParse(cause).data;
-      if (!failure) throw cause;
-      const [Refusal, advice] = FULL.has(failure.code)
-        ? [StoreFull, 'The disk is full or failing. Nothing stored before is lost: free some space, then try again.']
-        : [RefusedError, 'Check the folder, or choose another with --data.'];
-      throw new Refusal(`Cannot write to the store in ${folder} (${failure.message}). ${advice}`, { cause });
+      throw explain(cause, folder);
     }
   };
-  const environment = (file: string, rest: { mapSize?: number; noSync: boolean }): RootDatabase =>
-    open({ path: join(folder, file), overlappingSync: false, maxReaders: PROCESSES, maxDbs: 32, ...rest });
 
   // Opening an environment while another process commits to it can undo that commit. So both hold the writer's lock
-  // of a second environment, which has no commits to lose.
-  mkdirSync(folder, { recursive: true });
-  const gate = explained(() => throughDoorway(folder, () => environment('gate.mdb', { noSync: true })));
+  // of a second environment, the gate, which has no commits to lose.
+  const gate = explained(() => {
+    mkdirSync(folder, { recursive: true });
+    return withOpenLock(folder, () => openFile(prepareGate(folder), { noSync: true }));
+  });
   const locked = <T>(action: () => T): T => explained(() => gate.transactionSync(() => ({ result: action() })).result);
+  // Lists this process among the gate's readers, for `processes`.
   const presence = gate.useReadTransaction();
-  const root = locked(() => environment('store.mdb', { mapSize: MAP_BYTES, noSync: false }));
+  function closeGate(): Promise<void> {
+    presence.done();
+    return withOpenLock(folder, () => gate.close());
+  }
+
+  let root: RootDatabase;
+  try {
+    if (!isCache) awaitUnmarkedStore(folder);
+    root = locked(() => openFile(prepareData(folder, isCache), { mapSize: MAP_BYTES, noSync: false }));
+  } catch (error) {
+    void closeGate();
+    throw error;
+  }
 
   const store: Store = {
     table: (name, encoding = 'msgpack') => locked(() => root.openDB({ name, encoding })),
@@ -81,9 +106,7 @@ export function openStore(folder: string, { format }: StoreOptions): Store {
       if (!opened.delete(store)) return;
       if (opened.size === 0) process.off('exit', closeAll);
       // With no asynchronous write or read to wait for, each is closed by the time that its call returns.
-      const closed = locked(() => root.close());
-      presence.done();
-      await Promise.all([closed, throughDoorway(folder, () => gate.close())]);
+      await Promise.all([locked(() => root.close()), closeGate()]);
     },
   };
 
@@ -100,6 +123,7 @@ export function openStore(folder: string, { format }: StoreOptions): Store {
           'Upgrade Loopwright, or choose another folder with --data.',
       );
     }
+    markFinished(folder);
   } catch (error) {
     void store.close();
     throw error;
