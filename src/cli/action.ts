@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { parseDuration } from '../protocol/duration.ts';
 import { UsageError } from '../protocol/errors.ts';
+import { parseExternalJsonOrThrow } from '../protocol/json.ts';
 import type { Action } from './declaration.ts';
 import { EXIT } from './exit.ts';
 import { Common, Session } from './session.ts';
@@ -28,7 +29,7 @@ export const Json = z
   .string()
   .transform((text, context): unknown => {
     try {
-      return JSON.parse(text);
+      return parseExternalJsonOrThrow(text);
     } catch (error) {
       context.addIssue(`must be JSON, such as '{"file": "a.js"}' (${String(error)})`);
       return z.NEVER;

@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { Breakpoint, Submission } from '../protocol/control.ts';
 import { UsageError } from '../protocol/errors.ts';
-import { isObject } from '../protocol/json.ts';
+import { isObject, parseExternalJsonOrThrow } from '../protocol/json.ts';
 import { messageOf } from '../protocol/text.ts';
 import { readText } from '../runtime/loop/text-file.ts';
 import type { TaskOptions } from '../runtime/runtime.ts';
@@ -38,7 +38,7 @@ export function readMocks(file: string | undefined): TaskOptions['mocks'] {
   const advice = 'Write an object with a result for each tool, such as {"send_email": "sent"}.';
   let mocks: unknown;
   try {
-    mocks = JSON.parse(text);
+    mocks = parseExternalJsonOrThrow(text);
   } catch (error) {
     throw new UsageError(`${file}: this is not JSON (${messageOf(error)}). ${advice}`);
   }

@@ -5,6 +5,9 @@ const EXPONENT_FORM = 1e21;
 /** A number with no more significant digits than this, such as 5e18, was written so, and not rounded. */
 const ROUND_DIGITS = 12;
 
+/** The keywords of JSON Schema whose values must stay numbers, however large. */
+export const SCHEMA_BOUND = /^((exclusiveM|m)(in|ax)imum|multipleOf|max(Length|Items|Properties))$/;
+
 const LONG_NUMBER = /(?:^|[\s:,[-])\d{16}/;
 /** An escape, a quote, or a number. Matching whole strings would overflow the stack on a long one. */
 const TOKEN = /\\.|"|-?\d[\d.eE+-]*/g;
@@ -42,8 +45,21 @@ export function quoteIntegers(json: string, needsQuotes: (digits: string) => boo
 }
 
 /** The strings, numbers and other leaves of a plain JSON value. */
-export function leavesOf(value: unknown): unknown[] {
+function leavesOf(value: unknown): unknown[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
+}
+
+/** The first string in a plain JSON value that holds a large integer. */
+export function largeIntegerIn(value: unknown): string | undefined {
+  return leavesOf(value).find((leaf): leaf is string => typeof leaf === 'string' && isLargeInteger(leaf));
+}
+
+/** To add to a schema's complaint, which would otherwise puzzle a writer who did give a number. */
+export function largeIntegerAdvice(value: unknown, problem: string): string {
+  const digits = /number|\bint|bigint/.test(problem) ? largeIntegerIn(value) : undefined;
+  return digits === undefined
+    ? ''
+    : `. The integer ${digits} is too large for a number, so it counts as the string "${digits}". Quote it, in a field that takes a string`;
 }
 
 /** Names a number in a program's plain JSON value that may have lost digits already, and the fix. */

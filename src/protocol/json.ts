@@ -34,6 +34,11 @@ export function parseExternalJson(text: string): unknown {
   return parseQuoting(text, isLargeInteger);
 }
 
+/** As `parseExternalJson`, but throws the parser's error, which says where the text is wrong. */
+export function parseExternalJsonOrThrow(text: string): unknown {
+  return parseExternalJson(text) ?? JSON.parse(text);
+}
+
 /** A copy of a program's value, as JSON would carry it, with each BigInt as a string. Throws if it holds itself. */
 export function toPlainJson(value: unknown): unknown {
   const text = JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'bigint' ? String(inner) : inner));

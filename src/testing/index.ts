@@ -1,5 +1,6 @@
 /** `loopwright/testing`: a scripted stand-in for a model, for tests of your own loops. */
 import type { AssistantMessage, ChatRequest } from '../protocol/chat.ts';
+import { toPlainJson } from '../protocol/json.ts';
 import type { ModelFunction } from '../runtime/loop/loop.ts';
 
 export type { AssistantMessage, ChatRequest };
@@ -22,7 +23,7 @@ export function callTools(...calls: [name: string, args?: object][]): AssistantM
     tool_calls: calls.map(([name, args = {}], index) => ({
       id: `call_${index}`,
       type: 'function',
-      function: { name, arguments: JSON.stringify(args) },
+      function: { name, arguments: JSON.stringify(toPlainJson(args)) },
     })),
   };
 }

@@ -6,7 +6,7 @@ import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { BOUNDS } from '../protocol/bounds.ts';
 import { RefusedError, UsageError } from '../protocol/errors.ts';
-import { parseJson } from '../protocol/json.ts';
+import { parseExternalJson } from '../protocol/json.ts';
 import { messageOf } from '../protocol/text.ts';
 import type { Core } from '../runtime/core.ts';
 import type { Runtime } from '../runtime/runtime.ts';
@@ -69,7 +69,7 @@ async function post(request: IncomingMessage, response: ServerResponse, backend:
   if (!request.headers['content-type']?.startsWith('application/json')) return refuse(response, 415, 'Send JSON.');
   if (!(Number(request.headers['content-length']) <= BOUNDS.inputBytes))
     return refuse(response, 413, `A request must state its length, and be at most ${BOUNDS.inputBytes} bytes.`);
-  reply(response, 200, 'application/json', JSON.stringify(await act(parseJson(await text(request)), backend)));
+  reply(response, 200, 'application/json', JSON.stringify(await act(parseExternalJson(await text(request)), backend)));
 }
 
 async function respond(request: IncomingMessage, response: ServerResponse, backend: Backend, token?: string) {

@@ -7,6 +7,7 @@ import { parseBatch } from '../../runtime/loop/json-lines.ts';
 import { loadLoop } from '../../runtime/loop/load.ts';
 import type { Loop } from '../../runtime/loop/loop.ts';
 import type { Runtime, TaskOptions } from '../../runtime/runtime.ts';
+import { isStoredAs } from '../../runtime/secrets.ts';
 import { action, Switch, Text } from '../action.ts';
 import { EXIT, exitCodeOf } from '../exit.ts';
 import { readInput } from '../input-file.ts';
@@ -32,7 +33,7 @@ async function refuseClashes(runtime: Runtime, loop: Loop, tasks: Submission[], 
   const clashes = await pLimit(AT_ONCE).map(tasks, async ({ id, goal }) => {
     if (id === undefined) return [];
     const known = await runtime.show(id).catch((error) => (error instanceof UsageError ? null : Promise.reject(error)));
-    const isSame = !known || (known.goal === goal && known.loop === loop.definition.name);
+    const isSame = !known || (isStoredAs(known.goal, goal, loop) && known.loop === loop.definition.name);
     return isSame ? [] : [`${file}: the id ${JSON.stringify(id)} belongs to a task with another goal or loop.`];
   });
   if (clashes.some(({ length }) => length)) throw new UsageError([...clashes.flat(), 'Nothing was sent.'].join('\n'));

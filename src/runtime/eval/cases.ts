@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { toPlainJson } from '../../protocol/json.ts';
 import { dotted, fit, sentence } from '../loop/faults.ts';
 import { asMeant, parseJsonLines } from '../loop/json-lines.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -10,7 +11,7 @@ import { type Path, type Place, placed, refusal } from '../loop/problems.ts';
 import { parseSource } from '../loop/source.ts';
 import { readText } from '../loop/text-file.ts';
 import { quote } from '../spelling.ts';
-import { submissionOf } from '../tasks/arguments.ts';
+import { checkIntegers, submissionOf } from '../tasks/arguments.ts';
 import { Expectations } from './expectations.ts';
 
 const Written = z.strictObject({
@@ -42,7 +43,10 @@ function caseSchema(loop: Loop): z.ZodType<NamedCase> {
       const id = written.id ?? nameOf(goal, input);
       if (names.has(id)) context.addIssue(`repeats the case ${quote(id)}. Give each its own "id"`);
       names.add(id);
-      return { ...written, id };
+      if (!written.expect) return { ...written, id };
+      const expect = Expectations.parse(toPlainJson(written.expect));
+      checkIntegers('what it expects', expect);
+      return { ...written, id, expect };
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       context.addIssue(`cannot be run. ${error.message}`);

@@ -1,7 +1,7 @@
 /** What a case may expect of its task, and how an outcome falls short of it. */
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { isObject, isSameJson, parseJson } from '../../protocol/json.ts';
+import { isObject, isSameJson, parseExternalJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { asText, clip, messageOf } from '../../protocol/text.ts';
 
@@ -12,7 +12,7 @@ const Texts = z.union([Text, z.array(Text)]);
 
 /** Exports and templates put numbers in quotes. */
 const unquoted = <T>(schema: z.ZodType<T>) =>
-  z.preprocess((value) => (typeof value === 'string' ? (parseJson(value) ?? value) : value), schema);
+  z.preprocess((value) => (typeof value === 'string' ? (parseExternalJson(value) ?? value) : value), schema);
 
 const Pattern = Text.superRefine((source, context) => {
   try {
@@ -37,7 +37,7 @@ export type Expectations = z.infer<typeof Expectations>;
 const shown = (value: unknown) => clip(JSON.stringify(value) ?? 'nothing', SHOWN_CHARS);
 
 /** A role without a schema answers in text, even when that text is JSON. */
-const asJson = (output: unknown) => (typeof output === 'string' ? parseJson(output) : output);
+const asJson = (output: unknown) => (typeof output === 'string' ? parseExternalJson(output) : output);
 
 function isEqual(output: unknown, wanted: unknown): boolean {
   if (typeof wanted !== 'string') return isSameJson(asJson(output), wanted);

@@ -1,7 +1,7 @@
 /** Reads files of one JSON value a line: batches of tasks, memories to import and cases to evaluate. */
 import { z } from 'zod';
 import { Submission } from '../../protocol/control.ts';
-import { isObject, parseJson } from '../../protocol/json.ts';
+import { isObject, parseExternalJson } from '../../protocol/json.ts';
 import { quote } from '../spelling.ts';
 import { dotted, fit, sentence } from './faults.ts';
 import { placed, refusal } from './problems.ts';
@@ -29,7 +29,7 @@ const CAUSES: [RegExp, string][] = [
 
 /** The objects of a file that is one array, or is indented, with their first lines. Undefined if it is neither. */
 function spreadEntries(text: string): Entry[] | undefined {
-  const floor = Array.isArray(parseJson(text)) ? 1 : 0;
+  const floor = Array.isArray(parseExternalJson(text)) ? 1 : 0;
   const entries: Entry[] = [];
   let [depth, line, start, startLine, end] = [0, 1, 0, 1, 0];
   let isQuoted = false;
@@ -41,7 +41,7 @@ function spreadEntries(text: string): Entry[] | undefined {
     else if ((mark === '}' || mark === ']') && --depth === floor) {
       if (/[^\s,[]/.test(text.slice(end, start))) return undefined;
       end = index + 1;
-      entries.push({ line: startLine, text: '', value: parseJson(text.slice(start, end)) });
+      entries.push({ line: startLine, text: '', value: parseExternalJson(text.slice(start, end)) });
     }
   }
   const isWhole = !/[^\s,[\]]/.test(text.slice(end)) && entries.every(({ value }) => isObject(value));
@@ -53,7 +53,7 @@ function entriesOf(text: string): Entry[] {
     .split('\n')
     .map((line, index) => ({ line: index + 1, text: line.trim().replace(/,$/, '') }))
     .filter((entry) => !/^($|#|\/\/)/.test(entry.text))
-    .map((entry) => ({ ...entry, value: parseJson(entry.text) }));
+    .map((entry) => ({ ...entry, value: parseExternalJson(entry.text) }));
   return (!lines.every(({ value }) => isObject(value)) && spreadEntries(text)) || lines;
 }
 

@@ -5,6 +5,7 @@ import {
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -12,6 +13,7 @@ import {
   visit,
   type YAMLError,
 } from 'yaml';
+import { isLargeInteger, SCHEMA_BOUND } from '../../protocol/integers.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { quote, suggest } from '../spelling.ts';
 import { type Path, type Place, placed, refusal } from './problems.ts';
@@ -109,12 +111,26 @@ function cutTexts(document: Document, text: string): number[] {
   return offsets;
 }
 
+/** Makes a string of each integer that a number would round. */
+function quoteLargeIntegers(document: Document): void {
+  visit(document, {
+    Scalar(_, node, path) {
+      const digits =
+        typeof node.value === 'number' && /^([-+]?\d+|0x[\da-f]+|0o[0-7]+)(?:\.0*)?$/i.exec(node.source ?? '')?.[1];
+      const holder = path.at(-1);
+      const isBound = isPair(holder) && SCHEMA_BOUND.test(String(holder.key));
+      if (digits && !isBound && isLargeInteger(String(BigInt(digits)))) node.value = String(BigInt(digits));
+    },
+  });
+}
+
 export function parseSource(text: string, file: string): Source {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
   const placeAt = (offset = 0) => ({ file, line: lineCounter.linePos(offset).line });
   const mistakes = mistakesIn(document, text);
   if (mistakes.length > 0) throw refusal(mistakes.map(({ at, cause }) => placed(placeAt(at), cause)));
+  quoteLargeIntegers(document);
 
   function follow(path: Path) {
     let found: { key: unknown; value: unknown } = { key: document.contents, value: document.contents };

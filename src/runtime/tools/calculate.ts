@@ -1,6 +1,7 @@
 /** The `calculate` tool: a small parser of arithmetic. Nothing in an expression is ever run as code. */
 import { z } from 'zod';
 import { BOUNDS } from '../../protocol/bounds.ts';
+import { roundingProblem } from '../../protocol/integers.ts';
 import { failed, succeeded } from '../../protocol/steps.ts';
 import type { BuiltIn } from './tool.ts';
 
@@ -127,6 +128,10 @@ export const calculate: BuiltIn<{ expression: string }> = {
     const value = evaluate(expression);
     if (!Number.isFinite(value))
       return failed('The result is not a finite number: a division by zero, an overflow or a value out of range.');
+    if (roundingProblem(value)) {
+      const error_message = 'The result is too large to be exact: only these digits are known.';
+      return { status: 'partial', data: value.toExponential(14), error_message };
+    }
     // Digits past the fifteenth are noise of binary fractions: 0.1 + 0.2 is 0.3.
     return succeeded(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
   },

@@ -1,5 +1,5 @@
 /** Undoes what endpoints do to arguments (values encoded twice, numbers as text), only where the schema asks for it. */
-import { isObject, parseJson, referent } from '../../protocol/json.ts';
+import { isObject, parseExternalJson, referent } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 
 function typeOf(value: unknown): string {
@@ -31,7 +31,7 @@ function admits(options: JsonSchema[], value: unknown): boolean {
 }
 
 function decode(text: string, options: JsonSchema[]): unknown {
-  const decoded = parseJson(/^(True|False)$/.test(text) ? text.toLowerCase() : text);
+  const decoded = parseExternalJson(/^(True|False)$/.test(text) ? text.toLowerCase() : text);
   const losesDigits = typeof decoded === 'number' && Math.abs(decoded) > Number.MAX_SAFE_INTEGER;
   return decoded !== undefined && !losesDigits && admits(options, decoded) ? decoded : text;
 }

@@ -1,5 +1,5 @@
 /** Sends requests to a model that is a function in this process. */
-import { isObject } from '../../../protocol/json.ts';
+import { isObject, toPlainJson } from '../../../protocol/json.ts';
 import { asText, messageOf } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS } from '../../clock.ts';
 import type { ModelFunction } from '../../loop/loop.ts';
@@ -8,7 +8,7 @@ import { type Completion, completionOf, type Fault, type Send, statedFault } fro
 /** A function gives the assistant message. Its text alone, or a whole completion, is understood too. */
 function completionFrom(returned: unknown): Completion {
   // Through JSON, so that the live reply equals the journaled one, and the function keeps no hold on it.
-  const given: unknown = typeof returned === 'object' ? JSON.parse(JSON.stringify(returned)) : returned;
+  const given: unknown = typeof returned === 'object' ? toPlainJson(returned) : returned;
   if (typeof given === 'string') return { message: { role: 'assistant', content: given } };
   if (isObject(given)) {
     const { usage, finish_reason, ...message } = given;

@@ -3,9 +3,10 @@ import OpenAI, { APIConnectionError, APIError } from 'openai';
 import { Stream } from 'openai/core/streaming';
 import { Agent } from 'undici';
 import type { ChatRequest } from '../../../protocol/chat.ts';
-import { parseJson } from '../../../protocol/json.ts';
+import { parseExternalJson } from '../../../protocol/json.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS } from '../../clock.ts';
+import { withQuotedIntegers } from '../../integer-streams.ts';
 import { type Completion, completionOf, type Fault, type Line, type Send, statedFault } from './completion.ts';
 import { Assembly } from './stream.ts';
 
@@ -79,9 +80,9 @@ export function connect(baseURL: string, key: string | undefined, timeoutMs: num
       const type = response.headers.get('content-type') ?? '';
       if (!type.includes('event-stream') && (!body.stream || /json|html/.test(type))) {
         const text = await response.text();
-        return completionOf(parseJson(text) ?? text);
+        return completionOf(parseExternalJson(text) ?? text);
       }
-      for await (const chunk of Stream.fromSSEResponse(response, new AbortController(), client)) {
+      for await (const chunk of Stream.fromSSEResponse(withQuotedIntegers(response), new AbortController(), client)) {
         silence ??= setTimeout(stop('timeout', `its stream was silent for ${timeoutMs / 2000}s`), limitMs / 2);
         silence.refresh();
         const text = assembly.add(chunk);

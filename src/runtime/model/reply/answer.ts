@@ -1,6 +1,7 @@
 /** Checks a final answer against its role's schema, and says exactly what is wrong with one that does not fit. */
 import { isDeepStrictEqual } from 'node:util';
 import { BOUNDS } from '../../../protocol/bounds.ts';
+import { largeIntegerAdvice, roundingProblem } from '../../../protocol/integers.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
 import { type JsonSchema, misfit } from '../../../protocol/json-schema.ts';
 import { asText } from '../../../protocol/text.ts';
@@ -13,10 +14,13 @@ export const TOO_DEEP = `It is nested more than ${BOUNDS.nesting} levels deep.`;
 
 export function fit(schema: JsonSchema, value: unknown): Checked {
   if (nestsDeeperThan(value, BOUNDS.nesting)) return { problem: TOO_DEEP };
+  const rounding = roundingProblem(value);
+  if (rounding) return { problem: `In the answer, ${rounding}.` };
   if (misfit(schema, value) === undefined) return { answer: value };
   const coerced = coerce(schema, value);
   const problem = misfit(schema, coerced);
-  return problem === undefined ? { answer: coerced } : { problem: `The answer does not fit its schema: ${problem}.` };
+  if (problem === undefined) return { answer: coerced };
+  return { problem: `The answer does not fit its schema: ${problem}${largeIntegerAdvice(coerced, problem)}.` };
 }
 
 /** The one value that the model means, or none. To guess between two could turn a failing verdict into a pass. */

@@ -1,6 +1,6 @@
 /** Finds the JSON values in a model's text, among prose and fences, and mends those that are merely untidy. */
 import { jsonrepair } from 'jsonrepair';
-import { parseJson } from '../../../protocol/json.ts';
+import { parseExternalJson } from '../../../protocol/json.ts';
 
 export interface Span {
   start: number;
@@ -64,7 +64,7 @@ export function spansIn(text: string): Span[] {
 function mended(source: string): unknown {
   if (source.length > MAX_MENDED_CHARS) return undefined;
   try {
-    return JSON.parse(jsonrepair(source));
+    return parseExternalJson(jsonrepair(source));
   } catch {
     return undefined;
   }
@@ -78,12 +78,12 @@ export interface Found {
 
 /** A value that stops half-way is never completed. Missing last brackets are, unless the reply may have been cut. */
 export function findJson(text: string, mayBeCut: boolean): Found[] {
-  const whole = parseJson(text) ?? parseJson(text.replace(/^```\w*|```$/g, ''));
+  const whole = parseExternalJson(text) ?? parseExternalJson(text.replace(/^```\w*|```$/g, ''));
   if (whole !== undefined) return [{ value: whole, fenced: false }];
   return spansIn(text).flatMap(({ start, end, ending }) => {
     if (ending === 'broken' || (ending === 'short' && mayBeCut)) return [];
     const source = text.slice(start, end);
-    const value = parseJson(source) ?? mended(source);
+    const value = parseExternalJson(source) ?? mended(source);
     const fenced = /```\w*\s*$/.test(text.slice(Math.max(0, start - 40), start));
     return value === undefined ? [] : [{ value, fenced }];
   });

@@ -3,7 +3,7 @@ import type { Conversation } from '../../../actors/agent/conversation.ts';
 import { namesOf } from '../../../actors/agent/request/names.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { AssistantMessage, RequestSetup } from '../../../protocol/chat.ts';
-import { isObject, nestsDeeperThan, parseJson } from '../../../protocol/json.ts';
+import { isObject, nestsDeeperThan, parseExternalJson } from '../../../protocol/json.ts';
 import type { Call } from '../../../protocol/steps.ts';
 import { asText, clip } from '../../../protocol/text.ts';
 import { ACTION_NAMES } from '../../../protocol/tool-names.ts';
@@ -39,7 +39,7 @@ const invalid = (problem: string): Deed => ({ action: 'invalid', problem });
 
 function answered(checked: Checked, confidence?: unknown): Deed {
   if ('problem' in checked) return invalid(checked.problem);
-  const sure = typeof confidence === 'string' ? parseJson(confidence) : confidence;
+  const sure = typeof confidence === 'string' ? parseExternalJson(confidence) : confidence;
   const stated = typeof sure === 'number' && sure >= 0 && sure <= 1 && { confidence: sure };
   return { action: 'final_answer', answer: checked.answer, ...stated };
 }
@@ -77,8 +77,8 @@ function ending(name: string, args: unknown, reading: Reading): Deed {
 function decoded(given: unknown): unknown {
   if (typeof given !== 'string') return given ?? {};
   if (given.trim() === '') return {};
-  const once = parseJson(given) ?? given;
-  return typeof once === 'string' ? (parseJson(once) ?? given) : once;
+  const once = parseExternalJson(given) ?? given;
+  return typeof once === 'string' ? (parseExternalJson(once) ?? given) : once;
 }
 
 /** An ending beside tool calls is ignored: the model has not seen their results yet. */
@@ -92,7 +92,7 @@ function fromCalls(calls: Call[], reading: Reading): Deed {
 }
 
 function fromText(said: string, thinking: string, { conversation: { answer }, mayBeCut }: Reading): Deed {
-  if (CALL_AS_TEXT.test(said + thinking) && parseJson(said) === undefined) return invalid(UNPARSED_CALL);
+  if (CALL_AS_TEXT.test(said + thinking) && parseExternalJson(said) === undefined) return invalid(UNPARSED_CALL);
   if (answer === 'dispatch') return invalid(MUST_DISPATCH);
   return answered(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
 }

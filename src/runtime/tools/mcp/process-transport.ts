@@ -11,6 +11,7 @@ import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/s
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../../protocol/text.ts';
+import { IntegerQuoter } from '../../integer-streams.ts';
 
 /** How long a server gets to end after its input closes, and again after SIGTERM. */
 const GRACE_MS = 500;
@@ -40,6 +41,7 @@ export class ProcessTransport implements Transport {
   readonly stderr = new PassThrough();
   readonly #server: StdioServerParameters;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #quoter = new IntegerQuoter();
   #running?: { child: ChildProcessWithoutNullStreams; group: number; dismissWatchdog(): void };
   #closing?: Promise<void>;
 
@@ -76,7 +78,9 @@ export class ProcessTransport implements Transport {
 
   #receive(chunk: Buffer): void {
     try {
-      this.#buffer.append(chunk);
+      this.#buffer.append(this.#quoter.write(chunk));
+      // The buffer refuses a line that is too long, even an unfinished one.
+      if (this.#quoter.heldBytes > MAX_MESSAGE_BYTES) this.#buffer.append(this.#quoter.end());
     } catch (error) {
       this.stderr.write(`${messageOf(error)}\n`);
       void this.close();

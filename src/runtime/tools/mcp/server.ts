@@ -6,6 +6,8 @@ import {
   McpError,
   type Tool,
 } from '@modelcontextprotocol/sdk/types.js';
+import { isLargeInteger, SCHEMA_BOUND } from '../../../protocol/integers.ts';
+import { JsonSchema } from '../../../protocol/json-schema.ts';
 import { failed, succeeded, type ToolResult } from '../../../protocol/steps.ts';
 import { LONGEST_TIMER_MS } from '../../clock.ts';
 import type { Entry } from '../entry.ts';
@@ -26,6 +28,13 @@ function resultOf({ content, structuredContent, isError }: CallToolResult): Tool
   return isError
     ? failed(text || 'The tool reported an error.', structuredContent)
     : succeeded(structuredContent ?? text);
+}
+
+/** Large integers arrive as strings, but a bound such as the largest int64 must be a number for a schema to be valid. */
+function withNumericBounds(schema: JsonSchema): JsonSchema {
+  const restore = (key: string, value: unknown) =>
+    SCHEMA_BOUND.test(key) && typeof value === 'string' && isLargeInteger(value) ? Number(value) : value;
+  return JsonSchema.parse(JSON.parse(JSON.stringify(schema), restore));
 }
 
 /** A schema that cannot be compiled here is not the user's to mend, so the server alone checks against it. */
@@ -93,7 +102,7 @@ export class Server {
     return {
       name,
       description,
-      parameters: lenient(parametersOf(inputSchema)),
+      parameters: lenient(parametersOf(withNumericBounds(inputSchema))),
       effect: reads ? 'read' : 'external',
       gated: !reads,
       timeoutMs: (byDefault) => byDefault,

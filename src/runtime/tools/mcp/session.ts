@@ -18,6 +18,7 @@ import {
 import type { Logger } from 'pino';
 import { clip } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS } from '../../clock.ts';
+import { withQuotedIntegers } from '../../integer-streams.ts';
 import type { McpServer } from '../../loop/loop.ts';
 import type { Redactor } from '../../secrets.ts';
 import { reasonOf } from '../result.ts';
@@ -76,7 +77,10 @@ export class Session {
 
   #transportFor({ name, config, folder, redactor, log }: ServerSetup): Transport {
     if ('url' in config)
-      return new StreamableHTTPClientTransport(new URL(config.url), { requestInit: { headers: config.headers } });
+      return new StreamableHTTPClientTransport(new URL(config.url), {
+        requestInit: { headers: config.headers },
+        fetch: (url, init) => fetch(url, init).then(withQuotedIntegers),
+      });
     const [command = '', ...args] = config.command;
     // Windows has no process groups.
     const Stdio = process.platform === 'win32' ? StdioClientTransport : ProcessTransport;

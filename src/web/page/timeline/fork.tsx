@@ -1,7 +1,7 @@
 /** Starts a new task from one message, with another result if it is an observation. */
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Envelope } from '../../../protocol/envelope.ts';
-import { parseJson } from '../../../protocol/json.ts';
+import { parseExternalJson } from '../../../protocol/json.ts';
 import { go, taskHref } from '../address.ts';
 import { useAct } from '../client.ts';
 import { Problem } from '../parts/labels.tsx';
@@ -20,7 +20,7 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
     editor.current?.setSelectionRange(0, 0);
     editor.current?.focus();
   }, []);
-  const result = isText ? typed : parseJson(typed);
+  const result = isText ? typed : parseExternalJson(typed);
   const isBroken = data !== undefined && result === undefined;
   const pin = result === undefined ? [] : ['--result', copyable(result)];
 
