@@ -34,7 +34,7 @@ it.each([
   ['{"gaol": "x"}', /unknown key "gaol". Did you mean "goal"/],
   ['{"input": 1}', /"goal" is missing/],
   ['{"goal": " "}', /the goal is empty/],
-  ['{"goal": "x", "id": 12345678901234567890}', /the id must be text/],
+  ['{"goal": "x", "id": 1.5}', /the id must be text/],
   ['{"goal": "other", "id": "1"}', /duplicate: line 1/],
 ])('a batch is refused whole for the line %s', (line, cause) => {
   const parse = () => batch(`${LINES[0]}\n\n${line}\n${LINES[1]}`);

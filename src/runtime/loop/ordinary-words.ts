@@ -5,10 +5,12 @@ const LONGEST_WORD = 15;
 const MOST_WORDS = 4;
 
 const ONSET = '[bcfgps]l|[bcdfgpt]r|[cgpstw]h|s[ckmnptw]|s[cpt]r|[ct]hr|s?qu|sch|spl|[dt]w|[b-df-hj-npr-tv-z]';
-const CODA = 'ck|ght|[cst]h|[lnr][cdfgkmnt]|[lmrs]p|[cfpsx]t|[lnrt]ch|[gn]?th|mb|gn|sk|sm|ff|ll|[bcdfgk-npr-twxz]';
+const CODA =
+  'ck|ght|[cst]h|[lnr][cdfgkmnt]|[lmrs]p|[cfpsx]t|[lnrt]ch|(?:n|ng)?thm?|mb|gn|sk|sm|ff|ll|[bcdfgk-npr-twxz]';
 /** Syllables as English builds them. Few random strings of letters fit. */
 const PRONOUNCEABLE = new RegExp(`^(?:(?:${ONSET})?[aeiouy]{1,3}(?:${CODA})?s?)+$`);
-const UNPRONOUNCEABLE_NAMES = /^(postgresql|mysql|mssql|sqlite|graphql|rabbitmq|(mongo|maria|influx|dynamo)db|https?)$/;
+const UNPRONOUNCEABLE_NAMES =
+  /^(postgresql|mysql|mssql|sqlite|graphql|openssl|rabbitmq|(mongo|maria|influx|dynamo)db|https?)$/;
 /** `supersecret` and `db-password` are no words that a project would use for anything else. */
 const CALLS_ITSELF_SECRET = /.(secret|passw|token)|(secret|password|token)(?!s?$)/i;
 
