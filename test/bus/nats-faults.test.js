@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
-import { openLink } from '../../src/runtime/bus/nats/link.ts';
+import { connectJetStream } from '../../src/runtime/bus/nats/client.ts';
 import { startServer } from '../../src/runtime/bus/nats/server.ts';
 import { readSettings } from '../../src/runtime/bus/nats/settings.ts';
 import { isAtLeast } from '../../src/runtime/bus/nats/version.ts';
@@ -51,8 +51,8 @@ describe('an outage', () => {
 
   it('does not stall a mailbox whose consumer, after a crash, awaits messages that are gone', async () => {
     const server = await ownServer();
-    const place = site(server.url);
-    const first = await place.open();
+    const target = site(server.url);
+    const first = await target.open();
     await first.send([
       mail('keeps the queue from starting later', inbox('other')),
       ...count(200).map((data) => mail(data)),
@@ -65,7 +65,7 @@ describe('an outage', () => {
     const stale = readFileSync(join(server.folder, path));
 
     await server.start();
-    const second = await place.open();
+    const second = await target.open();
     const taken = await serve(second, { slots: 200, leaseMs: 200 });
     await expect.poll(() => new Set(texts(taken.got)).size).toBe(200);
     await taken.stop();
@@ -91,8 +91,8 @@ describe('an outage', () => {
   it('tells the winner of an append whose answer was lost that it won, and the loser that it lost', async () => {
     const server = await ownServer();
     const proxy = await proxyTo(server);
-    const place = site(server.url);
-    const [rival, bus] = [await place.open(), await site(proxy.url, { LOOP_PREFIX: place.prefix }).open()];
+    const target = site(server.url);
+    const [rival, bus] = [await target.open(), await site(proxy.url, { LOOP_PREFIX: target.prefix }).open()];
 
     proxy.lose = /"stream"/;
     proxy.meanwhile = () => rival.send([{ kind: 'log', journal: 'won.a1', data: 'later' }]);
@@ -108,8 +108,8 @@ describe('an outage', () => {
 describe('a full store', () => {
   it('refuses records clearly, still takes submissions, and has room again after an erase', async () => {
     const server = await ownServer({ jetstream: 'max_file_store: 10MB' });
-    const place = site(server.url);
-    const bus = await place.open();
+    const target = site(server.url);
+    const bus = await target.open();
     const positions = [];
     const add = async () => {
       positions.push(await bus.append('t.a1', `${positions.length}`.padEnd(100_000), positions.at(-1) ?? 0));
@@ -124,7 +124,7 @@ describe('a full store', () => {
     await expect(bus.putBlob('aa', Buffer.alloc(9_000_000))).rejects.toThrow(/store is full/);
     expect((await bus.read('t.a1')).map(({ data }) => data.trim())).toEqual(count(positions.length));
 
-    (await client(server.url)).publish(`${place.prefix}.submit.demo`, 'a goal');
+    (await client(server.url)).publish(`${target.prefix}.submit.demo`, 'a goal');
     const { got } = await serve(bus, { mailbox: { kind: 'submit', loop: 'demo' } });
     await expect.poll(() => texts(got)).toEqual(['a goal']);
     await bus.erase('t.a1', positions.slice(0, -1));
@@ -134,13 +134,13 @@ describe('a full store', () => {
 });
 
 it('keeps few requests open at a time, however many are made, and answers them all', async () => {
-  const link = await openLink(readSettings((await ownServer()).url, {}), log);
-  onTestFinished(() => link.close());
+  const js = await connectJetStream(readSettings((await ownServer()).url, {}), log);
+  onTestFinished(() => js.close());
   let most = 0;
   await Promise.all(
     count(3000).map(async () => {
-      await link.api('INFO', undefined, z.unknown());
-      const { outMsgs, inMsgs } = link.client.stats();
+      await js.api('INFO', undefined, z.unknown());
+      const { outMsgs, inMsgs } = js.connection.stats();
       most = Math.max(most, outMsgs - inMsgs);
     }),
   );

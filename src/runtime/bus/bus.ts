@@ -2,8 +2,8 @@
  * The bus: mailboxes, journals, timers, blobs and hints. Nothing above it knows which one it runs on.
  *
  * Data is text of any size: a bus that has a payload limit stores larger values by reference. Every write resolves
- * once it is durable, rides out a passing outage, and rejects with a `RefusedError` that says what to do if the store
- * is full, the user lacks the permission, or the outage lasts.
+ * once it is durable, is retried through a short outage, and rejects with a `RefusedError` that says what to do if
+ * the store is full, the user lacks the permission, or the outage lasts.
  */
 import type { JournalId, Mailbox } from '../../protocol/subjects.ts';
 
@@ -16,7 +16,7 @@ export interface Stored {
   data: string;
 }
 
-/** A write that needs no condition. Each is made at least once, so its readers must bear duplicates. */
+/** A write that needs no condition. Each is made at least once, so its readers must tolerate duplicates. */
 export type Outgoing =
   | { kind: 'mail'; mailbox: Mailbox; data: string }
   /** Adds to a journal whatever its head is. */
@@ -51,7 +51,7 @@ export interface ConsumeOptions {
 }
 
 export interface Consumer {
-  /** Takes no more messages, and resolves when those in hand are settled. */
+  /** Takes no more messages, and resolves when those that it holds are settled. */
   stop(): Promise<void>;
   /** Resolves after `stop`. Rejects if the mailbox can no longer be served. */
   closed: Promise<void>;

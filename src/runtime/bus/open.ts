@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Bus } from './bus.ts';
 import { makeDataFolder } from './data-folder.ts';
 
-export interface BusOptions {
+interface BusOptions {
   data: string;
   /** One URL, or several with commas between them. Without it the bus is local. */
   nats?: string | undefined;

@@ -2,7 +2,7 @@
 import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import { withoutContext } from '../async-context.ts';
 import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
-import { Ending } from '../bus/ending.ts';
+import { Deferred } from '../bus/deferred.ts';
 import type { Core } from '../core.ts';
 import type { Desks } from './workers.ts';
 
@@ -15,7 +15,7 @@ export class Crew {
   readonly #consumers = new Map<string, Promise<Consumer>>();
   readonly #declared = new Map<string, Promise<void>>();
   readonly #listening: Promise<(() => void)[]>;
-  readonly #ending = new Ending();
+  readonly #done = new Deferred();
   #stopping: Promise<void> | undefined;
 
   constructor(core: Core, loop: string, handle: Handle) {
@@ -25,12 +25,12 @@ export class Crew {
       core.bus.listen(hints.revoke(loop), (journal) => this.#desks.get(journal)?.stop('revoked')),
       core.bus.listen(hints.checkIn(loop), (journal) => this.#desks.get(journal)?.summon()),
     ]);
-    this.#listening.catch(this.#ending.reject);
+    this.#listening.catch(this.#done.reject);
   }
 
   /** Resolves after `stop`. Rejects if a mailbox can no longer be served. */
   get closed(): Promise<void> {
-    return this.#ending.promise;
+    return this.#done.promise;
   }
 
   async consume(mailbox: Mailbox, slots: number, leaseMs: number): Promise<void> {
@@ -53,28 +53,28 @@ export class Crew {
     // A delivery comes in the async context of whoever last woke the bus, which may be another task's caller.
     const handle = (delivery: Delivery) => withoutContext(() => this.#handle(mailbox, delivery, this.#desks));
     const consumer = await this.#core.bus.consume(mailbox, { slots, leaseMs, handle });
-    consumer.closed.catch(this.#ending.reject);
+    consumer.closed.catch(this.#done.reject);
     return consumer;
   }
 
   /** Takes no more, and hands back what is not finished in time. A second call can only shorten the wait. */
   async stop(drainMs: number): Promise<void> {
     const { clock } = this.#core;
-    let callOff = () => {};
+    let cancelTimer = () => {};
     // A message that waited for its turn gets a desk later, so this is repeated.
-    const cutShort = () => {
+    const interrupt = () => {
       for (const desk of this.#desks.values()) desk.stop('closing');
-      callOff = clock.after(100, cutShort);
+      cancelTimer = clock.after(100, interrupt);
     };
-    callOff = clock.after(drainMs, cutShort);
+    cancelTimer = clock.after(drainMs, interrupt);
     this.#stopping ??= this.#drain();
     await this.#stopping;
-    callOff();
+    cancelTimer();
   }
 
   async #drain(): Promise<void> {
     await Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
     for (const stopListening of await this.#listening.catch(() => [])) stopListening();
-    this.#ending.resolve();
+    this.#done.resolve();
   }
 }

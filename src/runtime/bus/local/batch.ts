@@ -1,7 +1,7 @@
 /** Groups the writes of one turn of the event loop into one commit, because the flush is what a commit costs. */
 import { RefusedError } from '../../../protocol/errors.ts';
 
-/** How long a write that nobody waits for stays back, in the hope of sharing a commit. */
+/** How long a write that nobody waits for is delayed, so that it can share a later commit. */
 const LINGER_MS = 10;
 
 interface Waiting<Context> {

@@ -21,11 +21,11 @@ export class Blobs {
   }
 
   sweep(before: number, keep: ReadonlySet<string>): number {
-    const doomed = [...this.#times.getRange().filter(({ key, value }) => value < before && !keep.has(key))];
-    for (const { key } of doomed) {
+    const unwanted = [...this.#times.getRange().filter(({ key, value }) => value < before && !keep.has(key))];
+    for (const { key } of unwanted) {
       this.#bytes.removeSync(key);
       this.#times.removeSync(key);
     }
-    return doomed.length;
+    return unwanted.length;
   }
 }

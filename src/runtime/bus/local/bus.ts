@@ -40,7 +40,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
     const here = [...consumers].flatMap(([consumer, served]) => (served === mailbox ? [consumer] : []));
     if (due <= commit.now && here.some((consumer) => consumer.offer(commit, message))) return;
     mailboxes.enqueue(checkName(mailbox), message, due);
-    for (const consumer of here) consumer.expect(due);
+    for (const consumer of here) consumer.notifyQueued(due);
   }
 
   function perform(commit: Commit, write: Outgoing): unknown {
@@ -60,7 +60,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
     }
   }
 
-  async function fresh<T>(read: () => T | Promise<T>): Promise<T> {
+  async function readLatest<T>(read: () => T | Promise<T>): Promise<T> {
     if (closed) throw new RefusedError('The bus is closed.');
     store.refresh();
     return read();
@@ -68,7 +68,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
 
   async function close(): Promise<void> {
     closing.abort();
-    for (const consumer of consumers.keys()) consumer.leave();
+    for (const consumer of consumers.keys()) consumer.abort();
     hints.close();
     commits.close();
     await store.close();
@@ -84,9 +84,9 @@ export function openLocalBus(data: string, log: Logger): Bus {
         for (const write of then) perform(commit, write);
         return position;
       }),
-    read: (journal, after = 0, limit = Infinity) => fresh(() => journals.read(journal, after, limit)),
-    head: (journal) => fresh(() => journals.head(journal)),
-    follow: (taskId, signal) => fresh(() => journals.follow(taskId, AbortSignal.any([signal, closing.signal]))),
+    read: (journal, after = 0, limit = Infinity) => readLatest(() => journals.read(journal, after, limit)),
+    head: (journal) => readLatest(() => journals.head(journal)),
+    follow: (taskId, signal) => readLatest(() => journals.follow(taskId, AbortSignal.any([signal, closing.signal]))),
     erase: (journal, positions) => commits.write(() => journals.erase(journal, positions)),
 
     async send(writes) {
@@ -98,7 +98,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
     // No program pulls from the local bus by name, and a queue exists as soon as it has mail.
     declare: async () => {},
     consume: (mailbox, options) =>
-      fresh(async () => {
+      readLatest(async () => {
         const subject = mailboxSubject(mailbox);
         const consumer = new LocalConsumer(subject, options, mailboxes, commits);
         const forget = () => consumers.delete(consumer);
@@ -108,25 +108,25 @@ export function openLocalBus(data: string, log: Logger): Bus {
         return consumer;
       }),
     isServed: (mailbox) =>
-      fresh(() => mailboxes.holders(mailboxSubject(mailbox), Date.now()).some(({ state }) => state === 'serving')),
+      readLatest(() => mailboxes.holders(mailboxSubject(mailbox), Date.now()).some(({ state }) => state === 'serving')),
     queues: () =>
-      fresh(() =>
+      readLatest(() =>
         mailboxes.names().flatMap((subject) => {
           const mailbox = mailboxOf(subject);
           return mailbox && mailbox.kind !== 'timer' ? { mailbox, ...mailboxes.backlog(subject, Date.now()) } : [];
         }),
       ),
-    deadLetters: () => fresh(() => dead.list(Date.now())),
+    deadLetters: () => readLatest(() => dead.list(Date.now())),
     removeDeadLetters: (letters) => commits.write(() => dead.remove(new Set(letters))),
 
     putBlob: (hash, bytes) => commits.write(({ now }) => blobs.put(hash, bytes, now)),
-    getBlob: (hash) => fresh(() => blobs.get(hash)),
+    getBlob: (hash) => readLatest(() => blobs.get(hash)),
     sweepBlobs: (before, keep) => commits.write(() => blobs.sweep(before, keep)),
 
     hint(subject, text) {
       if (!closed) hints.hint(subject, text);
     },
-    listen: (subject, hear) => fresh(() => hints.listen(subject, AsyncResource.bind(hear))),
+    listen: (subject, hear) => readLatest(() => hints.listen(subject, AsyncResource.bind(hear))),
 
     close: () => (closed ??= close()),
   };

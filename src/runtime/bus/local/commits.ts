@@ -3,26 +3,26 @@ import type { Database } from 'lmdb';
 import { Batch } from './batch.ts';
 import type { Store } from './store.ts';
 
-/** The store is polled briskly for a while after another process has written, and otherwise at leisure. */
-const POLL_MS = { brisk: 4, idle: 50 };
-const BRISK_FOR_MS = 500;
+/** The store is polled often for a while after another process has written, and otherwise seldom. */
+const POLL_MS = { busy: 4, idle: 50 };
+const BUSY_FOR_MS = 500;
 
 /** The commit that is being made. */
 export interface Commit {
   now: number;
   /** A number above every one given out before, in any process. */
   next(): number;
-  /** What to do when it has succeeded, and when it has failed. */
-  done: (() => void)[];
-  undone: (() => void)[];
-  /** Set when mail goes back to a queue, so that this process's consumers look there as they do after others' commits. */
+  /** Called after the commit has succeeded, and after it has failed. */
+  onCommit: (() => void)[];
+  onRollback: (() => void)[];
+  /** Set when mail goes back to a queue, so that this process's consumers look at their queues again. */
   requeued?: boolean;
 }
 
-export interface Watcher {
+interface Watcher {
   /** Another process has committed, and reads see it. */
-  theirs?(): void;
-  ours?(): void;
+  onOtherCommit?(): void;
+  onOwnCommit?(): void;
   tick?(now: number): void;
 }
 
@@ -32,7 +32,7 @@ export class Commits extends Batch<Commit> {
   readonly #watchers = new Set<Watcher>();
   /** The counter when the watchers were last up to date. */
   #seen = 0;
-  #briskUntil = 0;
+  #busyUntil = 0;
   #poll: NodeJS.Timeout | undefined;
 
   constructor(store: Store) {
@@ -65,47 +65,47 @@ export class Commits extends Batch<Commit> {
 
   #schedule(): void {
     if (this.#watchers.size === 0) return;
-    this.#poll ??= setTimeout(() => this.#tick(), performance.now() < this.#briskUntil ? POLL_MS.brisk : POLL_MS.idle);
+    this.#poll ??= setTimeout(() => this.#tick(), performance.now() < this.#busyUntil ? POLL_MS.busy : POLL_MS.idle);
   }
 
   #tick(): void {
     this.#poll = undefined;
-    this.#notice(this.latest());
+    this.#observe(this.latest());
     const now = Date.now();
     for (const watcher of this.#watchers) watcher.tick?.(now);
     this.#schedule();
   }
 
-  #notice(counter: number): void {
+  #observe(counter: number): void {
     if (counter === this.#seen) return;
     this.#seen = counter;
-    this.#briskUntil = performance.now() + BRISK_FOR_MS;
-    this.#announce();
+    this.#busyUntil = performance.now() + BUSY_FOR_MS;
+    this.#notifyWatchers();
   }
 
-  #announce(): void {
-    for (const watcher of this.#watchers) watcher.theirs?.();
+  #notifyWatchers(): void {
+    for (const watcher of this.#watchers) watcher.onOtherCommit?.();
   }
 
   #commit(changes: (commit: Commit) => void): void {
     let counter = 0;
-    const commit: Commit = { now: 0, next: () => ++counter, done: [], undone: [] };
+    const commit: Commit = { now: 0, next: () => ++counter, onCommit: [], onRollback: [] };
     try {
       this.#store.commit(() => {
         counter = this.#read();
-        // Mail that others have queued must be known before any is handed over past the queue.
-        this.#notice(counter);
+        // Consumers must learn of mail that others queued first, or `offer` would let new mail overtake it.
+        this.#observe(counter);
         commit.now = Date.now();
         changes(commit);
         this.#counter.putSync('counter', commit.next());
       });
     } catch (error) {
-      for (const undo of commit.undone) undo();
+      for (const undo of commit.onRollback) undo();
       throw error;
     }
     this.#seen = counter;
-    for (const effect of commit.done) effect();
-    if (commit.requeued) this.#announce();
-    for (const watcher of this.#watchers) watcher.ours?.();
+    for (const effect of commit.onCommit) effect();
+    if (commit.requeued) this.#notifyWatchers();
+    for (const watcher of this.#watchers) watcher.onOwnCommit?.();
   }
 }

@@ -1,29 +1,29 @@
 /** Serves one mailbox of the local bus: takes its mail, keeps the lease, and takes over from holders that are gone. */
 import { randomUUID } from 'node:crypto';
 import type { ConsumeOptions, Consumer, Settlement } from '../bus.ts';
-import { Ending } from '../ending.ts';
+import { Deferred } from '../deferred.ts';
 import type { Commit, Commits } from './commits.ts';
 import { AT_ONCE, type Mailboxes, type Message } from './mailboxes.ts';
 import { thisProcess } from './process.ts';
 
-const PATROL_MS = 200;
+const LEASE_CHECK_MS = 200;
 
 export class LocalConsumer implements Consumer {
   readonly #id = randomUUID();
-  readonly #ending = new Ending();
-  readonly closed = this.#ending.promise;
+  readonly #done = new Deferred();
+  readonly closed = this.#done.promise;
   readonly #mailbox: string;
   readonly #options: ConsumeOptions;
   readonly #mailboxes: Mailboxes;
   readonly #commits: Commits;
   readonly #unwatch: () => void;
   #state: 'serving' | 'draining' | 'ended' = 'serving';
-  #inHand = 0;
+  #heldCount = 0;
   /** No queued message is due before this. */
   #due = AT_ONCE;
   #taking = false;
   #renewAt = 0;
-  #patrolAt = 0;
+  #leasesCheckedAt = 0;
 
   constructor(mailbox: string, options: ConsumeOptions, mailboxes: Mailboxes, commits: Commits) {
     this.#mailbox = mailbox;
@@ -31,7 +31,7 @@ export class LocalConsumer implements Consumer {
     this.#mailboxes = mailboxes;
     this.#commits = commits;
     this.#unwatch = commits.watch({
-      theirs: () => this.expect(mailboxes.nextDue(mailbox)),
+      onOtherCommit: () => this.notifyQueued(mailboxes.nextDue(mailbox)),
       tick: (now) => this.#tick(now),
     });
   }
@@ -40,76 +40,76 @@ export class LocalConsumer implements Consumer {
     try {
       await this.#commits.write((commit) => {
         this.#renew(commit);
-        this.#takeOver(commit);
+        this.#reclaim(commit);
       });
     } catch (error) {
-      this.leave();
+      this.abort();
       throw error;
     }
-    this.#pump();
+    this.#takeMore();
   }
 
   /** Takes a new message in the commit that sends it, if there is room and nothing is ahead of it. */
   offer(commit: Commit, message: Message): boolean {
-    if (this.#room() === 0 || this.#due <= commit.now) return false;
+    if (this.#freeSlots() === 0 || this.#due <= commit.now) return false;
     this.#hold(commit, message);
     return true;
   }
 
   /** Learns that a message is queued for this time. */
-  expect(due: number): void {
+  notifyQueued(due: number): void {
     this.#due = Math.min(this.#due, due);
-    this.#pump();
+    this.#takeMore();
   }
 
   stop(): Promise<void> {
     if (this.#state === 'serving') this.#state = 'draining';
-    if (this.#inHand === 0) this.leave();
-    return this.#ending.over;
+    if (this.#heldCount === 0) this.abort();
+    return this.#done.settled;
   }
 
-  /** Ends at once, and hands back whatever is still in hand. */
-  leave(): void {
+  /** Ends at once, and hands back the messages that it holds. */
+  abort(): void {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
     this.#unwatch();
     this.#commits
       .write((commit) => {
-        this.#mailboxes.leave(this.#mailbox, this.#id);
+        this.#mailboxes.removeHolder(this.#mailbox, this.#id);
         commit.requeued = true;
       })
-      .then(this.#ending.resolve, this.#ending.reject);
+      .then(this.#done.resolve, this.#done.reject);
   }
 
-  #room(): number {
-    return this.#state === 'serving' ? this.#options.slots - this.#inHand : 0;
+  #freeSlots(): number {
+    return this.#state === 'serving' ? this.#options.slots - this.#heldCount : 0;
   }
 
   #write(change: (commit: Commit) => void, urgency?: 'lazily'): void {
     this.#commits.write(change, urgency).catch((error) => {
-      this.#ending.reject(error);
-      this.leave();
+      this.#done.reject(error);
+      this.abort();
     });
   }
 
   #tick(now: number): void {
-    this.#pump();
-    if (this.#inHand > 0 && now >= this.#renewAt) this.#write((commit) => this.#renew(commit));
-    if (Math.abs(now - this.#patrolAt) < PATROL_MS) return;
-    this.#patrolAt = now;
-    if (this.#absentees(now).length > 0) this.#write((commit) => this.#takeOver(commit));
+    this.#takeMore();
+    if (this.#heldCount > 0 && now >= this.#renewAt) this.#write((commit) => this.#renew(commit));
+    if (Math.abs(now - this.#leasesCheckedAt) < LEASE_CHECK_MS) return;
+    this.#leasesCheckedAt = now;
+    if (this.#expiredHolders(now).length > 0) this.#write((commit) => this.#reclaim(commit));
   }
 
-  #absentees(now: number) {
+  #expiredHolders(now: number) {
     return this.#mailboxes
       .holders(this.#mailbox, now)
       .filter(({ id, state }) => state !== 'serving' && id !== this.#id);
   }
 
-  #takeOver(commit: Commit): void {
-    for (const { id, state } of this.#absentees(commit.now)) {
-      if (state === 'dead') this.#mailboxes.leave(this.#mailbox, id);
-      else this.#mailboxes.evict(this.#mailbox, id);
+  #reclaim(commit: Commit): void {
+    for (const { id, state } of this.#expiredHolders(commit.now)) {
+      if (state === 'dead') this.#mailboxes.removeHolder(this.#mailbox, id);
+      else this.#mailboxes.requeueHeld(this.#mailbox, id);
       commit.requeued = true;
     }
   }
@@ -118,21 +118,21 @@ export class LocalConsumer implements Consumer {
     const { leaseMs } = this.#options;
     this.#mailboxes.lease(this.#mailbox, this.#id, { ...thisProcess(), until: commit.now + leaseMs });
     this.#renewAt = commit.now + leaseMs / 4;
-    commit.undone.push(() => {
+    commit.onRollback.push(() => {
       this.#renewAt = 0;
     });
   }
 
-  #pump(): void {
-    if (this.#taking || this.#room() === 0 || this.#due > Date.now()) return;
+  #takeMore(): void {
+    if (this.#taking || this.#freeSlots() === 0 || this.#due > Date.now()) return;
     this.#taking = true;
     this.#write((commit) => {
       this.#taking = false;
-      for (const message of this.#mailboxes.dequeue(this.#mailbox, commit.now, this.#room())) {
+      for (const message of this.#mailboxes.dequeue(this.#mailbox, commit.now, this.#freeSlots())) {
         this.#hold(commit, message);
       }
       this.#due = this.#mailboxes.nextDue(this.#mailbox);
-      commit.undone.push(() => {
+      commit.onRollback.push(() => {
         this.#due = AT_ONCE;
       });
     });
@@ -142,9 +142,9 @@ export class LocalConsumer implements Consumer {
     const message = { ...queued, count: queued.count + 1 };
     if (commit.now >= this.#renewAt) this.#renew(commit);
     this.#mailboxes.hold(this.#id, message);
-    this.#inHand++;
-    commit.undone.push(() => this.#inHand--);
-    commit.done.push(() => queueMicrotask(() => this.#serve(message)));
+    this.#heldCount++;
+    commit.onRollback.push(() => this.#heldCount--);
+    commit.onCommit.push(() => queueMicrotask(() => this.#serve(message)));
   }
 
   async #serve(message: Message): Promise<void> {
@@ -161,8 +161,8 @@ export class LocalConsumer implements Consumer {
       this.#mailboxes.enqueue(this.#mailbox, message, commit.now + Math.ceil(delayMs));
       commit.requeued = true;
     }, 'lazily');
-    this.#inHand--;
-    if (this.#state === 'serving') this.#pump();
-    else if (this.#inHand === 0) this.leave();
+    this.#heldCount--;
+    if (this.#state === 'serving') this.#takeMore();
+    else if (this.#heldCount === 0) this.abort();
   }
 }

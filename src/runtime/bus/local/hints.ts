@@ -20,28 +20,28 @@ export class Hints {
   readonly #commits: Commits;
   readonly #log: Logger;
   readonly #hints: Database<Hint, number>;
-  readonly #audience: Database<Process, [pattern: string, bus: string]>;
+  readonly #subscribers: Database<Process, [pattern: string, bus: string]>;
   readonly #listeners = new Map<string, Set<Listener>>();
   /** The patterns that the store does not yet list for this process. */
   readonly #unregistered = new Set<string>();
   #unwatch: (() => void) | undefined;
-  #heard = 0;
-  #tidyAt = 0;
+  #lastRead = 0;
+  #pruneAt = 0;
 
   constructor(store: Store, commits: Commits, log: Logger) {
     this.#store = store;
     this.#commits = commits;
     this.#log = log;
     this.#hints = store.table('hints');
-    this.#audience = store.table('audience');
+    this.#subscribers = store.table('audience');
   }
 
   hint(subject: string, data: string): void {
-    this.#tell(subject, data);
+    this.#deliver(subject, data);
     this.#store.refresh();
     if (!patterns(subject).some((pattern) => this.#othersListen(pattern))) return;
     this.#writeLazily((commit) => {
-      this.#tidy(commit);
+      this.#prune(commit);
       this.#hints.putSync(commit.next(), { subject, data, from: this.#id, at: commit.now });
     });
   }
@@ -52,10 +52,10 @@ export class Hints {
     this.#listeners.set(pattern, listeners.add(listener));
     this.#unregistered.add(pattern);
     if (!this.#unwatch) {
-      this.#heard = this.#commits.latest();
+      this.#lastRead = this.#commits.latest();
       this.#unwatch = this.#commits.watch({
-        theirs: () => this.#catchUp(),
-        ours: () => this.#unregistered.size > 0 && this.#writeLazily((commit) => this.#register(commit)),
+        onOtherCommit: () => this.#catchUp(),
+        onOwnCommit: () => this.#unregistered.size > 0 && this.#writeLazily((commit) => this.#register(commit)),
       });
     }
     const stop = () => {
@@ -77,17 +77,17 @@ export class Hints {
   }
 
   #register(commit: Commit): void {
-    this.#tidy(commit);
+    this.#prune(commit);
     for (const pattern of this.#unregistered) {
-      this.#audience.putSync([pattern, this.#id], thisProcess());
-      commit.done.push(() => this.#unregistered.delete(pattern));
+      this.#subscribers.putSync([pattern, this.#id], thisProcess());
+      commit.onCommit.push(() => this.#unregistered.delete(pattern));
     }
   }
 
   #drop(pattern: string): void {
     this.#unregistered.delete(pattern);
     if (!this.#listeners.delete(pattern)) return;
-    this.#writeLazily(() => this.#audience.removeSync([pattern, this.#id]));
+    this.#writeLazily(() => this.#subscribers.removeSync([pattern, this.#id]));
     if (this.#listeners.size > 0) return;
     this.#unwatch?.();
     this.#unwatch = undefined;
@@ -98,29 +98,30 @@ export class Hints {
   }
 
   #othersListen(pattern: string): boolean {
-    const keys = this.#audience.getKeys({ start: [pattern], end: [pattern, '~'], limit: 2 });
+    const keys = this.#subscribers.getKeys({ start: [pattern], end: [pattern, '~'], limit: 2 });
     return [...keys].some(([, bus]) => bus !== this.#id);
   }
 
-  #tell(subject: string, data: string): void {
+  #deliver(subject: string, data: string): void {
     for (const listeners of patterns(subject).map((pattern) => this.#listeners.get(pattern))) {
       for (const listener of listeners ?? []) queueMicrotask(() => listeners?.has(listener) && listener.hear(data));
     }
   }
 
   #catchUp(): void {
-    for (const { key, value } of this.#hints.getRange({ start: this.#heard + 1 })) {
-      this.#heard = key;
-      if (value.from !== this.#id) this.#tell(value.subject, value.data);
+    for (const { key, value } of this.#hints.getRange({ start: this.#lastRead + 1 })) {
+      this.#lastRead = key;
+      if (value.from !== this.#id) this.#deliver(value.subject, value.data);
     }
   }
 
   /** Now and then, deletes old hints and the listeners of dead processes. */
-  #tidy({ now }: Commit): void {
-    if (now < this.#tidyAt) return;
-    this.#tidyAt = now + KEEP_MS;
-    const lives = liveness(this.#store);
-    for (const { key, value } of [...this.#audience.getRange()]) if (!lives(value)) this.#audience.removeSync(key);
+  #prune({ now }: Commit): void {
+    if (now < this.#pruneAt) return;
+    this.#pruneAt = now + KEEP_MS;
+    const isAlive = liveness(this.#store);
+    for (const { key, value } of [...this.#subscribers.getRange()])
+      if (!isAlive(value)) this.#subscribers.removeSync(key);
     for (const { key, value } of [...this.#hints.getRange()]) if (value.at < now - KEEP_MS) this.#hints.removeSync(key);
   }
 }

@@ -1,5 +1,5 @@
 /** Journals in LMDB: one log of all records in order, and an index of each journal's positions. */
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Database } from 'lmdb';
 import { encodeToken, type JournalId, leavesNoTrace } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
@@ -79,23 +79,23 @@ export class Journals {
     for (let after = from; !signal.aborted; ) {
       this.#store.refresh();
       const page = [...this.#log.getRange({ start: after + 1, limit: PAGE })];
-      if (page.length === 0) await this.#change(signal);
+      if (page.length === 0) await this.#nextCommit(signal);
       for (const { key, value } of page) {
         after = key;
         if (wanted(value[0]) && !signal.aborted) yield { journal: value[0], position: key, data: value[1] };
       }
-      if (page.length === PAGE) await breathe();
+      if (page.length === PAGE) await yieldToEventLoop();
     }
   }
 
-  #change(signal: AbortSignal): Promise<void> {
+  #nextCommit(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const wake = () => {
         unwatch();
         signal.removeEventListener('abort', wake);
         resolve();
       };
-      const unwatch = this.#commits.watch({ ours: wake, theirs: wake });
+      const unwatch = this.#commits.watch({ onOwnCommit: wake, onOtherCommit: wake });
       signal.addEventListener('abort', wake);
     });
   }

@@ -1,4 +1,4 @@
-/** Mail in LMDB. A message is either in its mailbox's queue or in a holder's hands. Writes need an open commit. */
+/** Mail in LMDB. A message is either in its mailbox's queue or held by a consumer. Writes need an open commit. */
 import type { Database } from 'lmdb';
 import type { Delivery, Queue } from '../bus.ts';
 import { liveness, type Process } from './process.ts';
@@ -10,7 +10,7 @@ export interface Message extends Delivery {
 }
 
 /** One consumer. Its lease covers all that it holds, so one write renews any number of messages. */
-export interface Holder extends Process {
+interface Holder extends Process {
   until: number;
 }
 
@@ -105,25 +105,25 @@ export class Mailboxes {
   }
 
   /** Puts all that the holder has back in the queue. */
-  evict(mailbox: string, holder: string): void {
+  requeueHeld(mailbox: string, holder: string): void {
     for (const { key, value } of [...this.#held.getRange({ start: [holder], end: [holder, Infinity] })]) {
       this.#held.removeSync(key);
       this.enqueue(mailbox, value, AT_ONCE);
     }
   }
 
-  leave(mailbox: string, holder: string): void {
-    this.evict(mailbox, holder);
+  removeHolder(mailbox: string, holder: string): void {
+    this.requeueHeld(mailbox, holder);
     this.#holders.removeSync([mailbox, holder]);
   }
 
-  /** A `silent` holder lives, but has let its lease run out with messages in hand. */
-  holders(mailbox: string, now: number): { id: string; state: 'serving' | 'silent' | 'dead' }[] {
-    const lives = liveness(this.#store);
+  /** An `expired` holder lives, but has let its lease run out while it holds messages. */
+  holders(mailbox: string, now: number): { id: string; state: 'serving' | 'expired' | 'dead' }[] {
+    const isAlive = liveness(this.#store);
     const holds = (id: string) => [...this.#held.getKeys({ start: [id], end: [id, Infinity], limit: 1 })].length > 0;
     return [...this.#holders.getRange({ start: [mailbox], end: [mailbox, '~'] })].map(({ key: [, id], value }) => {
-      if (!lives(value)) return { id, state: 'dead' };
-      return { id, state: value.until < now && holds(id) ? 'silent' : 'serving' };
+      if (!isAlive(value)) return { id, state: 'dead' };
+      return { id, state: value.until < now && holds(id) ? 'expired' : 'serving' };
     });
   }
 }

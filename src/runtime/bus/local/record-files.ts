@@ -41,10 +41,10 @@ export class RecordFiles {
   /** Deletes the journal's other files, among them those of commits that were never made. */
   keepOnly(journal: JournalId, isKept: (position: Position) => boolean): void {
     const folder = this.#folder(journal);
-    const doomed = unlessMissing(() => readdirSync(folder))?.filter(
+    const unwanted = unlessMissing(() => readdirSync(folder))?.filter(
       (name) => /^\d+$/.test(name) && !isKept(Number(name)),
     );
-    for (const name of doomed ?? []) rmSync(join(folder, name));
+    for (const name of unwanted ?? []) rmSync(join(folder, name));
   }
 
   #folder(journal: JournalId): string {

@@ -8,7 +8,7 @@ import { StoreFull } from '../limits.ts';
 import { withOpenLock } from './open-lock.ts';
 import { awaitUnmarkedStore, markFinished, prepareData, prepareGate } from './store-files.ts';
 
-export interface StoreOptions {
+interface StoreOptions {
   /** The version of the caller's layout. A store with a later one is refused. */
   format: number;
   /** Its content can be made again, so a damaged one is replaced by an empty one. Any other is refused. */

@@ -5,40 +5,40 @@ import type { Logger } from 'pino';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { Bus } from '../bus.ts';
 import { checkName, LEASE_MS } from '../limits.ts';
+import { connectJetStream, textOf } from './client.ts';
 import { NatsConsumer } from './consumer.ts';
 import { declare, isServed } from './durable.ts';
-import { range, removeAll } from './entries.ts';
-import { Forbidden } from './faults.ts';
+import { Forbidden } from './errors.ts';
 import { Journals } from './journals.ts';
-import { openLink, textOf } from './link.ts';
+import { readRange, removeAll } from './messages.ts';
 import { Names } from './names.ts';
-import { HEADER_BYTES, Objects } from './objects.ts';
+import { Objects } from './objects.ts';
+import { Payloads } from './payloads.ts';
 import { listQueues } from './queues.ts';
 import { sender } from './send.ts';
 import { readSettings } from './settings.ts';
 import { lastSequence } from './stream-api.ts';
 import { ensureStreams } from './streams.ts';
-import { Values } from './values.ts';
 
 export async function openNatsBus(urls: string, env: Record<string, string | undefined>, log: Logger): Promise<Bus> {
   const settings = readSettings(urls, env);
   const names = new Names(settings.prefix);
-  const link = await openLink(settings, log);
-  const replicas = await ensureStreams(link, names, settings.replicas).catch(async (error) => {
-    await link.close();
+  const js = await connectJetStream(settings, log);
+  const replicas = await ensureStreams(js, names, settings.replicas).catch(async (error) => {
+    await js.close();
     throw error;
   });
-  const objects = new Objects(link, names);
-  const values = new Values(link, names, objects);
-  const journals = new Journals(link, names, values, replicas > 1);
-  const send = sender(link, names, values, journals);
+  const objects = new Objects(js, names);
+  const payloads = new Payloads(js, names, objects);
+  const journals = new Journals(js, names, payloads, replicas > 1);
+  const send = sender(js, names, payloads, journals);
   const consumers = new Set<NatsConsumer>();
   const inFlight = new Set<Promise<unknown>>();
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   let closed: Promise<void> | undefined;
 
-  /** Closing waits for the action. */
+  /** Runs an action that `close` waits for. */
   async function tracked<T>(action: () => Promise<T>): Promise<T> {
     if (closed) throw new RefusedError('The bus is closed.');
     const running = action();
@@ -52,20 +52,20 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
 
   async function readDeadLetters(): Promise<{ sequence: number; data: string }[]> {
     const letters = [];
-    const place = names.place('dead');
+    const target = names.streamSubject('dead');
     // nats-server 2.9 finds no last message of a subject once the newest has been deleted.
-    for await (const { sequence, bytes } of range(link, place, 0, await lastSequence(link, place.stream))) {
-      letters.push({ sequence, data: await values.unpack(bytes) });
+    for await (const { sequence, bytes } of readRange(js, target, 0, await lastSequence(js, target.stream))) {
+      letters.push({ sequence, data: await payloads.unpack(bytes) });
     }
     return letters;
   }
 
   async function close(): Promise<void> {
     closing.abort();
-    link.hurry();
+    js.stopRetrying();
     await Promise.allSettled(inFlight);
-    await Promise.all([...consumers].map((consumer) => consumer.leave()));
-    await link.close();
+    await Promise.all([...consumers].map((consumer) => consumer.abort()));
+    await js.close();
   }
 
   return {
@@ -83,19 +83,19 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
     erase: (journal, positions) => tracked(() => journals.erase(journal, positions)),
 
     send: (writes) => tracked(() => send(writes)),
-    declare: (mailbox, leaseMs) => tracked(() => declare(link, names.consumer(mailbox), leaseMs)),
+    declare: (mailbox, leaseMs) => tracked(() => declare(js, names.consumer(mailbox), leaseMs)),
     consume: (mailbox, options) =>
       tracked(async () => {
         const durable = names.consumer(mailbox);
-        await declare(link, durable, options.leaseMs);
-        const consumer = new NatsConsumer(link, values, durable, options);
+        await declare(js, durable, options.leaseMs);
+        const consumer = new NatsConsumer(js, payloads, durable, options);
         const forget = () => consumers.delete(consumer);
         consumers.add(consumer);
         consumer.closed.then(forget, forget);
         return consumer;
       }),
-    isServed: (mailbox) => tracked(() => isServed(link, names.consumer(mailbox))),
-    queues: () => tracked(() => listQueues(link, names)),
+    isServed: (mailbox) => tracked(() => isServed(js, names.consumer(mailbox))),
+    queues: () => tracked(() => listQueues(js, names)),
     deadLetters: () => tracked(async () => (await readDeadLetters()).map(({ data }) => data)),
     removeDeadLetters: (letters) =>
       tracked(async () => {
@@ -103,27 +103,27 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
         const sequences = (await readDeadLetters()).flatMap(({ data, sequence }) =>
           unwanted.has(data) ? sequence : [],
         );
-        await removeAll(link, names.place('dead').stream, sequences);
+        await removeAll(js, names.streamSubject('dead').stream, sequences);
       }),
 
     putBlob: (hash, bytes) => tracked(() => objects.put(hash, bytes)),
     getBlob: (hash) => tracked(() => objects.get(hash)),
-    sweepBlobs: (before, keep) => tracked(() => values.sweep(before, keep)),
+    sweepBlobs: (before, keep) => tracked(() => payloads.sweep(before, keep)),
 
     hint(subject, data) {
       const bytes = Buffer.from(data);
-      if (bytes.length <= link.maxPayload - HEADER_BYTES) link.publish(names.subject(checkName(subject)), bytes);
+      if (bytes.length <= js.maxDataBytes) js.publish(names.subject(checkName(subject)), bytes);
     },
     listen: (subject, hear) =>
       tracked(async () => {
         const pattern = names.subject(checkName(subject));
         const hearInContext = AsyncResource.bind(hear);
-        const subscription = link.client.subscribe(pattern, {
+        const subscription = js.connection.subscribe(pattern, {
           callback: (forbidden, message) => {
             if (!forbidden) hearInContext(textOf(message.data));
           },
         });
-        await link.flush();
+        await js.flush();
         if (subscription.isClosed()) throw new Forbidden('subscription', pattern);
         return () => subscription.unsubscribe();
       }),

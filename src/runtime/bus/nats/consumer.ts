@@ -1,188 +1,190 @@
 /**
- * Serves one mailbox on NATS. It pulls only as many messages as it has free slots, so that none waits in a buffer
- * while its lease runs out, and keeps alive all that it holds.
+ * Serves one mailbox on NATS. It pulls only as many messages as it has free slots, and renews the leases of all that
+ * it holds. `consume` of `@nats-io/jetstream` refills as messages arrive and not as they are settled, so they would
+ * wait in its buffer while their leases run out. It also does not make a deleted consumer again.
  */
 import { type Msg, nanos, type Subscription } from '@nats-io/transport-node';
 import type { ConsumeOptions, Consumer, Settlement } from '../bus.ts';
-import { Ending } from '../ending.ts';
-import { PULL_GRACE_MS, PULL_MS, receiptOf } from './cursor.ts';
+import { Deferred } from '../deferred.ts';
+import type { JetStreamClient } from './client.ts';
 import { declare, dropIfStalled } from './durable.ts';
-import { Outage, Unavailable } from './faults.ts';
-import type { Link } from './link.ts';
-import type { Durable } from './names.ts';
-import type { Values } from './values.ts';
+import { TransientError, Unavailable } from './errors.ts';
+import { DUE_HEADER, type Durable } from './names.ts';
+import type { Payloads } from './payloads.ts';
+import { deliveryInfo, PULL_GRACE_MS, PULL_MS } from './scan.ts';
 import { isAtLeast } from './version.ts';
 
-/** When a timer is due, in epoch milliseconds. */
-export const DUE_HEADER = 'Loop-Due';
-
 const TICK_MS = 250;
-/** A pull for more would keep the process from its pings and leases while it takes them all in. */
+/** Receiving a larger batch would block the process for so long that it missed pings and lease renewals. */
 const LARGEST_PULL = 256;
 /** A longer wait is made in parts, since the server counts in 64 bits of nanoseconds. */
 const LONGEST_DELAY_MS = 30 * 24 * 3600 * 1000;
 
-const delayed = (delayMs: number) =>
+const nak = (delayMs: number) =>
   delayMs > 0 ? `-NAK {"delay":${nanos(Math.ceil(Math.min(delayMs, LONGEST_DELAY_MS)))}}` : '-NAK';
 
 export class NatsConsumer implements Consumer {
-  readonly #ending = new Ending();
-  readonly closed = this.#ending.promise;
-  readonly #link: Link;
-  readonly #values: Values;
+  readonly #done = new Deferred();
+  readonly closed = this.#done.promise;
+  readonly #js: JetStreamClient;
+  readonly #payloads: Payloads;
   readonly #durable: Durable;
   readonly #options: ConsumeOptions;
-  readonly #next: string;
+  readonly #pullSubject: string;
   readonly #inbox: string;
   readonly #subscription: Subscription;
   readonly #ticker: NodeJS.Timeout;
-  readonly #unwatch: () => void;
-  /** The reply subject of each message in hand, and when the server last heard of it. Oldest first. */
-  readonly #inHand = new Map<string, number>();
-  /** Settlements that an outage holds up. */
-  readonly #unsent: [reply: string, word: string][] = [];
+  readonly #stopListening: () => void;
+  /** The reply subject of each held message, and when its lease was last renewed. Oldest first. */
+  readonly #held = new Map<string, number>();
+  /** Acknowledgements that wait for the connection to come back. */
+  readonly #unsentAcks: [reply: string, ack: string][] = [];
   #state: 'serving' | 'draining' | 'drained' | 'ended' = 'serving';
-  /** One pull is open at a time. `owed` is 0 when there is none. */
-  #pull = { reply: '', owed: 0, until: 0 };
+  /** One pull is open at a time. `remaining` counts the messages that it may still bring, and is 0 for none. */
+  #pull = { reply: '', remaining: 0, until: 0 };
   #pulls = 0;
-  /** After a fault, the consumer is looked up before the next pull. */
-  #health: 'sound' | 'doubted' | 'checking' = 'sound';
+  /** After an error, the consumer is looked up before the next pull. */
+  #health: 'healthy' | 'suspect' | 'checking' = 'healthy';
 
-  constructor(link: Link, values: Values, durable: Durable, options: ConsumeOptions) {
-    this.#link = link;
-    this.#values = values;
+  constructor(js: JetStreamClient, payloads: Payloads, durable: Durable, options: ConsumeOptions) {
+    this.#js = js;
+    this.#payloads = payloads;
     this.#durable = durable;
     this.#options = options;
-    this.#next = `$JS.API.CONSUMER.MSG.NEXT.${durable.stream}.${durable.name}`;
-    this.#inbox = link.inbox();
-    this.#subscription = link.client.subscribe(`${this.#inbox}.*`, {
+    this.#pullSubject = `$JS.API.CONSUMER.MSG.NEXT.${durable.stream}.${durable.name}`;
+    this.#inbox = js.inbox();
+    this.#subscription = js.connection.subscribe(`${this.#inbox}.*`, {
       callback: (error, message) => (error ? this.#fail(error) : this.#receive(message)),
     });
     this.#ticker = setInterval(() => this.#tick(), Math.min(TICK_MS, options.leaseMs / 8));
-    this.#unwatch = link.watch((fault, forbidden) => {
-      if (fault instanceof Outage) this.#doubt();
+    this.#stopListening = js.onError((error, forbidden) => {
+      if (error instanceof TransientError) this.#abandonPull();
       else if (
         forbidden === undefined ||
-        forbidden === this.#next ||
+        forbidden === this.#pullSubject ||
         (/^\$JS\.ACK\./.test(forbidden) && forbidden.includes(`.${durable.name}.`))
       ) {
-        this.#fail(fault);
+        this.#fail(error);
       }
     });
-    this.#fill();
+    this.#pullMore();
   }
 
   stop(): Promise<void> {
     if (this.#state === 'serving') {
       this.#state = 'draining';
-      void this.#link.drain(this.#subscription).then(() => {
+      void this.#js.drain(this.#subscription).then(() => {
         if (this.#state === 'draining') this.#state = 'drained';
         this.#endIfIdle();
       });
     }
-    return this.#ending.over;
+    return this.#done.settled;
   }
 
-  /** Ends without waiting for the handlers, and hands back whatever is still in hand. */
-  async leave(): Promise<void> {
-    const held = [...this.#inHand.keys()];
-    this.#inHand.clear();
+  /** Ends without waiting for the handlers, and hands back the messages that it holds. */
+  async abort(): Promise<void> {
+    const held = [...this.#held.keys()];
+    this.#held.clear();
     // The pull is withdrawn first, or what is handed back could come straight here again.
     const stopped = this.stop();
-    for (const reply of held) this.#tell(reply, '-NAK');
+    for (const reply of held) this.#sendAck(reply, '-NAK');
     this.#endIfIdle();
     await stopped;
   }
 
   #endIfIdle(): void {
-    if (this.#state !== 'drained' || this.#inHand.size > 0) return;
+    if (this.#state !== 'drained' || this.#held.size > 0) return;
     this.#state = 'ended';
     clearInterval(this.#ticker);
-    this.#unwatch();
-    void this.#link.flush().then(this.#ending.resolve);
+    this.#stopListening();
+    void this.#js.flush().then(this.#done.resolve);
   }
 
   #fail(error: unknown): void {
-    this.#ending.reject(error);
-    void this.leave();
+    this.#done.reject(error);
+    void this.abort();
   }
 
-  #doubt(): void {
-    this.#pull.owed = 0;
-    if (this.#health === 'sound') this.#health = 'doubted';
+  #abandonPull(): void {
+    this.#pull.remaining = 0;
+    if (this.#health === 'healthy') this.#health = 'suspect';
   }
 
-  async #check(): Promise<void> {
+  async #redeclare(): Promise<void> {
     this.#health = 'checking';
     try {
-      await declare(this.#link, this.#durable, this.#options.leaseMs);
-      this.#health = 'sound';
-      this.#fill();
+      await declare(this.#js, this.#durable, this.#options.leaseMs);
+      this.#health = 'healthy';
+      this.#pullMore();
     } catch (error) {
-      if (error instanceof Unavailable) this.#health = 'doubted';
+      if (error instanceof Unavailable) this.#health = 'suspect';
       else if (this.#state === 'serving') this.#fail(error);
     }
   }
 
-  #fill(): void {
-    const batch = Math.min(this.#options.slots - this.#inHand.size, LARGEST_PULL);
-    if (this.#state !== 'serving' || this.#health !== 'sound' || this.#pull.owed > 0 || batch <= 0) return;
-    this.#pull = { reply: `${this.#inbox}.${this.#pulls++}`, owed: batch, until: Date.now() + PULL_MS + PULL_GRACE_MS };
-    this.#link.publish(this.#next, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);
+  #pullMore(): void {
+    const batch = Math.min(this.#options.slots - this.#held.size, LARGEST_PULL);
+    if (this.#state !== 'serving' || this.#health !== 'healthy' || this.#pull.remaining > 0 || batch <= 0) return;
+    this.#pull = {
+      reply: `${this.#inbox}.${this.#pulls++}`,
+      remaining: batch,
+      until: Date.now() + PULL_MS + PULL_GRACE_MS,
+    };
+    this.#js.publish(this.#pullSubject, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);
   }
 
   #tick(): void {
-    if (!this.#link.connected) return;
+    if (!this.#js.connected) return;
     const now = Date.now();
-    for (const [reply, word] of this.#unsent.splice(0)) this.#tell(reply, word);
-    // A consumer with no pull open renews one message at every tick: that is how others can tell that it lives.
-    let owed = this.#pull.owed === 0;
-    for (const [reply, heardAt] of this.#inHand) {
-      if (!owed && now - heardAt < this.#options.leaseMs / 4) break;
-      owed = false;
-      this.#link.publish(reply, '+WPI');
-      this.#inHand.delete(reply);
-      this.#inHand.set(reply, now);
+    for (const [reply, ack] of this.#unsentAcks.splice(0)) this.#sendAck(reply, ack);
+    // A consumer with no pull open renews one message at every tick: `isServed` listens for that.
+    let mustRenew = this.#pull.remaining === 0;
+    for (const [reply, renewedAt] of this.#held) {
+      if (!mustRenew && now - renewedAt < this.#options.leaseMs / 4) break;
+      mustRenew = false;
+      this.#js.publish(reply, '+WPI');
+      this.#held.delete(reply);
+      this.#held.set(reply, now);
     }
-    if (this.#pull.owed > 0 && now > this.#pull.until) this.#doubt();
-    if (this.#health === 'doubted' && this.#state === 'serving') void this.#check();
+    if (this.#pull.remaining > 0 && now > this.#pull.until) this.#abandonPull();
+    if (this.#health === 'suspect' && this.#state === 'serving') void this.#redeclare();
   }
 
   #receive(message: Msg): void {
     if (message.reply) {
-      if (this.#pull.owed > 0) this.#pull.owed--;
+      if (this.#pull.remaining > 0) this.#pull.remaining--;
       this.#take(message, message.reply);
     } else if (message.subject === this.#pull.reply) {
-      if (message.headers?.code === 408) this.#expired();
-      else this.#doubt();
+      if (message.headers?.code === 408) this.#onPullExpired();
+      else this.#abandonPull();
     }
-    this.#fill();
+    this.#pullMore();
   }
 
-  #expired(): void {
-    this.#pull.owed = 0;
-    this.#fill();
-    if (this.#state !== 'serving' || isAtLeast(this.#link.version, '2.10.0')) return;
-    dropIfStalled(this.#link, this.#durable).catch((err) => {
-      this.#link.log.debug({ err, mailbox: this.#durable.name }, 'could not look for a stall');
+  #onPullExpired(): void {
+    this.#pull.remaining = 0;
+    this.#pullMore();
+    if (this.#state !== 'serving' || isAtLeast(this.#js.version, '2.10.0')) return;
+    dropIfStalled(this.#js, this.#durable).catch((err) => {
+      this.#js.log.debug({ err, mailbox: this.#durable.name }, 'could not look for a stall');
     });
   }
 
   #take(message: Msg, reply: string): void {
     const now = Date.now();
-    const { count, sequence, storedAt } = receiptOf(reply);
+    const { count, sequence, storedAt } = deliveryInfo(reply);
     const due = this.#durable.timed ? Number(message.headers?.get(DUE_HEADER)) || 0 : 0;
-    // A timer comes first when it is stored, and may come early after a restart.
-    if (due > now) this.#tell(reply, delayed(due - now));
-    else if (this.#state !== 'serving' || this.#inHand.size >= this.#options.slots) this.#tell(reply, '-NAK');
+    // A timer is delivered as soon as it is stored, and again after a restart. It is handed back until it is due.
+    if (due > now) this.#sendAck(reply, nak(due - now));
+    else if (this.#state !== 'serving' || this.#held.size >= this.#options.slots) this.#sendAck(reply, '-NAK');
     else {
-      this.#inHand.set(reply, now);
+      this.#held.set(reply, now);
       const deliveries = due > storedAt ? Math.max(count - 1, 1) : count;
-      void this.#values
+      void this.#payloads
         .unpack(message.data)
         .then((data) => this.#options.handle({ data, sequence, storedAt, count: deliveries }))
         .catch((err): Settlement => {
-          this.#link.log.warn({ err, mailbox: this.#durable.name }, 'could not fetch a large message');
+          this.#js.log.warn({ err, mailbox: this.#durable.name }, 'could not fetch a large message');
           return { kind: 'abandon' };
         })
         .then((settlement) => this.#settle(reply, settlement));
@@ -190,16 +192,16 @@ export class NatsConsumer implements Consumer {
   }
 
   #settle(reply: string, settlement: Settlement): void {
-    if (!this.#inHand.delete(reply)) return;
-    if (settlement.kind === 'ack') this.#tell(reply, '+ACK');
-    else if (settlement.kind === 'retry') this.#tell(reply, delayed(settlement.delayMs));
-    this.#fill();
+    if (!this.#held.delete(reply)) return;
+    if (settlement.kind === 'ack') this.#sendAck(reply, '+ACK');
+    else if (settlement.kind === 'retry') this.#sendAck(reply, nak(settlement.delayMs));
+    this.#pullMore();
     this.#endIfIdle();
   }
 
-  /** Not confirmed: a settlement that is lost means a redelivery, which every reader bears. */
-  #tell(reply: string, word: string): void {
-    if (this.#link.connected) this.#link.publish(reply, word);
-    else this.#unsent.push([reply, word]);
+  /** Not confirmed: a settlement that is lost means a redelivery, which every reader tolerates. */
+  #sendAck(reply: string, ack: string): void {
+    if (this.#js.connected) this.#js.publish(reply, ack);
+    else this.#unsentAcks.push([reply, ack]);
   }
 }

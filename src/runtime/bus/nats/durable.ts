@@ -2,14 +2,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { millis, nanos } from '@nats-io/transport-node';
 import { z } from 'zod';
-import { CODES, ignoring } from './faults.ts';
-import type { Link } from './link.ts';
+import type { JetStreamClient } from './client.ts';
+import { CODES, ignoring } from './errors.ts';
 import type { Durable } from './names.ts';
 
-/** How long a holder is given to show a sign of life, and a puller to come back for more. */
+/** How long to wait for a process that holds messages to renew one, and for an idle one to pull again. */
 const HOLDER_MS = 4000;
 const PULLER_MS = 150;
-/** A sound server does not leave mail and an open pull side by side for this long. */
+/** A healthy server never leaves a pull unanswered for this long while mail is pending. */
 const STALL_MS = 1000;
 
 const Info = z.object({
@@ -23,31 +23,31 @@ const Info = z.object({
 
 type Named = Pick<Durable, 'stream' | 'name'>;
 
-const find = (link: Link, { stream, name }: Named) =>
-  link.api(`CONSUMER.INFO.${stream}.${name}`, undefined, Info).catch(ignoring(CODES.consumerNotFound));
+const find = (js: JetStreamClient, { stream, name }: Named) =>
+  js.api(`CONSUMER.INFO.${stream}.${name}`, undefined, Info).catch(ignoring(CODES.consumerNotFound));
 
-export async function declare(link: Link, durable: Durable, leaseMs: number): Promise<void> {
+export async function declare(js: JetStreamClient, durable: Durable, leaseMs: number): Promise<void> {
   const { stream, name, subject } = durable;
   const ack_wait = nanos(Math.ceil(leaseMs));
-  const known = await find(link, durable);
+  const known = await find(js, durable);
   if (known?.config.ack_wait === ack_wait) return;
   // Pending messages have no limit: a timer is one until it is due, and each process bounds its own by its slots.
   const fresh = { durable_name: name, filter_subject: subject, ack_policy: 'explicit', max_ack_pending: -1 };
   const request = { stream_name: stream, config: { ...(known?.config ?? fresh), ack_wait } };
-  await link.api(`CONSUMER.CREATE.${stream}.${name}.${subject}`, request, z.unknown()).catch(async (error) => {
+  await js.api(`CONSUMER.CREATE.${stream}.${name}.${subject}`, request, z.unknown()).catch(async (error) => {
     // On nats-server 2.9, of two processes that make it at once, one is told that the subject is taken.
-    if ((await find(link, durable))?.config.ack_wait !== ack_wait) throw error;
+    if ((await find(js, durable))?.config.ack_wait !== ack_wait) throw error;
   });
 }
 
 /**
  * After a crash, nats-server 2.9 can await acknowledgements of messages that it has already deleted. It then spends
  * its turns failing to redeliver them, and delivers nothing new. A work queue keeps what is not acknowledged, so a
- * consumer in that state is deleted, and its pullers make it again.
+ * consumer in that state is deleted, and the processes that serve it make it again.
  */
-export async function dropIfStalled(link: Link, durable: Durable): Promise<void> {
+export async function dropIfStalled(js: JetStreamClient, durable: Durable): Promise<void> {
   async function stuckAt(): Promise<string | undefined> {
-    const info = await find(link, durable);
+    const info = await find(js, durable);
     return info && info.num_pending > 0 && info.num_waiting > 0
       ? `${info.created} ${info.delivered.stream_seq}`
       : undefined;
@@ -56,19 +56,19 @@ export async function dropIfStalled(link: Link, durable: Durable): Promise<void>
   if (first === undefined) return;
   await sleep(STALL_MS, undefined, { ref: false });
   if ((await stuckAt()) !== first) return;
-  link.log.warn({ mailbox: durable.name }, 'the server has stopped delivering; its consumer is made again');
-  await link
+  js.log.warn({ mailbox: durable.name }, 'the server has stopped delivering; its consumer is made again');
+  await js
     .api(`CONSUMER.DELETE.${durable.stream}.${durable.name}`, undefined, z.unknown())
     .catch(ignoring(CODES.consumerNotFound));
 }
 
 /** The server counts a dead holder's messages as pending too, so only an acknowledgement shows that one lives. */
-export async function isServed(link: Link, durable: Named, holderMs = HOLDER_MS): Promise<boolean> {
-  const info = await find(link, durable);
+export async function isServed(js: JetStreamClient, durable: Named, holderMs = HOLDER_MS): Promise<boolean> {
+  const info = await find(js, durable);
   if (!info || info.num_waiting > 0) return info !== undefined;
   const heard = new AbortController();
   const subscriptions = ['$JS.ACK', '$JS.ACK.*.*'].map((start) =>
-    link.client.subscribe(`${start}.${durable.stream}.${durable.name}.>`, {
+    js.connection.subscribe(`${start}.${durable.stream}.${durable.name}.>`, {
       callback: (forbidden) => {
         if (!forbidden) heard.abort();
       },
@@ -77,5 +77,5 @@ export async function isServed(link: Link, durable: Named, holderMs = HOLDER_MS)
   const waitMs = info.num_ack_pending > 0 ? Math.min(millis(info.config.ack_wait), holderMs) : PULLER_MS;
   await sleep(waitMs, undefined, { signal: heard.signal }).catch(() => {});
   for (const subscription of subscriptions) subscription.unsubscribe();
-  return heard.signal.aborted || ((await find(link, durable))?.num_waiting ?? 0) > 0;
+  return heard.signal.aborted || ((await find(js, durable))?.num_waiting ?? 0) > 0;
 }

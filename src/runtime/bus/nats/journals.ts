@@ -3,64 +3,65 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { encodeToken, type JournalId, journals, leavesNoTrace } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
-import { type Entry, scan } from './cursor.ts';
-import { append, last, publish, range, removeAll } from './entries.ts';
-import { Outage } from './faults.ts';
-import type { Link } from './link.ts';
-import type { Names, Place } from './names.ts';
+import type { JetStreamClient } from './client.ts';
+import { TransientError } from './errors.ts';
+import { append, lastMessage, publish, readRange, removeAll } from './messages.ts';
+import type { Names, StreamSubject } from './names.ts';
+import { type Payloads, referenceIn } from './payloads.ts';
+import { type StoredMessage, scan } from './scan.ts';
 import { lastSequence } from './stream-api.ts';
-import { referenceIn, type Values } from './values.ts';
 import { isAtLeast } from './version.ts';
 
 const RETRY_MS = 250;
 
 export class Journals {
-  readonly #link: Link;
+  readonly #js: JetStreamClient;
   readonly #names: Names;
-  readonly #values: Values;
+  readonly #payloads: Payloads;
   /** A cluster before 2.12 may check a condition without regard to a plain write that is still in flight. */
   readonly #plainWritesFence: boolean;
 
-  constructor(link: Link, names: Names, values: Values, replicated: boolean) {
-    this.#link = link;
+  constructor(js: JetStreamClient, names: Names, payloads: Payloads, replicated: boolean) {
+    this.#js = js;
     this.#names = names;
-    this.#values = values;
-    this.#plainWritesFence = !replicated || isAtLeast(link.version, '2.12.0');
+    this.#payloads = payloads;
+    this.#plainWritesFence = !replicated || isAtLeast(js.version, '2.12.0');
   }
 
   async append(journal: JournalId, data: string, after: Position): Promise<Position | 'conflict'> {
-    const place = this.#place(journal);
-    return append(this.#link, place, await this.#values.pack(data, place.subject), after);
+    const target = this.#target(journal);
+    return append(this.#js, target, await this.#payloads.pack(data, target.subject), after);
   }
 
-  /** Adds a packed record whatever the head is, and so fences the journal's writer. The index has none. */
+  /** Adds a packed record whatever the head is, and so fences the journal's writer. The index needs no fence. */
   async add(journal: JournalId, bytes: Uint8Array): Promise<void> {
-    const place = this.#place(journal);
-    if (this.#plainWritesFence || journal === journals.index) return publish(this.#link, place.subject, bytes);
-    for (;;) if ((await append(this.#link, place, bytes, await this.head(journal))) !== 'conflict') return;
+    const target = this.#target(journal);
+    if (this.#plainWritesFence || journal === journals.index) return publish(this.#js, target.subject, bytes);
+    for (;;) if ((await append(this.#js, target, bytes, await this.head(journal))) !== 'conflict') return;
   }
 
   async head(journal: JournalId): Promise<Position> {
-    return (await last(this.#link, this.#place(journal)))?.sequence ?? 0;
+    return (await lastMessage(this.#js, this.#target(journal)))?.sequence ?? 0;
   }
 
   async read(journal: JournalId, after: Position, limit: number): Promise<Stored[]> {
-    const entries: Entry[] = [];
+    const messages: StoredMessage[] = [];
     if (limit > 0) {
-      for await (const entry of range(this.#link, this.#place(journal), after)) if (entries.push(entry) >= limit) break;
+      for await (const message of readRange(this.#js, this.#target(journal), after))
+        if (messages.push(message) >= limit) break;
     }
     const records = [];
-    for (const entry of entries) records.push(await this.#stored(entry));
+    for (const message of messages) records.push(await this.#stored(message));
     return records;
   }
 
   async erase(journal: JournalId, positions: Position[]): Promise<void> {
     if (positions.length === 0) return;
-    const place = this.#place(journal);
+    const target = this.#target(journal);
     const wanted = new Set(positions);
     const ordered = positions.toSorted((a, b) => a - b);
     const [sequences, blobs]: [number[], string[]] = [[], []];
-    for await (const { sequence, bytes } of range(this.#link, place, Math.max((ordered[0] ?? 0) - 1, 0))) {
+    for await (const { sequence, bytes } of readRange(this.#js, target, Math.max((ordered[0] ?? 0) - 1, 0))) {
       if (wanted.has(sequence)) {
         sequences.push(sequence);
         const blob = referenceIn(bytes);
@@ -68,34 +69,34 @@ export class Journals {
       }
       if (sequence >= (ordered.at(-1) ?? 0)) break;
     }
-    await removeAll(this.#link, place.stream, sequences, leavesNoTrace(journal));
-    await this.#values.release(blobs, place.subject);
+    await removeAll(this.#js, target.stream, sequences, leavesNoTrace(journal));
+    await this.#payloads.release(blobs, target.subject);
   }
 
   async follow(taskId: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Stored>> {
-    if (taskId !== undefined) return this.#stream(this.#place(`${encodeToken(taskId)}.*`), 0, signal);
-    const place = this.#place('*.*');
-    return this.#stream(place, await lastSequence(this.#link, place.stream), signal);
+    if (taskId !== undefined) return this.#stream(this.#target(`${encodeToken(taskId)}.*`), 0, signal);
+    const target = this.#target('*.*');
+    return this.#stream(target, await lastSequence(this.#js, target.stream), signal);
   }
 
-  #place(journal: JournalId): Place {
+  #target(journal: JournalId): StreamSubject {
     return this.#names.journal(checkName(journal));
   }
 
-  async #stored({ subject, sequence, bytes }: Entry): Promise<Stored> {
-    return { journal: this.#names.journalOf(subject), position: sequence, data: await this.#values.unpack(bytes) };
+  async #stored({ subject, sequence, bytes }: StoredMessage): Promise<Stored> {
+    return { journal: this.#names.journalOf(subject), position: sequence, data: await this.#payloads.unpack(bytes) };
   }
 
-  async *#stream(place: Place, from: Position, signal: AbortSignal): AsyncGenerator<Stored> {
+  async *#stream(target: StreamSubject, from: Position, signal: AbortSignal): AsyncGenerator<Stored> {
     for (let after = from; !signal.aborted; ) {
       try {
-        for await (const entry of scan(this.#link, place, after, signal)) {
-          if (!this.#names.journalOf(entry.subject).startsWith('~')) yield await this.#stored(entry);
-          after = entry.sequence;
+        for await (const message of scan(this.#js, target, after, signal)) {
+          if (!this.#names.journalOf(message.subject).startsWith('~')) yield await this.#stored(message);
+          after = message.sequence;
         }
       } catch (error) {
         if (signal.aborted) return;
-        if (!(error instanceof Outage)) throw error;
+        if (!(error instanceof TransientError)) throw error;
         await sleep(RETRY_MS);
       }
     }

@@ -1,17 +1,20 @@
 /** The streams and subjects of one prefix. */
 import { consumerName, encodeToken, type JournalId, type Mailbox, mailboxSubject } from '../../../protocol/subjects.ts';
 
+/** The header that says when a timer is due, in epoch milliseconds. */
+export const DUE_HEADER = 'Loop-Due';
+
 const KINDS = ['inbox', 'submit', 'control', 'timer', 'log', 'dead'] as const;
 type StreamKind = (typeof KINDS)[number];
 
 /** A subject, perhaps with wildcards, and the stream that stores it. */
-export interface Place {
+export interface StreamSubject {
   stream: string;
   subject: string;
 }
 
 /** A mailbox's durable consumer. */
-export interface Durable extends Place {
+export interface Durable extends StreamSubject {
   name: string;
   /** Its messages say when they are due. */
   timed: boolean;
@@ -33,17 +36,18 @@ export class Names {
     return `${this.#prefix}.${rest}`;
   }
 
-  place(kind: StreamKind, rest?: string): Place {
+  streamSubject(kind: StreamKind, rest?: string): StreamSubject {
     return { stream: `${this.#prefix}_${kind}`.toUpperCase(), subject: this.subject(rest ? `${kind}.${rest}` : kind) };
   }
 
-  placeOf(subject: string): Place | undefined {
+  /** Finds the stream of a subject that has its prefix. */
+  resolve(subject: string): StreamSubject | undefined {
     const kind = KINDS.find((each) => each === subject.split('.')[1]);
-    return kind && { ...this.place(kind), subject };
+    return kind && { ...this.streamSubject(kind), subject };
   }
 
-  journal(journal: JournalId): Place {
-    return this.place('log', journal);
+  journal(journal: JournalId): StreamSubject {
+    return this.streamSubject('log', journal);
   }
 
   /** The journal that a subject of the log names. */
@@ -53,19 +57,19 @@ export class Names {
   }
 
   /** Timers have a subject for each task, so that one task's can be found and dropped. */
-  timers(loop: string, task: string): Place {
-    return this.place('timer', `${encodeToken(loop)}.${encodeToken(task)}`);
+  timers(loop: string, task: string): StreamSubject {
+    return this.streamSubject('timer', `${encodeToken(loop)}.${encodeToken(task)}`);
   }
 
   /** Where mail for the mailbox is published. */
-  mailbox(mailbox: Mailbox): Place {
+  mailbox(mailbox: Mailbox): StreamSubject {
     if (mailbox.kind === 'timer') return this.timers(mailbox.loop, '~');
-    return { stream: this.place(mailbox.kind).stream, subject: this.subject(mailboxSubject(mailbox)) };
+    return { stream: this.streamSubject(mailbox.kind).stream, subject: this.subject(mailboxSubject(mailbox)) };
   }
 
   consumer(mailbox: Mailbox): Durable {
-    const place =
-      mailbox.kind === 'timer' ? this.place('timer', `${encodeToken(mailbox.loop)}.*`) : this.mailbox(mailbox);
-    return { ...place, name: consumerName(mailbox), timed: mailbox.kind === 'timer' };
+    const target =
+      mailbox.kind === 'timer' ? this.streamSubject('timer', `${encodeToken(mailbox.loop)}.*`) : this.mailbox(mailbox);
+    return { ...target, name: consumerName(mailbox), timed: mailbox.kind === 'timer' };
   }
 }

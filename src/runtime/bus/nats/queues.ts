@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import type { Queue } from '../bus.ts';
 import { mailboxOf } from '../subjects.ts';
+import type { JetStreamClient } from './client.ts';
 import { isServed } from './durable.ts';
-import { next } from './entries.ts';
-import type { Link } from './link.ts';
-import type { Names, Place } from './names.ts';
+import { nextMessage } from './messages.ts';
+import type { Names, StreamSubject } from './names.ts';
 import { countBySubject } from './stream-api.ts';
 
 /** A consumer of ours whose slots are all full renews a lease four times a second. */
@@ -21,10 +21,10 @@ const ConsumerInfo = z.object({
 type ConsumerInfo = z.infer<typeof ConsumerInfo>;
 const Page = z.object({ total: z.number(), consumers: z.array(ConsumerInfo).nullable() });
 
-async function consumersBySubject(link: Link, stream: string): Promise<Map<string, ConsumerInfo>> {
+async function consumersBySubject(js: JetStreamClient, stream: string): Promise<Map<string, ConsumerInfo>> {
   const all: ConsumerInfo[] = [];
   for (;;) {
-    const { total, consumers } = await link.api(`CONSUMER.LIST.${stream}`, { offset: all.length }, Page);
+    const { total, consumers } = await js.api(`CONSUMER.LIST.${stream}`, { offset: all.length }, Page);
     all.push(...(consumers ?? []));
     if (!consumers?.length || all.length >= total)
       return new Map(all.map((each) => [each.config.filter_subject, each]));
@@ -32,31 +32,40 @@ async function consumersBySubject(link: Link, stream: string): Promise<Map<strin
 }
 
 /** The server counts what a dead process held as delivered too, but that mail waits. */
-async function backlogOf(link: Link, place: Place, stored: number, consumer: ConsumerInfo | undefined) {
+async function backlogOf(
+  js: JetStreamClient,
+  target: StreamSubject,
+  stored: number,
+  consumer: ConsumerInfo | undefined,
+) {
   const isHeld =
     consumer !== undefined &&
     consumer.num_ack_pending > 0 &&
-    (consumer.num_waiting > 0 || (await isServed(link, { ...place, name: consumer.name }, HEARTBEAT_MS)));
+    (consumer.num_waiting > 0 || (await isServed(js, { ...target, name: consumer.name }, HEARTBEAT_MS)));
   const waiting = stored - (isHeld ? consumer.num_ack_pending : 0);
-  const oldest = waiting > 0 ? await next(link, place, isHeld ? consumer.delivered.stream_seq : 0) : undefined;
+  const oldest = waiting > 0 ? await nextMessage(js, target, isHeld ? consumer.delivered.stream_seq : 0) : undefined;
   return { waiting: oldest ? waiting : 0, oldestAt: oldest?.storedAt };
 }
 
-async function queuesIn(link: Link, names: Names, place: Place): Promise<Queue[]> {
-  const { stream } = place;
-  const [counts, consumers] = await Promise.all([countBySubject(link, place), consumersBySubject(link, stream)]);
+async function queuesIn(js: JetStreamClient, names: Names, target: StreamSubject): Promise<Queue[]> {
+  const { stream } = target;
+  const [counts, consumers] = await Promise.all([countBySubject(js, target), consumersBySubject(js, stream)]);
   const queues = [...new Set([...counts.keys(), ...consumers.keys()])].map(async (subject) => {
     const mailbox = mailboxOf(subject.slice(names.subject('').length));
     if (!mailbox) return [];
     return {
       mailbox,
-      ...(await backlogOf(link, { stream, subject }, counts.get(subject) ?? 0, consumers.get(subject))),
+      ...(await backlogOf(js, { stream, subject }, counts.get(subject) ?? 0, consumers.get(subject))),
     };
   });
   return (await Promise.all(queues)).flat();
 }
 
-export async function listQueues(link: Link, names: Names): Promise<Queue[]> {
-  const places = [names.place('control', '*'), names.place('inbox', '*.*'), names.place('submit', '*')];
-  return (await Promise.all(places.map((place) => queuesIn(link, names, place)))).flat();
+export async function listQueues(js: JetStreamClient, names: Names): Promise<Queue[]> {
+  const places = [
+    names.streamSubject('control', '*'),
+    names.streamSubject('inbox', '*.*'),
+    names.streamSubject('submit', '*'),
+  ];
+  return (await Promise.all(places.map((target) => queuesIn(js, names, target)))).flat();
 }

@@ -66,18 +66,18 @@ export async function startServer({ data, log, port, program = 'nats-server' }: 
   const exited = once(child, 'close').then(() => void process.off('exit', stopOnExit));
 
   const address = await new Promise<string>((ready, fail) => {
-    let [listening, lastWords] = ['', ''];
+    let [listening, lastLine] = ['', ''];
     createInterface(child.stderr).on('line', (line) => {
       log[/\[(ERR|FTL)]/.test(line) ? 'warn' : 'debug']({ line }, 'nats-server');
       listening = /client connections on (\S+)/.exec(line)?.[1] ?? listening;
-      lastWords = line.replace(/^.*?\[[A-Z]{3}] /, '');
+      lastLine = line.replace(/^.*?\[[A-Z]{3}] /, '');
       if (line.includes('Server is ready')) ready(listening);
     });
     exited.then(() => {
-      const advice = lastWords.includes('address already in use')
+      const advice = lastLine.includes('address already in use')
         ? 'Its port is taken. If a NATS server listens there, use it with --nats.'
         : `Its settings are in ${file}.`;
-      fail(new RefusedError(`nats-server did not start (${lastWords}). ${advice}`));
+      fail(new RefusedError(`nats-server did not start (${lastLine}). ${advice}`));
     }, fail);
   });
 

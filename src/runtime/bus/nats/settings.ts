@@ -6,10 +6,10 @@ import { encodeToken } from '../../../protocol/subjects.ts';
 
 export interface Settings {
   /** The servers, without credentials, for messages. */
-  where: string;
+  servers: string;
   prefix: string;
   replicas: number;
-  connection: NodeConnectionOptions;
+  options: NodeConnectionOptions;
 }
 
 function parseUrl(text: string) {
@@ -55,7 +55,7 @@ export function readSettings(urls: string, env: Record<string, string | undefine
   const tls = { ca: file('NATS_CA'), cert: file('NATS_CERT'), key: file('NATS_KEY') };
   if (!tls.cert !== !tls.key) throw new UsageError('Set both NATS_CERT and NATS_KEY, or neither.');
 
-  const connection: NodeConnectionOptions = {
+  const options: NodeConnectionOptions = {
     servers: hosts,
     // Replies go to a subject that names the user, so that permissions can keep others from reading them.
     ...(user && pass
@@ -64,5 +64,5 @@ export function readSettings(urls: string, env: Record<string, string | undefine
     ...(creds && { authenticator: credsAuthenticator(Buffer.from(creds)) }),
     ...((tls.ca || tls.cert || servers.some(({ secure }) => secure)) && { tls }),
   };
-  return { where: hosts.join(', '), prefix, replicas, connection };
+  return { servers: hosts.join(', '), prefix, replicas, options };
 }

@@ -1,8 +1,8 @@
 /** The requests that look a stream up, make it and change it. */
 import { z } from 'zod';
-import { CODES, ignoring } from './faults.ts';
-import type { Link } from './link.ts';
-import type { Place } from './names.ts';
+import type { JetStreamClient } from './client.ts';
+import { CODES, ignoring } from './errors.ts';
+import type { StreamSubject } from './names.ts';
 
 export const StreamInfo = z.object({
   config: z.object({
@@ -23,39 +23,42 @@ export interface StreamConfig {
 }
 
 /** The sequence that the stream gave out last, whether or not that message is still stored. */
-export async function lastSequence(link: Link, stream: string): Promise<number> {
-  return (await link.api(`STREAM.INFO.${stream}`, undefined, StreamInfo)).state.last_seq;
+export async function lastSequence(js: JetStreamClient, stream: string): Promise<number> {
+  return (await js.api(`STREAM.INFO.${stream}`, undefined, StreamInfo)).state.last_seq;
 }
 
 const Subjects = z.object({ state: z.object({ subjects: z.record(z.string(), z.number()).nullish() }) });
 
 /** How many messages are stored on each subject that matches. */
-export async function countBySubject(link: Link, { stream, subject }: Place): Promise<Map<string, number>> {
-  const { state } = await link.api(`STREAM.INFO.${stream}`, { subjects_filter: subject }, Subjects);
+export async function countBySubject(
+  js: JetStreamClient,
+  { stream, subject }: StreamSubject,
+): Promise<Map<string, number>> {
+  const { state } = await js.api(`STREAM.INFO.${stream}`, { subjects_filter: subject }, Subjects);
   return new Map(Object.entries(state.subjects ?? {}));
 }
 
 export class StreamApi {
-  readonly #link: Link;
+  readonly #js: JetStreamClient;
   readonly #replicas: number;
 
-  constructor(link: Link, replicas: number) {
-    this.#link = link;
+  constructor(js: JetStreamClient, replicas: number) {
+    this.#js = js;
     this.#replicas = replicas;
   }
 
   get isCluster(): boolean {
-    return Boolean(this.#link.client.info?.cluster);
+    return Boolean(this.#js.connection.info?.cluster);
   }
 
   find({ name }: StreamConfig): Promise<StreamInfo | undefined> {
-    return this.#link.api(`STREAM.INFO.${name}`, undefined, StreamInfo).catch(ignoring(CODES.streamNotFound));
+    return this.#js.api(`STREAM.INFO.${name}`, undefined, StreamInfo).catch(ignoring(CODES.streamNotFound));
   }
 
   /** The account's streams, or those of them that hold the subject. */
   async names(subject?: string): Promise<string[]> {
     const answer = z.object({ streams: z.array(z.string()).nullable() });
-    return (await this.#link.api('STREAM.NAMES', { subject }, answer)).streams ?? [];
+    return (await this.#js.api('STREAM.NAMES', { subject }, answer)).streams ?? [];
   }
 
   /** If the stream exists, resolves to it as it is, or to nothing while a cluster is still placing it. */
@@ -76,6 +79,6 @@ export class StreamApi {
 
   #write(verb: 'CREATE' | 'UPDATE', config: StreamConfig): Promise<StreamInfo> {
     const request = { storage: 'file', discard: 'new', num_replicas: this.#replicas, ...config };
-    return this.#link.api(`STREAM.${verb}.${config.name}`, request, StreamInfo);
+    return this.#js.api(`STREAM.${verb}.${config.name}`, request, StreamInfo);
   }
 }

@@ -2,21 +2,21 @@
 import { nanos } from '@nats-io/transport-node';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { DEAD_LETTERS } from '../limits.ts';
-import { Forbidden } from './faults.ts';
-import type { Link } from './link.ts';
-import type { Names, Place } from './names.ts';
+import type { JetStreamClient } from './client.ts';
+import { Forbidden } from './errors.ts';
+import type { Names, StreamSubject } from './names.ts';
 import { StreamApi, type StreamInfo } from './stream-api.ts';
 import { createLimited } from './stream-limits.ts';
-import { inTurn } from './stream-turn.ts';
+import { withCreationLock } from './stream-lock.ts';
 import { isAtLeast } from './version.ts';
 
 const FIRST_SAFE_CLUSTER = '2.10.27';
 
 function layout(names: Names) {
-  const of = ({ stream, subject }: Place) => ({ name: stream, subjects: [subject] });
-  const queue = (place: Place) => ({ ...of(place), retention: 'workqueue' });
+  const of = ({ stream, subject }: StreamSubject) => ({ name: stream, subjects: [subject] });
+  const queue = (target: StreamSubject) => ({ ...of(target), retention: 'workqueue' });
   return {
-    log: of(names.place('log', '*.*')),
+    log: of(names.streamSubject('log', '*.*')),
     blobs: {
       name: names.blobStream,
       subjects: [`$O.${names.bucket}.C.>`, `$O.${names.bucket}.M.>`],
@@ -24,13 +24,13 @@ function layout(names: Names) {
       allow_direct: true,
     },
     queues: [
-      queue(names.place('inbox', '*.*')),
-      queue(names.place('submit', '*')),
-      queue(names.place('control', '*')),
-      queue(names.place('timer', '*.*')),
+      queue(names.streamSubject('inbox', '*.*')),
+      queue(names.streamSubject('submit', '*')),
+      queue(names.streamSubject('control', '*')),
+      queue(names.streamSubject('timer', '*.*')),
     ],
     dead: {
-      ...of(names.place('dead')),
+      ...of(names.streamSubject('dead')),
       discard: 'old',
       max_msgs: DEAD_LETTERS.count,
       max_age: nanos(DEAD_LETTERS.ageMs),
@@ -38,24 +38,24 @@ function layout(names: Names) {
   };
 }
 
-function checkReplicas(link: Link, replicas: number): void {
-  const { version } = link;
+function checkReplicas(js: JetStreamClient, replicas: number): void {
+  const { version } = js;
   if (replicas === 1 || isAtLeast(version, FIRST_SAFE_CLUSTER)) return;
   throw new RefusedError(
-    `Replicated streams need nats-server ${FIRST_SAFE_CLUSTER} or later, and ${link.where} runs ${version}. An older ` +
+    `Replicated streams need nats-server ${FIRST_SAFE_CLUSTER} or later, and ${js.servers} runs ${version}. An older ` +
       'cluster lets several writers win one compare-and-set, so work could be done twice. Upgrade the servers, or ' +
       'use one server without LOOP_REPLICAS.',
   );
 }
 
 /** Resolves to the number of replicas that the log has. */
-export async function ensureStreams(link: Link, names: Names, wanted: number): Promise<number> {
-  if (!link.client.info?.jetstream && !link.client.info?.cluster) {
-    throw new RefusedError(`NATS at ${link.where} runs without JetStream. Start it with -js, or from nats.conf.`);
+export async function ensureStreams(js: JetStreamClient, names: Names, wanted: number): Promise<number> {
+  if (!js.connection.info?.jetstream && !js.connection.info?.cluster) {
+    throw new RefusedError(`NATS at ${js.servers} runs without JetStream. Start it with -js, or from nats.conf.`);
   }
-  checkReplicas(link, wanted);
+  checkReplicas(js, wanted);
   const { log, blobs, queues, dead } = layout(names);
-  const asWanted = new StreamApi(link, wanted);
+  const asWanted = new StreamApi(js, wanted);
 
   async function findLog(): Promise<StreamInfo | undefined> {
     const found = await asWanted.find(log);
@@ -68,7 +68,7 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
   /** The copies that the streams have already, or else those wanted. */
   async function replicasOf(foundLog: StreamInfo | undefined): Promise<number> {
     const replicas = (foundLog ?? (await asWanted.find(dead)))?.config.num_replicas ?? wanted;
-    checkReplicas(link, replicas);
+    checkReplicas(js, replicas);
     return replicas;
   }
 
@@ -78,24 +78,24 @@ export async function ensureStreams(link: Link, names: Names, wanted: number): P
    * Only a new set gets limits, and the queues are made last. A 2.9 server leaves a stream closed when it restarts with
    * no room for its limit. Making it again brings its messages back, and a lower limit would delete the oldest.
    */
-  async function make(streams: StreamApi, rivals: string[]): Promise<void> {
+  async function make(streams: StreamApi, otherHolders: string[]): Promise<void> {
     const isNew = !(await Promise.all(queues.map((queue) => streams.find(queue)))).some(Boolean);
-    if (isNew && rivals.length === 0) await createLimited(streams, log, blobs);
+    if (isNew && otherHolders.length === 0) await createLimited(streams, log, blobs);
     else if (isNew)
-      link.log.warn({ rivals }, "another prefix has not finished its streams, so this one's get no limit");
+      js.log.warn({ rivals: otherHolders }, "another prefix has not finished its streams, so this one's get no limit");
     await ensureAll(streams);
   }
 
   try {
     const before = await findLog();
-    const streams = new StreamApi(link, await replicasOf(before));
-    await inTurn(streams, dead, (rivals) => make(streams, rivals));
-    // The process that had the turn may have made the log, with another number of copies.
+    const streams = new StreamApi(js, await replicasOf(before));
+    await withCreationLock(streams, dead, (otherHolders) => make(streams, otherHolders));
+    // The process that held the lock may have made the log, with another number of copies.
     const replicas = await replicasOf(before ?? (await findLog()));
     if (replicas < wanted) {
-      link.log.warn({ replicas, wanted }, 'the streams have fewer replicas than LOOP_REPLICAS; edit them to add more');
+      js.log.warn({ replicas, wanted }, 'the streams have fewer replicas than LOOP_REPLICAS; edit them to add more');
     }
-    await ensureAll(new StreamApi(link, replicas));
+    await ensureAll(new StreamApi(js, replicas));
     return replicas;
   } catch (cause) {
     if (!(cause instanceof Forbidden) || cause.subject.startsWith('$JS.API.STREAM.INFO.')) throw cause;

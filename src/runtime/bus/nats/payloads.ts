@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { parseJson } from '../../../protocol/json.ts';
-import { range, walk } from './entries.ts';
-import { type Link, textOf } from './link.ts';
-import type { Names, Place } from './names.ts';
-import { HEADER_BYTES, type Objects, type StoredObject } from './objects.ts';
+import { type JetStreamClient, textOf } from './client.ts';
+import { readOneByOne, readRange } from './messages.ts';
+import type { Names, StreamSubject } from './names.ts';
+import type { Objects, StoredObject } from './objects.ts';
 
 /** A blob is stored before its reference, which an outage may hold up. Sweeps leave it alone for this long. */
 const IN_FLIGHT_MS = 5 * 60_000;
@@ -19,21 +19,21 @@ export function referenceIn(bytes: Uint8Array): string | undefined {
   return text.includes('"blob"') ? Reference.safeParse(parseJson(text)).data?.blob : undefined;
 }
 
-export class Values {
-  readonly #link: Link;
+export class Payloads {
+  readonly #js: JetStreamClient;
   readonly #names: Names;
   readonly #objects: Objects;
 
-  constructor(link: Link, names: Names, objects: Objects) {
-    this.#link = link;
+  constructor(js: JetStreamClient, names: Names, objects: Objects) {
+    this.#js = js;
     this.#names = names;
     this.#objects = objects;
   }
 
-  /** What to publish on the subject. Text that looks like a reference goes by reference too, and so comes back as it was. */
+  /** What to publish on the subject. Text that looks like a reference is stored as a blob too, to come back whole. */
   async pack(text: string, subject: string): Promise<Uint8Array> {
     const bytes = Buffer.from(text);
-    if (bytes.length <= this.#link.maxPayload - HEADER_BYTES && !referenceIn(bytes)) return bytes;
+    if (bytes.length <= this.#js.maxDataBytes && !referenceIn(bytes)) return bytes;
     const blob = createHash('sha256').update(bytes).digest('hex');
     await this.#objects.put(blob, bytes, subject);
     return Buffer.from(JSON.stringify({ v: 1, blob }));
@@ -54,23 +54,23 @@ export class Values {
 
   async sweep(before: number, keep: ReadonlySet<string>): Promise<number> {
     const objects = await this.#objects.list();
-    await this.#objects.discardStrays(before - IN_FLIGHT_MS, objects);
+    await this.#objects.discardOrphans(before - IN_FLIGHT_MS, objects);
     const old = objects.filter(({ description, storedAt, referrers }) => {
       return !keep.has(description.name) && storedAt < before - (referrers.length > 0 ? IN_FLIGHT_MS : 0);
     });
     // Other programs refer to blobs without saying so in the description, and these are the subjects they write.
-    const open = [this.#names.place('submit', '*'), this.#names.place('inbox', '*.supervisor')];
+    const open = [this.#names.streamSubject('submit', '*'), this.#names.streamSubject('inbox', '*.supervisor')];
     return this.#deleteUnreferenced(old, open);
   }
 
-  async #deleteUnreferenced(objects: StoredObject[], alsoSearch: Place[]): Promise<number> {
+  async #deleteUnreferenced(objects: StoredObject[], alsoSearch: StreamSubject[]): Promise<number> {
     if (objects.length === 0) return 0;
     const subjects = new Set(objects.flatMap(({ referrers }) => referrers));
-    const log = this.#names.place('log').stream;
+    const log = this.#names.streamSubject('log').stream;
     const referenced = new Set<string | undefined>();
-    for (const place of [...alsoSearch, ...[...subjects].flatMap((subject) => this.#names.placeOf(subject) ?? [])]) {
-      const entries = place.stream === log ? range(this.#link, place, 0) : walk(this.#link, place);
-      for await (const { bytes } of entries) referenced.add(referenceIn(bytes));
+    for (const target of [...alsoSearch, ...[...subjects].flatMap((subject) => this.#names.resolve(subject) ?? [])]) {
+      const messages = target.stream === log ? readRange(this.#js, target, 0) : readOneByOne(this.#js, target);
+      for await (const { bytes } of messages) referenced.add(referenceIn(bytes));
     }
     let deleted = 0;
     for (const object of objects) {

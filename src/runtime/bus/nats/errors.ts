@@ -1,4 +1,4 @@
-/** Sorts what goes wrong on NATS into what passes, what is the caller's to handle, and what the user must mend. */
+/** The errors of NATS, by who deals with them: a retry, the caller or the user. */
 import { RefusedError } from '../../../protocol/errors.ts';
 import { StoreFull } from '../limits.ts';
 
@@ -15,12 +15,12 @@ export const CODES = {
 } as const;
 
 /** Trying again may help. If the request was a write, it may or may not have been made. */
-export class Outage extends Error {}
+export class TransientError extends Error {}
 
 /** An outage that has lasted too long for one request to wait. */
 export class Unavailable extends RefusedError {
-  constructor(where: string, outage: Outage) {
-    super(`NATS at ${where} is not available (${outage.message}). Check its servers and streams, then try again.`);
+  constructor(servers: string, cause: TransientError) {
+    super(`NATS at ${servers} is not available (${cause.message}). Check its servers and streams, then try again.`);
   }
 }
 
@@ -34,8 +34,8 @@ export class Forbidden extends RefusedError {
   }
 }
 
-/** JetStream understood the request and said no. */
-class Declined extends RefusedError {
+/** JetStream answered with an error code. */
+class ApiError extends RefusedError {
   readonly code: number;
 
   constructor(subject: string, code: number, description: string) {
@@ -45,13 +45,16 @@ class Declined extends RefusedError {
 }
 
 /** No leader, another conditional write in flight on the subject, and too many requests. */
-const PASSING = new Set([10008, 10009, 10118, 10164, 10167, 10194]);
-const PASSING_WORDS = /temporarily|offline|not leader|store is closed|stream closed|shutting down/i;
+const TRANSIENT_CODES = new Set([10008, 10009, 10118, 10164, 10167, 10194]);
+const TRANSIENT_WORDS = /temporarily|offline|not leader|store is closed|stream closed|shutting down/i;
 const FULL_WORDS = /maximum bytes|insufficient|resource limits|no space|too large/;
 
-export function faultOf(subject: string, { err_code, description }: { err_code: number; description: string }): Error {
-  if (PASSING.has(err_code) || PASSING_WORDS.test(description)) return new Outage(description);
-  if (!FULL_WORDS.test(description)) return new Declined(subject, err_code, description);
+export function classifyError(
+  subject: string,
+  { err_code, description }: { err_code: number; description: string },
+): Error {
+  if (TRANSIENT_CODES.has(err_code) || TRANSIENT_WORDS.test(description)) return new TransientError(description);
+  if (!FULL_WORDS.test(description)) return new ApiError(subject, err_code, description);
   return new StoreFull(
     `The NATS store is full ("${description}" for ${subject}). Nothing stored before is lost: run \`loopwright prune\`, ` +
       'or give the stream (max_bytes) or the server (max_file_store) more room.',
@@ -61,7 +64,7 @@ export function faultOf(subject: string, { err_code, description }: { err_code: 
 /** For `catch`: turns these refusals into undefined. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {
-    if (error instanceof Declined && codes.includes(error.code)) return undefined;
+    if (error instanceof ApiError && codes.includes(error.code)) return undefined;
     throw error;
   };
 }
