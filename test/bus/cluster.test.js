@@ -42,7 +42,20 @@ const urlOf = (user) => cluster.url.replaceAll('nats://', `tls://${user}:${passw
 const as = (user, env = { LOOP_PREFIX: 'loop' }) =>
   site(urlOf(user), { NATS_CA: secret('ca.pem'), LOOP_REPLICAS: '3', ...env });
 
-journalContract(() => as('operator', {}));
+/** On a prefix of its own. Its log is made here, since choosing a limit takes two seconds on a cluster. */
+function ownSite() {
+  const place = as('operator', {});
+  const log = { name: place.stream('log'), subjects: [`${place.prefix}.log.*.*`], discard: 'new', num_replicas: 3 };
+  const made = manager().then(({ streams }) => streams.add(log));
+  return { ...place, open: () => made.then(place.open) };
+}
+
+async function manager() {
+  const options = { user: 'operator', pass: password('operator'), tls: { caFile: secret('ca.pem') } };
+  return jetstreamManager(await client(cluster.url, options), { timeout: 30_000 });
+}
+
+journalContract(ownSite);
 if (process.env.TEST_NATS === 'current') {
   mailboxContract(() => as('operator', {}));
   sideContract(() => as('operator', {}));
@@ -119,12 +132,7 @@ describe('permissions', () => {
 it("loses and repeats no record, and no mail is lost, when the log's leader is killed", async () => {
   const place = as('operator', {});
   const bus = await place.open();
-  const nc = await client(cluster.url, {
-    user: 'operator',
-    pass: password('operator'),
-    tls: { caFile: secret('ca.pem') },
-  });
-  const { config, cluster: group } = await (await jetstreamManager(nc)).streams.info(place.stream('log'));
+  const { config, cluster: group } = await (await manager()).streams.info(place.stream('log'));
   expect(config.num_replicas).toBe(3);
   const [worker, follower] = [await serve(bus, { leaseMs: 2000 }), await follow(bus, 't')];
 

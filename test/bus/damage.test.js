@@ -1,7 +1,16 @@
 /** A store whose files are damaged, and a disk that is full. */
 import { execFile, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -81,6 +90,7 @@ describe('a store', () => {
   it('that is gone from beside its gate stops a command with exit 1', async () => {
     const data = await usedFolder();
     for (const file of ['store.mdb', 'store.mdb-lock']) rmSync(join(data, 'bus', file));
+    utimesSync(join(data, 'bus', 'gate.mdb'), 0, 0);
     const stderr = expect.stringMatching(/^The store .*store\.mdb is missing.*move that folder away.*\n$/);
     expect(await startCli(['list', '--data', data]).exited).toMatchObject({ code: 1, stderr });
     rmSync(join(data, 'bus'), { recursive: true });

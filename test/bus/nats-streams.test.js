@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CURRENT_SERVER, SYSTEM_SERVER, startCluster, startNats } from '../support/nats.js';
 import { client, count, site } from './harness.js';
 import { proxyTo } from './proxy.js';
@@ -145,9 +145,16 @@ it('finishes the streams of a process that died at any step, and makes new ones 
     'UPDATE.LOOP_DEAD',
     'CREATE.LOOP_INBOX.*UPDATE.LOOP_DEAD',
   ];
+  // Once all are waiting for the dead process, the clock is set forward past the end of their wait.
+  const watched = [];
+  async function openWatched(server, place) {
+    const proxy = await proxyTo(server);
+    watched.push(() => proxy.sent.split(place.stream('dead')).length > 8);
+    return via(proxy, place).open();
+  }
   const finished = steps.map(async (step) => {
     const { server, place } = await diedBefore(step);
-    await Promise.all(count(5).map(place.open));
+    await Promise.all(count(5).map(() => openWatched(server, place)));
     expect(await server.limits(place), step).toEqual([16, 8]);
     const configs = await server.configs();
     expect(configs, step).toHaveLength(7);
@@ -155,9 +162,13 @@ it('finishes the streams of a process that died at any step, and makes new ones 
   });
   const beside = diedBefore('CREATE.LOOP_INBOX').then(async ({ server }) => {
     const other = site(server.url);
-    await other.open();
+    await openWatched(server, other);
     expect(await server.limits(other)).toEqual([NONE, NONE]);
   });
+  await expect.poll(() => watched.filter((isWaiting) => isWaiting()).length).toBe(steps.length * 5 + 1);
+  const { now } = Date;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + 15_000);
+  onTestFinished(() => clock.mockRestore());
   await Promise.all([...finished, beside]);
 });
 
