@@ -1,13 +1,15 @@
 /**
- * Runs every scenario on both buses, and keeps the stores under test/golden for later releases to be tested against.
+ * Keeps a store of every scenario on each bus, and the list of what the package promises, under test/golden for later
+ * releases to be tested against.
  * Usage, once for each format: npm run build && node scripts/make-golden.js format-2
  * With --release, the pinned release makes them and not this build.
  */
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SCENARIOS } from '../test/format/scenarios.js';
 import { goldenStore, makeStore, pack, removeFolder } from '../test/format/stores.js';
+import { surfaceOf } from '../test/package/surface-of.js';
 import { RELEASE } from '../test/support/programs.js';
 
 /** A journal names its workspace, so the tasks run at a path that says nothing of the machine. */
@@ -22,16 +24,18 @@ if (!/^(format|release)-[\d.]+$/.test(name) || existsSync(target)) {
 }
 
 const isRelease = flag === '--release';
-const dist = isRelease ? join(RELEASE, 'dist') : fileURLToPath(new URL('../dist', import.meta.url));
+const root = isRelease ? RELEASE : fileURLToPath(new URL('..', import.meta.url));
 const names = SCENARIOS.filter(({ releaseOnly }) => isRelease || !releaseOnly).map((scenario) => scenario.name);
 
 mkdirSync(SCRATCH);
 try {
   for (const bus of BUSES) {
     mkdirSync(join(SCRATCH, bus));
-    await makeStore(dist, join(SCRATCH, bus), bus, names);
+    await makeStore(join(root, 'dist'), join(SCRATCH, bus), bus, names);
   }
+  const surface = await surfaceOf(root);
   mkdirSync(target, { recursive: true });
+  writeFileSync(join(target, 'surface.txt'), `${surface.join('\n')}\n`);
   for (const bus of BUSES) pack(join(SCRATCH, bus), goldenStore(name, bus));
 } finally {
   removeFolder(SCRATCH);
