@@ -1,4 +1,7 @@
-/** What a build does with a store: fill it, read its past, and finish its tasks. Each gives plain JSON. */
+/**
+ * What a build does with a store: fill it, read its past, and finish its tasks. Each phase gives plain JSON, and keeps
+ * to the scenarios in `names` if that is given.
+ */
 import { readFileSync } from 'node:fs';
 import pLimit from 'p-limit';
 import { hashOf } from './ledger.js';
@@ -12,6 +15,8 @@ export const ENV = { LOOP_EMBEDDING_MODEL: 'none', LOG_LEVEL: 'silent' };
 export const SUMMARISER = 'small';
 
 const scenarioOf = (loop) => SCENARIOS.find(({ name }) => name === loop);
+const isNamed = (names, { loop }) => names?.includes(loop) ?? true;
+const tasksOf = async ({ runtime }, names) => (await runtime.list()).filter((task) => isNamed(names, task));
 const failure = (error) => ({ error: error.message });
 
 /** These stops are not where `wait` returns. */
@@ -79,20 +84,18 @@ async function readTask(site, listed) {
 }
 
 /** By task, all that the library shows of it. */
-export async function read(site) {
-  const tasks = await site.runtime.list();
+export async function read(site, names) {
+  const tasks = await tasksOf(site, names);
   const entries = tasks.map(async (task) => [task.task_id, await readTask(site, task).catch(failure)]);
   return JSON.parse(JSON.stringify(Object.fromEntries(await Promise.all(entries))));
 }
 
 /** By task, the replay of the export that the store's maker wrote. */
-export async function replayStored(site) {
+export async function replayStored(site, names) {
   const { read: tasks } = JSON.parse(readFileSync(site.expected, 'utf8'));
   const replayed = async (exported) => ({ replay: await replayOf(site, exported) });
-  const entries = Object.entries(tasks).map(async ([id, { exported }]) => [
-    id,
-    await replayed(exported).catch(failure),
-  ]);
+  const named = Object.entries(tasks).filter(([, { listed }]) => isNamed(names, listed));
+  const entries = named.map(async ([id, { exported }]) => [id, await replayed(exported).catch(failure)]);
   return Object.fromEntries(await Promise.all(entries));
 }
 
@@ -118,8 +121,8 @@ async function finishScenario(site, scenario, ids) {
 }
 
 /** By scenario: how its tasks ended, and the effects and the number of model calls that it took to end them. */
-export async function finish(site) {
-  const tasks = (await site.runtime.list()).reverse();
+export async function finish(site, names) {
+  const tasks = await tasksOf(site, names);
   const loops = [...new Set(tasks.map(({ loop }) => loop))];
   const entries = await pLimit(16).map(loops, async (loop) => {
     const ids = tasks.filter((task) => task.loop === loop).map(({ task_id }) => task_id);
@@ -129,7 +132,7 @@ export async function finish(site) {
 }
 
 /** By task, the hashes of its messages. */
-export async function messageHashes({ runtime }) {
-  const hashesOf = async ({ task_id }) => [task_id, (await messagesOf(runtime, task_id)).map(hashOf)];
-  return Object.fromEntries(await Promise.all((await runtime.list()).map(hashesOf)));
+export async function messageHashes(site, names) {
+  const hashesOf = async ({ task_id }) => [task_id, (await messagesOf(site.runtime, task_id)).map(hashOf)];
+  return Object.fromEntries(await Promise.all((await tasksOf(site, names)).map(hashesOf)));
 }

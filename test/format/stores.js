@@ -4,7 +4,16 @@
  */
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -54,11 +63,13 @@ async function openStore(folder, bus) {
   const workspace = join(folder, 'project');
   mkdirSync(workspace, { recursive: true });
   for (const [path, content] of Object.entries(FILES)) writeFileSync(join(workspace, path), content);
+  const ledger = join(folder, 'ledger.jsonl');
+  appendFileSync(ledger, '');
   const streams = join(folder, 'jetstream');
   const server = bus === 'nats' ? await serveStreams(streams) : undefined;
   return {
     options: { data: join(folder, 'data'), nats: server?.url, env: ENV, sandbox: false },
-    ledger: join(folder, 'ledger.jsonl'),
+    ledger,
     expected: join(folder, 'expected.json'),
     workspace,
     patienceMs: PATIENCE_MS,
@@ -97,7 +108,6 @@ export async function runOnCopy(dist, folder, ...rest) {
 
 /** Makes a store of the named scenarios in the empty `folder`, with the build in `dist`. */
 export async function makeStore(dist, folder, bus, names) {
-  writeFileSync(join(folder, 'ledger.jsonl'), '');
   const { fill } = await runPhases(dist, folder, bus, ['fill'], { names });
   if (fill.length > 0) throw new Error(`Some scenarios did not reach their stops:\n${fill.join('\n')}`);
   for (const name of ['project', ...(bus === 'nats' ? ['data'] : [])]) removeFolder(join(folder, name));
