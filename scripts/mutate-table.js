@@ -36,7 +36,7 @@ const THRESHOLDS = [
   constant('analyst-steps', 'analyst_overrun', 'ANALYST_STEPS', 5, 2),
   constant('analyst-timeout', 'analyst_overrun', 'ANALYST_TIMEOUT_MS', '120_?000', 60_000),
   row('compaction-due', 'compaction json_compaction', 'total > room', 'total > room * 0.8'),
-  row('compaction-depth', 'compaction compaction_by_model', 'free * 0.4', 'free * 0.1'),
+  row('compaction-depth', 'compaction compaction_by_model', 'free * 0.4', 'free * 0.7'),
 ];
 
 const RULES = [
@@ -76,8 +76,8 @@ const RULES = [
 
 const PROMPTS = [
   wording('introduction', 'handoff', 'one role in a team of agents'),
-  wording('executor-charter', 'at_ask ended_succeeded', 'Do what the goal asks'),
-  wording('validator-charter', 'checks', 'independently, and change nothing'),
+  wording('executor-charter', 'at_ask ended_cancelled', 'Do what the goal asks'),
+  wording('validator-charter', 'fair_confidence', 'independently, and change nothing'),
   wording('orchestrator-charter', 'illegal_move', 'You decide what happens next'),
   wording('judge-charter', 'debate', 'You judge a debate'),
   wording('analyst-charter', 'advised_stuck', 'You find out why work went wrong'),

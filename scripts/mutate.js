@@ -4,7 +4,7 @@
  *
  * Usage: npm run mutate [-- [--whole] [NAME...]]
  * Each mutation is tried on the scenarios that notice it, or with --whole on every task. Without names, a last run makes
- * them all at once, on every task.
+ * them all at once, on every task. Of two that change the same code, it makes the first.
  */
 import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
@@ -69,7 +69,7 @@ function withMutant(mutations, work) {
 function behaviourOf({ error, messages, requests }) {
   const times = [];
   function steady(key, value) {
-    if (['duration_ms', 'created_at', 'path'].includes(key)) return undefined;
+    if (['duration_ms', 'created_at', 'path', 'ids'].includes(key)) return undefined;
     if (typeof value !== 'number' || !['at', 'until'].includes(key)) return value;
     return times.includes(value) ? times.indexOf(value) : times.push(value) - 1;
   }

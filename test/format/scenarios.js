@@ -1,6 +1,7 @@
 /**
  * The tasks that a golden store holds. Each row is one loop and, unless it says otherwise, one task of the same name.
- * A stored task is carried on under its row's loop, so a row that is in a golden store must not change. Add new ones.
+ * A stored task is carried on under its row's loop, so never change the keys of a row that is in a golden store, or
+ * what it does after its stop. Add new rows.
  *
  * - `opening`, `result`: the worker's first replies, and its answer. `others`: more models, by alias.
  * - `main`, `role`, `builtIns`, `roles`, `keys`, `mode`, `hasFiles`: more keys for its model, its role and the loop.
@@ -201,7 +202,10 @@ const HEURISTICS = {
   },
   forgetting_by_rule: { ...TRIGGERS.tool_errors, keys: { supervisor: { strategies: ['retry', 'abort'] } } },
   out_of_reflections: { opening: repeat(4, HELP), main: { escalate_to: 'strong' } },
-  analyst_overrun: { opening: [HELP], others: { analyst: (_, count) => call('query_trace', { limit: count + 1 }) } },
+  analyst_overrun: {
+    opening: [HELP],
+    others: { analyst: (_, count) => call('query_trace', { type: 'cancel', limit: count + 1 }) },
+  },
   bad_advice: advised({ opening: [HELP] }, 'escalate', { role: 'wizard' }),
   compaction: { opening: LONG_READ, main: { context_tokens: 4000 } },
   compaction_by_model: {
