@@ -32,6 +32,8 @@ const DIST = join(ROOT, 'dist');
 const BUS = 'local';
 /** A task that a mutation has broken may wait for ever. */
 const PATIENCE_MS = 20_000;
+/** It is random, and a role may be shown it. */
+const USER_MESSAGE_ID = /u[\da-f]{12}/g;
 /** The adapter for the release's journals is frozen, and bundles hold other people's code. */
 const isMutable = (path) =>
   path.endsWith('.js') && !path.split(sep).some((part) => ['format-1', 'assets', 'embedder'].includes(part));
@@ -73,10 +75,10 @@ function behaviourOf({ error, messages, requests }) {
     if (typeof value !== 'number' || !['at', 'until'].includes(key)) return value;
     return times.includes(value) ? times.indexOf(value) : times.push(value) - 1;
   }
-  const said = messages?.map(({ id, type, payload }) => ({ id, type, payload }));
-  const inOrder = said?.sort((a, b) => a.id.localeCompare(b.id, 'en', { numeric: true }));
-  // A user's messages have random ids.
-  return error ?? JSON.stringify([inOrder.filter(({ id }) => !id.startsWith('u')), requests], steady);
+  if (error) return error;
+  const said = messages.filter(({ from }) => from !== 'user').map(({ id, type, payload }) => ({ id, type, payload }));
+  said.sort((a, b) => a.id.localeCompare(b.id, 'en', { numeric: true }));
+  return JSON.stringify([said, requests], steady).replaceAll(USER_MESSAGE_ID, '');
 }
 
 /** Runs the scenarios afresh, and gives those that go just as they did in the `baseline` store. */

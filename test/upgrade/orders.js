@@ -12,6 +12,7 @@ const TOOLS = `
 
 const LOOP = {
   name: 'orders',
+  models: { large: { stream: false } },
   modules: ['tools.js'],
   approvals: { allow: ['notify', 'broken'] },
   roles: [

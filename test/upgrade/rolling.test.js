@@ -1,6 +1,7 @@
 /** The rolling upgrade of docs/deployment.md, from real processes of the release to this build's, with tasks in flight. */
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import pLimit from 'p-limit';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { buses, MAIN, makeProject } from '../support/cli.js';
 import { RELEASE } from '../support/programs.js';
@@ -34,7 +35,8 @@ describe.each(buses())('a rolling upgrade on $name, with a scripted model', (bus
     const runtime = await openRuntime({ data, env: { ...project.env, LOG_LEVEL: 'silent' } });
     onTestFinished(() => runtime.close());
 
-    const settled = () => Promise.all(orders.ids.map((id) => runtime.wait(id)));
+    // One at a time, since each wait polls its task's journal.
+    const settled = () => pLimit(1).map(orders.ids, (id) => runtime.wait(id));
     const approve = (ids) => Promise.all(ids.map((id) => runtime.answer(id, { approve: true })));
     async function expectAllToAsk(leg) {
       const asking = { status: 'waiting', questions: [{ kind: 'approval', tool: 'charge', args: { leg } }] };
