@@ -48,8 +48,8 @@ const RULES = [
   row(
     'no-fallback',
     'model_unavailable',
-    'model_unavailable: { known: [fallBack] }',
-    'model_unavailable: { known: [backOff] }',
+    'model_unavailable: { known: [fallBack,',
+    'model_unavailable: { known: [backOff,',
   ),
   row('no-asking-for-credit', 'no_credit', 'no_credit: { known: [askPerson] }', 'no_credit: { known: [backOff] }'),
   row(
@@ -62,27 +62,22 @@ const RULES = [
   row(
     'retry-keeps-steps',
     'forgetting_by_rule advised_tool_errors',
-    /(retry: .*goOn\(situation, decision,) true/,
+    /(adoptOffered\(situation\);\s+goOn\(situation, decision,) true/,
     '$1 false',
   ),
-  row(
-    'forget-one-step',
-    'forgetting_by_rule advised_stuck',
-    'agent.turns.length - agent.fruitless',
-    'agent.turns.length - 1',
-  ),
+  row('forget-one-step', 'forgetting_by_rule advised_stuck', 'agent.fruitless || undefined', '1'),
   constant('most-subtasks', 'advised_need_reflection', 'MOST_SUBTASKS', 20, 1),
 ];
 
 const PROMPTS = [
   wording('introduction', 'handoff', 'one role in a team of agents'),
-  wording('executor-charter', 'at_ask ended_cancelled', 'Do what the goal asks'),
-  wording('validator-charter', 'fair_confidence', 'independently, and change nothing'),
-  wording('orchestrator-charter', 'illegal_move', 'You decide what happens next'),
-  wording('judge-charter', 'debate', 'You judge a debate'),
-  wording('analyst-charter', 'advised_stuck', 'You find out why work went wrong'),
+  wording('executor-prompt', 'at_ask ended_cancelled', 'Do what the goal asks'),
+  wording('validator-prompt', 'fair_confidence', 'independently, and change nothing'),
+  wording('orchestrator-prompt', 'illegal_move', 'You decide what happens next'),
+  wording('judge-prompt', 'debate', 'You judge a debate'),
+  wording('analyst-prompt', 'advised_stuck', 'You find out why work went wrong'),
   wording('analyst-strategies', 'advised_stuck', 'stop, keeping what was finished'),
-  wording('memory-charter', 'ended_remembered', 'If there is nothing to learn'),
+  wording('memory-prompt', 'ended_remembered', 'If there is nothing to learn'),
   wording('tools-preamble', 'at_kill_in_tool fork', 'first give your thought in a sentence or two'),
   wording('json-preamble', 'json_tool_errors', 'Each reply is one json object'),
   wording('answer-tool', 'at_ask', 'Give your answer and end your work'),

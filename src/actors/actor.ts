@@ -1,12 +1,15 @@
 /** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
+
 import { type AnyActorScope, type AnyStateMachine, createActor } from 'xstate';
 import type { Body, Envelope, MessageType } from '../protocol/envelope.ts';
+import { Recorder } from './recorder.ts';
 
-/** A message with the time at which it was journaled, in epoch milliseconds. */
-export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number };
+/** A message with the time at which it was journaled, in epoch milliseconds, and the recorder of its decisions. */
+export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number; recorder: Recorder };
 
 /** V8 is several times slower at a spread that is followed by a new key. */
-export const arrivalOf = (message: Envelope, at: number): Arrival => Object.assign({}, message, { at });
+export const arrivalOf = (message: Envelope, at: number, recorder = new Recorder()): Arrival =>
+  Object.assign({}, message, { at, recorder });
 
 /**
  * What a machine's own `transition` needs in order to be pure. XState's helper builds a new actor for this on every
@@ -29,6 +32,8 @@ export interface Actor<State> {
   initial: State;
   /** Why the actor cannot use the message now. */
   objection(state: State, arrival: Arrival): Objection | undefined;
+  /** Whether the state has a transition for the message, as it must for every record that is restored. */
+  takes(state: State, arrival: Arrival): boolean;
   /** The state that is passed in is not changed. */
   step(state: State, arrival: Arrival): { state: State; output: Envelope[] };
   /** Makes the result of an effect into the actor's next input. */

@@ -146,6 +146,12 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: 'let a task at a breakpoint go on',
       load: async () => (await control()).proceed,
     },
+    {
+      usage: 'retry <id>',
+      summary: 'carry a failed task on from the step that failed',
+      flags: [BY],
+      load: async () => (await control()).retry,
+    },
     { usage: 'cancel <id>', summary: 'stop a task for good', flags: [BY], load: async () => (await control()).cancel },
     {
       usage: 'apply <id>',

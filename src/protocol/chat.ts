@@ -40,5 +40,7 @@ export const RequestSetup = z.object({
   tools: z.array(ToolSpec),
   /** What the endpoint's dialect and settings add to the request. */
   wire: z.record(z.string(), z.unknown()),
+  /** The model's `context_tokens`, or 0 if the loop sets none. */
+  context_tokens: z.number().optional(),
 });
 export type RequestSetup = z.infer<typeof RequestSetup>;

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { BOUNDS } from './bounds.ts';
-import { Definition } from './definition.ts';
+import { Definition, Limits } from './definition.ts';
 import { nestsDeeperThan } from './json.ts';
 import { ToolResult } from './steps.ts';
 import { byteLength } from './text.ts';
@@ -53,6 +53,9 @@ export const Submit = z.object({
   thread: z.string().optional(),
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
+  /** From the loop that it was submitted with. The limits can only lower those of the loop that serves it. */
+  limits: Limits.partial().optional(),
+  memory_scope: z.string().optional(),
 });
 export type Submit = z.infer<typeof Submit>;
 

@@ -29,6 +29,8 @@ export const RoleSpec = z.object({
   tools: z.array(z.string()),
   examples: z.array(Example).optional(),
   output: JsonSchema.optional(),
+  /** The role that `output` was taken from, when this one took its work over. */
+  output_of: z.string().optional(),
   handoff: z.array(z.string()).optional(),
   /** The names of its checks, each unique. */
   checks: z.array(z.string()).optional(),
@@ -83,6 +85,8 @@ export const Limits = z.object({
   max_tokens: z.number().optional(),
   max_cost: z.number().optional(),
   max_retries: z.number(),
+  /** Read it with `outageLimit`. */
+  max_outage: z.number().optional(),
   max_reflections: z.number(),
   max_depth: z.number(),
   tool_timeout: z.number(),
@@ -90,6 +94,18 @@ export const Limits = z.object({
   task_timeout: z.number().optional(),
 });
 export type Limits = z.infer<typeof Limits>;
+
+export const DEFAULT_RETRIES = 3;
+const DEFAULT_OUTAGE_MS = 600_000;
+
+/** A loop that sets `max_retries` has said how often to try, so it waits out no outage unless it asks to. */
+export function outageLimit({ max_outage, max_retries }: Pick<Limits, 'max_outage' | 'max_retries'>): number {
+  return max_outage ?? (max_retries === DEFAULT_RETRIES ? DEFAULT_OUTAGE_MS : 0);
+}
+
+/** The value in force. Undefined is no limit. */
+export const limitOf = (limits: Limits, key: keyof Limits): number | undefined =>
+  key === 'max_outage' ? outageLimit(limits) : limits[key];
 
 export const Definition = z.object({
   name: z.string(),
@@ -108,6 +124,8 @@ export const Definition = z.object({
     strategies: z.array(Strategy),
     checkpoint_every: z.number().optional(),
     on_exhausted: z.enum(['abort', 'human']),
+    /** Set when the file itself says `on_exhausted: abort`. Otherwise a person is asked about a mismatch. */
+    on_mismatch: z.literal('abort').optional(),
   }),
   /** How long an approval stays open before it is denied. */
   approval_timeout: z.number().optional(),

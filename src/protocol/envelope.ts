@@ -5,9 +5,21 @@ import { Answer, Cancel, Feedback, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
 import { CheckResult, Outcome, Question } from './outcome.ts';
-import { Action, Evidence, Failure, Observation, Summary } from './steps.ts';
+import { Action, Call, Evidence, Failure, Observation, Summary } from './steps.ts';
 import { Usage } from './usage.ts';
-import { Assignment, Entry, Late, Note, Reflection, Result, Resume, Transition, Trouble, Wait } from './work.ts';
+import {
+  Assignment,
+  Entry,
+  Late,
+  Note,
+  Reflection,
+  Reopen,
+  Result,
+  Resume,
+  Transition,
+  Trouble,
+  Wait,
+} from './work.ts';
 
 export const PAYLOADS = {
   // From users to the supervisor.
@@ -16,6 +28,8 @@ export const PAYLOADS = {
   feedback: Feedback,
   cancel: Cancel,
   limits: Limits,
+  /** Carries a failed task on from the step that failed. */
+  retry: Cancel,
   // The supervisor's own record.
   start: Start,
   fork: Fork,
@@ -32,6 +46,8 @@ export const PAYLOADS = {
   decision: Answer.extend({ question: z.string() }),
   entry: Entry,
   reflection: Reflection,
+  /** A role's models are all down, and it starts to wait for them. It gives up at `until`. */
+  outage: z.object({ since: z.string(), until: z.string() }),
   /** A message that was understood and turned down. */
   refusal: z.object({ reason: z.string() }),
   outcome: Outcome,
@@ -41,6 +57,7 @@ export const PAYLOADS = {
   resume: Resume,
   revoke: z.object({ reason: z.string() }),
   amend: Amend,
+  reopen: Reopen,
   // From a role to the supervisor.
   result: Result,
   note: Note,
@@ -57,6 +74,10 @@ export const PAYLOADS = {
   check: CheckResult.extend({ run: z.string().optional(), duration_ms: z.number() }),
   action: Action,
   observation: Observation,
+  /** An external call gave no result, so nobody knows whether it had its effect. */
+  interrupted: z.object({ tool: z.string(), reason: z.string(), duration_ms: z.number() }),
+  /** The tool has changed since the call was checked. This is the call as it would run now. */
+  revision: Call,
   failure: Failure,
   summary: Summary,
   remembered: z.object({ ids: z.array(z.string()) }),
@@ -70,6 +91,8 @@ export type Body<T extends MessageType = MessageType> = { [K in T]: { type: K; p
 
 export const Header = z.object({
   v: z.literal(1, 'only format version 1 is known'),
+  /** Set on mail that earlier engines cannot read: the first that can. */
+  engine: z.number().optional(),
   /** Unique within its task. */
   id: z.string().min(1),
   task_id: z.string().min(1),

@@ -45,10 +45,10 @@ export const Fork = z.object({
 });
 export type Fork = z.infer<typeof Fork>;
 
-/** An assignment that was open at the point of a fork goes on under these terms. */
+/** An open assignment goes on under these terms, in a fork or after its task has taken a new definition. */
 export const Amend = z.object({
   role: RoleSpec,
-  guard: Guard,
+  guard: Guard.optional(),
   mocks: Mocks.optional(),
   breaks: z.array(z.string()).optional(),
   budget: Budget.optional(),

@@ -1,6 +1,7 @@
 /** The keys of a loop file, with their types and fixed defaults. `loop.schema.json` is generated from this. */
 import { z } from 'zod';
-import { Strategy } from './definition.ts';
+import { DEFAULT_RETRIES, Strategy } from './definition.ts';
+import { Duration } from './duration.ts';
 import { FileFlow } from './loop-file-flow.ts';
 import { FileRole } from './loop-file-roles.ts';
 import { Argv, Count, Name, Sandbox, Span, Text, Url, VariableName } from './loop-file-values.ts';
@@ -82,7 +83,10 @@ const Limits = z.strictObject({
   max_task_steps: Count.default(500).describe('Model turns in one task'),
   max_tokens: Count.optional().describe('Tokens for the task and its children'),
   max_cost: z.number().positive().optional().describe('Cost of the task and its children. Models need a price'),
-  max_retries: z.int().min(0).default(3).describe('Retries of one failure'),
+  max_retries: z.int().min(0).default(DEFAULT_RETRIES).describe('Retries of one failure'),
+  max_outage: Duration.optional().describe(
+    'How long to wait for an endpoint that is down. Default: 10m, unless max_retries is set',
+  ),
   max_reflections: z.int().min(0).default(3).describe('Reflections in a row'),
   max_depth: z.int().min(0).default(3).describe('How deep work may be delegated'),
   tool_timeout: Span.prefault('2m').describe('For one tool call'),

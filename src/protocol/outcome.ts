@@ -25,7 +25,7 @@ export type Verdict = z.infer<typeof Verdict>;
 
 export const Question = z.object({
   id: z.string(),
-  kind: z.enum(['approval', 'ask', 'unknown_outcome', 'gate', 'recovery', 'breakpoint']),
+  kind: z.enum(['approval', 'ask', 'unknown_outcome', 'gate', 'recovery', 'breakpoint', 'mismatch']),
   text: z.string(),
   tool: z.string().optional(),
   args: z.unknown().optional(),

@@ -1,7 +1,9 @@
 /** Payloads of what happens inside one assignment. They are journaled, and never mailed. */
+
 import { z } from 'zod';
 import { MemoryKind } from './answers.ts';
 import { AssistantMessage, RequestSetup } from './chat.ts';
+import { Definition } from './definition.ts';
 import { Usage } from './usage.ts';
 
 export const Effect = z.enum(['read', 'idempotent', 'external']);
@@ -17,6 +19,8 @@ export const Call = z.object({
   effect: Effect.optional(),
   needs_approval: z.literal(true).optional(),
   polls: z.literal(true).optional(),
+  /** Set once the tool has changed under the call: how often it has, and the hash of the tool as last checked. */
+  revision: z.object({ count: z.number(), tool: z.string() }).optional(),
 });
 export type Call = z.infer<typeof Call>;
 
@@ -30,6 +34,8 @@ const Turn = z.object({
   model: z.string().optional(),
   /** Present at the first step, and when it differs from the step before. */
   setup: RequestSetup.optional(),
+  /** The hash of the built-in prompt text that the role was shown. */
+  prompts: z.string().optional(),
   /** The files after a function or a command changed them. */
   tree: z.string().optional(),
   ...Spent,
@@ -104,7 +110,12 @@ export const Failure = z.object({
   window: z.number().optional(),
   /** Present when a request was sent, and it differs from that of the step before. */
   setup: RequestSetup.optional(),
+  prompts: z.string().optional(),
   model: z.string().optional(),
+  /** Under `run`, from an endpoint that has not yet answered in this task: probably a wrong address, not an outage. */
+  never_answered: z.literal(true).optional(),
+  /** For `mismatch`: the definition that the worker has. */
+  definition: Definition.optional(),
   ...Spent,
 });
 export type Failure = z.infer<typeof Failure>;

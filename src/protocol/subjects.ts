@@ -37,6 +37,7 @@ export const journals = {
   of: (taskId: string, name: string): JournalId => `${encodeToken(taskId)}.${encodeToken(name)}`,
   index: '~index.tasks' satisfies JournalId,
   memory: (scope: string): JournalId => `~memory.${encodeToken(scope)}`,
+  prompts: (hash: string): JournalId => `~prompts.${encodeToken(hash)}`,
   thread: (loop: string, key: string): JournalId => `~thread.${encodeToken(loop)}~${encodeToken(key)}`,
 } as const;
 
@@ -52,6 +53,7 @@ export const hints = {
   anyOutcome: 'outcome.*',
   revoke: (loop: string) => `revoke.${encodeToken(loop)}`,
   checkIn: (loop: string) => `checkin.${encodeToken(loop)}`,
+  workers: (loop: string) => `workers.${encodeToken(loop)}`,
   tokens: (taskId: string) => `tokens.${encodeToken(taskId)}`,
   anyTokens: 'tokens.*',
 } as const;

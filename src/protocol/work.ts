@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { Finding } from './answers.ts';
 import { Answer, Mocks } from './control.ts';
-import { RoleSpec, Strategy } from './definition.ts';
+import { Definition, RoleSpec, Strategy } from './definition.ts';
 import { Amend, Guard } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
@@ -95,6 +95,8 @@ export const Assignment = z.object({
   base_tree: z.string().optional(),
   /** Whether the loop has long-term memory. */
   recall: z.literal(true).optional(),
+  /** In place of the scope that the worker's loop file gives. */
+  memory_scope: z.string().optional(),
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
   guard: Guard.optional(),
@@ -163,6 +165,9 @@ export const Trouble = Report.extend({
   /** How many times in a row this step has failed. */
   attempts: z.number().optional(),
   retry_after_ms: z.number().optional(),
+  /** As in the `failure` that it reports. */
+  never_answered: z.literal(true).optional(),
+  definition: Definition.optional(),
 });
 export type Trouble = z.infer<typeof Trouble>;
 
@@ -176,27 +181,52 @@ export const Resume = z.object({
   amend: Amend.optional(),
   /** Drop the failed steps from working memory. */
   forget: z.literal(true).optional(),
+  /** A person retried the task, so earlier failures no longer count. */
+  retried: z.literal(true).optional(),
+  /** A person allowed the task to take the definition of whichever worker gets this. */
+  may_adopt: z.literal(true).optional(),
   instruction: z.string().optional(),
   model: z.string().optional(),
   breaks: z.array(z.string()).optional(),
 });
 export type Resume = z.infer<typeof Resume>;
 
+const Sent = z.object({ id: z.string(), idempotency_key: z.string(), version: z.number() });
+
+/**
+ * Undoes the revocation of an assignment that was at work when its task failed. It carries the last message that the
+ * assignment was sent, which the revocation may have overtaken.
+ */
+export const Reopen = z.discriminatedUnion('type', [
+  Sent.extend({ type: z.literal('assignment'), payload: Assignment }),
+  Sent.extend({ type: z.literal('resume'), payload: Resume }),
+]);
+export type Reopen = z.infer<typeof Reopen>;
+
 /** What an external tool returned to a worker that had been fenced off meanwhile. */
 export const Late = z.object({ question: z.string(), observation: Observation });
 export type Late = z.infer<typeof Late>;
 
-export const Reflection = z.object({
-  trigger: Trigger,
+/** What is done about an incident. */
+export const Decision = z.object({
   strategy: Strategy,
-  decided_by: z.enum(['rules', 'analyst', 'human']),
-  evidence: z.string(),
   root_cause: z.string().optional(),
   instruction: z.string().optional(),
   subtasks: z.array(z.string()).optional(),
   role: z.string().optional(),
   model: z.string().optional(),
   delay_ms: z.number().optional(),
+  /** The delay is a wait for an endpoint that is down. */
+  outage: z.literal(true).optional(),
+  /** What becomes of a task that no worker fits: a person is asked, or it takes the worker's definition. */
+  mismatch: z.enum(['ask', 'adopt']).optional(),
+});
+export type Decision = z.infer<typeof Decision>;
+
+export const Reflection = Decision.extend({
+  trigger: Trigger,
+  decided_by: z.enum(['rules', 'analyst', 'human']),
+  evidence: z.string(),
 });
 export type Reflection = z.infer<typeof Reflection>;
 

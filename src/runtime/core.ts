@@ -17,7 +17,9 @@ export interface Core {
   secrets: string[];
   /** Absent unless traces are exported. */
   telemetry?: Telemetry;
+  /** Tell a person of something as it happens, and of something that needs them. */
   notify(text: string): void;
+  warn(text: string): void;
   workspaces(): Promise<Workspaces>;
   memory(): Promise<MemoryStore>;
   /** @internal Kept out of the declarations, since lmdb's own do not compile in a project that checks its libraries. */

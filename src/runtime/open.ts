@@ -12,16 +12,17 @@ import type { Inspection } from './debug/inspect.ts';
 import { replay } from './debug/offline.ts';
 import { Hosting } from './host/hosting.ts';
 import { ambientSuspects, secretsAmong } from './loop/secret-values.ts';
+import { withCheckedOptions } from './options.ts';
 import type { Runtime, RuntimeOptions } from './runtime.ts';
 import { controlsOf } from './tasks/control.ts';
 import { applyTask, diffTask } from './tasks/files.ts';
 import { pruneTasks } from './tasks/prune.ts';
 import { runTask } from './tasks/run.ts';
 import { submitTask } from './tasks/submit.ts';
-import { waitFor } from './tasks/wait.ts';
+import { watchTask } from './tasks/wait.ts';
 import { openTelemetry } from './telemetry/open.ts';
 import { listTasks } from './views/list.ts';
-import { showTask } from './views/show.ts';
+import { describeTask, showTask } from './views/show.ts';
 import { tail } from './views/tail.ts';
 
 interface Closable {
@@ -63,6 +64,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     secrets: secretsAmong(ambientSuspects(env, {})),
     telemetry,
     notify,
+    warn,
     workspaces: lazy(async () => (await import('./workspace/open.ts')).openWorkspaces({ data, blobs: bus, sandbox })),
     memory: lazy(async () => (await import('./memory/open.ts')).openMemory({ bus, data, env, log, notify, warn })),
     views: lazy(async () => (await import('./blackboard/store.ts')).openViews(data, place)),
@@ -80,17 +82,18 @@ export function runtimeOn(core: Core): Runtime {
   function show(id: string): Promise<Outcome>;
   function show(id: string, options: { at: string }): Promise<Inspection>;
   async function show(id: string, options?: { at?: string }) {
-    if (options?.at === undefined) return showTask(core, id);
-    return (await import('./debug/inspect.ts')).inspect(core, id, options.at);
+    if (options?.at !== undefined) return (await import('./debug/inspect.ts')).inspect(core, id, options.at);
+    const state = await hosting.supervision.lookIfCached(id).catch(() => undefined);
+    return (state?.value === 'waiting' && (await describeTask(core, state))) || showTask(core, id);
   }
-  return {
+  return withCheckedOptions({
     run: (loop, options = {}) => runTask(hosting, loop, options),
     serve: (loop, options = {}) => hosting.serve(loop, options),
     async submit(loop, { wait, ...options } = {}) {
       const outcome = await submitTask(hosting, loop, options);
-      return wait ? waitFor(hosting, outcome.task_id) : outcome;
+      return wait ? watchTask(hosting, outcome.task_id) : outcome;
     },
-    wait: (id, options) => waitFor(hosting, id, options?.signal),
+    wait: (id, options) => watchTask(hosting, id, options?.signal),
     show,
     list: (options = {}) => listTasks(core, options),
     tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
@@ -117,7 +120,7 @@ export function runtimeOn(core: Core): Runtime {
       closing ??= hosting.close().finally(core.close);
       return closing;
     },
-  };
+  });
 }
 
 export async function openRuntime(options?: RuntimeOptions): Promise<Runtime> {

@@ -143,6 +143,8 @@ export interface Runtime {
   continue(id: string): Promise<Outcome>;
   feedback(id: string, text: string, options?: { by?: string }): Promise<Outcome>;
   cancel(id: string, options?: { by?: string }): Promise<Outcome>;
+  /** Carries a failed task on from the step that failed. `run` or `serve` then does its work. */
+  retry(id: string, options?: { by?: string }): Promise<Outcome>;
 
   /** Runs a new task that shares this one's past up to a message, and goes on under `loop`. Resolves as `run` does. */
   fork(loop: Loop, id: string, options: ForkOptions): Promise<Outcome>;

@@ -23,8 +23,10 @@ export type Act = z.infer<typeof Act>;
 
 async function perform(given: Act, { runtime, runner, by }: Backend): Promise<Outcome> {
   switch (given.act) {
-    case 'answer':
-      return runtime.answer(given.task, { ...given, by });
+    case 'answer': {
+      const { task, act: _, ...answer } = given;
+      return runtime.answer(task, { ...answer, by });
+    }
     case 'step':
     case 'continue':
       return runtime[given.act](given.task);

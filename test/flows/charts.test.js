@@ -1,11 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { getSimplePaths } from 'xstate/graph';
+import { arrivalOf } from '../../src/actors/actor.ts';
 import { chartOf } from '../../src/actors/supervisor/flow/chart.ts';
 import { mermaidOf } from '../../src/actors/supervisor/flow/mermaid.ts';
 import { pickedBy } from '../../src/actors/supervisor/flow/nodes.ts';
 import { currentOutcome, supervisorActor } from '../../src/actors/supervisor/machine.ts';
 import { defineLoop } from '../../src/index.ts';
-import { parseRecord } from '../../src/protocol/record.ts';
+import { ENGINE, parseRecord } from '../../src/protocol/record.ts';
 import { decodeToken, encodeToken } from '../../src/protocol/subjects.ts';
 import { fromUser } from '../../src/runtime/tasks/submit.ts';
 import { stateIn } from '../../src/runtime/views/record.ts';
@@ -76,11 +77,14 @@ function walk(definition, path) {
     const at = journal.length;
     const input = fromUser({ task_id: 't', trace_id: 'trace' }, `m${at}`, body, at);
     const restored = restore();
-    expect(supervisorActor.objection(restored, { ...input, at })).toBeUndefined();
-    const { state, output } = supervisorActor.step(live, { ...input, at });
-    expect(supervisorActor.step(restored, { ...input, at }).output).toEqual(output);
+    expect(supervisorActor.objection(restored, arrivalOf(input, at))).toBeUndefined();
+    const arrival = arrivalOf(input, at);
+    const { state, output } = supervisorActor.step(live, arrival);
+    expect(supervisorActor.step(restored, arrivalOf(input, at)).output).toEqual(output);
     live = state;
-    journal.push(JSON.stringify({ v: 1, nonce: 'n', at, input, output }));
+    journal.push(
+      JSON.stringify({ v: 1, engine: ENGINE, nonce: 'n', at, input, output, facts: arrival.recorder.facts }),
+    );
     entered.push(...output.filter(({ type }) => type === 'transition').map(({ payload }) => payload.to));
   }
   deliver({ type: 'start', payload: { loop: 'loop', goal: 'Walk', input: { items: [1, 2] }, definition } });

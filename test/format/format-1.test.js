@@ -31,11 +31,10 @@ describe.each([
   it('lists and shows its tasks, and keeps the pruned one pruned', async () => {
     const runtime = await open();
     expect(OUTCOMES.map(({ task_id }) => task_id)).toEqual(TASKS);
-    expect(await runtime.list()).toEqual(OUTCOMES);
-    for (const outcome of OUTCOMES) {
-      const reason = outcome.status === 'queued' ? expect.stringContaining('nobody serves') : outcome.reason;
-      expect(await runtime.show(outcome.task_id)).toEqual({ ...outcome, reason });
-    }
+    const unserved = { reason: expect.stringContaining('nobody serves') };
+    const expected = OUTCOMES.map((outcome) => ({ ...outcome, ...(outcome.status === 'queued' && unserved) }));
+    expect(await runtime.list()).toEqual(expected);
+    for (const outcome of expected) expect(await runtime.show(outcome.task_id)).toEqual(outcome);
     await expect(runtime.show('pruned')).rejects.toThrow(/was pruned/);
   });
 

@@ -16,6 +16,12 @@ function withoutAdditions(value, model) {
 const exactly = (field) => (stored, found) => [stored[field], found[field]];
 const atLeast = (field) => (stored, found) => [stored[field], withoutAdditions(found[field], stored[field])];
 
+/** Why a task in flight is idle is not stored, and depends on who serves it now. */
+const apartFromIdleReason = (field) => (stored, found) =>
+  atLeast(field)(stored, found).map((outcome) =>
+    ['queued', 'running'].includes(outcome?.status) ? { ...outcome, reason: null } : outcome,
+  );
+
 /** `pair` gives what is wanted and what was found, for one task or scenario. */
 const guarantee = (title, storedPhase, foundPhase, pair) => ({
   title,
@@ -29,8 +35,8 @@ const guarantee = (title, storedPhase, foundPhase, pair) => ({
 });
 
 export const GUARANTEES = [
-  guarantee('lists each task as it was', 'read', 'read', atLeast('listed')),
-  guarantee('shows each task as it was', 'read', 'read', atLeast('shown')),
+  guarantee('lists each task as it was', 'read', 'read', apartFromIdleReason('listed')),
+  guarantee('shows each task as it was', 'read', 'read', apartFromIdleReason('shown')),
   guarantee('gives the same messages', 'read', 'read', exactly('messages')),
   guarantee('shows the same request at every model step', 'read', 'read', exactly('requests')),
   guarantee('replays what it exports', 'read', 'read', atLeast('replay')),

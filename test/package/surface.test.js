@@ -38,7 +38,7 @@ it('gives a runtime these methods', async () => {
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
     words(`answer apply cancel close compare continue dead diff eval export feedback fork list memory prune replay resend
-      run serve show stats step submit tail wait`),
+      retry run serve show stats step submit tail wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add forget list search'));
 });
@@ -85,6 +85,7 @@ it('has these commands and flags', () => {
     'memory search <query> --scope <name> --limit <n> --model <name>',
     'prune --older-than <duration>',
     'replay <file> [id] --from <export>',
+    'retry <id> --by <who>',
     'run <file> [goal] --input <json> --id <id> --thread <key> --break <point> --mock <file> --apply --no-sandbox',
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
@@ -113,8 +114,8 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
   const schema = JSON.parse(readFileSync(new URL('../../loop.schema.json', import.meta.url), 'utf8'));
   expect([...new Set(inside(schema, ''))].sort()).toEqual(
     words(`approvals approvals.allow approvals.notify approvals.require approvals.timeout commands commands.lint
-      commands.test fetch fetch.allow limits limits.lease limits.max_cost limits.max_depth limits.max_reflections
-      limits.max_retries limits.max_steps limits.max_task_steps limits.max_tokens limits.role_timeout
+      commands.test fetch fetch.allow limits limits.lease limits.max_cost limits.max_depth limits.max_outage
+      limits.max_reflections limits.max_retries limits.max_steps limits.max_task_steps limits.max_tokens limits.role_timeout
       limits.task_timeout limits.tool_timeout loop loop.exit_condition loop.initial loop.max_rounds loop.stages
       loop.stages.concurrency loop.stages.for_each loop.stages.on_error loop.stages.role loop.states loop.states.ask
       loop.states.concurrency loop.states.for_each loop.states.next loop.states.next.fail loop.states.next.pass
@@ -138,14 +139,14 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
 });
 
 it('journals these fields and types of message', () => {
-  expect(keysOf(JournalRecord.shape)).toEqual(words('at claim hold input nonce output v'));
+  expect(keysOf(JournalRecord.shape)).toEqual(words('at claim engine facts hold input nonce output v'));
   expect(keysOf(Header.shape)).toEqual(
-    words('assignment_id depends_on from id idempotency_key pins step task_id timestamp to trace_id v version'),
+    words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
   );
   expect(keysOf(PAYLOADS)).toEqual(
     words(`action amend answer assignment cancel check check_in claim decision entry evidence expired failure feedback
-      fork late limits merge note observation outcome pruned question reflection refusal remembered result resume
-      revoke start submit summary timer transition trouble wait`),
+      fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
+      reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
   );
   expect(keysOf(Outcome.shape)).toEqual(
     words(`changed_files created_at definition dissent fork goal loop output questions reason roles rounds status

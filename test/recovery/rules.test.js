@@ -45,7 +45,7 @@ onBothBuses('known failures, with scripted models', (newWorld) => {
     const send = tool('send');
     const server = await endpoint(scriptedModel([callTool('send'), ...times(5, httpError(500, 'down')), 'done']));
     const analyst = always(advice('retry'));
-    const loop = (limits) => solo(server.config, { tools: [send], analyst, limits });
+    const loop = (limits = { max_retries: 3 }) => solo(server.config, { tools: [send], analyst, limits });
 
     const failed = await runtime.run(loop(), T1);
     expect(failed).toMatchObject({

@@ -68,7 +68,7 @@ export const SAFEGUARDS = {
   },
   'the revocation record': {
     file: 'runtime/host/supervisor-duties.ts',
-    find: "if (type !== 'revoke') return [];",
+    find: "if (type !== 'revoke' || isReopened(task, assignment_id)) return [];",
     put: 'return [];',
     breaks: 'revoked work stops',
   },

@@ -136,6 +136,20 @@ describe('a message', () => {
     expect((await hinted(wire)).output).toBe('done');
   });
 
+  it('that only a later release can read is left for one, while its task is open or it says so', async () => {
+    const wire = await newWire();
+    const assignment = await wire.begin();
+    const later = (more) => replyTo(assignment, 'result', { output: 'later' }, more);
+    for (const more of [{ v: 2 }, { type: 'postponement' }, { engine: 99, task_id: 'unheard-of' }])
+      await wire.report(later(more));
+    await wire.report('not JSON');
+    await expect.poll(() => wire.dead.map(({ reason }) => reason)).toEqual(['it is not a JSON object']);
+    await wire.report(replyTo(assignment, 'result', { output: 'now' }));
+    expect((await hinted(wire)).output).toBe('now');
+    await expect.poll(() => wire.dead.length).toBe(3);
+    expect(wire.dead.filter(({ message }) => message.includes('unheard-of'))).toEqual([]);
+  });
+
   it('that cannot be read or used is a dead letter with the reason, and the task goes on', async () => {
     const wire = await newWire();
     const assignment = await wire.begin();
@@ -145,7 +159,8 @@ describe('a message', () => {
       [Buffer.from([0xff, 0x00, 0xfe]), /not a JSON object/],
       [[], /not a JSON object/],
       [{ v: 1, blob: 'a'.repeat(64) }, /not an envelope/],
-      [result({ v: 2 }), /v: only format version 1/],
+      [result({ v: 0 }), /v: only format version 1/],
+      [result({ v: 2, task_id: 'nobody' }), /v: only format version 1/],
       [result({ type: 'reslut' }), /unknown type "reslut"/],
       [result({ version: '1' }), /version: .*expected number/],
       [result({ payload: {} }), /needs `output` or `error`/],

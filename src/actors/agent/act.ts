@@ -14,6 +14,11 @@ function callId(agent: Agent, position = agent.pending?.results.length): string 
   return `${agent.assignment.id}-${agent.step}-${position}`;
 }
 
+/** An approval is for the call as it was shown, so each revision of a call has a question of its own. */
+function approvalId(agent: Agent, { revision }: Call, position?: number): string {
+  return callId(agent, position) + (revision ? `-revised${revision.count}` : '');
+}
+
 export const idempotencyKey = (agent: Agent): string => `${agent.assignment.task_id}/${callId(agent)}`;
 
 /** The id of the question that is asked when the current call has been cut off so many times. */
@@ -30,8 +35,8 @@ export function settle(agent: Agent, given: ToolResult & Partial<Observation>, b
   const pin = agent.pins?.[`${agent.assignment.id}.${agent.sequence + 1}`];
   const result = pin === undefined ? given : { ...given, ...succeeded(pin), pinned: true as const };
   const payload = { tool: call.tool, call: agent.pending.results.length, ...result, duration_ms: 0 };
-  emit(agent, { type: 'observation', payload });
-  observe(agent, payload, byPerson);
+  const message = emit(agent, { type: 'observation', payload });
+  if (message.type === 'observation') observe(agent, message.payload, byPerson);
 }
 
 /** Deals with the call, by settling it or by waiting, and says whether it did. */
@@ -64,10 +69,11 @@ function deny(agent: Agent, { by, text }: Answer): void {
   settle(agent, failed(`Denied, and not run: ${why}.${text ? ` They said: ${text}` : ''}`), true);
 }
 
+const CHANGED = ' The tool has changed since the call was made, so an earlier approval does not count.';
 const REUSE = ' This is a fork: if the original made the same call, its result is reused and nothing runs.';
 
 const approval: Gate = (agent, call, { action, results }) => {
-  const answer = agent.answers[callId(agent)];
+  const answer = agent.answers[approvalId(agent, call)];
   if (!call.needs_approval || answer?.decision === 'approve') return false;
   if (answer) {
     deny(agent, answer);
@@ -75,22 +81,24 @@ const approval: Gate = (agent, call, { action, results }) => {
   }
   const questions = action.calls.flatMap((other, position): Question[] => {
     const { tool, args, needs_approval } = other;
-    const id = callId(agent, position);
+    const id = approvalId(agent, other, position);
     if (position < results.length || !needs_approval || agent.answers[id] || mockOf(agent, tool)) return [];
     const remark = agent.guard && actsOutside(other, agent.guard.tools) ? REUSE : '';
-    return [{ id, kind: 'approval', text: `May ${agent.role.name} call ${tool}?${remark}`, tool, args }];
+    const text = `May ${agent.role.name} call ${tool}?${other.revision ? CHANGED : ''}${remark}`;
+    return [{ id, kind: 'approval', text, tool, args }];
   });
   ask(agent, questions);
   return true;
 };
 
-const doubt: Gate = (agent, { tool, args }, { doubts }) => {
+const doubt: Gate = (agent, { tool, args }, { doubts, interruption }) => {
   const id = doubtId(agent, doubts);
   const answer = agent.answers[id];
   if (doubts === 0 || answer?.decision === 'approve') return false;
   if (!answer) {
     const text =
       `${agent.role.name} was cut off while calling ${tool}, so its outcome is unknown. ` +
+      (interruption ? `${interruption} ` : '') +
       'Approve to run it again, reject to go on without it, or give its result as text.';
     ask(agent, [{ id, kind: 'unknown_outcome', text, tool, args }]);
   } else if (answer.decision === 'text') {
@@ -106,7 +114,7 @@ const doubt: Gate = (agent, { tool, args }, { doubts }) => {
 const repeat: Gate = (agent, call) => {
   if (!agent.guard || !actsOutside(call, agent.guard.tools)) return false;
   const { tool, args, needs_approval: approved = false } = call;
-  const id = `${callId(agent)}-fork`;
+  const id = `${approvalId(agent, call)}-fork`;
   const answer = agent.answers[id];
   if (answer?.decision === 'approve') return false;
   const text = `This is a fork, and the original has no result for this call. May ${agent.role.name} call ${tool} for real?`;

@@ -1,5 +1,7 @@
 /** An agent's working memory: all that a model request is made from, beside the tools and the endpoint's settings. */
+
 import type { JsonSchema } from '../../protocol/json-schema.ts';
+import type { Prompts } from '../../protocol/prompts.ts';
 import type { Action, ToolResult } from '../../protocol/steps.ts';
 
 export type Turn =
@@ -22,6 +24,8 @@ export interface Conversation {
   answer: 'text' | 'dispatch' | JsonSchema;
   /** The roles to which it may hand off. */
   handoff: readonly string[];
+  /** The built-in text of a past step. Without it, today's is used. */
+  prompts?: Prompts;
 }
 
 /** One question, to be answered in text. */

@@ -15,7 +15,7 @@ export function amend(agent: Agent, { role, guard, mocks, breaks = [], budget = 
   if (stale >= 0) agent.checks = agent.checks.slice(0, stale);
   if (role.model !== agent.role.model) agent.window = undefined;
   Object.assign(agent, { role, guard, mocks, breaks, budget, opening: undefined });
-  agent.answers = withoutApprovals(agent.answers);
+  if (guard) agent.answers = withoutApprovals(agent.answers);
 }
 
 /** Whether a fork that made the call might repeat a side effect. The built-in tools change only the task's own state. */

@@ -2,11 +2,13 @@
  * The think-act-observe machine that serves every kind of role. Each working state names one effect, and the
  * effect's result is the next event.
  */
+
 import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { type Actor, type Arrival, inertScope } from '../actor.ts';
 import { nextCheck, react } from './react.ts';
 import { lookupsOf } from './roles.ts';
-import { type Agent, address, newAgent } from './state.ts';
+import { type Agent, address, newAgent, numberOf } from './state.ts';
 
 interface Context {
   agent: Agent | undefined;
@@ -20,18 +22,30 @@ const when =
     context.agent !== undefined && holds(context.agent);
 
 const REACT = { target: '#agent.deciding', actions: 'react' } as const;
+const REVOKE = { guard: 'isLatest', ...REACT } as const;
 /** An effect can be cut off by a crash or by the clock, and can find that this worker lacks what it needs. */
-const CUT_OFF = { claim: REACT, expired: REACT, failure: REACT, amend: REACT, revoke: REACT };
+const CUT_OFF = { claim: REACT, expired: REACT, failure: REACT, amend: REACT, revoke: REVOKE };
+
+/** The agent that a first message starts. A `reopen` is the first if the assignment was revoked before it began. */
+function startedBy(event: Arrival): Agent | undefined {
+  if (event.type === 'assignment') return newAgent(event);
+  if (event.type !== 'reopen' || event.payload.type !== 'assignment') return undefined;
+  return newAgent({ ...event, ...event.payload });
+}
+
+const isOvertaken = ({ agent }: Context, event: Arrival) => agent !== undefined && numberOf(event) <= agent.heard;
 
 export const agentMachine = setup({
   types,
   actions: {
     react: assign(({ context: { agent }, event }) => {
-      const before = agent ?? (event.type === 'assignment' ? newAgent(event) : undefined);
+      const before = agent ?? startedBy(event);
       return { agent: before && react(before, event) };
     }),
   },
   guards: {
+    isLatest: ({ context, event }) => !isOvertaken(context, event),
+    isRevoked: ({ context, event }) => context.agent?.revoked !== undefined && !isOvertaken(context, event),
     isClosed: when((agent) => agent.standing === 'closed'),
     isWaiting: when((agent) => agent.standing === 'waiting'),
     hasDistilled: when((agent) => agent.distilled !== undefined),
@@ -43,6 +57,7 @@ export const agentMachine = setup({
   id: 'agent',
   context: { agent: undefined },
   initial: 'idle',
+  on: { reopen: { guard: 'isLatest', ...REACT } },
   states: {
     idle: { on: { assignment: REACT, revoke: 'closed' } },
     deciding: {
@@ -59,10 +74,11 @@ export const agentMachine = setup({
     gathering: { on: { evidence: REACT, ...CUT_OFF } },
     checking: { on: { check: REACT, ...CUT_OFF } },
     thinking: { on: { action: REACT, summary: REACT, check_in: REACT, ...CUT_OFF } },
-    acting: { on: { observation: REACT, ...CUT_OFF } },
+    acting: { on: { observation: REACT, interrupted: REACT, revision: REACT, ...CUT_OFF } },
     remembering: { on: { remembered: REACT, ...CUT_OFF } },
-    waiting: { on: { resume: REACT, amend: REACT, revoke: REACT } },
-    closed: {},
+    waiting: { on: { resume: { guard: 'isLatest', ...REACT }, amend: REACT, revoke: REVOKE } },
+    /** A task that failed revokes its assignments, and a retry resumes them. */
+    closed: { on: { resume: { guard: 'isRevoked', ...REACT } } },
   },
 });
 
@@ -83,8 +99,11 @@ export const agentActor: Actor<AgentState> = {
   objection(state, arrival) {
     if (state.can(arrival)) return undefined;
     const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
-    return state.value === 'closed' ? { reason, stale: true } : { reason };
+    const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isOvertaken(state.context, arrival));
+    return isStale ? { reason, stale: true } : { reason };
   },
+  // A revocation is appended whatever the state is.
+  takes: (state, arrival) => arrival.type === 'revoke' || state.can(arrival),
   step(before, arrival) {
     const state = agentMachine.transition(before, arrival, scope);
     const { agent } = state.context;

@@ -1,4 +1,5 @@
 /** What an agent makes of its calls' results: working memory, and signs of being stuck. */
+import type { Alarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
 import { watchStep } from '../stuck/steps.ts';
@@ -25,9 +26,14 @@ export function observe(agent: Agent, observation: Observation, byPerson = false
   agent.streaks = { ...agent.streaks, claims: 0 };
   noteVersion(agent, call, observation);
 
-  const reading = watchStep(agent.watch, { ...call, result, changedFiles: tree !== undefined });
+  const reading = watchStep(agent.watch, { ...call, result, changedFiles: tree !== undefined }, agent.recorder.novelty);
   agent.watch = reading.watch;
-  const pending: Pending = { ...agent.pending, results: [...agent.pending.results, result], doubts: 0 };
+  const pending: Pending = {
+    ...agent.pending,
+    results: [...agent.pending.results, result],
+    doubts: 0,
+    interruption: undefined,
+  };
   pending.novel ||= reading.novel && status !== 'error';
   pending.sound ||= status !== 'error' || byPerson || call.polls === true;
   if (timed_out) pending.alarm = { trigger: 'tool_timeout', evidence: `${call.tool}: ${error_message}` };
@@ -43,8 +49,15 @@ function noteVersion(agent: Agent, { tool, args }: Call, { status, data }: Obser
   agent.versions = new Map(agent.versions).set(versionKey(args.key, args.private), data.version);
 }
 
+function alarmOf({ action, results, alarm }: Pending, errors: number): Alarm | undefined {
+  if (errors < ERROR_STEPS || alarm?.trigger === 'tool_timeout') return alarm;
+  const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
+  return { trigger: 'tool_errors', evidence: `every call failed in its last ${errors} steps. The last was ${last}` };
+}
+
 /** Every call has its result: the step joins working memory. */
-export function endStep(agent: Agent, { action, results, novel, sound, alarm }: Pending): void {
+export function endStep(agent: Agent, pending: Pending): void {
+  const { action, results, novel, sound } = pending;
   const errors = sound ? 0 : agent.streaks.errors + 1;
   const actedOutside = action.calls.some((call) => call.effect === 'external');
   agent.pending = undefined;
@@ -56,10 +69,8 @@ export function endStep(agent: Agent, { action, results, novel, sound, alarm }: 
   const moves = action.calls.filter((call, index) => call.tool === 'dispatch' && results[index]?.status === 'success');
   if (moves.length > 0) {
     finish(agent, { output: moves.map((call) => call.args) });
-  } else if (errors >= ERROR_STEPS && alarm?.trigger !== 'tool_timeout') {
-    const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
-    raise(agent, 'tool_errors', `every call failed in its last ${errors} steps. The last was ${last}`);
-  } else if (alarm) {
-    raise(agent, alarm.trigger, alarm.evidence);
+    return;
   }
+  const alarm = agent.recorder.decide('alarm', () => alarmOf(pending, errors));
+  if (alarm) raise(agent, alarm.trigger, alarm.evidence);
 }

@@ -1,6 +1,8 @@
 /** An agent's answer to each message, and the moves that it then makes without any effect. */
 
-import type { Resume } from '../../protocol/work.ts';
+import type { Call } from '../../protocol/steps.ts';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Reopen, Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../actor.ts';
 import { distilByRule } from '../memory/memory.ts';
 import { reviewOfChecks } from '../validator/validator.ts';
@@ -8,7 +10,7 @@ import { ask, intercept, settle } from './act.ts';
 import { amend, holdCommand } from './fork.ts';
 import { currentCall, endStep, observe } from './observe.ts';
 import { lookupsOf, openingOf } from './roles.ts';
-import { type Agent, finish, NO_STREAKS, spend } from './state.ts';
+import { type Agent, emit, finish, NO_STREAKS, numberOf, spend } from './state.ts';
 import { takeAction, takeFailure, takeSummary } from './think.ts';
 import { deadlineOf, raise, raiseLimit, raiseTimeout } from './trouble.ts';
 
@@ -23,7 +25,9 @@ export function react(before: Agent, event: Arrival): Agent {
   const isOwn = event.id === `${before.assignment.id}.${before.sequence + 1}`;
   const agent = { ...before, sequence: before.sequence + Number(isOwn), cause: event.id, at: event.at, outbox: [] };
   agent.pins = event.pins;
+  agent.recorder = event.recorder;
   take(agent, event);
+  if (event.from === SUPERVISOR) agent.heard = Math.max(agent.heard, numberOf(event));
   while (agent.standing === 'active' && moveOn(agent));
   return agent;
 }
@@ -57,13 +61,23 @@ function take(agent: Agent, event: Arrival): void {
       finish(agent, { output: agent.distilled?.output ?? null });
       break;
     case 'resume':
-      if (event.payload.amend) amend(agent, event.payload.amend);
       resume(agent, event.payload);
+      agent.resumedBy = numberOf(event);
+      break;
+    case 'reopen':
+      reopen(agent, event.payload);
+      break;
+    case 'revision':
+      revise(agent, event.payload);
+      break;
+    case 'interrupted':
+      spend(agent, { usage: { tool_calls: 1 }, duration_ms: event.payload.duration_ms });
+      cutOff(agent, event.payload.reason);
       break;
     case 'claim':
       cutOff(agent);
       agent.streaks = { ...agent.streaks, claims: agent.streaks.claims + 1 };
-      if (agent.streaks.claims <= MOST_CLAIMS) break;
+      if (!agent.recorder.decide('crashes', () => agent.streaks.claims > MOST_CLAIMS || undefined)) break;
       if (agent.role.kind === 'memory') finish(agent, { error: 'it kept stopping its workers' });
       else raise(agent, 'crashes', `${MOST_CLAIMS} workers in a row died on it without finishing a step`);
       break;
@@ -79,20 +93,43 @@ function take(agent: Agent, event: Arrival): void {
       amend(agent, event.payload);
       break;
     case 'revoke':
+      if (agent.standing !== 'closed') agent.revoked = agent.standing;
       agent.standing = 'closed';
       break;
   }
 }
 
 /** The effect in flight will give no result. Any but an external call can simply be made again. */
-function cutOff(agent: Agent): void {
+function cutOff(agent: Agent, interruption?: string): void {
   if (agent.pending && currentCall(agent)?.effect === 'external') {
-    agent.pending = { ...agent.pending, doubts: agent.pending.doubts + 1 };
+    agent.pending = { ...agent.pending, doubts: agent.pending.doubts + 1, interruption };
   }
 }
 
-function resume(agent: Agent, { budget, answers, result, forget, instruction, model, breaks }: Resume): void {
+function revise(agent: Agent, call: Call): void {
+  if (!agent.pending) return;
+  const { action, results } = agent.pending;
+  agent.pending = { ...agent.pending, action: { ...action, calls: action.calls.with(results.length, call) } };
+}
+
+/** Goes back to where the revocation found it, and makes up for whichever message the task's failure dropped. */
+function reopen(agent: Agent, sent: Reopen): void {
+  const { lastReport, revoked = agent.standing } = agent;
+  agent.standing = revoked;
+  agent.revoked = undefined;
+  if (sent.type === 'resume' && numberOf(sent) > agent.resumedBy) {
+    resume(agent, sent.payload);
+    agent.resumedBy = numberOf(sent);
+  } else if (revoked === 'active') cutOff(agent);
+  else if (lastReport) emit(agent, lastReport.body, SUPERVISOR, lastReport.key);
+}
+
+function resume(agent: Agent, payload: Resume): void {
+  const { budget, answers, result, forget, retried, instruction, model, breaks } = payload;
+  if (payload.amend) amend(agent, payload.amend);
+  if (retried) agent.streaks = NO_STREAKS;
   agent.standing = 'active';
+  agent.revoked = undefined;
   agent.budget = budget;
   agent.breaks = breaks ?? [];
   agent.streaks = { ...agent.streaks, claims: 0 };
@@ -106,7 +143,8 @@ function resume(agent: Agent, { budget, answers, result, forget, instruction, mo
     agent.watch = { ...agent.watch, stale: [] };
   }
   if (forget && !agent.pending) {
-    agent.turns = agent.turns.slice(0, agent.turns.length - agent.fruitless);
+    const count = agent.recorder.decide('forgotten', () => agent.fruitless || undefined) ?? 0;
+    agent.turns = agent.turns.slice(0, agent.turns.length - count);
     agent.fruitless = 0;
   }
   if (result) settle(agent, result);

@@ -21,7 +21,7 @@ export function measuredRequest(conversation: Conversation, setup: RequestSetup)
   const { system, fields, toolTokens } = preambleOf(conversation, setup);
   const transcript = transcriptOf(conversation, setup);
   const brief = conversation.brief.toWellFormed();
-  const rest = openingOf(conversation.summary) + transcript.opening;
+  const rest = openingOf(conversation) + transcript.opening;
   const head: ChatMessage[] = [
     { role: 'system', content: system },
     { role: 'user', content: brief + rest },

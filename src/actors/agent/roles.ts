@@ -1,5 +1,7 @@
 /** The kinds of role, and how an agent's state becomes its conversation. */
+
 import type { RoleSpec } from '../../protocol/definition.ts';
+import type { Prompts } from '../../protocol/prompts.ts';
 import { analyst } from '../analyst/analyst.ts';
 import { executor } from '../executor/executor.ts';
 import { judge } from '../judge/judge.ts';
@@ -8,8 +10,12 @@ import { orchestrator } from '../orchestrator/orchestrator.ts';
 import { validator } from '../validator/validator.ts';
 import type { Behaviour, Lookup } from './behaviour.ts';
 import type { Conversation } from './conversation.ts';
-import { DATA_RULE } from './fence.ts';
-import { examples, joined } from './sections.ts';
+import { FENCE_PROMPTS } from './fence.ts';
+import { fill } from './prompts.ts';
+import { SUMMARY_PROMPTS } from './request/opening.ts';
+import { REPLY_PROMPTS } from './request/preamble.ts';
+import { TURN_PROMPTS } from './request/turn.ts';
+import { examples, joined, SHARED_PROMPTS } from './sections.ts';
 import type { Agent } from './state.ts';
 
 const BEHAVIOURS: Record<RoleSpec['kind'], Behaviour> = {
@@ -21,6 +27,18 @@ const BEHAVIOURS: Record<RoleSpec['kind'], Behaviour> = {
   memory,
 };
 
+/** All of today's built-in prompt text. */
+export const BUILT_IN_PROMPTS: Prompts = Object.fromEntries(
+  [
+    SHARED_PROMPTS,
+    FENCE_PROMPTS,
+    REPLY_PROMPTS,
+    TURN_PROMPTS,
+    SUMMARY_PROMPTS,
+    ...Object.values(BEHAVIOURS).map(({ prompts }) => prompts),
+  ].map((group) => [group.name, group.from(undefined)]),
+);
+
 /** What is still to be looked up before the first step. */
 export function lookupsOf(agent: Agent): Lookup[] {
   return agent.evidence ? [] : BEHAVIOURS[agent.role.kind].lookups(agent.assignment.payload);
@@ -28,30 +46,33 @@ export function lookupsOf(agent: Agent): Lookup[] {
 
 export type Opening = Pick<Conversation, 'system' | 'brief'>;
 
-export function openingOf({ role, assignment, evidence, checks }: Agent): Opening {
+export function openingOf({ role, assignment, evidence = {}, checks }: Agent, prompts?: Prompts): Opening {
   const behaviour = BEHAVIOURS[role.kind];
+  const { identity, dataRule } = SHARED_PROMPTS.from(prompts);
   return {
     system: joined([
-      `You are "${role.name}", one role in a team of agents.${role.description ? ` ${role.description}` : ''}`,
+      fill(identity, { name: role.name }) + (role.description ? ` ${role.description}` : ''),
       role.prompt,
-      behaviour.charter,
-      DATA_RULE,
-      examples(role),
+      behaviour.prompts.from(prompts).system,
+      dataRule,
+      examples(role, prompts),
     ]),
-    brief: joined(behaviour.brief({ ...assignment.payload, role }, evidence ?? {}, checks)),
+    brief: joined(behaviour.brief({ ...assignment.payload, role, evidence, checks, prompts })),
   };
 }
 
-export function conversationOf(agent: Agent): Conversation {
+/** `prompts` is the built-in text of a past step. Without it, today's is used. */
+export function conversationOf(agent: Agent, prompts?: Prompts): Conversation {
   const { role, summary, clip, turns } = agent;
-  const { system, brief } = agent.opening ?? openingOf(agent);
+  const { system, brief } = (!prompts && agent.opening) || openingOf(agent, prompts);
   return {
     system,
     brief,
     summary,
     clip,
     turns,
-    answer: BEHAVIOURS[role.kind].answer(role),
+    answer: BEHAVIOURS[role.kind].answer(role, prompts),
     handoff: role.handoff ?? [],
+    prompts,
   };
 }

@@ -1,8 +1,12 @@
 /** The JSON Schema that a model is given for a built-in kind of answer. */
 import { z } from 'zod';
-import type { JsonSchema } from '../../protocol/json-schema.ts';
+import { JsonSchema } from '../../protocol/json-schema.ts';
+import { memo } from './request/memo.ts';
 
-export function answerSchema(answer: z.ZodType): JsonSchema {
+/** As text, since it is part of the prompt. */
+export function schemaText(answer: z.ZodType): string {
   const { $schema: _, ...schema } = z.toJSONSchema(answer, { io: 'input' });
-  return schema;
+  return JSON.stringify(schema);
 }
+
+export const schemaIn = memo((texts: { schema: string }): JsonSchema => JsonSchema.parse(JSON.parse(texts.schema)));

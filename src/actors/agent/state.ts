@@ -4,13 +4,15 @@ import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Answer, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
+import type { Alarm } from '../../protocol/facts.ts';
 import type { Guard } from '../../protocol/fork.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
 import type { Action, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { addUsage, type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
-import type { Report, Result, Trouble } from '../../protocol/work.ts';
+import type { Report, Result } from '../../protocol/work.ts';
 import { type Arrival, timestamp } from '../actor.ts';
+import type { Recorder } from '../recorder.ts';
 import { NO_STEPS, type StepWatch } from '../stuck/steps.ts';
 import type { Turn } from './conversation.ts';
 import type { Opening } from './roles.ts';
@@ -21,11 +23,13 @@ export interface Pending {
   results: readonly ToolResult[];
   /** How often the current call was cut off with its outcome unknown. */
   doubts: number;
+  /** What cut it off last, where that is known. */
+  interruption?: string;
   /** Whether some call brought something new, and whether some call did anything but fail. */
   novel: boolean;
   sound: boolean;
   /** Reported once every call has its result, so that no call is ever left without one. */
-  alarm?: Pick<Trouble, 'trigger' | 'evidence'>;
+  alarm?: Alarm;
 }
 
 export interface Agent {
@@ -39,6 +43,14 @@ export interface Agent {
   pins?: Envelope['pins'];
   budget: Budget;
   standing: 'active' | 'waiting' | 'closed';
+  /** How it stood when it was revoked. A later message from the supervisor undoes that. */
+  revoked?: 'active' | 'waiting';
+  /** The number of the supervisor's latest message to it. An earlier one has been overtaken. */
+  heard: number;
+  /** That of the latest `resume` that it took. */
+  resumedBy: number;
+  /** Its latest message to the supervisor, which is sent again if a failed task dropped it. */
+  lastReport?: { body: Body; key: string };
 
   evidence?: Evidence;
   checks: readonly CheckResult[];
@@ -77,6 +89,7 @@ export interface Agent {
   sequence: number;
   cause: string;
   at: number;
+  recorder: Recorder;
   outbox: Envelope[];
 }
 
@@ -93,11 +106,14 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
     guard,
     budget,
     standing: 'active',
+    heard: 0,
+    resumedBy: 0,
     // What every agent comes to have is listed now: adding a key to a copy is slow.
     pins: undefined,
     opening: undefined,
     setup: undefined,
     pending: undefined,
+    lastReport: undefined,
     checks: [],
     turns: [],
     told: [],
@@ -116,6 +132,7 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
     sequence: 0,
     cause: assignment.id,
     at: assignment.at,
+    recorder: assignment.recorder,
     outbox: [],
   };
 }
@@ -142,12 +159,18 @@ export function address(agent: Agent, body: Body, at: number, to = agent.role.na
   };
 }
 
-export function emit(agent: Agent, body: Body, to?: string): void {
-  const message = address(agent, body, agent.at, to);
+/** Gives the message as it counts: when a record is restored, in the words that it had then. */
+export function emit(agent: Agent, body: Body, to?: string, key?: string): Envelope {
+  const draft = address(agent, body, agent.at, to);
+  const message = agent.recorder.send(key === undefined ? draft : { ...draft, idempotency_key: key });
   agent.sequence += 1;
   agent.cause = message.id;
   agent.outbox.push(message);
+  return message;
 }
+
+/** The place of a message among the supervisor's, such as 7 for `s7`. An assignment comes before all that concern it. */
+export const numberOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
 
 export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {
   const { unreported } = agent;
@@ -162,7 +185,7 @@ export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms
 /** Mails the supervisor, with what was spent. The agent then holds no budget, and waits. */
 export function report(agent: Agent, write: (report: Report) => Body<'result' | 'note' | 'wait' | 'trouble'>): void {
   const body = write(agent.tree === undefined ? agent.unreported : { ...agent.unreported, tree: agent.tree });
-  emit(agent, body, SUPERVISOR);
+  agent.lastReport = { body, key: emit(agent, body, SUPERVISOR).idempotency_key };
   agent.unreported = NOTHING_SPENT;
   agent.standing = body.type === 'result' ? 'closed' : 'waiting';
 }

@@ -37,6 +37,10 @@ export function takeAction(agent: Agent, action: Action): void {
   conclude(agent, action);
 }
 
+function isUnsure({ doubted, role }: Agent, confidence = 1): boolean {
+  return confidence < LEAST_CONFIDENCE && !doubted && role.kind !== 'analyst';
+}
+
 function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>): void {
   if (action.action === 'need_reflection') {
     raise(agent, 'need_reflection', action.reason);
@@ -49,7 +53,7 @@ function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>
     else finish(agent, { handoff });
   } else if (agent.role.kind === 'memory') {
     agent.distilled = { output: action.answer };
-  } else if ((action.confidence ?? 1) < LEAST_CONFIDENCE && !agent.doubted && agent.role.kind !== 'analyst') {
+  } else if (agent.recorder.decide('low_confidence', () => isUnsure(agent, action.confidence) || undefined)) {
     agent.doubted = true;
     raise(agent, 'low_confidence', `it answered with a confidence of ${action.confidence}`);
   } else {
@@ -63,12 +67,17 @@ export function takeFailure(agent: Agent, failure: Failure): void {
   agent.streaks = { ...agent.streaks, failures, claims: 0 };
   // Only the call is made again: the steps before it were not at fault.
   agent.fruitless = 0;
-  const { kind, window, reason, retry_after_ms } = failure;
+  const { kind, window, reason, retry_after_ms, never_answered, definition } = failure;
   if (kind === 'overflow' && window !== undefined && window < (agent.window ?? Number.POSITIVE_INFINITY)) {
     agent.window = window;
     return;
   }
-  raise(agent, TRIGGERS[kind], reason, { attempts: failures, ...(retry_after_ms !== undefined && { retry_after_ms }) });
+  raise(agent, TRIGGERS[kind], reason, {
+    attempts: failures,
+    ...(retry_after_ms !== undefined && { retry_after_ms }),
+    ...(never_answered && { never_answered }),
+    ...(definition && { definition }),
+  });
 }
 
 export function takeSummary(agent: Agent, summary: Summary): void {

@@ -1,6 +1,8 @@
 /** The executor: does the work with its tools, and answers. */
+
 import type { Behaviour } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
+import { fill, promptGroup } from '../agent/prompts.ts';
 import {
   answersSoFar,
   bullets,
@@ -12,32 +14,40 @@ import {
   section,
 } from '../agent/sections.ts';
 
-export const executor: Behaviour = {
-  charter:
+const PROMPTS = promptGroup('executor', {
+  system:
     'Do what the goal asks. If you have tools, look before you change anything, and check your work with them: saying ' +
     'that it is done does not make it so. Your final answer is all that others see of this conversation, so make it ' +
     'complete in itself.',
+  item: 'Work on your item alone. The other items are given to others.',
+  answers: 'The answers so far',
+  handover: 'Handed over to you by {from}',
+  handoff: 'Roles that you may hand off to',
+  rework:
+    'The last round was rejected. Mend each finding that concerns your goal, keep what was right, and give your whole answer.',
+});
 
-  brief: (assignment, evidence) => {
-    const { context } = assignment;
-    const isRework = context.rounds?.at(-1)?.findings.length;
+export const executor: Behaviour = {
+  prompts: PROMPTS,
+
+  brief(source) {
+    const texts = PROMPTS.from(source.prompts);
+    const { item, handover, moves = [], rounds } = source.context;
     return [
-      ...goalAndInput(assignment),
-      context.item !== undefined && 'Work on your item alone. The other items are given to others.',
-      earlierTasks(context),
-      answersSoFar('The answers so far', context),
-      context.handover &&
-        section(`Handed over to you by ${context.handover.from}`, fence('handover', context.handover.context)),
+      ...goalAndInput(source),
+      item !== undefined && texts.item,
+      earlierTasks(source),
+      answersSoFar(texts.answers, source),
+      handover &&
+        section(fill(texts.handover, { from: handover.from }), fence('handover', handover.context, source.prompts)),
       section(
-        'Roles that you may hand off to',
-        bullets((context.moves ?? []).map(({ name, description }) => (description ? `${name}: ${description}` : name))),
+        texts.handoff,
+        bullets(moves.map(({ name, description }) => (description ? `${name}: ${description}` : name))),
       ),
-      recalled(evidence),
-      ...earlierRounds(context, 'your answer'),
-      isRework
-        ? 'The last round was rejected. Mend each finding that concerns your goal, keep what was right, and give your whole answer.'
-        : undefined,
-      instructions(context),
+      recalled(source),
+      ...earlierRounds(source, 'your answer'),
+      Boolean(rounds?.at(-1)?.findings.length) && texts.rework,
+      instructions(source),
     ];
   },
 

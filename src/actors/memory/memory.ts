@@ -4,13 +4,13 @@ import { asText, bothEnds } from '../../protocol/text.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import type { Behaviour } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
-import { answerSchema } from '../agent/schema.ts';
-import { describeFinding, earlierRounds, section } from '../agent/sections.ts';
+import { fill, promptGroup } from '../agent/prompts.ts';
+import { schemaIn, schemaText } from '../agent/schema.ts';
+import { describeFinding, digest, earlierRounds, section } from '../agent/sections.ts';
 
 export const MEMORY_STEPS = 3;
 export const MOST_MEMORIES = 8;
 
-const SCHEMA = answerSchema(Distillate);
 const END_CHARS = 180;
 
 /** On one line, with both ends kept: a check's output names its error at one or the other. */
@@ -45,20 +45,34 @@ export function distilByRule({ goal, context: { rounds = [], ending } }: Assignm
   return { memories: [...failure, ...fixes].slice(0, MOST_MEMORIES) };
 }
 
-export const memory: Behaviour = {
-  charter:
+const PROMPTS = promptGroup('memory', {
+  system:
     `From the record of a finished task, write at most ${MOST_MEMORIES} memories that would help with a similar task: ` +
     'a `fact` about the world or the project, a `procedure` that worked, or a `lesson` from what went wrong. Each ' +
     'must make sense alone, keep exact names and error codes, and rest on the record. `confidence` is 0 to 1. ' +
     'If there is nothing to learn, give none.',
+  schema: schemaText(Distillate),
+  task: 'The task',
+  ending: 'It ended {status}',
+});
 
-  brief: ({ goal, context }, evidence) => [
-    section('The task', goal),
-    section(`It ended ${context.ending?.status}`, fence('ending', context.ending?.reason ?? context.output ?? '')),
-    ...earlierRounds(context),
-    section('The record in brief', evidence.digest && fence('record', evidence.digest)),
-  ],
+export const memory: Behaviour = {
+  prompts: PROMPTS,
 
-  answer: () => SCHEMA,
+  brief(source) {
+    const texts = PROMPTS.from(source.prompts);
+    const { ending, output } = source.context;
+    return [
+      section(texts.task, source.goal),
+      section(
+        fill(texts.ending, { status: ending?.status }),
+        fence('ending', ending?.reason ?? output ?? '', source.prompts),
+      ),
+      ...earlierRounds(source),
+      digest(source),
+    ];
+  },
+
+  answer: (_, prompts) => schemaIn(PROMPTS.from(prompts)),
   lookups: ({ role }) => (role.runs === 'rules' ? [] : ['digest']),
 };

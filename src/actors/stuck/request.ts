@@ -11,13 +11,9 @@ export interface Request {
   readonly words: readonly number[];
 }
 
-/** More distinct words than this make a document, not a query, and any change to a document is new work. */
-const MAX_WORDS = 24;
-/** The share of their words that two wordings of one request have in common. */
-const MIN_OVERLAP = 0.5;
 const PLAIN_WORD = /^["'(]?(\p{L}[\p{L}\p{M}']*?)["'),.:?!]{0,3}$/u;
 
-export function requestOf(args: unknown): Request {
+export function requestOf(args: unknown, maxWords: number): Request {
   const text = asText(args);
   if (text.length > CLOSE_READING) return { subject: hash(text), words: [] };
   const subject: string[] = [];
@@ -29,7 +25,7 @@ export function requestOf(args: unknown): Request {
       else words.add(`${key} ${word.toLowerCase()}`);
     }
   }
-  if (words.size > MAX_WORDS) return { subject: hash(text), words: [] };
+  if (words.size > maxWords) return { subject: hash(text), words: [] };
   return { subject: hash(subject.join(' ')), words: [...words].map((word) => hash(word) % 2 ** 32) };
 }
 
@@ -45,11 +41,11 @@ function fields(value: unknown, key: string): [key: string, value: string][] {
  * Whether one request rewords the other. Swapping a word ("greet Ann", "greet Bo") is also how a batch looks,
  * so it counts only when the calls were `fruitless`; otherwise words may only be added, dropped or moved.
  */
-export function rewords(a: Request, b: Request, fruitless: boolean): boolean {
+export function rewords(a: Request, b: Request, fruitless: boolean, minOverlap: number): boolean {
   if (a.subject !== b.subject) return false;
   const shared = a.words.filter((word) => b.words.includes(word)).length;
   const swapsWords = shared < Math.min(a.words.length, b.words.length);
-  return (fruitless || !swapsWords) && shared >= MIN_OVERLAP * (a.words.length + b.words.length - shared);
+  return (fruitless || !swapsWords) && shared >= minOverlap * (a.words.length + b.words.length - shared);
 }
 
 export function isSame(a: Request, b: Request): boolean {

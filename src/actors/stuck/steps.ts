@@ -48,21 +48,41 @@ const SAYS_FAILED = /\b(?:Error|Failure): \w|^Invalid\b/;
 const SAYS_EMPTY = /^(?:\[\]|\{\})?$|\b(?:no (?:more )?(?:results|matches)|not (?:found|find)|nothing found)\b/i;
 const OPENING = 200;
 
-/** Takes in one finished call. The watch that is passed in is not changed. */
-export function watchStep(watch: StepWatch, step: Step): StepReading {
-  const text = asText(step.result.data ?? '');
-  const opening = text.slice(0, OPENING);
-  const failed = step.result.status === 'error' || SAYS_FAILED.test(opening);
-  const wrote = step.changedFiles === true;
-  const trace = { ...requestOf(step.args), answer: answerOf(step, text, failed), failed, wrote };
+/** More distinct words than this make a document, not a query, and any change to a document is new work. */
+const MAX_WORDS = 24;
+/** The share of their words that two wordings of one request have in common. */
+const MIN_OVERLAP = 0.5;
+/** A failure that has come this often is no news, however different the call. */
+const SAME_FAILURES = 2;
 
-  const fruitless = failed || SAYS_EMPTY.test(opening);
+/** The thresholds by which a step counts as bringing something new. */
+export const NOVELTY = {
+  window: WINDOW,
+  opening: OPENING,
+  saysFailed: SAYS_FAILED,
+  saysEmpty: SAYS_EMPTY,
+  maxWords: MAX_WORDS,
+  minOverlap: MIN_OVERLAP,
+  sameFailures: SAME_FAILURES,
+};
+export type Novelty = typeof NOVELTY;
+
+/** Takes in one finished call. The watch that is passed in is not changed. */
+export function watchStep(watch: StepWatch, step: Step, novelty = NOVELTY): StepReading {
+  const text = asText(step.result.data ?? '');
+  const opening = text.slice(0, novelty.opening);
+  const failed = step.result.status === 'error' || novelty.saysFailed.test(opening);
+  const wrote = step.changedFiles === true;
+  const trace = { ...requestOf(step.args, novelty.maxWords), answer: answerOf(step, text, failed), failed, wrote };
+
+  const fruitless = failed || novelty.saysEmpty.test(opening);
   const alike = watch.recent.filter((old) => old.answer === trace.answer);
-  // A failure that has come twice is no news, however different the call.
-  const novel = !(failed && alike.length >= 2) && !alike.some((old) => rewords(old, trace, fruitless));
+  const novel =
+    !(failed && alike.length >= novelty.sameFailures) &&
+    !alike.some((old) => rewords(old, trace, fruitless, novelty.minOverlap));
   const kept = novel && wrote ? watch.recent.filter((old) => old.failed || old.wrote) : watch.recent;
   const next = {
-    recent: [...kept, trace].slice(-WINDOW),
+    recent: [...kept, trace].slice(-novelty.window),
     stale: novel || step.polls ? [] : [...watch.stale, step.tool].slice(-STALE_STEPS),
   };
   return { watch: next, novel, stuck: next.stale.length === 0 ? undefined : evidence(next, trace, step.tool) };

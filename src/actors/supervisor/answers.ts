@@ -3,7 +3,7 @@
 import type { Answer } from '../../protocol/control.ts';
 import { end } from './ending.ts';
 import { close } from './questions.ts';
-import { takeRuling } from './recovery/reflect.ts';
+import { takeMismatchRuling, takeRuling } from './recovery/reflect.ts';
 import type { OpenQuestion, StageRun, Task } from './state.ts';
 
 function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer): void {
@@ -24,6 +24,8 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
   if (kind === 'approval' && open.question.tool === undefined && answer.decision === 'reject') {
     // What is refused is a role's whole command, so trying again could only ask again.
     end(task, { status: 'failed', reason: `It was not allowed to go on. ${open.question.text}`, explained: true });
+  } else if (kind === 'mismatch') {
+    takeMismatchRuling(task, answer);
   } else if (open.about === 'stage') {
     if (task.stage && isBreakpoint) task.stage = { ...task.stage, halted: false };
     else if (task.stage) passGate(task, task.stage, answer);
@@ -35,6 +37,10 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
     const job = task.jobs.find((some) => some.id === open.id);
     if (!job) return;
     job.resume = { ...job.resume, answers: { ...job.resume.answers, [id]: answer } };
+    if (answer.decision === 'approve' && answer.text && open.question.tool !== undefined) {
+      const remark = `A person approved your call to ${open.question.tool}, and said: ${answer.text}`;
+      job.resume.instruction = [job.resume.instruction, remark].filter(Boolean).join('\n');
+    }
     if (!task.questions.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
   }
 }

@@ -1,5 +1,5 @@
 /** The task's budgets. Each running job holds a slice, so parallel jobs overshoot by at most one call each. */
-import type { Limits } from '../../protocol/definition.ts';
+import { type Limits, limitOf } from '../../protocol/definition.ts';
 import { formatDuration } from '../../protocol/duration.ts';
 import { addRoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, type Budget } from '../../protocol/usage.ts';
@@ -18,9 +18,9 @@ const MEASURES = [
 
 /** An ending that raising a limit undoes. */
 export function stoppedBy(task: Task, limit: keyof Limits, what: string): Ending {
-  const value = task.limits[limit] ?? 0;
+  const value = limitOf(task.limits, limit) ?? 0;
   const key = limit === 'max_rounds' ? 'loop.max_rounds' : `limits.${limit}`;
-  const shown = limit.endsWith('timeout') ? formatDuration(value) : value;
+  const shown = limit.endsWith('timeout') || limit === 'max_outage' ? formatDuration(value) : value;
   return { status: 'incomplete', reason: `${what}. Raise ${key} (now ${shown}) and run the task again.`, limit };
 }
 
@@ -53,10 +53,11 @@ export function skipIdleTime(task: Task, workedMs?: number): void {
   const { spentMs, since, woken } = task.clock;
   const deadline = deadlineOf(task);
   if (!woken || since === undefined || deadline === undefined) return;
+  const isIdle = (gapMs: number) => task.recorder.decide('idle', () => gapMs > IDLE_MS || undefined, { gapMs });
   if (workedMs !== undefined) {
     const began = task.at - workedMs;
-    task.clock = { spentMs, since: began - since > IDLE_MS ? began : since };
-  } else if (task.at - deadline > IDLE_MS) {
+    task.clock = { spentMs, since: isIdle(began - since) ? began : since };
+  } else if (isIdle(task.at - deadline)) {
     task.clock = { spentMs, since: task.at, woken };
   }
 }

@@ -5,12 +5,13 @@ import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../agent/sections.ts';
 import { MEMORY_STEPS } from '../memory/memory.ts';
+import { failedRounds } from './briefing.ts';
 import { exhaustion } from './budget.ts';
 import { spendingOf } from './fork.ts';
 import { assign, revoke } from './jobs.ts';
 import { close } from './questions.ts';
 import { bestRound, outputOf } from './rounds.ts';
-import { type Ending, emit, roleOfKind, type Task } from './state.ts';
+import { type Ending, emit, type Round, roleOfKind, type Task } from './state.ts';
 
 const LESSON_ROUNDS = 10;
 const LESSON_CHARS = 2000;
@@ -19,22 +20,24 @@ const LESSON_CHARS = 2000;
 export function end(task: Task, ending: Ending): void {
   task.ending = ending;
   if (ending.limit) return;
+  if (ending.status === 'failed')
+    task.suspended ??= { jobs: task.jobs.map((job) => ({ ...job })), incidents: task.incidents };
   for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
   for (const open of task.questions) close(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
   task.jobs = [];
   task.incidents = [];
 }
 
-function workOf(task: Task): Pick<Task, 'output' | 'tree' | 'changedFiles'> {
+function workOf(task: Task, best: () => Round | undefined): Pick<Task, 'output' | 'tree' | 'changedFiles'> {
   const { ending, stage } = task;
   if (!ending || ending.status === 'succeeded') return task;
   const isPartial = stage !== undefined && !stage.halted && stage.finished.length > 0;
   const partial = isPartial && outputOf(task, stage);
-  return bestRound(task) ?? (partial ? { ...task, output: partial.output } : task);
+  return best() ?? (partial ? { ...task, output: partial.output } : task);
 }
 
-export function outcomeOf(task: Task, status: Status): Outcome {
-  const { output, tree, changedFiles } = workOf(task);
+export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {
+  const { output, tree, changedFiles } = workOf(task, best);
   const questions = task.outcome || task.ending ? [] : task.questions.map(({ question }) => question);
   const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
   return {
@@ -57,8 +60,12 @@ export function outcomeOf(task: Task, status: Status): Outcome {
 }
 
 export function conclude(task: Task, ending: Ending): void {
-  task.outcome = outcomeOf(task, ending.status);
-  emit(task, { type: 'outcome', payload: task.outcome }, { to: USER });
+  const draft = outcomeOf(task, ending.status, () => {
+    const best = task.recorder.decide('best_round', () => bestRound(task)?.round, { rounds: failedRounds(task) });
+    return task.rounds.find(({ round }) => round === best);
+  });
+  const message = emit(task, { type: 'outcome', payload: draft }, { to: USER });
+  task.outcome = message.type === 'outcome' ? message.payload : draft;
   // What rests on made-up results must teach nothing, and what a fork shares has been learnt already.
   if (ending.status !== 'cancelled' && !task.fork && !task.start.mocks) distil(task, task.outcome);
 }

@@ -1,5 +1,4 @@
 /** How a task goes on as a fork: under a new definition, with its questions asked afresh and no side effect repeated. */
-import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Amend, Fork } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { NO_ROLE_USAGE, type Outcome, type Question, type RoleUsage } from '../../protocol/outcome.ts';
@@ -8,10 +7,10 @@ import type { Assignment, Resume, Wait } from '../../protocol/work.ts';
 import type { Arrival } from '../actor.ts';
 import { withoutApprovals } from '../agent/fork.ts';
 import { deadlineOf } from './budget.ts';
-import { chartOf } from './flow/chart.ts';
-import { mailboxOf, modelOf, revoke } from './jobs.ts';
+import { adopt } from './definition.ts';
+import { mailboxOf, modelOf } from './jobs.ts';
 import { ask } from './questions.ts';
-import { emit, type Job, type Order, type Plan, type Task } from './state.ts';
+import { emit, type Job, type Task } from './state.ts';
 
 export interface Forked {
   message: Arrival<'fork'>;
@@ -25,61 +24,6 @@ export interface Forked {
 export function halfForked({ id, start: { copy_of }, fork }: Task): string | undefined {
   if (!copy_of || fork?.message.payload.task_id === copy_of.task_id) return undefined;
   return `Task "${id}" is a fork that is not fully made. To finish it, fork "${copy_of.task_id}" at ${copy_of.at} again, with this id`;
-}
-
-/** Why the task cannot go on under the definition from where it stands. */
-export function misfitOf({ stage, jobs, outcome }: Task, { definition }: Fork): string | undefined {
-  const { name, kind } = stage?.node ?? {};
-  if (name !== undefined && chartOf(definition).nodes.get(name)?.kind !== kind)
-    return `the task is then in the state "${name}", which this loop's flow does not have`;
-  const busy = [...jobs, ...(outcome ? [] : (stage?.orders.slice(stage.started) ?? []))].map(({ role }) => role);
-  const fits = (role: RoleSpec) =>
-    definition.roles.some(({ name, kind }) => name === mailboxOf(role) && kind === role.kind);
-  const lost = busy.find((role) => !fits(role));
-  return lost && `the ${lost.kind} "${mailboxOf(lost)}" is then at work, and this loop does not have it`;
-}
-
-function adopt(task: Task, { definition }: Fork): void {
-  const named = (roles: RoleSpec[], name: string) => roles.find((role) => role.name === name);
-  const renewed = (role: RoleSpec): RoleSpec => {
-    const now = named(definition.roles, mailboxOf(role)) ?? role;
-    return role.based_on === undefined ? now : { ...role, model: now.model };
-  };
-  const order = <T extends Order>(given: T): T => ({ ...given, role: renewed(given.role) });
-  const plan = (given: Plan | undefined): Plan | undefined =>
-    given && { ...given, whole: order(given.whole), parent: plan(given.parent) };
-
-  const keepsModel = (name: string) =>
-    named(definition.roles, name)?.model === named(task.definition.roles, name)?.model;
-  task.models = new Map([...task.models].filter(([name, model]) => keepsModel(name) && model in definition.models));
-  task.definition = definition;
-  task.chart = chartOf(definition);
-  task.limits = definition.limits;
-  task.spawned = task.spawned.map(renewed);
-  const { stage, move, lastWork } = task;
-  if (stage)
-    task.stage = {
-      ...stage,
-      node: task.chart.nodes.get(stage.node.name) ?? stage.node,
-      orders: stage.orders.map(order),
-    };
-  if (move?.orders) task.move = { ...move, orders: move.orders.map(order) };
-  if (lastWork) task.lastWork = { ...lastWork, orders: lastWork.orders.map(order) };
-  for (const job of task.jobs) {
-    const role = renewed(job.role);
-    if (role.runs !== job.role.runs || role.runs === 'external') restart(task, job);
-    // A subtask's answer is free text, whatever the whole must be.
-    job.role = job.plan ? { ...role, output: undefined } : role;
-    job.owner = renewed(job.owner);
-    job.plan = plan(job.plan);
-  }
-}
-
-/** Work that has no steps on record to go on from starts over. */
-function restart(task: Task, job: Job): void {
-  if (!job.attempt?.open) return;
-  revoke(task, job, 'the task was forked');
-  if (job.phase === 'working') job.phase = 'ready';
 }
 
 /** A role asks its own questions again when it is resumed. The original's breakpoints are not the fork's. */
@@ -101,7 +45,7 @@ function askAfresh(task: Task): void {
   }
 }
 
-function amendmentOf(task: Task, { role }: Job, { guard, mocks }: Fork): Amend {
+function amendmentOf(task: Task, { role }: Job, { guard, mocks }: Pick<Amend, 'guard' | 'mocks'>): Amend {
   return { role: { ...role, model: modelOf(task, role) }, guard, mocks, breaks: [...task.breaks] };
 }
 
@@ -113,8 +57,11 @@ export function takeFork(task: Task, message: Arrival<'fork'>): void {
   task.breaks = fork.breaks ?? [];
   task.timer = undefined;
   task.outcome = undefined;
+  // What a failure revoked was asked for under the original's terms.
+  task.suspended = undefined;
   task.distilling = [];
-  adopt(task, fork);
+  // An external role's work has no steps on record for a fork to go on from.
+  adopt(task, fork.definition, 'the task was forked', ({ runs }) => runs === 'external');
   askAfresh(task);
 
   const unamended: string[] = [];
@@ -138,10 +85,11 @@ export function termsOf({ fork, start }: Task): Pick<Assignment, 'guard' | 'mock
   return start.mocks ? { mocks: start.mocks } : {};
 }
 
-/** Rides on the first message that wakes an assignment after the fork, so that it cannot wake without it. */
+/** Rides on the first message that wakes an assignment under a new definition, so that it cannot wake without it. */
 export function takeAmendment(task: Task, job: Job): Pick<Resume, 'amend'> {
   const { fork } = task;
-  if (!fork?.unamended.includes(job.attempt?.id ?? '')) return {};
+  if (!fork?.unamended.includes(job.attempt?.id ?? ''))
+    return job.attempt?.outdated ? { amend: amendmentOf(task, job, termsOf(task)) } : {};
   task.fork = { ...fork, unamended: fork.unamended.filter((id) => id !== job.attempt?.id) };
   return { amend: amendmentOf(task, job, fork.message.payload) };
 }

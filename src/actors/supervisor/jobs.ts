@@ -1,12 +1,12 @@
 /** Jobs, and the letters that start, wake and stop their assignments. */
 
 import type { RoleSpec } from '../../protocol/definition.ts';
-import type { Header } from '../../protocol/envelope.ts';
+import type { Envelope, Header } from '../../protocol/envelope.ts';
 import type { Budget } from '../../protocol/usage.ts';
-import type { Assignment } from '../../protocol/work.ts';
+import type { Assignment, Reopen } from '../../protocol/work.ts';
 import { contextFor, hearsGuidance, inputFor } from './briefing.ts';
 import { takeAmendment, termsOf } from './fork.ts';
-import { emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
+import { type Attempt, emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
 
 export function addJob(task: Task, { role, goal, extra }: Order, slot: number): Job {
   const job: Job = {
@@ -40,25 +40,30 @@ export function modelOf(task: Task, role: RoleSpec): string | undefined {
   return task.models.get(role.name) ?? role.model;
 }
 
+function sentOf(message: Envelope): Reopen {
+  const { id, idempotency_key, version } = message;
+  if (message.type === 'assignment')
+    return { id, idempotency_key, version, type: message.type, payload: message.payload };
+  if (message.type === 'resume') return { id, idempotency_key, version, type: message.type, payload: message.payload };
+  throw new Error(`A ${message.type} sets no assignment to work`);
+}
+
 /** Mails a new assignment, and gives its id. A retry keeps the key of the attempt before it. */
-export function assign(
-  task: Task,
-  work: Omit<Assignment, 'max_retries' | 'tool_timeout'>,
-  retried?: Job['attempt'],
-): NonNullable<Job['attempt']> {
+export function assign(task: Task, work: Omit<Assignment, 'max_retries' | 'tool_timeout'>, retried?: Attempt): Attempt {
   const id = `a${++task.assignments}`;
   const [key, version] = retried ? [retried.key, retried.version + 1] : [`${task.id}/${id}`, 1];
   const { max_retries, tool_timeout } = task.limits;
+  const { memory_scope } = task.start;
   const depends_on = [...new Set([task.cause, ...(task.stage?.after ?? [])])];
-  emit(
+  const message = emit(
     task,
-    { type: 'assignment', payload: { max_retries, tool_timeout, ...work } },
+    { type: 'assignment', payload: { max_retries, tool_timeout, ...(memory_scope && { memory_scope }), ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
-  return { id, key, version, open: true, steps: 0, since: task.at };
+  return { id, key, version, open: true, steps: 0, since: task.at, sent: sentOf(message) };
 }
 
-const letterTo = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
+export const letterTo = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
 
 /** Sets the job to work: wakes its open assignment, or makes a new one. */
 export function launch(task: Task, job: Job, budget: Budget): void {
@@ -69,11 +74,12 @@ export function launch(task: Task, job: Job, budget: Budget): void {
     const news = hearsGuidance(job) ? task.guidance.slice(job.heard) : [];
     const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
     const changes = { ...(instruction && { instruction }), ...(model !== job.model && { model }) };
-    emit(
+    const message = emit(
       task,
       { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...takeAmendment(task, job), budget } },
       letterTo(job),
     );
+    job.attempt = { ...job.attempt, sent: sentOf(message), outdated: false };
   } else {
     if (resume.instruction)
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
@@ -94,7 +100,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
     job.attempt = assign(task, work, job.attempt);
   }
   job.phase = 'working';
-  job.slice = budget;
+  job.slice = job.attempt.sent.payload.budget;
   job.model = model;
   job.resume = {};
   job.heard = task.guidance.length;
@@ -118,6 +124,7 @@ export function redirect(job: Job, order: Order): void {
   job.attempt = undefined;
   job.resume = {};
   job.failures = 0;
+  job.outage = undefined;
   job.phase = 'ready';
 }
 

@@ -69,8 +69,8 @@ export const supervisorMachine = setup({
     merging: { on: { ...LIVE, merge: REACT } },
     waiting: { on: LIVE },
     /** By a limit, which can be raised. */
-    stopped: { on: { ...REPORTS, limits: REACT } },
-    ended: { on: ANY_TIME },
+    stopped: { on: { ...REPORTS, limits: REACT, retry: REACT } },
+    ended: { on: { ...ANY_TIME, retry: REACT } },
     /** Cancelled before any supervisor took it. */
     withdrawn: {},
     pruned: {},
@@ -90,7 +90,11 @@ export function currentOutcome(state: SupervisorState): Outcome | undefined {
   const { origin, task } = state.context;
   const status = statusOf(state);
   if (!origin || !status) return undefined;
-  if (task) return task.outcome ?? outcomeOf(task, status);
+  return task ? (task.outcome ?? outcomeOf(task, status)) : outcomeAtStart(origin, status);
+}
+
+/** The outcome of a task that has done nothing yet. */
+export function outcomeAtStart(origin: Envelope<'submit' | 'start'>, status: Status): Outcome {
   return {
     task_id: origin.task_id,
     loop: origin.payload.loop,
@@ -131,22 +135,17 @@ export const supervisorActor: Actor<SupervisorState> = {
     if (objection || state.can(arrival)) return objection;
     return arrival.type === 'timer' ? { reason: standing(state), stale: true } : { reason: standing(state) };
   },
+  // A refusal is only a note on the record.
+  takes: (state, arrival) => arrival.type === 'refusal' || state.can(arrival),
   step(before, arrival) {
     const state = supervisorMachine.transition(before, arrival, scope);
     const { origin, task } = state.context;
     const withdrawn = before.value === 'queued' && state.value === 'withdrawn' && currentOutcome(state);
     if (withdrawn && origin) {
-      const header = {
-        id: 's1',
-        from: arrival.to,
-        to: origin.from,
-        depends_on: [arrival.id],
-        idempotency_key: `${origin.task_id}/s1`,
-      };
-      return {
-        state,
-        output: [{ ...origin, ...header, timestamp: arrival.timestamp, type: 'outcome', payload: withdrawn }],
-      };
+      const { task_id, trace_id, from: to } = origin;
+      const header = { v: 1, id: 's1', task_id, trace_id, from: arrival.to, to, timestamp: arrival.timestamp } as const;
+      const order = { depends_on: [arrival.id], idempotency_key: `${task_id}/s1`, version: 1 };
+      return { state, output: [arrival.recorder.send({ ...header, ...order, type: 'outcome', payload: withdrawn })] };
     }
     return { state, output: task && task !== before.context.task ? task.outbox : [] };
   },

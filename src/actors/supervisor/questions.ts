@@ -12,6 +12,7 @@ const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
   unknown_outcome: ['approve', 'reject', 'text'],
   recovery: ['approve', 'reject', 'text'],
   breakpoint: ['approve', 'step'],
+  mismatch: ['approve', 'reject'],
 };
 
 export function ask(
@@ -23,8 +24,17 @@ export function ask(
   const timeout = asked.kind === 'breakpoint' ? undefined : task.definition.approval_timeout;
   const { expires_at: _, id = `q${++task.made}`, ...rest } = asked;
   const question = { id, ...rest, ...(timeout !== undefined && { expires_at: timestamp(task.at + timeout) }) };
-  task.questions = [...task.questions, { ...subject, question }];
-  emit(task, { type: 'question', payload: question }, { to: USER, ...(assignment_id && { assignment_id }) });
+  const message = emit(
+    task,
+    { type: 'question', payload: question },
+    { to: USER, ...(assignment_id && { assignment_id }) },
+  );
+  task.questions = [
+    ...task.questions,
+    { ...subject, question: message.type === 'question' ? message.payload : question },
+  ];
+  // After a retry, a role asks again what the task's failure closed.
+  if (task.decided.has(id)) task.decided = new Map([...task.decided].filter(([other]) => other !== id));
 }
 
 export function expiryOf({ question }: OpenQuestion): number | undefined {

@@ -1,6 +1,6 @@
 /** The supervisor's answer to each message about a task that has started, and its reasons for refusing one. */
 
-import type { Limits } from '../../protocol/definition.ts';
+import { type Limits, limitOf } from '../../protocol/definition.ts';
 import type { Arrival, Objection } from '../actor.ts';
 import { advance } from './advance.ts';
 import { takeAnswer } from './answers.ts';
@@ -10,12 +10,16 @@ import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { reportObjection, takeLate, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
+import { carryOn, obstacleToRetry, retry } from './retry.ts';
 import { draftOf, type Task } from './state.ts';
 
 /** Whether these limits would let a task that a limit stopped go on. */
 export function lifts({ outcome, ending, limits }: Task, raised: Limits): boolean {
   const key = outcome && ending?.limit;
-  return key !== undefined && (raised[key] ?? Number.POSITIVE_INFINITY) > (limits[key] ?? Number.POSITIVE_INFINITY);
+  return (
+    key !== undefined &&
+    (limitOf(raised, key) ?? Number.POSITIVE_INFINITY) > (limitOf(limits, key) ?? Number.POSITIVE_INFINITY)
+  );
 }
 
 export function objectionTo(task: Task, event: Arrival): Objection | undefined {
@@ -35,6 +39,10 @@ export function objectionTo(task: Task, event: Arrival): Objection | undefined {
         : { reason: 'the timer was replaced', stale: true };
     case 'limits':
       return lifts(task, event.payload) ? undefined : { reason: 'No limit that stopped the task was raised' };
+    case 'retry': {
+      const reason = obstacleToRetry(task);
+      return reason === undefined ? undefined : { reason };
+    }
     default:
       return undefined;
   }
@@ -50,7 +58,8 @@ export function react(before: Task, event: Arrival): Task {
 function take(task: Task, event: Arrival): void {
   switch (event.type) {
     case 'start':
-      if (event.payload.problem) end(task, { status: 'failed', reason: event.payload.problem, explained: true });
+      if (event.payload.problem)
+        end(task, { status: 'failed', reason: event.payload.problem, explained: true, byFlow: true });
       break;
     case 'result':
     case 'note':
@@ -84,14 +93,12 @@ function take(task: Task, event: Arrival): void {
     case 'limits':
       carryOn(task, event.payload);
       break;
+    case 'retry':
+      retry(task);
+      break;
     case 'fork':
       if (lifts(task, event.payload.definition.limits)) carryOn(task, event.payload.definition.limits);
       takeFork(task, event);
       break;
   }
-}
-
-function carryOn(task: Task, limits: Limits): void {
-  Object.assign(task, { limits, ending: undefined, outcome: undefined, timer: undefined, carriedOn: task.at });
-  for (const job of task.jobs) if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
 }

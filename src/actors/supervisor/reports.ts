@@ -7,6 +7,7 @@ import { charge, deadlineOf, skipIdleTime } from './budget.ts';
 import { questionsToAsk } from './fork.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
+import { outageAfter } from './recovery/outage.ts';
 import { takeAdvice } from './recovery/reflect.ts';
 import { parsedAnswer, takeResult } from './results.ts';
 import { type Job, roleOfKind, type Task } from './state.ts';
@@ -60,6 +61,8 @@ export function takeReport(task: Task, report: Report): void {
   job.slice = undefined;
   job.due = undefined;
   job.phase = 'ready';
+  job.outage = outageAfter(task, job, report);
+  job.mayAdopt &&= report.type === 'trouble' && report.payload.trigger === 'definition_mismatch';
 
   if (report.type === 'note') {
     job.resume = { result: applyNote(task, report.payload, role.name, job) };
@@ -69,7 +72,7 @@ export function takeReport(task: Task, report: Report): void {
     if (questions.length > 0) job.phase = 'asking';
   } else if (report.type === 'result') {
     if (job.advises === undefined) takeResult(task, job, report.payload);
-    else takeAdvice(task, job, { answer: parsedAnswer(role, report.payload.output) });
+    else takeAdvice(task, job, { answer: parsedAnswer(task, role, report.payload.output) });
   } else {
     const { trigger, evidence, progressed } = report.payload;
     const isSameDeadline = slice?.until !== undefined && slice.until === deadlineOf(task);

@@ -1,9 +1,11 @@
 /** What becomes of an assignment's result: a handoff, the next subtask, a move, or a finished job. */
+
 import type { z } from 'zod';
 import { Judgement, Review } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { describeIssues, type Payload } from '../../protocol/envelope.ts';
+import { largeIntegerAdvice, largeIntegerIn } from '../../protocol/integers.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import { misfit } from '../../protocol/json-schema.ts';
 import { asText, byteLength } from '../../protocol/text.ts';
@@ -18,9 +20,12 @@ import { type Finished, type Job, type Plan, roleNamed, type Task } from './stat
 const SHAPES: Partial<Record<RoleSpec['kind'], z.ZodType>> = { validator: Review, judge: Judgement };
 
 /** A command or an external program may give its JSON as text. */
-export function parsedAnswer(role: RoleSpec, output: unknown): unknown {
+export function parsedAnswer({ recorder }: Task, role: RoleSpec, output: unknown): unknown {
   const wantsJson = role.kind !== 'executor' || (role.output !== undefined && role.output.type !== 'string');
-  return wantsJson && role.runs !== 'model' && typeof output === 'string' ? (parseJson(output) ?? output) : output;
+  const parsed = wantsJson && role.runs !== 'model' && typeof output === 'string' ? parseJson(output) : undefined;
+  if (parsed === undefined || parsed === null) return output;
+  const isQuoted = recorder.decide('quotes_integers', () => (largeIntegerIn(parsed) ? true : undefined));
+  return isQuoted ? parsed : JSON.parse(String(output));
 }
 
 function answerProblem(role: RoleSpec, output: unknown): string | undefined {
@@ -28,11 +33,13 @@ function answerProblem(role: RoleSpec, output: unknown): string | undefined {
   const error = SHAPES[role.kind]?.safeParse(output).error;
   if (error) return describeIssues(error);
   // A judge's schema is that of the task's answer, which is one field of its own.
-  return role.output && misfit(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
+  const problem =
+    role.output && misfit(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
+  return problem && problem + largeIntegerAdvice(output, problem);
 }
 
 export function takeResult(task: Task, job: Job, result: Result): void {
-  const output = parsedAnswer(job.role, result.output);
+  const output = parsedAnswer(task, job.role, result.output);
   if (result.error != null) {
     openIncident(
       task,
@@ -47,15 +54,20 @@ export function takeResult(task: Task, job: Job, result: Result): void {
     if (problem) openIncident(task, 'illegal_move', problem, job);
     else finishJob(task, job, output);
   } else {
-    const problem = answerProblem(job.role, output);
+    const problem = task.recorder.decide('invalid_answer', () => answerProblem(job.role, output));
     if (problem) openIncident(task, 'invalid_answer', `its answer does not fit: ${problem}`, job);
     else if (job.plan) finishSubtask(task, job, job.plan, output);
     else finishJob(task, job, output, result.checks);
   }
 }
 
-/** Gives the job to another role, with what is known so far. */
-export function passOn(task: Task, job: Job, role: RoleSpec, context: unknown): void {
+/** Gives the job to another role, with what is known so far. One without a schema of its own answers in the stage's. */
+export function passOn(task: Task, job: Job, next: RoleSpec, context: unknown): void {
+  const { output, name: output_of } = job.owner;
+  const inherits = task.recorder.decide('inherits_schema', () =>
+    output && !next.output && !job.plan ? true : undefined,
+  );
+  const role = inherits ? { ...next, output, output_of } : next;
   const from = job.role.name;
   write(task, { key: `handover.${job.attempt?.id}`, value: context, by: from }, job);
   redirect(job, { role, goal: job.goal, extra: { ...job.extra, handover: { from, context } } });
@@ -119,11 +131,14 @@ export function takeMerge(task: Task, { tree, changed_files, conflicts }: Payloa
   task.tree = tree;
   task.changedFiles = changed_files;
   task.stage = { ...stage, unmerged: [], finished: stage.finished.filter((finished) => !pathsOf(finished)) };
-  if (task.ending && !task.ending.limit) return;
   for (const finished of stage.unmerged.toSorted((a, b) => a.job.slot - b.job.slot)) {
     const paths = pathsOf(finished);
     if (!paths) continue;
     const job = { ...finished.job, tree: undefined, redo: true };
+    if (task.ending && !task.ending.limit) {
+      task.suspended &&= { ...task.suspended, jobs: [...task.suspended.jobs, { ...job, phase: 'ready' }] };
+      continue;
+    }
     task.jobs.push(job);
     openIncident(task, 'merge_conflict', `its changes conflict with a parallel role's in ${paths.join(', ')}`, job);
   }

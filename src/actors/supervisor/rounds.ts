@@ -96,7 +96,7 @@ export function watchConvergence(task: Task, { pass, answers, tree, verdicts }: 
     .join('\n');
   const { watch, stuck } = watchRound(task.watch, { output, tree, findings });
   task.watch = watch;
-  return stuck;
+  return task.recorder.decide('no_convergence', () => stuck);
 }
 
 /** Of the rounds since the last pass: most checks passed, then highest score, then fewest findings, then latest. */

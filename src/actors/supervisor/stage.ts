@@ -48,7 +48,8 @@ function ordersFor(task: Task, node: Node, dispatched: readonly Order[] | undefi
 }
 
 function endingAt(task: Task, { name }: Node, reason: string | undefined): Ending {
-  if (name === FAILED) return { status: 'failed', reason: `The flow reached "failed"${reason ? `: ${reason}` : '.'}` };
+  if (name === FAILED)
+    return { status: 'failed', reason: `The flow reached "failed"${reason ? `: ${reason}` : '.'}`, byFlow: true };
   if (name === DONE && task.rejectedBy.length === 0) return { status: 'succeeded', reason: null };
   return { status: 'incomplete', reason: `The work was not passed: ${rejection(task)}` };
 }
@@ -66,7 +67,7 @@ export function makeMove(task: Task, { event, reason, orders: dispatched }: NonN
   const move = { from: before?.node.name ?? null, event, round: task.rounds.length, ...(reason && { reason }) };
   if (!node) {
     emit(task, { type: 'transition', payload: { ...move, to: '', refused: true } });
-    end(task, { status: 'failed', reason: `The statechart has no move "${event}" from "${move.from}".` });
+    end(task, { status: 'failed', reason: `The statechart has no move "${event}" from "${move.from}".`, byFlow: true });
     return;
   }
   const barrier = barrierTo(task, node);
@@ -95,7 +96,7 @@ export function makeMove(task: Task, { event, reason, orders: dispatched }: NonN
   };
   if (node.kind === 'work') task.remark = undefined;
 
-  if (typeof orders === 'string') end(task, { status: 'failed', reason: orders });
+  if (typeof orders === 'string') end(task, { status: 'failed', reason: orders, byFlow: true });
   else if (node.kind === 'end') end(task, endingAt(task, node, reason));
   else if (task.breaks.includes(`state:${node.name}`))
     halt(task, task.stage, 'breakpoint', `Paused on entering "${node.name}"`);
@@ -133,6 +134,7 @@ export function leaveStage(task: Task, stage: StageRun): void {
   if (first && stage.finished.every(({ job }) => job.phase === 'troubled')) {
     const example = clip(asText(first.output), REASON_CHARS);
     end(task, { status: 'failed', reason: `Every item of ${node.for_each?.source} failed. The first: ${example}` });
+    task.suspended = { jobs: stage.finished.map(({ job }) => job), incidents: [] };
     return;
   }
   const round = takeStage(task, stage);

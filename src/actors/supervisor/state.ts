@@ -6,8 +6,9 @@ import type { Body, Envelope, Header } from '../../protocol/envelope.ts';
 import type { CheckResult, Outcome, Question, RoleAnswer, RoleUsage, Verdict } from '../../protocol/outcome.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
-import type { Context, Resume, Trigger } from '../../protocol/work.ts';
+import type { Context, Reopen, Resume, Trigger } from '../../protocol/work.ts';
 import { type Arrival, timestamp } from '../actor.ts';
+import type { Recorder } from '../recorder.ts';
 import { NO_ROUNDS, type RoundWatch } from '../stuck/rounds.ts';
 import type { Blackboard } from './blackboard.ts';
 import { type Chart, chartOf } from './flow/chart.ts';
@@ -29,6 +30,31 @@ export interface Plan {
   parent: Plan | undefined;
 }
 
+/** One assignment of a job. */
+export interface Attempt {
+  id: string;
+  key: string;
+  version: number;
+  open: boolean;
+  steps: number;
+  since: number;
+  /** The message that last set it to work. */
+  sent: Reopen;
+  /** The task has taken a new definition, of which the assignment has not been told yet. */
+  outdated?: boolean;
+}
+
+/** A run of failures of a job's models, with no answer in between. */
+export interface Outage {
+  since: number;
+  /** How many calls have failed, and whether the retries and the fallback are used up. */
+  failures: number;
+  isWaiting: boolean;
+  /** The models that are down, the latest to fail last, each with the time before which it asked not to be called. */
+  down: readonly { model: string; notBefore: number }[];
+  evidence: string;
+}
+
 /** An order being carried out. Retries, handoffs, subtasks and escalation make new assignments for the same job. */
 export interface Job extends Order {
   id: number;
@@ -37,7 +63,7 @@ export interface Job extends Order {
   owner: RoleSpec;
   phase: 'ready' | 'working' | 'asking' | 'troubled' | 'delayed' | 'blocked';
   /** The latest assignment. While `open`, it is resumed and not replaced. */
-  attempt?: { id: string; key: string; version: number; open: boolean; steps: number; since: number };
+  attempt?: Attempt;
   /** What it will be told when it next runs. */
   resume: Omit<Resume, 'budget'>;
   slice?: Budget;
@@ -45,6 +71,9 @@ export interface Job extends Order {
   model?: string;
   /** When a delay ends, or when an external role's time is up. */
   due?: number;
+  outage?: Outage;
+  /** A person allowed the task to take the definition of the worker that next reports a mismatch. */
+  mayAdopt?: boolean;
   blockedBy?: Ending;
   tree?: string;
   plan?: Plan;
@@ -110,6 +139,8 @@ export interface Incident {
   evidence: string;
   attempts: number;
   retry_after_ms?: number;
+  /** For a mismatch: the definition that the worker has. */
+  offered?: Definition;
   /** It is with the analyst or a person. */
   referred: boolean;
   /** A person was asked, and the question expired. */
@@ -128,6 +159,8 @@ export interface Ending {
   /** The analyst has already had its say, or cannot be asked. */
   explained?: boolean;
   reflected?: boolean;
+  /** The flow itself led here, so there is no failed step to retry. */
+  byFlow?: true;
 }
 
 export interface Task {
@@ -151,7 +184,9 @@ export interface Task {
   decided: ReadonlyMap<string, Answer>;
   ending?: Ending;
   outcome?: Outcome;
-  /** When a raised limit last set it going again. */
+  /** The work that a failure revoked, as it stood then, for a retry. */
+  suspended?: { jobs: readonly Job[]; incidents: readonly Incident[] };
+  /** When a raised limit or a retry last set it going again. */
   carriedOn?: number;
   /** The memory role's open assignments. */
   distilling: readonly string[];
@@ -193,6 +228,7 @@ export interface Task {
   made: number;
   cause: string;
   at: number;
+  recorder: Recorder;
   outbox: Envelope[];
 }
 
@@ -244,6 +280,7 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
     made: 0,
     cause: start.id,
     at: start.at,
+    recorder: start.recorder,
     outbox: [],
   };
 }
@@ -256,6 +293,7 @@ export function draftOf(task: Task, event: Arrival): Task {
     sequence: task.sequence + Number(event.type === 'merge'),
     cause: event.id,
     at: event.at,
+    recorder: event.recorder,
     outbox: [],
   };
 }
@@ -279,9 +317,12 @@ export function address(task: Task, body: Body, at: number, header?: Partial<Hea
   };
 }
 
-export function emit(task: Task, body: Body, header?: Partial<Header>): void {
-  task.outbox.push(address(task, body, task.at, header));
+/** Gives the message as it counts: when a record is restored, in the words that it had then. */
+export function emit(task: Task, body: Body, header?: Partial<Header>): Envelope {
+  const message = task.recorder.send(address(task, body, task.at, header));
+  task.outbox.push(message);
   task.sequence += 1;
+  return message;
 }
 
 export function roleNamed(task: Task, name: string): RoleSpec | undefined {

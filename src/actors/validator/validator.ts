@@ -4,10 +4,9 @@ import type { CheckResult } from '../../protocol/outcome.ts';
 import { bothEnds } from '../../protocol/text.ts';
 import type { Behaviour, Lookup } from '../agent/behaviour.ts';
 import { fence } from '../agent/fence.ts';
-import { answerSchema } from '../agent/schema.ts';
+import { promptGroup } from '../agent/prompts.ts';
+import { schemaIn, schemaText } from '../agent/schema.ts';
 import { bullets, earlierTasks, goalAndInput, instructions, section } from '../agent/sections.ts';
-
-const SCHEMA = answerSchema(Review);
 
 /** Of a failed check's output, the start and the end go into its finding: tools put the cause at one or the other. */
 const EXCERPT_CHARS = 2000;
@@ -29,29 +28,46 @@ export function reviewOfChecks(checks: readonly CheckResult[]): Review {
   return { pass: findings.length === 0, findings };
 }
 
-export const validator: Behaviour = {
-  charter:
+const PROMPTS = promptGroup('validator', {
+  system:
     "You review another role's work, independently, and change nothing. Trust what you can see, not what the work " +
     'says of itself. Pass it only if it meets the goal and every item of your checklist. Otherwise give a finding for ' +
     'each fault: what is wrong, where (file and line, if there is one), and which item it breaks. `score` is 0 to 1.',
+  schema: schemaText(Review),
+  output: 'The output under review',
+  changes: 'Changes to the files',
+  noChanges: 'No file was changed.',
+  warning: 'Warning',
+  sensitive: 'The diff touches tests, or the commands that check the work. Make sure that no check was weakened:',
+  checks: 'Checks that the runtime ran, and that passed',
+  checklist: 'Your checklist',
+});
 
-  brief: (assignment, { diff, sensitive_files = [] }, checks) => [
-    ...goalAndInput(assignment),
-    earlierTasks(assignment.context),
-    section('The output under review', fence('output', assignment.context.output ?? '')),
-    section('Changes to the files', diff !== undefined && (diff === '' ? 'No file was changed.' : fence('diff', diff))),
-    section(
-      'Warning',
-      sensitive_files.length > 0 &&
-        'The diff touches tests, or the commands that check the work. Make sure that no check was weakened:\n' +
-          fence('files', bullets(sensitive_files)),
-    ),
-    section('Checks that the runtime ran, and that passed', bullets(checks.map(({ name }) => name))),
-    section('Your checklist', bullets(assignment.role.checklist ?? [])),
-    instructions(assignment.context),
-  ],
+export const validator: Behaviour = {
+  prompts: PROMPTS,
 
-  answer: () => SCHEMA,
+  brief(source) {
+    const texts = PROMPTS.from(source.prompts);
+    const { diff, sensitive_files = [] } = source.evidence;
+    return [
+      ...goalAndInput(source),
+      earlierTasks(source),
+      section(texts.output, fence('output', source.context.output ?? '', source.prompts)),
+      section(
+        texts.changes,
+        diff !== undefined && (diff === '' ? texts.noChanges : fence('diff', diff, source.prompts)),
+      ),
+      section(
+        texts.warning,
+        sensitive_files.length > 0 && `${texts.sensitive}\n${fence('files', bullets(sensitive_files), source.prompts)}`,
+      ),
+      section(texts.checks, bullets(source.checks.map(({ name }) => name))),
+      section(texts.checklist, bullets(source.role.checklist ?? [])),
+      instructions(source),
+    ];
+  },
+
+  answer: (_, prompts) => schemaIn(PROMPTS.from(prompts)),
 
   lookups: ({ tree, context }) => {
     const lookups: Lookup[] = tree === undefined ? [] : ['changes'];

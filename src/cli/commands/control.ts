@@ -1,4 +1,4 @@
-/** `answer`, `feedback`, `step`, `continue` and `cancel`: what a person tells a task. Each prints where it then stands. */
+/** `answer`, `feedback`, `step`, `continue`, `cancel` and `retry`: what a person tells a task. Each prints where it then stands. */
 
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
@@ -59,3 +59,5 @@ export const proceed = pass('continue');
 export const cancel = action({ id, by }, ({ id, by }, session) =>
   tell(session, (runtime) => runtime.cancel(id, { by })),
 );
+
+export const retry = action({ id, by }, ({ id, by }, session) => tell(session, (runtime) => runtime.retry(id, { by })));

@@ -100,6 +100,8 @@ export async function driveTask(session: Session, drive: Drive): Promise<number>
   const code = await reportEnd(session, end, { apply });
   const isPaused = end.status === 'waiting' && end.questions.every(({ kind }) => kind === 'breakpoint');
   if (!hasEnded(end.status) && !isPaused)
-    stderr.line(`\nOnce the question has its answer, carry on with:\n  ${carryOn}`);
+    stderr.line(
+      `\n${end.questions.length > 0 || end.status === 'queued' ? 'Once the question has its answer' : 'Once that is done'}, carry on with:\n  ${carryOn}`,
+    );
   return code;
 }

@@ -22,6 +22,10 @@ const PLAIN: MessageType[] = [
   'feedback',
   'decision',
   'limits',
+  'retry',
+  'outage',
+  'interrupted',
+  'revision',
   'summary',
   'entry',
 ];

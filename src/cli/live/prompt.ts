@@ -26,6 +26,7 @@ const RULING: Form = { prompt: 'Approve? [y/n, or type a text] ', read: (line) =
 const FORMS: Record<Question['kind'], Form> = {
   approval: DECISION,
   gate: DECISION,
+  mismatch: DECISION,
   unknown_outcome: RULING,
   recovery: RULING,
   ask: { prompt: 'Your answer: ', read: text },

@@ -3,7 +3,7 @@ import type { Body, MessageType, Payload } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Status } from '../../protocol/outcome.ts';
 import { asText } from '../../protocol/text.ts';
-import { elapsed, plural } from '../terminal/figures.ts';
+import { elapsed, localTime, plural } from '../terminal/figures.ts';
 
 export type Tone = 'reset' | 'dim' | 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
 type Gist = [text: string, tone?: Tone];
@@ -66,6 +66,8 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
   feedback: ({ text, by }) => [`feedback${signed(by)}: ${text}`, 'yellow'],
   cancel: ({ by }) => [`cancelled${signed(by)}`, 'red'],
   limits: () => ['the limits were changed', 'cyan'],
+  retry: ({ by }) => [`retried${signed(by)}`, 'cyan'],
+  outage: ({ until }) => [`waits for its model, until ${localTime(until)} at most`, 'yellow'],
   fork: ({ task_id, at }) => [`forked from ${task_id} at ${at}`, 'cyan'],
   timer: () => ['a deadline came', 'dim'],
   merge: ({ changed_files, conflicts }) =>
@@ -90,6 +92,7 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
   resume: ({ instruction }) => [joined('go on', instruction), 'dim'],
   revoke: ({ reason }) => [reason, 'yellow'],
   amend: ({ role }) => [`goes on as ${role.name}`, 'dim'],
+  reopen: () => ['goes on after a retry', 'dim'],
   result: ({ output, error, handoff }) => {
     if (handoff) return [`handoff to ${handoff.next_agent_id}`, 'cyan'];
     return error === undefined || error === null ? [asText(output)] : [asText(error), 'red'];
@@ -107,6 +110,8 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
   ],
   action,
   observation: observationGist,
+  interrupted: ({ reason }) => [`? ${reason}`, 'red'],
+  revision: ({ tool, error }) => [joined(`${tool} has changed`, error), 'yellow'],
   failure: ({ kind, reason }) => [joined(kind, reason), 'red'],
   summary: ({ turns }) => [`summarised ${plural(turns, 'older step')}`, 'dim'],
   remembered: ({ ids }) => [`stored ${plural(ids.length, 'memory', 'memories')}`, 'dim'],

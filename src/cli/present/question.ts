@@ -12,6 +12,7 @@ const TEXT = ['--text', 'TEXT'];
 const ANSWERS: Record<Exclude<Question['kind'], 'breakpoint'>, string[][]> = {
   approval: YES_OR_NO,
   gate: YES_OR_NO,
+  mismatch: YES_OR_NO,
   ask: [TEXT],
   unknown_outcome: [...YES_OR_NO, TEXT],
   recovery: [...YES_OR_NO, TEXT],

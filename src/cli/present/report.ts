@@ -29,5 +29,7 @@ export async function reportEnd(session: Session, outcome: Outcome, { apply }: {
     const why = apply ? 'The task did not succeed, so nothing was applied.' : 'The changes are in a private copy.';
     stderr.line(`${why} To take them: ${session.suggest('apply', id)}`);
   }
+  if (status === 'failed')
+    stderr.line(`If its cause has passed, carry on from the step that failed: ${session.suggest('retry', id)}`);
   return exitCodeOf([outcome]);
 }

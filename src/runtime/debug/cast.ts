@@ -1,17 +1,20 @@
 /** A task's actors with no bus under them: records go in, and nothing is stored, sent or performed. */
+import { arrivalOf } from '../../actors/actor.ts';
 import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
+import { Recorder } from '../../actors/recorder.ts';
 import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { JournalRecord } from '../../protocol/record.ts';
+import { ENGINE } from '../../protocol/record.ts';
 import { nameOfJournal, SUPERVISOR } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Bus } from '../bus/bus.ts';
+import { type Decided, Playback, restore } from '../journal/restore.ts';
 import { noSuchTask } from '../tasks/arguments.ts';
 import { newMessagesIn, type Placed, readTask } from '../views/record.ts';
 
 /** A record, with its journal's name within the task: `supervisor`, or an assignment's id. */
-export type Scene = Pick<JournalRecord, 'at' | 'input' | 'output' | 'hold'> & { actor: string };
+export type Scene = Decided & { actor: string };
 
 export class Cast {
   supervisor: SupervisorState = supervisorActor.initial;
@@ -21,23 +24,31 @@ export class Cast {
     return this.#agents.get(id) ?? agentActor.initial;
   }
 
-  /** Gives the input to its actor, and gives what that decides. */
-  play({ actor, input, at, hold }: Omit<Scene, 'output'>): Envelope[] {
-    if (hold) return [];
-    const arrival = { ...input, at };
+  /** Applies the record to its actor. Throws `Diverged`. */
+  play(scene: Scene, playback = new Playback(scene)): void {
+    const { actor } = scene;
+    if (actor === SUPERVISOR) this.supervisor = restore(supervisorActor, this.supervisor, playback);
+    else this.#agents.set(actor, restore(agentActor, this.agent(actor), playback));
+  }
+
+  /** Gives an input to its actor, and gives the record of what that decides. */
+  decide({ actor, input, at }: Pick<Scene, 'actor' | 'input' | 'at'>, recorder = new Recorder()): Scene {
+    const arrival = arrivalOf(input, at, recorder);
+    const recordOf = (output: Envelope[]) => ({ actor, engine: ENGINE, at, input, output, facts: recorder.facts });
     if (actor === SUPERVISOR) {
       const { state, output } = supervisorActor.step(this.supervisor, arrival);
       this.supervisor = state;
-      return output;
+      return recordOf(output);
     }
     const { state, output } = agentActor.step(this.agent(actor), arrival);
     this.#agents.set(actor, state);
-    return output;
+    return recordOf(output);
   }
 }
 
-export function sceneOf({ journal, at, input, output, hold }: Placed): Scene {
-  return { actor: nameOfJournal(journal), at, input, output, ...(hold && { hold }) };
+export function sceneOf({ journal, engine, at, input, output, facts, hold }: Placed): Scene {
+  const optional = { ...(engine !== undefined && { engine }), ...(facts && { facts }), ...(hold && { hold }) };
+  return { actor: nameOfJournal(journal), at, input, output, ...optional };
 }
 
 /** All of a task's records, in the order in which they were stored. */

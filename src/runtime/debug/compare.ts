@@ -1,4 +1,5 @@
 /** Finds where two runs part: the first thing that one of them was told, did or saw, and the other not. */
+
 import { conversationOf } from '../../actors/agent/roles.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -7,9 +8,10 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core.ts';
-import { Cast, type Scene } from './cast.ts';
+import { type PromptsByHash, promptsOf } from '../journal/prompts.ts';
+import { Cast } from './cast.ts';
 import { differenceOf } from './difference.ts';
-import { exportTask } from './export.ts';
+import { exportTask, type TaskExport } from './export.ts';
 
 export interface Parting {
   /** The message in each run. Null if that run has nothing in its place. */
@@ -45,7 +47,14 @@ function contentOf({ type, payload }: Envelope): unknown {
     case 'assignment':
       return { role: payload.role.name, goal: payload.goal, context: payload.context };
     case 'action':
-      return { ...payload, raw: undefined, setup: undefined, usage: undefined, duration_ms: undefined };
+      return {
+        ...payload,
+        raw: undefined,
+        setup: undefined,
+        prompts: undefined,
+        usage: undefined,
+        duration_ms: undefined,
+      };
     case 'observation':
       return { tool: payload.tool, status: payload.status, data: payload.data, error_message: payload.error_message };
     case 'check':
@@ -67,14 +76,15 @@ function contentOf({ type, payload }: Envelope): unknown {
 }
 
 /** What a request has beside the turns, which are beats of their own. */
-function frameOf(agent: Agent, { type, payload }: Envelope): unknown {
+function frameOf(agent: Agent, message: Envelope, prompts: PromptsByHash | undefined): unknown {
+  const { type, payload } = message;
   const setup = type === 'action' && (payload.setup ?? agent.setup);
   if (!setup) return undefined;
-  const { system, brief, summary, answer } = conversationOf(agent);
+  const { system, brief, summary, answer } = conversationOf(agent, promptsOf(message, prompts));
   return { system, brief, summary, answer, tools: setup.tools, mode: setup.mode, ...setup.wire };
 }
 
-function beatsOf(scenes: Scene[], outcome: Outcome): Beat[] {
+function beatsOf({ records: scenes, outcome, prompts }: TaskExport): Beat[] {
   const cast = new Cast();
   const beats: Beat[] = [];
   const seen = new Set<string>();
@@ -86,7 +96,7 @@ function beatsOf(scenes: Scene[], outcome: Outcome): Beat[] {
       const { id, type, from, to, assignment_id, depends_on } = message;
       seen.add(id);
       const lane = assignment_id ?? (type === 'result' ? depends_on[0] : undefined) ?? SUPERVISOR;
-      const [frame, content] = [agent && frameOf(agent, message), contentOf(message)];
+      const [frame, content] = [agent && frameOf(agent, message, prompts), contentOf(message)];
       const role = type === 'assignment' ? to : from;
       if (frame) beats.push({ lane, id, role, type: 'request', content: frame });
       if (content !== undefined) beats.push({ lane, id, role, type, content });
@@ -110,7 +120,7 @@ function firstAlone(own: Beat[], other: Beat[]): { place: number; beat: Beat; ri
 
 export async function compareTasks(core: Core, idA: string, idB: string): Promise<Comparison> {
   const [a, b] = await Promise.all([exportTask(core, idA), exportTask(core, idB)]);
-  const [beatsA, beatsB] = [beatsOf(a.records, a.outcome), beatsOf(b.records, b.outcome)];
+  const [beatsA, beatsB] = [beatsOf(a), beatsOf(b)];
   const [inA, inB] = [firstAlone(beatsA, beatsB), firstAlone(beatsB, beatsA)];
   const [left, right] = inB && (!inA || inB.place < inA.place) ? [inB.rival, inB.beat] : [inA?.beat, inA?.rival];
   const first = left ?? right;

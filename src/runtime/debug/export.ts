@@ -1,33 +1,43 @@
 /** A task's whole record as one JSON value, and the way back from a file of it. */
+
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import { Outcome } from '../../protocol/outcome.ts';
+import { Prompts } from '../../protocol/prompts.ts';
 import { JournalRecord } from '../../protocol/record.ts';
 import type { Core } from '../core.ts';
+import { loadPrompts } from '../journal/prompts.ts';
 import { readText } from '../loop/text-file.ts';
 import { showTask } from '../views/show.ts';
 import { recordsOf, sceneOf } from './cast.ts';
 
 const FORMAT = 'loopwright-export';
 
-const { at, input, output, hold } = JournalRecord.shape;
+const { engine, at, input, output, facts, hold } = JournalRecord.shape;
 
 const TaskExport = z.object({
   format: z.literal(FORMAT),
   v: z.literal(1, 'it was written by a later release'),
   outcome: Outcome,
   /** Of all the task's journals, in the order in which they were stored. `actor` names the journal. */
-  records: z.array(z.object({ actor: z.string(), at, input, output, hold })).min(1),
+  records: z.array(z.object({ actor: z.string(), engine, at, input, output, facts, hold })).min(1),
+  /** The built-in prompt text that its steps name, by hash. */
+  prompts: z.record(z.string(), Prompts).optional(),
 });
 export type TaskExport = z.infer<typeof TaskExport>;
 
 /** Secrets are taken out of outside text before it is journaled, so there are none here. */
 export async function exportTask(core: Core, id: string): Promise<TaskExport> {
   const outcome = await showTask(core, id);
-  return { format: FORMAT, v: 1, outcome, records: (await recordsOf(core.bus, id)).map(sceneOf) };
+  const records = (await recordsOf(core.bus, id)).map(sceneOf);
+  const prompts = await loadPrompts(
+    core.bus,
+    records.map(({ input }) => input),
+  );
+  return { format: FORMAT, v: 1, outcome, records, ...(Object.keys(prompts).length > 0 && { prompts }) };
 }
 
 /** `from` is a file's path or URL, or what was parsed from such a file. */

@@ -1,6 +1,6 @@
 /** Makes a fork: copies the past into the journals of a new task, and then appends the record that lets it go on. */
 import { z } from 'zod';
-import { misfitOf } from '../../actors/supervisor/fork.ts';
+import { obstacleToAdopting } from '../../actors/supervisor/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Fork, Guard } from '../../protocol/fork.ts';
@@ -86,8 +86,7 @@ async function copy({ bus, clock }: Core, id: string, scenes: Scene[]): Promise<
 
 /** If it is already on record, this only makes sure that its mail was sent. */
 function goOn({ core, supervision }: Hosting, hosted: Hosted, cut: Cut, id: string, payload: Fork): Promise<void> {
-  return supervision.withJournal(cut.task_id, async (journal) => {
-    await journal.catchUp();
+  return supervision.withCurrentJournal(cut.task_id, async (journal) => {
     await supervision
       .hostOf(journal, hosted)
       .deliver(fromUser(cut, id, { type: 'fork', payload }, core.clock.now()), undefined);
@@ -139,7 +138,7 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
     recorded: recordedAfter(original, scenes, guard.tools),
   };
-  const misfit = task && misfitOf(task, payload);
+  const misfit = task && obstacleToAdopting(task, payload.definition);
   if (misfit) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${misfit}.`);
 
   await copy(core, task_id, scenes);

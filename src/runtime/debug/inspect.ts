@@ -1,16 +1,19 @@
 /** A task as it stood at one of its messages, rebuilt from its journals. */
+
 import type { Conversation } from '../../actors/agent/conversation.ts';
 import { requestOf } from '../../actors/agent/request.ts';
 import { conversationOf } from '../../actors/agent/roles.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
+import type { Prompts } from '../../protocol/prompts.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import type { Call, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Entry } from '../../protocol/work.ts';
 import { applyWrites } from '../blackboard/entries.ts';
 import type { Core } from '../core.ts';
+import { loadPrompts, promptsOf } from '../journal/prompts.ts';
 import { Cast, locate, recordsOf, type Scene, sceneOf } from './cast.ts';
 
 export interface WorkingMemory {
@@ -50,7 +53,7 @@ const isModelCall = ({ input }: Scene) =>
   input.type === 'action' || (input.type === 'failure' && input.payload.usage !== undefined);
 
 /** `own` are the scenes of one assignment, and `call` the index of the one that the model's reply opens. */
-function exchangeAt(own: Scene[], call: number): Pick<Inspection, 'request' | 'reply'> {
+function exchangeAt(own: Scene[], call: number, prompts: Prompts | undefined): Pick<Inspection, 'request' | 'reply'> {
   const { actor, input } = own[call] ?? {};
   if (actor === undefined || (input?.type !== 'action' && input?.type !== 'failure'))
     return { request: null, reply: null };
@@ -59,13 +62,13 @@ function exchangeAt(own: Scene[], call: number): Pick<Inspection, 'request' | 'r
   const { agent } = cast.agent(actor).context;
   const setup = input.payload.setup ?? agent?.setup;
   return {
-    request: agent && setup ? requestOf(conversationOf(agent), setup) : null,
+    request: agent && setup ? requestOf(conversationOf(agent, prompts), setup) : null,
     reply: (input.type === 'action' && input.payload.raw) || null,
   };
 }
 
-function memoryOf(agent: Agent): WorkingMemory {
-  const { system, brief, summary = null, turns } = conversationOf(agent);
+function memoryOf(agent: Agent, prompts: Prompts | undefined): WorkingMemory {
+  const { system, brief, summary = null, turns } = conversationOf(agent, prompts);
   const { pending } = agent;
   return {
     system,
@@ -87,7 +90,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
 
   const cast = new Cast();
   for (const scene of ownPast) cast.play(scene);
-  if (message.type === 'assignment') cast.play({ actor: name, input: message, at: Date.parse(message.timestamp) });
+  if (message.type === 'assignment') cast.decide({ actor: name, input: message, at: Date.parse(message.timestamp) });
   const { task } = cast.supervisor.context;
   const { agent } = cast.agent(name).context;
 
@@ -95,6 +98,9 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
   const call = LEAD_UP.includes(message.type)
     ? own.findIndex((scene, place) => place >= seen && isModelCall(scene))
     : own.slice(0, seen).findLastIndex(isModelCall);
+
+  const step = (own[call] ?? own.find(isModelCall))?.input;
+  const prompts = step && promptsOf(step, await loadPrompts(core.bus, [step]));
 
   const blackboard = new Map<string, Entry>();
   applyWrites(
@@ -110,9 +116,9 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     step: agent ? (message.step ?? agent.step) : null,
     state: agent ? cast.agent(name).value : cast.supervisor.value,
     flow_state: task?.stage?.node.name ?? null,
-    working_memory: agent ? memoryOf(agent) : null,
+    working_memory: agent ? memoryOf(agent, prompts) : null,
     blackboard: [...blackboard.values()],
     files: base && tree ? { tree, changed_files: await (await core.workspaces()).changedFiles(base, tree) } : null,
-    ...exchangeAt(own, call),
+    ...exchangeAt(own, call, prompts),
   };
 }

@@ -1,4 +1,5 @@
 /** Works out a fork's past: the original's records up to a message, retold as the new task's own. */
+
 import { actsOutside } from '../../actors/agent/fork.ts';
 import { effectOf } from '../../actors/agent/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -7,6 +8,7 @@ import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { Report } from '../../protocol/work.ts';
+import { Diverged, Playback } from '../journal/restore.ts';
 import { Cast, type Scene } from './cast.ts';
 
 export interface Cut {
@@ -27,7 +29,7 @@ export interface Past extends Pick<Fork, 'cut_at' | 'at_work' | 'unheard' | 'inh
   cast: Cast;
 }
 
-const LETTERS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke'];
+const LETTERS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke', 'reopen'];
 
 /** A message's id carries over. Whatever names the task does not. */
 function retold(message: Envelope, { from, at, task_id, trace_id, loop }: Cut): Envelope {
@@ -48,6 +50,17 @@ function pinned(input: Envelope, { at, pin }: Cut): Envelope {
   return { ...input, payload: { ...observation, ...pin, status: 'success', error_message: null, pinned: true } };
 }
 
+/** Gives an actor of the fork the original's decisions and words, under the fork's name. */
+class Retelling extends Playback {
+  override send(draft: Envelope): Envelope {
+    const { task_id, trace_id, idempotency_key, depends_on } = draft;
+    const copy = { ...super.send(draft), task_id, trace_id, idempotency_key, depends_on };
+    if (copy.type !== 'outcome' || draft.type !== 'outcome') return copy;
+    const { loop, created_at } = draft.payload;
+    return { ...copy, payload: { ...copy.payload, task_id, loop, created_at } };
+  }
+}
+
 /** All that the supervisor has been charged, and will be for work that is already done. */
 function inheritedBy(cast: Cast, unheard: Envelope[]): Fork['inherited'] {
   const { roles, jobs = [] } = cast.supervisor.context.task ?? {};
@@ -66,17 +79,23 @@ export function pastOf(original: Scene[], cut: Cut): Past {
   const cast = new Cast();
   const scenes: Scene[] = [];
   const inFlight = new Map<string, Envelope>();
-  function play(actor: string, input: Envelope, at: number): void {
-    const output = cast.play({ actor, input, at });
-    scenes.push({ actor, at, input, output });
+  function play(actor: string, input: Envelope, at: number, recorder?: Retelling): void {
+    const scene = cast.decide({ actor, input, at }, recorder);
+    const { output } = scene;
+    scenes.push(scene);
     inFlight.delete(input.id);
     const isMail = ({ type, to }: Envelope) => (actor === SUPERVISOR ? LETTERS.includes(type) : to === SUPERVISOR);
     for (const message of output.filter(isMail)) inFlight.set(message.id, message);
   }
 
-  for (const [index, { actor, input, at, hold }] of original.slice(0, cut.index + 1).entries()) {
-    if (!hold && input.type !== 'submit')
-      play(actor, retold(index === cut.index ? pinned(input, cut) : input, cut), at);
+  const source = new Cast();
+  for (const [index, scene] of original.slice(0, cut.index + 1).entries()) {
+    const { actor, input, at, hold } = scene;
+    // A past that diverges must not be copied as if it were sound.
+    source.play(scene);
+    if (hold || input.type === 'submit') continue;
+    if (index === cut.index && cut.pin) play(actor, retold(pinned(input, cut), cut), at);
+    else play(actor, retold(input, cut), at, new Retelling(scene));
   }
   const cut_at = original[cut.index]?.at ?? 0;
   const open = (cast.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
@@ -101,7 +120,13 @@ export function recordedAfter(original: Scene[], past: Scene[], replaced: string
   const recorded: Recorded[] = [];
   for (const scene of original) {
     const before = cast.agent(scene.actor).context.agent;
-    cast.play(scene);
+    try {
+      cast.play(scene);
+    } catch (error) {
+      // The calls after a divergence are not reused, so a person is asked about each.
+      if (error instanceof Diverged) break;
+      throw error;
+    }
     for (const { id, type, payload } of envelopesOf(scene)) {
       if (type !== 'observation' || shared.has(id) || (id !== scene.input.id && !payload.reused)) continue;
       const { tool, status, data, error_message, tree } = payload;

@@ -2,6 +2,7 @@
  * Plays a task's recorded inputs to two casts, one under the recorded definition and one under a loop file's, and stops
  * where they part. No model is called and no effect is performed: their results are among the inputs.
  */
+
 import { effectOf } from '../../actors/agent/machine.ts';
 import { nextCheck } from '../../actors/agent/react.ts';
 import { measuredRequest, requestOf } from '../../actors/agent/request.ts';
@@ -12,7 +13,10 @@ import type { Limits } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
+import type { Prompts } from '../../protocol/prompts.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { promptsOf } from '../journal/prompts.ts';
+import { Diverged } from '../journal/restore.ts';
 import type { Loop } from '../loop/loop.ts';
 import { needsCompaction } from '../model/compact.ts';
 import { roomFor } from '../model/window.ts';
@@ -21,6 +25,7 @@ import { checkLoop } from '../tasks/arguments.ts';
 import { Cast, type Scene } from './cast.ts';
 import { differenceOf } from './difference.ts';
 import type { TaskExport } from './export.ts';
+import { UnderFile, UnderRecord } from './replay-recorders.ts';
 import { Requests } from './requests.ts';
 
 export interface Divergence {
@@ -56,7 +61,7 @@ const unless = (finding: Finding) => (isSameJson(finding.recorded, finding.now) 
 
 /** A message without the terms that it merely passes on. Those count where they change a request or a decision. */
 function decisionIn({ type, to, payload }: Envelope): unknown {
-  if (type === 'amend') return { type, to };
+  if (type === 'amend' || type === 'reopen') return { type, to };
   if (type === 'resume') return { type, to, ...payload, budget: undefined, amend: undefined };
   if (type === 'outcome') return { type, ...payload, definition: undefined };
   if (type !== 'assignment') return { type, to, ...payload };
@@ -105,10 +110,18 @@ function compareRequests(then: [Agent, RequestSetup], now: [Agent, RequestSetup]
   return unless({ kind: 'request', what: 'the model request', recorded: whole(then), now: whole(now) });
 }
 
-function compareWindow(loop: Loop, agent: Agent, setup: RequestSetup, compacted: boolean): Finding | undefined {
+function compareWindow(
+  loop: Loop,
+  agent: Agent,
+  recorded: RequestSetup,
+  setup: RequestSetup,
+  compacted: boolean,
+  prompts: Prompts | undefined,
+): Finding | undefined {
   const config = loop.models.get(setup.model);
   if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
-  const conversation = conversationOf(agent);
+  if (setup.context_tokens === recorded.context_tokens) return undefined;
+  const conversation = conversationOf(agent, prompts);
   const compacts = needsCompaction(
     conversation,
     measuredRequest(conversation, setup).size,
@@ -119,14 +132,21 @@ function compareWindow(loop: Loop, agent: Agent, setup: RequestSetup, compacted:
 }
 
 /** The input is the result of an effect. Would the loop have asked for the same one? */
-async function compareEffect(loop: Loop, requests: Requests, then: Agent, now: Agent, { type, payload }: Envelope) {
+async function compareEffect(
+  loop: Loop,
+  requests: Requests,
+  then: Agent,
+  now: Agent,
+  { type, payload }: Envelope,
+  prompts: Prompts | undefined,
+) {
   if (type === 'check') {
     const run = loop.roles.get(now.role.name)?.checks.find(({ name }) => name === payload.name)?.run;
     const what = `the check "${payload.name}"`;
     return unless({ kind: 'request', what, recorded: payload.run, now: redactor(loop.secrets).value(run) });
   }
   if (type === 'summary' && then.setup?.model === then.role.model && then.setup)
-    return compareWindow(loop, now, await requests.setup(now.role, then.setup), true);
+    return compareWindow(loop, now, then.setup, await requests.setup(now.role, then.setup), true, prompts);
   if (type !== 'action' && type !== 'failure') return undefined;
   if (then.role.runs === 'command') {
     const given = (agent: Agent) => ({ prompt: agent.role.prompt, brief: conversationOf(agent).brief });
@@ -139,7 +159,7 @@ async function compareEffect(loop: Loop, requests: Requests, then: Agent, now: A
   const vetted = await Promise.all(calls.map((call) => requests.vet(now.role, call)));
   return (
     compareRequests([then, recorded], [now, setup]) ??
-    compareWindow(loop, now, setup, false) ??
+    compareWindow(loop, now, recorded, setup, false, prompts) ??
     unless({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: vetted })
   );
 }
@@ -150,32 +170,51 @@ function compareDecisions(recorded: Envelope[], now: Envelope[]): Finding | unde
   return unless({ kind: 'decision', what: 'the decision', recorded: then, now: made, at: first?.id });
 }
 
+function restoreOrFind(cast: Cast, scene: Scene, recorder: UnderRecord): Finding | undefined {
+  try {
+    cast.play(scene, recorder);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof Diverged)) throw error;
+    const [recorded, now] = [error.recorded, error.now].map((message) => message && decisionIn(message));
+    return { kind: 'decision', what: 'the decision', recorded, now, at: error.at };
+  }
+}
+
 function divergenceOf({ kind, what, recorded, now, at: exactly }: Finding, input: Envelope, agent?: Agent): Divergence {
   const [at, role, step] = [exactly ?? input.id, agent?.role.name ?? SUPERVISOR, (agent && input.step) || null];
   const summary = `At ${at}, ${what} of ${role}${step === null ? '' : ` in step ${step}`} would differ.`;
   return { at, kind, role, step, summary, diff: differenceOf(['recorded', recorded], ['now', now]) };
 }
 
-export async function replayRecord(loop: Loop, { outcome: { task_id }, records }: TaskExport): Promise<Replay> {
+export async function replayRecord(
+  loop: Loop,
+  { outcome: { task_id }, records, prompts }: TaskExport,
+): Promise<Replay> {
   checkLoop(loop);
   const { from, inputs } = underLoop(records, loop);
   if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);
   const [then, now, requests] = [new Cast(), new Cast(), new Requests(loop)];
   /** What the actors now say to each other stands in for what they said. */
   const said = new Map<string, Envelope>();
+  /** The built-in text that each assignment was last shown. */
+  const shown = new Map<string, Prompts>();
   const checked = { records: 0, requests: 0 };
 
   for (const [index, scene] of records.entries()) {
     const { actor, input, hold } = scene;
     const [before, current] = [then.agent(actor).context.agent, now.agent(actor).context.agent];
     const isChecked = index >= from && !hold;
-    const effect = isChecked && before && current && (await compareEffect(loop, requests, before, current, input));
+    if (input.type === 'action' || input.type === 'failure') shown.set(actor, promptsOf(input, prompts));
+    const effect =
+      isChecked && before && current && (await compareEffect(loop, requests, before, current, input, shown.get(actor)));
+    const underRecord = new UnderRecord(scene);
+    const unsound = restoreOrFind(then, scene, underRecord);
+    if (unsound) return { task_id, ok: false, ...checked, divergence: divergenceOf(unsound, input, before) };
+    if (hold) continue;
     const letter = said.get(input.id);
-    then.play(scene);
-    const output = now.play({
-      ...scene,
-      input: letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input),
-    });
+    const given = letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input);
+    const { output } = now.decide({ ...scene, input: given }, new UnderFile(underRecord));
     for (const message of output) said.set(message.id, message);
     if (!isChecked) continue;
     const finding =

@@ -55,7 +55,10 @@ export class Requests {
   async #tools(role: RoleSpec, recorded: ToolSpec[]): Promise<ToolSpec[]> {
     const specs = new Map<string, ToolSpec>();
     for (const name of role.tools) {
-      const found = (await this.#kit(role, name))?.specs ?? recorded.filter((spec) => lists([name], spec.name));
+      const onRecord = recorded.filter((spec) => lists([name], spec.name));
+      // A built-in tool's description is the engine's wording, which the loop file has no say in.
+      const isBuiltIn = !this.#loop.tools.has(name) && onRecord.length > 0;
+      const found = isBuiltIn ? onRecord : ((await this.#kit(role, name))?.specs ?? onRecord);
       const unseen = { name, description: '(not in the record)', parameters: {} };
       for (const spec of found.length > 0 || name.endsWith('.*') ? found : [unseen]) specs.set(spec.name, spec);
     }
@@ -66,14 +69,13 @@ export class Requests {
     const alias = role.model ?? '';
     const known = this.#setups.get(recorded) ?? new Map<string, RequestSetup>();
     const config = this.#loop.models.get(alias);
-    const setup =
-      known.get(alias) ??
-      this.#redactor.value({
-        model: alias,
-        mode: config?.mode ?? recorded.mode,
-        tools: await this.#tools(role, recorded.tools),
-        wire: config ? wireLike(recorded, alias, config) : {},
-      });
+    const setup = known.get(alias) ?? {
+      model: alias,
+      mode: config?.mode ?? recorded.mode,
+      tools: await this.#tools(role, recorded.tools),
+      context_tokens: config?.contextTokens ?? 0,
+      wire: config ? this.#redactor.value(wireLike(recorded, alias, config)) : {},
+    };
     this.#setups.set(recorded, known.set(alias, setup));
     return setup;
   }

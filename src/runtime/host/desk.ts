@@ -1,16 +1,18 @@
 /** Where one worker performs an assignment's effects: its private files, its deadline, and the means to stop it. */
+
 import { type AgentEffect, type AgentState, effectOf } from '../../actors/agent/machine.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import { deadlineOf } from '../../actors/agent/trouble.ts';
 import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { Body } from '../../protocol/envelope.ts';
-import type { Failure } from '../../protocol/steps.ts';
+import type { Call, Failure } from '../../protocol/steps.ts';
 import type { Core } from '../core.ts';
 import type { LocalRole } from '../loop/loop.ts';
 import { reasonOf, storableMessage } from '../tools/result.ts';
 import type { Checkout } from '../workspace/workspace.ts';
 import { act } from './effects/act.ts';
 import { check } from './effects/check.ts';
+import { hasAnswered } from './effects/endpoint.ts';
 import { gather } from './effects/gather.ts';
 import { remember } from './effects/remember.ts';
 import { think } from './effects/think.ts';
@@ -28,6 +30,12 @@ const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, Perform> = {
 export class Desk {
   readonly core: Core;
   readonly hosted: Hosted;
+  /** False under `run`. */
+  readonly isService: boolean;
+  /** The calls that were checked here, against this process's tools. */
+  readonly checkedCalls = new WeakSet<Call>();
+  /** What the assignment needs that no worker has. */
+  readonly #lack: string | undefined;
   /** Why its work was stopped. */
   stopped: 'revoked' | 'closing' | undefined;
   #abort = new AbortController();
@@ -35,7 +43,9 @@ export class Desk {
   #started = 0;
   #isSummoned = false;
 
-  constructor(core: Core, hosted: Hosted) {
+  constructor(core: Core, hosted: Hosted, { lack, isService }: { lack: string | undefined; isService: boolean }) {
+    this.#lack = lack;
+    this.isService = isService;
     this.core = core;
     this.hosted = hosted;
   }
@@ -60,9 +70,11 @@ export class Desk {
   }
 
   failure(kind: Failure['kind'], reason: string): Body<'failure'> {
+    const { redactor, loop } = this.hosted;
+    const offer = kind === 'mismatch' && { definition: loop.definition };
     return {
       type: 'failure',
-      payload: { kind, reason: storableMessage(reason, this.hosted.redactor), duration_ms: this.elapsedMs },
+      payload: { kind, reason: storableMessage(reason, redactor), ...offer, duration_ms: this.elapsedMs },
     };
   }
 
@@ -73,6 +85,12 @@ export class Desk {
       return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
     this.#checkout ??= this.core.workspaces().then((workspaces) => workspaces.checkout(tree, workspace));
     return this.#checkout;
+  }
+
+  /** Where the assignment's memories are kept, and how they are searched. */
+  memoryOf({ assignment }: Agent) {
+    const { memory, env } = this.hosted.loop;
+    return { ...memory, scope: assignment.payload.memory_scope ?? memory?.scope, env };
   }
 
   async release(): Promise<void> {
@@ -86,6 +104,14 @@ export class Desk {
     return effect && agent && (() => this.#perform(effect, agent));
   }
 
+  /** Someone who has just typed `run` should hear of a wrong address at once, and not after `max_outage`. */
+  async #withDiagnosis(failure: Body<'failure'>, agent: Agent): Promise<Body<'failure'>> {
+    const { kind, model } = failure.payload;
+    if (this.isService || (kind !== 'transient' && kind !== 'timeout') || (await hasAnswered(this, agent, model)))
+      return failure;
+    return { ...failure, payload: { ...failure.payload, never_answered: true } };
+  }
+
   async #perform(effect: AgentEffect, agent: Agent): Promise<Body | undefined> {
     if (this.stopped) return undefined;
     if (this.#isSummoned && effect === 'thinking' && agent.role.runs === 'model')
@@ -96,15 +122,14 @@ export class Desk {
     this.#started = clock.now();
     // Nothing can take over from a failure to store memories, so that is left to a redelivery.
     if (effect === 'remembering') return remember(this, agent);
-    if (!role)
-      return this.failure('mismatch', `The task needs the role "${name}", which this loop file does not have.`);
+    if (this.#lack || !role) return this.failure('mismatch', this.#lack ?? `The task needs the role "${name}".`);
 
     const callOff = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
       this.#abort.abort(new Error('The time is up')),
     );
     const body = await EFFECTS[effect](this, agent, role).catch((error) => this.failure('error', reasonOf(error)));
     callOff();
-    if (!this.signal.aborted) return body;
+    if (!this.signal.aborted) return body.type === 'failure' ? this.#withDiagnosis(body, agent) : body;
     if (this.stopped) return undefined;
     this.#abort = new AbortController();
     const usage = 'usage' in body.payload ? body.payload.usage : undefined;

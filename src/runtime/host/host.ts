@@ -2,9 +2,11 @@
  * The one function that runs every actor: decide, append, then act, until the actor wants nothing more. A crash
  * anywhere in it is a redelivery, and the journal says what is left to do.
  */
+
 import { arrivalOf, type Objection } from '../../actors/actor.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
+import { USER } from '../../protocol/subjects.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core.ts';
@@ -95,8 +97,11 @@ export class Host<State extends ActorState> {
   /** Its writer may have died between the append and the sends, of that record or of those that its effects made. */
   async #sendAgain({ position }: Earlier): Promise<void> {
     const { state } = this.#journal;
+    // What a user said has mail of its own, which answers for it.
+    const isEffect = ({ claim, input }: JournalRecord) =>
+      (claim === undefined && input.from !== USER) || input.type === 'claim';
     const records = (await this.#journal.read(position - 1)).filter(
-      (record) => record.position === position || record.claim === undefined || record.input.type === 'claim',
+      (record) => record.position === position || isEffect(record),
     );
     await this.#core.bus.send(records.flatMap((record) => this.#duties.writes(record, state)));
     for (const record of records) this.#duties.announce(record, state);

@@ -1,4 +1,5 @@
 /** Which loops and tasks this process hosts, and the way from a mailbox to the actor that a message is for. */
+
 import { setMaxListeners } from 'node:events';
 import { statusOf } from '../../actors/supervisor/machine.ts';
 import type { Definition } from '../../protocol/definition.ts';
@@ -9,6 +10,7 @@ import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subject
 import { messageOf } from '../../protocol/text.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
+import { Diverged } from '../journal/restore.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { ServeOptions, Service } from '../runtime.ts';
 import { type Redactor, redactor } from '../secrets.ts';
@@ -17,8 +19,9 @@ import { takeSubmission } from '../tasks/start.ts';
 import { Waiters } from '../tasks/wait.ts';
 import { Crew } from './crew.ts';
 import { type Hosted, hostedOf } from './hosted.ts';
-import { deadLetter, readMail } from './mail.ts';
+import { deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
 import { redactMail } from './redact-mail.ts';
+import { answerRollCalls } from './roll-call.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './roster.ts';
 import { Supervision } from './supervision.ts';
 import { type Desks, Workers } from './workers.ts';
@@ -85,9 +88,12 @@ export class Hosting {
     const served = rolesToServe(loop.definition, roles);
     checkConcurrency(concurrency);
     await requireSandbox(this.core, loop, served);
+    const stopAnswering = await answerRollCalls(this.core, hosted, served);
     const crew = new Crew(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
-    const stop = ({ drain = DEFAULT_DRAIN } = {}) =>
-      crew.stop(durationOf('drain', drain)).finally(() => this.#services.delete(crew));
+    const stop = ({ drain = DEFAULT_DRAIN } = {}) => {
+      stopAnswering();
+      return crew.stop(durationOf('drain', drain)).finally(() => this.#services.delete(crew));
+    };
     this.#services.add(crew);
     const mailboxes = mailboxesOf(loop.definition, served);
     if (served.includes(SUPERVISOR)) mailboxes.push({ kind: 'submit', loop: hosted.name });
@@ -161,9 +167,12 @@ export class Hosting {
   ): Promise<Settlement> {
     let message: Envelope | string | undefined;
     try {
+      if (needsLaterEngine(delivery)) return this.#leaveForLater(mailbox, delivery);
       if (mailbox.kind === 'submit') return await takeSubmission(this, fallback, mailbox, delivery);
       message = readMail(mailbox, delivery);
       if (typeof message === 'string') {
+        const task = taskOfLaterMail(delivery);
+        if (task !== undefined && (await this.#isOpen(task))) return this.#leaveForLater(mailbox, delivery);
         await this.core.bus.send([
           deadLetter(this.core, fallback.redactor, mailboxSubject(mailbox), delivery.data, message),
         ]);
@@ -174,7 +183,7 @@ export class Hosting {
       if (hosted !== owner && !servesAll && !(await this.#isLeftOver(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
-        return await this.#workers.receive(hosted, mailbox, message, delivery.sequence, desks, servesAll);
+        return await this.#workers.receive(hosted, mailbox, message, delivery, desks, servesAll);
       }
       await this.supervision.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
@@ -187,7 +196,8 @@ export class Hosting {
         { trace_id, task_id, subject: mailboxSubject(mailbox), problem },
         'a message will be tried again',
       );
-      if (task_id && this.#owned.has(task_id)) {
+      if (task_id && error instanceof Diverged) this.waiters.fail(task_id, error);
+      else if (task_id && this.#owned.has(task_id)) {
         this.waiters.fail(
           task_id,
           new RefusedError(`${fallback.redactor.text(messageOf(error))} Run task ${task_id} again to carry on.`, {
@@ -201,9 +211,18 @@ export class Hosting {
 
   /** Where only `run` is used, nobody else would ever take the last messages of a task that has ended. */
   async #isLeftOver({ task_id }: Envelope, { count }: Delivery): Promise<boolean> {
-    if (count % LEFT_OVER.every !== LEFT_OVER.first) return false;
-    const status = statusOf(await this.supervision.look(task_id));
-    return status === undefined || hasEnded(status);
+    return count % LEFT_OVER.every === LEFT_OVER.first && !(await this.#isOpen(task_id));
+  }
+
+  async #isOpen(taskId: string): Promise<boolean> {
+    const status = statusOf(await this.supervision.look(taskId));
+    return status !== undefined && !hasEnded(status);
+  }
+
+  #leaveForLater(mailbox: Mailbox, delivery: Delivery): Settlement {
+    if (delivery.count % LEFT_OVER.every === 1)
+      this.core.log.warn({ subject: mailboxSubject(mailbox) }, 'a message is left for a later release');
+    return retry(delivery, 250, 5000);
   }
 
   async close(): Promise<void> {

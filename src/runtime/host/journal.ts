@@ -1,10 +1,13 @@
 /** An actor with its journal: the state that the records come to, and the one way to add a record. */
+
 import { type Actor, arrivalOf } from '../../actors/actor.ts';
+import { Recorder } from '../../actors/recorder.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
+import { ENGINE, envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import type { JournalId } from '../../protocol/subjects.ts';
 import type { Outgoing, Position } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
+import { Playback, restore, sinceTombstone } from '../journal/restore.ts';
 
 /** What became of an earlier message with the same idempotency key. */
 export interface Earlier {
@@ -14,11 +17,6 @@ export interface Earlier {
 }
 
 export type Entry = Pick<JournalRecord, 'input' | 'at' | 'claim' | 'hold'>;
-
-/** The state that a record leaves an actor in. */
-export function applyRecord<State>(actor: Actor<State>, state: State, { input, at, hold }: Entry): State {
-  return hold ? state : actor.step(state, arrivalOf(input, at)).state;
-}
 
 export class Journal<State> {
   state: State;
@@ -47,10 +45,11 @@ export class Journal<State> {
     return stored.map(({ data, position }) => ({ ...parseRecord(this.id, data), position }));
   }
 
-  /** Takes in what others have appended, and gives it. */
+  /** Takes in what others have appended, and gives it. Throws `Diverged`. */
   async catchUp(): Promise<JournalRecord[]> {
     const records = await this.read(this.head);
-    for (const record of records) this.#note(record, record.position, applyRecord(this.actor, this.state, record));
+    for (const record of sinceTombstone(records))
+      this.#note(record, record.position, restore(this.actor, this.state, new Playback(record)));
     return records;
   }
 
@@ -63,10 +62,18 @@ export class Journal<State> {
     writes: (record: JournalRecord, state: State) => Outgoing[],
   ): Promise<JournalRecord | undefined> {
     const { input, at, hold } = entry;
+    const recorder = new Recorder();
     const { state, output } = hold
       ? { state: this.state, output: [] }
-      : this.actor.step(this.state, arrivalOf(input, at));
-    const record: JournalRecord = { v: 1, nonce: this.#core.clock.unique(), ...entry, output };
+      : this.actor.step(this.state, arrivalOf(input, at, recorder));
+    const record: JournalRecord = {
+      v: 1,
+      engine: ENGINE,
+      nonce: this.#core.clock.unique(),
+      ...entry,
+      output,
+      facts: recorder.facts,
+    };
     const position = await this.#core.bus.append(this.id, JSON.stringify(record), this.head, writes(record, state));
     if (position === 'conflict') return undefined;
     this.#note(record, position, state);

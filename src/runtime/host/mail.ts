@@ -1,9 +1,12 @@
 /** Mail: addressing it, reading what arrives, and turning what cannot be used into a dead letter. */
+
 import { createHash } from 'node:crypto';
+import { distance } from 'fastest-levenshtein';
 import { timestamp } from '../../actors/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import { type Envelope, envelopeProblem, isEnvelope, type MessageType } from '../../protocol/envelope.ts';
+import { type Envelope, envelopeProblem, isEnvelope, type MessageType, PAYLOADS } from '../../protocol/envelope.ts';
 import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
+import { isFromLaterEngine } from '../../protocol/record.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
 import type { Delivery, Outgoing } from '../bus/bus.ts';
@@ -12,13 +15,13 @@ import type { Redactor } from '../secrets.ts';
 
 /** An envelope wraps a user's value in a few levels of its own. */
 const DEEPEST = BOUNDS.nesting + 20;
-const DEAD_LETTER_CHARS = 64_000;
+const DEAD_LETTER_CHARS = 2_000_000;
 
 /** Each type counts in one place only, so that permissions on subjects decide who may say what. */
 const TYPES: Record<'control' | 'supervisor' | 'role', MessageType[]> = {
-  control: ['answer', 'feedback', 'cancel', 'limits'],
+  control: ['answer', 'feedback', 'cancel', 'limits', 'retry'],
   supervisor: ['result', 'note', 'wait', 'trouble', 'late'],
-  role: ['assignment', 'resume', 'amend'],
+  role: ['assignment', 'resume', 'amend', 'reopen'],
 };
 
 function typesOf(mailbox: Mailbox): MessageType[] {
@@ -78,6 +81,25 @@ export function readMail(mailbox: Mailbox, delivery: Delivery): Envelope | strin
   const completed = withDefaults(value, mailbox, delivery);
   if (isEnvelope(completed)) return misplacement(completed, mailbox) ?? completed;
   return `it is not an envelope: ${envelopeProblem(completed)}`;
+}
+
+/**
+ * The task of a message that only a later release may be able to read: one of a later format, or of a type that is
+ * neither known here nor a slip for one that is.
+ */
+export function taskOfLaterMail({ data }: Delivery): string | undefined {
+  const value = parseJson(data);
+  if (!isObject(value) || typeof value.task_id !== 'string' || byteLength(value.task_id) > BOUNDS.idBytes)
+    return undefined;
+  const { v, type } = value;
+  const isNewType = (name: string) => Object.keys(PAYLOADS).every((known) => distance(name, known) > known.length / 3);
+  const isLater = (typeof v === 'number' && v > 1) || (typeof type === 'string' && isNewType(type.slice(0, 100)));
+  return isLater ? value.task_id || undefined : undefined;
+}
+
+/** Whether the message itself says that it needs a later engine. */
+export function needsLaterEngine({ data }: Delivery): boolean {
+  return data.includes('"engine"') && isFromLaterEngine(parseJson(data));
 }
 
 function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {

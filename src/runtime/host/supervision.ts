@@ -1,4 +1,4 @@
-/** Runs tasks' supervisors in this process. It keeps the running ones' states, as a cache of their journals. */
+/** Runs tasks' supervisors in this process. It keeps the open ones' states, as a cache of their journals. */
 import { LRUCache } from 'lru-cache';
 import { timestamp } from '../../actors/actor.ts';
 import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
@@ -49,18 +49,25 @@ export class Supervision {
       try {
         return await work(journal);
       } finally {
-        if (journal.state.value !== 'running') this.#cache.delete(taskId);
+        if (journal.state.value !== 'running' && journal.state.value !== 'waiting') this.#cache.delete(taskId);
         else if (!cached) this.#cache.set(taskId, journal);
       }
     });
   }
 
+  /** `work` is given the journal as of now. */
+  withCurrentJournal<T>(taskId: string, work: (journal: TaskJournal) => Promise<T>): Promise<T> {
+    return this.withJournal(taskId, (journal) => journal.catchUp().then(() => work(journal)), { isNew: true });
+  }
+
   /** The task's state as of now. */
   look(taskId: string): Promise<SupervisorState> {
-    return this.withJournal(taskId, async (journal) => {
-      await journal.catchUp();
-      return journal.state;
-    });
+    return this.withCurrentJournal(taskId, async ({ state }) => state);
+  }
+
+  /** The same, where that costs only a read of what is new. */
+  async lookIfCached(taskId: string): Promise<SupervisorState | undefined> {
+    return this.#cache.has(taskId) ? this.look(taskId) : undefined;
   }
 
   hostOf(journal: TaskJournal, hosted: Hosted | undefined): Host<SupervisorState> {

@@ -4,7 +4,7 @@ import { currentOutcome, type SupervisorState, statusOf } from '../../actors/sup
 import type { Task } from '../../actors/supervisor/state.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { IndexEntry, Outcome } from '../../protocol/outcome.ts';
-import type { JournalRecord } from '../../protocol/record.ts';
+import { ENGINE, type JournalRecord } from '../../protocol/record.ts';
 import { hints, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import type { Core } from '../core.ts';
@@ -13,16 +13,20 @@ import type { Hosted } from './hosted.ts';
 import type { Journal } from './journal.ts';
 import { mailTo } from './mail.ts';
 
-function route({ clock }: Core, loop: string, message: Envelope, at: number): Outgoing[] {
+/** A revocation that is sent again after a crash may since have been undone by a retry. */
+const isReopened = (task: Task | undefined, id: string) =>
+  task?.jobs.some(({ attempt }) => attempt?.open && attempt.id === id);
+
+function route({ clock }: Core, loop: string, message: Envelope, at: number, task: Task | undefined): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
-  if (type === 'assignment' || type === 'resume' || type === 'amend') {
+  if (type === 'assignment' || type === 'resume' || type === 'amend' || type === 'reopen') {
     return [mailTo(loop, to, message)];
   }
   if (type === 'timer')
     return [{ kind: 'timer', loop, task: task_id, at: message.payload.at, data: JSON.stringify(message) }];
-  if (type !== 'revoke') return [];
+  if (type !== 'revoke' || isReopened(task, assignment_id)) return [];
   // Appended whatever the head is, it makes the worker's next append fail.
-  const record: JournalRecord = { v: 1, nonce: clock.unique(), at, input: message, output: [] };
+  const record: JournalRecord = { v: 1, engine: ENGINE, nonce: clock.unique(), at, input: message, output: [] };
   return [{ kind: 'log', journal: journals.of(task_id, assignment_id), data: JSON.stringify(record) }];
 }
 
@@ -70,7 +74,7 @@ export function supervisorDuties(
       const status = statusOf(state);
       if (!origin || !status) return [];
       const { loop } = origin.payload;
-      const routed = output.flatMap((message) => route(core, loop, message, at));
+      const routed = output.flatMap((message) => route(core, loop, message, at, task));
       if (input.type === 'fork') routed.push(...input.payload.unheard.map((mail) => mailTo(loop, SUPERVISOR, mail)));
       const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
       if (before && statusOf(before) === status && input.type !== 'fork') return writes;
@@ -85,7 +89,8 @@ export function supervisorDuties(
       const isOpen = (id: string) => task?.questions.some(({ question }) => question.id === id);
       for (const message of output) {
         const { type, task_id, assignment_id = '' } = message;
-        if (type === 'revoke') core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
+        if (type === 'revoke' && !isReopened(task, assignment_id))
+          core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
         if (type === 'question' && isOpen(message.payload.id)) hosted?.webhook.announce(message);
       }
       if (task && before && task.guidance !== before.context.task?.guidance) summon(core, loop, task);

@@ -1,4 +1,5 @@
 /** Runs roles' assignments in this process. */
+
 import { LRUCache } from 'lru-cache';
 import { doubtId } from '../../actors/agent/act.ts';
 import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
@@ -7,19 +8,25 @@ import { type Agent, address } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
-import type { Settlement } from '../bus/bus.ts';
+import type { Delivery, Position, Settlement } from '../bus/bus.ts';
 import { sleep } from '../clock.ts';
 import type { Core } from '../core.ts';
+import { storePrompts } from '../journal/prompts.ts';
 import { Desk } from './desk.ts';
+import { lackOf, type Needs, needsOf } from './fit.ts';
 import { Host, type Receipt, refusalIn } from './host.ts';
 import type { Hosted } from './hosted.ts';
 import { Journal } from './journal.ts';
 import { deadLetter, mailTo } from './mail.ts';
+import { RollCalls } from './roll-call.ts';
 import { Turns } from './turns.ts';
 
 /** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
 const CACHED_WAITERS = 200;
 const ROOM_POLL_MS = 3000;
+/** Mail that this worker does not fit comes round at least this often, and for a lease, before a person is asked. */
+const OFFERS = 4;
+const LONGEST_HAND_BACK_MS = 1000;
 
 const ACK: Settlement = { kind: 'ack' };
 
@@ -30,29 +37,40 @@ export class Workers {
   readonly #core: Core;
   readonly #turns = new Turns();
   readonly #waiters = new LRUCache<string, Journal<AgentState>>({ max: CACHED_WAITERS });
+  /** By assignment's journal: where in the supervisor's its latest answers were found. */
+  readonly #answeredAt = new LRUCache<string, Position>({ max: CACHED_WAITERS });
+  readonly #rollCalls: RollCalls;
+  #promptsStored: Promise<void> | undefined;
 
   constructor(core: Core) {
     this.#core = core;
+    this.#rollCalls = new RollCalls(core);
   }
 
-  /** `isPatient`: a full store is waited out, and not thrown. */
+  /** `isService` is false under `run`, where a person is watching: a full store or a mismatch is not waited out. */
   receive(
     hosted: Hosted,
     mailbox: Mailbox,
     message: Envelope,
-    claim: number,
+    delivery: Delivery,
     desks: Desks,
-    isPatient: boolean,
+    isService: boolean,
   ): Promise<Settlement> {
     const id = journals.of(message.task_id, message.assignment_id ?? '');
     return this.#turns.take(id, async () => {
       const journal = this.#waiters.get(id) ?? new Journal(this.#core, id, agentActor);
-      const desk = new Desk(this.#core, hosted);
       this.#waiters.delete(id);
+      if (journal.length === 0 && (message.type !== 'assignment' || delivery.count > 1)) await journal.catchUp();
+      const needs = needsOf(message, journal.state.context.agent);
+      const lack = needs && (await lackOf(hosted, needs));
+      if (lack && (await this.#isForAnother(hosted, needs, message, delivery, isService)))
+        return this.#handBack(delivery);
+      if (needs?.runs === 'model' || needs?.runs === 'command') await this.#storePrompts();
+      const desk = new Desk(this.#core, hosted, { lack, isService });
       desks.set(id, desk);
       const stopWatching = this.#watch(journal, desk);
       try {
-        const receipt = await this.#work(journal, desk, message, claim, isPatient);
+        const receipt = await this.#work(journal, desk, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         const reason = refusalIn(receipt);
         if (reason !== undefined) {
@@ -65,10 +83,7 @@ export class Workers {
           );
           await this.#core.bus.send([letter]);
         }
-        if (receipt.kind === 'stopped') return desk.stopped === 'revoked' ? ACK : { kind: 'retry', delayMs: 0 };
-        const isTakenOver = receipt.kind === 'fenced' && !receipt.records.some(({ input }) => input.type === 'revoke');
-        // Its acknowledgement would delete the message from under the worker that holds it now.
-        return isTakenOver ? { kind: 'abandon' } : ACK;
+        return await this.#settlementOf(receipt, journal, desk);
       } finally {
         stopWatching();
         desks.delete(id);
@@ -77,14 +92,40 @@ export class Workers {
     });
   }
 
-  async #work(
-    journal: Journal<AgentState>,
-    desk: Desk,
-    message: Envelope,
-    claim: number,
-    isPatient: boolean,
-  ): Promise<Receipt> {
-    if (message.type === 'resume' && message.payload.answers && !(await this.#isSupervisors(message))) {
+  /** Whether mail that this worker does not fit should wait for one that does. */
+  async #isForAnother(hosted: Hosted, needs: Needs, message: Envelope, delivery: Delivery, isService: boolean) {
+    if (message.type === 'resume' && message.payload.may_adopt) return false;
+    const isRecent = delivery.count < OFFERS || this.#core.clock.now() - delivery.storedAt < hosted.leaseMs;
+    return (isService && isRecent) || this.#rollCalls.anyFits(hosted.name, needs);
+  }
+
+  /** The delay varies, or this worker could be the first to look each time that the mail is due. */
+  #handBack({ count }: Delivery): Settlement {
+    const share = Number.parseInt(this.#core.clock.unique().slice(-2), 16) / 256;
+    return { kind: 'retry', delayMs: Math.min(25 * count, LONGEST_HAND_BACK_MS) * (0.5 + share) };
+  }
+
+  #storePrompts(): Promise<void> {
+    this.#promptsStored ??= storePrompts(this.#core.bus).catch((error) => {
+      this.#promptsStored = undefined;
+      throw error;
+    });
+    return this.#promptsStored;
+  }
+
+  async #settlementOf(receipt: Receipt, journal: Journal<AgentState>, desk: Desk): Promise<Settlement> {
+    if (receipt.kind !== 'stopped' && receipt.kind !== 'fenced') return ACK;
+    if (receipt.kind === 'stopped' && desk.stopped === 'closing') return { kind: 'retry', delayMs: 0 };
+    if (receipt.kind === 'stopped') await journal.catchUp();
+    // A revocation that a retry has undone leaves the work open. Otherwise another worker has taken over, and an
+    // acknowledgement would delete the message from under it.
+    const isRevoked = receipt.kind !== 'fenced' || receipt.records.some(({ input }) => input.type === 'revoke');
+    return isRevoked && journal.state.value === 'closed' ? ACK : { kind: 'abandon' };
+  }
+
+  async #work(journal: Journal<AgentState>, desk: Desk, message: Envelope, claim: number): Promise<Receipt> {
+    const { type, payload } = message.type === 'reopen' ? message.payload : message;
+    if (type === 'resume' && payload.answers && !(await this.#isSupervisors(journal.id, message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
     // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
@@ -98,7 +139,7 @@ export class Workers {
         output.filter(({ to }) => to === SUPERVISOR).map((mail) => mailTo(name, SUPERVISOR, mail)),
       announce: () => {},
       awaitRoom: async ({ message: problem }) => {
-        if (!isPatient) return false;
+        if (!desk.isService) return false;
         const { trace_id, task_id } = message;
         this.#core.log.error({ trace_id, task_id, problem }, 'a result waits for room');
         await sleep(this.#core.clock, Math.min(desk.hosted.leaseMs, ROOM_POLL_MS));
@@ -120,13 +161,19 @@ export class Workers {
   }
 
   /** An approval counts only if it is on the supervisor's record. */
-  async #isSupervisors(resume: Envelope<'resume'>): Promise<boolean> {
-    const stored = await this.#core.bus.read(journals.of(resume.task_id, SUPERVISOR));
-    const sent = JSON.stringify(resume);
-    return stored.some(
-      ({ journal, data }) =>
-        data.includes(sent) && parseRecord(journal, data).output.some(({ id }) => id === resume.id),
-    );
+  async #isSupervisors(assignment: string, message: Envelope): Promise<boolean> {
+    const sent = JSON.stringify(message);
+    for (const after of new Set([this.#answeredAt.get(assignment) ?? 0, 0])) {
+      const stored = await this.#core.bus.read(journals.of(message.task_id, SUPERVISOR), after);
+      const found = stored.find(
+        ({ journal, data }) =>
+          data.includes(sent) && parseRecord(journal, data).output.some(({ id }) => id === message.id),
+      );
+      if (!found) continue;
+      this.#answeredAt.set(assignment, found.position);
+      return true;
+    }
+    return false;
   }
 
   /** What an external call returned is worth having even from a worker that has been fenced off. */

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import { Definition } from '../../protocol/definition.ts';
+import { Definition, type Limits, outageLimit } from '../../protocol/definition.ts';
 import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
 import { type Redactor, redactor } from '../secrets.ts';
@@ -41,9 +41,10 @@ export function draftLoop(value: unknown, { dotenv = {}, lenient = false, spelli
   }
   if (isObject(root)) {
     const models = root.models;
+    const sets = (...path: string[]) => valueAt(root, path) != null;
     suspects.push(...fillVariables(root, env, problems, lenient));
     const written = readShape(root, problems, spelling ?? (() => undefined));
-    if (written) return { ...setting, written, suspects, modelSpellings: models };
+    if (written) return { ...setting, written, suspects, modelSpellings: models, sets };
   } else if (!problems.any) {
     const cause =
       root === null || root === undefined ? 'the loop is empty' : 'the loop must be a map of keys and values';
@@ -68,6 +69,24 @@ function hashOf({ models, flow, ...rest }: Omit<Definition, 'hash'>, { modelSpel
     ),
   };
   return createHash('sha256').update(canonicalJson(content)).digest('hex').slice(0, 16);
+}
+
+/** Writing out a default can mean more than leaving it out. The hash leaves this out, so that it stays the file's. */
+function withExplicitDefaults({ limits, supervisor }: Pick<Definition, 'limits' | 'supervisor'>, { sets }: Draft) {
+  const triesOnly = sets('limits', 'max_retries') && limits.max_outage === undefined && outageLimit(limits) > 0;
+  const aborts = sets('supervisor', 'on_exhausted') && supervisor.on_exhausted === 'abort';
+  return {
+    limits: triesOnly ? { ...limits, max_outage: 0 } : limits,
+    supervisor: aborts ? { ...supervisor, on_mismatch: 'abort' } : supervisor,
+  };
+}
+
+function termsOf(limits: Limits, scope: string | undefined, { sets }: Draft): Loop['terms'] {
+  const own = Object.entries(limits).filter(([key]) => sets(key === 'max_rounds' ? 'loop' : 'limits', key));
+  return {
+    ...(own.length > 0 && { limits: Object.fromEntries(own) }),
+    ...(sets('memory', 'scope') && { memory_scope: scope }),
+  };
 }
 
 function checkNames(loop: string, roles: string[], { problems }: Draft): void {
@@ -155,9 +174,12 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
   const suspects = [...draft.suspects, ...declaredSuspects(parts)];
   const secrets = secretsAmong(suspects, [folder, workspace?.path ?? folder]);
   // As it will be after the bus has carried it, so that the two are equal.
-  const definition = Definition.parse(JSON.parse(JSON.stringify({ ...content, hash: hashOf(content, draft) })));
+  const definition = Definition.parse(
+    JSON.parse(JSON.stringify({ ...content, ...withExplicitDefaults(content, draft), hash: hashOf(content, draft) })),
+  );
   const loop = {
     ...parts,
+    terms: termsOf(definition.limits, memory?.scope, draft),
     definition: redactProse(definition, redactor(secrets)),
     secrets,
     suspectedSecrets: suspects.map(({ value }) => value),

@@ -19,6 +19,8 @@ export interface Code {
 
 export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
   written: LoopFile;
+  /** Whether the file itself has the key, whatever its default is. */
+  sets(...path: string[]): boolean;
   /** Model names as they were written, before `${VAR}` was filled in. */
   modelSpellings: unknown;
   /** Those found so far. */

@@ -1,5 +1,7 @@
 /** A loaded loop: the definition that tasks are pinned to, and the capabilities that never leave this process. */
+
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
+import type { Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { Parameters } from '../tools/parameters.ts';
@@ -111,4 +113,6 @@ export interface Loop {
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
+  /** What the file itself sets of these. They go with each task that is submitted with it, whoever serves that. */
+  terms: Pick<Submit, 'limits' | 'memory_scope'>;
 }

@@ -65,7 +65,15 @@ export class Model {
 
   #setups() {
     const wire = this.redactor.value(wireFor(this.config, this.#dialect));
-    return memo((tools: ToolSpec[]): RequestSetup => ({ model: this.alias, mode: this.config.mode, tools, wire }));
+    return memo(
+      (tools: ToolSpec[]): RequestSetup => ({
+        model: this.alias,
+        mode: this.config.mode,
+        tools,
+        wire,
+        context_tokens: this.config.contextTokens ?? 0,
+      }),
+    );
   }
 
   draft({ conversation, tools }: Prompt): Draft {

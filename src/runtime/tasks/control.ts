@@ -1,17 +1,19 @@
-/** What users tell a task's supervisor: answers, feedback, cancellations and raised limits. */
+/** What users tell a task's supervisor: answers, feedback, cancellations, retries and raised limits. */
+import { arrivalOf } from '../../actors/actor.ts';
 import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
 import { type Answer, Feedback } from '../../protocol/control.ts';
 import { type Body, describeIssues, PAYLOADS } from '../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
+import { ENGINE } from '../../protocol/record.ts';
 import type { Hosting } from '../host/hosting.ts';
 import { redactMail } from '../host/redact-mail.ts';
 import type { AnswerOptions, Runtime } from '../runtime.ts';
-import { showTask } from '../views/show.ts';
+import { describeTask, showTask } from '../views/show.ts';
 import { checked, checkId, noSuchTask } from './arguments.ts';
 import { fromUser } from './submit.ts';
 
-type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits'>;
+type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
 
 /** It goes into the journal as it is, where a record that cannot be read would be the end of the task. */
 function readable(control: Control): Control {
@@ -26,8 +28,7 @@ function readable(control: Control): Control {
  */
 export function tell(hosting: Hosting, id: string, write: (state: SupervisorState) => Control): Promise<void> {
   const { core, supervision } = hosting;
-  return supervision.withJournal(checkId(id), async (journal) => {
-    await journal.catchUp();
+  return supervision.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
@@ -37,7 +38,8 @@ export function tell(hosting: Hosting, id: string, write: (state: SupervisorStat
       redactMail(readable(write(journal.state)), hosting.redactor),
       at,
     );
-    const objection = supervisorActor.objection(journal.state, { ...message, at });
+    if (message.type === 'retry') message.engine = ENGINE;
+    const objection = supervisorActor.objection(journal.state, arrivalOf(message, at));
     if (objection) throw new RefusedError(`${objection.reason}.`);
     await core.bus.send([
       { kind: 'mail', mailbox: { kind: 'control', loop: origin.payload.loop }, data: JSON.stringify(message) },
@@ -55,10 +57,13 @@ function decisionOf({ approve, reject, text }: AnswerOptions): Answer['decision'
   return 'text';
 }
 
-export function controlsOf(hosting: Hosting): Pick<Runtime, 'answer' | 'step' | 'continue' | 'feedback' | 'cancel'> {
+export function controlsOf(
+  hosting: Hosting,
+): Pick<Runtime, 'answer' | 'step' | 'continue' | 'feedback' | 'cancel' | 'retry'> {
   async function say(id: string, write: (state: SupervisorState) => Control): Promise<Outcome> {
     await tell(hosting, id, write);
-    return showTask(hosting.core, id);
+    const state = await hosting.supervision.lookIfCached(id);
+    return (state && (await describeTask(hosting.core, state))) ?? showTask(hosting.core, id);
   }
 
   async function passBreakpoints(id: string, decision: 'step' | 'approve'): Promise<Outcome> {
@@ -85,5 +90,6 @@ export function controlsOf(hosting: Hosting): Pick<Runtime, 'answer' | 'step' | 
     feedback: (id, text, { by } = {}) =>
       say(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
     cancel: (id, { by } = {}) => say(id, () => ({ type: 'cancel', payload: { by } })),
+    retry: (id, { by } = {}) => say(id, () => ({ type: 'retry', payload: { by } })),
   };
 }

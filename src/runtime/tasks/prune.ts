@@ -22,8 +22,7 @@ const TOMBSTONES = ['pruned', 'revoke'];
 
 /** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
 function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Promise<boolean> {
-  return supervision.withJournal(id, async (journal) => {
-    await journal.catchUp();
+  return supervision.withCurrentJournal(id, async (journal) => {
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
     const isOver = task

@@ -9,7 +9,7 @@ import type { Hosting } from '../host/hosting.ts';
 import { requireModels, requireSandbox } from '../host/roster.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { RunOptions } from '../runtime.ts';
-import { showTask } from '../views/show.ts';
+import { showIfDiverged, showTask } from '../views/show.ts';
 import { hearText } from '../views/tail.ts';
 import { checkId, submissionOf } from './arguments.ts';
 import { tell } from './control.ts';
@@ -55,10 +55,14 @@ async function awaitLearning({ core: { clock }, supervision }: Hosting, id: stri
     await sleep(clock, POLL_MS);
 }
 
-export async function runTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+export function runTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+  return hostTask(hosting, loop, options).catch((error) => showIfDiverged(hosting.core, error));
+}
+
+async function hostTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
   const { core, supervision, chores } = hosting;
   const hosted = hosting.hosted(loop);
-  const known = options.id ? await supervision.withJournal(checkId(options.id), async ({ state }) => state) : undefined;
+  const known = options.id ? await supervision.look(checkId(options.id)) : undefined;
   const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
   const submission = { ...given, id: given.id ?? newTaskId(core.clock) };
   const { id } = submission;

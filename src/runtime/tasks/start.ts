@@ -1,6 +1,8 @@
 /** Starts a task: pins it to this process's definition, files and thread history. */
+
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
-import { type Start, Submission } from '../../protocol/control.ts';
+import { type Start, Submission, type Submit } from '../../protocol/control.ts';
+import { type Definition, Limits, limitOf } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseExternalJson } from '../../protocol/json.ts';
@@ -13,6 +15,9 @@ import { deadLetter, derivedId, withoutNulls } from '../host/mail.ts';
 import { ID_DIGITS } from './ids.ts';
 import { clashWith, enqueue, fromUser, type Named, storedSubmission } from './submit.ts';
 import { placeInThread } from './thread.ts';
+
+/** The journals whose first messages this process has seen sent. Making sure again would read each from its start. */
+const started = new WeakSet<object>();
 
 /** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
 async function filesOf(
@@ -27,6 +32,22 @@ async function filesOf(
     if (isQueued && error instanceof UsageError) return { problem: error.message };
     throw error;
   }
+}
+
+/** This process's definition, with whichever limits the submitter set lower. */
+function definitionFor(
+  { core }: Hosting,
+  { loop: { definition } }: Hosted,
+  { limits: wanted = {} }: Submit,
+): Definition {
+  const limits = { ...definition.limits };
+  for (const key of Limits.keyof().options) {
+    const [asked, most = Number.POSITIVE_INFINITY] = [wanted[key], limitOf(definition.limits, key)];
+    if (asked !== undefined && asked < most) limits[key] = asked;
+    if (asked !== undefined && asked > most)
+      core.log.warn({ limit: key, asked, most }, "a task was submitted with a limit above its loop's, which applies");
+  }
+  return { ...definition, limits };
 }
 
 /**
@@ -56,7 +77,7 @@ export async function startTask(
         : await placeInThread(core.bus, hosted.name, submit.thread, id);
     if ('behind' in place) return place.behind;
     const files = await filesOf(hosting, hosted, claim !== undefined || origin !== undefined);
-    payload = { ...submit, definition: hosted.loop.definition, ...files, ...place };
+    payload = { ...submit, definition: definitionFor(hosting, hosted, submit), ...files, ...place };
   }
   const trace_id = origin?.trace_id ?? core.clock.unique();
   const start = {
@@ -66,7 +87,9 @@ export async function startTask(
   await supervision.withJournal(
     id,
     async (journal) => {
-      await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
+      if (claim !== undefined || !started.has(journal))
+        await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
+      if (claim === undefined) started.add(journal);
       // Another process may have taken the id meanwhile.
       const clash = clashWith(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);

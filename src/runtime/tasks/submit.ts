@@ -40,11 +40,12 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
 }
 
 /** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
-export function storedSubmission({ id: _, ...given }: Named, { name, redactor }: Hosted): Submit {
+export function storedSubmission({ id: _, ...given }: Named, { name, redactor, loop }: Hosted): Submit {
   const { goal, input, mocks } = given;
   const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, storable(result, redactor)]);
   return {
     loop: name,
+    ...loop.terms,
     ...given,
     goal: redactor.text(goal),
     ...(input !== undefined && { input: redactor.value(input) }),

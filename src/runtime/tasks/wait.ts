@@ -1,11 +1,12 @@
 /** Waits until a task has ended, or can do nothing without an answer. */
-import { currentOutcome } from '../../actors/supervisor/machine.ts';
+import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { hints } from '../../protocol/subjects.ts';
 import type { Core } from '../core.ts';
 import type { Hosting } from '../host/hosting.ts';
-import { withUnreported } from '../views/show.ts';
+import { type IsServed, servedOnce, whoIsMissing } from '../views/idle.ts';
+import { showIfDiverged, withUnreported } from '../views/show.ts';
 import { checkId, noSuchTask } from './arguments.ts';
 
 const FIRST_POLL_MS = 1000;
@@ -23,6 +24,7 @@ export class Waiters {
   readonly #byTask = new Map<string, Set<Waiter>>();
   #listening: Promise<unknown> | undefined;
   #closed: unknown;
+  #served: { until: number; isServed: IsServed; said: Set<string> } | undefined;
 
   constructor(core: Core) {
     this.#core = core;
@@ -40,7 +42,10 @@ export class Waiters {
       const outcome = this.#byTask.size > 0 && parseJson(data);
       if (isObject(outcome)) for (const waiter of this.#byTask.get(String(outcome.task_id)) ?? []) waiter.look();
     });
-    await this.#listening;
+    await this.#listening.catch((error) => {
+      this.#listening = undefined;
+      throw error;
+    });
     if (this.#closed) throw this.#closed;
     signal?.throwIfAborted();
 
@@ -84,6 +89,19 @@ export class Waiters {
     }).finally(() => leave());
   }
 
+  /** Says so if nobody serves the task. Tasks that wait together share the look at the bus, and the notice. */
+  async noticeUnserved(state: SupervisorState, lastSaid: string | null): Promise<string | null> {
+    const { bus, clock, warn } = this.#core;
+    if (!this.#served || this.#served.until <= clock.now())
+      this.#served = { until: clock.now() + SLOWEST_POLL_MS, isServed: servedOnce(bus), said: new Set() };
+    const { isServed, said } = this.#served;
+    const reason = await whoIsMissing(state, isServed);
+    if (reason === null || reason === lastSaid || said.has(reason)) return reason;
+    said.add(reason);
+    warn(`Task ${state.context.origin?.task_id}: ${reason}`);
+    return reason;
+  }
+
   settle(outcome: Outcome): void {
     for (const waiter of this.#byTask.get(outcome.task_id) ?? []) waiter.settle(outcome);
   }
@@ -103,11 +121,26 @@ export async function waitFor(
   id: string,
   signal?: AbortSignal,
   begin = async () => true,
+  onIdle?: (state: SupervisorState) => void,
 ): Promise<Outcome> {
+  let before: SupervisorState | undefined;
   const look = async () => {
-    const outcome = currentOutcome(await supervision.look(id));
+    const state = await supervision.look(id);
+    const outcome = currentOutcome(state);
     if (!outcome) throw noSuchTask(id);
+    const isUnchanged = before?.value === state.value && before.context.task?.cause === state.context.task?.cause;
+    if (isUnchanged && (outcome.status === 'queued' || outcome.status === 'running')) onIdle?.(state);
+    before = state;
     return outcome;
   };
   return withUnreported(core.bus, await waiters.until(checkId(id), look, begin, signal));
+}
+
+/** Waits for a task that other processes host, and says so whenever none does. */
+export function watchTask(hosting: Hosting, id: string, signal?: AbortSignal): Promise<Outcome> {
+  let said: string | null = null;
+  async function onIdle(state: SupervisorState): Promise<void> {
+    said = await hosting.waiters.noticeUnserved(state, said).catch(() => said);
+  }
+  return waitFor(hosting, id, signal, undefined, onIdle).catch((error) => showIfDiverged(hosting.core, error));
 }

@@ -58,6 +58,7 @@ function detailOf({ type, payload }: Envelope): string {
       return payload.key;
     case 'refusal':
     case 'revoke':
+    case 'interrupted':
       return payload.reason;
     case 'outcome':
       return `${payload.status} ${payload.reason ?? ''}`;

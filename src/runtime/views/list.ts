@@ -1,14 +1,35 @@
 /** A page of tasks. */
+
 import pLimit from 'p-limit';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Outcome, Status } from '../../protocol/outcome.ts';
 import { taskIndex } from '../blackboard/task-index.ts';
 import type { Core } from '../core.ts';
 import type { ListOptions } from '../runtime.ts';
+import { quote } from '../spelling.ts';
 import { timeAgo } from '../tasks/arguments.ts';
-import { readOutcome } from './record.ts';
+import { type IsServed, servedOnce, whoIsMissing, whyDelayed } from './idle.ts';
+import { readOutcome, readSupervisor, stateIn } from './record.ts';
 
 const AT_ONCE = 32;
+
+async function listed({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
+  const outcome = await readOutcome(bus, id);
+  if (outcome?.status !== 'queued' && outcome?.status !== 'running') return outcome;
+  const state = stateIn(await readSupervisor(bus, id));
+  return { ...outcome, reason: (await whoIsMissing(state, isServed)) ?? whyDelayed(state.context.task) };
+}
+
+/** A task that was published straight to a subject has no record until a supervisor takes it. */
+async function noticeUnservedLoops({ bus, warn }: Core, isServed: IsServed, outcomes: Outcome[]): Promise<void> {
+  for (const { mailbox, waiting } of await bus.queues()) {
+    const isListed = outcomes.some(({ loop, status }) => loop === mailbox.loop && status === 'queued');
+    if (mailbox.kind !== 'submit' || waiting === 0 || isListed || (await isServed(mailbox))) continue;
+    warn(
+      `${waiting === 1 ? '1 task waits' : `${waiting} tasks wait`} for the loop ${quote(mailbox.loop)}, which nobody serves.`,
+    );
+  }
+}
 
 export async function listTasks(core: Core, { since, ...query }: ListOptions): Promise<Outcome[]> {
   const { status, limit } = query;
@@ -18,8 +39,10 @@ export async function listTasks(core: Core, { since, ...query }: ListOptions): P
     throw new UsageError('The limit must be a whole number.');
   const from = since === undefined ? undefined : timeAgo(core.clock, since);
   const entries = await taskIndex(core, { ...query, since: from });
-  const outcomes = await pLimit(AT_ONCE).map(entries, ({ task_id }) => readOutcome(core.bus, task_id));
-  return outcomes
+  const isServed = servedOnce(core.bus);
+  const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listed(core, task_id, isServed)))
     .filter((outcome) => outcome !== undefined)
     .filter((outcome) => outcome.status === (status ?? outcome.status));
+  if (status === undefined && query.after === undefined) await noticeUnservedLoops(core, isServed, outcomes);
+  return outcomes;
 }

@@ -1,12 +1,17 @@
 /** Reads a task's journals. Each is read by its exact name: the supervisor's names the others. */
 import pLimit from 'p-limit';
-import { currentOutcome, type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import {
+  currentOutcome,
+  outcomeAtStart,
+  type SupervisorState,
+  supervisorActor,
+} from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { type JournalId, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus, Position, Stored } from '../bus/bus.ts';
-import { applyRecord } from '../host/journal.ts';
+import { restoreAll } from '../journal/restore.ts';
 import { checkId } from '../tasks/arguments.ts';
 
 const AT_ONCE = 16;
@@ -58,9 +63,24 @@ export function sinceFork(messages: Envelope[]): Envelope[] {
   return messages.slice(messages.findLastIndex(({ type }) => type === 'fork') + 1);
 }
 
-/** From the supervisor's records. */
+/** From the supervisor's records, as far as they can be restored. */
 export function stateIn(records: JournalRecord[]): SupervisorState {
-  return records.reduce((state, record) => applyRecord(supervisorActor, state, record), supervisorActor.initial);
+  return restoreAll(supervisorActor, records).state;
+}
+
+/** A task whose record diverges waits, though not for an answer, and says why. */
+export const asDiverged = (outcome: Outcome, reason: string): Outcome => ({
+  ...outcome,
+  status: 'waiting',
+  questions: [],
+  reason,
+});
+
+function restoredOutcome(records: JournalRecord[]): Outcome | undefined {
+  const { state, diverged } = restoreAll(supervisorActor, records);
+  const first = records[0]?.input;
+  if (!diverged || (first?.type !== 'submit' && first?.type !== 'start')) return currentOutcome(state);
+  return asDiverged(currentOutcome(state) ?? outcomeAtStart(first, 'queued'), diverged.message);
 }
 
 const recordedOutcome = (record: JournalRecord | undefined) =>
@@ -69,9 +89,9 @@ const recordedOutcome = (record: JournalRecord | undefined) =>
 /** A task that has ended is shown as it was recorded, whatever a later release would decide. */
 export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
   const last = records.findLast(
-    (record) => recordedOutcome(record) || ['limits', 'fork', 'pruned'].includes(record.input.type),
+    (record) => recordedOutcome(record) || ['limits', 'retry', 'fork', 'pruned'].includes(record.input.type),
   );
-  return recordedOutcome(last) ?? currentOutcome(stateIn(records));
+  return recordedOutcome(last) ?? restoredOutcome(records);
 }
 
 /** Most tasks that have ended need only their last record. */

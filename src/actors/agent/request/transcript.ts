@@ -3,7 +3,7 @@ import type { ChatMessage, RequestSetup } from '../../../protocol/chat.ts';
 import type { Conversation, Turn } from '../conversation.ts';
 import { namesOf } from './names.ts';
 import { MESSAGE_TOKENS, tokensIn } from './tokens.ts';
-import { messagesOf, type Style } from './turn.ts';
+import { messagesOf, type Style, TURN_PROMPTS } from './turn.ts';
 import { wireOf } from './wire.ts';
 
 export interface Transcript {
@@ -16,6 +16,7 @@ export interface Transcript {
 interface Draft extends Transcript {
   /** All that the rendering depends on, beside the turns. */
   key: string;
+  texts: Style['texts'];
   turns: Turn[];
   ids: Set<string>;
 }
@@ -52,18 +53,19 @@ function append(draft: Draft, message: ChatMessage): void {
 }
 
 /** The result is good until the next call. */
-export function transcriptOf({ turns, clip }: Conversation, setup: RequestSetup): Transcript {
+export function transcriptOf({ turns, clip, prompts }: Conversation, setup: RequestSetup): Transcript {
   const [first] = turns;
   if (first === undefined) return NOTHING;
   const { signs_calls, needs_reasoning } = wireOf(setup);
   const key = [setup.mode, clip, signs_calls, needs_reasoning, namesOf(setup.tools).key, setup.model].join();
+  const texts = TURN_PROMPTS.from(prompts);
   const known = drafts.get(first);
   const draft: Draft =
-    known?.key === key && known.turns.every((turn, index) => turn === turns[index])
+    known?.key === key && known.texts === texts && known.turns.every((turn, index) => turn === turns[index])
       ? known
-      : { key, turns: [], ids: new Set(), opening: '', messages: [], tokens: 0 };
+      : { key, texts, turns: [], ids: new Set(), opening: '', messages: [], tokens: 0 };
   drafts.set(first, draft);
-  const style: Style = { setup, clip, claimId: (given) => claimId(draft.ids, given) };
+  const style: Style = { prompts, texts, setup, clip, claimId: (given) => claimId(draft.ids, given) };
   for (const turn of turns.slice(draft.turns.length)) {
     for (const message of messagesOf(turn, style)) append(draft, message);
     draft.turns.push(turn);

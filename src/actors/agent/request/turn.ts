@@ -1,15 +1,32 @@
 /** One turn as messages. They are valid whatever the model wrote, and whichever model or mode wrote it. */
+
 import type { AssistantMessage, ChatMessage, RequestSetup } from '../../../protocol/chat.ts';
 import { isObject, parseJson } from '../../../protocol/json.ts';
 import type { Action, ToolResult } from '../../../protocol/steps.ts';
 import { asText, clip } from '../../../protocol/text.ts';
 import { ACTION_NAMES } from '../../../protocol/tool-names.ts';
-import type { Turn } from '../conversation.ts';
+import type { Conversation, Turn } from '../conversation.ts';
 import { fence } from '../fence.ts';
+import { fill, promptGroup } from '../prompts.ts';
 import { namesOf } from './names.ts';
 import { wireOf } from './wire.ts';
 
+const REJECTED_CHARS = 8_000;
+
+export const TURN_PROMPTS = promptGroup('turn', {
+  result: 'status: {status}\n{result}',
+  unfinished: 'status: error\nThe call did not finish.',
+  notAlone: 'status: error\nThis was ignored, since it came with other calls. Read their results, then call it alone.',
+  received: 'Received.',
+  rejected: 'Error: your reply was not accepted. {problem}',
+  /** How much of a rejected reply is shown again. */
+  rejectedChars: String(REJECTED_CHARS),
+  empty: '(nothing)',
+});
+
 export interface Style {
+  prompts: Conversation['prompts'];
+  texts: ReturnType<typeof TURN_PROMPTS.from>;
   setup: RequestSetup;
   clip: number | undefined;
   /** An id that the request does not hold yet: the provider's, if it is usable. */
@@ -32,9 +49,6 @@ const NOT_ECHOED = new Set(
   'role content tool_calls function_call name refusal annotations audio id index type function'.split(' '),
 );
 const UNSIGNED = { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } };
-const NOT_ALONE =
-  'status: error\nThis was ignored, since it came with other calls. Read their results, then call it alone.';
-const REJECTED_CHARS = 8_000;
 
 function echoed(source: Record<string, unknown> | undefined): Record<string, unknown> {
   const fields = Object.entries(source ?? {}).filter(([key, value]) => value !== null && !NOT_ECHOED.has(key));
@@ -43,35 +57,40 @@ function echoed(source: Record<string, unknown> | undefined): Record<string, unk
   );
 }
 
-function resultText(tool: string, result: ToolResult | undefined, limit = Number.POSITIVE_INFINITY): string {
-  if (!result) return 'status: error\nThe call did not finish.';
+function resultText(tool: string, result: ToolResult | undefined, style: Style): string {
+  const { texts, clip: limit = Number.POSITIVE_INFINITY } = style;
+  if (!result) return texts.unfinished;
   const { status, data, error_message } = result;
   const parts = status === 'success' ? [data] : [error_message, data].filter((part) => part != null);
-  return `status: ${status}\n${fence(tool, clip(parts.map(asText).join('\n'), limit))}`.toWellFormed();
+  return fill(texts.result, {
+    status,
+    result: fence(tool, clip(parts.map(asText).join('\n'), limit), style.prompts),
+  }).toWellFormed();
 }
 
-function verdictOn(action: Action): string {
-  if (action.action !== 'invalid') return 'Received.';
-  return `Error: your reply was not accepted. ${action.problem}`.toWellFormed();
+function verdictOn(action: Action, { texts }: Style): string {
+  return action.action === 'invalid'
+    ? fill(texts.rejected, { problem: action.problem }).toWellFormed()
+    : texts.received;
 }
 
-function exchangesOf({ action, results }: Step, limit: number | undefined): Exchange[] {
+function exchangesOf({ action, results }: Step, style: Style): Exchange[] {
   const written = action.raw?.tool_calls ?? [];
   const asWritten = (raw: RawCall, reply: string): Exchange => {
     const { name, arguments: given } = raw.function;
     return { name, args: typeof given === 'string' ? parseJson(given) : given, raw, reply };
   };
-  if (action.action !== 'call_tool') return written.map((raw) => asWritten(raw, verdictOn(action)));
+  if (action.action !== 'call_tool') return written.map((raw) => asWritten(raw, verdictOn(action, style)));
   const ran = action.calls.map(
     ({ tool, args }, index): Exchange => ({
       name: tool,
       args,
       raw: undefined,
-      reply: resultText(tool, results[index], limit),
+      reply: resultText(tool, results[index], style),
     }),
   );
   const inOrder = written.flatMap((raw) => {
-    if (ACTION_NAMES.includes(raw.function.name)) return [asWritten(raw, NOT_ALONE)];
+    if (ACTION_NAMES.includes(raw.function.name)) return [asWritten(raw, style.texts.notAlone)];
     const next = ran.shift();
     return next ? [{ ...next, raw }] : [];
   });
@@ -79,10 +98,10 @@ function exchangesOf({ action, results }: Step, limit: number | undefined): Exch
 }
 
 /** The reply in words, for a turn that is shown without tool calls. */
-function saidIn(action: Action): string {
+function saidIn(action: Action, { texts }: Style): string {
   const { raw, thought } = action;
   const text = raw?.tool_calls?.length || !raw ? JSON.stringify(envelopeOf(action)) : raw.content || thought;
-  return (action.action === 'invalid' ? clip(text, REJECTED_CHARS) : text).toWellFormed() || '(nothing)';
+  return (action.action === 'invalid' ? clip(text, Number(texts.rejectedChars)) : text).toWellFormed() || texts.empty;
 }
 
 function envelopeOf(turn: Action): unknown {
@@ -133,20 +152,20 @@ function asCalls(action: Action, exchanges: Exchange[], { setup, claimId }: Styl
   ];
 }
 
-function asWords({ action, results }: Step, { setup, clip: limit }: Style): ChatMessage[] {
+function asWords({ action, results }: Step, style: Style): ChatMessage[] {
   const said: ChatMessage = {
     role: 'assistant',
-    content: saidIn(action),
-    ...(action.model === setup.model && echoed(action.raw)),
+    content: saidIn(action, style),
+    ...(action.model === style.setup.model && echoed(action.raw)),
   };
-  if (action.action === 'invalid') return [said, { role: 'user', content: verdictOn(action) }];
+  if (action.action === 'invalid') return [said, { role: 'user', content: verdictOn(action, style) }];
   if (action.action !== 'call_tool') return [said];
-  const replies = action.calls.map(({ tool }, index) => resultText(tool, results[index], limit));
+  const replies = action.calls.map(({ tool }, index) => resultText(tool, results[index], style));
   return [said, { role: 'user', content: replies.join('\n\n') }];
 }
 
 export function messagesOf(turn: Turn, style: Style): ChatMessage[] {
   if ('instruction' in turn) return [{ role: 'user', content: turn.instruction.toWellFormed() }];
-  const exchanges = style.setup.mode === 'tools' ? exchangesOf(turn, style.clip) : [];
+  const exchanges = style.setup.mode === 'tools' ? exchangesOf(turn, style) : [];
   return exchanges.length > 0 ? asCalls(turn.action, exchanges, style) : asWords(turn, style);
 }

@@ -1,10 +1,12 @@
 /** What the analyst may advise, and the check that its advice passes before it is followed. */
+
 import { Advice } from '../../../protocol/answers.ts';
 import type { Strategy } from '../../../protocol/definition.ts';
 import { describeIssues } from '../../../protocol/envelope.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS, lists } from '../../../protocol/tool-names.ts';
+import type { Decision } from '../../../protocol/work.ts';
 import type { Situation } from './incident.ts';
-import { type Decision, strongerModel } from './rules.ts';
+import { strongerModel } from './rules.ts';
 
 const MOST_SUBTASKS = 20;
 

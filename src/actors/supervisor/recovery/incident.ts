@@ -9,7 +9,7 @@ export function openIncident(
   trigger: Trigger,
   evidence: string,
   job?: Job,
-  { attempts, retry_after_ms }: Partial<Trouble> = {},
+  { attempts, retry_after_ms, definition }: Partial<Trouble> = {},
 ): void {
   if (job) job.phase = 'troubled';
   task.incidents.push({
@@ -20,6 +20,7 @@ export function openIncident(
     evidence: clip(evidence, BOUNDS.errorChars),
     attempts: attempts ?? (job ? ++job.failures : 1),
     retry_after_ms,
+    offered: definition,
     referred: false,
   });
 }

@@ -1,5 +1,8 @@
 /** Who decides an incident: rules first, then the analyst, and a person when both are out of ideas. */
+
 import type { Answer } from '../../../protocol/control.ts';
+import type { Fact } from '../../../protocol/facts.ts';
+import type { Decision } from '../../../protocol/work.ts';
 import { exhaustion } from '../budget.ts';
 import { addJob, removeJob, revoke } from '../jobs.ts';
 import { ask } from '../questions.ts';
@@ -9,10 +12,22 @@ import { type Situation, situationOf } from './incident.ts';
 import { askPerson, cheapest, escalate, type Remedy, RULES } from './rules.ts';
 import { decide } from './strategies.ts';
 
-function decideByRule(situation: Situation, remedies: Remedy[]): void {
+function byRule(situation: Situation, remedies: Remedy[]): Decision {
   const { on_exhausted } = situation.task.definition.supervisor;
   const lastResort = on_exhausted === 'human' ? askPerson.offer(situation) : undefined;
-  decide(situation, cheapest(situation, remedies) ?? lastResort ?? { strategy: 'abort' }, 'rules');
+  return cheapest(situation, remedies) ?? lastResort ?? { strategy: 'abort' };
+}
+
+function remedyFor(situation: Situation): Fact<'remedy'> {
+  const { task, job, incident } = situation;
+  const { known = [], otherwise, routine } = RULES[incident.trigger];
+  const decision = cheapest(situation, known);
+  if (decision || !otherwise) return { decision: decision ?? byRule(situation, []) };
+  if (!routine && (job ?? task).reflections >= task.limits.max_reflections)
+    return { decision: byRule(situation, [escalate]) };
+  const hasAnalyst = roleOfKind(task, 'analyst') && !exhaustion(task) && !task.ending?.explained;
+  const isReferred = hasAnalyst && strategiesFor(situation).length > 0;
+  return { ...(!isReferred && { decision: byRule(situation, otherwise) }), ...(!routine && { counts: true }) };
 }
 
 export function reflect(task: Task, incident: Incident): void {
@@ -25,33 +40,21 @@ export function reflect(task: Task, incident: Incident): void {
     return;
   }
 
-  const { known = [], otherwise, routine } = RULES[trigger];
-  const remedy = cheapest(situation, known);
   const concerned = situation.job ?? task;
+  const subject = { incident, reflections: concerned.reflections, limits: task.limits };
+  const { decision, counts } = task.recorder.decide('remedy', () => remedyFor(situation), subject) ?? {};
   const analyst = roleOfKind(task, 'analyst');
-  if (remedy) {
-    decide(situation, remedy, 'rules');
-  } else if (!otherwise) {
-    decideByRule(situation, []);
-  } else if (!routine && concerned.reflections >= task.limits.max_reflections) {
-    decideByRule(situation, [escalate]);
-  } else {
-    if (!routine) concerned.reflections += 1;
-    const strategies = strategiesFor(situation);
-    if (!analyst || exhaustion(task) || task.ending?.explained || strategies.length === 0) {
-      decideByRule(situation, otherwise);
-      return;
-    }
-    const asked = { trigger, evidence, assignment_id, strategies, roles: standIns(situation) };
-    const job = addJob(
-      task,
-      { role: analyst, goal: situation.job?.goal ?? task.start.goal, extra: { incident: asked } },
-      -1,
-    );
-    job.advises = incident.id;
-    job.tree = situation.job?.tree ?? task.tree;
-    incident.referred = true;
+  if (counts) concerned.reflections += 1;
+  if (decision || !analyst) {
+    decide(situation, decision ?? { strategy: 'abort' }, 'rules');
+    return;
   }
+  const asked = { trigger, evidence, assignment_id, strategies: strategiesFor(situation), roles: standIns(situation) };
+  const order = { role: analyst, goal: situation.job?.goal ?? task.start.goal, extra: { incident: asked } };
+  const job = addJob(task, order, -1);
+  job.advises = incident.id;
+  job.tree = situation.job?.tree ?? task.tree;
+  incident.referred = true;
 }
 
 /** Follows the analyst's answer if it passes the check. If not, or if the analyst failed, the rules decide. */
@@ -61,8 +64,11 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
   const incident = task.incidents.find(({ id }) => id === analyst.advises);
   if (!incident) return;
   const situation = situationOf(task, incident);
-  const decision = 'failure' in advice ? advice.failure : checkAdvice(situation, advice.answer);
-  if (typeof decision !== 'string') {
+  const { recorder } = task;
+  const decision = recorder.decide('advice', () =>
+    'failure' in advice ? advice.failure : checkAdvice(situation, advice.answer),
+  );
+  if (typeof decision === 'object') {
     decide(situation, decision, 'analyst');
     return;
   }
@@ -71,14 +77,29 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
     { type: 'refusal', payload: { reason: `The analyst's advice is not followed: ${decision}` } },
     { assignment_id: analyst.attempt?.id },
   );
-  decideByRule(situation, RULES[incident.trigger].otherwise ?? []);
+  const fallback = () => ({ decision: byRule(situation, RULES[incident.trigger].otherwise ?? []) });
+  decide(situation, recorder.decide('remedy', fallback, { incident })?.decision ?? { strategy: 'abort' }, 'rules');
 }
 
 export function takeRuling(task: Task, incident: Incident, { decision, text, by }: Answer): void {
   const situation = situationOf(task, incident);
   (situation.job ?? task).reflections = 0;
+  if (situation.job) situation.job.outage = undefined;
   incident.unanswered = by === 'timeout';
   if (decision === 'reject') decide(situation, { strategy: 'abort' }, incident.unanswered ? 'rules' : 'human');
   else if (text) decide(situation, { strategy: 'adjust_and_retry', instruction: text }, 'human');
   else decide(situation, { strategy: 'retry' }, 'human');
+}
+
+/** The ruling holds for every assignment that waits on a mismatch. Each then reports the definition that is current. */
+export function takeMismatchRuling(task: Task, answer: Answer): void {
+  for (const incident of task.incidents.filter(
+    ({ trigger, referred }) => trigger === 'definition_mismatch' && referred,
+  )) {
+    if (task.ending) return;
+    const { job } = situationOf(task, incident);
+    takeRuling(task, incident, answer);
+    if (job && answer.decision === 'approve')
+      Object.assign(job, { mayAdopt: true, resume: { ...job.resume, may_adopt: true } });
+  }
 }

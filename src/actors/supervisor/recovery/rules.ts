@@ -1,10 +1,10 @@
 /** The recovery rules: which remedies suit each trigger, and what each costs. No model is asked here. */
-import type { Limits, RoleSpec } from '../../../protocol/definition.ts';
-import type { Reflection, Trigger } from '../../../protocol/work.ts';
+import type { RoleSpec } from '../../../protocol/definition.ts';
+import type { Decision, Trigger } from '../../../protocol/work.ts';
 import { modelOf } from '../jobs.ts';
 import type { Situation } from './incident.ts';
-
-export type Decision = Omit<Reflection, 'trigger' | 'evidence' | 'decided_by'>;
+import { askToAdopt, goOnUnderCurrent } from './mismatch.ts';
+import { nextTry } from './outage.ts';
 
 export interface Remedy {
   /** Of those that apply, the cheapest is taken. */
@@ -44,8 +44,9 @@ const carryOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retr
 export const backOff: Remedy = {
   cost: 1,
   offer(situation) {
-    const { task, incident } = situation;
+    const { task, job, incident } = situation;
     const { attempts, retry_after_ms = 0 } = incident;
+    if (job?.outage?.isWaiting) return undefined;
     if (retry_after_ms > LONGEST_DELAY_MS && fallBack.offer(situation)) return undefined;
     const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
     return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
@@ -62,10 +63,15 @@ const sendAgain: Remedy = {
 const fallBack: Remedy = {
   cost: 2,
   offer(situation) {
-    const model = situation.job && nextModel(situation, situation.job.role, 'fallback');
+    const { job } = situation;
+    const model = job && !job.outage?.isWaiting ? nextModel(situation, job.role, 'fallback') : undefined;
     return model === undefined ? undefined : { strategy: 'retry', model };
   },
 };
+
+const waitOut: Remedy = { cost: 3, offer: nextTry };
+const takeCurrent: Remedy = { cost: 0, always: true, offer: goOnUnderCurrent };
+const askAboutCurrent: Remedy = { cost: 6, offer: askToAdopt };
 
 const tell = (write: (evidence: string) => string): Remedy => ({
   cost: 3,
@@ -98,20 +104,18 @@ export interface Rule {
   known?: Remedy[];
   /** Present if the analyst may be asked: what is done without one, or when its advice is of no use. */
   otherwise?: Remedy[];
-  /** Stopping here can be undone by raising this limit. */
-  limit?: keyof Limits;
   /** It is no sign that the work is failing, so it does not count toward `max_reflections`. */
   routine?: true;
 }
 
 /** When no remedy applies, `supervisor.on_exhausted` decides. */
 export const RULES: Record<Trigger, Rule> = {
-  model_error: { known: [backOff, fallBack] },
-  model_timeout: { known: [backOff, fallBack] },
-  model_unavailable: { known: [fallBack] },
+  model_error: { known: [backOff, fallBack, waitOut] },
+  model_timeout: { known: [backOff, fallBack, waitOut] },
+  model_unavailable: { known: [fallBack, waitOut] },
   no_credit: { known: [askPerson] },
   unknown_outcome: { known: [askPerson] },
-  definition_mismatch: {},
+  definition_mismatch: { known: [takeCurrent, askAboutCurrent] },
   crashes: {},
   model_refused: { known: [fallBack], otherwise: [] },
   context_overflow: { otherwise: [escalate] },
@@ -141,8 +145,8 @@ export const RULES: Record<Trigger, Rule> = {
       (evidence) => `Your last attempt was set aside: ${evidence}. Do the work again, on the files as they are now.`,
     ),
   },
-  step_limit: { otherwise: [stop], limit: 'max_steps' },
-  role_timeout: { known: [sendAgain], otherwise: [stop], limit: 'role_timeout' },
+  step_limit: { otherwise: [stop] },
+  role_timeout: { known: [sendAgain], otherwise: [stop] },
   no_convergence: { otherwise: [escalate] },
   checkpoint: { otherwise: [carryOn], routine: true },
   feedback: { otherwise: [heed], routine: true },

@@ -1,6 +1,9 @@
 /** Carries out each of the six strategies. */
-import type { Limits, Strategy } from '../../../protocol/definition.ts';
-import type { Reflection } from '../../../protocol/work.ts';
+
+import { type Limits, outageLimit, type Strategy } from '../../../protocol/definition.ts';
+import type { Fact } from '../../../protocol/facts.ts';
+import type { Decision, Reflection, Trigger } from '../../../protocol/work.ts';
+import { timestamp } from '../../actor.ts';
 import { NO_ROUNDS } from '../../stuck/rounds.ts';
 import { stoppedBy } from '../budget.ts';
 import { end } from '../ending.ts';
@@ -9,9 +12,14 @@ import { ask } from '../questions.ts';
 import { finishJob, nextSubtask, passOn } from '../results.ts';
 import { type Ending, emit, roleNamed } from '../state.ts';
 import type { Situation } from './incident.ts';
-import { backOff, type Decision, nextModel, RULES, rolesConcerned } from './rules.ts';
+import { adoptOffered, askAboutMismatch } from './mismatch.ts';
+import { endOfWaiting } from './outage.ts';
+import { backOff, nextModel, RULES, rolesConcerned } from './rules.ts';
 
 type Act = (situation: Situation, decision: Decision, by: Reflection['decided_by']) => void;
+
+/** The triggers that mean an assignment has reached a limit. Stopping at one can be undone by raising the limit. */
+const LIMITS: Partial<Record<Trigger, keyof Limits>> = { step_limit: 'max_steps', role_timeout: 'role_timeout' };
 
 /** Lets the work go on. An assignment that has reached a limit cannot, so a new one starts from its files. */
 function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model }: Decision, forget: boolean): void {
@@ -23,11 +31,22 @@ function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model
     return;
   }
   if (model !== undefined) task.models = new Map(task.models).set(job.role.name, model);
-  if (RULES[incident.trigger].limit) revoke(task, job, incident.evidence);
+  if (LIMITS[incident.trigger]) revoke(task, job, incident.evidence);
   job.resume = { ...(forget && { forget }), ...(instruction !== undefined && { instruction }) };
   job.phase = delay_ms ? 'delayed' : 'ready';
   job.due = delay_ms ? task.at + delay_ms : undefined;
 }
+
+const retry: Act = (situation, decision) => {
+  const { task, job, incident } = situation;
+  if (decision.outage && job?.outage && !job.outage.isWaiting) {
+    job.outage = { ...job.outage, isWaiting: true };
+    const payload = { since: timestamp(job.outage.since), until: timestamp(endOfWaiting(task, job.outage)) };
+    emit(task, { type: 'outage', payload }, { assignment_id: incident.assignment_id });
+  }
+  if (decision.mismatch === 'adopt') adoptOffered(situation);
+  goOn(situation, decision, true);
+};
 
 const escalate: Act = (situation, decision) => {
   const { task, job, incident } = situation;
@@ -64,7 +83,8 @@ function describe({ job, incident }: Situation): string {
   return `Role "${job?.role.name}" cannot go on (${incident.trigger}): ${evidence}`;
 }
 
-const human: Act = (situation, { instruction }) => {
+const human: Act = (situation, { instruction, mismatch }) => {
+  if (mismatch) return askAboutMismatch(situation);
   const { task, incident } = situation;
   const choices = 'Approve to try again, reject to stop, or give an instruction as text.';
   const kind = incident.trigger === 'unknown_outcome' ? 'unknown_outcome' : 'recovery';
@@ -74,20 +94,31 @@ const human: Act = (situation, { instruction }) => {
 };
 
 /** The limit that left the rules nothing more to try, if one did. */
-function limitReached({ task, job, incident }: Situation): { limit: keyof Limits; says: string } | undefined {
+function limitReached({ task, job, incident }: Situation): Fact<'exhausted'> | undefined {
   const { known, otherwise } = RULES[incident.trigger];
   const { max_retries, max_reflections } = task.limits;
-  if (otherwise && (job ?? task).reflections >= max_reflections)
-    return { limit: 'max_reflections', says: `${max_reflections} reflections in a row brought no progress` };
-  const isRetried = known?.includes(backOff) && incident.attempts > max_retries;
-  const times = incident.attempts === 1 ? 'once' : `${incident.attempts} times`;
-  return isRetried ? { limit: 'max_retries', says: `It was tried ${times}` } : undefined;
+  if (otherwise && (job ?? task).reflections >= max_reflections) return 'max_reflections';
+  const mayWait = outageLimit(task.limits) > 0 && task.definition.supervisor.strategies.includes('retry');
+  if (job?.outage && mayWait) return 'max_outage';
+  return known?.includes(backOff) && incident.attempts > max_retries ? 'max_retries' : undefined;
 }
+
+const WHAT_WAS_TRIED: Record<Fact<'exhausted'>, (situation: Situation) => string> = {
+  max_reflections: ({ task }) => `${task.limits.max_reflections} reflections in a row brought no progress`,
+  max_retries: ({ incident: { attempts } }) => `It was tried ${attempts === 1 ? 'once' : `${attempts} times`}`,
+  max_outage: () => 'It did not come back in time',
+};
 
 function endingOf(situation: Situation, decision: Decision, by: Reflection['decided_by']): Ending {
   const { task, job, incident } = situation;
-  const { limit, otherwise } = RULES[incident.trigger];
-  const reached = by === 'rules' && !incident.unanswered ? limitReached(situation) : undefined;
+  const { otherwise } = RULES[incident.trigger];
+  const limit = LIMITS[incident.trigger];
+  const subject = { incident, reflections: (job ?? task).reflections, limits: task.limits };
+  const exhausted =
+    by === 'rules' && !incident.unanswered
+      ? task.recorder.decide('exhausted', () => limitReached(situation), subject)
+      : undefined;
+  const reached = exhausted && { limit: exhausted, says: WHAT_WAS_TRIED[exhausted](situation) };
   const cause = reached?.limit === 'max_reflections' ? (job ?? task).rootCause : decision.root_cause;
   const what = `${describe(situation)}${cause ? `. Root cause: ${cause.replace(/\.$/, '')}` : ''}`;
   // Without `otherwise`, the failure is of a kind on which no model call is spent.
@@ -113,8 +144,10 @@ const abort: Act = (situation, decision, by) => {
   }
   const ending = endingOf(situation, decision, by);
   if (job && task.stage?.node.for_each?.on_error === 'continue') {
+    // If every item fails, a retry resumes the assignments as they stood.
+    const givenUp = { ...job, tree: undefined };
     revoke(task, job, 'its item was given up');
-    finishJob(task, { ...job, tree: undefined }, { error: describe(situation) });
+    finishJob(task, givenUp, { error: describe(situation) });
   } else if (job && (ending.limit || task.ending)) {
     job.phase = 'blocked';
     job.blockedBy = ending;
@@ -125,7 +158,7 @@ const abort: Act = (situation, decision, by) => {
 };
 
 const ACTS: Record<Strategy, Act> = {
-  retry: (situation, decision) => goOn(situation, decision, true),
+  retry,
   adjust_and_retry: (situation, decision) => goOn(situation, decision, false),
   decompose,
   escalate,

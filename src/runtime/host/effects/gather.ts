@@ -14,8 +14,9 @@ const DIFF_CHARS = 60_000;
 const QUERY_CHARS = 2000;
 
 const LOOKUPS: Record<Lookup, (desk: Desk, agent: Agent, role: LocalRole) => Promise<Evidence>> = {
-  async memories({ core, hosted }, { assignment }) {
-    const { goal, context } = assignment.payload;
+  async memories(desk, agent) {
+    const { core, hosted } = desk;
+    const { goal, context } = agent.assignment.payload;
     const latest =
       context.incident?.evidence ??
       context.rounds
@@ -26,7 +27,7 @@ const LOOKUPS: Record<Lookup, (desk: Desk, agent: Agent, role: LocalRole) => Pro
       .map((part) => part.slice(0, QUERY_CHARS).toWellFormed())
       .join('\n')
       .trim();
-    const found = await (await core.memory()).recall(query, { ...hosted.loop.memory, env: hosted.loop.env });
+    const found = await (await core.memory()).recall(query, desk.memoryOf(agent));
     const { value } = hosted.redactor;
     return { memories: found.map((memory) => ({ ...memory, text: value(memory.text), source: value(memory.source) })) };
   },

@@ -1,10 +1,9 @@
 /** Roles that are a function or a command: one run gives the whole answer. */
 
 import type { Conversation } from '../../../actors/agent/conversation.ts';
-import { DATA_RULE } from '../../../actors/agent/fence.ts';
 import { conversationOf } from '../../../actors/agent/roles.ts';
-import { answerSchema } from '../../../actors/agent/schema.ts';
-import { examples, joined, section } from '../../../actors/agent/sections.ts';
+import { schemaIn, schemaText } from '../../../actors/agent/schema.ts';
+import { examples, joined, SHARED_PROMPTS, section } from '../../../actors/agent/sections.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
@@ -13,6 +12,7 @@ import { roundingProblem } from '../../../protocol/integers.ts';
 import { nestsDeeperThan, toPlainJson } from '../../../protocol/json.ts';
 import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
+import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import { type FunctionRole, type LocalRole, reachesOutside } from '../../loop/loop.ts';
 import { answerInText } from '../../model/reply/answer.ts';
 import type { Checkout } from '../../workspace/workspace.ts';
@@ -35,10 +35,11 @@ async function answerWith(desk: Desk, agent: Agent, value: unknown, files: Check
   const answer = desk.hosted.redactor.value(plain);
   const { tree, reverted = [] } = (await files?.commit()) ?? {};
   const thought = reverted.length > 0 ? `Its changes to protected files were undone: ${reverted.join(', ')}` : '';
+  const shown = agent.role.runs === 'command' && { prompts: PROMPTS_HASH };
   const changed = tree !== undefined && tree !== agent.tree && { tree };
   return {
     type: 'action',
-    payload: { action: 'final_answer', thought, answer, ...changed, duration_ms: desk.elapsedMs },
+    payload: { action: 'final_answer', thought, answer, ...changed, ...shown, duration_ms: desk.elapsedMs },
   };
 }
 
@@ -61,7 +62,7 @@ export async function runFunction(desk: Desk, agent: Agent, run: FunctionRole['r
 
 function schemaOf(answer: Conversation['answer']): JsonSchema | undefined {
   if (answer === 'text') return undefined;
-  return answer === 'dispatch' ? answerSchema(Dispatch) : answer;
+  return answer === 'dispatch' ? schemaIn({ schema: schemaText(Dispatch) }) : answer;
 }
 
 export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRole, argv: string[]): Promise<Body> {
@@ -77,7 +78,7 @@ export async function runCommand(desk: Desk, agent: Agent, { sandbox }: LocalRol
     examples(agent.role),
     brief,
     ...instructionsOf(agent),
-    brief.includes('</untrusted_data>') && DATA_RULE,
+    brief.includes('</untrusted_data>') && SHARED_PROMPTS.from(undefined).dataRule,
     section('Your answer', schema && `Print it as JSON that fits this schema: ${JSON.stringify(schema)}`),
   ])}\n`;
   const { code, stdout, stderr } = await files.exec({

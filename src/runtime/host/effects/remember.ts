@@ -6,7 +6,9 @@ import type { Body } from '../../../protocol/envelope.ts';
 import { recalledIds } from '../../views/inquiry.ts';
 import type { Desk } from '../desk.ts';
 
-export async function remember({ core, hosted }: Desk, { assignment, distilled }: Agent): Promise<Body<'remembered'>> {
+export async function remember(desk: Desk, agent: Agent): Promise<Body<'remembered'>> {
+  const { core } = desk;
+  const { assignment, distilled } = agent;
   const { id, task_id, trace_id, payload } = assignment;
   const { memories = [] } = Distillate.safeParse(distilled?.output).data ?? {};
   const lesson = {
@@ -15,6 +17,6 @@ export async function remember({ core, hosted }: Desk, { assignment, distilled }
     used: await recalledIds(core.bus, task_id),
     succeeded: payload.context.ending?.status === 'succeeded',
   };
-  const ids = await (await core.memory()).learn(lesson, { ...hosted.loop.memory, env: hosted.loop.env });
+  const ids = await (await core.memory()).learn(lesson, desk.memoryOf(agent));
   return { type: 'remembered', payload: { ids } };
 }

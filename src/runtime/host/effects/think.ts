@@ -1,9 +1,11 @@
 /** One turn of a role's mind: a model, a function or a command. */
+
 import { conversationOf } from '../../../actors/agent/roles.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { isObject } from '../../../protocol/json.ts';
 import { hints } from '../../../protocol/subjects.ts';
+import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import type { StreamedText } from '../../runtime.ts';
 import type { Desk, Perform } from '../desk.ts';
 import { runCommand, runFunction } from './programs.ts';
@@ -51,27 +53,28 @@ const askModel: Perform = async (desk, agent, role): Promise<Body> => {
 
   const { setup } = body.payload;
   const isKnown = setup === agent.setup || JSON.stringify(setup) === JSON.stringify(agent.setup);
-  if (body.type === 'failure') return isKnown ? { ...body, payload: { ...body.payload, setup: undefined } } : body;
-  const action = isKnown ? { ...body.payload, setup: undefined } : body.payload;
+  const request = { setup: isKnown ? undefined : setup, prompts: PROMPTS_HASH };
+  if (body.type === 'failure') return { ...body, payload: { ...body.payload, ...request } };
+  const action = { ...body.payload, ...request };
   if (action.action !== 'call_tool') return { type: 'action', payload: action };
   const calls = await Promise.all(
     action.calls.map((call) => (call.error === undefined ? kit.vet(call.tool, call.args) : call)),
   );
+  for (const call of calls) desk.checkedCalls.add(call);
   return { type: 'action', payload: { ...action, calls } };
 };
 
 const takeTurn: Perform = async (desk, agent, role) => {
-  const { name, runs } = agent.role;
-  if (runs === 'model') return askModel(desk, agent, role);
+  const { runs } = agent.role;
   if (runs === 'function' && role.run) return runFunction(desk, agent, role.run);
-  if (runs === 'command' && role.command) return runCommand(desk, agent, role, role.command);
-  return desk.failure('mismatch', `The task needs "${name}" to be a ${runs}, which it is not in this loop file.`);
+  return runs === 'command' && role.command ? runCommand(desk, agent, role, role.command) : askModel(desk, agent, role);
 };
 
 /** An answer has met its JSON Schema by now, but zod's refinements are code, which only this process has. */
 export const think: Perform = async (desk, agent, role) => {
   const body = await takeTurn(desk, agent, role);
-  const output = agent.role.based_on === undefined ? role.output : undefined;
+  const { name, based_on, output_of = name } = agent.role;
+  const output = based_on === undefined ? desk.hosted.loop.roles.get(output_of)?.output : undefined;
   if (!output || body.type !== 'action' || body.payload.action !== 'final_answer') return body;
   const { answer, confidence: _, ...turn } = body.payload;
   const parsed = await output.parse(agent.role.kind === 'judge' && isObject(answer) ? answer.answer : answer);

@@ -9,7 +9,7 @@ import type { Connection } from './http.ts';
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
 const keyOf = ({ env }: Loop, { apiKeyEnv }: ModelConfig) => env[apiKeyEnv]?.trim() || undefined;
-const endpointOf = ({ call, baseUrl }: ModelConfig) => call ?? baseUrl.replace(/\/+$/, '');
+export const endpointOf = ({ call, baseUrl }: ModelConfig) => call ?? baseUrl.replace(/\/+$/, '');
 
 /** Why the model cannot be asked at all, and what to do about it. A server of the user's own may need no key. */
 export function obstacleTo(loop: Loop, alias: string, config: ModelConfig): string | undefined {

@@ -44,6 +44,13 @@ const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: [Way,
       ['reject', 'Reject'],
     ],
   },
+  mismatch: {
+    name: 'The loop file has changed',
+    ways: [
+      ['approve', 'Carry on'],
+      ['reject', 'Fail the task'],
+    ],
+  },
   breakpoint: {
     name: 'Breakpoint',
     ways: [

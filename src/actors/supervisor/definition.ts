@@ -1,0 +1,62 @@
+/** How a task that has started takes another definition: in a fork, or when no worker has its own any more. */
+import type { Definition, RoleSpec } from '../../protocol/definition.ts';
+import { chartOf } from './flow/chart.ts';
+import { mailboxOf, revoke } from './jobs.ts';
+import type { Order, Plan, Task } from './state.ts';
+
+/** Why the task cannot go on under the definition from where it stands. */
+export function obstacleToAdopting({ stage, jobs, outcome }: Task, definition: Definition): string | undefined {
+  const { name, kind } = stage?.node ?? {};
+  if (name !== undefined && chartOf(definition).nodes.get(name)?.kind !== kind)
+    return `the task is then in the state "${name}", which this loop's flow does not have`;
+  const busy = [...jobs, ...(outcome ? [] : (stage?.orders.slice(stage.started) ?? []))].map(({ role }) => role);
+  const fits = (role: RoleSpec) =>
+    definition.roles.some(({ name, kind }) => name === mailboxOf(role) && kind === role.kind);
+  const lost = busy.find((role) => !fits(role));
+  return lost && `the ${lost.kind} "${mailboxOf(lost)}" is then at work, and this loop does not have it`;
+}
+
+/** An open assignment is revoked, for `reason`, if its role now runs in another way or `restarts` says so. */
+export function adopt(task: Task, definition: Definition, reason: string, restarts = (_: RoleSpec) => false): void {
+  const named = (roles: RoleSpec[], name: string) => roles.find((role) => role.name === name);
+  const renewed = (role: RoleSpec): RoleSpec => {
+    const now = named(definition.roles, mailboxOf(role)) ?? role;
+    if (role.based_on !== undefined) return { ...role, model: now.model };
+    const { output_of } = role;
+    return output_of === undefined || now.output
+      ? now
+      : { ...now, output_of, output: named(definition.roles, output_of)?.output };
+  };
+  const order = <T extends Order>(given: T): T => ({ ...given, role: renewed(given.role) });
+  const plan = (given: Plan | undefined): Plan | undefined =>
+    given && { ...given, whole: order(given.whole), parent: plan(given.parent) };
+
+  const keepsModel = (name: string) =>
+    named(definition.roles, name)?.model === named(task.definition.roles, name)?.model;
+  task.models = new Map([...task.models].filter(([name, model]) => keepsModel(name) && model in definition.models));
+  task.definition = definition;
+  task.chart = chartOf(definition);
+  task.limits = definition.limits;
+  task.spawned = task.spawned.map(renewed);
+  const { stage, move, lastWork } = task;
+  if (stage)
+    task.stage = {
+      ...stage,
+      node: task.chart.nodes.get(stage.node.name) ?? stage.node,
+      orders: stage.orders.map(order),
+    };
+  if (move?.orders) task.move = { ...move, orders: move.orders.map(order) };
+  if (lastWork) task.lastWork = { ...lastWork, orders: lastWork.orders.map(order) };
+  for (const job of task.jobs) {
+    const role = renewed(job.role);
+    if (job.attempt?.open && (role.runs !== job.role.runs || restarts(role))) {
+      revoke(task, job, reason);
+      if (job.phase === 'working') job.phase = 'ready';
+    }
+    // A subtask's answer is free text, whatever the whole must be.
+    job.role = job.plan ? { ...role, output: undefined } : role;
+    job.owner = renewed(job.owner);
+    job.plan = plan(job.plan);
+    job.outage = undefined;
+  }
+}

@@ -1,0 +1,43 @@
+/** Whether this process's loop file has all that an assignment needs. During a deploy, only some workers' do. */
+import { z } from 'zod';
+import type { Agent } from '../../actors/agent/state.ts';
+import { mailboxOf } from '../../actors/supervisor/jobs.ts';
+import { RoleSpec } from '../../protocol/definition.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { isStoredAs } from '../secrets.ts';
+import type { Hosted } from './hosted.ts';
+
+export const Needs = RoleSpec.pick({ runs: true, model: true, tools: true, checks: true }).extend({
+  role: z.string(),
+  files: z.boolean(),
+});
+export type Needs = z.infer<typeof Needs>;
+
+/** What the agent will need once it has taken the message. Undefined if the message cannot set it to work. */
+export function needsOf(message: Envelope, agent: Agent | undefined): Needs | undefined {
+  const { type, payload } = message.type === 'reopen' ? message.payload : message;
+  const start = agent ?? (type === 'assignment' ? payload : undefined);
+  const amended = type === 'resume' ? payload.amend?.role : type === 'amend' && payload.role;
+  const role = amended || start?.role;
+  if (!start || !role) return undefined;
+  const { runs, tools, checks } = role;
+  const model = (type === 'resume' && payload.model) || role.model;
+  return { role: mailboxOf(role), runs, model, tools, checks, files: start.tree !== undefined };
+}
+
+/** What is missing, as a sentence. */
+export async function lackOf({ loop, toolbox }: Hosted, needs: Needs): Promise<string | undefined> {
+  const { runs, model = '', tools, checks = [] } = needs;
+  const lacks = (what: string) => `The task needs ${what}, which this loop file does not have.`;
+  const role = loop.roles.get(needs.role);
+  if (!role) return lacks(`the role "${needs.role}"`);
+  if ((runs === 'function' && !role.run) || (runs === 'command' && !role.command))
+    return `The task needs "${needs.role}" to be a ${runs}, which it is not in this loop file.`;
+  if (needs.files && !loop.workspace) return lacks('a workspace');
+  const check = checks.find((name) => !role.checks.some((some) => isStoredAs(name, some.name, loop)));
+  if (check !== undefined) return lacks(`the check "${check}"`);
+  if (runs !== 'model') return undefined;
+  if (!loop.models.has(model)) return lacks(`the model "${model}"`);
+  const kit = await toolbox.kit(tools, role);
+  return 'reason' in kit && kit.kind === 'mismatch' ? kit.reason : undefined;
+}

@@ -1,0 +1,48 @@
+/** Refuses options that a method does not have. Passing one over would let the caller believe that it had its effect. */
+import { UsageError } from '../protocol/errors.ts';
+import { isObject } from '../protocol/json.ts';
+import type { Runtime } from './runtime.ts';
+import { quote, suggest } from './spelling.ts';
+
+type Method = Exclude<keyof Runtime, 'memory'>;
+
+const TASK = ['goal', 'input', 'id', 'thread', 'breaks', 'mocks'];
+
+/** By method: the place of its options among its arguments, and their names. */
+const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
+  run: [1, [...TASK, 'onText']],
+  submit: [1, [...TASK, 'wait']],
+  serve: [1, ['roles', 'concurrency']],
+  wait: [1, ['signal']],
+  show: [1, ['at']],
+  list: [0, ['status', 'loop', 'since', 'limit', 'after']],
+  answer: [1, ['question', 'approve', 'reject', 'text', 'by']],
+  feedback: [2, ['by']],
+  cancel: [1, ['by']],
+  retry: [1, ['by']],
+  fork: [2, ['at', 'result', 'id', 'breaks', 'mocks', 'onText']],
+  stats: [0, ['loop', 'since']],
+  eval: [2, ['baseline', 'save', 'concurrency', 'signal']],
+  diff: [1, ['binary']],
+  apply: [1, ['to']],
+  prune: [0, ['olderThan']],
+};
+
+function refusalOf(method: string, options: unknown, names: string[]): UsageError | undefined {
+  const given = isObject(options) ? Object.keys(options).filter((key) => options[key] !== undefined) : [];
+  const unknown = given.find((key) => !names.includes(key));
+  return unknown === undefined
+    ? undefined
+    : new UsageError(`${method} has no option ${quote(unknown)}. ${suggest(unknown, names)}`);
+}
+
+export function withCheckedOptions(runtime: Runtime): Runtime {
+  const checked = Object.entries(OPTIONS).map(([method, [place, names]]) => [
+    method,
+    (...args: unknown[]) => {
+      const refusal = refusalOf(method, args[place], names);
+      return refusal ? Promise.reject(refusal) : Reflect.apply(Reflect.get(runtime, method), runtime, args);
+    },
+  ]);
+  return { ...runtime, ...Object.fromEntries(checked) };
+}
