@@ -3,7 +3,7 @@
  * It exits 1 if the model layer fails; a model's wrong or rejected answer is only counted.
  * Usage: OPENAI_BASE_URL=http://127.0.0.1:8080/v1 LOOP_MODEL=NAME node bench/live-model.js
  */
-import { openMind } from '../dist/runtime/model/open.js';
+import { openModelClient } from '../dist/runtime/effects/model/open.js';
 
 const { OPENAI_BASE_URL: baseUrl, LOOP_MODEL: model } = process.env;
 if (!baseUrl || !model) {
@@ -36,7 +36,7 @@ const ASSIGNMENTS = [
 
 function mindFor(mode, stream) {
   const config = { model, baseUrl, apiKeyEnv: 'OPENAI_API_KEY', mode, stream, params: { max_tokens: 150, seed: 1 } };
-  return openMind({ models: new Map([['live', config]]), env: process.env, secrets: [] }, { log: console });
+  return openModelClient({ models: new Map([['live', config]]), env: process.env, secrets: [] }, { log: console });
 }
 
 const callTurn = (step, action, data) => ({

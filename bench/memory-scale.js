@@ -11,7 +11,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { openBus } from '../dist/runtime/bus/open.js';
-import { openMemory } from '../dist/runtime/memory/open.js';
+import { openMemory } from '../dist/runtime/effects/memory/open.js';
 
 const [count = '100000', filled] = process.argv.slice(2);
 const ENTRIES = Number(count);

@@ -8,9 +8,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { openBus } from '../dist/runtime/bus/open.js';
-import { DEFAULT_MODEL, openEmbedder } from '../dist/runtime/memory/embedder/embedder.js';
-import { openMemory } from '../dist/runtime/memory/open.js';
-import { cosine } from '../dist/runtime/memory/search/vectors.js';
+import { DEFAULT_MODEL, openEmbedder } from '../dist/runtime/effects/memory/embedder/embedder.js';
+import { openMemory } from '../dist/runtime/effects/memory/open.js';
+import { cosine } from '../dist/runtime/effects/memory/search/vectors.js';
 
 const [folder = '', model = DEFAULT_MODEL] = process.argv.slice(2);
 const TOP = 10;

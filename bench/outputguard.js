@@ -6,8 +6,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseJson } from '../dist/protocol/json.js';
-import { misfit } from '../dist/protocol/json-schema.js';
-import { openMind } from '../dist/runtime/model/open.js';
+import { schemaProblem } from '../dist/protocol/json-schema.js';
+import { openModelClient } from '../dist/runtime/effects/model/open.js';
 
 const file = join(process.argv[2] ?? '', 'outputs.jsonl');
 if (!existsSync(file)) {
@@ -19,7 +19,7 @@ const cases = readFileSync(file, 'utf8').trim().split('\n').map(parseJson);
 /** The recorded reply stands in for the model. */
 async function actionFor({ raw, prompt, schema }, mode) {
   const models = new Map([['recorded', { call: () => ({ content: raw }), mode, params: {} }]]);
-  const mind = openMind({ models, env: {}, secrets: [] }, { log: console });
+  const mind = openModelClient({ models, env: {}, secrets: [] }, { log: console });
   const { payload } = await mind.think({
     model: 'recorded',
     conversation: { system: '', brief: prompt, turns: [], answer: schema, handoff: [] },
@@ -30,7 +30,7 @@ async function actionFor({ raw, prompt, schema }, mode) {
 }
 
 const plain = cases.filter(({ raw }) => parseJson(raw) !== undefined);
-const fitting = plain.filter(({ raw, schema }) => misfit(schema, parseJson(raw)) === undefined);
+const fitting = plain.filter(({ raw, schema }) => schemaProblem(schema, parseJson(raw)) === undefined);
 console.log(`${cases.length} replies: ${plain.length} are JSON as they stand, and ${fitting.length} of those fit`);
 
 for (const mode of ['tools', 'json']) {

@@ -7,8 +7,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { openBus } from '../dist/runtime/bus/open.js';
-import { runCheck } from '../dist/runtime/workspace/checks.js';
-import { openWorkspaces } from '../dist/runtime/workspace/open.js';
+import { runCheck } from '../dist/runtime/effects/workspace/checks.js';
+import { openWorkspaces } from '../dist/runtime/effects/workspace/open.js';
 
 const SIZES = [100, 10_000];
 const PER_FOLDER = Number(process.argv[2] ?? 100);

@@ -16,9 +16,9 @@ if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
 
 // As a dependency, @xenova/transformers would make every install download an image library's binaries from GitHub.
 // So it is bundled into the embedding process, without the parts for images and browsers.
-const embedder = 'dist/runtime/memory/embedder';
+const embedder = 'dist/runtime/effects/memory/embedder';
 buildSync({
-  entryPoints: ['src/runtime/memory/embedder/worker.ts'],
+  entryPoints: ['src/runtime/effects/memory/embedder/worker.ts'],
   outfile: `${embedder}/worker.js`,
   bundle: true,
   platform: 'node',

@@ -6,7 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { CHECKS, ENV, ROOT, run } from '../test/package/installed.js';
+import { CHECKS, ENV, ROOT, run } from '../test/system/package/installed.js';
 
 /** Each starts from a fresh clone, with no `dist` and no `node_modules`. */
 const WAYS = {

@@ -7,10 +7,10 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { SCENARIOS } from '../test/format/scenarios.js';
-import { goldenStore, makeStore, pack, removeFolder } from '../test/format/stores.js';
-import { surfaceOf } from '../test/package/surface-of.js';
+import { SCENARIOS } from '../test/runtime/journal/formats/scenarios.js';
+import { goldenStore, makeStore, pack, removeFolder } from '../test/runtime/journal/formats/stores.js';
 import { RELEASE } from '../test/support/programs.js';
+import { surfaceOf } from '../test/system/package/surface-of.js';
 
 /** A journal names its workspace, so the tasks run at a path that says nothing of the machine. */
 const SCRATCH = '/tmp/loopwright-golden';

@@ -1,6 +1,6 @@
 /**
  * The changes that `npm run mutate` makes to the built code, one at a time. A row is its name, the scenarios that
- * notice it (test/format/scenarios.js), the text or pattern to find anywhere in `dist`, and what replaces each match.
+ * notice it (test/runtime/journal/formats/scenarios.js), the text or pattern to find anywhere in `dist`, and what replaces each match.
  */
 
 const row = (name, scenarios, find, replacement) => ({ name, scenarios: scenarios.split(' '), find, replacement });

@@ -12,8 +12,8 @@ import { join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual, parseArgs } from 'node:util';
 import pLimit from 'p-limit';
-import { GUARANTEES, PHASES } from '../test/format/guarantees.js';
-import { SCENARIOS } from '../test/format/scenarios.js';
+import { GUARANTEES, PHASES } from '../test/runtime/journal/formats/guarantees.js';
+import { SCENARIOS } from '../test/runtime/journal/formats/scenarios.js';
 import {
   expectedOf,
   goldenStore,
@@ -24,7 +24,7 @@ import {
   runPhases,
   scratchFolder,
   unpack,
-} from '../test/format/stores.js';
+} from '../test/runtime/journal/formats/stores.js';
 import { MUTATIONS } from './mutate-table.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));

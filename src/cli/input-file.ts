@@ -1,6 +1,6 @@
 /** Reads a file of lines that a command is given. */
 import { buffer } from 'node:stream/consumers';
-import { readText } from '../runtime/loop/text-file.ts';
+import { readText } from '../runtime/config/text-file.ts';
 
 /** `-` is standard input. */
 export async function readInput(path: string): Promise<[bytes: Uint8Array, name: string]> {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type LevelWithSilent, type Logger, pino } from 'pino';
 import { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
-import type { Core } from '../runtime/core.ts';
+import type { Core } from '../runtime/core/core.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { stderr, stdout } from './terminal/streams.ts';
 import { printable, shellWords } from './terminal/text.ts';
@@ -65,7 +65,8 @@ export class Session {
   }
 
   #open() {
-    this.#opened ??= import('../runtime/open.ts').then(async ({ openCore, runtimeOn }) => {
+    this.#opened ??= import('../runtime/open.ts').then(async ({ runtimeOn }) => {
+      const { openCore } = await import('../runtime/core/open.ts');
       const { data, nats, sandbox, log } = this;
       const core = await openCore({ data, nats, sandbox, log, notify: (text) => stderr.line(printable(text)) });
       return { core, runtime: runtimeOn(core) };

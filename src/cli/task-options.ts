@@ -5,9 +5,9 @@ import { Breakpoint, Submission } from '../protocol/control.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { isObject, parseExternalJsonOrThrow } from '../protocol/json.ts';
 import { messageOf } from '../protocol/text.ts';
-import { readText } from '../runtime/loop/text-file.ts';
-import type { TaskOptions } from '../runtime/runtime.ts';
-import { checked } from '../runtime/tasks/arguments.ts';
+import type { TaskOptions } from '../runtime/client/submission.ts';
+import { checked } from '../runtime/common/arguments.ts';
+import { readText } from '../runtime/config/text-file.ts';
 import { Json, Switch, Text } from './action.ts';
 
 export const Breaks = z

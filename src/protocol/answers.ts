@@ -27,10 +27,10 @@ export type Advice = z.infer<typeof Advice>;
 export const MemoryKind = z.enum(['fact', 'procedure', 'lesson']);
 export type MemoryKind = z.infer<typeof MemoryKind>;
 
-export const Distillate = z.object({
+export const Memories = z.object({
   memories: z.array(z.object({ kind: MemoryKind, text: z.string().min(1), confidence: z.number().min(0).max(1) })),
 });
-export type Distillate = z.infer<typeof Distillate>;
+export type Memories = z.infer<typeof Memories>;
 
 /** The arguments of `dispatch`. An orchestrator's answer is the list of those in one reply. */
 export const Dispatch = z.object({

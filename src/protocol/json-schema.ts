@@ -28,7 +28,7 @@ function describe({ instancePath, message, params }: ErrorObject): string {
 }
 
 /** What is wrong with the value, or undefined if it fits. Throws if the schema cannot be compiled. */
-export function misfit(schema: JsonSchema, value: unknown): string | undefined {
+export function schemaProblem(schema: JsonSchema, value: unknown): string | undefined {
   const validate = compile(schema);
   return validate(value) ? undefined : validate.errors?.slice(0, 10).map(describe).join('; ');
 }

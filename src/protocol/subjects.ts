@@ -45,7 +45,7 @@ export const journals = {
 export const nameOfJournal = (journal: JournalId): string => decodeToken(journal.slice(journal.indexOf('.') + 1));
 
 /** Whether an erased record's bytes must go too, not just its space: what memory forgets is gone. */
-export const leavesNoTrace = (journal: JournalId): boolean => journal.startsWith('~memory.');
+export const needsSecureErase = (journal: JournalId): boolean => journal.startsWith('~memory.');
 
 /** Subjects of hints: they reach whoever listens now, are not stored, and may be lost. `*` listens to all tasks. */
 export const hints = {

@@ -1,8 +1,8 @@
 /** Refuses options that a method does not have. Passing one over would let the caller believe that it had its effect. */
 import { UsageError } from '../protocol/errors.ts';
 import { isObject } from '../protocol/json.ts';
+import { quote, suggest } from './common/spelling.ts';
 import type { Runtime } from './runtime.ts';
-import { quote, suggest } from './spelling.ts';
 
 type Method = Exclude<keyof Runtime, 'memory'>;
 

@@ -1,125 +1,28 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
 
-import type { Logger } from 'pino';
 import type { Envelope } from '../protocol/envelope.ts';
-import type { Outcome, Status } from '../protocol/outcome.ts';
-import type { DeadLetter, Resent } from './dead-letters.ts';
+import type { Outcome } from '../protocol/outcome.ts';
+import type { Controls } from './client/control.ts';
+import type { DeadLetter, Resent } from './client/dead-letters.ts';
+import type { RunOptions } from './client/run.ts';
+import type { TaskOptions } from './client/submission.ts';
+import type { Loop } from './config/loop.ts';
 import type { Comparison } from './debug/compare.ts';
+import type { EvalCase } from './debug/eval/cases.ts';
+import type { EvalOptions, EvalReport } from './debug/eval/eval.ts';
 import type { TaskExport } from './debug/export.ts';
+import type { ForkOptions } from './debug/fork.ts';
 import type { Inspection } from './debug/inspect.ts';
 import type { ReplaySource } from './debug/offline.ts';
 import type { Replay } from './debug/replay.ts';
-import type { EvalCase } from './eval/cases.ts';
-import type { EvalReport } from './eval/eval.ts';
-import type { Loop } from './loop/loop.ts';
-import type { MemoryStore } from './memory/memory.ts';
-import type { Stats } from './stats/stats.ts';
-
-export interface RuntimeOptions {
-  /** The data folder. By default `LOOP_DATA`, else `.loopwright`. */
-  data?: string;
-  /** A NATS server's URL. By default `NATS_URL`; without either, the local bus. */
-  nats?: string;
-  /** False runs commands and checks unconfined. */
-  sandbox?: boolean;
-  /** By default, JSON lines on standard error at the level `LOG_LEVEL`, or `warn`. */
-  log?: Logger;
-  /** Hears what a person should know as it happens, such as the progress of a download. */
-  notify?(text: string): void;
-  /** Read in place of `process.env`. */
-  env?: Record<string, string | undefined>;
-}
-
-export interface TaskOptions {
-  /** By default the loop's `task`. */
-  goal?: string;
-  input?: unknown;
-  /** With the id of an existing task, that task is meant. */
-  id?: string;
-  thread?: string;
-  /** `step`, `reflection`, `tool:NAME`, `role:NAME` or `state:NAME`. */
-  breaks?: string[];
-  /** By tool, what every call to it returns. The tool does not run, and needs no approval. */
-  mocks?: Record<string, unknown>;
-}
-
-export interface RunOptions extends TaskOptions {
-  /** Hears the model's text as it is streamed. */
-  onText?(text: StreamedText): void;
-}
-
-export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' | 'onText'> {
-  /** The id of the last message that the fork shares with its original. */
-  at: string;
-  /** Replaces the data of the observation at `at`. */
-  result?: unknown;
-}
-
-export interface StreamedText {
-  task_id: string;
-  assignment_id: string;
-  role: string;
-  step: number;
-  text: string;
-}
-
-export interface ServeOptions {
-  /** By default all. `supervisor` is one. */
-  roles?: string[];
-  /** How many assignments of each role run at once. */
-  concurrency?: number;
-}
-
-export interface Service {
-  /** Takes no more work and finishes what it holds. What is left after `drain` (`30s` by default) is handed back. */
-  stop(options?: { drain?: string }): Promise<void>;
-  /** Resolves after `stop`. Rejects if the roles can no longer be served. */
-  closed: Promise<void>;
-}
-
-export interface TailOptions {
-  role?: string;
-  type?: string;
-  /** False ends at the last message stored. Otherwise one task's messages end with its outcome. */
-  follow?: boolean;
-  signal?: AbortSignal;
-  onText?(text: StreamedText): void;
-}
-
-export interface ListOptions {
-  status?: Status;
-  loop?: string;
-  /** A duration, such as `1d`. */
-  since?: string;
-  limit?: number;
-  /** The id of the last task of the page before. */
-  after?: string;
-}
-
-export type StatsOptions = Pick<ListOptions, 'loop' | 'since'>;
-
-export interface EvalOptions {
-  /** The file of an earlier run's results to compare with, and the file in which to keep this run's. */
-  baseline?: string;
-  save?: string;
-  /** How many cases run at once. By default 4. */
-  concurrency?: number;
-  /** Cancels the cases that are running, and rejects. */
-  signal?: AbortSignal;
-}
-
-/** One of `approve`, `reject` and `text`. Beside one of the first two, `text` is a remark. */
-export interface AnswerOptions {
-  /** May be left out while exactly one question is open. */
-  question?: string;
-  approve?: boolean;
-  reject?: boolean;
-  text?: string;
-  by?: string;
-}
+import type { MemoryStore } from './effects/memory/memory.ts';
+import type { ServeOptions, Service } from './host/hosting.ts';
+import type { ListOptions } from './queries/list.ts';
+import type { Stats, StatsOptions } from './queries/stats/stats.ts';
+import type { TailOptions } from './queries/tail.ts';
 
 /** A wrong call rejects with a `UsageError`; one that cannot be carried out, with a `RefusedError`. */
-export interface Runtime {
+export interface Runtime extends Controls {
   /** Hosts the loop's roles for one task, until it ends or nothing can proceed without an answer. */
   run(loop: Loop, options?: RunOptions): Promise<Outcome>;
   /** Hosts roles for all the loop's tasks. Resolves once they take work. */
@@ -136,15 +39,6 @@ export interface Runtime {
   list(options?: ListOptions): Promise<Outcome[]>;
   /** A task's messages from its start, then live. Without an id, all tasks' from now. */
   tail(id?: string, options?: TailOptions): AsyncIterable<Envelope>;
-
-  answer(id: string, answer: AnswerOptions): Promise<Outcome>;
-  /** Lets a task at a breakpoint take one step, or go on to its next breakpoint. */
-  step(id: string): Promise<Outcome>;
-  continue(id: string): Promise<Outcome>;
-  feedback(id: string, text: string, options?: { by?: string }): Promise<Outcome>;
-  cancel(id: string, options?: { by?: string }): Promise<Outcome>;
-  /** Carries a failed task on from the step that failed. `run` or `serve` then does its work. */
-  retry(id: string, options?: { by?: string }): Promise<Outcome>;
 
   /** Runs a new task that shares this one's past up to a message, and goes on under `loop`. Resolves as `run` does. */
   fork(loop: Loop, id: string, options: ForkOptions): Promise<Outcome>;

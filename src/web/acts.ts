@@ -1,7 +1,7 @@
 /** The one route that changes things: what a person does to a task from the page. */
 import { z } from 'zod';
 import type { Outcome } from '../protocol/outcome.ts';
-import { checked } from '../runtime/tasks/arguments.ts';
+import { checked } from '../runtime/common/arguments.ts';
 import type { Acted } from './api.ts';
 import type { Backend } from './backend.ts';
 

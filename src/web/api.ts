@@ -3,8 +3,8 @@ import type { Node } from '../actors/supervisor/flow/nodes.ts';
 import type { Envelope, MessageType } from '../protocol/envelope.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import type { Inspection } from '../runtime/debug/inspect.ts';
-import type { StreamedText } from '../runtime/runtime.ts';
-import type { CostReport } from '../runtime/views/cost.ts';
+import type { CostReport } from '../runtime/queries/cost.ts';
+import type { StreamedText } from '../runtime/queries/tail.ts';
 
 export type Tone = 'failure' | 'retry' | 'reflection' | 'question' | 'pass';
 

@@ -1,5 +1,5 @@
 /** What the routes work with. */
-import type { Core } from '../runtime/core.ts';
+import type { Core } from '../runtime/core/core.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Runner } from './runner.ts';
 

@@ -4,8 +4,8 @@ import { chartOf } from '../actors/supervisor/flow/chart.ts';
 import { pickedBy } from '../actors/supervisor/flow/nodes.ts';
 import type { Definition } from '../protocol/definition.ts';
 import { hasEnded } from '../protocol/outcome.ts';
-import { type Placed, placed, readTask } from '../runtime/views/record.ts';
-import { hearText } from '../runtime/views/tail.ts';
+import { placed, readTask, type StoredRecord } from '../runtime/journal/read.ts';
+import { hearText } from '../runtime/queries/tail.ts';
 import type { FeedEvent, Row, State, TaskHead } from './api.ts';
 import type { Backend } from './backend.ts';
 import { rowMaker } from './rows.ts';
@@ -37,7 +37,7 @@ export async function feed(
   let [sent, unsent]: [number, Row[]] = [0, []];
   let pinned: Pick<TaskHead, 'states' | 'roles' | 'forked'> = { states: [], roles: [] };
 
-  function take(record: Placed): void {
+  function take(record: StoredRecord): void {
     unsent.push(...rowsOf(record));
     const { type, payload } = record.input;
     if (type !== 'start' && type !== 'fork') return;

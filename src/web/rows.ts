@@ -1,4 +1,4 @@
-/** Turns a task's messages into the rows of its timeline. */
+/** KeyedQueue a task's messages into the rows of its timeline. */
 import { rework } from '../actors/supervisor/flow/chart.ts';
 import { Judgement, Review } from '../protocol/answers.ts';
 import type { Envelope } from '../protocol/envelope.ts';
@@ -6,8 +6,8 @@ import { isObject } from '../protocol/json.ts';
 import type { Action } from '../protocol/steps.ts';
 import { nameOfJournal, USER } from '../protocol/subjects.ts';
 import { asText } from '../protocol/text.ts';
-import { gistOf } from '../runtime/views/gist.ts';
-import { newMessagesIn, type Placed } from '../runtime/views/record.ts';
+import { newMessagesIn, type StoredRecord } from '../runtime/journal/read.ts';
+import { gistOf } from '../runtime/queries/gist.ts';
 import type { Row } from './api.ts';
 
 const LINE_CHARS = 160;
@@ -145,7 +145,7 @@ export function roundCounter(): (message: Envelope) => number {
 }
 
 /** Give the function each of a task's records in order. */
-export function rowMaker(): (record: Placed) => Row[] {
+export function rowMaker(): (record: StoredRecord) => Row[] {
   const roundOf = roundCounter();
   /** By assignment: its files so far, and whether its last model call failed. */
   const files = new Map<string | undefined, string>();

@@ -99,15 +99,15 @@ export class Broker {
   }
 
   #remove(message) {
-    message.callOff?.();
+    message.cancelTimer?.();
     message.queue.messages.delete(message);
   }
 
   #offer(message, delayMs) {
-    message.callOff?.();
+    message.cancelTimer?.();
     message.isReady = delayMs <= 0;
     if (message.isReady) this.deliver(message.queue);
-    else message.callOff = this.world.after(delayMs, () => this.#offer(message, 0));
+    else message.cancelTimer = this.world.after(delayMs, () => this.#offer(message, 0));
   }
 
   /** Gives ready messages to consumers with free slots. A frozen one still gets them, as its pull is outstanding. */
@@ -128,7 +128,7 @@ export class Broker {
 
   #keep(lease) {
     const { message, consumer } = lease;
-    message.callOff = this.world.after(consumer.leaseMs, () => {
+    message.cancelTimer = this.world.after(consumer.leaseMs, () => {
       const isHeard = consumer.held.has(lease) && consumer.process.isRunning && !this.world.strikes('lost heartbeat');
       if (isHeard) this.#keep(lease);
       else this.#offer(message, 0);

@@ -2,8 +2,8 @@
 import { describe, onTestFinished } from 'vitest';
 import { RefusedError } from '../../src/protocol/errors.ts';
 import { checkName } from '../../src/runtime/bus/limits.ts';
-import { contract } from '../bus/contract.js';
-import { inbox, never } from '../bus/harness.js';
+import { contract } from '../runtime/bus/contract.js';
+import { inbox, never } from '../runtime/bus/harness.js';
 import { Broker } from './broker.js';
 import { connect } from './bus.js';
 import { Process } from './world.js';

@@ -8,12 +8,13 @@ const SOURCE = fileURLToPath(new URL('../../src', import.meta.url));
 const ENTRY = `
   export { pino } from 'pino';
   export { RefusedError } from './protocol/errors.ts';
-  export { readBlackboard } from './runtime/blackboard/entries.ts';
-  export { openViews } from './runtime/blackboard/store.ts';
-  export { taskIndex } from './runtime/blackboard/task-index.ts';
+  export { readBlackboard } from './runtime/journal/cache/blackboard.ts';
+  export { openViews } from './runtime/journal/cache/store.ts';
+  export { taskIndex } from './runtime/journal/cache/task-index.ts';
   export { checkName } from './runtime/bus/limits.ts';
-  export { defineLoop } from './runtime/loop/define.ts';
-  export { openCore, runtimeOn } from './runtime/open.ts';
+  export { defineLoop } from './runtime/config/define.ts';
+  export { openCore } from './runtime/core/open.ts';
+  export { runtimeOn } from './runtime/open.ts';
 `;
 
 const cutting = ({ file, find, put }) => ({

@@ -3,7 +3,7 @@ const HOST = 'runtime/host/host.ts';
 
 export const SAFEGUARDS = {
   'compare-and-set': {
-    file: 'runtime/host/journal.ts',
+    file: 'runtime/journal/journal.ts',
     find: 'JSON.stringify(record), this.head,',
     put: 'JSON.stringify(record), await this.#core.bus.head(this.id),',
     breaks: 'each message counts once',
@@ -41,19 +41,19 @@ export const SAFEGUARDS = {
   },
   'the unknown outcome': {
     file: 'actors/agent/react.ts',
-    find: 'doubts: agent.pending.doubts + 1',
-    put: 'doubts: 0',
+    find: 'interruptions: agent.pending.interruptions + 1',
+    put: 'interruptions: 0',
     breaks: 'no external effect runs twice',
     workload: 'for each',
   },
   'the head check before a drop': {
     file: HOST,
     find: 'if ((await journal.catchUp()).length > 0) continue;',
-    put: 'if ((!objection || this.#duties.exclusive) && (await journal.catchUp()).length > 0) continue;',
+    put: 'if ((!rejection || this.#hooks.exclusive) && (await journal.catchUp()).length > 0) continue;',
     breaks: 'no task hangs',
   },
   'the head check before a read': {
-    file: 'runtime/blackboard/entries.ts',
+    file: 'runtime/journal/cache/blackboard.ts',
     find: 'if (!last) return views;',
     put: 'if (!last || read() > 0) return views;',
     breaks: 'views equal a rebuild from the journal',
@@ -67,7 +67,7 @@ export const SAFEGUARDS = {
     workload: 'approvals',
   },
   'the revocation record': {
-    file: 'runtime/host/supervisor-duties.ts',
+    file: 'runtime/host/supervisor-hooks.ts',
     find: "if (type !== 'revoke' || isReopened(task, assignment_id)) return [];",
     put: 'return [];',
     breaks: 'revoked work stops',
@@ -87,7 +87,7 @@ export const SAFEGUARDS = {
     workload: 'step budget',
   },
   'polling for the outcome': {
-    file: 'runtime/tasks/wait.ts',
+    file: 'runtime/host/waiters.ts',
     find: 'poll(FIRST_POLL_MS);',
     put: '',
     breaks: 'no task hangs',

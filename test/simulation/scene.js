@@ -10,15 +10,15 @@ export class Scene {
   replies = [];
   /** What the runtime threw or logged as an error, but for the outages. */
   errors = new Set();
-  #kit;
+  #toolSet;
 
-  /** `kit` is what all seeds share: the product, and an LMDB view for each machine. */
-  constructor(world, kit) {
+  /** `toolSet` is what all seeds share: the product, and an LMDB view for each machine. */
+  constructor(world, toolSet) {
     this.world = world;
     this.broker = new Broker(world);
-    this.#kit = kit;
-    this.log = kit.product.pino({ level: 'error' }, { write: (line) => this.complain(line) });
-    for (const views of kit.machines) wipe(views);
+    this.#toolSet = toolSet;
+    this.log = toolSet.product.pino({ level: 'error' }, { write: (line) => this.complain(line) });
+    for (const views of toolSet.machines) wipe(views);
   }
 
   complain(problem) {
@@ -46,8 +46,8 @@ export class Scene {
   }
 
   /** Starts a process on one of the machines, with a runtime of its own. `died` hears of its end. */
-  #spawn(work, died, views = this.world.pick(this.#kit.machines)) {
-    const { product } = this.#kit;
+  #spawn(work, died, views = this.world.pick(this.#toolSet.machines)) {
+    const { product } = this.#toolSet;
     const process = new Process(this.world);
     process.mourners.add(died);
     if (this.world.strikes('lost views')) wipe(views);

@@ -34,9 +34,9 @@ function takeOverTime(stage) {
   // LMDB renews its snapshot with a timer of no length, which is not the runtime's.
   globalThis.setTimeout = (action, ms, ...rest) =>
     ms > 1 && stage.scene?.world.current
-      ? { callOff: stage.scene.world.current.after(ms, action) }
+      ? { cancelTimer: stage.scene.world.current.after(ms, action) }
       : later(action, ms, ...rest);
-  globalThis.clearTimeout = (timer) => (timer?.callOff ? timer.callOff() : clear(timer));
+  globalThis.clearTimeout = (timer) => (timer?.cancelTimer ? timer.cancelTimer() : clear(timer));
   performance.now = () => stage.scene?.world.now ?? 0;
   process.on('unhandledRejection', (error) => stage.scene.complain(error));
 }

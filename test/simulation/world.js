@@ -116,10 +116,10 @@ export class Process {
       this.#world.current = this;
       action();
     };
-    const callOff = this.#world.after(ms, fire);
+    const cancelTimer = this.#world.after(ms, fire);
     return () => {
       isWanted = false;
-      callOff();
+      cancelTimer();
     };
   };
 

@@ -1,7 +1,8 @@
 /** A page's server on a test's own bus, and a loop with scripted models that asks before it sends. */
 import { onTestFinished } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
-import { openCore, runtimeOn } from '../../src/runtime/open.ts';
+import { openCore } from '../../src/runtime/core/open.ts';
+import { runtimeOn } from '../../src/runtime/open.ts';
 import { callTool, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { servePage } from '../../src/web/server.ts';
 

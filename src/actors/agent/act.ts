@@ -22,7 +22,8 @@ function approvalId(agent: Agent, { revision }: Call, position?: number): string
 export const idempotencyKey = (agent: Agent): string => `${agent.assignment.task_id}/${callId(agent)}`;
 
 /** The id of the question that is asked when the current call has been cut off so many times. */
-export const doubtId = (agent: Agent, doubts: number): string => `${callId(agent)}-unknown${doubts}`;
+export const unknownOutcomeId = (agent: Agent, interruptions: number): string =>
+  `${callId(agent)}-unknown${interruptions}`;
 
 export function ask(agent: Agent, questions: Question[]): void {
   report(agent, (spent) => ({ type: 'wait', payload: { questions, ...spent } }));
@@ -91,10 +92,10 @@ const approval: Gate = (agent, call, { action, results }) => {
   return true;
 };
 
-const doubt: Gate = (agent, { tool, args }, { doubts, interruption }) => {
-  const id = doubtId(agent, doubts);
+const doubt: Gate = (agent, { tool, args }, { interruptions, interruption }) => {
+  const id = unknownOutcomeId(agent, interruptions);
   const answer = agent.answers[id];
-  if (doubts === 0 || answer?.decision === 'approve') return false;
+  if (interruptions === 0 || answer?.decision === 'approve') return false;
   if (!answer) {
     const text =
       `${agent.role.name} was cut off while calling ${tool}, so its outcome is unknown. ` +

@@ -5,7 +5,7 @@
 
 import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
-import { type Actor, type Arrival, inertScope } from '../actor.ts';
+import { type Actor, type Arrival, inertScope } from '../base/actor.ts';
 import { nextCheck, react } from './react.ts';
 import { lookupsOf } from './roles.ts';
 import { type Agent, address, newAgent, numberOf } from './state.ts';
@@ -96,7 +96,7 @@ const scope = inertScope(agentMachine);
 
 export const agentActor: Actor<AgentState> = {
   initial: initialTransition(agentMachine)[0],
-  objection(state, arrival) {
+  rejection(state, arrival) {
     if (state.can(arrival)) return undefined;
     const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
     const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isOvertaken(state.context, arrival));

@@ -31,7 +31,7 @@ export function observe(agent: Agent, observation: Observation, byPerson = false
   const pending: Pending = {
     ...agent.pending,
     results: [...agent.pending.results, result],
-    doubts: 0,
+    interruptions: 0,
     interruption: undefined,
   };
   pending.novel ||= reading.novel && status !== 'error';

@@ -3,9 +3,9 @@
 import type { Call } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Reopen, Resume } from '../../protocol/work.ts';
-import type { Arrival } from '../actor.ts';
-import { distilByRule } from '../memory/memory.ts';
-import { reviewOfChecks } from '../validator/validator.ts';
+import type { Arrival } from '../base/actor.ts';
+import { memoriesByRule } from '../roles/memory.ts';
+import { reviewOfChecks } from '../roles/validator.ts';
 import { ask, intercept, settle } from './act.ts';
 import { amend, holdCommand } from './fork.ts';
 import { currentCall, endStep, observe } from './observe.ts';
@@ -102,7 +102,7 @@ function take(agent: Agent, event: Arrival): void {
 /** The effect in flight will give no result. Any but an external call can simply be made again. */
 function cutOff(agent: Agent, interruption?: string): void {
   if (agent.pending && currentCall(agent)?.effect === 'external') {
-    agent.pending = { ...agent.pending, doubts: agent.pending.doubts + 1, interruption };
+    agent.pending = { ...agent.pending, interruptions: agent.pending.interruptions + 1, interruption };
   }
 }
 
@@ -159,7 +159,7 @@ function moveOn(agent: Agent): boolean {
   else if (pending && call) return intercept(agent, call, pending) || outOfTime(agent);
   else if (nextCheck(agent) !== undefined) return outOfTime(agent);
   else if (role.kind === 'memory' && role.runs === 'rules')
-    agent.distilled = { output: distilByRule(agent.assignment.payload) };
+    agent.distilled = { output: memoriesByRule(agent.assignment.payload) };
   else if (role.runs === 'rules' || agent.checks.some(({ pass }) => !pass))
     finish(agent, { output: reviewOfChecks(agent.checks) });
   else return prepareToThink(agent);

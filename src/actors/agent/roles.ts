@@ -2,20 +2,20 @@
 
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
-import { analyst } from '../analyst/analyst.ts';
-import { executor } from '../executor/executor.ts';
-import { judge } from '../judge/judge.ts';
-import { memory } from '../memory/memory.ts';
-import { orchestrator } from '../orchestrator/orchestrator.ts';
-import { validator } from '../validator/validator.ts';
-import type { Behaviour, Lookup } from './behaviour.ts';
-import type { Conversation } from './conversation.ts';
-import { FENCE_PROMPTS } from './fence.ts';
-import { fill } from './prompts.ts';
-import { SUMMARY_PROMPTS } from './request/opening.ts';
-import { REPLY_PROMPTS } from './request/preamble.ts';
-import { TURN_PROMPTS } from './request/turn.ts';
-import { examples, joined, SHARED_PROMPTS } from './sections.ts';
+import type { Conversation } from '../prompts/conversation.ts';
+import { FENCE_PROMPTS } from '../prompts/fence.ts';
+import { fill } from '../prompts/group.ts';
+import { REPLY_PROMPTS } from '../prompts/preamble.ts';
+import { SUMMARY_PROMPTS } from '../prompts/summary.ts';
+import { TURN_PROMPTS } from '../prompts/turn.ts';
+import { analyst } from '../roles/analyst.ts';
+import { executor } from '../roles/executor.ts';
+import { judge } from '../roles/judge.ts';
+import type { Behaviour, Lookup } from '../roles/kind.ts';
+import { memory } from '../roles/memory.ts';
+import { orchestrator } from '../roles/orchestrator.ts';
+import { examples, joined, SHARED_PROMPTS } from '../roles/sections.ts';
+import { validator } from '../roles/validator.ts';
 import type { Agent } from './state.ts';
 
 const BEHAVIOURS: Record<RoleSpec['kind'], Behaviour> = {

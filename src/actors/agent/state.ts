@@ -11,10 +11,10 @@ import type { Action, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { addUsage, type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Report, Result } from '../../protocol/work.ts';
-import { type Arrival, timestamp } from '../actor.ts';
-import type { Recorder } from '../recorder.ts';
+import { type Arrival, timestamp } from '../base/actor.ts';
+import type { Recorder } from '../base/recorder.ts';
+import type { Turn } from '../prompts/conversation.ts';
 import { NO_STEPS, type StepWatch } from '../stuck/steps.ts';
-import type { Turn } from './conversation.ts';
 import type { Opening } from './roles.ts';
 
 /** An action whose calls are being made, one at a time. */
@@ -22,7 +22,7 @@ export interface Pending {
   action: Extract<Action, { action: 'call_tool' }>;
   results: readonly ToolResult[];
   /** How often the current call was cut off with its outcome unknown. */
-  doubts: number;
+  interruptions: number;
   /** What cut it off last, where that is known. */
   interruption?: string;
   /** Whether some call brought something new, and whether some call did anything but fail. */
@@ -70,7 +70,7 @@ export interface Agent {
   /** A memory role's answer, until it is stored. */
   distilled?: { output: unknown };
 
-  /** Turns taken, and time spent on effects. */
+  /** KeyedQueue taken, and time spent on effects. */
   step: number;
   activeMs: number;
   /** Spent since its last message to the supervisor, which is also when its budget was granted. */

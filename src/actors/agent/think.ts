@@ -1,7 +1,7 @@
 /** What an agent makes of a model's reply, or of the lack of one. */
 import type { Action, Failure, Summary } from '../../protocol/steps.ts';
 import type { Trigger } from '../../protocol/work.ts';
-import { handoffProblem } from './handoff.ts';
+import { handoffProblem } from '../roles/handoff.ts';
 import { type Agent, finish, NO_STREAKS, spend } from './state.ts';
 import { raise } from './trouble.ts';
 
@@ -29,7 +29,7 @@ export function takeAction(agent: Agent, action: Action): void {
   agent.tree = action.tree ?? agent.tree;
   agent.streaks = { ...NO_STREAKS, errors, invalid: action.action === 'invalid' ? invalid + 1 : 0 };
   if (action.action === 'call_tool') {
-    agent.pending = { action, results: [], doubts: 0, novel: false, sound: false };
+    agent.pending = { action, results: [], interruptions: 0, novel: false, sound: false };
     return;
   }
   agent.turns = [...agent.turns, { step: agent.step, action, results: [] }];

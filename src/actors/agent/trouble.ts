@@ -3,13 +3,13 @@ import { BOUNDS } from '../../protocol/bounds.ts';
 import { formatDuration } from '../../protocol/duration.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Trigger, Trouble } from '../../protocol/work.ts';
-import { distilByRule } from '../memory/memory.ts';
+import { memoriesByRule } from '../roles/memory.ts';
 import { type Agent, report } from './state.ts';
 
 export function raise(agent: Agent, trigger: Trigger, evidence: string, more?: Partial<Trouble>): void {
   if (agent.role.kind === 'memory') {
     // The task has ended, so nobody recovers this work: rules take over from the model.
-    agent.distilled ??= { output: distilByRule(agent.assignment.payload) };
+    agent.distilled ??= { output: memoriesByRule(agent.assignment.payload) };
     return;
   }
   const trouble = { trigger, evidence: clip(evidence, BOUNDS.errorChars), progressed: agent.progressed, ...more };

@@ -21,7 +21,7 @@ export interface Blackboard {
 }
 
 /** Keys that start so are the task's facts, which every role reads and none writes. */
-export const FACTS = 'task.';
+export const TASK_KEY_PREFIX = 'task.';
 
 const cellKey = (key: string, owner: string | undefined) => JSON.stringify([owner, key]);
 
@@ -44,7 +44,8 @@ export function write(task: Task, entry: Omit<Entry, 'version'>, job?: Job): num
 /** Why the note cannot be applied. A write conflicts with any that its writer cannot have seen. */
 export function noteProblem(task: Task, note: Note, by: string, job: Job | undefined): string | undefined {
   const { key, value, append, version } = note;
-  if (key.startsWith(FACTS)) return `"${key}" is a fact of the task, which no role can change. Use another key.`;
+  if (key.startsWith(TASK_KEY_PREFIX))
+    return `"${key}" is a fact of the task, which no role can change. Use another key.`;
   if (byteLength(JSON.stringify(value) ?? '') > BOUNDS.blackboardValueBytes) {
     return `The value of "${key}" is over the limit of ${BOUNDS.blackboardValueBytes} bytes.`;
   }

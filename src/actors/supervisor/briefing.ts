@@ -3,7 +3,7 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import type { RoleAnswer } from '../../protocol/outcome.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import type { Context } from '../../protocol/work.ts';
-import { describeFinding } from '../agent/sections.ts';
+import { describeFinding } from '../roles/sections.ts';
 import { INPUT, withoutList } from './items.ts';
 import { movesOf } from './moves.ts';
 import { type Job, type Round, roleNamed, type Task } from './state.ts';
@@ -100,11 +100,11 @@ const CONTEXTS: Partial<Record<RoleSpec['kind'], (task: Task, job: Job) => Conte
 };
 
 /** The user's feedback is for those who do or direct the work. A validator stays independent of it. */
-export const hearsGuidance = ({ role }: Job): boolean => role.kind === 'executor' || role.kind === 'orchestrator';
+export const takesFeedback = ({ role }: Job): boolean => role.kind === 'executor' || role.kind === 'orchestrator';
 
 export function contextFor(task: Task, job: Job): Context {
   const instructions = [
-    ...(hearsGuidance(job) ? [...task.guidance, task.stage?.remark] : []),
+    ...(takesFeedback(job) ? [...task.guidance, task.stage?.remark] : []),
     ...(job.extra.instructions ?? []),
   ].filter((text) => text !== undefined);
   const context = {

@@ -4,7 +4,7 @@ import { formatDuration } from '../../protocol/duration.ts';
 import { addRoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, type Budget } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
-import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../analyst/analyst.ts';
+import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../roles/analyst.ts';
 import type { Ending, Job, Task } from './state.ts';
 
 /** A shorter gap is the ordinary delay of a message. */

@@ -3,8 +3,8 @@
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
-import { describeFinding } from '../agent/sections.ts';
-import { MEMORY_STEPS } from '../memory/memory.ts';
+import { MEMORY_STEPS } from '../roles/memory.ts';
+import { describeFinding } from '../roles/sections.ts';
 import { failedRounds } from './briefing.ts';
 import { exhaustion } from './budget.ts';
 import { spendingOf } from './fork.ts';

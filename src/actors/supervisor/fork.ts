@@ -4,8 +4,8 @@ import { isSameJson } from '../../protocol/json.ts';
 import { NO_ROLE_USAGE, type Outcome, type Question, type RoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Assignment, Resume, Wait } from '../../protocol/work.ts';
-import type { Arrival } from '../actor.ts';
 import { withoutApprovals } from '../agent/fork.ts';
+import type { Arrival } from '../base/actor.ts';
 import { deadlineOf } from './budget.ts';
 import { adopt } from './definition.ts';
 import { mailboxOf, modelOf } from './jobs.ts';
@@ -21,7 +21,7 @@ export interface Forked {
 }
 
 /** Why nothing may happen to the task: its past is still being copied, so its calls are not yet guarded. */
-export function halfForked({ id, start: { copy_of }, fork }: Task): string | undefined {
+export function unfinishedForkProblem({ id, start: { copy_of }, fork }: Task): string | undefined {
   if (!copy_of || fork?.message.payload.task_id === copy_of.task_id) return undefined;
   return `Task "${id}" is a fork that is not fully made. To finish it, fork "${copy_of.task_id}" at ${copy_of.at} again, with this id`;
 }

@@ -4,7 +4,7 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Envelope, Header } from '../../protocol/envelope.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment, Reopen } from '../../protocol/work.ts';
-import { contextFor, hearsGuidance, inputFor } from './briefing.ts';
+import { contextFor, inputFor, takesFeedback } from './briefing.ts';
 import { takeAmendment, termsOf } from './fork.ts';
 import { type Attempt, emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
 
@@ -71,7 +71,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
   const model = modelOf(task, role);
   const breaks = task.breaks.length > 0 && { breaks: [...task.breaks] };
   if (job.attempt?.open) {
-    const news = hearsGuidance(job) ? task.guidance.slice(job.heard) : [];
+    const news = takesFeedback(job) ? task.guidance.slice(job.heard) : [];
     const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
     const changes = { ...(instruction && { instruction }), ...(model !== job.model && { model }) };
     const message = emit(

@@ -4,11 +4,11 @@ import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { NO_USAGE } from '../../protocol/usage.ts';
-import { type Actor, type Arrival, inertScope } from '../actor.ts';
+import { type Actor, type Arrival, inertScope } from '../base/actor.ts';
 import { isWaiting, needsMerge } from './advance.ts';
 import { outcomeOf } from './ending.ts';
-import { halfForked } from './fork.ts';
-import { objectionTo, react } from './react.ts';
+import { unfinishedForkProblem } from './fork.ts';
+import { react, rejectionOf } from './react.ts';
 import { address, newTask, type Task } from './state.ts';
 
 interface Context {
@@ -127,12 +127,12 @@ const scope = inertScope(supervisorMachine);
 
 export const supervisorActor: Actor<SupervisorState> = {
   initial: initialTransition(supervisorMachine)[0],
-  objection(state, arrival) {
+  rejection(state, arrival) {
     const { task } = state.context;
-    const unmade = task && arrival.type !== 'fork' && halfForked(task);
+    const unmade = task && arrival.type !== 'fork' && unfinishedForkProblem(task);
     if (unmade) return { reason: unmade };
-    const objection = task && objectionTo(task, arrival);
-    if (objection || state.can(arrival)) return objection;
+    const rejection = task && rejectionOf(task, arrival);
+    if (rejection || state.can(arrival)) return rejection;
     return arrival.type === 'timer' ? { reason: standing(state), stale: true } : { reason: standing(state) };
   },
   // A refusal is only a note on the record.

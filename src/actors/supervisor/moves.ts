@@ -4,7 +4,7 @@ import { Dispatch } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
-import { misfit } from '../../protocol/json-schema.ts';
+import { schemaProblem } from '../../protocol/json-schema.ts';
 import { Name } from '../../protocol/loop-file-values.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
@@ -85,7 +85,7 @@ function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<D
   if (extra.length > 0)
     return `"${name}" cannot hold ${extra.join(', ')}: "${base.name}" holds only ${base.tools.join(', ') || 'no tools'}`;
   try {
-    if (output) misfit(output, null);
+    if (output) schemaProblem(output, null);
   } catch (error) {
     return `the output of "${name}" is not a JSON Schema: ${messageOf(error)}`;
   }

@@ -2,7 +2,7 @@
 import type { Answer } from '../../protocol/control.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
-import { timestamp } from '../actor.ts';
+import { timestamp } from '../base/actor.ts';
 import { emit, type OpenQuestion, type Subject, type Task } from './state.ts';
 
 const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {

@@ -1,20 +1,20 @@
 /** The supervisor's answer to each message about a task that has started, and its reasons for refusing one. */
 
 import { type Limits, limitOf } from '../../protocol/definition.ts';
-import type { Arrival, Objection } from '../actor.ts';
+import type { Arrival, Rejection } from '../base/actor.ts';
 import { advance } from './advance.ts';
 import { takeAnswer } from './answers.ts';
 import { end } from './ending.ts';
 import { takeFork } from './fork.ts';
 import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
-import { reportObjection, takeLate, takeReport } from './reports.ts';
+import { reportRejection, takeLate, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
 import { carryOn, obstacleToRetry, retry } from './retry.ts';
 import { draftOf, type Task } from './state.ts';
 
 /** Whether these limits would let a task that a limit stopped go on. */
-export function lifts({ outcome, ending, limits }: Task, raised: Limits): boolean {
+export function liftsLimit({ outcome, ending, limits }: Task, raised: Limits): boolean {
   const key = outcome && ending?.limit;
   return (
     key !== undefined &&
@@ -22,13 +22,13 @@ export function lifts({ outcome, ending, limits }: Task, raised: Limits): boolea
   );
 }
 
-export function objectionTo(task: Task, event: Arrival): Objection | undefined {
+export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
   switch (event.type) {
     case 'result':
     case 'note':
     case 'wait':
     case 'trouble':
-      return reportObjection(task, event);
+      return reportRejection(task, event);
     case 'answer': {
       const question = questionFor(task, event.payload, event.at);
       return typeof question === 'string' ? { reason: question } : undefined;
@@ -38,7 +38,7 @@ export function objectionTo(task: Task, event: Arrival): Objection | undefined {
         ? undefined
         : { reason: 'the timer was replaced', stale: true };
     case 'limits':
-      return lifts(task, event.payload) ? undefined : { reason: 'No limit that stopped the task was raised' };
+      return liftsLimit(task, event.payload) ? undefined : { reason: 'No limit that stopped the task was raised' };
     case 'retry': {
       const reason = obstacleToRetry(task);
       return reason === undefined ? undefined : { reason };
@@ -97,7 +97,7 @@ function take(task: Task, event: Arrival): void {
       retry(task);
       break;
     case 'fork':
-      if (lifts(task, event.payload.definition.limits)) carryOn(task, event.payload.definition.limits);
+      if (liftsLimit(task, event.payload.definition.limits)) carryOn(task, event.payload.definition.limits);
       takeFork(task, event);
       break;
   }

@@ -1,6 +1,6 @@
 /** Messages from roles: which job each is about, and what it does to that job. */
 
-import type { Arrival, Objection } from '../actor.ts';
+import type { Arrival, Rejection } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
 import { charge, deadlineOf, skipIdleTime } from './budget.ts';
@@ -20,7 +20,7 @@ function jobOf(task: Task, report: Report): Job | undefined {
   return task.jobs.find(({ attempt }) => attempt?.open && isAbout(report, attempt.id));
 }
 
-export function reportObjection(task: Task, report: Report): Objection | undefined {
+export function reportRejection(task: Task, report: Report): Rejection | undefined {
   const job = jobOf(task, report);
   if (report.type === 'note' && !report.payload.awaited) {
     const problem = task.outcome

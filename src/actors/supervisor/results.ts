@@ -7,10 +7,10 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import { describeIssues, type Payload } from '../../protocol/envelope.ts';
 import { largeIntegerAdvice, largeIntegerIn } from '../../protocol/integers.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
-import { misfit } from '../../protocol/json-schema.ts';
+import { schemaProblem } from '../../protocol/json-schema.ts';
 import { asText, byteLength } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/work.ts';
-import { handoffProblem } from '../agent/handoff.ts';
+import { handoffProblem } from '../roles/handoff.ts';
 import { write } from './blackboard.ts';
 import { redirect, removeJob } from './jobs.ts';
 import { takeDispatches } from './moves.ts';
@@ -34,7 +34,7 @@ function answerProblem(role: RoleSpec, output: unknown): string | undefined {
   if (error) return describeIssues(error);
   // A judge's schema is that of the task's answer, which is one field of its own.
   const problem =
-    role.output && misfit(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
+    role.output && schemaProblem(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
   return problem && problem + largeIntegerAdvice(output, problem);
 }
 

@@ -1,10 +1,10 @@
-/** Turns a stage's answers into the task's output and verdicts. */
+/** KeyedQueue a stage's answers into the task's output and verdicts. */
 import { Judgement, Review } from '../../protocol/answers.ts';
 import type { RoleAnswer, Verdict } from '../../protocol/outcome.ts';
 import { asText } from '../../protocol/text.ts';
-import { describeFinding } from '../agent/sections.ts';
+import { describeFinding } from '../roles/sections.ts';
+import { reviewOfChecks } from '../roles/validator.ts';
 import { NO_ROUNDS, watchRound } from '../stuck/rounds.ts';
-import { reviewOfChecks } from '../validator/validator.ts';
 import { failedRounds } from './briefing.ts';
 import { type Finished, type Round, roleNamed, type StageRun, type Task } from './state.ts';
 

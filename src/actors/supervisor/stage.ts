@@ -1,6 +1,6 @@
 /** Moves the task through its statechart: entering a state, filling its stage with jobs, and choosing the way out. */
 import { asText, clip } from '../../protocol/text.ts';
-import { describeFinding } from '../agent/sections.ts';
+import { describeFinding } from '../roles/sections.ts';
 import { stoppedBy } from './budget.ts';
 import { end } from './ending.ts';
 import { rework } from './flow/chart.ts';

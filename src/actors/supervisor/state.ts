@@ -7,8 +7,8 @@ import type { CheckResult, Outcome, Question, RoleAnswer, RoleUsage, Verdict } f
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Context, Reopen, Resume, Trigger } from '../../protocol/work.ts';
-import { type Arrival, timestamp } from '../actor.ts';
-import type { Recorder } from '../recorder.ts';
+import { type Arrival, timestamp } from '../base/actor.ts';
+import type { Recorder } from '../base/recorder.ts';
 import { NO_ROUNDS, type RoundWatch } from '../stuck/rounds.ts';
 import type { Blackboard } from './blackboard.ts';
 import { type Chart, chartOf } from './flow/chart.ts';

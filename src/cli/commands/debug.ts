@@ -1,8 +1,8 @@
 /** `export`, `replay`, `fork` and `compare`: working with a task's record. */
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
+import { loadLoop } from '../../runtime/config/load.ts';
 import { replay as replayExport } from '../../runtime/debug/offline.ts';
-import { loadLoop } from '../../runtime/loop/load.ts';
 import { action, Json, Switch, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
 import { driveTask } from '../live/drive.ts';

@@ -1,8 +1,9 @@
 /** `demo`: runs the SQL refactoring example, with the user's model or a scripted stand-in. */
-import { loadLoop } from '../../runtime/loop/load.ts';
-import type { Loop } from '../../runtime/loop/loop.ts';
-import { newTaskId } from '../../runtime/tasks/ids.ts';
-import { sandboxProblem } from '../../runtime/workspace/sandbox.ts';
+
+import { newTaskId } from '../../runtime/common/task-ids.ts';
+import { loadLoop } from '../../runtime/config/load.ts';
+import type { Loop } from '../../runtime/config/loop.ts';
+import { sandboxProblem } from '../../runtime/effects/workspace/sandbox.ts';
 import { action, Text } from '../action.ts';
 import { layOutProject } from '../demo/project.ts';
 import { demoModel } from '../demo/script.ts';

@@ -1,7 +1,7 @@
 /** `eval`: runs a suite of cases, and exits 1 on a regression. */
 import { z } from 'zod';
-import type { CaseResult, EvalReport, Totals } from '../../runtime/eval/eval.ts';
-import { loadLoop } from '../../runtime/loop/load.ts';
+import { loadLoop } from '../../runtime/config/load.ts';
+import type { CaseResult, EvalReport, Totals } from '../../runtime/debug/eval/eval.ts';
 import { action, Count } from '../action.ts';
 import { EXIT, exitCodeOfSignal } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';

@@ -3,7 +3,7 @@ import { constants, copyFileSync, lstatSync, mkdirSync, readFileSync } from 'nod
 import { dirname, join } from 'node:path';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { messageOf } from '../../protocol/text.ts';
-import { quote, suggest } from '../../runtime/spelling.ts';
+import { quote, suggest } from '../../runtime/common/spelling.ts';
 import { action, Switch, Text } from '../action.ts';
 import { exampleFolder, filesOf, LOOP_FILE, templates } from '../examples.ts';
 import { table } from '../terminal/table.ts';

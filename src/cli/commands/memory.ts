@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Memory } from '../../protocol/steps.ts';
-import { parseJsonLines } from '../../runtime/loop/json-lines.ts';
-import { GivenItem } from '../../runtime/memory/items.ts';
+import { parseJsonLines } from '../../runtime/config/json-lines.ts';
+import { GivenItem } from '../../runtime/effects/memory/items.ts';
 import { action, Count, Text } from '../action.ts';
 import { readInput } from '../input-file.ts';
 import type { Session } from '../session.ts';

@@ -1,6 +1,7 @@
 /** `run`: hosts a loop's roles for one task. */
-import { loadLoop } from '../../runtime/loop/load.ts';
-import { newTaskId } from '../../runtime/tasks/ids.ts';
+
+import { newTaskId } from '../../runtime/common/task-ids.ts';
+import { loadLoop } from '../../runtime/config/load.ts';
 import { action } from '../action.ts';
 import { driveTask } from '../live/drive.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';

@@ -1,6 +1,6 @@
 /** `stats`: figures across tasks. */
-import type { Stats } from '../../runtime/stats/stats.ts';
-import type { Figures } from '../../runtime/stats/tally.ts';
+import type { Stats } from '../../runtime/queries/stats/stats.ts';
+import type { Figures } from '../../runtime/queries/stats/tally.ts';
 import { action, DurationText, Text } from '../action.ts';
 import { paragraphs, titled } from '../present/outcome.ts';
 import { count, elapsed, localTime, money, percent, plural } from '../terminal/figures.ts';

@@ -1,6 +1,6 @@
 /** `ui`: serves the web page until it is told to stop. */
 import { z } from 'zod';
-import { loadLoop } from '../../runtime/loop/load.ts';
+import { loadLoop } from '../../runtime/config/load.ts';
 import { servePage } from '../../web/server.ts';
 import { action, Port, Text } from '../action.ts';
 import { userName } from '../live/prompt.ts';

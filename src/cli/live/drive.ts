@@ -3,8 +3,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
-import type { Loop } from '../../runtime/loop/loop.ts';
-import type { Runtime, TaskOptions } from '../../runtime/runtime.ts';
+import type { TaskOptions } from '../../runtime/client/submission.ts';
+import type { Loop } from '../../runtime/config/loop.ts';
+import type { Runtime } from '../../runtime/runtime.ts';
 import { exitCodeOfSignal } from '../exit.ts';
 import { reportEnd } from '../present/report.ts';
 import type { Session } from '../session.ts';

@@ -3,7 +3,7 @@ import { EventEmitter, once } from 'node:events';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus } from '../../runtime/bus/bus.ts';
-import { newMessagesIn, placed } from '../../runtime/views/record.ts';
+import { newMessagesIn, placed } from '../../runtime/journal/read.ts';
 
 const CATCH_UP_MS = 2000;
 

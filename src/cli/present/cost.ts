@@ -1,7 +1,7 @@
 /** The cost report, as tables. */
 import type { RoleUsage } from '../../protocol/outcome.ts';
-import { type CostReport, costReport } from '../../runtime/views/cost.ts';
-import { readTask } from '../../runtime/views/record.ts';
+import { readTask } from '../../runtime/journal/read.ts';
+import { type CostReport, costReport } from '../../runtime/queries/cost.ts';
 import type { Session } from '../session.ts';
 import { count, elapsed, money } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';

@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { RefusedError } from '../../protocol/errors.ts';
-import { hasCode } from '../system-errors.ts';
+import { hasCode } from '../common/system-errors.ts';
 
 /** It ignores itself in git, unless it is a folder with the user's own files in it. */
 export function makeDataFolder(folder: string): void {

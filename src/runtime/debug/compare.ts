@@ -7,11 +7,11 @@ import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
-import type { Core } from '../core.ts';
+import type { Core } from '../core/core.ts';
 import { type PromptsByHash, promptsOf } from '../journal/prompts.ts';
-import { Cast } from './cast.ts';
 import { differenceOf } from './difference.ts';
 import { exportTask, type TaskExport } from './export.ts';
+import { OfflineTask } from './offline-task.ts';
 
 export interface Parting {
   /** The message in each run. Null if that run has nothing in its place. */
@@ -31,8 +31,8 @@ export interface Comparison {
 }
 
 /** One thing that happened, without its times, costs and ids. */
-interface Beat {
-  /** Parallel work is stored in any order, so beats are compared lane by lane: the flow's, and each assignment's. */
+interface Event {
+  /** Parallel work is stored in any order, so events are compared lane by lane: the flow's, and each assignment's. */
   lane: string;
   id: string;
   role: string;
@@ -75,7 +75,7 @@ function contentOf({ type, payload }: Envelope): unknown {
   }
 }
 
-/** What a request has beside the turns, which are beats of their own. */
+/** What a request has beside the turns, which are events of their own. */
 function frameOf(agent: Agent, message: Envelope, prompts: PromptsByHash | undefined): unknown {
   const { type, payload } = message;
   const setup = type === 'action' && (payload.setup ?? agent.setup);
@@ -84,47 +84,50 @@ function frameOf(agent: Agent, message: Envelope, prompts: PromptsByHash | undef
   return { system, brief, summary, answer, tools: setup.tools, mode: setup.mode, ...setup.wire };
 }
 
-function beatsOf({ records: scenes, outcome, prompts }: TaskExport): Beat[] {
-  const cast = new Cast();
-  const beats: Beat[] = [];
+function eventsOf({ records: entries, outcome, prompts }: TaskExport): Event[] {
+  const offline = new OfflineTask();
+  const events: Event[] = [];
   const seen = new Set<string>();
   let last: string | undefined;
-  for (const scene of scenes) {
-    const { agent } = cast.agent(scene.actor).context;
-    cast.play(scene);
-    for (const message of envelopesOf(scene).filter(({ id }) => !seen.has(id))) {
+  for (const entry of entries) {
+    const { agent } = offline.agent(entry.actor).context;
+    offline.play(entry);
+    for (const message of envelopesOf(entry).filter(({ id }) => !seen.has(id))) {
       const { id, type, from, to, assignment_id, depends_on } = message;
       seen.add(id);
       const lane = assignment_id ?? (type === 'result' ? depends_on[0] : undefined) ?? SUPERVISOR;
       const [frame, content] = [agent && frameOf(agent, message, prompts), contentOf(message)];
       const role = type === 'assignment' ? to : from;
-      if (frame) beats.push({ lane, id, role, type: 'request', content: frame });
-      if (content !== undefined) beats.push({ lane, id, role, type, content });
+      if (frame) events.push({ lane, id, role, type: 'request', content: frame });
+      if (content !== undefined) events.push({ lane, id, role, type, content });
       if (type === 'outcome') last = id;
     }
   }
   const content = { status: outcome.status, output: outcome.output };
-  return last ? [...beats, { lane: SUPERVISOR, id: last, role: SUPERVISOR, type: 'outcome', content }] : beats;
+  return last ? [...events, { lane: SUPERVISOR, id: last, role: SUPERVISOR, type: 'outcome', content }] : events;
 }
 
 /** The first of `own` that has no equal in the same place of the same lane of `other`, and what stands there. */
-function firstAlone(own: Beat[], other: Beat[]): { place: number; beat: Beat; rival: Beat | undefined } | undefined {
-  const lanes = new Map<string, Beat[]>(other.map(({ lane }) => [lane, []]));
-  for (const beat of other.toReversed()) lanes.get(beat.lane)?.push(beat);
-  for (const [place, beat] of own.entries()) {
-    const rival = lanes.get(beat.lane)?.pop();
-    if (rival?.type !== beat.type || !isSameJson(rival.content, beat.content)) return { place, beat, rival };
+function firstAlone(
+  own: Event[],
+  other: Event[],
+): { place: number; event: Event; rival: Event | undefined } | undefined {
+  const lanes = new Map<string, Event[]>(other.map(({ lane }) => [lane, []]));
+  for (const event of other.toReversed()) lanes.get(event.lane)?.push(event);
+  for (const [place, event] of own.entries()) {
+    const rival = lanes.get(event.lane)?.pop();
+    if (rival?.type !== event.type || !isSameJson(rival.content, event.content)) return { place, event, rival };
   }
   return undefined;
 }
 
 export async function compareTasks(core: Core, idA: string, idB: string): Promise<Comparison> {
   const [a, b] = await Promise.all([exportTask(core, idA), exportTask(core, idB)]);
-  const [beatsA, beatsB] = [beatsOf(a), beatsOf(b)];
-  const [inA, inB] = [firstAlone(beatsA, beatsB), firstAlone(beatsB, beatsA)];
-  const [left, right] = inB && (!inA || inB.place < inA.place) ? [inB.rival, inB.beat] : [inA?.beat, inA?.rival];
+  const [eventsA, eventsB] = [eventsOf(a), eventsOf(b)];
+  const [inA, inB] = [firstAlone(eventsA, eventsB), firstAlone(eventsB, eventsA)];
+  const [left, right] = inB && (!inA || inB.place < inA.place) ? [inB.rival, inB.event] : [inA?.event, inA?.rival];
   const first = left ?? right;
-  const shown = (beat: Beat | undefined) => beat && { [beat.type]: beat.content };
+  const shown = (event: Event | undefined) => event && { [event.type]: event.content };
   const parting = first && {
     a: left?.id ?? null,
     b: right?.id ?? null,

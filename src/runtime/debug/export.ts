@@ -8,11 +8,11 @@ import { isObject, parseJson } from '../../protocol/json.ts';
 import { Outcome } from '../../protocol/outcome.ts';
 import { Prompts } from '../../protocol/prompts.ts';
 import { JournalRecord } from '../../protocol/record.ts';
-import type { Core } from '../core.ts';
+import { readText } from '../config/text-file.ts';
+import type { Core } from '../core/core.ts';
 import { loadPrompts } from '../journal/prompts.ts';
-import { readText } from '../loop/text-file.ts';
-import { showTask } from '../views/show.ts';
-import { recordsOf, sceneOf } from './cast.ts';
+import { showTask } from '../queries/show.ts';
+import { entryOf, recordsOf } from './offline-task.ts';
 
 const FORMAT = 'loopwright-export';
 
@@ -32,7 +32,7 @@ export type TaskExport = z.infer<typeof TaskExport>;
 /** Secrets are taken out of outside text before it is journaled, so there are none here. */
 export async function exportTask(core: Core, id: string): Promise<TaskExport> {
   const outcome = await showTask(core, id);
-  const records = (await recordsOf(core.bus, id)).map(sceneOf);
+  const records = (await recordsOf(core.bus, id)).map(entryOf);
   const prompts = await loadPrompts(
     core.bus,
     records.map(({ input }) => input),

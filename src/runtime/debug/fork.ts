@@ -10,20 +10,28 @@ import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { succeeded } from '../../protocol/steps.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
-import type { Core } from '../core.ts';
-import type { Hosted } from '../host/hosted.ts';
+import type { RunOptions } from '../client/run.ts';
+import { runTask } from '../client/run.ts';
+import { submissionOf } from '../client/submission.ts';
+import { checked, checkIntegers } from '../common/arguments.ts';
+import { newTaskId } from '../common/task-ids.ts';
+import { type Loop, reachesOutside } from '../config/loop.ts';
+import type { Core } from '../core/core.ts';
+import { toStorable } from '../effects/tools/result.ts';
+import { fromUser } from '../host/enqueue.ts';
+import type { HostedLoop } from '../host/hosted.ts';
 import { Hosting } from '../host/hosting.ts';
-import { requireSandbox } from '../host/roster.ts';
-import { type Loop, reachesOutside } from '../loop/loop.ts';
-import type { ForkOptions } from '../runtime.ts';
-import { checked, checkIntegers, submissionOf } from '../tasks/arguments.ts';
-import { newTaskId } from '../tasks/ids.ts';
-import { runTask } from '../tasks/run.ts';
-import { fromUser } from '../tasks/submit.ts';
-import { storable } from '../tools/result.ts';
-import { readSupervisor, startIn } from '../views/record.ts';
-import { locate, recordsOf, type Scene, sceneOf } from './cast.ts';
+import { requireSandbox } from '../host/served-roles.ts';
+import { readSupervisor, startIn } from '../journal/read.ts';
+import { entryOf, locate, recordsOf, type TaskEntry } from './offline-task.ts';
 import { type Cut, pastOf, recordedAfter } from './past.ts';
+
+export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' | 'onText'> {
+  /** The id of the last message that the fork shares with its original. */
+  at: string;
+  /** Replaces the data of the observation at `at`. */
+  result?: unknown;
+}
 
 /** No delivery has this sequence, so none answers for a copied record, and its mail is never sent. */
 const NOBODY = 0;
@@ -57,35 +65,35 @@ function guardOf({ tools, roles }: Loop): Guard {
 }
 
 /** The result is held to the same limits as a tool's. */
-function pinOf(message: Envelope, data: unknown, { redactor }: Hosted): Cut['pin'] {
+function pinOf(message: Envelope, data: unknown, { redactor }: HostedLoop): Cut['pin'] {
   if (data === undefined) return undefined;
   if (message.type !== 'observation')
     throw new UsageError(
       `A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`,
     );
-  const result = storable(succeeded(data), redactor);
+  const result = toStorable(succeeded(data), redactor);
   checkIntegers('the result', result.data);
   if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
   return { data: result.data };
 }
 
 /** Appends in the original's order, and skips what an earlier try, or a rival, has already copied. */
-async function copy({ bus, clock }: Core, id: string, scenes: Scene[]): Promise<void> {
+async function copy({ bus, clock }: Core, id: string, entries: TaskEntry[]): Promise<void> {
   const heads = new Map<string, number>();
-  for (const { actor, ...scene } of scenes) {
+  for (const { actor, ...entry } of entries) {
     const journal = journals.of(id, actor);
     const head = heads.get(actor) ?? 0;
-    const record: JournalRecord = { v: 1, nonce: clock.unique(), ...scene, claim: NOBODY };
+    const record: JournalRecord = { v: 1, nonce: clock.unique(), ...entry, claim: NOBODY };
     const position = await bus.append(journal, JSON.stringify(record), head);
     const [there] = position === 'conflict' ? await bus.read(journal, head, 1) : [];
-    if (there && isSameJson(parseRecord(journal, there.data).input, scene.input)) heads.set(actor, there.position);
+    if (there && isSameJson(parseRecord(journal, there.data).input, entry.input)) heads.set(actor, there.position);
     else if (position === 'conflict') throw taken(id);
     else heads.set(actor, position);
   }
 }
 
 /** If it is already on record, this only makes sure that its mail was sent. */
-function goOn({ core, supervision }: Hosting, hosted: Hosted, cut: Cut, id: string, payload: Fork): Promise<void> {
+function goOn({ core, supervision }: Hosting, hosted: HostedLoop, cut: Cut, id: string, payload: Fork): Promise<void> {
   return supervision.withCurrentJournal(cut.task_id, async (journal) => {
     await supervision
       .hostOf(journal, hosted)
@@ -124,9 +132,9 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
     trace_id,
     loop: hosted.name,
   };
-  const original = records.map(sceneOf);
-  const { scenes, cast, ...standing } = pastOf(original, cut);
-  const { task } = cast.supervisor.context;
+  const original = records.map(entryOf);
+  const { entries, offline, ...standing } = pastOf(original, cut);
+  const { task } = offline.supervisor.context;
   const guard = guardOf(loop);
   const payload: Fork = {
     task_id: id,
@@ -136,13 +144,13 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
     ...standing,
     breaks: given.breaks,
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
-    recorded: recordedAfter(original, scenes, guard.tools),
+    recorded: recordedAfter(original, entries, guard.tools),
   };
-  const misfit = task && obstacleToAdopting(task, payload.definition);
-  if (misfit) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${misfit}.`);
+  const schemaProblem = task && obstacleToAdopting(task, payload.definition);
+  if (schemaProblem) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${schemaProblem}.`);
 
-  await copy(core, task_id, scenes);
-  const last = `f${scenes.filter(({ input }) => input.type === 'fork').length + 1}`;
+  await copy(core, task_id, entries);
+  const last = `f${entries.filter(({ input }) => input.type === 'fork').length + 1}`;
   const earlier = stored.find(({ input }) => input.id === last)?.input;
   if (earlier?.type === 'fork') {
     checkRepeat(task_id, earlier.payload, payload);

@@ -1,9 +1,9 @@
 /** A task as it stood at one of its messages, rebuilt from its journals. */
 
-import type { Conversation } from '../../actors/agent/conversation.ts';
-import { requestOf } from '../../actors/agent/request.ts';
 import { conversationOf } from '../../actors/agent/roles.ts';
 import type { Agent } from '../../actors/agent/state.ts';
+import type { Conversation } from '../../actors/prompts/conversation.ts';
+import { requestOf } from '../../actors/prompts/request.ts';
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
@@ -11,10 +11,10 @@ import { envelopesOf } from '../../protocol/record.ts';
 import type { Call, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Entry } from '../../protocol/work.ts';
-import { applyWrites } from '../blackboard/entries.ts';
-import type { Core } from '../core.ts';
+import type { Core } from '../core/core.ts';
+import { applyWrites } from '../journal/cache/blackboard.ts';
 import { loadPrompts, promptsOf } from '../journal/prompts.ts';
-import { Cast, locate, recordsOf, type Scene, sceneOf } from './cast.ts';
+import { entryOf, locate, OfflineTask, recordsOf, type TaskEntry } from './offline-task.ts';
 
 export interface WorkingMemory {
   system: string;
@@ -49,17 +49,21 @@ export interface Inspection {
 /** These come before a step. All other messages of an assignment belong to the step before them. */
 const LEAD_UP: Envelope['type'][] = ['assignment', 'evidence', 'check', 'summary', 'amend'];
 
-const isModelCall = ({ input }: Scene) =>
+const isModelCall = ({ input }: TaskEntry) =>
   input.type === 'action' || (input.type === 'failure' && input.payload.usage !== undefined);
 
-/** `own` are the scenes of one assignment, and `call` the index of the one that the model's reply opens. */
-function exchangeAt(own: Scene[], call: number, prompts: Prompts | undefined): Pick<Inspection, 'request' | 'reply'> {
+/** `own` are the entries of one assignment, and `call` the index of the one that the model's reply opens. */
+function exchangeAt(
+  own: TaskEntry[],
+  call: number,
+  prompts: Prompts | undefined,
+): Pick<Inspection, 'request' | 'reply'> {
   const { actor, input } = own[call] ?? {};
   if (actor === undefined || (input?.type !== 'action' && input?.type !== 'failure'))
     return { request: null, reply: null };
-  const cast = new Cast();
-  for (const scene of own.slice(0, call)) cast.play(scene);
-  const { agent } = cast.agent(actor).context;
+  const offline = new OfflineTask();
+  for (const entry of own.slice(0, call)) offline.play(entry);
+  const { agent } = offline.agent(actor).context;
   const setup = input.payload.setup ?? agent?.setup;
   return {
     request: agent && setup ? requestOf(conversationOf(agent, prompts), setup) : null,
@@ -82,21 +86,21 @@ function memoryOf(agent: Agent, prompts: Prompts | undefined): WorkingMemory {
 export async function inspect(core: Core, id: string, messageId: string): Promise<Inspection> {
   const records = await recordsOf(core.bus, id);
   const { index, message } = locate(records, id, messageId);
-  const scenes = records.map(sceneOf);
-  const past = scenes.slice(0, index + 1);
+  const entries = records.map(entryOf);
+  const past = entries.slice(0, index + 1);
   const name = message.type === 'assignment' ? message.id : (past.at(-1)?.actor ?? SUPERVISOR);
-  const own = name === SUPERVISOR ? [] : scenes.filter(({ actor }) => actor === name);
+  const own = name === SUPERVISOR ? [] : entries.filter(({ actor }) => actor === name);
   const ownPast = past.filter(({ actor }) => actor === name || actor === SUPERVISOR);
 
-  const cast = new Cast();
-  for (const scene of ownPast) cast.play(scene);
-  if (message.type === 'assignment') cast.decide({ actor: name, input: message, at: Date.parse(message.timestamp) });
-  const { task } = cast.supervisor.context;
-  const { agent } = cast.agent(name).context;
+  const offline = new OfflineTask();
+  for (const entry of ownPast) offline.play(entry);
+  if (message.type === 'assignment') offline.decide({ actor: name, input: message, at: Date.parse(message.timestamp) });
+  const { task } = offline.supervisor.context;
+  const { agent } = offline.agent(name).context;
 
   const seen = past.filter(({ actor }) => actor === name).length;
   const call = LEAD_UP.includes(message.type)
-    ? own.findIndex((scene, place) => place >= seen && isModelCall(scene))
+    ? own.findIndex((entry, place) => place >= seen && isModelCall(entry))
     : own.slice(0, seen).findLastIndex(isModelCall);
 
   const step = (own[call] ?? own.find(isModelCall))?.input;
@@ -104,7 +108,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
 
   const blackboard = new Map<string, Entry>();
   applyWrites(
-    past.flatMap((scene) => (scene.actor === SUPERVISOR ? envelopesOf(scene) : [])),
+    past.flatMap((entry) => (entry.actor === SUPERVISOR ? envelopesOf(entry) : [])),
     blackboard,
   );
   const [base, tree] = [task?.start.workspace?.tree, agent?.tree ?? task?.tree];
@@ -114,7 +118,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     actor: agent?.role.name ?? SUPERVISOR,
     assignment_id: agent?.assignment.id ?? null,
     step: agent ? (message.step ?? agent.step) : null,
-    state: agent ? cast.agent(name).value : cast.supervisor.value,
+    state: agent ? offline.agent(name).value : offline.supervisor.value,
     flow_state: task?.stage?.node.name ?? null,
     working_memory: agent ? memoryOf(agent, prompts) : null,
     blackboard: [...blackboard.values()],

@@ -1,5 +1,5 @@
 /** The library's `replay`, for a test that has an export and no runtime. Its code is loaded at the first call. */
-import type { Loop } from '../loop/loop.ts';
+import type { Loop } from '../config/loop.ts';
 import type { TaskExport } from './export.ts';
 import type { Replay } from './replay.ts';
 

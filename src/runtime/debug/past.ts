@@ -9,10 +9,10 @@ import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { Report } from '../../protocol/work.ts';
 import { Diverged, Playback } from '../journal/restore.ts';
-import { Cast, type Scene } from './cast.ts';
+import { OfflineTask, type TaskEntry } from './offline-task.ts';
 
 export interface Cut {
-  /** The original, the message, and the index of the scene that holds it. */
+  /** The original, the message, and the index of the entry that holds it. */
   from: string;
   at: string;
   index: number;
@@ -25,8 +25,8 @@ export interface Cut {
 }
 
 export interface Past extends Pick<Fork, 'cut_at' | 'at_work' | 'unheard' | 'inherited'> {
-  scenes: Scene[];
-  cast: Cast;
+  entries: TaskEntry[];
+  offline: OfflineTask;
 }
 
 const LETTERS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke', 'reopen'];
@@ -62,43 +62,43 @@ class Retelling extends Playback {
 }
 
 /** All that the supervisor has been charged, and will be for work that is already done. */
-function inheritedBy(cast: Cast, unheard: Envelope[]): Fork['inherited'] {
-  const { roles, jobs = [] } = cast.supervisor.context.task ?? {};
+function inheritedBy(offline: OfflineTask, unheard: Envelope[]): Fork['inherited'] {
+  const { roles, jobs = [] } = offline.supervisor.context.task ?? {};
   const spent = new Map<string, RoleUsage>(roles);
   for (const { role, attempt } of jobs.filter((job) => job.attempt?.open)) {
     const reports = unheard.filter(({ assignment_id }) => assignment_id === attempt?.id).map(({ payload }) => payload);
-    for (const report of [...reports, cast.agent(attempt?.id ?? '').context.agent?.unreported ?? {}]) {
+    for (const report of [...reports, offline.agent(attempt?.id ?? '').context.agent?.unreported ?? {}]) {
       spent.set(role.name, addRoleUsage(spent.get(role.name), Report.parse(report)));
     }
   }
   return Object.fromEntries(spent);
 }
 
-/** The same scenes and cut always give the same past, so a copy that a crash cut short can be finished. */
-export function pastOf(original: Scene[], cut: Cut): Past {
-  const cast = new Cast();
-  const scenes: Scene[] = [];
+/** The same entries and cut always give the same past, so a copy that a crash cut short can be finished. */
+export function pastOf(original: TaskEntry[], cut: Cut): Past {
+  const offline = new OfflineTask();
+  const entries: TaskEntry[] = [];
   const inFlight = new Map<string, Envelope>();
   function play(actor: string, input: Envelope, at: number, recorder?: Retelling): void {
-    const scene = cast.decide({ actor, input, at }, recorder);
-    const { output } = scene;
-    scenes.push(scene);
+    const entry = offline.decide({ actor, input, at }, recorder);
+    const { output } = entry;
+    entries.push(entry);
     inFlight.delete(input.id);
     const isMail = ({ type, to }: Envelope) => (actor === SUPERVISOR ? LETTERS.includes(type) : to === SUPERVISOR);
     for (const message of output.filter(isMail)) inFlight.set(message.id, message);
   }
 
-  const source = new Cast();
-  for (const [index, scene] of original.slice(0, cut.index + 1).entries()) {
-    const { actor, input, at, hold } = scene;
+  const source = new OfflineTask();
+  for (const [index, entry] of original.slice(0, cut.index + 1).entries()) {
+    const { actor, input, at, hold } = entry;
     // A past that diverges must not be copied as if it were sound.
-    source.play(scene);
+    source.play(entry);
     if (hold || input.type === 'submit') continue;
     if (index === cut.index && cut.pin) play(actor, retold(pinned(input, cut), cut), at);
-    else play(actor, retold(input, cut), at, new Retelling(scene));
+    else play(actor, retold(input, cut), at, new Retelling(entry));
   }
   const cut_at = original[cut.index]?.at ?? 0;
-  const open = (cast.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
+  const open = (offline.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
     attempt?.open && role.runs !== 'external' ? attempt.id : [],
   );
   // A letter on its way is taken in now, with no effect performed, so that no worker acts before it knows of the fork.
@@ -109,26 +109,26 @@ export function pastOf(original: Scene[], cut: Cut): Past {
   const unheard = [...inFlight.values()].filter(
     ({ to, assignment_id = '' }) => to === SUPERVISOR && open.includes(assignment_id),
   );
-  const at_work = open.filter((id) => effectOf(cast.agent(id)) !== undefined);
-  return { scenes, cast, cut_at, at_work, unheard, inherited: inheritedBy(cast, unheard) };
+  const at_work = open.filter((id) => effectOf(offline.agent(id)) !== undefined);
+  return { entries, offline, cut_at, at_work, unheard, inherited: inheritedBy(offline, unheard) };
 }
 
 /** The results of what the original did outside the task after the cut, and those that it could itself still reuse. */
-export function recordedAfter(original: Scene[], past: Scene[], replaced: string[]): Recorded[] {
+export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced: string[]): Recorded[] {
   const shared = new Set(past.flatMap(envelopesOf).flatMap(({ type, id }) => (type === 'observation' ? id : [])));
-  const cast = new Cast();
+  const offline = new OfflineTask();
   const recorded: Recorded[] = [];
-  for (const scene of original) {
-    const before = cast.agent(scene.actor).context.agent;
+  for (const entry of original) {
+    const before = offline.agent(entry.actor).context.agent;
     try {
-      cast.play(scene);
+      offline.play(entry);
     } catch (error) {
       // The calls after a divergence are not reused, so a person is asked about each.
       if (error instanceof Diverged) break;
       throw error;
     }
-    for (const { id, type, payload } of envelopesOf(scene)) {
-      if (type !== 'observation' || shared.has(id) || (id !== scene.input.id && !payload.reused)) continue;
+    for (const { id, type, payload } of envelopesOf(entry)) {
+      if (type !== 'observation' || shared.has(id) || (id !== entry.input.id && !payload.reused)) continue;
       const { tool, status, data, error_message, tree } = payload;
       const call = before?.pending?.action.calls[payload.call];
       if (!call || !actsOutside(call, replaced)) continue;
@@ -136,5 +136,5 @@ export function recordedAfter(original: Scene[], past: Scene[], replaced: string
       recorded.push({ tool, args: call.args, result: { status, data, error_message }, files });
     }
   }
-  return [...recorded, ...(cast.supervisor.context.task?.fork?.recorded ?? [])];
+  return [...recorded, ...(offline.supervisor.context.task?.fork?.recorded ?? [])];
 }

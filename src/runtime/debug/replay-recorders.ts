@@ -3,7 +3,7 @@
  * is worked out twice by today's code, under the recorded definition and under the file's. Where the two agree, the file
  * makes no difference, and the recorded decision stands.
  */
-import { Recorder, type Subject } from '../../actors/recorder.ts';
+import { Recorder, type Subject } from '../../actors/base/recorder.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Fact, FactName, Facts } from '../../protocol/facts.ts';
 import { isSameJson } from '../../protocol/json.ts';

@@ -5,9 +5,9 @@
 
 import { effectOf } from '../../actors/agent/machine.ts';
 import { nextCheck } from '../../actors/agent/react.ts';
-import { measuredRequest, requestOf } from '../../actors/agent/request.ts';
 import { conversationOf } from '../../actors/agent/roles.ts';
 import type { Agent } from '../../actors/agent/state.ts';
+import { measuredRequest, requestOf } from '../../actors/prompts/request.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -15,16 +15,16 @@ import { RefusedError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { redactor } from '../common/secrets.ts';
+import type { Loop } from '../config/loop.ts';
+import { checkLoop } from '../config/loop.ts';
+import { needsCompaction } from '../effects/model/compact.ts';
+import { roomFor } from '../effects/model/window.ts';
 import { promptsOf } from '../journal/prompts.ts';
 import { Diverged } from '../journal/restore.ts';
-import type { Loop } from '../loop/loop.ts';
-import { needsCompaction } from '../model/compact.ts';
-import { roomFor } from '../model/window.ts';
-import { redactor } from '../secrets.ts';
-import { checkLoop } from '../tasks/arguments.ts';
-import { Cast, type Scene } from './cast.ts';
 import { differenceOf } from './difference.ts';
 import type { TaskExport } from './export.ts';
+import { OfflineTask, type TaskEntry } from './offline-task.ts';
 import { UnderFile, UnderRecord } from './replay-recorders.ts';
 import { Requests } from './requests.ts';
 
@@ -70,8 +70,8 @@ function decisionIn({ type, to, payload }: Envelope): unknown {
   return { type, to, role: runs === 'external' ? role : { name, kind, runs }, goal, input, context, tree };
 }
 
-function nextOf(cast: Cast, actor: string): string | undefined {
-  const state = cast.agent(actor);
+function nextOf(offline: OfflineTask, actor: string): string | undefined {
+  const state = offline.agent(actor);
   const effect = effectOf(state);
   return effect === 'checking' && state.context.agent ? `checking: ${nextCheck(state.context.agent)}` : effect;
 }
@@ -85,13 +85,13 @@ function limitsIn({ type, payload }: Envelope): Limits | undefined {
  * Puts the loop's definition into the inputs. A fork's past ran under other files, and stays as it is. So do limits
  * that were raised on the way, if the loop has any of them; if it does not, it changes the last.
  */
-function underLoop(scenes: Scene[], loop: Loop): { from: number; inputs: Envelope[] } {
+function underLoop(entries: TaskEntry[], loop: Loop): { from: number; inputs: Envelope[] } {
   const { definition } = loop;
-  const from = scenes.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
+  const from = entries.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
 
-  const isKnown = scenes.slice(from).some(({ input }) => isSameJson(limitsIn(input), definition.limits));
-  const changed = isKnown ? -1 : scenes.findLastIndex(({ input }) => limitsIn(input));
-  const inputs = scenes.map(({ input }, index): Envelope => {
+  const isKnown = entries.slice(from).some(({ input }) => isSameJson(limitsIn(input), definition.limits));
+  const changed = isKnown ? -1 : entries.findLastIndex(({ input }) => limitsIn(input));
+  const inputs = entries.map(({ input }, index): Envelope => {
     if (input.type === 'limits' && index === changed) return { ...input, payload: definition.limits };
     if (index !== from || (input.type !== 'start' && input.type !== 'fork')) return input;
     const pinned = { ...definition, limits: index === changed ? definition.limits : input.payload.definition.limits };
@@ -156,11 +156,11 @@ async function compareEffect(
   if (!recorded || payload.usage === undefined) return undefined;
   const setup = await requests.setup(now.role, recorded);
   const calls = type === 'action' && payload.action === 'call_tool' ? payload.calls : [];
-  const vetted = await Promise.all(calls.map((call) => requests.vet(now.role, call)));
+  const validated = await Promise.all(calls.map((call) => requests.validate(now.role, call)));
   return (
     compareRequests([then, recorded], [now, setup]) ??
     compareWindow(loop, now, recorded, setup, false, prompts) ??
-    unless({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: vetted })
+    unless({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: validated })
   );
 }
 
@@ -170,9 +170,9 @@ function compareDecisions(recorded: Envelope[], now: Envelope[]): Finding | unde
   return unless({ kind: 'decision', what: 'the decision', recorded: then, now: made, at: first?.id });
 }
 
-function restoreOrFind(cast: Cast, scene: Scene, recorder: UnderRecord): Finding | undefined {
+function restoreOrFind(offline: OfflineTask, entry: TaskEntry, recorder: UnderRecord): Finding | undefined {
   try {
-    cast.play(scene, recorder);
+    offline.play(entry, recorder);
     return undefined;
   } catch (error) {
     if (!(error instanceof Diverged)) throw error;
@@ -194,32 +194,32 @@ export async function replayRecord(
   checkLoop(loop);
   const { from, inputs } = underLoop(records, loop);
   if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);
-  const [then, now, requests] = [new Cast(), new Cast(), new Requests(loop)];
+  const [then, now, requests] = [new OfflineTask(), new OfflineTask(), new Requests(loop)];
   /** What the actors now say to each other stands in for what they said. */
   const said = new Map<string, Envelope>();
   /** The built-in text that each assignment was last shown. */
   const shown = new Map<string, Prompts>();
   const checked = { records: 0, requests: 0 };
 
-  for (const [index, scene] of records.entries()) {
-    const { actor, input, hold } = scene;
+  for (const [index, entry] of records.entries()) {
+    const { actor, input, hold } = entry;
     const [before, current] = [then.agent(actor).context.agent, now.agent(actor).context.agent];
     const isChecked = index >= from && !hold;
     if (input.type === 'action' || input.type === 'failure') shown.set(actor, promptsOf(input, prompts));
     const effect =
       isChecked && before && current && (await compareEffect(loop, requests, before, current, input, shown.get(actor)));
-    const underRecord = new UnderRecord(scene);
-    const unsound = restoreOrFind(then, scene, underRecord);
+    const underRecord = new UnderRecord(entry);
+    const unsound = restoreOrFind(then, entry, underRecord);
     if (unsound) return { task_id, ok: false, ...checked, divergence: divergenceOf(unsound, input, before) };
     if (hold) continue;
     const letter = said.get(input.id);
     const given = letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input);
-    const { output } = now.decide({ ...scene, input: given }, new UnderFile(underRecord));
+    const { output } = now.decide({ ...entry, input: given }, new UnderFile(underRecord));
     for (const message of output) said.set(message.id, message);
     if (!isChecked) continue;
     const finding =
       effect ||
-      compareDecisions(scene.output, output) ||
+      compareDecisions(entry.output, output) ||
       unless({ kind: 'decision', what: 'the next move', recorded: nextOf(then, actor), now: nextOf(now, actor) });
     if (finding)
       return {

@@ -1,15 +1,15 @@
 /** What a loop file would put into a recorded step's request, worked out with no key, model or server. */
-import { wireOf } from '../../actors/agent/request/wire.ts';
+import { wireOf } from '../../actors/prompts/wire.ts';
 import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Call } from '../../protocol/steps.ts';
 import { BUILT_IN_TOOLS, lists } from '../../protocol/tool-names.ts';
-import type { Loop, ModelConfig } from '../loop/loop.ts';
-import { wireFor } from '../model/endpoint/dialects.ts';
-import { type Redactor, redactor } from '../secrets.ts';
-import { openToolbox } from '../tools/toolbox.ts';
-import type { Kit, Toolbox } from '../tools/toolbox-contract.ts';
+import { type Redactor, redactor } from '../common/secrets.ts';
+import type { Loop, ModelConfig } from '../config/loop.ts';
+import { wireFor } from '../effects/model/endpoint/dialects.ts';
+import type { ToolRegistry, ToolSet } from '../effects/tools/contract.ts';
+import { openToolRegistry } from '../effects/tools/registry.ts';
 
 const SILENT = { debug() {}, warn() {} };
 
@@ -34,22 +34,22 @@ function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): R
 
 export class Requests {
   readonly #loop: Loop;
-  readonly #toolbox: Toolbox;
+  readonly #toolRegistry: ToolRegistry;
   readonly #redactor: Redactor;
   readonly #setups = new WeakMap<RequestSetup, Map<string, RequestSetup>>();
 
   constructor(loop: Loop) {
     this.#loop = loop;
-    this.#toolbox = openToolbox(loop, { log: SILENT });
+    this.#toolRegistry = openToolRegistry(loop, { log: SILENT });
     this.#redactor = redactor(loop.secrets);
   }
 
   /** Undefined for an MCP server's tool: asking for it would start the server. */
-  async #kit(role: RoleSpec, tool: string): Promise<Kit | undefined> {
+  async #toolSet(role: RoleSpec, tool: string): Promise<ToolSet | undefined> {
     const local = this.#loop.roles.get(mailboxOf(role));
     if (!local || !(this.#loop.tools.has(tool) || BUILT_IN_TOOLS.has(tool))) return undefined;
-    const kit = await this.#toolbox.kit([tool], local);
-    return 'reason' in kit ? undefined : kit;
+    const toolSet = await this.#toolRegistry.toolSet([tool], local);
+    return 'reason' in toolSet ? undefined : toolSet;
   }
 
   async #tools(role: RoleSpec, recorded: ToolSpec[]): Promise<ToolSpec[]> {
@@ -58,7 +58,7 @@ export class Requests {
       const onRecord = recorded.filter((spec) => lists([name], spec.name));
       // A built-in tool's description is the engine's wording, which the loop file has no say in.
       const isBuiltIn = !this.#loop.tools.has(name) && onRecord.length > 0;
-      const found = isBuiltIn ? onRecord : ((await this.#kit(role, name))?.specs ?? onRecord);
+      const found = isBuiltIn ? onRecord : ((await this.#toolSet(role, name))?.specs ?? onRecord);
       const unseen = { name, description: '(not in the record)', parameters: {} };
       for (const spec of found.length > 0 || name.endsWith('.*') ? found : [unseen]) specs.set(spec.name, spec);
     }
@@ -81,8 +81,8 @@ export class Requests {
   }
 
   /** How the loop would class the call now. Its arguments are the recorded ones, which are already normalised. */
-  async vet(role: RoleSpec, call: Call): Promise<Call> {
-    const kit = call.error === undefined ? await this.#kit(role, call.tool) : undefined;
-    return kit ? { ...(await kit.vet(call.tool, call.args)), args: call.args } : call;
+  async validate(role: RoleSpec, call: Call): Promise<Call> {
+    const toolSet = call.error === undefined ? await this.#toolSet(role, call.tool) : undefined;
+    return toolSet ? { ...(await toolSet.validate(call.tool, call.args)), args: call.args } : call;
   }
 }

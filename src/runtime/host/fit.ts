@@ -4,8 +4,8 @@ import type { Agent } from '../../actors/agent/state.ts';
 import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import { RoleSpec } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { isStoredAs } from '../secrets.ts';
-import type { Hosted } from './hosted.ts';
+import { isStoredAs } from '../common/secrets.ts';
+import type { HostedLoop } from './hosted.ts';
 
 export const Needs = RoleSpec.pick({ runs: true, model: true, tools: true, checks: true }).extend({
   role: z.string(),
@@ -26,7 +26,7 @@ export function needsOf(message: Envelope, agent: Agent | undefined): Needs | un
 }
 
 /** What is missing, as a sentence. */
-export async function lackOf({ loop, toolbox }: Hosted, needs: Needs): Promise<string | undefined> {
+export async function lackOf({ loop, toolRegistry }: HostedLoop, needs: Needs): Promise<string | undefined> {
   const { runs, model = '', tools, checks = [] } = needs;
   const lacks = (what: string) => `The task needs ${what}, which this loop file does not have.`;
   const role = loop.roles.get(needs.role);
@@ -38,6 +38,6 @@ export async function lackOf({ loop, toolbox }: Hosted, needs: Needs): Promise<s
   if (check !== undefined) return lacks(`the check "${check}"`);
   if (runs !== 'model') return undefined;
   if (!loop.models.has(model)) return lacks(`the model "${model}"`);
-  const kit = await toolbox.kit(tools, role);
-  return 'reason' in kit && kit.kind === 'mismatch' ? kit.reason : undefined;
+  const toolSet = await toolRegistry.toolSet(tools, role);
+  return 'reason' in toolSet && toolSet.kind === 'mismatch' ? toolSet.reason : undefined;
 }

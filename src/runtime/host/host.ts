@@ -3,19 +3,19 @@
  * anywhere in it is a redelivery, and the journal says what is left to do.
  */
 
-import { arrivalOf, type Objection } from '../../actors/actor.ts';
+import { arrivalOf, type Rejection } from '../../actors/base/actor.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { JournalRecord } from '../../protocol/record.ts';
 import { USER } from '../../protocol/subjects.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import { StoreFull } from '../bus/limits.ts';
-import type { Core } from '../core.ts';
-import type { ActorState } from '../telemetry/open.ts';
-import type { Earlier, Entry, Journal } from './journal.ts';
+import type { Core } from '../core/core.ts';
+import type { ActorState } from '../effects/telemetry/telemetry.ts';
+import type { Earlier, Entry, Journal } from '../journal/journal.ts';
 import { logRecord } from './log.ts';
 
 /** What differs between a supervisor and an agent. */
-export interface Duties<State> {
+export interface ActorHooks<State> {
   /** What a record asks the bus for. `before` is absent when it is sent again. */
   writes(record: JournalRecord, state: State, before?: State): Outgoing[];
   /** Hears of a record once it is stored and sent. */
@@ -30,7 +30,7 @@ export interface Duties<State> {
 
 export type Receipt =
   | { kind: 'taken' | 'duplicate' | 'stopped' }
-  | ({ kind: 'refused' } & Objection)
+  | ({ kind: 'refused' } & Rejection)
   /** Another writer took over, with these records, and this result could not be stored. */
   | { kind: 'fenced'; lost: Body; records: JournalRecord[] };
 
@@ -42,12 +42,12 @@ export function refusalIn(receipt: Receipt): string | undefined {
 export class Host<State extends ActorState> {
   readonly #core: Core;
   readonly #journal: Journal<State>;
-  readonly #duties: Duties<State>;
+  readonly #hooks: ActorHooks<State>;
 
-  constructor(core: Core, journal: Journal<State>, duties: Duties<State>) {
+  constructor(core: Core, journal: Journal<State>, hooks: ActorHooks<State>) {
     this.#core = core;
     this.#journal = journal;
-    this.#duties = duties;
+    this.#hooks = hooks;
   }
 
   /** `claim` is the message's mailbox sequence, if it came from one. */
@@ -59,11 +59,11 @@ export class Host<State extends ActorState> {
   async append(entry: Entry, more: Outgoing[] = []): Promise<boolean> {
     const journal = this.#journal;
     const before = journal.state;
-    const record = await journal.append(entry, (made, state) => [...more, ...this.#duties.writes(made, state, before)]);
+    const record = await journal.append(entry, (made, state) => [...more, ...this.#hooks.writes(made, state, before)]);
     if (!record) return false;
     logRecord(this.#core.log, journal.id, record);
     this.#core.telemetry?.hear(record, journal.state, before);
-    this.#duties.announce(record, journal.state, before);
+    this.#hooks.announce(record, journal.state, before);
     return true;
   }
 
@@ -74,15 +74,15 @@ export class Host<State extends ActorState> {
       const at = this.#core.clock.now();
       const earlier = journal.seen.get(input.idempotency_key);
       const isRepeat = earlier !== undefined && input.version <= earlier.version;
-      const objection = isRepeat ? undefined : journal.actor.objection(journal.state, arrivalOf(input, at));
-      if (!isRepeat && !objection && (await this.append({ input, at, claim }))) return undefined;
+      const rejection = isRepeat ? undefined : journal.actor.rejection(journal.state, arrivalOf(input, at));
+      if (!isRepeat && !rejection && (await this.append({ input, at, claim }))) return undefined;
       // The state may be out of date, and a message is never dropped on that.
       if ((await journal.catchUp()).length > 0) continue;
-      if (objection) return { kind: 'refused', ...objection };
+      if (rejection) return { kind: 'refused', ...rejection };
       if (!isRepeat) continue;
       if (!this.#answersFor(earlier, input, claim)) return { kind: 'duplicate' };
       await this.#sendAgain(earlier);
-      if (!this.#duties.exclusive || !this.#duties.effect(journal.state)) return undefined;
+      if (!this.#hooks.exclusive || !this.#hooks.effect(journal.state)) return undefined;
       const taking = journal.actor.address(journal.state, { type: 'claim', payload: {} }, at);
       if (await this.append({ input: taking, at, claim })) return undefined;
     }
@@ -90,7 +90,7 @@ export class Host<State extends ActorState> {
 
   /** The delivery that a record came from answers for it. A copy that was sent again has another sequence. */
   #answersFor(earlier: Earlier, { version }: Envelope, claim: number | undefined): boolean {
-    const isSuperseded = this.#duties.exclusive && earlier.position < this.#journal.claimed;
+    const isSuperseded = this.#hooks.exclusive && earlier.position < this.#journal.claimed;
     return version === earlier.version && !isSuperseded && (earlier.claim === undefined || earlier.claim === claim);
   }
 
@@ -103,21 +103,21 @@ export class Host<State extends ActorState> {
     const records = (await this.#journal.read(position - 1)).filter(
       (record) => record.position === position || isEffect(record),
     );
-    await this.#core.bus.send(records.flatMap((record) => this.#duties.writes(record, state)));
-    for (const record of records) this.#duties.announce(record, state);
+    await this.#core.bus.send(records.flatMap((record) => this.#hooks.writes(record, state)));
+    for (const record of records) this.#hooks.announce(record, state);
   }
 
   async #perform(): Promise<Receipt> {
     const journal = this.#journal;
     for (;;) {
-      const effect = this.#duties.effect(journal.state);
+      const effect = this.#hooks.effect(journal.state);
       if (!effect) return { kind: 'taken' };
       const body = await effect();
       if (!body) return { kind: 'stopped' };
       const at = this.#core.clock.now();
       if (await this.#keep({ input: journal.actor.address(journal.state, body, at), at })) continue;
       const records = await journal.catchUp();
-      if (this.#duties.exclusive) return { kind: 'fenced', lost: body, records };
+      if (this.#hooks.exclusive) return { kind: 'fenced', lost: body, records };
     }
   }
 
@@ -127,7 +127,7 @@ export class Host<State extends ActorState> {
       try {
         return await this.append(entry);
       } catch (error) {
-        if (!(error instanceof StoreFull && (await this.#duties.awaitRoom?.(error)))) throw error;
+        if (!(error instanceof StoreFull && (await this.#hooks.awaitRoom?.(error)))) throw error;
       }
     }
   }

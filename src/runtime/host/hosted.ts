@@ -1,31 +1,32 @@
 /** A loop that this process hosts, with the model clients and tools that all its tasks share. */
-import type { Core } from '../core.ts';
-import type { Loop } from '../loop/loop.ts';
-import type { Mind } from '../model/mind.ts';
-import { openMind } from '../model/open.ts';
-import { type Redactor, redactor } from '../secrets.ts';
-import { openToolbox } from '../tools/toolbox.ts';
-import type { Toolbox } from '../tools/toolbox-contract.ts';
+
+import { type Redactor, redactor } from '../common/secrets.ts';
+import type { Loop } from '../config/loop.ts';
+import type { Core } from '../core/core.ts';
+import type { ModelClient } from '../effects/model/client.ts';
+import { openModelClient } from '../effects/model/open.ts';
+import type { ToolRegistry } from '../effects/tools/contract.ts';
+import { openToolRegistry } from '../effects/tools/registry.ts';
 import { openWebhook, type Webhook } from './webhook.ts';
 
-export interface Hosted {
+export interface HostedLoop {
   loop: Loop;
   name: string;
   leaseMs: number;
-  mind: Mind;
-  toolbox: Toolbox;
+  modelClient: ModelClient;
+  toolRegistry: ToolRegistry;
   webhook: Webhook;
   redactor: Redactor;
 }
 
-export function hostedOf(core: Core, loop: Loop): Hosted {
+export function hostLoop(core: Core, loop: Loop): HostedLoop {
   const { bus, log } = core;
   return {
     loop,
     name: loop.definition.name,
     leaseMs: loop.leaseMs ?? bus.defaultLeaseMs,
-    mind: openMind(loop, { log }),
-    toolbox: openToolbox(loop, { log }),
+    modelClient: openModelClient(loop, { log }),
+    toolRegistry: openToolRegistry(loop, { log }),
     webhook: openWebhook(core, loop),
     redactor: redactor(loop.secrets),
   };

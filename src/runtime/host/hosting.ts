@@ -9,22 +9,36 @@ import { hasEnded } from '../../protocol/outcome.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
-import type { Core } from '../core.ts';
+import { checkConcurrency, durationOf } from '../common/arguments.ts';
+import { type Redactor, redactor } from '../common/secrets.ts';
+import type { Loop } from '../config/loop.ts';
+import { checkLoop } from '../config/loop.ts';
+import type { Core } from '../core/core.ts';
 import { Diverged } from '../journal/restore.ts';
-import type { Loop } from '../loop/loop.ts';
-import type { ServeOptions, Service } from '../runtime.ts';
-import { type Redactor, redactor } from '../secrets.ts';
-import { checkConcurrency, checkLoop, durationOf } from '../tasks/arguments.ts';
-import { takeSubmission } from '../tasks/start.ts';
-import { Waiters } from '../tasks/wait.ts';
-import { Crew } from './crew.ts';
-import { type Hosted, hostedOf } from './hosted.ts';
+import { ConsumerGroup } from './consumer-group.ts';
+import { type HostedLoop, hostLoop } from './hosted.ts';
 import { deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
 import { redactMail } from './redact-mail.ts';
 import { answerRollCalls } from './roll-call.ts';
-import { mailboxesOf, requireSandbox, rolesToServe } from './roster.ts';
+import { mailboxesOf, requireSandbox, rolesToServe } from './served-roles.ts';
+import { takeSubmission } from './start.ts';
 import { Supervision } from './supervision.ts';
-import { type Desks, Workers } from './workers.ts';
+import { Waiters } from './waiters.ts';
+import { type EffectRunners, Workers } from './workers.ts';
+
+export interface ServeOptions {
+  /** By default all. `supervisor` is one. */
+  roles?: string[];
+  /** How many assignments of each role run at once. */
+  concurrency?: number;
+}
+
+export interface Service {
+  /** Takes no more work and finishes what it holds. What is left after `drain` (`30s` by default) is handed back. */
+  stop(options?: { drain?: string }): Promise<void>;
+  /** Resolves after `stop`. Rejects if the roles can no longer be served. */
+  closed: Promise<void>;
+}
 
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_DRAIN = '30s';
@@ -51,11 +65,11 @@ export class Hosting {
   readonly chores = new Set<Promise<unknown>>();
   readonly #workers: Workers;
   readonly #closing = new AbortController();
-  readonly #hosted = new Map<Loop, Hosted>();
-  readonly #services = new Set<Crew>();
-  /** The tasks that `run` is hosting, and by loop, the crews that do it. */
-  readonly #owned = new Map<string, { hosted: Hosted; runs: number }>();
-  readonly #runners = new Map<string, { crew: Crew; runs: number; callOff?(): void }>();
+  readonly #hosted = new Map<Loop, HostedLoop>();
+  readonly #services = new Set<ConsumerGroup>();
+  /** The tasks that `run` is hosting, and by loop, the groups that do it. */
+  readonly #owned = new Map<string, { hosted: HostedLoop; runs: number }>();
+  readonly #runners = new Map<string, { group: ConsumerGroup; runs: number; cancelTimer?(): void }>();
 
   constructor(core: Core) {
     this.core = core;
@@ -69,10 +83,10 @@ export class Hosting {
     return this.#closing.signal;
   }
 
-  hosted(loop: Loop): Hosted {
+  hosted(loop: Loop): HostedLoop {
     this.closing.throwIfAborted();
     checkLoop(loop);
-    const hosted = this.#hosted.get(loop) ?? hostedOf(this.core, loop);
+    const hosted = this.#hosted.get(loop) ?? hostLoop(this.core, loop);
     this.#hosted.set(loop, hosted);
     return hosted;
   }
@@ -89,86 +103,91 @@ export class Hosting {
     checkConcurrency(concurrency);
     await requireSandbox(this.core, loop, served);
     const stopAnswering = await answerRollCalls(this.core, hosted, served);
-    const crew = new Crew(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
+    const group = new ConsumerGroup(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
     const stop = ({ drain = DEFAULT_DRAIN } = {}) => {
       stopAnswering();
-      return crew.stop(durationOf('drain', drain)).finally(() => this.#services.delete(crew));
+      return group.stop(durationOf('drain', drain)).finally(() => this.#services.delete(group));
     };
-    this.#services.add(crew);
+    this.#services.add(group);
     const mailboxes = mailboxesOf(loop.definition, served);
     if (served.includes(SUPERVISOR)) mailboxes.push({ kind: 'submit', loop: hosted.name });
-    await this.#man(crew, hosted, mailboxes, concurrency).catch(async (error) => {
+    await this.#consume(group, hosted, mailboxes, concurrency).catch(async (error) => {
       await stop({ drain: '0s' });
       throw error;
     });
-    return { stop, closed: crew.closed };
+    return { stop, closed: group.closed };
   }
 
   /** Hosts every role for one task, until the function that it gives is called. `pinned` is the task's own definition. */
-  async own(hosted: Hosted, taskId: string, pinned: Definition | undefined): Promise<() => void> {
+  async own(hosted: HostedLoop, taskId: string, pinned: Definition | undefined): Promise<() => void> {
     const { name, loop } = hosted;
     const runner = this.#runners.get(name) ?? this.#newRunner(hosted);
     const owned = this.#owned.get(taskId) ?? { hosted, runs: 0 };
     this.#owned.set(taskId, owned);
     owned.runs += 1;
     runner.runs += 1;
-    runner.callOff?.();
+    runner.cancelTimer?.();
     const release = () => {
       if (--owned.runs === 0) this.#owned.delete(taskId);
       if (--runner.runs === 0 && !this.closing.aborted)
-        runner.callOff = this.core.clock.after(LINGER_MS, () => this.#retire(name, runner.crew));
+        runner.cancelTimer = this.core.clock.after(LINGER_MS, () => this.#retire(name, runner.group));
     };
     const definitions = pinned && pinned.hash !== loop.definition.hash ? [loop.definition, pinned] : [loop.definition];
     const mailboxes = definitions.flatMap((definition) => mailboxesOf(definition, rolesToServe(definition)));
-    await this.#man(runner.crew, hosted, mailboxes, RUN_SLOTS).catch((error) => {
+    await this.#consume(runner.group, hosted, mailboxes, RUN_SLOTS).catch((error) => {
       release();
-      this.#retire(name, runner.crew);
+      this.#retire(name, runner.group);
       throw error;
     });
     return release;
   }
 
-  #newRunner(hosted: Hosted): { crew: Crew; runs: number; callOff?(): void } {
+  #newRunner(hosted: HostedLoop): { group: ConsumerGroup; runs: number; cancelTimer?(): void } {
     const runner = {
-      crew: new Crew(this.core, hosted.name, (...args) => this.#handle(hosted, false, ...args)),
+      group: new ConsumerGroup(this.core, hosted.name, (...args) => this.#handle(hosted, false, ...args)),
       runs: 0,
     };
     this.#runners.set(hosted.name, runner);
-    runner.crew.closed.catch((error) => {
-      this.#retire(hosted.name, runner.crew);
+    runner.group.closed.catch((error) => {
+      this.#retire(hosted.name, runner.group);
       for (const [taskId, owned] of this.#owned)
         if (owned.hosted.name === hosted.name) this.waiters.fail(taskId, error);
     });
     return runner;
   }
 
-  #retire(loop: string, crew: Crew): void {
-    if (this.#runners.get(loop)?.crew === crew) this.#runners.delete(loop);
-    this.#services.add(crew);
-    void crew.stop(durationOf('drain', DEFAULT_DRAIN)).finally(() => this.#services.delete(crew));
+  #retire(loop: string, group: ConsumerGroup): void {
+    if (this.#runners.get(loop)?.group === group) this.#runners.delete(loop);
+    this.#services.add(group);
+    void group.stop(durationOf('drain', DEFAULT_DRAIN)).finally(() => this.#services.delete(group));
   }
 
-  async #man(crew: Crew, { loop, name, leaseMs }: Hosted, mailboxes: Mailbox[], concurrency: number): Promise<void> {
+  async #consume(
+    group: ConsumerGroup,
+    { loop, name, leaseMs }: HostedLoop,
+    mailboxes: Mailbox[],
+    concurrency: number,
+  ): Promise<void> {
     const isRole = (mailbox: Mailbox) => mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR;
     const roles = mailboxes.every(isRole) ? [] : loop.definition.roles;
     await Promise.all([
-      ...roles.map(({ name: role }) => crew.declare({ kind: 'inbox', loop: name, role }, leaseMs)),
-      ...mailboxes.map((mailbox) => crew.consume(mailbox, isRole(mailbox) ? concurrency : SUPERVISOR_SLOTS, leaseMs)),
+      ...roles.map(({ name: role }) => group.declare({ kind: 'inbox', loop: name, role }, leaseMs)),
+      ...mailboxes.map((mailbox) => group.consume(mailbox, isRole(mailbox) ? concurrency : SUPERVISOR_SLOTS, leaseMs)),
     ]);
   }
 
   /** `servesAll` is false for `run`, which hands other tasks' messages back. */
   async #handle(
-    fallback: Hosted,
+    fallback: HostedLoop,
     servesAll: boolean,
     mailbox: Mailbox,
     delivery: Delivery,
-    desks: Desks,
+    effectRunners: EffectRunners,
   ): Promise<Settlement> {
     let message: Envelope | string | undefined;
     try {
       if (needsLaterEngine(delivery)) return this.#leaveForLater(mailbox, delivery);
-      if (mailbox.kind === 'submit') return await takeSubmission(this, fallback, mailbox, delivery);
+      if (mailbox.kind === 'submit') return await takeSubmission(this.supervision, fallback, mailbox, delivery);
       message = readMail(mailbox, delivery);
       if (typeof message === 'string') {
         const task = taskOfLaterMail(delivery);
@@ -183,7 +202,7 @@ export class Hosting {
       if (hosted !== owner && !servesAll && !(await this.#isLeftOver(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
-        return await this.#workers.receive(hosted, mailbox, message, delivery, desks, servesAll);
+        return await this.#workers.receive(hosted, mailbox, message, delivery, effectRunners, servesAll);
       }
       await this.supervision.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
@@ -230,15 +249,15 @@ export class Hosting {
     const closed = new RefusedError('The runtime is closed. A task that had not ended can be carried on by its id.');
     this.#closing.abort(closed);
     this.waiters.close(closed);
-    for (const runner of this.#runners.values()) runner.callOff?.();
+    for (const runner of this.#runners.values()) runner.cancelTimer?.();
     await Promise.all([
-      ...[...this.#runners.values()].map(({ crew }) => crew.stop(0)),
-      ...[...this.#services].map((crew) => crew.stop(durationOf('drain', DEFAULT_DRAIN))),
+      ...[...this.#runners.values()].map(({ group }) => group.stop(0)),
+      ...[...this.#services].map((group) => group.stop(durationOf('drain', DEFAULT_DRAIN))),
     ]);
     await Promise.allSettled(
-      [...this.#hosted.values()].flatMap(({ mind, toolbox, webhook }) => [
-        mind.close(),
-        toolbox.close(),
+      [...this.#hosted.values()].flatMap(({ modelClient, toolRegistry, webhook }) => [
+        modelClient.close(),
+        toolRegistry.close(),
         webhook.close(),
       ]),
     );

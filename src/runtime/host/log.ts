@@ -2,8 +2,8 @@
 import type { Logger } from 'pino';
 import type { JournalRecord } from '../../protocol/record.ts';
 import type { JournalId } from '../../protocol/subjects.ts';
-import { gistOf } from '../views/gist.ts';
-import { newMessagesIn } from '../views/record.ts';
+import { newMessagesIn } from '../journal/read.ts';
+import { gistOf } from '../queries/gist.ts';
 
 export function logRecord(log: Logger, journal: JournalId, record: JournalRecord): void {
   if (!log.isLevelEnabled('info')) return;

@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
-import { timestamp } from '../../actors/actor.ts';
+import { timestamp } from '../../actors/base/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { type Envelope, envelopeProblem, isEnvelope, type MessageType, PAYLOADS } from '../../protocol/envelope.ts';
 import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
@@ -10,8 +10,8 @@ import { isFromLaterEngine } from '../../protocol/record.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
 import type { Delivery, Outgoing } from '../bus/bus.ts';
-import type { Core } from '../core.ts';
-import type { Redactor } from '../secrets.ts';
+import type { Redactor } from '../common/secrets.ts';
+import type { Core } from '../core/core.ts';
 
 /** An envelope wraps a user's value in a few levels of its own. */
 const DEEPEST = BOUNDS.nesting + 20;

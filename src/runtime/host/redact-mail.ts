@@ -1,7 +1,7 @@
 /** Takes secrets out of what users and external roles tell a supervisor, and leaves the message's structure alone. */
 import { type Body, Header } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
-import type { Redactor } from '../secrets.ts';
+import type { Redactor } from '../common/secrets.ts';
 
 /** Fields that name or count something. Any other, known or not, is the sender's own text or data. */
 const STRUCTURE = new Set([

@@ -6,9 +6,9 @@ import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { parseJson } from '../../protocol/json.ts';
 import { hints } from '../../protocol/subjects.ts';
-import type { Core } from '../core.ts';
+import type { Core } from '../core/core.ts';
 import { lackOf, Needs } from './fit.ts';
-import type { Hosted } from './hosted.ts';
+import type { HostedLoop } from './hosted.ts';
 
 const REPLY_MS = 500;
 /** A deploy hands back many messages with the same needs, and one roll call serves them all for this long. */
@@ -30,7 +30,7 @@ function listen({ bus, log }: Core, loop: string, hear: (hint: Hint) => void): P
 const say = ({ bus }: Core, loop: string, hint: Hint) => bus.hint(hints.workers(loop), JSON.stringify(hint));
 
 /** Answers for these roles, until the function that it gives is called. */
-export async function answerRollCalls(core: Core, hosted: Hosted, roles: string[]): Promise<() => void> {
+export async function answerRollCalls(core: Core, hosted: HostedLoop, roles: string[]): Promise<() => void> {
   const stop = await listen(core, hosted.name, async (hint) => {
     if (!('ask' in hint) || !roles.includes(hint.needs.role)) return;
     if (!(await lackOf(hosted, hint.needs))) say(core, hosted.name, { fits: hint.ask });

@@ -1,18 +1,18 @@
 /** Runs tasks' supervisors in this process. It keeps the open ones' states, as a cache of their journals. */
 import { LRUCache } from 'lru-cache';
-import { timestamp } from '../../actors/actor.ts';
+import { timestamp } from '../../actors/base/actor.ts';
 import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
-import type { Core } from '../core.ts';
+import type { Core } from '../core/core.ts';
+import { isSameMessage, Journal } from '../journal/journal.ts';
 import { Host, type Receipt, refusalIn } from './host.ts';
-import type { Hosted } from './hosted.ts';
-import { isSameMessage, Journal } from './journal.ts';
+import type { HostedLoop } from './hosted.ts';
+import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, homeOf } from './mail.ts';
-import { supervisorDuties } from './supervisor-duties.ts';
-import { Turns } from './turns.ts';
+import { supervisorHooks } from './supervisor-hooks.ts';
 
 const CACHED_TASKS = 20_000;
 /** A dependency that is on its way arrives within a few redeliveries. */
@@ -26,17 +26,17 @@ type TaskJournal = Journal<SupervisorState>;
 interface Turn {
   journal: TaskJournal;
   host: Host<SupervisorState>;
-  hosted: Hosted;
+  hosted: HostedLoop;
 }
 
 export class Supervision {
-  readonly #core: Core;
+  readonly core: Core;
   readonly #onSettled: (outcome: Outcome) => void;
-  readonly #turns = new Turns();
+  readonly #turns = new KeyedQueue();
   readonly #cache = new LRUCache<string, TaskJournal>({ maxSize: CACHED_TASKS, sizeCalculation: () => 1 });
 
   constructor(core: Core, onSettled: (outcome: Outcome) => void) {
-    this.#core = core;
+    this.core = core;
     this.#onSettled = onSettled;
   }
 
@@ -44,7 +44,7 @@ export class Supervision {
   withJournal<T>(taskId: string, work: (journal: TaskJournal) => Promise<T>, { isNew = false } = {}): Promise<T> {
     return this.#turns.take(taskId, async () => {
       const cached = this.#cache.get(taskId);
-      const journal = cached ?? new Journal(this.#core, journals.of(taskId, SUPERVISOR), supervisorActor);
+      const journal = cached ?? new Journal(this.core, journals.of(taskId, SUPERVISOR), supervisorActor);
       if (!cached && !isNew) await journal.catchUp();
       try {
         return await work(journal);
@@ -70,18 +70,18 @@ export class Supervision {
     return this.#cache.has(taskId) ? this.look(taskId) : undefined;
   }
 
-  hostOf(journal: TaskJournal, hosted: Hosted | undefined): Host<SupervisorState> {
-    return new Host(this.#core, journal, supervisorDuties(this.#core, journal, hosted, this.#onSettled));
+  hostOf(journal: TaskJournal, hosted: HostedLoop | undefined): Host<SupervisorState> {
+    return new Host(this.core, journal, supervisorHooks(this.core, journal, hosted, this.#onSettled));
   }
 
   /** Resolves once the message can be acknowledged. */
-  receive(hosted: Hosted, mailbox: Mailbox, mail: Envelope, claim: number): Promise<void> {
+  receive(hosted: HostedLoop, mailbox: Mailbox, mail: Envelope, claim: number): Promise<void> {
     return this.withJournal(mail.task_id, async (journal) => {
       const turn = { journal, host: this.hostOf(journal, hosted), hosted };
       const origin = journal.state.context.origin;
       const message = origin && mail.trace_id !== origin.trace_id ? { ...mail, trace_id: origin.trace_id } : mail;
       if (origin && origin.payload.loop !== hosted.name) {
-        await this.#core.bus.send([this.#dead(turn, message, `the task belongs to the loop "${origin.payload.loop}"`)]);
+        await this.core.bus.send([this.#dead(turn, message, `the task belongs to the loop "${origin.payload.loop}"`)]);
         return;
       }
       const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
@@ -108,7 +108,7 @@ export class Supervision {
       if (assignment === own && ids.has(assignment) && Number(step) < Number(count)) continue;
       // A late result must wait until the supervisor itself has heard of the question that it settles.
       const stored =
-        ids.has(assignment) && type !== 'late' ? await this.#core.bus.read(journals.of(task_id, assignment)) : [];
+        ids.has(assignment) && type !== 'late' ? await this.core.bus.read(journals.of(task_id, assignment)) : [];
       const found = stored.some(({ journal, data }) =>
         envelopesOf(parseRecord(journal, data)).some((some) => some.id === dependency),
       );
@@ -123,7 +123,7 @@ export class Supervision {
       if (isSeen(journal, input) || !isOpen(journal) || (await this.#missing(journal, input)).length === 0)
         return false;
       if ((await journal.catchUp()).length > 0) continue;
-      const at = this.#core.clock.now();
+      const at = this.core.clock.now();
       const data = JSON.stringify(input);
       const expiry = {
         kind: 'timer',
@@ -132,7 +132,7 @@ export class Supervision {
         at: at + LEASES_TO_HOLD * hosted.leaseMs,
         data,
       } as const;
-      if (journal.held.some((other) => isSameMessage(other, input))) await this.#core.bus.send([expiry]);
+      if (journal.held.some((other) => isSameMessage(other, input))) await this.core.bus.send([expiry]);
       else if (!(await host.append({ input, at, hold: 'held' }, [expiry]))) continue;
       return true;
     }
@@ -150,7 +150,7 @@ export class Supervision {
       const receipt = missing.length === 0 ? await host.deliver(input, undefined) : undefined;
       if (journal.held.includes(input)) {
         const why = receipt ? refusalIn(receipt) : `its dependencies never came: ${missing.join(', ')}`;
-        const entry = { input, at: this.#core.clock.now(), hold: 'expired' } as const;
+        const entry = { input, at: this.core.clock.now(), hold: 'expired' } as const;
         if (!(await host.append(entry, why ? [this.#dead(turn, input, why)] : []))) await journal.catchUp();
       }
       index = -1;
@@ -162,9 +162,9 @@ export class Supervision {
     const reason = refusalIn(receipt);
     if (reason === undefined) return;
     const { journal, host } = turn;
-    await this.#core.bus.send([this.#dead(turn, message, reason)]);
+    await this.core.bus.send([this.#dead(turn, message, reason)]);
     while (isOpen(journal)) {
-      const at = this.#core.clock.now();
+      const at = this.core.clock.now();
       const { task_id, trace_id, from, type } = message;
       const id = `r${journal.length + 1}`;
       const header = {
@@ -193,7 +193,7 @@ export class Supervision {
   /** A held message is given up in another's turn, so its type says where it came from. */
   #dead({ hosted }: Turn, message: Envelope, reason: string) {
     const subject = mailboxSubject(homeOf(hosted.name, message.type));
-    return deadLetter(this.#core, hosted.redactor, subject, JSON.stringify(message), reason);
+    return deadLetter(this.core, hosted.redactor, subject, JSON.stringify(message), reason);
   }
 }
 

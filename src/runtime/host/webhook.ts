@@ -2,8 +2,8 @@
 import { setMaxListeners } from 'node:events';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { messageOf } from '../../protocol/text.ts';
-import type { Core } from '../core.ts';
-import type { Loop } from '../loop/loop.ts';
+import type { Loop } from '../config/loop.ts';
+import type { Core } from '../core/core.ts';
 
 const TIMEOUT_MS = 5000;
 const WAITS_MS = [500, 2000];
@@ -25,18 +25,18 @@ export function openWebhook({ clock, log }: Core, loop: Loop): Webhook {
   const pause = (ms: number) =>
     new Promise<void>((resolve) => {
       const wake = () => {
-        callOff();
+        cancelTimer();
         closed.signal.removeEventListener('abort', wake);
         resolve();
       };
-      const callOff = clock.after(ms, wake);
+      const cancelTimer = clock.after(ms, wake);
       closed.signal.addEventListener('abort', wake);
     });
 
   /** Gives the status, or why there is none. The URL is often a secret, so no message quotes it. */
   async function post(url: string, { task_id, payload: question, idempotency_key }: Envelope<'question'>) {
     const late = new AbortController();
-    const callOff = clock.after(TIMEOUT_MS, () => late.abort(new Error('it gave no answer in time')));
+    const cancelTimer = clock.after(TIMEOUT_MS, () => late.abort(new Error('it gave no answer in time')));
     const response = await fetch(url, {
       method: 'POST',
       headers: { 'content-type': 'application/json', 'idempotency-key': encodeURI(idempotency_key.toWellFormed()) },
@@ -49,7 +49,7 @@ export function openWebhook({ clock, log }: Core, loop: Loop): Webhook {
       }),
       signal: AbortSignal.any([closed.signal, late.signal]),
     }).catch((error) => messageOf(error.cause ?? error).replaceAll(url, 'approvals.notify'));
-    callOff();
+    cancelTimer();
     if (typeof response === 'string') return response;
     await response.body?.cancel().catch(() => {});
     return response.status;
@@ -76,11 +76,11 @@ export function openWebhook({ clock, log }: Core, loop: Loop): Webhook {
     },
     async close() {
       if (calls.size === 0) return;
-      const callOff = clock.after(GRACE_MS, () =>
+      const cancelTimer = clock.after(GRACE_MS, () =>
         closed.abort(new Error('it gave no answer before the process ended')),
       );
       await Promise.all(calls);
-      callOff();
+      cancelTimer();
     },
   };
 }

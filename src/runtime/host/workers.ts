@@ -1,7 +1,7 @@
 /** Runs roles' assignments in this process. */
 
 import { LRUCache } from 'lru-cache';
-import { doubtId } from '../../actors/agent/act.ts';
+import { unknownOutcomeId } from '../../actors/agent/act.ts';
 import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
 import { currentCall } from '../../actors/agent/observe.ts';
 import { type Agent, address } from '../../actors/agent/state.ts';
@@ -9,17 +9,17 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Delivery, Position, Settlement } from '../bus/bus.ts';
-import { sleep } from '../clock.ts';
-import type { Core } from '../core.ts';
+import { sleep } from '../common/clock.ts';
+import type { Core } from '../core/core.ts';
+import { Journal } from '../journal/journal.ts';
 import { storePrompts } from '../journal/prompts.ts';
-import { Desk } from './desk.ts';
+import { EffectRunner } from './effect-runner.ts';
 import { lackOf, type Needs, needsOf } from './fit.ts';
 import { Host, type Receipt, refusalIn } from './host.ts';
-import type { Hosted } from './hosted.ts';
-import { Journal } from './journal.ts';
+import type { HostedLoop } from './hosted.ts';
+import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, mailTo } from './mail.ts';
 import { RollCalls } from './roll-call.ts';
-import { Turns } from './turns.ts';
 
 /** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
 const CACHED_WAITERS = 200;
@@ -30,12 +30,12 @@ const LONGEST_HAND_BACK_MS = 1000;
 
 const ACK: Settlement = { kind: 'ack' };
 
-/** The desks of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
-export type Desks = Map<string, Desk>;
+/** The runners of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
+export type EffectRunners = Map<string, EffectRunner>;
 
 export class Workers {
   readonly #core: Core;
-  readonly #turns = new Turns();
+  readonly #turns = new KeyedQueue();
   readonly #waiters = new LRUCache<string, Journal<AgentState>>({ max: CACHED_WAITERS });
   /** By assignment's journal: where in the supervisor's its latest answers were found. */
   readonly #answeredAt = new LRUCache<string, Position>({ max: CACHED_WAITERS });
@@ -49,11 +49,11 @@ export class Workers {
 
   /** `isService` is false under `run`, where a person is watching: a full store or a mismatch is not waited out. */
   receive(
-    hosted: Hosted,
+    hosted: HostedLoop,
     mailbox: Mailbox,
     message: Envelope,
     delivery: Delivery,
-    desks: Desks,
+    runners: EffectRunners,
     isService: boolean,
   ): Promise<Settlement> {
     const id = journals.of(message.task_id, message.assignment_id ?? '');
@@ -66,11 +66,11 @@ export class Workers {
       if (lack && (await this.#isForAnother(hosted, needs, message, delivery, isService)))
         return this.#handBack(delivery);
       if (needs?.runs === 'model' || needs?.runs === 'command') await this.#storePrompts();
-      const desk = new Desk(this.#core, hosted, { lack, isService });
-      desks.set(id, desk);
-      const stopWatching = this.#watch(journal, desk);
+      const runner = new EffectRunner(this.#core, hosted, { lack, isService });
+      runners.set(id, runner);
+      const stopWatching = this.#watch(journal, runner);
       try {
-        const receipt = await this.#work(journal, desk, message, delivery.sequence);
+        const receipt = await this.#work(journal, runner, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         const reason = refusalIn(receipt);
         if (reason !== undefined) {
@@ -83,17 +83,17 @@ export class Workers {
           );
           await this.#core.bus.send([letter]);
         }
-        return await this.#settlementOf(receipt, journal, desk);
+        return await this.#settlementOf(receipt, journal, runner);
       } finally {
         stopWatching();
-        desks.delete(id);
-        await desk.release();
+        runners.delete(id);
+        await runner.release();
       }
     });
   }
 
   /** Whether mail that this worker does not fit should wait for one that does. */
-  async #isForAnother(hosted: Hosted, needs: Needs, message: Envelope, delivery: Delivery, isService: boolean) {
+  async #isForAnother(hosted: HostedLoop, needs: Needs, message: Envelope, delivery: Delivery, isService: boolean) {
     if (message.type === 'resume' && message.payload.may_adopt) return false;
     const isRecent = delivery.count < OFFERS || this.#core.clock.now() - delivery.storedAt < hosted.leaseMs;
     return (isService && isRecent) || this.#rollCalls.anyFits(hosted.name, needs);
@@ -113,9 +113,9 @@ export class Workers {
     return this.#promptsStored;
   }
 
-  async #settlementOf(receipt: Receipt, journal: Journal<AgentState>, desk: Desk): Promise<Settlement> {
+  async #settlementOf(receipt: Receipt, journal: Journal<AgentState>, runner: EffectRunner): Promise<Settlement> {
     if (receipt.kind !== 'stopped' && receipt.kind !== 'fenced') return ACK;
-    if (receipt.kind === 'stopped' && desk.stopped === 'closing') return { kind: 'retry', delayMs: 0 };
+    if (receipt.kind === 'stopped' && runner.stopped === 'closing') return { kind: 'retry', delayMs: 0 };
     if (receipt.kind === 'stopped') await journal.catchUp();
     // A revocation that a retry has undone leaves the work open. Otherwise another worker has taken over, and an
     // acknowledgement would delete the message from under it.
@@ -123,15 +123,15 @@ export class Workers {
     return isRevoked && journal.state.value === 'closed' ? ACK : { kind: 'abandon' };
   }
 
-  async #work(journal: Journal<AgentState>, desk: Desk, message: Envelope, claim: number): Promise<Receipt> {
+  async #work(journal: Journal<AgentState>, runner: EffectRunner, message: Envelope, claim: number): Promise<Receipt> {
     const { type, payload } = message.type === 'reopen' ? message.payload : message;
     if (type === 'resume' && payload.answers && !(await this.#isSupervisors(journal.id, message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
     // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
-    const isOld = this.#core.clock.now() - Date.parse(message.timestamp) > desk.hosted.leaseMs;
+    const isOld = this.#core.clock.now() - Date.parse(message.timestamp) > runner.hosted.leaseMs;
     if (isOld && (await this.#isPruned(message.task_id))) return { kind: 'duplicate' };
-    const { name } = desk.hosted;
+    const { name } = runner.hosted;
     let worked: Agent | undefined;
     const host = new Host(this.#core, journal, {
       exclusive: true,
@@ -139,19 +139,19 @@ export class Workers {
         output.filter(({ to }) => to === SUPERVISOR).map((mail) => mailTo(name, SUPERVISOR, mail)),
       announce: () => {},
       awaitRoom: async ({ message: problem }) => {
-        if (!desk.isService) return false;
+        if (!runner.isService) return false;
         const { trace_id, task_id } = message;
         this.#core.log.error({ trace_id, task_id, problem }, 'a result waits for room');
-        await sleep(this.#core.clock, Math.min(desk.hosted.leaseMs, ROOM_POLL_MS));
-        return !desk.stopped;
+        await sleep(this.#core.clock, Math.min(runner.hosted.leaseMs, ROOM_POLL_MS));
+        return !runner.stopped;
       },
       effect: (state) => {
         worked = state.context.agent;
-        return desk.effect(state);
+        return runner.effect(state);
       },
     });
     const receipt = await host.deliver(message, claim);
-    if (receipt.kind === 'fenced' && worked) await this.#mailLate(desk.hosted, worked, receipt);
+    if (receipt.kind === 'fenced' && worked) await this.#mailLate(runner.hosted, worked, receipt);
     return receipt;
   }
 
@@ -178,12 +178,12 @@ export class Workers {
 
   /** What an external call returned is worth having even from a worker that has been fenced off. */
   async #mailLate(
-    { name }: Hosted,
+    { name }: HostedLoop,
     agent: Agent,
     { lost, records }: Extract<Receipt, { kind: 'fenced' }>,
   ): Promise<void> {
     if (lost.type !== 'observation' || !agent.pending || currentCall(agent)?.effect !== 'external') return;
-    const question = doubtId(agent, agent.pending.doubts + 1);
+    const question = unknownOutcomeId(agent, agent.pending.interruptions + 1);
     const wait = records.flatMap(({ output }) => output).find(({ type }) => type === 'wait');
     const body = { type: 'late', payload: { question, observation: lost.payload } } as const;
     const id = `${question}-late`;
@@ -198,17 +198,17 @@ export class Workers {
   }
 
   /** The broadcast of a revocation can be lost, so long work also looks for one. */
-  #watch(journal: Journal<AgentState>, desk: Desk): () => void {
-    let callOff = () => {};
+  #watch(journal: Journal<AgentState>, runner: EffectRunner): () => void {
+    let cancelTimer = () => {};
     const look = async () => {
       schedule();
       const records = await journal.read(journal.head).catch(() => []);
-      if (records.some(({ input }) => input.type === 'revoke')) desk.stop('revoked');
+      if (records.some(({ input }) => input.type === 'revoke')) runner.stop('revoked');
     };
     const schedule = () => {
-      callOff = this.#core.clock.after(desk.hosted.leaseMs, look);
+      cancelTimer = this.#core.clock.after(runner.hosted.leaseMs, look);
     };
     schedule();
-    return () => callOff();
+    return () => cancelTimer();
   }
 }

@@ -1,6 +1,6 @@
 /** Restores an actor from its records: it is given back what it decided, and must then say what it said. */
-import { type Actor, arrivalOf } from '../../actors/actor.ts';
-import { Recorder, type Subject } from '../../actors/recorder.ts';
+import { type Actor, arrivalOf } from '../../actors/base/actor.ts';
+import { Recorder, type Subject } from '../../actors/base/recorder.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import type { Fact, FactName, Facts } from '../../protocol/facts.ts';
@@ -9,7 +9,7 @@ import { isFromLaterEngine, type JournalRecord } from '../../protocol/record.ts'
 import { FORMAT_1_FACTS, FORMAT_1_NOVELTY } from './format-1/facts.ts';
 
 /** The part of a record that its actor sees. */
-export type Decided = Pick<JournalRecord, 'engine' | 'at' | 'input' | 'output' | 'facts' | 'hold'>;
+export type ActorRecord = Pick<JournalRecord, 'engine' | 'at' | 'input' | 'output' | 'facts' | 'hold'>;
 
 /** Keys, at any depth of a payload, whose values are wording or an estimate. They are read back, and not compared. */
 const READ_BACK = new Set([
@@ -43,12 +43,12 @@ const isSameKind = (a: Envelope | undefined, b: Envelope | undefined) =>
 
 /** Gives an actor the decisions and the messages of one record. */
 export class Playback extends Recorder {
-  readonly record: Decided;
+  readonly record: ActorRecord;
   /** The messages as today's code words them. */
   readonly drafts: Envelope[] = [];
   readonly #isFormat1: boolean;
 
-  constructor(record: Decided) {
+  constructor(record: ActorRecord) {
     super();
     this.record = record;
     this.#isFormat1 = record.engine === undefined;
@@ -90,7 +90,7 @@ export class Diverged extends RefusedError {
   readonly recorded: Envelope | undefined;
   readonly now: Envelope | undefined;
 
-  constructor(record: Decided, what: string, { recorded, now }: { recorded?: Envelope; now?: Envelope }) {
+  constructor(record: ActorRecord, what: string, { recorded, now }: { recorded?: Envelope; now?: Envelope }) {
     const at = recorded?.id ?? record.input.id;
     const remedy = isFromLaterEngine(record)
       ? 'A later release wrote it, so serve it with that release'
@@ -122,13 +122,13 @@ export function restore<State>(actor: Actor<State>, before: State, playback: Pla
 }
 
 /** Pruning erases the records before its tombstone one by one, so those that are left need not make sense. */
-export function sinceTombstone<Record extends Decided>(records: Record[]): Record[] {
+export function sinceTombstone<Record extends ActorRecord>(records: Record[]): Record[] {
   const tombstone = records.findLastIndex(({ input }) => input.type === 'pruned');
   return tombstone > 0 ? records.slice(tombstone) : records;
 }
 
 /** The state after the last record that can be restored, and the divergence if that is not the last of all. */
-export function restoreAll<State>(actor: Actor<State>, records: Decided[]): { state: State; diverged?: Diverged } {
+export function restoreAll<State>(actor: Actor<State>, records: ActorRecord[]): { state: State; diverged?: Diverged } {
   let state = actor.initial;
   try {
     for (const record of sinceTombstone(records)) state = restore(actor, state, new Playback(record));

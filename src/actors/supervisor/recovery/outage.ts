@@ -1,7 +1,7 @@
 /** Waiting out endpoints that are down or throttling, once the retries and the fallback are used up. */
 import { outageLimit } from '../../../protocol/definition.ts';
 import type { Decision } from '../../../protocol/work.ts';
-import type { Arrival } from '../../actor.ts';
+import type { Arrival } from '../../base/actor.ts';
 import { hash } from '../../stuck/fingerprint.ts';
 import type { Job, Outage, Task } from '../state.ts';
 import type { Situation } from './incident.ts';

@@ -3,7 +3,7 @@
 import { type Limits, outageLimit, type Strategy } from '../../../protocol/definition.ts';
 import type { Fact } from '../../../protocol/facts.ts';
 import type { Decision, Reflection, Trigger } from '../../../protocol/work.ts';
-import { timestamp } from '../../actor.ts';
+import { timestamp } from '../../base/actor.ts';
 import { NO_ROUNDS } from '../../stuck/rounds.ts';
 import { stoppedBy } from '../budget.ts';
 import { end } from '../ending.ts';

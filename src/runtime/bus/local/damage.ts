@@ -4,7 +4,7 @@
  */
 import { closeSync, fstatSync, ftruncateSync, openSync, readSync } from 'node:fs';
 import { endianness } from 'node:os';
-import { unlessMissing } from '../../system-errors.ts';
+import { unlessMissing } from '../../common/system-errors.ts';
 
 /** All of a small store, and the top of each table of a large one, in a few milliseconds. */
 const PAGES_TO_CHECK = 1000;

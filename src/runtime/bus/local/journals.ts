@@ -1,7 +1,7 @@
 /** Journals in LMDB: one log of all records in order, and an index of each journal's positions. */
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Database } from 'lmdb';
-import { encodeToken, type JournalId, leavesNoTrace } from '../../../protocol/subjects.ts';
+import { encodeToken, type JournalId, needsSecureErase } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
 import type { Commit, Commits } from './commits.ts';
@@ -39,7 +39,7 @@ export class Journals {
   add(commit: Commit, journal: JournalId, data: string): Position {
     const position = commit.next();
     this.#index.putSync([checkName(journal), position], '');
-    const isInFile = leavesNoTrace(journal);
+    const isInFile = needsSecureErase(journal);
     if (isInFile) this.#files.write(journal, position, data);
     this.#log.putSync(position, [journal, isInFile ? '' : data], { append: true });
     return position;
@@ -49,7 +49,8 @@ export class Journals {
     for (const position of positions) {
       if (this.#index.removeSync([journal, position])) this.#log.removeSync(position);
     }
-    if (leavesNoTrace(journal)) this.#files.keepOnly(journal, (position) => this.#index.doesExist([journal, position]));
+    if (needsSecureErase(journal))
+      this.#files.keepOnly(journal, (position) => this.#index.doesExist([journal, position]));
   }
 
   follow(taskId: string | undefined, signal: AbortSignal): AsyncIterable<Stored> {
@@ -66,7 +67,7 @@ export class Journals {
     const found = this.#log.get(position);
     if (!found) return undefined;
     const [journal, inline] = found;
-    const data = leavesNoTrace(journal) ? this.#files.read(journal, position) : inline;
+    const data = needsSecureErase(journal) ? this.#files.read(journal, position) : inline;
     return data === undefined ? undefined : { journal, position, data };
   }
 

@@ -4,7 +4,7 @@
  */
 import { rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasCode } from '../../system-errors.ts';
+import { hasCode } from '../../common/system-errors.ts';
 
 /** Every release that shares the folder must use this name. */
 const LOCK_FILE = 'doorway';

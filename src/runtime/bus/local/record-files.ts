@@ -8,7 +8,7 @@ import { dirname, join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { JournalId } from '../../../protocol/subjects.ts';
 import { messageOf } from '../../../protocol/text.ts';
-import { unlessMissing } from '../../system-errors.ts';
+import { unlessMissing } from '../../common/system-errors.ts';
 import type { Position } from '../bus.ts';
 
 export class RecordFiles {

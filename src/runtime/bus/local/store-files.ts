@@ -5,7 +5,7 @@
 import { accessSync, constants, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
-import { hasCode } from '../../system-errors.ts';
+import { hasCode } from '../../common/system-errors.ts';
 import { damageTo } from './damage.ts';
 import { sleepSync } from './open-lock.ts';
 

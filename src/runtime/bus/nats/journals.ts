@@ -1,6 +1,6 @@
 /** Journals on NATS: one subject each in the log's stream, whose sequences are the positions. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { encodeToken, type JournalId, journals, leavesNoTrace } from '../../../protocol/subjects.ts';
+import { encodeToken, type JournalId, journals, needsSecureErase } from '../../../protocol/subjects.ts';
 import type { Position, Stored } from '../bus.ts';
 import { checkName } from '../limits.ts';
 import type { JetStreamClient } from './client.ts';
@@ -69,7 +69,7 @@ export class Journals {
       }
       if (sequence >= (ordered.at(-1) ?? 0)) break;
     }
-    await removeAll(this.#js, target.stream, sequences, leavesNoTrace(journal));
+    await removeAll(this.#js, target.stream, sequences, needsSecureErase(journal));
     await this.#payloads.release(blobs, target.subject);
   }
 

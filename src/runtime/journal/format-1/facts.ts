@@ -2,7 +2,7 @@
  * Records of the first release hold no facts. This works them out from the messages that each decision led to, and where
  * it led to none, from that release's thresholds. Never tune anything here: it is what those tasks decided.
  */
-import type { Subject } from '../../../actors/recorder.ts';
+import type { Subject } from '../../../actors/base/recorder.ts';
 import type { Novelty } from '../../../actors/stuck/steps.ts';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import type { Fact, FactName } from '../../../protocol/facts.ts';

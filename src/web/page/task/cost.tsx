@@ -1,6 +1,6 @@
 /** What a task cost, by role and by round. */
 import { useState } from 'preact/hooks';
-import type { Spending } from '../../../runtime/views/cost.ts';
+import type { Spending } from '../../../runtime/queries/cost.ts';
 import type { Costs } from '../../api.ts';
 import { useRead } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';

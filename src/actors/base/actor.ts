@@ -1,0 +1,49 @@
+/** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
+
+import { type AnyActorScope, type AnyStateMachine, createActor } from 'xstate';
+import type { Body, Envelope, MessageType } from '../../protocol/envelope.ts';
+import { Recorder } from './recorder.ts';
+
+/** A message with the time at which it was journaled, in epoch milliseconds, and the recorder of its decisions. */
+export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number; recorder: Recorder };
+
+/** V8 is several times slower at a spread that is followed by a new key. */
+export const arrivalOf = (message: Envelope, at: number, recorder = new Recorder()): Arrival =>
+  Object.assign({}, message, { at, recorder });
+
+/**
+ * What a machine's own `transition` needs in order to be pure. XState's helper builds a new actor for this on every
+ * call, which costs more than the transition. Our machines only assign, so one scope serves for all.
+ */
+export function inertScope(machine: AnyStateMachine): AnyActorScope {
+  const self = createActor(machine);
+  const ignore = () => {};
+  const idle = { defer: ignore, logger: ignore, stopChild: ignore, emit: ignore, actionExecutor: ignore };
+  return { self, system: self.system, id: '', sessionId: '', ...idle };
+}
+
+export interface Rejection {
+  reason: string;
+  /** Such a message is expected now and then, so it is dropped and not reported. */
+  stale?: true;
+}
+
+export interface Actor<State> {
+  initial: State;
+  /** Why the actor cannot use the message now. */
+  rejection(state: State, arrival: Arrival): Rejection | undefined;
+  /** Whether the state has a transition for the message, as it must for every record that is restored. */
+  takes(state: State, arrival: Arrival): boolean;
+  /** The state that is passed in is not changed. */
+  step(state: State, arrival: Arrival): { state: State; output: Envelope[] };
+  /** Makes the result of an effect into the actor's next input. */
+  address(state: State, body: Body, at: number): Envelope;
+}
+
+let latest = { at: 0, text: '1970-01-01T00:00:00.000Z' };
+
+/** Most messages share their millisecond with the one before, and formatting a date is slow. */
+export function timestamp(at: number): string {
+  if (at !== latest.at) latest = { at, text: new Date(at).toISOString() };
+  return latest.text;
+}

@@ -1,0 +1,113 @@
+/** What users tell a task's supervisor: answers, feedback, cancellations, retries and raised limits. */
+import { arrivalOf } from '../../actors/base/actor.ts';
+import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import { type Answer, Feedback } from '../../protocol/control.ts';
+import { type Body, describeIssues, PAYLOADS } from '../../protocol/envelope.ts';
+import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { ENGINE } from '../../protocol/record.ts';
+import { checked, checkId, noSuchTask } from '../common/arguments.ts';
+import { fromUser } from '../host/enqueue.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { redactMail } from '../host/redact-mail.ts';
+import { describeTask, showTask } from '../queries/show.ts';
+
+/** One of `approve`, `reject` and `text`. Beside one of the first two, `text` is a remark. */
+export interface AnswerOptions {
+  /** May be left out while exactly one question is open. */
+  question?: string;
+  approve?: boolean;
+  reject?: boolean;
+  text?: string;
+  by?: string;
+}
+
+type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
+
+/** It goes into the journal as it is, where a record that cannot be read would be the end of the task. */
+function readable(control: Control): Control {
+  const { error } = PAYLOADS[control.type].safeParse(control.payload);
+  if (error) throw new UsageError(`Nothing was sent: ${describeIssues(error)}.`);
+  return control;
+}
+
+/**
+ * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
+ * whether it stands, with or without a supervisor at work, and of two rivals exactly one wins.
+ */
+export function tell(hosting: Hosting, id: string, write: (state: SupervisorState) => Control): Promise<void> {
+  const { core, supervision } = hosting;
+  return supervision.withCurrentJournal(checkId(id), async (journal) => {
+    const { origin } = journal.state.context;
+    if (!origin) throw noSuchTask(id);
+    const at = core.clock.now();
+    const message = fromUser(
+      origin,
+      `u${core.clock.unique().slice(-12)}`,
+      redactMail(readable(write(journal.state)), hosting.redactor),
+      at,
+    );
+    if (message.type === 'retry') message.engine = ENGINE;
+    const rejection = supervisorActor.rejection(journal.state, arrivalOf(message, at));
+    if (rejection) throw new RefusedError(`${rejection.reason}.`);
+    await core.bus.send([
+      { kind: 'mail', mailbox: { kind: 'control', loop: origin.payload.loop }, data: JSON.stringify(message) },
+    ]);
+    const receipt = await supervision.hostOf(journal, undefined).deliver(message, undefined);
+    if (receipt.kind === 'refused') throw new RefusedError(`${receipt.reason}.`);
+  });
+}
+
+function decisionOf({ approve, reject, text }: AnswerOptions): Answer['decision'] {
+  if (approve && reject) throw new UsageError('An answer cannot both approve and reject.');
+  if (approve) return 'approve';
+  if (reject || (approve === false && text === undefined)) return 'reject';
+  if (text === undefined) throw new UsageError('An answer needs one of approve, reject and text.');
+  return 'text';
+}
+
+export interface Controls {
+  answer(id: string, answer: AnswerOptions): Promise<Outcome>;
+  /** Lets a task at a breakpoint take one step, or go on to its next breakpoint. */
+  step(id: string): Promise<Outcome>;
+  continue(id: string): Promise<Outcome>;
+  feedback(id: string, text: string, options?: { by?: string }): Promise<Outcome>;
+  cancel(id: string, options?: { by?: string }): Promise<Outcome>;
+  /** Carries a failed task on from the step that failed. `run` or `serve` then does its work. */
+  retry(id: string, options?: { by?: string }): Promise<Outcome>;
+}
+
+export function controlsOf(hosting: Hosting): Controls {
+  async function say(id: string, write: (state: SupervisorState) => Control): Promise<Outcome> {
+    await tell(hosting, id, write);
+    const state = await hosting.supervision.lookIfCached(id);
+    return (state && (await describeTask(hosting.core, state))) ?? showTask(hosting.core, id);
+  }
+
+  async function passBreakpoints(id: string, decision: 'step' | 'approve'): Promise<Outcome> {
+    const { questions } = await showTask(hosting.core, id);
+    const paused = questions.filter(({ kind }) => kind === 'breakpoint');
+    if (paused.length === 0) throw new RefusedError(`Task "${id}" is not at a breakpoint.`);
+    for (const { id: question } of paused)
+      await tell(hosting, id, () => ({ type: 'answer', payload: { question, decision } }));
+    return showTask(hosting.core, id);
+  }
+
+  return {
+    async answer(id, options = {}) {
+      const decision = decisionOf(options);
+      const { text, by } = options.text === undefined ? options : checked(Feedback, options);
+      return say(id, ({ context: { task } }) => {
+        // It must name its question, or a supervisor that takes it later could apply it to the next one.
+        const only = task?.questions.length === 1 ? task.questions[0]?.question.id : undefined;
+        return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
+      });
+    },
+    step: (id) => passBreakpoints(id, 'step'),
+    continue: (id) => passBreakpoints(id, 'approve'),
+    feedback: (id, text, { by } = {}) =>
+      say(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
+    cancel: (id, { by } = {}) => say(id, () => ({ type: 'cancel', payload: { by } })),
+    retry: (id, { by } = {}) => say(id, () => ({ type: 'retry', payload: { by } })),
+  };
+}

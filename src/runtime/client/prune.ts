@@ -1,0 +1,123 @@
+/** Deletes old tasks. Each leaves a tombstone, so that a message which is sent again cannot bring it back. */
+import pLimit from 'p-limit';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { parseJson } from '../../protocol/json.ts';
+import { hasEnded, IndexEntry } from '../../protocol/outcome.ts';
+import { journals } from '../../protocol/subjects.ts';
+import type { Bus } from '../bus/bus.ts';
+import { StoreFull } from '../bus/limits.ts';
+import { durationOf } from '../common/arguments.ts';
+import type { Core } from '../core/core.ts';
+import { BLOB_GRACE_MS } from '../effects/workspace/workspace.ts';
+import { fromUser } from '../host/enqueue.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { indexWrite } from '../host/supervisor-hooks.ts';
+import { forgetBlackboard } from '../journal/cache/blackboard.ts';
+import type { Indexed } from '../journal/cache/store.ts';
+import { taskIndex } from '../journal/cache/task-index.ts';
+import { isSupervisors, readOutcome, readTask, type StoredRecord } from '../journal/read.ts';
+
+const AT_ONCE = 16;
+/** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
+const TOMBSTONES = ['pruned', 'revoke'];
+
+/** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
+function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Promise<boolean> {
+  return supervision.withCurrentJournal(id, async (journal) => {
+    const { origin, task } = journal.state.context;
+    if (!origin) return journal.state.value === 'pruned';
+    const isOver = task
+      ? task.outcome !== undefined && task.distilling.length === 0
+      : journal.state.value === 'withdrawn';
+    if (!isOver || (task?.at ?? 0) > cutoff) return false;
+    const at = core.clock.now();
+    const input = fromUser(origin, 'pruned', { type: 'pruned', payload: {} }, at);
+    const timers = task?.hadTimer ? [{ kind: 'untimer', loop: origin.payload.loop, task: id } as const] : [];
+    return supervision.hostOf(journal, undefined).append({ input, at }, timers);
+  });
+}
+
+async function eraseRecords(bus: Bus, records: StoredRecord[]): Promise<void> {
+  for (const journal of new Set(records.map((record) => record.journal))) {
+    const gone = records.filter((record) => record.journal === journal && !TOMBSTONES.includes(record.input.type));
+    await bus.erase(
+      journal,
+      gone.map(({ position }) => position),
+    );
+  }
+}
+
+/** A full log refuses a tombstone too. This erases what no decision rests on: roles' steps, and old index entries. */
+async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: Indexed): Promise<void> {
+  const { records } = await readTask(bus, task_id);
+  await eraseRecords(
+    bus,
+    records.filter((record) => !isSupervisors(record)),
+  );
+  for (const position of positions) {
+    const [stored] = await bus.read(journals.index, position - 1, 1);
+    const entry = IndexEntry.safeParse(parseJson(stored?.data ?? '')).data;
+    if (entry && entry.records < latest) await bus.erase(journals.index, [position]);
+  }
+}
+
+/** In an order that lets the next prune finish what a crash left. Says whether the task had files. */
+async function erase(core: Core, { positions, ...entry }: Indexed): Promise<boolean> {
+  const { bus } = core;
+  const { records, start } = await readTask(bus, entry.task_id);
+  await eraseRecords(
+    bus,
+    records.filter((record) => !isSupervisors(record)),
+  );
+  await eraseRecords(bus, records.filter(isSupervisors));
+  if (start) await forgetBlackboard(core, start.trace_id);
+  await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);
+  await bus.erase(journals.index, positions);
+  return start?.payload.workspace !== undefined;
+}
+
+function treesIn(message: Envelope): string[] {
+  if (message.type === 'fork') return message.payload.recorded.flatMap(({ files }) => files?.after ?? []);
+  const { tree }: Record<string, unknown> =
+    message.type === 'start' ? (message.payload.workspace ?? {}) : message.payload;
+  return typeof tree === 'string' ? [tree] : [];
+}
+
+/** Tasks share files by their content, so a file goes only when no task that is left has it. */
+async function sweepFiles(core: Core): Promise<void> {
+  const before = core.clock.now() - BLOB_GRACE_MS;
+  const trees = new Set<string>();
+  await pLimit(AT_ONCE).map(await taskIndex(core, {}), async ({ task_id }) => {
+    if (!(await readOutcome(core.bus, task_id))?.tree) return;
+    const { messages } = await readTask(core.bus, task_id);
+    const isOurs = ({ type, step }: Envelope) => type !== 'result' || step !== undefined;
+    for (const tree of messages.filter(isOurs).flatMap(treesIn)) trees.add(tree);
+  });
+  const workspaces = await core.workspaces();
+  const keep = await workspaces.blobsOf([...trees]);
+  await core.bus.sweepBlobs(before, keep);
+  await workspaces.sweep(before, keep);
+}
+
+export async function pruneTasks(hosting: Hosting, { olderThan }: { olderThan: string }): Promise<string[]> {
+  const { core } = hosting;
+  const cutoff = core.clock.now() - durationOf('The age', olderThan);
+  const old = (await taskIndex(core, {})).filter(
+    ({ status, created_at }) => status !== 'pruned' && hasEnded(status) && Date.parse(created_at) <= cutoff,
+  );
+  const prune = async (entry: Indexed) =>
+    (await entomb(hosting, entry.task_id, cutoff)) ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }] : [];
+  const refused: Indexed[] = [];
+  const pruned = await pLimit(AT_ONCE).map(old, (entry) =>
+    prune(entry).catch(async (error) => {
+      if (!(error instanceof StoreFull)) throw error;
+      await makeRoom(core, entry);
+      refused.push(entry);
+      return [];
+    }),
+  );
+  // One at a time, so that each makes room for the next.
+  for (const entry of refused) pruned.push(await prune(entry));
+  if (pruned.flat().some(({ hadFiles }) => hadFiles)) await sweepFiles(core);
+  return pruned.flat().map(({ id }) => id);
+}

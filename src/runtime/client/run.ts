@@ -1,0 +1,109 @@
+/** Runs one task with its roles in this process, or carries on the task that has its id. */
+import { type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
+import { liftsLimit } from '../../actors/supervisor/react.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import { checkId } from '../common/arguments.ts';
+import { sleep } from '../common/clock.ts';
+import { newTaskId } from '../common/task-ids.ts';
+import type { Loop } from '../config/loop.ts';
+import { clashWith, type Named } from '../host/enqueue.ts';
+import type { HostedLoop } from '../host/hosted.ts';
+import type { Hosting } from '../host/hosting.ts';
+import { requireModels, requireSandbox } from '../host/served-roles.ts';
+import { startTask } from '../host/start.ts';
+import { showIfDiverged, showTask } from '../queries/show.ts';
+import type { StreamedText } from '../queries/tail.ts';
+import { hearText } from '../queries/tail.ts';
+import { tell } from './control.ts';
+import type { TaskOptions } from './submission.ts';
+import { submissionOf } from './submission.ts';
+import { waitFor } from './wait.ts';
+
+export interface RunOptions extends TaskOptions {
+  /** Hears the model's text as it is streamed. */
+  onText?(text: StreamedText): void;
+}
+
+const POLL_MS = 100;
+/** A memory role that takes longer is left for the next process that hosts the task. */
+const LEARNING_MS = 120_000;
+
+/**
+ * Says whether the task has started: not if an earlier one of its thread waits for an answer. The earlier ones are hosted
+ * here too, since there may be no other process to do it.
+ */
+async function startInTurn(
+  hosting: Hosting,
+  hosted: HostedLoop,
+  submission: Named,
+  known: SupervisorState | undefined,
+): Promise<boolean> {
+  const { core, supervision } = hosting;
+  for (let state = known; ; state = await supervision.look(submission.id)) {
+    const behind = await startTask(supervision, hosted, submission, state);
+    if (!behind) return true;
+    core.notify(`Task ${behind.task_id} comes earlier in the thread, so it goes first.`);
+    if (!hasEnded((await runTask(hosting, hosted.loop, { id: behind.task_id })).status)) return false;
+  }
+}
+
+/** Another `run` may have raised them first, even one that died after mailing its request. That is no error. */
+async function raiseLimits(hosting: Hosting, id: string, { definition: { limits } }: Loop): Promise<void> {
+  await tell(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
+    const { task } = (await hosting.supervision.look(id)).context;
+    if (!task || liftsLimit(task, limits)) throw error;
+  });
+}
+
+async function awaitLearning({ core: { clock }, supervision }: Hosting, id: string): Promise<void> {
+  const deadline = clock.now() + LEARNING_MS;
+  while (clock.now() < deadline && (await supervision.look(id)).context.task?.distilling.length)
+    await sleep(clock, POLL_MS);
+}
+
+export function runTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+  return hostTask(hosting, loop, options).catch((error) => showIfDiverged(hosting.core, error));
+}
+
+async function hostTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+  const { core, supervision, chores } = hosting;
+  const hosted = hosting.hosted(loop);
+  const known = options.id ? await supervision.look(checkId(options.id)) : undefined;
+  const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
+  const submission = { ...given, id: given.id ?? newTaskId(core.clock) };
+  const { id } = submission;
+  const clash = known && clashWith(known, hosted, submission);
+  if (clash) throw new UsageError(clash);
+
+  const task = known?.context.task;
+  const status = known && statusOf(known);
+  const isRaised = task !== undefined && liftsLimit(task, loop.definition.limits);
+  if (status && hasEnded(status) && !isRaised && !task?.distilling.length) return showTask(core, id);
+
+  const willAsk = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
+  if (willAsk) requireModels(loop);
+  await requireSandbox(core, loop);
+  const release = await hosting.own(hosted, id, task?.definition);
+  let learning: Promise<unknown> = Promise.resolve();
+  let stopHearing = () => {};
+  try {
+    if (options.onText) stopHearing = await hearText(core.bus, id, options.onText);
+    if (isRaised) await raiseLimits(hosting, id, loop);
+    const isThreaded = (known?.context.origin?.payload ?? submission).thread !== undefined;
+    if (isThreaded && !task && !(await startInTurn(hosting, hosted, submission, known)))
+      return await showTask(core, id);
+    const outcome = await waitFor(hosting, id, undefined, async () => {
+      // A task that is running may have lost its first messages with the process that started it.
+      if (task ? status === 'running' : !isThreaded) await startTask(supervision, hosted, submission, known);
+      return task !== undefined || isThreaded;
+    });
+    const learns = (task?.definition ?? loop.definition).roles.some(({ kind }) => kind === 'memory');
+    if (learns && hasEnded(outcome.status)) learning = awaitLearning(hosting, id).catch(() => {});
+    return outcome;
+  } finally {
+    stopHearing();
+    const chore = learning.then(release).finally(() => chores.delete(chore));
+    chores.add(chore);
+  }
+}

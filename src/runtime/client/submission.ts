@@ -1,0 +1,84 @@
+/** KeyedQueue a caller's options into a submission, and refuses those that could have no effect. */
+
+import { chartOf } from '../../actors/supervisor/flow/chart.ts';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { type Mocks, Submission } from '../../protocol/control.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { isObject, nestsDeeperThan, toPlainJson } from '../../protocol/json.ts';
+import { clip, messageOf } from '../../protocol/text.ts';
+import { lists } from '../../protocol/tool-names.ts';
+import { checked, checkIntegers } from '../common/arguments.ts';
+import { redactor } from '../common/secrets.ts';
+import type { Loop } from '../config/loop.ts';
+import { asResult, toStorable } from '../effects/tools/result.ts';
+
+export interface TaskOptions {
+  /** By default the loop's `task`. */
+  goal?: string;
+  input?: unknown;
+  /** With the id of an existing task, that task is meant. */
+  id?: string;
+  thread?: string;
+  /** `step`, `reflection`, `tool:NAME`, `role:NAME` or `state:NAME`. */
+  breaks?: string[];
+  /** By tool, what every call to it returns. The tool does not run, and needs no approval. */
+  mocks?: Record<string, unknown>;
+}
+
+/** A breakpoint that names nothing would never be hit, and nobody would know. */
+function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
+  const { roles } = definition;
+  for (const point of breaks) {
+    const [, kind, name = ''] = /^(\w+):(.+)$/.exec(point) ?? [];
+    // These begin once the task has ended, when nothing can stop it.
+    const isTooLate =
+      (kind === 'state' && chartOf(definition).nodes.get(name)?.kind === 'end') ||
+      (kind === 'role' && roles.some((role) => role.name === name && role.kind === 'memory'));
+    if (isTooLate)
+      throw new UsageError(`The breakpoint ${point} comes after the task's end, so it would never be hit.`);
+    const isKnown =
+      (kind !== 'tool' || roles.some(({ tools }) => lists(tools, name))) &&
+      (kind !== 'role' || roles.some((role) => role.name === name || role.spawn?.length)) &&
+      (kind !== 'state' || chartOf(definition).nodes.has(name));
+    if (!isKnown) throw new UsageError(`The breakpoint ${point} names no ${kind} of this loop.`);
+  }
+}
+
+/** A mock that names no tool would let the real one run. Each value is read as if the tool had returned it. */
+function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
+  if (!isObject(mocks))
+    throw new UsageError('Mocks must be an object with a result for each tool, such as {"send": "ok"}.');
+  const results = Object.entries(mocks).map(([tool, value]) => {
+    if (tool === 'dispatch' || !definition.roles.some(({ tools }) => lists(tools, tool)) || tool.endsWith('.*'))
+      throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
+    if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
+    const result = toStorable(asResult(value), redactor(secrets));
+    checkIntegers(`the mock "${tool}"`, result.data);
+    return [tool, result] as const;
+  });
+  return Object.fromEntries(results);
+}
+
+/** `goal` stands in where the options give none. The input comes back as plain JSON, as it will be read later. */
+export function submissionOf(
+  loop: Loop,
+  { goal: given, input, id, thread, breaks, mocks }: TaskOptions,
+  goal = loop.task,
+): Submission {
+  if ((given ?? goal) === undefined) throw new UsageError('The task has no goal. Give one, or set "task" in the loop.');
+  try {
+    const submission = checked(Submission, {
+      goal: given ?? goal,
+      input: input === undefined || nestsDeeperThan(input, BOUNDS.nesting) ? input : toPlainJson(input),
+      id,
+      thread,
+      breaks: breaks?.length ? breaks : undefined,
+      mocks: mocks === undefined ? undefined : mocksOf(loop, mocks),
+    });
+    checkBreaks(loop, submission.breaks);
+    checkIntegers('the input', submission.input);
+    return submission;
+  } catch (error) {
+    throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);
+  }
+}

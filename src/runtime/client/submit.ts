@@ -1,0 +1,22 @@
+/** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
+
+import { currentOutcome } from '../../actors/supervisor/machine.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { checkId, noSuchTask } from '../common/arguments.ts';
+import { newTaskId } from '../common/task-ids.ts';
+import type { Loop } from '../config/loop.ts';
+import { enqueue } from '../host/enqueue.ts';
+import type { Hosting } from '../host/hosting.ts';
+import type { TaskOptions } from './submission.ts';
+import { submissionOf } from './submission.ts';
+
+export async function submitTask(hosting: Hosting, loop: Loop, options: TaskOptions): Promise<Outcome> {
+  const hosted = hosting.hosted(loop);
+  const earlier =
+    options.id && options.goal === undefined ? await hosting.supervision.look(checkId(options.id)) : undefined;
+  const submission = submissionOf(loop, options, earlier?.context.origin?.payload.goal);
+  const id = submission.id ?? newTaskId(hosting.core.clock);
+  const outcome = currentOutcome(await enqueue(hosting.supervision, hosted, { ...submission, id }));
+  if (!outcome) throw noSuchTask(id);
+  return outcome;
+}

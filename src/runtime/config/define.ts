@@ -1,0 +1,94 @@
+/** Defines a loop, a tool or a role in code. */
+import { z } from 'zod';
+import { isObject } from '../../protocol/json.ts';
+import type { JsonSchema } from '../../protocol/json-schema.ts';
+import type { FileModel, LoopFile } from '../../protocol/loop-file.ts';
+import type { FileRole } from '../../protocol/loop-file-roles.ts';
+import { messageOf } from '../../protocol/text.ts';
+import { buildLoop, draftLoop } from './build.ts';
+import { type Code, noCode } from './draft.ts';
+import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
+import { parametersOf } from './parameters.ts';
+import { type Path, Problems } from './problems.ts';
+import type { Tool } from './tool.ts';
+import { intake } from './user-code.ts';
+
+export interface RoleInput extends Omit<z.input<typeof FileRole>, 'output'> {
+  output?: z.ZodType | JsonSchema;
+  /** In place of `model`: serves the role with a function. */
+  run?: FunctionRole['run'];
+}
+
+/** A function that needs a price or a mode goes under `model`. */
+type ModelInput = ModelFunction | (Omit<z.input<typeof FileModel>, 'model'> & { model?: string | ModelFunction });
+
+export interface LoopInput extends Omit<z.input<typeof LoopFile>, 'roles' | 'models' | 'modules'> {
+  roles: RoleInput[];
+  models?: Record<string, ModelInput>;
+  tools?: Tool[];
+}
+
+const isModelFunction = (value: unknown): value is ModelFunction => typeof value === 'function';
+
+function plainModel(alias: string, given: unknown, code: Code): unknown {
+  const { model, ...rest } = isObject(given) ? given : { model: given };
+  if (!isModelFunction(model)) return given;
+  code.models.set(alias, model);
+  return rest;
+}
+
+function plainRole(given: unknown, path: Path, code: Code, problems: Problems): unknown {
+  if (!isObject(given)) return given;
+  const { run: _, ...role } = given;
+  if (given.run !== undefined) intake(code, problems, path, '').roles([given]);
+  if (!isObject(role.output) || !('_zod' in role.output || 'safeParse' in role.output)) return role;
+  try {
+    if (!(role.output instanceof z.ZodType)) throw new Error('it must be zod 4 or JSON Schema');
+    const output = parametersOf(role.output);
+    code.outputs.set(String(role.name).trim().normalize(), output);
+    return { ...role, output: output.schema };
+  } catch (error) {
+    problems.error(path, `the output of role "${role.name}" cannot be used: ${messageOf(error)}.`);
+    return { ...role, output: {} };
+  }
+}
+
+/** What a file could hold. Functions are moved to `code`, and zod schemas become JSON Schema. */
+function plainLoop(given: unknown, code: Code, problems: Problems): unknown {
+  if (!isObject(given)) return given;
+  const { tools, modules, models, roles, ...rest } = given;
+  const take = intake(code, problems, ['tools'], '');
+  take.tools(tools);
+  if (modules !== undefined) {
+    take.refuse(
+      '"modules" is for loop files. Import the module, and pass its tools as "tools" and its roles in "roles".',
+    );
+  }
+  return {
+    ...rest,
+    models: isObject(models)
+      ? Object.fromEntries(Object.entries(models).map(([alias, model]) => [alias, plainModel(alias, model, code)]))
+      : models,
+    roles: Array.isArray(roles) ? roles.map((role, index) => plainRole(role, ['roles', index], code, problems)) : roles,
+  };
+}
+
+/** Takes a loop file's keys. Paths start from the working folder. Throws one `UsageError` that names each problem. */
+export function defineLoop(input: LoopInput): Loop {
+  const problems = new Problems(() => ({ file: 'defineLoop' }));
+  const code = noCode();
+  const setting = { folder: process.cwd(), env: { ...process.env }, code, problems };
+  return buildLoop(draftLoop(plainLoop(input, code, problems), setting), 'loop');
+}
+
+/** Only adds types: `run`'s arguments are inferred from zod `parameters`. */
+export function defineTool<Args = Record<string, unknown>>(tool: Tool<Args>): Tool<Args> {
+  return tool;
+}
+
+/** Only adds types. */
+export function defineRole(role: RoleInput & FunctionRole): RoleInput & FunctionRole;
+export function defineRole(role: RoleInput): RoleInput;
+export function defineRole(role: RoleInput): RoleInput {
+  return role;
+}

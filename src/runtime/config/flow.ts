@@ -1,0 +1,115 @@
+/** Reads the `loop` section into a flow with its defaults filled in, and checks that the roles can carry it out. */
+import type { Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
+import type { FileFlow } from '../../protocol/loop-file-flow.ts';
+import { quote } from '../common/spelling.ts';
+import { readMachine } from './machine.ts';
+import { checkSource, readStage, type Team, takesStages } from './stages.ts';
+
+interface Shape {
+  keys: (keyof FileFlow)[];
+  exit?: FileFlow['exit_condition'];
+  /** How many roles of a kind it takes, and how to say so. */
+  needs: { kind: RoleSpec['kind']; least: number; most?: number; words: string }[];
+}
+
+const SHAPES: Record<FileFlow['type'], Shape> = {
+  pipeline: { keys: ['stages'], needs: [] },
+  review: {
+    keys: ['stages'],
+    exit: 'validator_pass',
+    needs: [
+      { kind: 'validator', least: 1, words: 'a validator' },
+      { kind: 'executor', least: 1, words: 'an executor' },
+    ],
+  },
+  debate: {
+    keys: [],
+    exit: 'consensus',
+    needs: [
+      { kind: 'judge', least: 1, most: 1, words: 'exactly one judge' },
+      { kind: 'executor', least: 2, words: 'at least two executors' },
+    ],
+  },
+  machine: { keys: ['initial', 'states'], needs: [] },
+};
+
+const typesThat = (test: (shape: Shape) => boolean) =>
+  Object.entries(SHAPES)
+    .flatMap(([type, shape]) => (test(shape) ? type : []))
+    .join(' or ');
+
+function checkShape({ roles, draft: { written, problems } }: Team): void {
+  const { type, exit_condition } = written.loop;
+  const { keys, exit, needs } = SHAPES[type];
+  for (const key of ['stages', 'initial', 'states'] as const) {
+    if (written.loop[key] === undefined || keys.includes(key)) continue;
+    const fitting = typesThat((shape) => shape.keys.includes(key));
+    problems.error(['loop', key], `a ${type} has no ${quote(key)}. Take it out, or set type to ${fitting}.`);
+  }
+  if (exit_condition && exit_condition !== exit) {
+    const advice = exit
+      ? `Did you mean ${quote(exit)}?`
+      : `Take it out, or set type to ${typesThat((shape) => shape.exit === exit_condition)}.`;
+    problems.error(
+      ['loop', 'exit_condition'],
+      `exit_condition ${quote(exit_condition)} does not fit a ${type}. ${advice}`,
+    );
+  }
+  if (roles.some((_, index) => problems.isUnread(['roles', index, 'kind']))) return;
+  for (const { kind, least, most = Infinity, words } of needs) {
+    const count = roles.filter((role) => role.kind === kind).length;
+    if (count >= least && count <= most) continue;
+    const advice = count < least ? ` Add a role with "kind: ${kind}".` : '';
+    problems.error(['loop', 'type'], `a ${type} needs ${words}, and this loop has ${count || 'none'}.${advice}`);
+  }
+}
+
+function readStages(given: NonNullable<FileFlow['stages']>, team: Team): Stage[] {
+  const earlier: string[] = [];
+  return given.map((written, index) => {
+    const path = ['loop', 'stages', index];
+    const stage =
+      typeof written === 'string' || Array.isArray(written)
+        ? readStage(written, path, {}, path, team)
+        : readStage(written.role, [...path, 'role'], written, path, team);
+    checkSource(stage, earlier, path, team);
+    earlier.push(...stage.roles);
+    return stage;
+  });
+}
+
+/** Validators always follow a review's last stage, so naming them there changes nothing. */
+function withoutValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
+  const kindOf = (name: string) => roles.find((role) => role.name === name)?.kind;
+  const last = stages.findLastIndex(
+    (stage) => stage.for_each || stage.roles.some((name) => kindOf(name) !== 'validator'),
+  );
+  const work = stages.slice(0, Math.max(last, 0) + 1);
+  for (const [index, stage] of work.entries()) {
+    for (const name of stage.roles.filter((each) => kindOf(each) === 'validator' || kindOf(each) === 'judge')) {
+      const cause = `a review's stages are executors, and ${quote(name)} is a ${kindOf(name)}.`;
+      draft.problems.error(
+        ['loop', 'stages', index],
+        `${cause} Validators run after the last stage; for another order, use a machine.`,
+      );
+    }
+  }
+  return work;
+}
+
+export function readFlow(team: Team): Flow {
+  const { written, problems } = team.draft;
+  const { type, stages } = written.loop;
+  if (!problems.isUnread(['loop', 'type'])) checkShape(team);
+  if (type === 'machine') return readMachine(team);
+  if (type === 'debate') return { type };
+  if (stages) {
+    const read = readStages(stages, team);
+    return { type, stages: type === 'review' ? withoutValidators(read, team) : read };
+  }
+  const listed = team.roles.filter((role) => (type === 'review' ? role.kind === 'executor' : takesStages(role)));
+  if (type === 'pipeline' && listed.length === 0) {
+    problems.error(['loop', 'type'], 'a pipeline needs a role that does the work. Add an executor.');
+  }
+  return { type, stages: listed.map(({ name }) => ({ roles: [name] })) };
+}

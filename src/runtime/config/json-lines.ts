@@ -1,0 +1,126 @@
+/** Reads files of one JSON value a line: batches of tasks, memories to import and cases to evaluate. */
+import { z } from 'zod';
+import { Submission } from '../../protocol/control.ts';
+import { isObject, parseExternalJson } from '../../protocol/json.ts';
+import { quote } from '../common/spelling.ts';
+import { dotted, fit, sentence } from './faults.ts';
+import { placed, refusal } from './problems.ts';
+import { decodeText } from './text-file.ts';
+
+interface Entry {
+  line: number;
+  /** Undefined if the text is not JSON. */
+  value: unknown;
+  text: string;
+}
+
+/** Tried in order on a line that is not JSON. */
+const CAUSES: [RegExp, string][] = [
+  [/^\{\s*['“”]|^\{\s*\w+\s*:/, 'Keys and text need plain double quotes.'],
+  [/^```/, 'Take the Markdown fence out.'],
+  [/[:,[]\s*(-?Infinity|NaN|None|True|False)\s*[,}\]]/, 'JSON has no NaN, Infinity, None, True or False.'],
+  [/^"\{""/, 'It was quoted as a spreadsheet cell.'],
+  [/\}\s*,?\s*\{\s*"[^\]]*$/, 'Put each object on a line of its own.'],
+  [/,\s*[}\]]/, 'Look for a comma before a closing bracket.'],
+  [/\\[^"\\/bfnrtu]/, 'A backslash in text is written twice.'],
+  [/^\{.*[^}]$|^[[{]$/, 'It is cut off, or goes on over several lines.'],
+  [/^/, 'Write one JSON object a line.'],
+];
+
+/** The objects of a file that is one array, or is indented, with their first lines. Undefined if it is neither. */
+function spreadEntries(text: string): Entry[] | undefined {
+  const floor = Array.isArray(parseExternalJson(text)) ? 1 : 0;
+  const entries: Entry[] = [];
+  let [depth, line, start, startLine, end] = [0, 1, 0, 1, 0];
+  let isQuoted = false;
+  for (const { 0: mark, index } of text.matchAll(/\\.|["[\]{}\n]/g)) {
+    if (mark === '"') isQuoted = !isQuoted;
+    else if (isQuoted) continue;
+    else if (mark === '\n') line++;
+    else if ((mark === '{' || mark === '[') && depth++ === floor) [start, startLine] = [index, line];
+    else if ((mark === '}' || mark === ']') && --depth === floor) {
+      if (/[^\s,[]/.test(text.slice(end, start))) return undefined;
+      end = index + 1;
+      entries.push({ line: startLine, text: '', value: parseExternalJson(text.slice(start, end)) });
+    }
+  }
+  const isWhole = !/[^\s,[\]]/.test(text.slice(end)) && entries.every(({ value }) => isObject(value));
+  return depth === 0 && isWhole ? entries : undefined;
+}
+
+function entriesOf(text: string): Entry[] {
+  const lines = text
+    .split('\n')
+    .map((line, index) => ({ line: index + 1, text: line.trim().replace(/,$/, '') }))
+    .filter((entry) => !/^($|#|\/\/)/.test(entry.text))
+    .map((entry) => ({ ...entry, value: parseExternalJson(entry.text) }));
+  return (!lines.every(({ value }) => isObject(value)) && spreadEntries(text)) || lines;
+}
+
+function read<T>(bytes: Uint8Array, file: string, schema: z.ZodType<T>): { line: number; value: T }[] {
+  const text = decodeText(bytes, file);
+  if (text.includes('\0'))
+    throw refusal([placed({ file, line: 1 }, 'this is not UTF-8 text. Save the file as UTF-8.')]);
+  const problems: string[] = [];
+  const values = entriesOf(text).flatMap((entry) => {
+    const { line, value } = entry;
+    const refuse = (message: string) => problems.push(placed({ file, line }, message));
+    if (value === undefined) {
+      refuse(`this line is not valid JSON. ${CAUSES.find(([sign]) => sign.test(entry.text.slice(0, 2000)))?.[1]}`);
+      return [];
+    }
+    const fitted = fit(schema, value);
+    if ('value' in fitted) return { line, value: fitted.value };
+    for (const fault of fitted.faults) {
+      const isSentence = fault.worded && /^(the|an?) /.test(fault.complaint);
+      refuse(
+        isSentence
+          ? `${fault.complaint}.`
+          : sentence(fault, (path) => (path.length > 0 ? quote(dotted(path)) : 'this line')),
+      );
+    }
+    return [];
+  });
+  if (problems.length > 0) throw refusal(problems);
+  return values;
+}
+
+/**
+ * All the values or none: one `UsageError` names each bad line. Blank lines and comments are passed over, and a file
+ * that is one JSON array, or holds indented objects, gives the same as its lines would.
+ */
+export function parseJsonLines<T>(bytes: Uint8Array, fileName: string, schema: z.ZodType<T>): T[] {
+  return read(bytes, fileName, schema).map(({ value }) => value);
+}
+
+const KEYS = ['id', 'thread'];
+
+/** Exports write `null` or nothing for an empty cell, and number their rows. */
+export function asMeant(line: unknown): unknown {
+  if (!isObject(line)) return line;
+  const filled = Object.entries(line).filter(([key, value]) => value !== null && (value !== '' || !KEYS.includes(key)));
+  return Object.fromEntries(
+    filled.map(([key, value]) => [key, KEYS.includes(key) && Number.isSafeInteger(value) ? String(value) : value]),
+  );
+}
+
+const BatchLine = z.preprocess(asMeant, z.strictObject(Submission.omit({ breaks: true }).shape));
+
+export function parseBatch(bytes: Uint8Array, fileName: string): Submission[] {
+  const tasks = read(bytes, fileName, BatchLine);
+  if (tasks.length === 0) throw refusal([`${fileName}: it is empty. Write one task a line, such as {"goal": "…"}.`]);
+  const firsts = new Map<string, (typeof tasks)[number]>();
+  const clashes = tasks.flatMap((task) => {
+    const { id } = task.value;
+    if (id === undefined) return [];
+    const first = firsts.get(id) ?? task;
+    firsts.set(id, first);
+    if (first === task || JSON.stringify(first.value) === JSON.stringify(task.value)) return [];
+    return placed(
+      { file: fileName, line: task.line },
+      `the id ${quote(id)} is a duplicate: line ${first.line} gives it to another task.`,
+    );
+  });
+  if (clashes.length > 0) throw refusal(clashes);
+  return tasks.map(({ value }) => value);
+}

@@ -1,0 +1,124 @@
+/** A loaded loop: the definition that tasks are pinned to, and the capabilities that never leave this process. */
+
+import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
+import type { Submit } from '../../protocol/control.ts';
+import type { Definition } from '../../protocol/definition.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import type { Context } from '../../protocol/work.ts';
+import type { Parameters } from './parameters.ts';
+import type { Tool, ToolContext } from './tool.ts';
+
+/** A model in the process. `usage` on its reply is read as in Chat Completions. */
+export type ModelFunction = (
+  request: ChatRequest,
+  context: { signal: AbortSignal },
+) => AssistantMessage | Promise<AssistantMessage>;
+
+export interface ModelConfig {
+  /** Set for a function, in place of an endpoint. */
+  call?: ModelFunction;
+  /** Undefined when neither the file nor the environment names one. */
+  model?: string;
+  baseUrl: string;
+  apiKeyEnv: string;
+  mode: 'tools' | 'json';
+  stream?: boolean;
+  timeoutMs?: number;
+  contextTokens?: number;
+  maxConcurrency?: number;
+  /** Per million tokens. */
+  price?: { input: number; output: number };
+  params: Record<string, unknown>;
+}
+
+/** Paths are absolute. */
+export interface SandboxPolicy {
+  network: boolean;
+  env: string[];
+  read: string[];
+  write: string[];
+}
+
+/** Whether a command can do something that rolling back the task's files would not undo. */
+export const reachesOutside = ({ network, write }: SandboxPolicy): boolean => network || write.length > 0;
+
+export interface WorkspaceConfig {
+  /** Absolute. */
+  path: string;
+  protect: string[];
+  share: string[];
+}
+
+export interface Check {
+  name: string;
+  run: string;
+  timeoutMs?: number;
+}
+
+/** Serves the role of its name with a function. What it returns is the answer. */
+export interface FunctionRole {
+  name: string;
+  run(assignment: { goal: string; input: unknown; context: Context }, context: ToolContext): unknown;
+}
+
+export interface LocalRole {
+  tools: string[];
+  checks: Check[];
+  sandbox: SandboxPolicy;
+  command?: string[];
+  run?: FunctionRole['run'];
+  /** Its `output`, if that was zod, which can say more than the JSON Schema in the definition. */
+  output?: Parameters;
+}
+
+export type McpServer =
+  { command: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
+
+/** What `loadLoop` and `defineLoop` give, and the runtime's methods take. Read it, and change nothing in it. */
+export interface Loop {
+  /** What a task is pinned to, as its journal has it. */
+  readonly definition: Definition;
+  /** The loop file, if it came from one. */
+  readonly file?: string;
+  /** The goal when none is given. */
+  readonly task?: string;
+  /** Advice, as `check` prints it. */
+  readonly warnings: string[];
+}
+
+/** @internal The rest is the runtime's own, and is left out of the published types. */
+export interface Loop {
+  /** What relative paths start from. */
+  folder: string;
+  /** The process's variables over those of `.env`. */
+  env: Readonly<Record<string, string | undefined>>;
+  /** Values that must never be stored, logged or sent to a model. */
+  secrets: string[];
+  /** Every value that looks like a secret, the ordinary words and those in tracked files too. */
+  suspectedSecrets: string[];
+  /** By alias. */
+  models: ReadonlyMap<string, ModelConfig>;
+  /** The alias that summarises working memory: `small`, if the file or `LOOP_MODEL_SMALL` sets it. */
+  summariser?: string;
+  /** By name, the analyst included. */
+  roles: ReadonlyMap<string, LocalRole>;
+  /** Users' own. */
+  tools: ReadonlyMap<string, Tool>;
+  mcp: ReadonlyMap<string, McpServer>;
+  workspace?: WorkspaceConfig;
+  commands: { test: string; lint: string };
+  approvals: { require: string[]; allow: string[]; notify?: string };
+  search?: { provider: string; baseUrl?: string; apiKeyEnv?: string };
+  /** The private addresses that `fetch_url` may reach: each a host, `host:port` or CIDR. */
+  fetch: { allow: string[] };
+  /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
+  memory?: { model?: string; scope: string };
+  leaseMs?: number;
+  /** What the file itself sets of these. They go with each task that is submitted with it, whoever serves that. */
+  terms: Pick<Submit, 'limits' | 'memory_scope'>;
+}
+
+/** The usual slip is a `loadLoop` that was not awaited. */
+export function checkLoop(loop: Loop): void {
+  if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
+}

@@ -1,0 +1,120 @@
+/** Reads a user's own states, and checks that each can be reached and can lead to an end. */
+import type { Flow, MachineState } from '../../protocol/definition.ts';
+import type { FileState } from '../../protocol/loop-file-flow.ts';
+import { quote, suggest } from '../common/spelling.ts';
+import { reachable } from './graph.ts';
+import type { Path } from './problems.ts';
+import { checkSource, readStage, type Team } from './stages.ts';
+
+const ENDS = ['done', 'failed'];
+
+const pathOf = (state: string): Path => ['loop', 'states', state];
+
+/** Each state that may follow, with the key or index that it is written at. */
+function movesOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, string][] {
+  if (typeof next === 'string') return [[0, next]];
+  return Array.isArray(next) ? [...next.entries()] : Object.entries(next);
+}
+
+function readState(name: string, given: FileState, team: Team): MachineState {
+  const { problems } = team.draft;
+  const { ask, next } = given;
+  const path = pathOf(name);
+  const refuse = (cause: string, ...keys: string[]) =>
+    problems.error([...path, ...keys], `state ${quote(name)} ${cause}`);
+
+  if (ENDS.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
+  const works = (['role', 'roles', 'ask'] as const).filter((key) => given[key] !== undefined);
+  const chooser = team.roles.find(({ kind }) => kind === 'orchestrator')?.name;
+  const isChoice = Array.isArray(next)
+    ? (given.role ?? chooser) === chooser
+    : typeof next === 'string' && given.role === chooser;
+  if (chooser !== undefined && isChoice && Object.keys(given).every((key) => key === 'role' || key === 'next'))
+    return { name, roles: [chooser], next: movesOf({ next }).map(([, target]) => target) };
+  if (works.length !== 1 && !problems.isUnread(path)) refuse('needs exactly one of "role", "roles" and "ask".');
+  const stage = readStage(given.role ?? given.roles ?? [], [...path, given.role ? 'role' : 'roles'], given, path, team);
+
+  const kinds = stage.roles.map((role) => team.roles.find((each) => each.name === role)?.kind);
+  if (Array.isArray(next)) {
+    if (!team.roles.some(({ kind }) => kind === 'orchestrator')) {
+      refuse(
+        'has a list for "next", but the loop has no orchestrator to pick from it. Add one, or name one state.',
+        'next',
+      );
+    }
+  } else if (typeof next === 'object' && kinds.length > 0 && kinds.every((kind) => kind === 'executor')) {
+    refuse(
+      'has {pass, fail} for "next", but only a validator, a judge or "ask" passes or fails. Name one state.',
+      'next',
+    );
+  }
+  return { name, ...stage, ask, next };
+}
+
+function checkGraph(initial: string, states: MachineState[], team: Team): void {
+  const { problems } = team.draft;
+  const targets = new Map(states.map((state) => [state.name, movesOf(state).map(([, target]) => target)]));
+  const after = (state: string) => targets.get(state) ?? [];
+  const sources = (state: string) => [...targets.keys()].filter((other) => after(other).includes(state));
+  const entered = reachable([initial], after);
+  const ending = reachable(ENDS, sources);
+
+  for (const state of states) {
+    const path = pathOf(state.name);
+    if (!entered.has(state.name)) {
+      problems.error(
+        path,
+        `state ${quote(state.name)} is unreachable from ${quote(initial)}. Lead a "next" to it, or remove it.`,
+      );
+      continue;
+    }
+    const before = reachable(sources(state.name), sources);
+    checkSource(
+      state,
+      states.flatMap(({ name, roles }) => (before.has(name) ? roles : [])),
+      path,
+      team,
+    );
+  }
+
+  const trapped = [...entered].filter((state) => !ending.has(state));
+  const last = trapped.at(-1);
+  if (last !== undefined) {
+    const cause = `the flow cannot end: no path leads from ${trapped.map(quote).join(', ')} to "done" or "failed".`;
+    problems.error([...pathOf(last), 'next'], `${cause} Give a state a way out.`);
+  } else if (!entered.has('done')) {
+    problems.warn(['loop', 'states'], 'no state leads to "done", so no task can succeed.');
+  }
+}
+
+export function readMachine(team: Team): Flow {
+  const { written, problems } = team.draft;
+  const { initial = '', states: given = {} } = written.loop;
+  const states = Object.entries(given).map(([name, state]) => readState(name, state, team));
+  const names = Object.keys(given);
+  const flow: Flow = { type: 'machine', initial, states };
+  if (problems.isUnread(['loop', 'states']) || problems.isUnread(['loop', 'initial'])) return flow;
+  if (states.length === 0) {
+    problems.error(['loop', 'states'], 'a machine needs "states", and "initial" to name the first of them.');
+    return flow;
+  }
+
+  const strays = states.flatMap((state) =>
+    movesOf(state).flatMap(([key, target]) =>
+      names.includes(target) || ENDS.includes(target) ? [] : { state, key, target },
+    ),
+  );
+  for (const { state, key, target } of strays) {
+    const cause = `state ${quote(state.name)} leads to unknown state ${quote(target)}.`;
+    problems.error([...pathOf(state.name), 'next', key], `${cause} ${suggest(target, [...names, ...ENDS])}`);
+  }
+  if (!names.includes(initial)) {
+    const cause = initial
+      ? `initial names unknown state ${quote(initial)}.`
+      : 'a machine needs "initial", its first state.';
+    problems.error(['loop', 'initial'], `${cause} ${suggest(initial, names)}`);
+  } else if (strays.length === 0) {
+    checkGraph(initial, states, team);
+  }
+  return flow;
+}

@@ -1,0 +1,98 @@
+/** Resolves model aliases, and checks their fallbacks, escalations and prices. */
+import type { Definition, RoleSpec } from '../../protocol/definition.ts';
+import { FileModel } from '../../protocol/loop-file.ts';
+import { nearest, quote, suggest } from '../common/spelling.ts';
+import type { Draft } from './draft.ts';
+import { reachable } from './graph.ts';
+import type { Loop, ModelConfig } from './loop.ts';
+import type { Path } from './problems.ts';
+
+const TIERS = ['large', 'medium', 'small'];
+const LINKS = ['fallback', 'escalate_to'] as const;
+const OPENAI = 'https://api.openai.com/v1';
+
+function declared({ written }: Draft): Map<string, FileModel> {
+  return new Map([...TIERS.map((tier) => [tier, FileModel.parse({})] as const), ...Object.entries(written.models)]);
+}
+
+export function checkAlias(draft: Draft, alias: string, path: Path, user: string): void {
+  const aliases = [...declared(draft).keys()];
+  if (aliases.includes(alias) || draft.problems.isUnread(['models', alias])) return;
+  const declare = nearest(alias, aliases) ? '' : ' Or declare it under "models".';
+  draft.problems.error(path, `${user} names unknown model ${quote(alias)}. ${suggest(alias, aliases)}${declare}`);
+}
+
+function configOf(alias: string, given: FileModel, { env, code, problems }: Draft): ModelConfig {
+  const call = code.models.get(alias);
+  const ofTier = TIERS.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
+  const model = given.model ?? (call ? alias : ofTier || env.LOOP_MODEL?.trim() || undefined);
+  return {
+    call,
+    model: problems.isUnread(['models', alias, 'model']) ? undefined : model,
+    baseUrl: given.base_url ?? (env.OPENAI_BASE_URL?.trim() || OPENAI),
+    apiKeyEnv: given.api_key_env,
+    mode: given.mode,
+    stream: given.stream,
+    timeoutMs: given.timeout,
+    contextTokens: given.context_tokens,
+    maxConcurrency: given.max_concurrency,
+    price: given.price,
+    params: given.params,
+  };
+}
+
+function checkLinks(all: Map<string, FileModel>, draft: Draft): void {
+  for (const link of LINKS) {
+    const circled = new Set<string>();
+    for (const [alias, { [link]: target }] of all) {
+      if (target === undefined || circled.has(alias)) continue;
+      const path = ['models', alias, link];
+      checkAlias(draft, target, path, `${link} of model ${quote(alias)}`);
+      const chain = [...reachable([target], (each) => [all.get(each)?.[link] ?? []].flat())];
+      if (!chain.includes(alias)) continue;
+      for (const each of chain) circled.add(each);
+      draft.problems.error(path, `${link} goes in a cycle: ${[alias, ...chain].join(' -> ')}. Take one link out.`);
+    }
+  }
+}
+
+export function readModels(
+  draft: Draft,
+  roles: RoleSpec[],
+): Pick<Loop, 'models' | 'summariser'> & { pinned: Definition['models'] } {
+  const { written, env, problems } = draft;
+  const all = declared(draft);
+  checkLinks(all, draft);
+  const models = new Map([...all].map(([alias, given]) => [alias, configOf(alias, given, draft)]));
+
+  const withLinks = (aliases: string[]) =>
+    [...reachable(aliases, (alias) => LINKS.flatMap((link) => all.get(alias)?.[link] ?? []))].filter((alias) =>
+      all.has(alias),
+    );
+  const unpriced = (aliases: string[]) =>
+    written.limits.max_cost === undefined ? [] : aliases.filter((alias) => !all.get(alias)?.price);
+
+  const inUse = withLinks(roles.flatMap(({ model }) => model ?? []));
+  for (const alias of unpriced(inUse).filter((each) => !problems.isUnread(['models', each, 'price']))) {
+    problems.error(
+      ['limits', 'max_cost'],
+      `max_cost needs a price for model ${quote(alias)}. Set models.${alias}.price to {input, output}, per million tokens.`,
+    );
+  }
+
+  const hasSmall = 'small' in written.models || Boolean(env.LOOP_MODEL_SMALL?.trim());
+  return {
+    models,
+    summariser: hasSmall && unpriced(withLinks(['small'])).length === 0 ? 'small' : undefined,
+    pinned: Object.fromEntries(
+      inUse.map((alias) => [
+        alias,
+        {
+          model: models.get(alias)?.model,
+          fallback: all.get(alias)?.fallback,
+          escalate_to: all.get(alias)?.escalate_to,
+        },
+      ]),
+    ),
+  };
+}

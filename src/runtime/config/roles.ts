@@ -1,0 +1,217 @@
+/** Reads each role into what a task is pinned to and what stays in this process. */
+import { ROLE_KINDS, type RoleSpec } from '../../protocol/definition.ts';
+import type { FileRole } from '../../protocol/loop-file-roles.ts';
+import type { Sandbox } from '../../protocol/loop-file-values.ts';
+import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
+import { messageOf } from '../../protocol/text.ts';
+import { nearest, quote, suggest } from '../common/spelling.ts';
+import { type Draft, pathFrom } from './draft.ts';
+import { readExamples } from './examples.ts';
+import type { Check, LocalRole, SandboxPolicy } from './loop.ts';
+import { checkAlias } from './models.ts';
+import type { Path } from './problems.ts';
+import { readText } from './text-file.ts';
+import { checkRoleTools, ORCHESTRATOR_TOOLS } from './tool-lists.ts';
+import { flawInSchema } from './user-code.ts';
+
+export interface Role {
+  spec: RoleSpec;
+  local: LocalRole;
+}
+
+/** The keys that only some kinds of role may have. */
+const KEYS_BY_KIND: [keyof FileRole, RoleSpec['kind'][]][] = [
+  ['checks', ['validator']],
+  ['checklist', ['validator']],
+  ['spawn', ['orchestrator']],
+  ['handoff', ['executor']],
+  ['output', ['executor', 'judge']],
+];
+
+const DEFAULT_CHECKS = [
+  ['run_test', 'test'],
+  ['lint', 'lint'],
+] as const;
+
+const CHECK_NAME_CHARS = 80;
+
+export const aKind = (kind: string) => `${/^[aeiou]/.test(kind) ? 'an' : 'a'} ${kind}`;
+
+function policyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
+  const { network = false, env = [], read = [], write = [] } = { ...written.sandbox, ...own };
+  const absolute = (paths: string[]) => paths.map((path) => pathFrom(folder, path));
+  return { network, env, read: absolute(read), write: absolute(write) };
+}
+
+function checksOf(role: FileRole, { written: { commands } }: Draft): Check[] {
+  const listed = role.checks ?? DEFAULT_CHECKS.flatMap(([tool, check]) => (role.tools.includes(tool) ? check : []));
+  const taken = new Set<string>();
+  return listed.map((given) => {
+    const { name, run, timeout } = typeof given === 'string' ? { run: given } : given;
+    const base = name ?? [...run.replace(/\s+/g, ' ')].slice(0, CHECK_NAME_CHARS).join('');
+    let unique = base;
+    for (let count = 2; taken.has(unique); count++) unique = `${base} (${count})`;
+    taken.add(unique);
+    return { name: unique, run: run === 'test' || run === 'lint' ? commands[run] : run, timeoutMs: timeout };
+  });
+}
+
+function promptOf(role: FileRole, path: Path, { folder, problems }: Draft): string | undefined {
+  if (role.prompt_file === undefined) return role.prompt;
+  const refuse = (cause: string) => problems.error([...path, 'prompt_file'], `role ${quote(role.name)}: ${cause}`);
+  if (role.prompt !== undefined) refuse('it has both "prompt" and "prompt_file". Keep one.');
+  try {
+    const prompt = readText(pathFrom(folder, role.prompt_file)).trim();
+    if (!prompt) refuse(`its prompt_file ${quote(role.prompt_file)} is empty.`);
+    return prompt;
+  } catch (error) {
+    refuse(`its prompt_file cannot be read. ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+function runsOf(role: FileRole, kind: RoleSpec['kind'], checks: Check[], path: Path, draft: Draft): RoleSpec['runs'] {
+  const { code, problems } = draft;
+  const label = `role ${quote(role.name)}`;
+  const ways = (['model', 'command', 'external'] as const).filter((key) => role[key]);
+  if (ways.length > 1) problems.error(path, `${label} has ${ways.map(quote).join(' and ')}. Keep one.`);
+  if (code.roles.has(role.name)) {
+    if (ways[0]) problems.warn(path, `${label} is served by a function, so its ${quote(ways[0])} is not used.`);
+    return 'function';
+  }
+  if (ways[0]) return ways[0];
+  if (kind === 'memory' || problems.isUnread(path) || problems.isUnread(['modules'])) return 'rules';
+
+  const near = nearest(role.name, code.roles.keys());
+  if (kind !== 'validator') {
+    const hint = near ? ` A module has one for ${quote(near)}.` : '';
+    problems.error(
+      path,
+      `${label} needs a "model" (such as medium), a "command", "external: true" or a function from a module.${hint}`,
+    );
+  } else if (role.checklist?.length) {
+    problems.error([...path, 'checklist'], `${label} has a checklist, but no "model" to judge it.`);
+  } else if (checks.length === 0) {
+    problems.error(
+      path,
+      `${label} has neither "checks" nor a "model", so it would pass anything. Give it one or both.`,
+    );
+  }
+  return 'rules';
+}
+
+function readRole(role: FileRole, path: Path, draft: Draft): Role {
+  const { name, description, output, handoff, checklist, spawn } = role;
+  const { problems } = draft;
+  const label = `role ${quote(name)}`;
+  const kind = role.kind ?? ROLE_KINDS.find((each) => each === name) ?? 'executor';
+
+  if (name === SUPERVISOR || name === USER) {
+    problems.error([...path, 'name'], `the role name ${quote(name)} is reserved. Choose another.`);
+  }
+  for (const [key, kinds] of KEYS_BY_KIND) {
+    if (role[key] === undefined || kinds.includes(kind) || problems.isUnread([...path, 'kind'])) continue;
+    const cause = `${label} is ${aKind(kind)}, and ${quote(key)} is only for ${kinds.map(aKind).join(' or ')}.`;
+    problems.error([...path, key], `${cause} Set its "kind", or take the key out.`);
+  }
+  if (role.model) checkAlias(draft, role.model, [...path, 'model'], label);
+  checkRoleTools(name, kind, role.tools, [...path, 'tools'], draft);
+  const badSchema = output && flawInSchema(output);
+  if (badSchema) problems.error([...path, 'output'], `${label}: output ${badSchema}.`);
+
+  const tools = kind === 'orchestrator' ? [...ORCHESTRATOR_TOOLS] : [...new Set(role.tools)];
+  const checks = kind === 'validator' ? checksOf(role, draft) : [];
+  const runs = runsOf(role, kind, checks, path, draft);
+  return {
+    spec: {
+      name,
+      kind,
+      runs,
+      description,
+      tools,
+      output,
+      handoff,
+      checklist,
+      spawn,
+      model: runs === 'model' ? role.model : undefined,
+      prompt: promptOf(role, path, draft),
+      examples: readExamples(role.examples, [...path, 'examples'], problems),
+      checks: kind === 'validator' ? checks.map((check) => check.name) : undefined,
+    },
+    local: {
+      tools,
+      checks,
+      sandbox: policyOf(draft, role.sandbox),
+      command: runs === 'command' ? role.command : undefined,
+      run: draft.code.roles.get(name),
+      output: draft.code.outputs.get(name),
+    },
+  };
+}
+
+/** The role of that name. Reports it if there is none. */
+export function findRole(name: string, roles: RoleSpec[], path: Path, namer: string, { problems }: Draft) {
+  const found = roles.find((role) => role.name === name);
+  const names = roles.map((role) => role.name);
+  if (!found) problems.error(path, `${namer} names unknown role ${quote(name)}. ${suggest(name, names)}`);
+  return found;
+}
+
+function checkTeam(roles: RoleSpec[], draft: Draft): void {
+  const { problems } = draft;
+  for (const [index, role] of roles.entries()) {
+    const label = `role ${quote(role.name)}`;
+    const earlier = roles.slice(0, index);
+    if (earlier.some(({ name }) => name === role.name)) {
+      problems.error(['roles', index, 'name'], `${label} is a duplicate: it is declared twice. Rename one.`);
+    } else if (['orchestrator', 'memory'].includes(role.kind) && earlier.some(({ kind }) => kind === role.kind)) {
+      problems.error(['roles', index], `${label} is a second role of kind ${role.kind}. A loop has at most one.`);
+    }
+    for (const key of ['handoff', 'spawn'] as const) {
+      for (const [at, name] of (role[key] ?? []).entries()) {
+        const path = ['roles', index, key, at];
+        const refuse = (cause: string) => problems.error(path, `${key} of ${label} names ${cause}`);
+        const target = findRole(name, roles, path, `${key} of ${label}`, draft);
+        if (!target) continue;
+        if (target === role) refuse('the role itself. Name another.');
+        else if (target.kind !== 'executor') refuse(`${quote(name)}, ${aKind(target.kind)}. Name an executor.`);
+        else if (key === 'spawn' && target.runs !== 'model')
+          refuse(`${quote(name)}, which has no model to take a prompt.`);
+      }
+    }
+  }
+}
+
+/** As declared. */
+export function readRoles(draft: Draft): Role[] {
+  const roles = draft.written.roles.map((role, index) => readRole(role, ['roles', index], draft));
+  checkTeam(
+    roles.map(({ spec }) => spec),
+    draft,
+  );
+  return roles;
+}
+
+/** The supervisor's own role, if it has a model. */
+export function analystOf(draft: Draft, has: { memory: boolean; workspace: boolean }): Role[] {
+  const { supervisor, roles } = draft.written;
+  if (supervisor.model === undefined) return [];
+  const path = ['supervisor', 'model'];
+  checkAlias(draft, supervisor.model, path, 'supervisor');
+  const name = ['analyst', 'supervisor-analyst'].find((free) => !roles.some((role) => role.name === free));
+  if (name === undefined) {
+    draft.problems.error(
+      path,
+      'the analyst needs the name "analyst" or "supervisor-analyst". Rename one of those roles.',
+    );
+    return [];
+  }
+  const tools = [
+    'query_trace',
+    'summarize_log',
+    ...(has.memory ? ['recall'] : []),
+    ...(has.workspace ? ['read_file', 'run_command'] : []),
+  ];
+  const spec: RoleSpec = { name, kind: 'analyst', runs: 'model', model: supervisor.model, tools };
+  return [{ spec, local: { tools, checks: [], sandbox: policyOf(draft) } }];
+}

@@ -1,0 +1,92 @@
+/** Advice on a loop that is valid, but will probably not do what its author wants. */
+import { existsSync } from 'node:fs';
+import type { Definition, Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
+import { schemaProblem } from '../../protocol/json-schema.ts';
+import { quote } from '../common/spelling.ts';
+import type { Draft } from './draft.ts';
+import { reachable } from './graph.ts';
+import type { Loop } from './loop.ts';
+
+const MANY_ROLES = 5;
+const MANY_TOOLS = 7;
+
+const isDirected = ({ flow, roles }: Definition) =>
+  flow.type === 'review' && roles.some(({ kind }) => kind === 'orchestrator');
+
+function stagesOf(flow: Flow): Stage[] {
+  if (flow.type === 'debate') return [];
+  return flow.type === 'machine' ? flow.states : flow.stages;
+}
+
+function rolesInUse(definition: Definition): Set<string> {
+  const { flow, roles } = definition;
+  const picked = flow.type === 'machine' && flow.states.some(({ next }) => Array.isArray(next));
+  const kinds: RoleSpec['kind'][] = ['memory'];
+  if (flow.type === 'review') kinds.push('validator', 'orchestrator');
+  if (isDirected(definition)) kinds.push('executor');
+  if (flow.type === 'debate') kinds.push('executor', 'judge');
+  if (picked) kinds.push('orchestrator');
+
+  const starts = [
+    ...stagesOf(flow).flatMap((stage) => stage.roles),
+    ...roles.flatMap(({ name, kind }) => (kinds.includes(kind) ? name : [])),
+  ];
+  return reachable(starts, (name) =>
+    roles.flatMap((role) => (role.name === name ? [...(role.handoff ?? []), ...(role.spawn ?? [])] : [])),
+  );
+}
+
+/** Each gives what follows the role's name, or nothing. */
+const ROLE_ADVICE: ((role: RoleSpec, loop: Loop) => string | false | undefined)[] = [
+  ({ tools }) =>
+    tools.length > MANY_TOOLS &&
+    `holds ${tools.length} tools. Above ${MANY_TOOLS}, models pick the wrong one more often: split the role.`,
+  ({ runs }) => runs === 'command' && "is a command: budgets (max_tokens, max_cost) cannot see a command's spending.",
+  ({ kind, runs, tools }) =>
+    kind === 'executor' && runs !== 'model' && tools.length > 0 && 'lists tools, but has no model to call them.',
+  ({ tools }, loop) =>
+    tools.includes('web_search') &&
+    !loop.tools.has('web_search') &&
+    !loop.search &&
+    'lists web_search, but the loop has no "search".',
+  ({ output, examples = [] }) => {
+    const misfits = examples.flatMap(
+      (example) => (output && example.good && schemaProblem(output, example.output)) || [],
+    );
+    return misfits[0] && `has a good example that does not fit its output schema: ${misfits[0]}.`;
+  },
+];
+
+export function advise(loop: Loop, { written, code, problems }: Draft): void {
+  const declared = loop.definition.roles.slice(0, written.roles.length);
+  const inUse = rolesInUse(loop.definition);
+  if (declared.length > MANY_ROLES) {
+    const cost = `Above ${MANY_ROLES}, passing work between them tends to cost more than it gains`;
+    problems.warn(['roles'], `the loop has ${declared.length} roles. ${cost}: merge some, or split the loop.`);
+  }
+  for (const [index, role] of declared.entries()) {
+    const unused = !inUse.has(role.name) && `is never used: no stage of this ${written.loop.type} calls it.`;
+    for (const advice of [unused, ...ROLE_ADVICE.map((rule) => rule(role, loop))]) {
+      if (advice) problems.warn(['roles', index], `role ${quote(role.name)} ${advice}`);
+    }
+  }
+  if (written.loop.stages && isDirected(loop.definition))
+    problems.warn(['loop', 'stages'], 'the orchestrator picks each move of this review, so "stages" is not used.');
+  for (const name of code.roles.keys()) {
+    if (!loop.roles.has(name))
+      problems.warn(['modules'], `a module serves role ${quote(name)}, which "roles" does not list.`);
+  }
+  for (const [index, tool] of written.approvals.allow.entries()) {
+    if (!written.approvals.require.includes(tool)) continue;
+    problems.warn(
+      ['approvals', 'allow', index],
+      `${quote(tool)} is under both "require" and "allow", so it needs approval.`,
+    );
+  }
+  if (loop.workspace && !existsSync(loop.workspace.path)) {
+    problems.warn(
+      ['workspace'],
+      `the workspace ${loop.workspace.path} does not exist, so no task can start on this machine.`,
+    );
+  }
+}

@@ -1,0 +1,172 @@
+/**
+ * Embeds text in a child process, started when first needed. Inference blocks its thread, and the native runtime is
+ * not safe to unload from a worker thread; a process also keeps a crash in it away from the tasks.
+ */
+import { type ChildProcess, fork } from 'node:child_process';
+import { on } from 'node:events';
+import pLimit from 'p-limit';
+import type { Logger } from 'pino';
+import { messageOf } from '../../../../protocol/text.ts';
+import type { Variables } from '../memory.ts';
+import { type Embedding, type Purpose, Reply } from './messages.ts';
+
+export type { Embedding };
+
+export const DEFAULT_MODEL = 'Xenova/all-MiniLM-L6-v2';
+
+/** The model name that asks for keywords only. */
+const NO_MODEL = 'none';
+
+/** The build's bundle. The path is the same from `src` and from `dist`. */
+const WORKER = '../../../../../dist/runtime/effects/memory/embedder/worker.js';
+
+/** How long a model that could not be had is left alone. */
+const RETRY_MS = 5 * 60_000;
+
+/** These say where models come from and are kept. The process gets them from its options, and inherits the rest. */
+const HUB_VARIABLE = /^(?:HF_\w+|(?:https?|no)_proxy)$/i;
+
+export interface EmbedderOptions {
+  env: Variables;
+  log: Logger;
+  /** Hears the progress of a download. */
+  notify(text: string): void;
+  /** Hears, once, that the model cannot be had. */
+  warn(text: string): void;
+}
+
+/** Neither method rejects: without the model, memory goes on with keywords. */
+export interface Embedder {
+  /** What identifies the model's weights, or undefined if it cannot be had. */
+  identify(): Promise<string | undefined>;
+  /** One embedding for each text, or none at all. */
+  embed(texts: string[], purpose: Purpose): Promise<Embedding[]>;
+  close(): Promise<void>;
+}
+
+interface Worker {
+  child: ChildProcess;
+  messages: AsyncIterator<unknown[]>;
+  exited: Promise<unknown>;
+  model?: string;
+}
+
+export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderOptions): Embedder {
+  const inTurn = pLimit(1);
+  let worker: Worker | undefined;
+  let retryAt = name === NO_MODEL ? Infinity : 0;
+  let told = false;
+
+  async function nextReply({ messages }: Worker): Promise<Reply> {
+    for (;;) {
+      const { done, value } = await messages.next();
+      if (done) throw new Error('its process ended');
+      const reply = Reply.parse(value[0]);
+      if (reply.kind === 'failed') throw new Error(reply.reason);
+      if (reply.kind !== 'progress') return reply;
+      notify(reply.text);
+    }
+  }
+
+  function use<T>(work: (ready: Worker) => Promise<T>): Promise<T | undefined> {
+    return inTurn(async () => {
+      if (Date.now() < retryAt) return undefined;
+      try {
+        if (!worker?.child.connected) worker = start(name, env);
+        const running = worker;
+        keepAlive(running.child, true);
+        const greeting = running.model ? undefined : await nextReply(running);
+        if (greeting?.kind === 'ready') running.model = greeting.model;
+        const result = await work(running);
+        keepAlive(running.child, false);
+        return result;
+      } catch (error) {
+        await giveUp(error);
+        return undefined;
+      }
+    });
+  }
+
+  async function giveUp(error: unknown): Promise<void> {
+    if (retryAt === Infinity) return;
+    retryAt = Date.now() + RETRY_MS;
+    log.debug({ err: error, model: name }, 'the embedding model is unavailable');
+    if (!told) {
+      warn(
+        `The embedding model "${name}" is unavailable: ${messageOf(error)}. Memory goes on with keywords. ` +
+          'To use another model, set memory.model or LOOP_EMBEDDING_MODEL to a hub name or a folder.',
+      );
+    }
+    told = true;
+    await stop();
+  }
+
+  async function stop(): Promise<void> {
+    const stopping = worker;
+    worker = undefined;
+    stopping?.child.ref();
+    stopping?.child.kill('SIGKILL');
+    await stopping?.exited;
+  }
+
+  return {
+    identify: async () => worker?.model ?? use(async ({ model }) => model),
+    async embed(texts, purpose) {
+      if (texts.length === 0) return [];
+      const reply = await use((ready) => {
+        ready.child.send({ texts, purpose });
+        return nextReply(ready);
+      });
+      return reply?.kind === 'embedded' ? reply.embeddings : [];
+    },
+    close() {
+      retryAt = Infinity;
+      return stop();
+    },
+  };
+}
+
+/**
+ * The embedder as tasks use it. They wait for its model only until `ms` after the first of them asked; from then on they
+ * go by keywords whenever it is not ready, while its download goes on.
+ */
+export function impatient(embedder: Embedder, ms: number): Embedder {
+  let deadline: number | undefined;
+  function identify(): Promise<string | undefined> {
+    deadline ??= performance.now() + ms;
+    const left = Math.max(0, deadline - performance.now());
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, left, undefined);
+      void embedder
+        .identify()
+        .then(resolve)
+        .finally(() => clearTimeout(timer));
+    });
+  }
+  return {
+    identify,
+    embed: async (texts, purpose) => ((await identify()) === undefined ? [] : embedder.embed(texts, purpose)),
+    close: embedder.close,
+  };
+}
+
+function start(name: string, env: Variables): Worker {
+  const inherited = Object.entries(process.env).filter(([key]) => !HUB_VARIABLE.test(key));
+  const given = Object.entries(env).filter(([key]) => HUB_VARIABLE.test(key));
+  const child = fork(new URL(WORKER, import.meta.url), [name], {
+    env: Object.fromEntries([...inherited, ...given]),
+    execArgv: [],
+    serialization: 'advanced',
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+  });
+  const exited = new Promise((resolve) => child.once('exit', resolve).on('error', resolve));
+  return { child, exited, messages: on(child, 'message', { close: ['disconnect'] }) };
+}
+
+/** An idle embedder does not keep its parent running. It ends when its parent does. */
+function keepAlive(child: ChildProcess, alive: boolean): void {
+  for (const handle of [child, child.channel]) {
+    if (alive) handle?.ref();
+    else handle?.unref();
+  }
+}

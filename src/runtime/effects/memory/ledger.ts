@@ -1,0 +1,172 @@
+/** One scope's entries: a view of its journal, and the compare-and-set writes that change it. */
+import { setImmediate as breathe } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import type { Logger } from 'pino';
+import { RefusedError } from '../../../protocol/errors.ts';
+import { parseJson } from '../../../protocol/json.ts';
+import { type JournalId, journals } from '../../../protocol/subjects.ts';
+import type { Bus, Position, Stored } from '../../bus/bus.ts';
+import type { Item } from './items.ts';
+import { Change, type Entry, encodeChange, FORMAT, newId, Versioned } from './records.ts';
+
+const PAGE = 32;
+
+/** An entry, its place in this process's indexes, and the record that holds its text. */
+export interface Held {
+  entry: Entry;
+  slot: number;
+  position: Position;
+}
+
+export interface LedgerOptions {
+  bus: Bus;
+  log: Logger;
+  /** Drops whatever was derived from a forgotten entry. `held` is missing if this process never saw its text. */
+  purge(id: string, held: Held | undefined): Promise<void>;
+}
+
+export class Ledger {
+  /** Only ever grows. A forgotten entry leaves a gap. */
+  readonly slots: (Entry | undefined)[] = [];
+  readonly #scope: string;
+  readonly #journal: JournalId;
+  readonly #options: LedgerOptions;
+  readonly #byId = new Map<string, Held>();
+  readonly #byText = new Map<string, Entry>();
+  readonly #lessons = new Map<string, string[]>();
+  /** Records that hold forgotten text. Every reader erases them, in case the one who forgot crashed first. */
+  readonly #doomed = new Set<Position>();
+  readonly #inTurn = pLimit(1);
+  #head: Position = 0;
+  #order = 0;
+
+  constructor(scope: string, options: LedgerOptions) {
+    this.#scope = scope;
+    this.#journal = journals.memory(scope);
+    this.#options = options;
+  }
+
+  get size(): number {
+    return this.#byId.size;
+  }
+
+  withId(id: string): Entry | undefined {
+    return this.#byId.get(id)?.entry;
+  }
+
+  withText(text: string): Entry | undefined {
+    return this.#byText.get(text);
+  }
+
+  /** The answer that `learn` gave for this key, if it has been settled. */
+  lesson(key: string): string[] | undefined {
+    return this.#lessons.get(key);
+  }
+
+  /** An entry for a change to store. */
+  draft(item: Item): Entry {
+    return { id: newId(this.#scope), ...item, order: ++this.#order };
+  }
+
+  catchUp(): Promise<void> {
+    return this.#inTurn(() => this.#read());
+  }
+
+  /** Stores what `decide` makes of the latest entries, asking again whenever another writer got there first. */
+  commit(decide: () => Change | undefined | Promise<Change | undefined>): Promise<boolean> {
+    return this.#inTurn(async () => {
+      for (;;) {
+        await this.#read();
+        const change = await decide();
+        if (!change) return false;
+        const position = await this.#options.bus.append(this.#journal, encodeChange(change), this.#head);
+        if (position === 'conflict') continue;
+        await this.#apply(change, position);
+        this.#head = position;
+        return true;
+      }
+    });
+  }
+
+  /** Replaces the record that holds the entry by one that says everything else it said, then erases it. */
+  async forget(id: string): Promise<boolean> {
+    const found = await this.commit(async () => {
+      const held = this.#byId.get(id);
+      if (!held) return undefined;
+      // If the record has just been erased, its replacement moved the head, and the append will conflict.
+      const [stored] = await this.#options.bus.read(this.#journal, held.position - 1, 1);
+      const old = (stored && this.#decode(stored)) ?? {};
+      const survivors = (listed: { id: string }[] = []) =>
+        listed.flatMap((other) => (other.id === id ? [] : (this.withId(other.id) ?? [])));
+      return {
+        ...old,
+        entries: survivors(old.entries),
+        confidences: survivors(old.confidences).map(({ id, confidence }) => ({ id, confidence })),
+        forgotten: [...(old.forgotten ?? []), id],
+      };
+    });
+    await this.#inTurn(() => this.#erase());
+    return found;
+  }
+
+  async #read(): Promise<void> {
+    const { bus, log } = this.#options;
+    for (;;) {
+      const page = await bus.read(this.#journal, this.#head, PAGE);
+      if (page.length === 0) break;
+      for (const stored of page) {
+        await this.#apply(this.#decode(stored) ?? {}, stored.position);
+        this.#head = stored.position;
+      }
+      await breathe();
+    }
+    await this.#erase().catch((err) => log.warn({ err, scope: this.#scope }, 'could not erase a forgotten memory'));
+  }
+
+  async #erase(): Promise<void> {
+    if (this.#doomed.size === 0) return;
+    await this.#options.bus.erase(this.#journal, [...this.#doomed]);
+    this.#doomed.clear();
+  }
+
+  #decode({ data, position }: Stored): Change | undefined {
+    const value = parseJson(data);
+    const format = Versioned.safeParse(value).data?.v;
+    if (format !== undefined && format > FORMAT) {
+      throw new RefusedError(`Memory scope "${this.#scope}" was written by a newer Loopwright. Upgrade this one.`);
+    }
+    const change = format === FORMAT ? Change.safeParse(value).data : undefined;
+    if (!change) this.#options.log.warn({ scope: this.#scope, position }, 'skipped an unreadable memory record');
+    return change;
+  }
+
+  async #apply(change: Change, position: Position): Promise<void> {
+    // Forgetting comes first: a reader that missed an erased record learns of both steps from this one.
+    for (const id of change.forgotten ?? []) await this.#drop(id);
+    for (const entry of change.entries ?? []) this.#hold(entry, position);
+    for (const { id, confidence } of change.confidences ?? []) {
+      const entry = this.withId(id);
+      if (entry) entry.confidence = confidence;
+    }
+    if (change.lesson) this.#lessons.set(change.lesson.key, change.lesson.ids);
+  }
+
+  #hold(entry: Entry, position: Position): void {
+    const slot = this.#byId.get(entry.id)?.slot ?? this.slots.length;
+    this.slots[slot] = entry;
+    this.#byId.set(entry.id, { entry, slot, position });
+    this.#byText.set(entry.text, entry);
+    this.#order = Math.max(this.#order, entry.order);
+  }
+
+  async #drop(id: string): Promise<void> {
+    const held = this.#byId.get(id);
+    if (held) {
+      this.slots[held.slot] = undefined;
+      this.#byId.delete(id);
+      if (this.#byText.get(held.entry.text)?.id === id) this.#byText.delete(held.entry.text);
+      this.#doomed.add(held.position);
+    }
+    await this.#options.purge(id, held);
+  }
+}

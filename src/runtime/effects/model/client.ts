@@ -1,0 +1,27 @@
+/** One turn of a model: from working memory to a typed action. */
+import type { Conversation } from '../../../actors/prompts/conversation.ts';
+import type { ToolSpec } from '../../../protocol/chat.ts';
+import type { Body } from '../../../protocol/envelope.ts';
+
+export interface Prompt {
+  /** The alias in `models`. */
+  model: string;
+  conversation: Conversation;
+  /** The role's own tools. */
+  tools: ToolSpec[];
+  /** From the last `overflow` failure: the request's estimate must be under this. */
+  window: number | undefined;
+  signal: AbortSignal;
+  /** Hears streamed text. */
+  onText(text: string): void;
+}
+
+export interface ModelClient {
+  /**
+   * Asks the model once, or gives the `summary` that must be journaled before the request fits. Never rejects.
+   * An action always has `setup`. A call's `args` are decoded but not checked against its tool; a final answer is
+   * checked against its schema.
+   */
+  think(prompt: Prompt): Promise<Body<'action' | 'summary' | 'failure'>>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,80 @@
+/** Plans a compaction. It frees about half of the room at once, so the prompt's prefix then stays the same for long. */
+import type { Conversation, Turn } from '../../../actors/prompts/conversation.ts';
+import { measuredRequest, type Size } from '../../../actors/prompts/request.ts';
+import { BOUNDS } from '../../../protocol/bounds.ts';
+import type { RequestSetup } from '../../../protocol/chat.ts';
+import { asText } from '../../../protocol/text.ts';
+
+export interface Plan {
+  /** How many of the oldest turns go. A turn holds its calls and their results, so these are never parted. */
+  turns: number;
+  clip: number | undefined;
+  /** Whether the request fits with this summary, and the summary keeps to its share. */
+  admits(summary: string): boolean;
+  summaryTokens: number;
+}
+
+const MAX_SUMMARY_TOKENS = 2000;
+/** With less than this for a summary, a step that is dropped whole leaves no useful trace. */
+const MIN_SUMMARY_TOKENS = 80;
+const MIN_CLIP_CHARS = 100;
+
+function longestResult(turns: readonly Turn[]): number {
+  const results = turns.flatMap((turn) => ('results' in turn ? turn.results : []));
+  return Math.max(0, ...results.map(({ data, error_message }) => asText(data).length + (error_message?.length ?? 0)));
+}
+
+/** The latest step, with the instructions after it, is what the model must act on. */
+function latestStep(turns: readonly Turn[]): number {
+  return Math.max(
+    0,
+    turns.findLastIndex((turn) => 'action' in turn),
+  );
+}
+
+/** A result of this many characters takes a little over half of the free tokens. */
+const widestClip = (free: number) => Math.min(free * 2, BOUNDS.toolResultChars);
+
+/** Compaction is also due when a narrow clip, which one crowded step needed, would cut a later step's results. */
+export function needsCompaction({ turns, clip }: Conversation, { total, history }: Size, room: number): boolean {
+  if (total > room) return true;
+  if (clip === undefined || clip >= widestClip(room - total + history) / 2) return false;
+  const latest = latestStep(turns);
+  return latest > 0 && longestResult(turns.slice(latest)) > clip;
+}
+
+/** Gives the size of the smallest request if even that is over `room`. */
+export function planCompaction(conversation: Conversation, setup: RequestSetup, room: number): Plan | Size {
+  const { turns } = conversation;
+  const sizeFrom = (start: number, clip: number | undefined, summary?: string) =>
+    measuredRequest({ ...conversation, turns: turns.slice(start), clip, summary }, setup).size;
+  const bare = sizeFrom(turns.length, undefined);
+  const free = room - bare.total;
+  if (free < 0) return bare;
+  const summaryTokens = Math.min(MAX_SUMMARY_TOKENS, Math.floor(free / 4));
+  const plan = (start: number, clip: number | undefined): Plan => {
+    const admits = (summary: string) => sizeFrom(turns.length, clip, summary).history <= summaryTokens;
+    return { turns: start, clip, admits, summaryTokens };
+  };
+
+  const latest = latestStep(turns);
+  const wide = conversation.clip === undefined ? undefined : widestClip(free);
+  if (sizeFrom(latest, wide).history <= free - summaryTokens) {
+    let [low, high] = [0, latest];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (sizeFrom(middle, wide).history <= free * 0.4) high = middle;
+      else low = middle + 1;
+    }
+    return plan(low, wide);
+  }
+
+  let clip = Math.min(widestClip(free), longestResult(turns.slice(latest)));
+  for (; clip >= MIN_CLIP_CHARS; clip = Math.floor(clip * 0.8)) {
+    if (sizeFrom(latest, clip).history <= free / 2) return plan(latest, clip);
+  }
+  const smallest = sizeFrom(latest, MIN_CLIP_CHARS);
+  if (smallest.history <= free - summaryTokens) return plan(latest, MIN_CLIP_CHARS);
+  const restFits = sizeFrom(latest + 1, wide).history <= free - summaryTokens;
+  return restFits && summaryTokens >= MIN_SUMMARY_TOKENS ? plan(latest + 1, wide) : smallest;
+}

@@ -1,0 +1,56 @@
+/** Sends requests to a model that is a function in this process. */
+import { isObject, toPlainJson } from '../../../../protocol/json.ts';
+import { asText, messageOf } from '../../../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
+import type { ModelFunction } from '../../../config/loop.ts';
+import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
+
+/** A function gives the assistant message. Its text alone, or a whole completion, is understood too. */
+function completionFrom(returned: unknown): Completion {
+  // Through JSON, so that the live reply equals the journaled one, and the function keeps no hold on it.
+  const given: unknown = typeof returned === 'object' ? toPlainJson(returned) : returned;
+  if (typeof given === 'string') return { message: { role: 'assistant', content: given } };
+  if (isObject(given)) {
+    const { usage, finish_reason, ...message } = given;
+    const completion = completionOf('choices' in given ? given : { choices: [{ message, finish_reason }], usage });
+    if (!('cause' in completion) || completion.cause !== 'broken') return completion;
+  }
+  return { cause: 'threw', text: `it must return an assistant message, not ${asText(given) || given}` };
+}
+
+/** An error with a `status`, as HTTP clients throw them, is judged as an endpoint's would be. */
+function faultFrom(error: unknown): Fault {
+  const { status, code } = isObject(error) ? error : {};
+  if (typeof status !== 'number') return { cause: 'threw', text: messageOf(error) };
+  return statedFault({ message: messageOf(error), code }, status);
+}
+
+export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send {
+  return async (request, line) => {
+    // Inside `any`, Node may collect a signal made by `AbortSignal.timeout` before it fires.
+    const late = timeoutMs === undefined ? undefined : new AbortController();
+    const timer = late && setTimeout(() => late.abort(), Math.min(Number(timeoutMs), LONGEST_TIMER_MS));
+    const signal = late ? AbortSignal.any([line.signal, late.signal]) : line.signal;
+    const stopped = (): Fault =>
+      line.signal.aborted
+        ? { cause: 'aborted', text: 'the call was stopped', partial: '' }
+        : { cause: 'timeout', text: `it gave no reply in ${Number(timeoutMs) / 1000}s`, partial: '' };
+    let giveUp = () => {};
+    try {
+      const returned = call(request, { signal });
+      if (!('then' in Object(returned))) return completionFrom(returned);
+      const reply = await new Promise((resolve, reject) => {
+        giveUp = reject;
+        signal.addEventListener('abort', giveUp);
+        Promise.resolve(returned).then(resolve, reject);
+        if (signal.aborted) giveUp();
+      });
+      return completionFrom(reply);
+    } catch (error) {
+      return signal.aborted ? stopped() : faultFrom(error);
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', giveUp);
+    }
+  };
+}

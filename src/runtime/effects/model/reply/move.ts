@@ -1,0 +1,168 @@
+/** Reads a model's reply, in either mode, as one typed action. */
+import type { Conversation } from '../../../../actors/prompts/conversation.ts';
+import { namesOf } from '../../../../actors/prompts/names.ts';
+import { BOUNDS } from '../../../../protocol/bounds.ts';
+import type { AssistantMessage, RequestSetup } from '../../../../protocol/chat.ts';
+import { isObject, nestsDeeperThan, parseExternalJson } from '../../../../protocol/json.ts';
+import type { Call } from '../../../../protocol/steps.ts';
+import { asText, clip } from '../../../../protocol/text.ts';
+import { ACTION_NAMES } from '../../../../protocol/tool-names.ts';
+import { answerGiven, answerInText, type Checked, fit, TOO_DEEP, theOne } from './answer.ts';
+import { findJson } from './find-json.ts';
+import { wordsOf } from './thinking.ts';
+
+type Deed =
+  | { action: 'call_tool'; calls: Call[] }
+  | { action: 'final_answer'; answer: unknown; confidence?: number }
+  | { action: 'need_reflection'; reason: string }
+  | { action: 'handoff'; next_agent_id: string; handover_context: unknown }
+  | { action: 'invalid'; problem: string };
+
+export type Move = Deed & { thought: string };
+
+interface Reading {
+  conversation: Conversation;
+  /** The reply used its whole output cap, whatever the endpoint says of how it ended. */
+  mayBeCut: boolean;
+}
+
+type Fields = Record<string, unknown>;
+
+/** How chat templates write a call. In a reply's text, it means that the server did not parse it. */
+const CALL_AS_TEXT = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
+const UNPARSED_CALL =
+  "It has a tool call written as text, which was not run. Use function calling. (If this keeps happening, the server's tool-call parser does not match the model: mend that, or set mode: json.)";
+const MUST_DISPATCH = 'You give no answer yourself: call dispatch.';
+const JSON_ACTIONS = ['call_tool', ...ACTION_NAMES];
+
+const invalid = (problem: string): Deed => ({ action: 'invalid', problem });
+
+function answered(checked: Checked, confidence?: unknown): Deed {
+  if ('problem' in checked) return invalid(checked.problem);
+  const sure = typeof confidence === 'string' ? parseExternalJson(confidence) : confidence;
+  const stated = typeof sure === 'number' && sure >= 0 && sure <= 1 && { confidence: sure };
+  return { action: 'final_answer', answer: checked.answer, ...stated };
+}
+
+function finalAnswer(args: Fields, { conversation: { answer }, mayBeCut }: Reading): Deed {
+  if (answer === 'dispatch') return invalid(MUST_DISPATCH);
+  const checked = answerGiven(answer, args.answer, mayBeCut);
+  if ('answer' in checked || answer === 'text') return answered(checked, args.confidence);
+  // Models often leave out the wrapper, and give the answer's own fields as the arguments.
+  const { properties } = answer;
+  const known = isObject(properties) && Object.keys(args).some((key) => key !== 'confidence' && key in properties);
+  const bare = known ? fit(answer, args) : checked;
+  return answered('answer' in bare ? bare : checked, args.confidence);
+}
+
+function handoff({ next_agent_id, handover_context = '' }: Fields, { conversation }: Reading): Deed {
+  const next = conversation.handoff.find((role) => role === next_agent_id);
+  if (next !== undefined) return { action: 'handoff', next_agent_id: next, handover_context };
+  if (conversation.handoff.length === 0) return invalid('You may not hand off.');
+  const given = clip(JSON.stringify(next_agent_id ?? null), 100);
+  return invalid(
+    `You may not hand off to ${given}: "next_agent_id" must be one of ${conversation.handoff.join(', ')}.`,
+  );
+}
+
+function ending(name: string, args: unknown, reading: Reading): Deed {
+  if (!isObject(args)) {
+    return invalid(`The arguments of ${name} must be one complete JSON object, not: ${clip(asText(args), 200)}`);
+  }
+  if (name === 'need_reflection') return { action: name, reason: asText(args.reason ?? 'No reason was given.') };
+  return name === 'handoff' ? handoff(args, reading) : finalAnswer(args, reading);
+}
+
+/** Arguments are never mended: what is not JSON stays text, and fails the tool's check. */
+function decoded(given: unknown): unknown {
+  if (typeof given !== 'string') return given ?? {};
+  if (given.trim() === '') return {};
+  const once = parseExternalJson(given) ?? given;
+  return typeof once === 'string' ? (parseExternalJson(once) ?? given) : once;
+}
+
+/** An ending beside tool calls is ignored: the model has not seen their results yet. */
+function fromCalls(calls: Call[], reading: Reading): Deed {
+  if (calls.some(({ args }) => nestsDeeperThan(args, BOUNDS.nesting))) return invalid(TOO_DEEP);
+  const work = calls.filter(({ tool }) => !ACTION_NAMES.includes(tool));
+  const [only, ...more] = calls;
+  if (work.length > 0 || only === undefined) return { action: 'call_tool', calls: work };
+  if (more.some((call) => asText(call) !== asText(only))) return invalid('It ends your work twice. Make one call.');
+  return ending(only.tool, only.args, reading);
+}
+
+function fromText(said: string, thinking: string, { conversation: { answer }, mayBeCut }: Reading): Deed {
+  if (CALL_AS_TEXT.test(said + thinking) && parseExternalJson(said) === undefined) return invalid(UNPARSED_CALL);
+  if (answer === 'dispatch') return invalid(MUST_DISPATCH);
+  return answered(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
+}
+
+/** The call that a reply of `json` mode stands for, or what is wrong with it. */
+function callIn(reply: Fields): Call | string {
+  const { action, thought, tool_name, tool_parameters, answer, confidence } = reply;
+  const args = decoded(tool_parameters);
+  const stated = {
+    ...(isObject(args) && args),
+    ...Object.fromEntries(Object.entries(reply).filter(([, value]) => value !== null)),
+  };
+  switch (action) {
+    case 'call_tool':
+      return typeof tool_name === 'string' && tool_name ? { tool: tool_name, args } : 'It lacks "tool_name".';
+    case 'final_answer':
+      return { tool: action, args: { answer: stated.answer ?? answer, confidence } };
+    case 'need_reflection':
+      return { tool: action, args: { reason: stated.reason || answer || thought } };
+    case 'handoff':
+      return { tool: action, args: { next_agent_id: tool_name, handover_context: answer ?? thought, ...stated } };
+    default:
+      return `"action" must be one of ${JSON_ACTIONS.join(', ')}.`;
+  }
+}
+
+function fromEnvelope(said: string, thinking: string, reading: Reading): Move {
+  const { answer } = reading.conversation;
+  const isAnswerField = (key: string) => isObject(answer) && isObject(answer.properties) && key in answer.properties;
+  const isEnvelope = (value: unknown) =>
+    isObject(value) &&
+    (JSON_ACTIONS.some((action) => action === value.action) ||
+      ['thought', 'action', 'tool_name'].some((key) => key in value && !isAnswerField(key)));
+  const found = findJson(said, reading.mayBeCut);
+  if (found.some(({ value }) => nestsDeeperThan(value, BOUNDS.nesting))) return { thought: '', ...invalid(TOO_DEEP) };
+  const chosen = theOne(found.filter(({ value }) => [value].flat().some(isEnvelope)));
+  if (chosen === undefined) {
+    const deed =
+      isObject(answer) && found.length > 0
+        ? fromText(said, thinking, reading)
+        : invalid('It must be one complete JSON object with "thought" and "action".');
+    return { thought: thinking, ...deed };
+  }
+  if ('problem' in chosen) return { thought: thinking, ...invalid(chosen.problem) };
+  const replies = [chosen.answer].flat().filter(isObject);
+  const calls = replies.map(callIn);
+  const problem = calls.find((call) => typeof call === 'string');
+  const deed = problem
+    ? invalid(problem)
+    : fromCalls(
+        calls.filter((call) => typeof call !== 'string'),
+        reading,
+      );
+  return { thought: asText(replies[0]?.thought ?? thinking), ...deed };
+}
+
+export function moveOf(message: AssistantMessage, setup: RequestSetup, reading: Reading): Move {
+  const { thinking, said } = wordsOf(message);
+  if (message.tool_calls?.length) {
+    const { real } = namesOf(setup.tools);
+    const calls = message.tool_calls.map((call) => ({
+      tool: real(call.function.name),
+      args: decoded(call.function.arguments),
+    }));
+    return { thought: said || thinking, ...fromCalls(calls, reading) };
+  }
+  if (said === '') {
+    const problem = CALL_AS_TEXT.test(thinking) ? UNPARSED_CALL : 'It is empty: it has no answer and no tool call.';
+    return { thought: thinking, ...invalid(problem) };
+  }
+  if (setup.mode === 'json') return fromEnvelope(said, thinking, reading);
+  return { thought: thinking, ...fromText(said, thinking, reading) };
+}

@@ -1,0 +1,116 @@
+/** Sends spans to an OTLP collector in the background. It registers nothing globally, so a user's own SDK is left alone. */
+import { createHash } from 'node:crypto';
+import { ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
+import { parseKeyPairsIntoRecord } from '@opentelemetry/core';
+import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
+import { BatchSpanProcessor, type SpanExporter, TracerProvider } from '@opentelemetry/sdk-trace';
+import type { Logger } from 'pino';
+import { messageOf } from '../../../protocol/text.ts';
+import { LONGEST_TIMER_MS } from '../../common/clock.ts';
+import { type Span, spansOf } from './spans.ts';
+import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
+
+const PROTOCOLS = new Map(
+  Object.entries({
+    'http/protobuf': async () => (await import('@opentelemetry/exporter-trace-otlp-proto')).OTLPTraceExporter,
+    'http/json': async () => (await import('@opentelemetry/exporter-trace-otlp-http')).OTLPTraceExporter,
+  }),
+);
+
+/** Shorter than the standard's 10 s, since a command that is done waits this long for a collector that is down. */
+const TIMEOUT_MS = 2000;
+const BATCHES = { scheduledDelayMillis: 1000, maxQueueSize: 8192 };
+
+/** Any process comes to the same id for the same message. */
+const spanIdOf = (trace_id: string, id: string) =>
+  createHash('sha256').update(`${trace_id}/${id}`).digest('hex').slice(0, 16);
+
+/** The exporter, or what is wrong with its settings. */
+async function exporterOf(env: Variables, timeoutMillis: number): Promise<SpanExporter | string> {
+  const protocol = otlpSetting(env, 'PROTOCOL') ?? 'http/protobuf';
+  const load = PROTOCOLS.get(protocol.toLowerCase());
+  if (!load) return `the OTLP protocol must be ${[...PROTOCOLS.keys()].join(' or ')}, not ${protocol}`;
+  const base = env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim() || 'http://localhost:4318';
+  const url = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || `${base.replace(/\/$/, '')}/v1/traces`;
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return 'the OTLP endpoint must be an http:// or https:// URL';
+  const headers = {
+    ...parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_HEADERS),
+    ...parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS),
+  };
+  return new (await load())({ url, headers, timeoutMillis });
+}
+
+function resourceOf(env: Variables) {
+  const attributes = parseKeyPairsIntoRecord(env.OTEL_RESOURCE_ATTRIBUTES);
+  const name = env.OTEL_SERVICE_NAME?.trim() || attributes['service.name'] || 'loopwright';
+  return defaultResource().merge(
+    resourceFromAttributes({ 'process.pid': process.pid, ...attributes, 'service.name': name }),
+  );
+}
+
+export async function startExport(env: Variables, log: Logger): Promise<Telemetry | undefined> {
+  let isFailing = false;
+  /** Once for each outage. */
+  function warn(problem: unknown): void {
+    if (!isFailing) log.warn({ problem: messageOf(problem) }, 'traces are not being exported');
+    isFailing = true;
+  }
+
+  const asked = Number(otlpSetting(env, 'TIMEOUT'));
+  const timeoutMs = asked > 0 && asked <= LONGEST_TIMER_MS ? asked : TIMEOUT_MS;
+  const otlp = await exporterOf(env, timeoutMs);
+  if (typeof otlp === 'string') return void warn(otlp);
+  const exporter: SpanExporter = {
+    export: (spans, done) =>
+      otlp.export(spans, (result) => {
+        if (result.error) warn(result.error);
+        else isFailing = false;
+        done(result);
+      }),
+    shutdown: () => otlp.shutdown(),
+  };
+
+  let next = { traceId: '', spanId: '' };
+  const provider = new TracerProvider({
+    resource: resourceOf(env),
+    idGenerator: { generateTraceId: () => next.traceId, generateSpanId: () => next.spanId },
+    spanProcessors: [new BatchSpanProcessor({ exporter, ...BATCHES })],
+  });
+  const tracer = provider.getTracer('loopwright');
+
+  function send(traceId: string, { id, parent, name, start, end, isRemote, error, attributes }: Span): void {
+    next = { traceId, spanId: spanIdOf(traceId, id) };
+    const above = parent && { traceId, spanId: spanIdOf(traceId, parent), traceFlags: TraceFlags.SAMPLED };
+    const span = tracer.startSpan(
+      name,
+      {
+        kind: isRemote ? SpanKind.CLIENT : SpanKind.INTERNAL,
+        startTime: new Date(Math.min(start, end)),
+        attributes: { ...attributes, 'error.type': error },
+      },
+      above ? trace.setSpanContext(ROOT_CONTEXT, above) : ROOT_CONTEXT,
+    );
+    if (error) span.setStatus({ code: SpanStatusCode.ERROR });
+    span.end(new Date(end));
+  }
+
+  return {
+    hear(record, state, before) {
+      try {
+        for (const span of spansOf(record, state, before)) send(record.input.trace_id, span);
+      } catch (error) {
+        warn(error);
+      }
+    },
+    close: () =>
+      new Promise((resolve) => {
+        const finish = (problem?: unknown) => {
+          if (problem) warn(problem);
+          clearTimeout(timer);
+          resolve();
+        };
+        const timer = setTimeout(finish, timeoutMs, 'the collector did not take the last spans in time');
+        provider.shutdown().then(() => finish(), finish);
+      }),
+  };
+}

@@ -1,0 +1,138 @@
+/** The `calculate` tool: a small parser of arithmetic. Nothing in an expression is ever run as code. */
+import { z } from 'zod';
+import { BOUNDS } from '../../../protocol/bounds.ts';
+import { roundingProblem } from '../../../protocol/integers.ts';
+import { failed, succeeded } from '../../../protocol/steps.ts';
+import type { BuiltIn } from './tool.ts';
+
+type Operator = { binds: number; fromRight?: true; apply(a: number, b: number): number };
+
+/** A sign binds less than a power, so that `-2^2` is -4. */
+const SIGN_BINDS = 3;
+const POWER: Operator = { binds: 4, fromRight: true, apply: (a, b) => a ** b };
+const OPERATORS = new Map<string, Operator>([
+  ['+', { binds: 1, apply: (a, b) => a + b }],
+  ['-', { binds: 1, apply: (a, b) => a - b }],
+  ['*', { binds: 2, apply: (a, b) => a * b }],
+  ['/', { binds: 2, apply: (a, b) => a / b }],
+  ['%', { binds: 2, apply: (a, b) => a % b }],
+  ['^', POWER],
+  ['**', POWER],
+]);
+const TYPOGRAPHY: Record<string, string> = { '×': '*', '÷': '/', '−': '-', π: 'pi' };
+const CONSTANTS = new Map([
+  ['pi', Math.PI],
+  ['e', Math.E],
+]);
+
+/** Halves round away from zero, and the shift is in decimal, so that 1.005 rounds to 1.01. */
+function round(value: number, digits = 0): number {
+  const shifted = Number((Math.abs(value) * 10 ** digits).toPrecision(15));
+  return Number.isInteger(value) && digits >= 0 ? value : (Math.sign(value) * Math.round(shifted)) / 10 ** digits;
+}
+
+const UNARY = [
+  'abs',
+  'sqrt',
+  'cbrt',
+  'exp',
+  'log2',
+  'log10',
+  'floor',
+  'ceil',
+  'sin',
+  'cos',
+  'tan',
+  'asin',
+  'acos',
+  'atan',
+] as const;
+const FUNCTIONS = new Map<string, [apply: (...args: number[]) => number, fewest: number, most: number]>([
+  ['ln', [Math.log, 1, 1]],
+  ['log', [(value, base = Math.E) => Math.log(value) / Math.log(base), 1, 2]],
+  ['pow', [Math.pow, 2, 2]],
+  ['round', [round, 1, 2]],
+  ['min', [Math.min, 1, Infinity]],
+  ['max', [Math.max, 1, Infinity]],
+  ...UNARY.map((name): [string, [(value: number) => number, number, number]] => [name, [Math[name], 1, 1]]),
+]);
+const NAMES = [...FUNCTIONS.keys(), ...CONSTANTS.keys()].join(', ');
+const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[a-z_]\w*|\*\*|\S/gu;
+
+/** Throws if the text is not arithmetic. */
+function evaluate(text: string): number {
+  const tokens = (text.toLowerCase().match(TOKEN) ?? []).map(
+    (token) => (token.length === 1 && TYPOGRAPHY[token]) || token,
+  );
+  let at = 0;
+  const unexpected = (wanted: string) =>
+    new Error(`Expected ${wanted}, but found ${at < tokens.length ? `"${tokens[at]}"` : 'the end'}.`);
+
+  function accept(token: string): boolean {
+    if (tokens[at] !== token) return false;
+    at += 1;
+    return true;
+  }
+
+  function list(depth: number): number[] {
+    if (!accept('(')) throw unexpected('"("');
+    const values = [expression(0, depth)];
+    while (accept(',')) values.push(expression(0, depth));
+    if (!accept(')')) throw unexpected('")"');
+    return values;
+  }
+
+  function operand(depth: number): number {
+    if (depth > BOUNDS.nesting) throw new Error(`The expression is nested more than ${BOUNDS.nesting} levels deep.`);
+    if (accept('-')) return -expression(SIGN_BINDS, depth);
+    if (accept('+')) return expression(SIGN_BINDS, depth);
+    if (accept('(')) {
+      const value = expression(0, depth);
+      if (!accept(')')) throw unexpected('")"');
+      return value;
+    }
+    const token = tokens[at] ?? '';
+    const value = /^\.?\d/.test(token) ? Number(token) : CONSTANTS.get(token);
+    const known = FUNCTIONS.get(token);
+    if (value !== undefined && accept(token)) return value;
+    if (!known || !accept(token)) throw unexpected(`a number or one of ${NAMES}`);
+    const [apply, fewest, most] = known;
+    const args = list(depth);
+    if (args.length < fewest || args.length > most) throw new Error(`Wrong number of arguments for ${token}.`);
+    return apply(...args);
+  }
+
+  function expression(weakest: number, depth: number): number {
+    let value = operand(depth + 1);
+    for (;;) {
+      const operator = OPERATORS.get(tokens[at] ?? '');
+      if (!operator || operator.binds < weakest) return value;
+      at += 1;
+      value = operator.apply(value, expression(operator.binds + (operator.fromRight ? 0 : 1), depth + 1));
+    }
+  }
+
+  const value = expression(0, 0);
+  if (at < tokens.length) throw unexpected('an operator');
+  return value;
+}
+
+export const calculate: BuiltIn<{ expression: string }> = {
+  name: 'calculate',
+  description:
+    `Works out an arithmetic expression to 15 digits, with + - * / % ^, brackets and ${NAMES}. Angles are in radians, ` +
+    'and log is natural unless given a base. Use it instead of doing sums in your head. Not for code, algebra, units or dates.',
+  parameters: z.object({ expression: z.string().max(10_000).describe('Such as round(1250 * 1.07^3, 2)') }),
+  effect: 'read',
+  async run({ expression }) {
+    const value = evaluate(expression);
+    if (!Number.isFinite(value))
+      return failed('The result is not a finite number: a division by zero, an overflow or a value out of range.');
+    if (roundingProblem(value)) {
+      const error_message = 'The result is too large to be exact: only these digits are known.';
+      return { status: 'partial', data: value.toExponential(14), error_message };
+    }
+    // Digits past the fifteenth are noise of binary fractions: 0.1 + 0.2 is 0.3.
+    return succeeded(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
+  },
+};

@@ -1,0 +1,112 @@
+/** `search_code`. A model's pattern can take for ever to match, so it runs on a thread that can be stopped. */
+import { once } from 'node:events';
+import type * as Fs from 'node:fs';
+import { Worker } from 'node:worker_threads';
+import picomatch from 'picomatch';
+import { z } from 'zod';
+import { failed, succeeded } from '../../../../protocol/steps.ts';
+import { messageOf } from '../../../../protocol/text.ts';
+import { onDisk } from '../../workspace/paths.ts';
+import type { BuiltIn } from '../tool.ts';
+import { filesUnder } from './open-file.ts';
+
+const MOST_MATCHES = 200;
+const SHOWN_CHARS = 300;
+/** A pattern that spends this long on one line is given up. */
+const STALL_MS = 3000;
+const WATCH_MS = 250;
+
+interface Job {
+  files: { path: string; file: string | Uint8Array }[];
+  pattern: RegExp;
+  glob: RegExp | undefined;
+  most: number;
+  shown: number;
+  /** Counts the lines and files begun. */
+  progress: Int32Array;
+}
+
+/** Sent to the thread as text, so it uses nothing from outside itself. */
+function search({ files, pattern, glob, most, shown, progress }: Job, fs: typeof Fs): string[] {
+  const matches: string[] = [];
+  for (const { path, file } of files) {
+    Atomics.add(progress, 0, 1);
+    const name = typeof file === 'string' ? file : Buffer.from(file);
+    if ((glob && !glob.test(path)) || !fs.lstatSync(name).isFile()) continue;
+    const bytes = fs.readFileSync(name);
+    if (bytes.includes(0)) continue;
+    for (const [index, line] of new TextDecoder().decode(bytes).split(/\r?\n/).entries()) {
+      Atomics.add(progress, 0, 1);
+      const at = line.search(pattern);
+      if (at < 0) continue;
+      const from = line.length > shown ? Math.max(0, at - shown / 3) : 0;
+      const text = `${from > 0 ? '…' : ''}${line.slice(from, from + shown)}${from + shown < line.length ? '…' : ''}`;
+      if (matches.push(`${path}:${index + 1}: ${text}`) > most) return matches;
+    }
+  }
+  return matches;
+}
+
+async function onThread(job: Job, signal: AbortSignal): Promise<string[]> {
+  const code = `const { parentPort, workerData } = require('node:worker_threads');
+    parentPort.postMessage((${search})(workerData, require('node:fs')));`;
+  const worker = new Worker(code, { eval: true, workerData: job, execArgv: [] });
+  let seen = 0;
+  let stalledMs = 0;
+  const watch = setInterval(() => {
+    const now = Atomics.load(job.progress, 0);
+    const advice = 'The pattern takes too long to match. Use a simpler one, without a repeat inside a repeat.';
+    stalledMs = now > 0 && now === seen ? stalledMs + WATCH_MS : 0;
+    if (stalledMs >= STALL_MS) worker.emit('error', new Error(advice));
+    seen = now;
+  }, WATCH_MS);
+  try {
+    const [matches] = await once(worker, 'message', { signal });
+    return z.array(z.string()).parse(matches);
+  } finally {
+    clearInterval(watch);
+    await worker.terminate();
+  }
+}
+
+const SearchArgs = z.object({
+  pattern: z.string().min(1).describe('A JavaScript regular expression, matched against each line'),
+  path: z.string().optional().describe('A folder or file. By default, the whole project'),
+  glob: z.string().max(200).optional().describe('Only files that match, such as *.py'),
+  ignore_case: z.boolean().optional(),
+});
+
+export const searchCode: BuiltIn<z.infer<typeof SearchArgs>> = {
+  name: 'search_code',
+  description:
+    'Finds the lines that match a regular expression, as path:line: text. Use it to find where a name or a phrase occurs. ' +
+    'Do not use it to read a file (use read_file), or for code that spans lines (use parse_ast).',
+  parameters: SearchArgs,
+  effect: 'read',
+  files: 'read',
+  async run({ pattern: source, path = '.', glob, ignore_case }, site) {
+    let pattern: RegExp;
+    try {
+      // Models often write the flag as other languages do.
+      pattern = new RegExp(source.replace(/^\(\?i\)/, ''), ignore_case || source.startsWith('(?i)') ? 'i' : '');
+    } catch (error) {
+      return failed(`${messageOf(error)}. To find a character such as ( or [ itself, put \\ before it.`);
+    }
+    const checkout = await site.files();
+    const { paths, isShared } = await filesUnder(checkout, path);
+    if (isShared) return failed(`"${path}" is shared, and is not searched. read_file and list_files can see it.`);
+    const { file: root } = await checkout.locate('.', 'read');
+    const job = {
+      files: paths.map((each) => ({ path: each, file: onDisk(root, each) })),
+      pattern,
+      glob: glob ? picomatch.makeRe(glob.includes('/') ? glob : `**/${glob}`, { dot: true }) : undefined,
+      most: MOST_MATCHES,
+      shown: SHOWN_CHARS,
+      progress: new Int32Array(new SharedArrayBuffer(4)),
+    };
+    const matches = await onThread(job, site.signal);
+    if (matches.length <= MOST_MATCHES) return succeeded(matches);
+    const error_message = `These are the first ${MOST_MATCHES} matches. Narrow the pattern, path or glob.`;
+    return { status: 'partial', data: matches.slice(0, MOST_MATCHES), error_message };
+  },
+};

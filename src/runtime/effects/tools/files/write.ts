@@ -1,0 +1,141 @@
+/** `write_file`, `edit_file` and `delete_file`. A file keeps its line endings, byte order mark and executable bit. */
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { z } from 'zod';
+import { failed, succeeded } from '../../../../protocol/steps.ts';
+import { MARKER } from '../../../common/secrets.ts';
+import { hasCode } from '../../../common/system-errors.ts';
+import { statOf } from '../../workspace/paths.ts';
+import type { BuiltIn } from '../tool.ts';
+import { FilePath, missing, openText } from './open-file.ts';
+
+/** Text is handled as a byte per character, so that an edit leaves all other bytes alone, in any encoding. */
+const asBytes = (text: string) => Buffer.from(text).toString('latin1');
+const BOM = asBytes('\uFEFF');
+const NAMED_LINES = 10;
+
+const occurrences = (text: string, part: string) => text.split(part).length - 1;
+const usesCrlf = (text: string) => 2 * occurrences(text, '\r\n') > occurrences(text, '\n');
+const withCrlf = (text: string) => text.replace(/\r?\n/g, '\r\n');
+const withLf = (text: string) => text.replaceAll('\r\n', '\n');
+
+/** Makes a new file, since a command may have hard-linked the old one to another. */
+function save(file: string, bytes: string): void {
+  const mode = statOf(file, '')?.mode;
+  rmSync(file, { force: true });
+  writeFileSync(file, bytes, { encoding: 'latin1', flag: 'wx', mode });
+}
+
+const WriteArgs = z.object({ path: FilePath, content: z.string().describe('The whole text of the file') });
+
+export const writeFile: BuiltIn<z.infer<typeof WriteArgs>> = {
+  name: 'write_file',
+  description:
+    'Makes a file, with its folders, or replaces all of its text. Use it for a new file or a rewrite. ' +
+    'Do not use it for a small change to a long file if you have edit_file, and never give only a part of the text.',
+  parameters: WriteArgs,
+  effect: 'idempotent',
+  files: 'write',
+  async run({ path: given, content }, site) {
+    if (given.endsWith('/')) return failed(`"${given}" names a folder. Folders are made with the files in them.`);
+    const { path, file } = await (await site.files()).locate(given, 'write');
+    const stats = statOf(file, '');
+    if (stats?.isDirectory()) return failed(`"${given}" is a folder. Give the path of a file.`);
+    const old = stats ? readFileSync(file, 'latin1') : '';
+    let bytes = asBytes(usesCrlf(old) ? withCrlf(content) : content);
+    if (old.startsWith(BOM) && !bytes.startsWith(BOM)) bytes = BOM + bytes;
+    try {
+      mkdirSync(dirname(file), { recursive: true });
+    } catch (error) {
+      if (!hasCode(error, 'EEXIST', 'ENOTDIR')) throw error;
+      return failed(`"${given}" cannot be made: a file is where one of its folders would be.`);
+    }
+    site.signal.throwIfAborted();
+    save(file, bytes);
+    return succeeded({ path, bytes: bytes.length, created: !stats });
+  },
+};
+
+/** Where a text occurs in another, whichever line endings each has. */
+function find(text: string, wanted: string): { start: number; end: number; line: number }[] {
+  const plain = withLf(text);
+  const found = [];
+  let inPlain = 0;
+  let inText = 0;
+  let line = 1;
+  function advanceTo(target: number): number {
+    for (; inPlain < target; inPlain++) {
+      if (plain[inPlain] === '\n') line++;
+      inText += text.startsWith('\r\n', inText) ? 2 : 1;
+    }
+    return inText;
+  }
+  for (let at = plain.indexOf(wanted); at >= 0; at = plain.indexOf(wanted, at + wanted.length)) {
+    found.push({ start: advanceTo(at), line, end: advanceTo(at + wanted.length) });
+  }
+  return found;
+}
+
+const EditArgs = z.object({
+  path: FilePath,
+  old_text: z.string().min(1).describe('The exact text to replace, with enough around it to occur only once'),
+  new_text: z.string(),
+  replace_all: z.boolean().optional().describe('Replace every occurrence'),
+});
+
+export const editFile: BuiltIn<z.infer<typeof EditArgs>> = {
+  name: 'edit_file',
+  description:
+    'Replaces an exact piece of text in a file. Use it for a small change to a file that you have read. ' +
+    'Do not use it to make a file or to rewrite most of one (use write_file).',
+  parameters: EditArgs,
+  effect: 'idempotent',
+  files: 'write',
+  async run({ path: given, old_text, new_text, replace_all }, site) {
+    const { path, file, bytes } = await openText(site, given, 'write');
+    const text = bytes.toString('latin1');
+    const places = find(text, asBytes(withLf(old_text)));
+    if (places.length === 0 && old_text.includes(MARKER)) {
+      return failed(
+        `old_text holds ${MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
+      );
+    }
+    if (places.length === 0) {
+      return failed(
+        `old_text is not in "${given}". Read the file again and copy the text exactly, with its indentation.`,
+      );
+    }
+    const lines = places.slice(0, NAMED_LINES).map(({ line }) => line);
+    if (places.length > 1 && !replace_all) {
+      return failed(
+        `old_text occurs ${places.length} times in "${given}" (lines ${lines.join(', ')}). Give more of the text around it, or set replace_all.`,
+      );
+    }
+    const replacement = asBytes(usesCrlf(text) ? withCrlf(new_text) : new_text);
+    const kept = [0, ...places.map(({ end }) => end)].map((from, index) => text.slice(from, places[index]?.start));
+    site.signal.throwIfAborted();
+    save(file, kept.join(replacement));
+    return succeeded({ path, replaced: places.length, lines });
+  },
+};
+
+const DeleteArgs = z.object({ path: FilePath });
+
+export const deleteFile: BuiltIn<z.infer<typeof DeleteArgs>> = {
+  name: 'delete_file',
+  description:
+    'Deletes one file. Use it when the task leaves a file unneeded. ' +
+    'Do not use it on a folder, which goes with its last file, or before writing a file anew.',
+  parameters: DeleteArgs,
+  effect: 'idempotent',
+  files: 'write',
+  async run({ path: given }, site) {
+    const checkout = await site.files();
+    const { path, file } = await checkout.locate(given, 'delete');
+    const stats = statOf(file, '');
+    if (!stats) throw missing(checkout, given);
+    if (stats.isDirectory()) return failed(`"${given}" is a folder. Delete its files one by one.`);
+    rmSync(file);
+    return succeeded({ path, deleted: true });
+  },
+};

@@ -1,0 +1,89 @@
+/** Asks the search service that the loop file names. */
+import { convert } from 'html-to-text';
+import { z } from 'zod';
+import { parseJson } from '../../../../protocol/json.ts';
+import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
+import type { Loop } from '../../../config/loop.ts';
+import { readBody } from './body.ts';
+
+type Hit = { title: string; url: string; snippet: string };
+
+interface Provider {
+  baseUrl?: string;
+  /** Set if it cannot be used without a key. */
+  apiKeyEnv?: string;
+  /** Added to the base URL, less whatever part of it the base URL already ends with. */
+  path: string;
+  query(q: string, limit: number): Record<string, string>;
+  keyHeader(key: string): Record<string, string>;
+  hits: z.ZodType<Hit[]>;
+  /** By HTTP status. */
+  advice: Record<number, string>;
+}
+
+const Text = z.string().catch('');
+const Markup = Text.transform((html) => convert(html, { wordwrap: false }));
+const WRONG_KEY = 'Check the key that search.api_key_env names.';
+
+const PROVIDERS: Record<string, Provider> = {
+  searxng: {
+    path: '/search',
+    query: (q) => ({ q, format: 'json' }),
+    keyHeader: (key) => ({ authorization: `Bearer ${key}` }),
+    hits: z
+      .object({ results: z.array(z.object({ title: Text, url: Text, content: Text })) })
+      .transform(({ results }) => results.map(({ title, url, content }) => ({ title, url, snippet: content }))),
+    advice: { 403: 'The instance must list "json" under search.formats in its settings.yml.' },
+  },
+  brave: {
+    baseUrl: 'https://api.search.brave.com',
+    apiKeyEnv: 'BRAVE_API_KEY',
+    path: '/res/v1/web/search',
+    query: (q, limit) => ({ q, count: String(limit) }),
+    keyHeader: (key) => ({ 'x-subscription-token': key }),
+    hits: z
+      .object({
+        web: z.object({ results: z.array(z.object({ title: Markup, url: Text, description: Markup })) }).optional(),
+      })
+      .transform(({ web }) =>
+        (web?.results ?? []).map(({ title, url, description }) => ({ title, url, snippet: description })),
+      ),
+    advice: { 401: WRONG_KEY, 403: WRONG_KEY, 422: WRONG_KEY },
+  },
+};
+
+function endpoint(baseUrl: string, path: string, query: Record<string, string>): URL {
+  const url = new URL(baseUrl);
+  const base = url.pathname.replace(/\/+$/, '');
+  const rest = [...path.matchAll(/\/|$/g)].findLast(({ index }) => base.endsWith(path.slice(0, index)));
+  url.pathname = base + path.slice(rest?.index);
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+  return url;
+}
+
+export async function search(query: string, limit: number, loop: Loop, signal: AbortSignal): Promise<ToolResult> {
+  const provider = loop.search && PROVIDERS[loop.search.provider];
+  if (!provider)
+    return failed(
+      `Search is not set up: set search.provider to ${Object.keys(PROVIDERS).join(' or ')} in the loop file.`,
+    );
+  const { baseUrl = provider.baseUrl, apiKeyEnv = provider.apiKeyEnv } = loop.search ?? {};
+  if (!baseUrl) return failed('Search is not set up: set search.base_url in the loop file.');
+  const key = apiKeyEnv && loop.env[apiKeyEnv]?.trim();
+  if (apiKeyEnv && !key) return failed(`Search is not set up: the variable ${apiKeyEnv} must hold its key.`);
+
+  const headers = { accept: 'application/json', ...(key && provider.keyHeader(key)) };
+  // A redirect is not followed, since the key would go with it.
+  const response = await fetch(endpoint(baseUrl, provider.path, provider.query(query, limit)), {
+    headers,
+    signal,
+    redirect: 'manual',
+  });
+  const { bytes } = await readBody(response.body);
+  if (!response.ok)
+    return failed(`The search service answered ${response.status}. ${provider.advice[response.status] ?? ''}`.trim());
+  const hits = provider.hits.safeParse(parseJson(new TextDecoder().decode(bytes)));
+  if (!hits.success)
+    return failed('The search service did not answer with results. Check search.provider and search.base_url.');
+  return succeeded(hits.data.filter(({ url }) => url !== '').slice(0, limit));
+}

@@ -1,0 +1,132 @@
+/** An MCP server's tools as registry entries. It connects when first needed, and again after a session is lost. */
+import {
+  type CallToolResult,
+  type ContentBlock,
+  ErrorCode,
+  McpError,
+  type Tool,
+} from '@modelcontextprotocol/sdk/types.js';
+import { isLargeInteger, SCHEMA_BOUND } from '../../../../protocol/integers.ts';
+import { JsonSchema } from '../../../../protocol/json-schema.ts';
+import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
+import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
+import { type Parameters, parametersOf } from '../../../config/parameters.ts';
+import type { Entry } from '../entry.ts';
+import { limitOf, MAY_HAVE_HAPPENED } from '../limit.ts';
+import { reasonOf } from '../result.ts';
+import { forgotSession, hasCode, type ServerSetup, Session } from './session.ts';
+
+function textOf(block: ContentBlock): string {
+  if (block.type === 'text') return block.text;
+  if (block.type === 'resource_link') return `[${block.name}: ${block.uri}]`;
+  if (block.type !== 'resource') return `[${block.mimeType} content, not shown]`;
+  return 'text' in block.resource ? block.resource.text : `[binary content of ${block.resource.uri}, not shown]`;
+}
+
+function resultOf({ content, structuredContent, isError }: CallToolResult): ToolResult {
+  const text = content.map(textOf).join('\n');
+  return isError
+    ? failed(text || 'The tool reported an error.', structuredContent)
+    : succeeded(structuredContent ?? text);
+}
+
+/** Large integers arrive as strings, but a bound such as the largest int64 must be a number for a schema to be valid. */
+function withNumericBounds(schema: JsonSchema): JsonSchema {
+  const restore = (key: string, value: unknown) =>
+    SCHEMA_BOUND.test(key) && typeof value === 'string' && isLargeInteger(value) ? Number(value) : value;
+  return JsonSchema.parse(JSON.parse(JSON.stringify(schema), restore));
+}
+
+/** A schema that cannot be compiled here is not the user's to mend, so the server alone checks against it. */
+function lenient({ schema, parse }: Parameters): Parameters {
+  return { schema, parse: (args) => parse(args).catch(() => ({ value: args })) };
+}
+
+export class Server {
+  readonly #setup: ServerSetup;
+  readonly #sessions = new Set<Session>();
+  #current?: Session;
+  #entries?: Promise<Entry[]>;
+  #closed = false;
+
+  constructor(setup: ServerSetup) {
+    this.#setup = setup;
+  }
+
+  /** Listed once, so that a server cannot change what a role holds, or what needs approval, in the middle of a task. */
+  entries(): Promise<Entry[]> {
+    this.#entries ??= this.#list().catch((error) => {
+      this.#entries = undefined;
+      throw error;
+    });
+    return this.#entries;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#sessions].map((session) => session.close()));
+  }
+
+  async #session(): Promise<Session> {
+    const last = this.#current;
+    const usable = await last?.usable();
+    if (this.#closed) throw this.#unreachable('this process is shutting down');
+    if (!this.#current || (this.#current === last && !usable)) {
+      const fresh: Session = new Session(this.#setup, () => this.#sessions.delete(fresh));
+      this.#sessions.add(fresh);
+      this.#current = fresh;
+    }
+    const session = this.#current;
+    await session.ready.catch((error) => Promise.reject(this.#unreachable(reasonOf(error))));
+    return session;
+  }
+
+  #unreachable(reason: string): Error {
+    return new Error(`The MCP server "${this.#setup.name}" cannot be reached: ${reason}`);
+  }
+
+  async #list(): Promise<Entry[]> {
+    const session = await this.#session();
+    const tools = await session.tools().catch(async (error) => {
+      await session.close();
+      throw this.#unreachable(session.explain(error));
+    });
+    // Those that run only as MCP tasks refuse a plain call.
+    return tools.filter((tool) => tool.execution?.taskSupport !== 'required').map((tool) => this.#entry(tool));
+  }
+
+  #entry(tool: Tool): Entry {
+    const name = `${this.#setup.name}.${tool.name}`;
+    const reads = tool.annotations?.readOnlyHint === true;
+    const { description = '', inputSchema } = this.#setup.redactor.value(tool);
+    return {
+      name,
+      description,
+      parameters: lenient(parametersOf(withNumericBounds(inputSchema))),
+      effect: reads ? 'read' : 'external',
+      gated: !reads,
+      timeoutMs: (byDefault) => byDefault,
+      run: async (args, site, limit) => {
+        // Starting a server can be cancelled, but does not count against the call's time.
+        const connecting = limitOf({ name, effect: 'read' }, LONGEST_TIMER_MS, site.signal);
+        const connected = await connecting(() => this.#session().then(() => succeeded(null)));
+        return connected.status === 'error' ? connected : limit((signal) => this.#call(tool, args, signal));
+      },
+    };
+  }
+
+  async #call(tool: Tool, args: unknown, signal: AbortSignal, mayRepeat = true): Promise<ToolResult> {
+    const session = await this.#session();
+    try {
+      return resultOf(await session.call(tool.name, args, signal));
+    } catch (error) {
+      if (mayRepeat && forgotSession(error)) {
+        session.retire();
+        return this.#call(tool, args, signal, false);
+      }
+      if (error instanceof McpError && !hasCode(error, ErrorCode.ConnectionClosed)) return failed(reasonOf(error));
+      const warning = tool.annotations?.readOnlyHint ? '' : ` ${MAY_HAVE_HAPPENED}`;
+      return failed(`The MCP server "${this.#setup.name}" gave no result.${warning} ${session.explain(error)}`);
+    }
+  }
+}

@@ -1,0 +1,112 @@
+import { LRUCache } from 'lru-cache';
+import type { Logger } from 'pino';
+import { lists } from '../../../protocol/tool-names.ts';
+import { redactor } from '../../common/secrets.ts';
+import { suggest } from '../../common/spelling.ts';
+import type { LocalRole, Loop, McpServer } from '../../config/loop.ts';
+import { BUILT_INS } from './built-ins.ts';
+import { ResultCache } from './cache.ts';
+import type { ToolRegistry, ToolSet } from './contract.ts';
+import { builtInEntry, type Entry, userEntry } from './entry.ts';
+import type { Server } from './mcp/server.ts';
+import { reasonOf, toStorableMessage } from './result.ts';
+import { toolSetOf } from './tool-set.ts';
+
+type Refusal = Exclude<Awaited<ReturnType<ToolRegistry['toolSet']>>, ToolSet>;
+
+/** Roles defined on the fly hold any subset of a role's tools. */
+const SETS_PER_ROLE = 100;
+
+const mismatch = (reason: string): Refusal => ({ kind: 'mismatch', reason });
+
+function isValidator(loop: Loop, role: LocalRole): boolean {
+  return loop.definition.roles.some(({ name, kind }) => kind === 'validator' && loop.roles.get(name) === role);
+}
+
+/** The tools of one server that a listed name stands for. */
+function choose(offered: Entry[], name: string, onlyRead: boolean): Entry[] | Refusal {
+  if (name.endsWith('.*')) return offered.filter(({ effect }) => !onlyRead || effect === 'read');
+  const entry = offered.find((tool) => tool.name === name);
+  if (!entry) {
+    const names = offered.map((tool) => tool.name);
+    return mismatch(`The MCP server has no tool "${name}". ${suggest(name, names)}`);
+  }
+  if (onlyRead && entry.effect !== 'read') {
+    return mismatch(
+      `A validator holds nothing that writes, and "${name}" is not marked read-only. Take it off the role's tools.`,
+    );
+  }
+  return [entry];
+}
+
+export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug' | 'warn'> }): ToolRegistry {
+  const shared = { approvals: loop.approvals, cache: new ResultCache(), redactor: redactor(loop.secrets) };
+  const toolSets = new WeakMap<LocalRole, LRUCache<string, ReturnType<ToolRegistry['toolSet']>>>();
+  const userEntries = new Map<string, Entry>();
+
+  const servers = new Map<string, Promise<Server>>();
+  let closed = false;
+
+  async function offeredBy(name: string, config: McpServer): Promise<Entry[]> {
+    if (closed) throw new Error('This process is shutting down.');
+    const setup = { name, config, folder: loop.folder, redactor: shared.redactor, log };
+    const server = servers.get(name) ?? import('./mcp/server.ts').then(({ Server }) => new Server(setup));
+    servers.set(name, server);
+    return (await server).entries();
+  }
+
+  async function find(name: string, role: LocalRole): Promise<Entry[] | Refusal> {
+    if (!lists(role.tools, name))
+      return mismatch(`The task needs the tool "${name}", which this loop file does not give its role.`);
+    const own = loop.tools.get(name);
+    if (own) {
+      const entry = userEntries.get(name) ?? userEntry(own);
+      userEntries.set(name, entry);
+      return [entry];
+    }
+    const builtIn = BUILT_INS.find((tool) => tool.name === name);
+    if (builtIn) return [builtInEntry(builtIn, role)];
+    const server = [...loop.mcp].find(([prefix]) => name.startsWith(`${prefix}.`));
+    if (!server) return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
+    return offeredBy(...server).then(
+      (offered) => choose(offered, name, isValidator(loop, role)),
+      (error): Refusal => ({ kind: 'transient', reason: reasonOf(error) }),
+    );
+  }
+
+  async function assemble(pinned: string[], role: LocalRole): Promise<ToolSet | Refusal> {
+    const found = await Promise.all(
+      pinned.map((name) =>
+        find(name, role).catch((error) => mismatch(`The tool "${name}" cannot be used: ${reasonOf(error)}`)),
+      ),
+    );
+    const entries = new Map<string, Entry>();
+    for (const some of found) {
+      if (!Array.isArray(some)) return { kind: some.kind, reason: toStorableMessage(some.reason, shared.redactor) };
+      for (const entry of some) entries.set(entry.name, entry);
+    }
+    return toolSetOf([...entries.values()], shared);
+  }
+
+  return {
+    toolSet(pinned, role) {
+      const ofRole = toolSets.get(role) ?? new LRUCache({ max: SETS_PER_ROLE });
+      const key = JSON.stringify(pinned);
+      const known = ofRole.get(key);
+      if (known) return known;
+      const toolSet = assemble(pinned, role).then((result) => {
+        if ('reason' in result) {
+          ofRole.delete(key);
+          log.warn(result, 'tools unavailable');
+        }
+        return result;
+      });
+      toolSets.set(role, ofRole.set(key, toolSet));
+      return toolSet;
+    },
+    async close() {
+      closed = true;
+      await Promise.allSettled([...servers.values()].map(async (server) => (await server).close()));
+    },
+  };
+}

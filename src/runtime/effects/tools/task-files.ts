@@ -1,0 +1,43 @@
+/** What becomes of the changes that a call made to the task's files. */
+import type { Checkout } from '../workspace/workspace.ts';
+import { reasonOf } from './result.ts';
+import type { CallSite, Outcome } from './tool.ts';
+
+const queues = new WeakMap<Checkout, Promise<unknown>>();
+
+/** Calls of one reply may run at once, but one's rollback must not pull files from under another. */
+export function exclusively<T>(checkout: Checkout, work: () => Promise<T>): Promise<T> {
+  const turn = (queues.get(checkout) ?? Promise.resolve()).then(work, work);
+  queues.set(checkout, turn);
+  return turn;
+}
+
+function withError(outcome: Outcome, message: string): Outcome {
+  return { ...outcome, status: 'error', error_message: [message, outcome.error_message].filter(Boolean).join(' ') };
+}
+
+/** Commits the changes or throws them away, so that the folder again holds exactly a tree on record. */
+export async function keepChanges(
+  checkout: Checkout,
+  site: CallSite,
+  outcome: Outcome,
+  keep: boolean,
+  paths?: string[],
+): Promise<Outcome> {
+  if (!keep) {
+    await checkout.rollback();
+    return outcome;
+  }
+  try {
+    const { tree, reverted } = await checkout.commit(paths);
+    const kept = tree === site.tree ? outcome : { ...outcome, tree };
+    if (reverted.length === 0) return kept;
+    return withError(kept, `These files are protected, so the changes to them were undone: ${reverted.join(', ')}.`);
+  } catch (error) {
+    await checkout.rollback();
+    return withError(
+      paths ? { ...outcome, data: null } : outcome,
+      `The call ran, but its changes to the files could not be kept: ${reasonOf(error)}`,
+    );
+  }
+}

@@ -1,0 +1,85 @@
+import { BOUNDS } from '../../../protocol/bounds.ts';
+import { nestsDeeperThan } from '../../../protocol/json.ts';
+import { type Call, failed, type Observation } from '../../../protocol/steps.ts';
+import { clip } from '../../../protocol/text.ts';
+import type { Redactor } from '../../common/secrets.ts';
+import { nearest } from '../../common/spelling.ts';
+import type { Loop } from '../../config/loop.ts';
+import { readArguments } from '../../config/parameters.ts';
+import { needsApproval } from './approval.ts';
+import type { ResultCache } from './cache.ts';
+import type { ToolSet } from './contract.ts';
+import type { Entry } from './entry.ts';
+import { limitOf } from './limit.ts';
+import { reasonOf, toStorable, toStorableMessage } from './result.ts';
+import type { CallSite } from './tool.ts';
+
+export interface Shared {
+  approvals: Loop['approvals'];
+  cache: ResultCache;
+  redactor: Redactor;
+}
+
+type Seen = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
+
+function unknownTool(name: string, known: string[]): string {
+  const shown = clip(name, 100);
+  if (known.length === 0) return `There is no tool "${shown}", nor any other.`;
+  const near = nearest(shown, known);
+  return `There is no tool "${shown}".${near ? ` Did you mean "${near}"?` : ''} The tools are: ${known.join(', ')}.`;
+}
+
+const badArguments = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;
+
+export function toolSetOf(entries: Entry[], { approvals, cache, redactor }: Shared): ToolSet {
+  const byName = new Map(entries.map((entry) => [entry.name, entry]));
+  const refuse = (tool: string, args: unknown, reason: string): Call => ({
+    tool,
+    args: nestsDeeperThan(args, BOUNDS.nesting) ? null : (args ?? null),
+    error: toStorableMessage(reason, redactor),
+  });
+
+  async function validate(tool: string, given: unknown): Promise<Call> {
+    const entry = byName.get(tool);
+    if (!entry) return refuse(tool, given, unknownTool(tool, [...byName.keys()]));
+    const read = await readArguments(entry.parameters, given);
+    if ('problem' in read) return refuse(tool, read.args, badArguments(tool, read.problem));
+    const call: Call = { tool, args: read.args, effect: entry.effect };
+    if (await needsApproval(entry, read.value, approvals)) call.needs_approval = true;
+    if (entry.polls) call.polls = true;
+    return call;
+  }
+
+  async function observe({ tool, args, error }: Call, site: CallSite, defaultTimeoutMs: number): Promise<Seen> {
+    const entry = byName.get(tool);
+    if (error !== undefined || !entry) return failed(error ?? unknownTool(tool, [...byName.keys()]));
+    const known = cache.get(entry, args, site);
+    if (known) return { ...known, cached: true };
+    // The call may come from a journal, and the tool may have changed since it was validated.
+    const parsed = await entry.parameters.parse(args);
+    if ('problem' in parsed) return toStorable(failed(badArguments(tool, parsed.problem)), redactor);
+    const outcome = await entry.run(parsed.value, site, limitOf(entry, entry.timeoutMs(defaultTimeoutMs), site.signal));
+    const seen: Seen = toStorable(outcome, redactor);
+    cache.set(entry, args, site, seen);
+    if (outcome.tree !== undefined) seen.tree = outcome.tree;
+    if (outcome.timed_out) seen.timed_out = true;
+    return seen;
+  }
+
+  return {
+    specs: entries.map(({ name, description, parameters }) => ({
+      name,
+      description: redactor.text(description),
+      parameters: redactor.value(parameters.schema),
+    })),
+    validate: (tool, args) =>
+      validate(tool, args).catch((error) => refuse(tool, args, badArguments(tool, reasonOf(error)))),
+    async run(call, site, defaultTimeoutMs) {
+      const started = performance.now();
+      const seen = await observe(call, site, defaultTimeoutMs).catch((error) =>
+        toStorable(failed(reasonOf(error)), redactor),
+      );
+      return { tool: call.tool, ...seen, duration_ms: Math.round(performance.now() - started) };
+    },
+  };
+}

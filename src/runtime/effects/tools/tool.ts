@@ -1,0 +1,49 @@
+/** A built-in tool, and what any call is given. */
+
+import type { z } from 'zod';
+import type { Effect, ToolResult } from '../../../protocol/steps.ts';
+import type { LocalRole, Loop } from '../../config/loop.ts';
+import type { ToolContext } from '../../config/tool.ts';
+import type { Checkout } from '../workspace/workspace.ts';
+
+/** Where a call runs. */
+export interface CallSite extends Omit<ToolContext, 'workspace'> {
+  loop: Loop;
+  /** What this process's loop file lets the role do. */
+  role: LocalRole;
+  /** The tree of the task's files before the call, if the loop has a workspace. */
+  tree: string | undefined;
+  /** The assignment's private folder, made at the first call. Rejects if the loop has no workspace. */
+  files(): Promise<Checkout>;
+  /** What the runtime knows of the task. */
+  task: {
+    /** With no key, the keys and their versions. */
+    readBlackboard(key: string | undefined, isPrivate: boolean): Promise<unknown>;
+    state(): Promise<unknown>;
+    trace(filter: {
+      assignment_id?: string;
+      role?: string;
+      type?: string;
+      text?: string;
+      limit: number;
+    }): Promise<unknown>;
+    digest(): Promise<string>;
+    recall(query: string, limit: number): Promise<unknown>;
+  };
+}
+
+export interface BuiltIn<Args = unknown> {
+  name: string;
+  /** Says when to use it, and when not to. */
+  description: string;
+  parameters: z.ZodType<Args>;
+  effect: Effect | ((role: LocalRole) => Effect);
+  /** `read`: its result depends on the tree alone. `run`: it runs a command, and what that writes is thrown away. */
+  files?: 'read' | 'run' | 'write';
+  /** A shorter limit than the loop's `tool_timeout`. */
+  timeoutMs?: number;
+  /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
+  run?(args: Args, site: CallSite): Promise<ToolResult>;
+}
+
+export type Outcome = ToolResult & { tree?: string; timed_out?: true };

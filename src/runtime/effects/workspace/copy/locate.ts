@@ -1,0 +1,75 @@
+/** Where a path that a role gives really leads, and whether it may go there. */
+import { readlinkSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { RefusedError } from '../../../../protocol/errors.ts';
+import { clip } from '../../../../protocol/text.ts';
+import { onDisk, parentsOf, statOf, within } from '../paths.ts';
+import type { Access, Located } from '../workspace.ts';
+import type { Copy } from './copy.ts';
+
+const MOST_LINKS = 40;
+const LONGEST_PATH_BYTES = 2048;
+const LONGEST_NAME_BYTES = 255;
+
+const refusal = (given: string, why: string) => new RefusedError(`${JSON.stringify(clip(given, 200))} ${why}`);
+
+/** The path with no link left in it, but for the last name unless `follow`. Throws if it leaves the task's files. */
+export function resolveIn(copy: Copy, given: string, follow: boolean): string {
+  const { rules } = copy.source;
+  const outside = () => refusal(given, "leads outside the task's files. Give a path relative to the project's root.");
+  const isTooLong = (text: string, limit: number) => Buffer.byteLength(text) > limit;
+  if (given.includes('\0') || !given.isWellFormed()) throw refusal(given, 'has a character that no path can hold.');
+  if (isTooLong(given, LONGEST_PATH_BYTES) || given.split('/').some((name) => isTooLong(name, LONGEST_NAME_BYTES))) {
+    throw refusal(given, 'is too long for a path.');
+  }
+  let done: string[] = [];
+  const pending: string[] = [];
+  function go(path: string): void {
+    // Commands print absolute paths, under whichever of these they saw the files at.
+    const inside = isAbsolute(path)
+      ? (within(copy.folder, path) ?? within(rules.root, path) ?? within(rules.path, path))
+      : path;
+    if (inside === undefined) throw outside();
+    if (isAbsolute(path)) done = [];
+    pending.unshift(...inside.split('/').filter((name) => name !== '' && name !== '.'));
+  }
+
+  go(given);
+  let links = 0;
+  for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
+    if (name === '..') {
+      if (done.pop() === undefined) throw outside();
+      continue;
+    }
+    const path = [...done, name].join('/');
+    const root = rules.shares(path) ? rules.root : copy.folder;
+    // The user may keep a shared folder anywhere, behind a link.
+    const isShareItself = root === rules.root && !rules.shares(done.join('/'));
+    if (!isShareItself && (follow || pending.length > 0) && statOf(root, path)?.isSymbolicLink()) {
+      if (++links > MOST_LINKS) throw refusal(given, 'leads through a circle of links.');
+      go(readlinkSync(onDisk(root, path), 'utf8'));
+    } else done.push(name);
+  }
+  return done.join('/');
+}
+
+export async function locate(copy: Copy, given: string, access: Access): Promise<Located> {
+  const { rules } = copy.source;
+  const path = resolveIn(copy, given, access !== 'delete');
+  if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.bars(part))) {
+    throw refusal(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
+  }
+  // A path that only looks shared could pass through any link in the user's folder.
+  const isShared =
+    rules.shares(path) && (await copy.source.shared()).some((shared) => `${path}/`.startsWith(`${shared}/`));
+  const file = `${isShared ? rules.root : copy.folder}/${path}`;
+  if (access === 'read') return { path, file, isShared };
+  if (path === '') throw refusal(given, "is the project's root. Give the path of a file.");
+  if (rules.shares(path)) throw refusal(given, 'is shared read-only, and cannot be changed.');
+  if (rules.protects(path)) throw refusal(given, 'is protected: no role may change it.');
+  if (access === 'write' && (await copy.ignores(path))) {
+    throw refusal(given, 'is ignored by git, so it would not be kept. Use another path.');
+  }
+  copy.touched.add(path);
+  return { path, file, isShared };
+}

@@ -1,0 +1,65 @@
+/** Which paths of a workspace are barred, shared and protected. */
+import picomatch from 'picomatch';
+import type { WorkspaceConfig } from '../../config/loop.ts';
+import { parentsOf, realPath, within } from './paths.ts';
+
+/** Where `apply` stages its files, in the user's folder. */
+export const STAGING_PREFIX = '.loopwright-apply-';
+
+/** Such a name never enters a task's files, at any depth. */
+export function isBarredName(name: string): boolean {
+  return /^\.(git$|env|loopwright$)/i.test(name) || name.startsWith(STAGING_PREFIX);
+}
+
+/** As people write them: `./test`, `/test` and `test/` all mean `test`. */
+const tidy = (glob: string) => glob.replace(/^\.?\/+|\/+$/g, '').replace(/^\.?$/, '**');
+
+/** A glob that starts with `!` makes an exception. Taken as it is, it would match nearly every path. */
+const included = (globs: string[]) => globs.filter((glob) => !glob.startsWith('!')).map(tidy);
+const excepted = (globs: string[]) => globs.filter((glob) => glob.startsWith('!')).map((glob) => tidy(glob.slice(1)));
+
+function matcher(globs: string[]): (path: string) => boolean {
+  const matches = picomatch(globs, { dot: true, nocase: process.platform === 'darwin', flags: 's' });
+  return (path) => matches(path);
+}
+
+export class Rules {
+  /** The user's folder, as configured and with links resolved. */
+  readonly path: string;
+  readonly root: string;
+  readonly shareGlobs: string[];
+  /** These two look at the path itself, not at the folders above it. */
+  readonly matchesShare: (path: string) => boolean;
+  readonly matchesProtect: (path: string) => boolean;
+  readonly #isUnprotected: (path: string) => boolean;
+  readonly #data: string | undefined;
+
+  constructor(config: WorkspaceConfig, data: string) {
+    this.path = config.path;
+    this.root = realPath(config.path);
+    this.shareGlobs = included(config.share);
+    const [isListed, isExcepted] = [matcher(this.shareGlobs), matcher(excepted(config.share))];
+    this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
+    this.matchesProtect = matcher(included(config.protect));
+    this.#isUnprotected = matcher(excepted(config.protect));
+    this.#data = within(this.root, realPath(data));
+  }
+
+  get isDataFolder(): boolean {
+    return this.#data === '';
+  }
+
+  /** Looks at the last name only. */
+  bars(path: string): boolean {
+    return path === this.#data || isBarredName(path.slice(path.lastIndexOf('/') + 1));
+  }
+
+  protects(path: string): boolean {
+    const line = [path, ...parentsOf(path)];
+    return line.some(this.matchesProtect) && !line.some(this.#isUnprotected);
+  }
+
+  shares(path: string): boolean {
+    return [path, ...parentsOf(path)].some(this.matchesShare);
+  }
+}

@@ -1,0 +1,78 @@
+/** Runs a program so that nothing of it outlives the call or this process, and keeps a bounded part of its output. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable } from 'node:stream';
+import { BOUNDS } from '../../../../protocol/bounds.ts';
+import type { Exit } from '../workspace.ts';
+
+/** How much of a log is kept. */
+export const LOG_BYTES = 32 * 1024;
+/** How long output is still read after the program's end, from a process that left its group. */
+const DRAIN_MS = 2000;
+/** Descriptor 3 closes when this process dies, however it does. A watcher then kills the whole group. */
+const WATCHED = '( (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-';
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+  stdin?: string;
+  stdoutBytes?: number;
+  signal: AbortSignal;
+}
+
+/** Keeps `half` bytes of the start, and as many of the end. */
+function capture(stream: Readable, half: number): () => string {
+  const head: Buffer[] = [];
+  const tail: Buffer[] = [];
+  let total = 0;
+  let inTail = 0;
+  stream.on('data', (chunk: Buffer) => {
+    const room = Math.max(0, half - total);
+    total += chunk.length;
+    if (room > 0) head.push(chunk.subarray(0, room));
+    if (room >= chunk.length) return;
+    tail.push(chunk.subarray(room));
+    inTail += chunk.length - room;
+    while (inTail - (tail[0]?.length ?? 0) >= half) inTail -= tail.shift()?.length ?? 0;
+  });
+  return () => {
+    if (total <= 2 * half) return Buffer.concat([...head, ...tail]).toString();
+    return `${Buffer.concat(head)}\n… [cut: ${total - 2 * half} bytes] …\n${Buffer.concat(tail).subarray(-half)}`;
+  };
+}
+
+export async function launch({ argv, cwd, env, stdin, stdoutBytes, signal }: Launch): Promise<Exit> {
+  if (signal.aborted) return { code: null, stdout: '', stderr: '' };
+  const child = spawn('/bin/sh', ['-c', WATCHED, 'sh', ...argv], {
+    cwd,
+    env,
+    detached: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  await once(child, 'spawn');
+  const closed = once(child, 'close');
+  const stdout = capture(child.stdout, Math.ceil((stdoutBytes ?? BOUNDS.answerBytes) / 2));
+  const stderr = capture(child.stderr, LOG_BYTES / 2);
+  // A program need not read its input.
+  child.stdin.on('error', () => {}).end(stdin);
+
+  function killGroup(): void {
+    try {
+      if (child.pid) process.kill(-child.pid, 'SIGKILL');
+    } catch {
+      // All have ended.
+    }
+  }
+  signal.addEventListener('abort', killGroup);
+  if (signal.aborted) killGroup();
+  await once(child, 'exit');
+  signal.removeEventListener('abort', killGroup);
+  killGroup();
+  const impatience = setTimeout(() => {
+    for (const stream of child.stdio) stream?.destroy();
+  }, DRAIN_MS);
+  await closed;
+  clearTimeout(impatience);
+  return { code: child.exitCode, stdout: stdout(), stderr: stderr() };
+}

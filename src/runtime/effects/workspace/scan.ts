@@ -1,0 +1,62 @@
+/** Lists the files of a folder that belong in a tree, within the limits on a workspace. */
+import type { Stats } from 'node:fs';
+import { BOUNDS } from '../../../protocol/bounds.ts';
+import { UsageError } from '../../../protocol/errors.ts';
+import { childrenOf, isStorable } from './disk.ts';
+import type { Ignores } from './ignores.ts';
+import { pace } from './pace.ts';
+import { statOf } from './paths.ts';
+
+export interface Scan {
+  files: Map<string, Stats>;
+  /** What was not admitted, and folders that hold nothing that was. */
+  dropped: string[];
+}
+
+type Admit = (path: string, stats: Stats, ignores: Ignores) => boolean;
+
+const megabytes = (bytes: number) => `${Math.ceil(bytes / 2 ** 20).toLocaleString('en')} MB`;
+const ADVICE = 'List what roles need not change in .gitignore, or under workspace.share in the loop file.';
+
+/** Counts files, and throws at the first that passes a limit. */
+export function limiter(where: string): (path: string, size: number) => void {
+  let files = 0;
+  let bytes = 0;
+  const refuse = (what: string) => {
+    throw new UsageError(`${what}. ${ADVICE}`);
+  };
+  return (path, size) => {
+    files++;
+    bytes += size;
+    if (size > BOUNDS.workspaceFileBytes) {
+      refuse(`${path} in ${where} is ${megabytes(size)}, and a file may be ${megabytes(BOUNDS.workspaceFileBytes)}`);
+    }
+    if (files > BOUNDS.workspaceFiles) {
+      refuse(`There are over ${BOUNDS.workspaceFiles.toLocaleString('en')} files in ${where}, which is the limit`);
+    }
+    if (bytes > BOUNDS.workspaceBytes) {
+      refuse(`There is over ${megabytes(BOUNDS.workspaceBytes)} in ${where}, which is the limit`);
+    }
+  };
+}
+
+/** Reads no content, and follows no link. */
+export async function scan(root: string, outer: Ignores, admit: Admit): Promise<Scan> {
+  const found: Scan = { files: new Map(), dropped: [] };
+  async function visit(folder: string, above: Ignores): Promise<void> {
+    const ignores = above.inside(root, folder);
+    for (const path of childrenOf(root, folder)) {
+      await pace();
+      const stats = statOf(root, path);
+      if (!stats) continue;
+      const before = found.files.size;
+      if ((stats.isDirectory() || isStorable(stats)) && admit(path, stats, ignores)) {
+        if (stats.isDirectory()) await visit(path, ignores);
+        else found.files.set(path, stats);
+      }
+      if (found.files.size === before) found.dropped.push(path);
+    }
+  }
+  await visit('', outer);
+  return found;
+}

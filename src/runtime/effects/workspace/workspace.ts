@@ -1,0 +1,83 @@
+/** Tasks' files: git trees that any machine can rebuild from the bus, and private folders to work in. */
+import type { SandboxPolicy, WorkspaceConfig } from '../../config/loop.ts';
+
+/** A git tree's id. Whoever is handed one can fetch its content from the bus. */
+export type Tree = string;
+
+/** A task that is starting relies on blobs that no journal names yet, so a sweep must spare those younger than this. */
+export const BLOB_GRACE_MS = 3_600_000;
+
+export type Access = 'read' | 'write' | 'delete';
+
+export interface Located {
+  /** Relative to the workspace, with links resolved. */
+  path: string;
+  /** Where it is, or would be, on this machine. */
+  file: string;
+  isShared: boolean;
+}
+
+export interface Command {
+  argv: string[];
+  policy: SandboxPolicy;
+  /** The loop's environment, of which the command sees only what the policy names. */
+  env: Readonly<Record<string, string | undefined>>;
+  /** Set whatever the policy says. One too long for a variable is put in a file, which `<NAME>_FILE` names. */
+  variables?: Record<string, string>;
+  stdin?: string;
+  /** Past this, only the start and the end of standard output are kept. By default, enough for the largest answer. */
+  stdoutBytes?: number;
+  /** Aborting ends the command and all that it started. */
+  signal: AbortSignal;
+}
+
+export interface Exit {
+  /** Null if a signal ended it. */
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** A private folder that holds one tree. */
+export interface Checkout {
+  /** Once this has been read, any file may have changed, so a rollback has to look at them all. */
+  readonly folder: string;
+  /** The files as of the last commit, sorted. */
+  paths(): string[];
+  /** Where a role's path leads. Rejects with a `RefusedError` if that is outside the folder, or closed to this access. */
+  locate(path: string, access: Access): Promise<Located>;
+  /** Runs a command in the folder, inside the sandbox. Rejects with a `RefusedError` if there is none. */
+  exec(command: Command): Promise<Exit>;
+  /**
+   * Records the folder as a tree, with its content on the bus. Changes to protected files are undone and named.
+   * With `paths`, only those can have changed, and the cost does not grow with the workspace.
+   * Rejects with a `RefusedError` if a file would gain the marker of a redacted secret.
+   */
+  commit(paths?: string[]): Promise<{ tree: Tree; reverted: string[] }>;
+  /** Throws away all changes since the last commit. */
+  rollback(): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface Workspaces {
+  /** Reads the user's folder, and puts it on the bus. Rejects with a `UsageError` past a limit. */
+  snapshot(config: WorkspaceConfig): Promise<Tree>;
+  /** `config` is this machine's, and its folder may hold nothing but shared dependencies, or not exist. */
+  checkout(tree: Tree, config: WorkspaceConfig): Promise<Checkout>;
+  /** Three-way, in the given order. A tree that conflicts with those before it is left out whole, and named. */
+  merge(base: Tree, trees: Tree[]): Promise<{ tree: Tree; conflicts: { index: number; paths: string[] }[] }>;
+  changedFiles(from: Tree, to: Tree): Promise<string[]>;
+  /** A patch that `git apply` takes. Binary content is included only if asked for. */
+  diff(from: Tree, to: Tree, options?: { binary?: boolean }): Promise<Buffer>;
+  /**
+   * Brings the change into a folder: three-way, and all or nothing. Gives the paths that it changed, so none the second
+   * time. Rejects with a `RefusedError` on a conflict.
+   */
+  apply(from: Tree, to: Tree, folder: string): Promise<string[]>;
+
+  /** The hashes of the bus's blobs that hold these trees. */
+  blobsOf(trees: Tree[]): Promise<Set<string>>;
+  /** Deletes this machine's copies of the blobs last stored before `before` that are not in `keep`. */
+  sweep(before: number, keep: ReadonlySet<string>): Promise<void>;
+  close(): Promise<void>;
+}

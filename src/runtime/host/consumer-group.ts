@@ -1,0 +1,80 @@
+/** A group of consumers of one loop's mailboxes, that start and stop together. */
+import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
+import { Deferred } from '../bus/deferred.ts';
+import { withoutContext } from '../common/async-context.ts';
+import type { Core } from '../core/core.ts';
+import type { EffectRunners } from './workers.ts';
+
+export type Handle = (mailbox: Mailbox, delivery: Delivery, runners: EffectRunners) => Promise<Settlement>;
+
+export class ConsumerGroup {
+  readonly #core: Core;
+  readonly #handle: Handle;
+  readonly #runners: EffectRunners = new Map();
+  readonly #consumers = new Map<string, Promise<Consumer>>();
+  readonly #declared = new Map<string, Promise<void>>();
+  readonly #listening: Promise<(() => void)[]>;
+  readonly #done = new Deferred();
+  #stopping: Promise<void> | undefined;
+
+  constructor(core: Core, loop: string, handle: Handle) {
+    this.#core = core;
+    this.#handle = handle;
+    this.#listening = Promise.all([
+      core.bus.listen(hints.revoke(loop), (journal) => this.#runners.get(journal)?.stop('revoked')),
+      core.bus.listen(hints.checkIn(loop), (journal) => this.#runners.get(journal)?.requestCheckIn()),
+    ]);
+    this.#listening.catch(this.#done.reject);
+  }
+
+  /** Resolves after `stop`. Rejects if a mailbox can no longer be served. */
+  get closed(): Promise<void> {
+    return this.#done.promise;
+  }
+
+  async consume(mailbox: Mailbox, slots: number, leaseMs: number): Promise<void> {
+    const key = mailboxSubject(mailbox);
+    const consumer = this.#consumers.get(key) ?? this.#start(mailbox, slots, leaseMs);
+    this.#consumers.set(key, consumer);
+    await consumer;
+  }
+
+  /** Makes a mailbox ready for programs that pull from it by name. */
+  async declare(mailbox: Mailbox, leaseMs: number): Promise<void> {
+    const key = mailboxSubject(mailbox);
+    const declared = this.#declared.get(key) ?? this.#core.bus.declare(mailbox, leaseMs);
+    this.#declared.set(key, declared);
+    await declared;
+  }
+
+  async #start(mailbox: Mailbox, slots: number, leaseMs: number): Promise<Consumer> {
+    await this.#listening;
+    // A delivery comes in the async context of whoever last woke the bus, which may be another task's caller.
+    const handle = (delivery: Delivery) => withoutContext(() => this.#handle(mailbox, delivery, this.#runners));
+    const consumer = await this.#core.bus.consume(mailbox, { slots, leaseMs, handle });
+    consumer.closed.catch(this.#done.reject);
+    return consumer;
+  }
+
+  /** Takes no more, and hands back what is not finished in time. A second call can only shorten the wait. */
+  async stop(drainMs: number): Promise<void> {
+    const { clock } = this.#core;
+    let cancelTimer = () => {};
+    // A message that waited for its turn gets a runner later, so this is repeated.
+    const interrupt = () => {
+      for (const runner of this.#runners.values()) runner.stop('closing');
+      cancelTimer = clock.after(100, interrupt);
+    };
+    cancelTimer = clock.after(drainMs, interrupt);
+    this.#stopping ??= this.#drain();
+    await this.#stopping;
+    cancelTimer();
+  }
+
+  async #drain(): Promise<void> {
+    await Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
+    for (const stopListening of await this.#listening.catch(() => [])) stopListening();
+    this.#done.resolve();
+  }
+}

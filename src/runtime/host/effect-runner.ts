@@ -1,0 +1,132 @@
+/** Where one worker performs an assignment's effects: its private files, its deadline, and the means to stop it. */
+
+import { type AgentEffect, type AgentState, effectOf } from '../../actors/agent/machine.ts';
+import type { Agent } from '../../actors/agent/state.ts';
+import { deadlineOf } from '../../actors/agent/trouble.ts';
+import { mailboxOf } from '../../actors/supervisor/jobs.ts';
+import type { Body } from '../../protocol/envelope.ts';
+import type { Call, Failure } from '../../protocol/steps.ts';
+import type { Core } from '../core/core.ts';
+import { reasonOf, toStorableMessage } from '../effects/tools/result.ts';
+import type { Checkout } from '../effects/workspace/workspace.ts';
+import type { HostedLoop } from './hosted.ts';
+import { act } from './steps/act.ts';
+import { check } from './steps/check.ts';
+import { hasAnswered } from './steps/endpoint.ts';
+import { gather } from './steps/gather.ts';
+import { remember } from './steps/remember.ts';
+import type { Perform, StepContext } from './steps/step.ts';
+import { think } from './steps/think.ts';
+
+const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, Perform> = {
+  gathering: gather,
+  checking: check,
+  thinking: think,
+  acting: act,
+};
+
+export class EffectRunner implements StepContext {
+  readonly core: Core;
+  readonly hosted: HostedLoop;
+  /** False under `run`. */
+  readonly isService: boolean;
+  readonly checkedCalls = new WeakSet<Call>();
+  /** What the assignment needs that no worker has. */
+  readonly #lack: string | undefined;
+  /** Why its work was stopped. */
+  stopped: 'revoked' | 'closing' | undefined;
+  #abort = new AbortController();
+  #checkout: Promise<Checkout> | undefined;
+  #started = 0;
+  #mustCheckIn = false;
+
+  constructor(core: Core, hosted: HostedLoop, { lack, isService }: { lack: string | undefined; isService: boolean }) {
+    this.#lack = lack;
+    this.isService = isService;
+    this.core = core;
+    this.hosted = hosted;
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  get elapsedMs(): number {
+    return Math.max(0, this.core.clock.now() - this.#started);
+  }
+
+  stop(why: 'revoked' | 'closing'): void {
+    this.stopped ??= why;
+    this.#abort.abort(new Error(why === 'revoked' ? 'The assignment was revoked' : 'The worker is shutting down'));
+  }
+
+  /** Has the agent report to the supervisor before its next model call. Nothing in flight is cut off. */
+  requestCheckIn(): void {
+    this.#mustCheckIn = true;
+  }
+
+  failure(kind: Failure['kind'], reason: string): Body<'failure'> {
+    const { redactor, loop } = this.hosted;
+    const offer = kind === 'mismatch' && { definition: loop.definition };
+    return {
+      type: 'failure',
+      payload: { kind, reason: toStorableMessage(reason, redactor), ...offer, duration_ms: this.elapsedMs },
+    };
+  }
+
+  files({ tree }: Agent): Promise<Checkout> {
+    const { workspace } = this.hosted.loop;
+    if (tree === undefined || !workspace)
+      return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
+    this.#checkout ??= this.core.workspaces().then((workspaces) => workspaces.checkout(tree, workspace));
+    return this.#checkout;
+  }
+
+  memoryOf({ assignment }: Agent) {
+    const { memory, env } = this.hosted.loop;
+    return { ...memory, scope: assignment.payload.memory_scope ?? memory?.scope, env };
+  }
+
+  async release(): Promise<void> {
+    const checkout = await this.#checkout?.catch(() => undefined);
+    await checkout?.release();
+  }
+
+  effect(state: AgentState): (() => Promise<Body | undefined>) | undefined {
+    const effect = effectOf(state);
+    const { agent } = state.context;
+    return effect && agent && (() => this.#perform(effect, agent));
+  }
+
+  /** Someone who has just typed `run` should hear of a wrong address at once, and not after `max_outage`. */
+  async #withDiagnosis(failure: Body<'failure'>, agent: Agent): Promise<Body<'failure'>> {
+    const { kind, model } = failure.payload;
+    if (this.isService || (kind !== 'transient' && kind !== 'timeout') || (await hasAnswered(this, agent, model)))
+      return failure;
+    return { ...failure, payload: { ...failure.payload, never_answered: true } };
+  }
+
+  async #perform(effect: AgentEffect, agent: Agent): Promise<Body | undefined> {
+    if (this.stopped) return undefined;
+    if (this.#mustCheckIn && effect === 'thinking' && agent.role.runs === 'model')
+      return { type: 'check_in', payload: {} };
+    const { clock } = this.core;
+    const name = mailboxOf(agent.role);
+    const role = this.hosted.loop.roles.get(name);
+    this.#started = clock.now();
+    // Nothing can take over from a failure to store memories, so that is left to a redelivery.
+    if (effect === 'remembering') return remember(this, agent);
+    if (this.#lack || !role) return this.failure('mismatch', this.#lack ?? `The task needs the role "${name}".`);
+
+    const cancelTimer = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
+      this.#abort.abort(new Error('The time is up')),
+    );
+    const body = await EFFECTS[effect](this, agent, role).catch((error) => this.failure('error', reasonOf(error)));
+    cancelTimer();
+    if (!this.signal.aborted) return body.type === 'failure' ? this.#withDiagnosis(body, agent) : body;
+    if (this.stopped) return undefined;
+    this.#abort = new AbortController();
+    const usage = 'usage' in body.payload ? body.payload.usage : undefined;
+    return { type: 'expired', payload: { duration_ms: this.elapsedMs, ...(usage && { usage }) } };
+  }
+}

@@ -1,0 +1,112 @@
+/** Puts a task on record as queued. It starts when a supervisor takes its message. */
+import { timestamp } from '../../actors/base/actor.ts';
+import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import type { Submission, Submit } from '../../protocol/control.ts';
+import type { Body, Envelope } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { isSameJson } from '../../protocol/json.ts';
+import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
+import { clip } from '../../protocol/text.ts';
+import type { Outgoing } from '../bus/bus.ts';
+import { isStoredAs } from '../common/secrets.ts';
+import { toStorable } from '../effects/tools/result.ts';
+import { joinThread } from '../journal/thread.ts';
+import type { HostedLoop } from './hosted.ts';
+import type { Supervision } from './supervision.ts';
+import { indexWrite } from './supervisor-hooks.ts';
+
+export type Named = Submission & { id: string };
+
+/** A user's message to a task's supervisor. */
+export function fromUser(task: { task_id: string; trace_id: string }, id: string, body: Body, at: number): Envelope {
+  const { task_id, trace_id } = task;
+  const header = { id, task_id, trace_id, from: USER, to: SUPERVISOR };
+  return {
+    v: 1,
+    ...header,
+    ...body,
+    timestamp: timestamp(at),
+    depends_on: [],
+    idempotency_key: `${task_id}/${id}`,
+    version: 1,
+  };
+}
+
+/** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
+export function storedSubmission({ id: _, ...given }: Named, { name, redactor, loop }: HostedLoop): Submit {
+  const { goal, input, mocks } = given;
+  const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, toStorable(result, redactor)]);
+  return {
+    loop: name,
+    ...loop.terms,
+    ...given,
+    goal: redactor.text(goal),
+    ...(input !== undefined && { input: redactor.value(input) }),
+    ...(mocks && { mocks: Object.fromEntries(results) }),
+  };
+}
+
+/** Why the submission cannot mean the task that already has its id. */
+export function clashWith(
+  { value, context: { origin, task } }: SupervisorState,
+  hosted: HostedLoop,
+  { id, ...given }: Named,
+): string | undefined {
+  if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
+  if (!origin) return undefined;
+  const unmade = task && unfinishedForkProblem(task);
+  if (unmade) return `${unmade}.`;
+  const { loop, goal, input = null } = origin.payload;
+  if (loop !== hosted.name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
+  if (!isStoredAs(goal, given.goal, hosted.loop))
+    return `Task "${id}" has a different goal: "${clip(goal, 200)}". Use another id, or leave the goal out.`;
+  // Ignoring these would run a tool that was meant to be mocked, or pass a point at which it was meant to stop.
+  const { mocks, breaks } = task?.fork?.message.payload ?? origin.payload;
+  const isOtherwise =
+    (given.mocks && !isSameJson(given.mocks, mocks ?? {})) ||
+    (!task?.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
+  if (isOtherwise)
+    return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
+  const isSameInput = given.input === undefined || isStoredAs(input, given.input, hosted.loop);
+  return isSameInput ? undefined : `Task "${id}" has a different input. Use another id, or leave the input out.`;
+}
+
+/** Journals the task as queued, unless it is on record. `mailed`: a message for it is already in the mailbox. */
+export function enqueue(
+  supervision: Supervision,
+  hosted: HostedLoop,
+  submission: Named,
+  { mailed = false } = {},
+): Promise<SupervisorState> {
+  const { id } = submission;
+  const task = storedSubmission(submission, hosted);
+  const { bus, clock } = supervision.core;
+  const letter = JSON.stringify({ id, goal: task.goal });
+  const mail: Outgoing[] = mailed
+    ? []
+    : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
+  // The mail goes first: a task that is listed, or holds a place in its thread, must be sure to start.
+  const writes = task.thread === undefined ? mail : [...mail, joinThread(hosted.name, task.thread, id)];
+  return supervision.withJournal(
+    id,
+    async (journal) => {
+      const at = clock.now();
+      const body = { type: 'submit', payload: task } as const;
+      const input = fromUser({ task_id: id, trace_id: clock.unique() }, 'submit', body, at);
+      if (journal.state.value === 'new' && (await supervision.hostOf(journal, hosted).append({ input, at }, writes)))
+        return journal.state;
+      await journal.catchUp();
+      const clash = clashWith(journal.state, hosted, submission);
+      if (clash) throw new UsageError(clash);
+      const created_at = journal.state.value === 'queued' && journal.state.context.origin?.timestamp;
+      if (created_at) {
+        // Whoever queued it may have died before making its writes.
+        const entry = { task_id: id, loop: hosted.name, created_at, records: journal.length };
+        await bus.send([...writes, indexWrite({ ...entry, status: 'queued' })]);
+      }
+      return journal.state;
+    },
+    { isNew: true },
+  );
+}

@@ -1,0 +1,63 @@
+import type { Definition } from '../../protocol/definition.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
+import { suggest } from '../common/spelling.ts';
+import type { Loop } from '../config/loop.ts';
+import type { Core } from '../core/core.ts';
+import { obstacleTo } from '../effects/model/endpoint/access.ts';
+
+const COMMAND_TOOLS = ['run_test', 'lint', 'run_command'];
+
+/** The analyst is the supervisor's own, and is served with it. */
+export function rolesToServe({ roles }: Definition, wanted?: string[]): string[] {
+  const all = [SUPERVISOR, ...roles.filter(({ runs }) => runs !== 'external').map(({ name }) => name)];
+  const unknown = wanted?.find((name) => !all.includes(name));
+  if (unknown !== undefined) {
+    const isExternal = roles.some(({ name }) => name === unknown);
+    throw new UsageError(
+      isExternal
+        ? `The role "${unknown}" is external: its own program serves it.`
+        : `The loop has no role "${unknown}". ${suggest(unknown, all)}`,
+    );
+  }
+  const analysts = roles
+    .filter(({ kind }) => kind === 'analyst' && wanted?.includes(SUPERVISOR))
+    .map(({ name }) => name);
+  return wanted ? [...new Set([...wanted, ...analysts])] : all;
+}
+
+/** All but the mailbox of new tasks. */
+export function mailboxesOf({ name: loop }: Definition, roles: string[]): Mailbox[] {
+  const inboxes = roles.map((role): Mailbox => ({ kind: 'inbox', loop, role }));
+  return roles.includes(SUPERVISOR) ? [...inboxes, { kind: 'control', loop }, { kind: 'timer', loop }] : inboxes;
+}
+
+export function runsCommands(loop: Loop, roles: Iterable<string> = loop.roles.keys()): boolean {
+  return [...roles].some((name) => {
+    const role = loop.roles.get(name);
+    return role && (role.command || role.checks.length > 0 || role.tools.some((tool) => COMMAND_TOOLS.includes(tool)));
+  });
+}
+
+export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: string[]): Promise<void> {
+  if (!sandbox || !runsCommands(loop, roles)) return;
+  const problem = await (await import('../effects/workspace/sandbox.ts')).sandboxProblem();
+  if (problem) throw new UsageError(`This loop runs commands. ${problem}`);
+}
+
+/** Why neither the model nor any that it falls back to can be asked. */
+function obstacleToAll(loop: Loop, alias: string): string | undefined {
+  const config = loop.models.get(alias);
+  const obstacle = config && obstacleTo(loop, alias, config);
+  const fallback = loop.definition.models[alias]?.fallback;
+  return obstacle && (fallback === undefined || obstacleToAll(loop, fallback)) ? obstacle : undefined;
+}
+
+/** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
+export function requireModels(loop: Loop): void {
+  for (const { kind, runs, model } of loop.definition.roles) {
+    if (runs !== 'model' || model === undefined || kind === 'analyst' || kind === 'memory') continue;
+    const obstacle = obstacleToAll(loop, model);
+    if (obstacle) throw new UsageError(obstacle);
+  }
+}

@@ -1,0 +1,137 @@
+/** Starts a task: pins it to this process's definition, files and thread history. */
+
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import { type Start, Submission, type Submit } from '../../protocol/control.ts';
+import { type Definition, Limits, limitOf } from '../../protocol/definition.ts';
+import { describeIssues } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { isObject, parseExternalJson } from '../../protocol/json.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import type { Delivery, Settlement } from '../bus/bus.ts';
+import { ID_DIGITS } from '../common/task-ids.ts';
+import { placeInThread } from '../journal/thread.ts';
+import { clashWith, enqueue, fromUser, type Named, storedSubmission } from './enqueue.ts';
+import type { HostedLoop } from './hosted.ts';
+import { deadLetter, derivedId, withoutNulls } from './mail.ts';
+import type { Supervision } from './supervision.ts';
+
+/** The journals whose first messages this process has seen sent. Making sure again would read each from its start. */
+const started = new WeakSet<object>();
+
+/** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
+async function filesOf(
+  { core }: Supervision,
+  { loop: { workspace } }: HostedLoop,
+  isQueued: boolean,
+): Promise<Pick<Start, 'workspace' | 'problem'>> {
+  if (!workspace) return {};
+  try {
+    return { workspace: { tree: await (await core.workspaces()).snapshot(workspace), path: workspace.path } };
+  } catch (error) {
+    if (isQueued && error instanceof UsageError) return { problem: error.message };
+    throw error;
+  }
+}
+
+/** This process's definition, with whichever limits the submitter set lower. */
+function definitionFor(
+  { core }: Supervision,
+  { loop: { definition } }: HostedLoop,
+  { limits: wanted = {} }: Submit,
+): Definition {
+  const limits = { ...definition.limits };
+  for (const key of Limits.keyof().options) {
+    const [asked, most = Number.POSITIVE_INFINITY] = [wanted[key], limitOf(definition.limits, key)];
+    if (asked !== undefined && asked < most) limits[key] = asked;
+    if (asked !== undefined && asked > most)
+      core.log.warn({ limit: key, asked, most }, "a task was submitted with a limit above its loop's, which applies");
+  }
+  return { ...definition, limits };
+}
+
+/**
+ * Starts the task, or makes sure that the first messages of one that has started were sent. Gives the earlier task of
+ * its thread if that has not ended. `known` is the task's state, where it has one.
+ */
+export async function startTask(
+  supervision: Supervision,
+  hosted: HostedLoop,
+  submission: Named,
+  known: SupervisorState | undefined,
+  claim?: number,
+): Promise<Outcome | undefined> {
+  const { core } = supervision;
+  const { id } = submission;
+  const isUnqueued = submission.thread !== undefined && !known?.context.origin;
+  const state = isUnqueued ? await enqueue(supervision, hosted, submission, { mailed: claim !== undefined }) : known;
+  const { origin, task } = state?.context ?? {};
+  const submit = origin?.payload ?? storedSubmission(submission, hosted);
+  if (state?.value === 'withdrawn') return undefined;
+
+  let payload = task?.start;
+  if (!payload) {
+    const place =
+      submit.thread === undefined
+        ? { history: undefined }
+        : await placeInThread(core.bus, hosted.name, submit.thread, id);
+    if ('behind' in place) return place.behind;
+    const files = await filesOf(supervision, hosted, claim !== undefined || origin !== undefined);
+    payload = { ...submit, definition: definitionFor(supervision, hosted, submit), ...files, ...place };
+  }
+  const trace_id = origin?.trace_id ?? core.clock.unique();
+  const start = {
+    ...fromUser({ task_id: id, trace_id }, 'start', { type: 'start', payload }, core.clock.now()),
+    depends_on: origin?.type === 'submit' ? [origin.id] : [],
+  };
+  await supervision.withJournal(
+    id,
+    async (journal) => {
+      if (claim !== undefined || !started.has(journal))
+        await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
+      if (claim === undefined) started.add(journal);
+      // Another process may have taken the id meanwhile.
+      const clash = clashWith(journal.state, hosted, submission);
+      if (clash) throw new UsageError(clash);
+    },
+    { isNew: !origin },
+  );
+  return undefined;
+}
+
+/** `{goal, input?, id?}`, or plain text. */
+function readSubmission(data: string): Submission | string {
+  const text = data.trim();
+  const value = parseExternalJson(text);
+  if (value === undefined && /^\{\s*"/.test(text)) return 'it starts as JSON, but is not valid JSON';
+  // Bytes that are not UTF-8 have been decoded to the replacement character. UTF-16 is full of NULs.
+  if (value === undefined && /[\0\uFFFD]/.test(text)) return 'it is not UTF-8 text';
+  const fields = isObject(value) ? withoutNulls(value) : undefined;
+  const { data: submission, error } = Submission.safeParse(
+    fields ?? { goal: typeof value === 'string' ? value : text },
+  );
+  return error ? `it is not a task: ${describeIssues(error)}` : submission;
+}
+
+export async function takeSubmission(
+  supervision: Supervision,
+  hosted: HostedLoop,
+  mailbox: Mailbox,
+  delivery: Delivery,
+): Promise<Settlement> {
+  const { core } = supervision;
+  try {
+    const given = readSubmission(delivery.data);
+    if (typeof given === 'string') throw new UsageError(given);
+    const submission = { ...given, id: given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}` };
+    const state = await supervision.withJournal(submission.id, async (journal) => journal.state);
+    const clash = clashWith(state, hosted, submission);
+    if (clash) throw new UsageError(clash);
+    const behind = await startTask(supervision, hosted, submission, state, delivery.sequence);
+    if (behind) return { kind: 'retry', delayMs: Math.min(50 * delivery.count, 2000) };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    await core.bus.send([deadLetter(core, hosted.redactor, mailboxSubject(mailbox), delivery.data, error.message)]);
+  }
+  return { kind: 'ack' };
+}

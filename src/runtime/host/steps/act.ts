@@ -1,0 +1,58 @@
+/** Runs the agent's current tool call. */
+
+import { idempotencyKey } from '../../../actors/agent/act.ts';
+import { currentCall } from '../../../actors/agent/observe.ts';
+import type { Agent } from '../../../actors/agent/state.ts';
+import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
+import type { CallSite } from '../../effects/tools/tool.ts';
+import { readBlackboard } from '../../journal/cache/blackboard.ts';
+import { digestOf, searchTrace, stateOf } from '../../queries/for-roles.ts';
+import { revisionOf } from './revision.ts';
+import type { Perform, StepContext } from './step.ts';
+
+function knowledgeOf(step: StepContext, agent: Agent): CallSite['task'] {
+  const { core } = step;
+  const { assignment, role } = agent;
+  const { task_id } = assignment;
+  return {
+    readBlackboard: (key, isPrivate) => readBlackboard(core, assignment, key, isPrivate ? role.name : undefined),
+    state: () => stateOf(core.bus, task_id),
+    trace: (filter) => searchTrace(core.bus, task_id, filter),
+    digest: () => digestOf(core.bus, task_id),
+    recall: async (query, limit) =>
+      (await core.memory()).recall(query, { ...step.memoryOf(agent), limit, asked: true }),
+  };
+}
+
+export const act: Perform = async (step, agent, role) => {
+  const { loop, toolRegistry } = step.hosted;
+  const { task_id, payload } = agent.assignment;
+  const call = currentCall(agent);
+  if (!call || !agent.pending) throw new Error('The agent has no call to make');
+  const toolSet = await toolRegistry.toolSet(agent.role.tools, role);
+  if ('reason' in toolSet) return step.failure(toolSet.kind, toolSet.reason);
+  const isBuiltIn = BUILT_IN_TOOLS.has(call.tool) && !loop.tools.has(call.tool);
+  const revision = !step.checkedCalls.has(call) && (await revisionOf(call, agent, toolSet, isBuiltIn));
+  if (revision) {
+    step.checkedCalls.add(revision);
+    return { type: 'revision', payload: revision };
+  }
+  const site: CallSite = {
+    loop,
+    role,
+    signal: step.signal,
+    idempotencyKey: idempotencyKey(agent),
+    taskId: task_id,
+    input: payload.input,
+    tree: agent.tree,
+    files: () => step.files(agent),
+    task: knowledgeOf(step, agent),
+  };
+  const observation = await toolSet.run(call, site, payload.tool_timeout);
+  // A command is killed at its timeout, and the model can look at what it left. Other work may still be going on.
+  if (observation.timed_out && call.effect === 'external' && !isBuiltIn) {
+    const { tool, error_message, duration_ms } = observation;
+    return { type: 'interrupted', payload: { tool, reason: error_message ?? '', duration_ms } };
+  }
+  return { type: 'observation', payload: { ...observation, call: agent.pending.results.length } };
+};

@@ -1,0 +1,22 @@
+/** Stores what a memory role distilled. The assignment's key makes a second try change nothing. */
+import type { Agent } from '../../../actors/agent/state.ts';
+import { MOST_MEMORIES } from '../../../actors/roles/memory.ts';
+import { Memories } from '../../../protocol/answers.ts';
+import type { Body } from '../../../protocol/envelope.ts';
+import { recalledIds } from '../../queries/for-roles.ts';
+import type { StepContext } from './step.ts';
+
+export async function remember(step: StepContext, agent: Agent): Promise<Body<'remembered'>> {
+  const { core } = step;
+  const { assignment, distilled } = agent;
+  const { id, task_id, trace_id, payload } = assignment;
+  const { memories = [] } = Memories.safeParse(distilled?.output).data ?? {};
+  const lesson = {
+    key: `${trace_id}/${id}`,
+    items: memories.slice(0, MOST_MEMORIES).map((memory) => ({ ...memory, source: task_id })),
+    used: await recalledIds(core.bus, task_id),
+    succeeded: payload.context.ending?.status === 'succeeded',
+  };
+  const ids = await (await core.memory()).learn(lesson, step.memoryOf(agent));
+  return { type: 'remembered', payload: { ids } };
+}

@@ -1,0 +1,85 @@
+/** One turn of a role: a model, a function or a command. */
+
+import { conversationOf } from '../../../actors/agent/roles.ts';
+import type { Agent } from '../../../actors/agent/state.ts';
+import type { Body } from '../../../protocol/envelope.ts';
+import { isObject } from '../../../protocol/json.ts';
+import { hints } from '../../../protocol/subjects.ts';
+import { PROMPTS_HASH } from '../../journal/prompts.ts';
+import type { StreamedText } from '../../queries/tail.ts';
+import { runCommand, runFunction } from './programs.ts';
+import type { Perform, StepContext } from './step.ts';
+
+/** Streamed text is passed on in batches, not token by token. */
+const BATCH_MS = 40;
+
+function streamer({ core }: StepContext, { assignment, role, step }: Agent) {
+  let text = '';
+  function flush() {
+    if (text === '') return;
+    const { task_id, id } = assignment;
+    const streamed: StreamedText = {
+      task_id,
+      assignment_id: id,
+      role: role.name,
+      step: step + 1,
+      text,
+    };
+    text = '';
+    core.bus.hint(hints.tokens(task_id), JSON.stringify(streamed));
+  }
+  function hear(more: string) {
+    if (text === '') core.clock.after(BATCH_MS, flush);
+    text += more;
+  }
+  return { hear, flush };
+}
+
+const askModel: Perform = async (step, agent, role): Promise<Body> => {
+  const { modelClient, toolRegistry } = step.hosted;
+  const toolSet = await toolRegistry.toolSet(agent.role.tools, role);
+  if ('reason' in toolSet) return step.failure(toolSet.kind, toolSet.reason);
+  const stream = streamer(step, agent);
+  const body = await modelClient.think({
+    model: agent.role.model ?? '',
+    conversation: conversationOf(agent),
+    tools: toolSet.specs,
+    window: agent.window,
+    signal: step.signal,
+    onText: stream.hear,
+  });
+  stream.flush();
+  if (body.type === 'summary') return body;
+
+  const { setup } = body.payload;
+  const isKnown = setup === agent.setup || JSON.stringify(setup) === JSON.stringify(agent.setup);
+  const request = { setup: isKnown ? undefined : setup, prompts: PROMPTS_HASH };
+  if (body.type === 'failure') return { ...body, payload: { ...body.payload, ...request } };
+  const action = { ...body.payload, ...request };
+  if (action.action !== 'call_tool') return { type: 'action', payload: action };
+  const calls = await Promise.all(
+    action.calls.map((call) => (call.error === undefined ? toolSet.validate(call.tool, call.args) : call)),
+  );
+  for (const call of calls) step.checkedCalls.add(call);
+  return { type: 'action', payload: { ...action, calls } };
+};
+
+const takeTurn: Perform = async (step, agent, role) => {
+  const { runs } = agent.role;
+  if (runs === 'function' && role.run) return runFunction(step, agent, role.run);
+  return runs === 'command' && role.command ? runCommand(step, agent, role, role.command) : askModel(step, agent, role);
+};
+
+/** An answer has met its JSON Schema by now, but zod's refinements are code, which only this process has. */
+export const think: Perform = async (step, agent, role) => {
+  const body = await takeTurn(step, agent, role);
+  const { name, based_on, output_of = name } = agent.role;
+  const output = based_on === undefined ? step.hosted.loop.roles.get(output_of)?.output : undefined;
+  if (!output || body.type !== 'action' || body.payload.action !== 'final_answer') return body;
+  const { answer, confidence: _, ...turn } = body.payload;
+  const parsed = await output.parse(agent.role.kind === 'judge' && isObject(answer) ? answer.answer : answer);
+  if ('value' in parsed) return body;
+  const problem = `The answer does not fit its schema: ${step.hosted.redactor.text(parsed.problem)}.`;
+  if (agent.role.runs !== 'model') return step.failure('error', problem);
+  return { type: 'action', payload: { ...turn, action: 'invalid', problem } };
+};

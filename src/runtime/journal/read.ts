@@ -1,0 +1,105 @@
+/** Reads a task's journals. Each is read by its exact name: the supervisor's names the others. */
+import pLimit from 'p-limit';
+import {
+  currentOutcome,
+  outcomeAtStart,
+  type SupervisorState,
+  supervisorActor,
+} from '../../actors/supervisor/machine.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
+import { type JournalId, journals, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Bus, Position, Stored } from '../bus/bus.ts';
+import { checkId } from '../common/arguments.ts';
+import { restoreAll } from './restore.ts';
+
+const AT_ONCE = 16;
+
+export type StoredRecord = JournalRecord & { journal: JournalId; position: Position };
+
+export interface TaskRecord {
+  /** Of all its journals, in the order in which they were stored. */
+  records: StoredRecord[];
+  /** Each once, in that order. */
+  messages: Envelope[];
+  start: Envelope<'start'> | undefined;
+}
+
+export const placed = ({ journal, position, data }: Stored): StoredRecord => ({
+  ...parseRecord(journal, data),
+  journal,
+  position,
+});
+
+export const isSupervisors = ({ journal }: Pick<StoredRecord, 'journal'>): boolean =>
+  journal.endsWith(`.${SUPERVISOR}`);
+
+export async function readSupervisor(bus: Bus, id: string): Promise<StoredRecord[]> {
+  return (await bus.read(journals.of(checkId(id), SUPERVISOR))).map(placed);
+}
+
+/** A record's messages, without an input that an earlier record already holds as its output. */
+export function newMessagesIn(record: JournalRecord & Pick<StoredRecord, 'journal'>): Envelope[] {
+  const { type, id, assignment_id, step } = record.input;
+  const isFromWorker = step !== undefined && id.startsWith(`${assignment_id}.`);
+  const isCopy = isSupervisors(record) ? type === 'timer' || isFromWorker : record.input.from === SUPERVISOR;
+  return isCopy ? record.output : envelopesOf(record);
+}
+
+export function startIn(records: JournalRecord[]): Envelope<'start'> | undefined {
+  return records.map(({ input }) => input).find((input) => input.type === 'start');
+}
+
+export async function readTask(bus: Bus, id: string): Promise<TaskRecord> {
+  const own = await readSupervisor(bus, id);
+  const assignments = own.flatMap(({ output }) => output).filter(({ type }) => type === 'assignment');
+  const others = await pLimit(AT_ONCE).map(assignments, (assignment) => bus.read(journals.of(id, assignment.id)));
+  const records = [...own, ...others.flat().map(placed)].sort((a, b) => a.position - b.position);
+  return { records, messages: records.flatMap(newMessagesIn), start: startIn(own) };
+}
+
+/** A fork's own messages, without the past that it shares. Of any other task, all. */
+export function sinceFork(messages: Envelope[]): Envelope[] {
+  return messages.slice(messages.findLastIndex(({ type }) => type === 'fork') + 1);
+}
+
+/** From the supervisor's records, as far as they can be restored. */
+export function stateIn(records: JournalRecord[]): SupervisorState {
+  return restoreAll(supervisorActor, records).state;
+}
+
+/** A task whose record diverges waits, though not for an answer, and says why. */
+export const asDiverged = (outcome: Outcome, reason: string): Outcome => ({
+  ...outcome,
+  status: 'waiting',
+  questions: [],
+  reason,
+});
+
+function restoredOutcome(records: JournalRecord[]): Outcome | undefined {
+  const { state, diverged } = restoreAll(supervisorActor, records);
+  const first = records[0]?.input;
+  if (!diverged || (first?.type !== 'submit' && first?.type !== 'start')) return currentOutcome(state);
+  return asDiverged(currentOutcome(state) ?? outcomeAtStart(first, 'queued'), diverged.message);
+}
+
+const recordedOutcome = (record: JournalRecord | undefined) =>
+  record?.output.find((message) => message.type === 'outcome')?.payload;
+
+/** A task that has ended is shown as it was recorded, whatever a later release would decide. */
+export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
+  const last = records.findLast(
+    (record) => recordedOutcome(record) || ['limits', 'retry', 'fork', 'pruned'].includes(record.input.type),
+  );
+  return recordedOutcome(last) ?? restoredOutcome(records);
+}
+
+/** Most tasks that have ended need only their last record. */
+export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undefined> {
+  const journal = journals.of(checkId(id), SUPERVISOR);
+  const head = await bus.head(journal);
+  if (head === 0) return undefined;
+  const last = (await bus.read(journal, head - 1)).map(placed).at(-1);
+  return recordedOutcome(last) ?? outcomeIn(await readSupervisor(bus, id));
+}

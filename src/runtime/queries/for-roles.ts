@@ -1,0 +1,99 @@
+/** What roles may ask of their own task's record. */
+import { describeState } from '../../actors/supervisor/briefing.ts';
+import type { Envelope, MessageType } from '../../protocol/envelope.ts';
+import { isObject } from '../../protocol/json.ts';
+import { asText, clip } from '../../protocol/text.ts';
+import type { Bus } from '../bus/bus.ts';
+import type { CallSite } from '../effects/tools/tool.ts';
+import { readSupervisor, readTask, stateIn } from '../journal/read.ts';
+import { gistOf } from './gist.ts';
+
+const DIGEST = { first: 10, last: 70 };
+const PAYLOAD_CHARS = 2000;
+const BOOKKEEPING: MessageType[] = [
+  'submit',
+  'start',
+  'timer',
+  'resume',
+  'evidence',
+  'wait',
+  'note',
+  'merge',
+  'summary',
+];
+
+export async function stateOf(bus: Bus, id: string): Promise<unknown> {
+  const { task } = stateIn(await readSupervisor(bus, id)).context;
+  return (
+    task && { state: task.stage?.node.name, summary: describeState(task), decisions: task.decisions, usage: task.usage }
+  );
+}
+
+/** The start and the end of the record, a line a message. */
+export async function digestOf(bus: Bus, id: string): Promise<string> {
+  const { messages } = await readTask(bus, id);
+  const line = (message: Envelope) =>
+    `${message.id} ${message.type === 'assignment' ? `to ${message.to}` : message.from}: ${gistOf(message)}`;
+  const telling = messages.filter(({ type }) => !BOOKKEEPING.includes(type));
+  const omitted = telling.length - DIGEST.first - DIGEST.last;
+  if (omitted <= 0) return telling.map(line).join('\n');
+  return [
+    ...telling.slice(0, DIGEST.first).map(line),
+    `[${omitted} more messages]`,
+    ...telling.slice(-DIGEST.last).map(line),
+  ].join('\n');
+}
+
+/** The latest messages that match. */
+export async function searchTrace(
+  bus: Bus,
+  id: string,
+  filter: Parameters<CallSite['task']['trace']>[0],
+): Promise<unknown> {
+  const { messages } = await readTask(bus, id);
+  const text = filter.text?.toLowerCase();
+  const shown = (message: Envelope) =>
+    asText(message.type === 'action' ? { ...message.payload, raw: undefined, setup: undefined } : message.payload);
+  return messages
+    .filter(
+      ({ assignment_id, type }) =>
+        assignment_id === (filter.assignment_id ?? assignment_id) && type === (filter.type ?? type),
+    )
+    .filter(({ from, to }) => filter.role === undefined || from === filter.role || to === filter.role)
+    .filter((message) => text === undefined || shown(message).toLowerCase().includes(text))
+    .slice(-filter.limit)
+    .map((message) => ({
+      id: message.id,
+      from: message.from,
+      type: message.type,
+      step: message.step,
+      payload: clip(shown(message), PAYLOAD_CHARS),
+    }));
+}
+
+/** Each page as it was asked for, and as it was reached after redirects. */
+export async function fetchedUrls(bus: Bus, id: string): Promise<string[]> {
+  const latest = new Map<string | undefined, Envelope<'action'>>();
+  const urls = new Set<string>();
+  for (const message of (await readTask(bus, id)).messages) {
+    if (message.type === 'action') latest.set(message.assignment_id, message);
+    if (message.type !== 'observation' || message.payload.tool !== 'fetch_url' || message.payload.status === 'error')
+      continue;
+    const action = latest.get(message.assignment_id)?.payload;
+    const args = action?.action === 'call_tool' ? action.calls[message.payload.call]?.args : undefined;
+    for (const source of [args, message.payload.data])
+      if (isObject(source) && typeof source.url === 'string') urls.add(source.url);
+  }
+  return [...urls];
+}
+
+/** The long-term memories that the task's roles were shown. */
+export async function recalledIds(bus: Bus, id: string): Promise<string[]> {
+  const shown = (await readTask(bus, id)).messages.flatMap(({ type, payload }): unknown[] => {
+    if (type === 'evidence') return payload.memories ?? [];
+    return type === 'observation' && payload.tool === 'recall' && Array.isArray(payload.data) ? payload.data : [];
+  });
+  return [
+    ...new Set(shown.flatMap((memory) => (isObject(memory) && typeof memory.id === 'string' ? [memory.id] : []))),
+  ];
+}

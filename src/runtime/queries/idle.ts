@@ -1,0 +1,55 @@
+/** Why a task that has not ended, and has no question, is not getting on. */
+import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
+import { mailboxOf } from '../../actors/supervisor/jobs.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import { endOfWaiting } from '../../actors/supervisor/recovery/outage.ts';
+import type { Task } from '../../actors/supervisor/state.ts';
+import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Bus } from '../bus/bus.ts';
+import { placeInThread } from '../journal/thread.ts';
+
+export type IsServed = (mailbox: Mailbox) => Promise<boolean>;
+
+/** Asks the bus once for each mailbox, however many tasks wait on it. */
+export function servedOnce(bus: Bus): IsServed {
+  const answers = new Map<string, Promise<boolean>>();
+  return (mailbox) => {
+    const answer = answers.get(mailboxSubject(mailbox)) ?? bus.isServed(mailbox);
+    answers.set(mailboxSubject(mailbox), answer);
+    return answer;
+  };
+}
+
+export async function whoIsMissing(
+  { context: { origin, task } }: SupervisorState,
+  isServed: IsServed,
+): Promise<string | null> {
+  const loop = origin?.payload.loop ?? '';
+  const working = task?.jobs.filter(({ phase }) => phase === 'working').map(({ role }) => mailboxOf(role)) ?? [];
+  const roles = [...new Set([...working, SUPERVISOR])];
+  const served = await Promise.all(
+    roles.map((role) => isServed(task ? { kind: 'inbox', loop, role } : { kind: 'submit', loop })),
+  );
+  const idle = roles.filter((_, index) => !served[index]).map((role) => `"${role}"`);
+  if (idle.length === 0) return null;
+  return `It waits for the role${idle.length > 1 ? 's' : ''} ${idle.join(' and ')}, which nobody serves for the loop "${loop}".`;
+}
+
+export function whyDelayed(task: Task | undefined): string | null {
+  const { role, due, outage } = task?.jobs.find(({ phase }) => phase === 'delayed') ?? {};
+  if (!task || !role || !due) return null;
+  const time = (at: number) => new Date(at).toISOString();
+  const until = outage?.isWaiting ? ` It waits out the outage until ${time(endOfWaiting(task, outage))}.` : '';
+  return `It waits to try "${role.name}" again, at ${time(due)}.${until}${outage ? ` ${outage.evidence}` : ''}`;
+}
+
+export async function whyIdle(bus: Bus, state: SupervisorState, isServed = servedOnce(bus)): Promise<string | null> {
+  const { origin, task } = state.context;
+  const unmade = task && unfinishedForkProblem(task);
+  if (unmade) return `${unmade}.`;
+  const { loop = '', thread } = origin?.payload ?? {};
+  const place = origin && !task && thread !== undefined && (await placeInThread(bus, loop, thread, origin.task_id));
+  if (place && 'behind' in place)
+    return `It waits for task ${place.behind.task_id} (${place.behind.status}), which comes earlier in its thread.`;
+  return (await whoIsMissing(state, isServed)) ?? whyDelayed(task);
+}

@@ -1,0 +1,57 @@
+/** A page of tasks. */
+
+import pLimit from 'p-limit';
+import { UsageError } from '../../protocol/errors.ts';
+import { type Outcome, Status } from '../../protocol/outcome.ts';
+import { timeAgo } from '../common/arguments.ts';
+import { quote } from '../common/spelling.ts';
+import type { Core } from '../core/core.ts';
+import { taskIndex } from '../journal/cache/task-index.ts';
+import { readOutcome, readSupervisor, stateIn } from '../journal/read.ts';
+import { type IsServed, servedOnce, whoIsMissing, whyDelayed } from './idle.ts';
+
+export interface ListOptions {
+  status?: Status;
+  loop?: string;
+  /** A duration, such as `1d`. */
+  since?: string;
+  limit?: number;
+  /** The id of the last task of the page before. */
+  after?: string;
+}
+
+const AT_ONCE = 32;
+
+async function listed({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
+  const outcome = await readOutcome(bus, id);
+  if (outcome?.status !== 'queued' && outcome?.status !== 'running') return outcome;
+  const state = stateIn(await readSupervisor(bus, id));
+  return { ...outcome, reason: (await whoIsMissing(state, isServed)) ?? whyDelayed(state.context.task) };
+}
+
+/** A task that was published straight to a subject has no record until a supervisor takes it. */
+async function noticeUnservedLoops({ bus, warn }: Core, isServed: IsServed, outcomes: Outcome[]): Promise<void> {
+  for (const { mailbox, waiting } of await bus.queues()) {
+    const isListed = outcomes.some(({ loop, status }) => loop === mailbox.loop && status === 'queued');
+    if (mailbox.kind !== 'submit' || waiting === 0 || isListed || (await isServed(mailbox))) continue;
+    warn(
+      `${waiting === 1 ? '1 task waits' : `${waiting} tasks wait`} for the loop ${quote(mailbox.loop)}, which nobody serves.`,
+    );
+  }
+}
+
+export async function listTasks(core: Core, { since, ...query }: ListOptions): Promise<Outcome[]> {
+  const { status, limit } = query;
+  if (status !== undefined && !Status.safeParse(status).success)
+    throw new UsageError(`The status must be one of ${Status.options.join(', ')}.`);
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0))
+    throw new UsageError('The limit must be a whole number.');
+  const from = since === undefined ? undefined : timeAgo(core.clock, since);
+  const entries = await taskIndex(core, { ...query, since: from });
+  const isServed = servedOnce(core.bus);
+  const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listed(core, task_id, isServed)))
+    .filter((outcome) => outcome !== undefined)
+    .filter((outcome) => outcome.status === (status ?? outcome.status));
+  if (status === undefined && query.after === undefined) await noticeUnservedLoops(core, isServed, outcomes);
+  return outcomes;
+}

@@ -1,0 +1,95 @@
+/** Where a task stands, what it has cost so far, and what it waits for. */
+import { agentActor } from '../../actors/agent/machine.ts';
+import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
+import { journals } from '../../protocol/subjects.ts';
+import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
+import type { Report } from '../../protocol/work.ts';
+import type { Bus } from '../bus/bus.ts';
+import { noSuchTask } from '../common/arguments.ts';
+import type { Core } from '../core/core.ts';
+import {
+  asDiverged,
+  isSupervisors,
+  readOutcome,
+  readSupervisor,
+  readTask,
+  sinceFork,
+  stateIn,
+  type TaskRecord,
+} from '../journal/read.ts';
+import { Diverged, restoreAll } from '../journal/restore.ts';
+import { whyIdle } from './idle.ts';
+
+/** Our workers journal what each step costs. Of an external role there is only its result. */
+export function spentOn({ type, payload, step }: Envelope): Report | undefined {
+  if (type === 'observation' || type === 'interrupted')
+    return { usage: { tool_calls: 1 }, duration_ms: payload.duration_ms };
+  if (type === 'action' || type === 'failure' || type === 'summary' || type === 'check' || type === 'expired')
+    return payload;
+  return type === 'result' && step === undefined ? payload : undefined;
+}
+
+/** An assignment that is at work, or was revoked, has spent more than it has told the supervisor. */
+export async function withUnreported(bus: Bus, outcome: Outcome): Promise<Outcome> {
+  if (outcome.status === 'succeeded' || outcome.status === 'waiting' || outcome.definition === null) return outcome;
+  return addUnreported(outcome, await readTask(bus, outcome.task_id));
+}
+
+function addUnreported(outcome: Outcome, { messages }: TaskRecord): Outcome {
+  const roleOf = new Map(
+    messages.flatMap(({ type, id, payload }) =>
+      type === 'assignment' && payload.role.kind !== 'memory' ? [[id, payload.role.name]] : [],
+    ),
+  );
+  const roles = new Map<string, RoleUsage>();
+  for (const message of sinceFork(messages)) {
+    const spent = spentOn(message);
+    const role = [message.assignment_id, ...message.depends_on].map((id) => roleOf.get(id ?? '')).find(Boolean);
+    if (!spent || role === undefined) continue;
+    roles.set(role, addRoleUsage(roles.get(role), spent));
+  }
+  const usage = [...roles.values()].reduce(addUsage, NO_USAGE);
+  const isMore = usage.model_calls + usage.tool_calls > outcome.usage.model_calls + outcome.usage.tool_calls;
+  return isMore ? { ...outcome, usage, roles: { ...outcome.roles, ...Object.fromEntries(roles) } } : outcome;
+}
+
+/** Where a task stands, from its supervisor's state alone: without what its roles have yet to report. */
+export async function describeTask({ bus }: Core, state: SupervisorState): Promise<Outcome | undefined> {
+  const outcome = currentOutcome(state);
+  return outcome?.status === 'running' ? { ...outcome, reason: await whyIdle(bus, state) } : outcome;
+}
+
+function divergenceAmongRoles({ context: { task } }: SupervisorState, { records }: TaskRecord): Diverged | undefined {
+  for (const { attempt, phase } of task?.jobs ?? []) {
+    if (!task || !attempt || phase !== 'working') continue;
+    const journal = journals.of(task.id, attempt.id);
+    const { diverged } = restoreAll(
+      agentActor,
+      records.filter((record) => record.journal === journal),
+    );
+    if (diverged) return diverged;
+  }
+  return undefined;
+}
+
+export async function showTask({ bus }: Core, id: string): Promise<Outcome> {
+  const stored = await readOutcome(bus, id);
+  if (!stored)
+    throw (await readSupervisor(bus, id)).length > 0 ? new UsageError(`Task "${id}" was pruned.`) : noSuchTask(id);
+  if (hasEnded(stored.status) || stored.status === 'waiting') return withUnreported(bus, stored);
+  const record = await readTask(bus, id);
+  const state = stateIn(record.records.filter(isSupervisors));
+  const outcome = addUnreported(stored, record);
+  const diverged = divergenceAmongRoles(state, record);
+  return diverged ? asDiverged(outcome, diverged.message) : { ...outcome, reason: await whyIdle(bus, state) };
+}
+
+/** A divergence is where the task stands, and no fault of the call that found it. */
+export async function showIfDiverged(core: Core, error: unknown): Promise<Outcome> {
+  if (!(error instanceof Diverged)) throw error;
+  const outcome = await showTask(core, error.taskId);
+  return hasEnded(outcome.status) ? outcome : asDiverged(outcome, error.message);
+}

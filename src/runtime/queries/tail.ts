@@ -1,0 +1,92 @@
+/** Messages as they are journaled, and model text as it is streamed. */
+import { z } from 'zod';
+import type { Envelope } from '../../protocol/envelope.ts';
+import { parseJson } from '../../protocol/json.ts';
+import { hasEnded } from '../../protocol/outcome.ts';
+import { hints } from '../../protocol/subjects.ts';
+import type { Bus } from '../bus/bus.ts';
+import { noSuchTask } from '../common/arguments.ts';
+import type { Core } from '../core/core.ts';
+import { isSupervisors, newMessagesIn, outcomeIn, placed, readTask } from '../journal/read.ts';
+
+export interface TailOptions {
+  role?: string;
+  type?: string;
+  /** False ends at the last message stored. Otherwise one task's messages end with its outcome. */
+  follow?: boolean;
+  signal?: AbortSignal;
+  onText?(text: StreamedText): void;
+}
+
+export interface StreamedText {
+  task_id: string;
+  assignment_id: string;
+  role: string;
+  step: number;
+  text: string;
+}
+
+const Streamed = z.object({
+  task_id: z.string(),
+  assignment_id: z.string(),
+  role: z.string(),
+  step: z.number(),
+  text: z.string(),
+});
+
+/** Resolves, once listening, to the function that stops it. */
+export function hearText(bus: Bus, id: string | undefined, hear: (text: StreamedText) => void): Promise<() => void> {
+  return bus.listen(id === undefined ? hints.anyTokens : hints.tokens(id), (data) => {
+    const streamed = Streamed.safeParse(parseJson(data)).data;
+    if (streamed) hear(streamed);
+  });
+}
+
+async function* messagesOf(
+  { bus, notify }: Core,
+  id: string | undefined,
+  follow: boolean,
+  signal: AbortSignal,
+): AsyncIterable<Envelope> {
+  const shown = new Set<number>();
+  if (id !== undefined) {
+    const { records, messages } = await readTask(bus, id);
+    const outcome = outcomeIn(records.filter(isSupervisors));
+    if (!outcome && (!follow || records.length > 0)) throw noSuchTask(id);
+    if (!outcome) notify(`There is no task "${id}" yet. Waiting for it.`);
+    yield* messages;
+    if (outcome && hasEnded(outcome.status)) return;
+    for (const { position } of records) shown.add(position);
+  }
+  if (!follow) return;
+  for await (const stored of await bus.follow(id, signal)) {
+    if (shown.delete(stored.position) || stored.journal.startsWith('~')) continue;
+    const messages = newMessagesIn(placed(stored));
+    yield* messages;
+    if (id !== undefined && messages.some(({ type }) => type === 'outcome')) return;
+  }
+}
+
+export async function* tail(
+  core: Core,
+  id: string | undefined,
+  options: TailOptions & { closing: AbortSignal },
+): AsyncIterable<Envelope> {
+  const { role, type, follow = true, signal, closing, onText } = options;
+  const done = new AbortController();
+  const abort = () => done.abort();
+  for (const source of [signal, closing]) source?.addEventListener('abort', abort, { signal: done.signal });
+  if (signal?.aborted) return;
+  const stopHearing =
+    onText && follow && (await hearText(core.bus, id, (text) => text.role === (role ?? text.role) && onText(text)));
+  try {
+    for await (const message of messagesOf(core, id, follow, done.signal)) {
+      if (done.signal.aborted) return;
+      const isRoles = role === undefined || message.from === role || message.to === role;
+      if (isRoles && message.type === (type ?? message.type)) yield message;
+    }
+  } finally {
+    done.abort();
+    if (stopHearing) stopHearing();
+  }
+}

@@ -1,0 +1,105 @@
+/** What must hold in a project that has the package installed, however it got there. Each check throws if it does not. */
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+
+/** Without the developer's keys and servers, and what `npm run` says of the package that it runs in. */
+export const ENV = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(OPENAI_|LOOP_|NATS_|LOG_LEVEL|npm_(?!config_))/.test(name)),
+);
+
+export const run = (cwd, [program, ...args], env = ENV) =>
+  promisify(execFile)(program, args, { cwd, env, maxBuffer: 64 * 2 ** 20 });
+
+const IMPORTS = `
+import { createRequire } from 'node:module';
+// zod keeps its registry in a global.
+const globals = () => Object.keys(globalThis).filter((name) => !name.startsWith('__zod'));
+const state = () => JSON.stringify([process.env, process.eventNames().map(String), globals()]);
+const before = state();
+const library = await import('loopwright');
+const testing = await import('loopwright/testing');
+const schema = createRequire(import.meta.url)('loopwright/loop.schema.json');
+console.log(JSON.stringify([state() === before, typeof library.openRuntime, typeof testing.scriptedModel, schema.type]));
+`;
+
+const TYPED = `
+import { defineLoop, defineRole, defineTool, loadLoop, type Outcome, openRuntime } from 'loopwright';
+import { callTool, finalAnswer, scriptedModel } from 'loopwright/testing';
+
+const plain = defineTool<{ text: string }>({
+  name: 'shout',
+  description: 'Gives the text in capitals.',
+  parameters: { type: 'object', properties: { text: { type: 'string' } }, required: ['text'] },
+  effect: 'read',
+  run: ({ text }, { signal }) => (signal.aborted ? '' : text.toUpperCase()),
+});
+const loop = defineLoop({
+  tools: [plain],
+  models: { scripted: scriptedModel([callTool('shout', { text: 'a' }), finalAnswer('A')]), own: () => ({ content: 'A' }) },
+  roles: [
+    { name: 'writer', model: 'scripted', tools: ['shout'] },
+    defineRole({ name: 'validator', run: ({ goal }) => ({ pass: goal !== '', findings: [] }) }),
+  ],
+  loop: { type: 'review', max_rounds: 2 },
+  limits: { tool_timeout: '30s' },
+});
+const runtime = await openRuntime({ data: 'data' });
+const outcome: Outcome = await runtime.run(loop, { goal: 'Shout', input: { text: 'a' } });
+for await (const message of runtime.tail(outcome.task_id)) if (message.type === 'observation') message.payload.tool.trim();
+await runtime.memory.add([{ text: 'A fact' }]);
+await runtime.submit(await loadLoop('loop.yaml'));
+// @ts-expect-error: the types are real, so a wrong call is caught.
+await runtime.run(loop, { goal: 7 });
+`;
+
+const TS_MODULE = `
+import { defineRole } from 'loopwright';
+export default { roles: [defineRole({ name: 'echo', run: ({ goal }: { goal: string }) => goal })] };
+`;
+
+/** By title. `command` is the argv of the installed command, and `node` the Node that runs the project. */
+export const CHECKS = {
+  async 'the demo succeeds'({ project, command }) {
+    const { stdout } = await run(project, [...command, 'demo', '--json']);
+    const { status, rounds } = JSON.parse(stdout);
+    assert.deepEqual({ status, rounds }, { status: 'succeeded', rounds: 2 });
+  },
+
+  async 'a loop with a TypeScript module runs'({ project, command }) {
+    writeFileSync(join(project, 'echo.ts'), TS_MODULE);
+    writeFileSync(join(project, 'echo.yaml'), 'modules: [echo.ts]\nroles: [{ name: echo }]\n');
+    const { stdout } = await run(project, [...command, 'run', 'echo.yaml', 'Hello', '--json']);
+    assert.equal(JSON.parse(stdout).output, 'Hello');
+  },
+
+  async 'the entry points import, and that prints, writes and leaves running nothing'({ project, node }) {
+    const folder = join(project, 'imports');
+    mkdirSync(folder);
+    writeFileSync(join(folder, 'main.mjs'), IMPORTS);
+    const { stdout, stderr } = await run(folder, [node, 'main.mjs']);
+    assert.deepEqual([JSON.parse(stdout), stderr], [[true, 'function', 'function', 'object'], '']);
+    assert.deepEqual(readdirSync(folder), ['main.mjs']);
+  },
+
+  async 'the types compile in a strict project that checks its libraries too'({ project, node }) {
+    const compilerOptions = {
+      strict: true,
+      noEmit: true,
+      skipLibCheck: false,
+      target: 'es2022',
+      module: 'nodenext',
+      types: ['node'],
+      typeRoots: [join(ROOT, 'node_modules/@types')],
+    };
+    writeFileSync(join(project, 'typed.mts'), TYPED);
+    writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['typed.mts'] }));
+    const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
+    assert.equal((await run(project, [node, tsc]).catch((error) => assert.fail(error.stdout))).stdout, '');
+  },
+};

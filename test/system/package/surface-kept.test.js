@@ -1,0 +1,12 @@
+/** All that the release promised still holds. Its list was taken from the release itself, and is never edited. */
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { expect, it } from 'vitest';
+import { surfaceOf } from './surface-of.js';
+
+it("keeps the release's exports, commands, flags, keys, subjects, streams, pages and exit codes", async () => {
+  const list = new URL('../../golden/release-0.1.0/surface.txt', import.meta.url);
+  const promised = readFileSync(list, 'utf8').trimEnd().split('\n');
+  const offered = new Set(await surfaceOf(fileURLToPath(new URL('../../..', import.meta.url))));
+  expect(promised.filter((fact) => !offered.has(fact))).toEqual([]);
+});

@@ -1,0 +1,155 @@
+/** What a release promises. A name may be added to these lists, but never changed or taken out. */
+import { readFileSync } from 'node:fs';
+import { inspect } from 'node:util';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { COMMANDS } from '../../../src/cli/commands.ts';
+import { COMMON } from '../../../src/cli/declaration.ts';
+import * as library from '../../../src/index.ts';
+import { Header, PAYLOADS } from '../../../src/protocol/envelope.ts';
+import { Outcome } from '../../../src/protocol/outcome.ts';
+import { JournalRecord } from '../../../src/protocol/record.ts';
+import { BUILT_IN_TOOLS } from '../../../src/protocol/tool-names.ts';
+import * as testing from '../../../src/testing/index.ts';
+import { tempFolder } from '../../support/runtime.js';
+
+const words = (text) => text.match(/\S+/g).sort();
+const keysOf = (object) => Object.keys(object).sort();
+const declarations = (path) => readFileSync(new URL(`../../../dist/${path}.d.ts`, import.meta.url), 'utf8');
+
+it('exports these values and types', () => {
+  expect(keysOf(library)).toEqual(
+    words('RefusedError UsageError defineLoop defineRole defineTool loadLoop openRuntime replay'),
+  );
+  expect(keysOf(testing)).toEqual(words('callTool callTools finalAnswer scriptedModel'));
+  const listed = declarations('index')
+    .match(/(?<=\{)[^}]*/g)
+    .join(' ')
+    .match(/\w+/g);
+  expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
+    words(`AnswerOptions AssistantMessage ChatRequest Comparison DeadLetter Divergence Envelope EvalCase EvalOptions
+      EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
+      RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
+      TaskExport TaskOptions Tool ToolContext Usage Verdict`),
+  );
+});
+
+it('gives a runtime these methods', async () => {
+  const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
+  onTestFinished(() => runtime.close());
+  expect(keysOf(runtime)).toEqual(
+    words(`answer apply cancel close compare continue dead diff eval export feedback fork list memory prune replay resend
+      retry run serve show stats step submit tail wait`),
+  );
+  expect(keysOf(runtime.memory)).toEqual(words('add forget list search'));
+});
+
+it('shows these fields of a loop, in its type and when it is printed, and so no key', () => {
+  vi.stubEnv('OPENAI_API_KEY', 'sk-never-to-be-printed');
+  onTestFinished(vi.unstubAllEnvs);
+  const loop = library.defineLoop({ roles: [{ name: 'writer', model: 'large' }] });
+  for (const printed of [inspect(loop, { depth: null }), JSON.stringify(loop)]) {
+    expect(printed).toContain(loop.definition.hash);
+    expect(printed).not.toContain('sk-never-to-be-printed');
+  }
+  const bodies = declarations('runtime/config/loop')
+    .match(/^export interface Loop \{.*?^\}/gms)
+    .join('\n');
+  expect(bodies.match(/\w+(?=\??: )/g).sort()).toEqual(words('definition file task warnings'));
+});
+
+it('has these commands and flags', () => {
+  const syntaxOf = (flags) => flags.map(([syntax]) => syntax);
+  const linesOf = ({ usage, flags = [], commands }) =>
+    commands?.flatMap(linesOf).map((line) => `${usage} ${line}`) ?? [[usage, ...syntaxOf(flags)].join(' ')];
+  expect(syntaxOf(COMMON)).toEqual(['--data <dir>', '--nats <url>', '--json', '--log-level <level>']);
+  expect(Object.values(COMMANDS).flat().flatMap(linesOf).sort()).toEqual([
+    'answer <id> --question <qid> --approve --reject --text <text> --by <who>',
+    'apply <id> --to <dir>',
+    'cancel <id> --by <who>',
+    'check <file> --probe',
+    'compare <a> <b>',
+    'continue <id>',
+    'dead --resend [id]',
+    'demo --id <id> --no-sandbox',
+    'diff <id>',
+    'eval <file> <cases> --baseline <file> --save <file> --concurrency <n> --no-sandbox',
+    'export <id>',
+    'feedback <id> <text> --by <who>',
+    'fork <file> <original> --at <message> --result <json> --id <id> --break <point> --mock <file> --apply --no-sandbox',
+    'init [template] --list',
+    'list --status <status> --since <duration> --limit <n>',
+    'memory add <text> --scope <name> --model <name>',
+    'memory forget <id> --scope <name>',
+    'memory import <file> --scope <name> --model <name>',
+    'memory list --scope <name> --limit <n>',
+    'memory search <query> --scope <name> --limit <n> --model <name>',
+    'prune --older-than <duration>',
+    'replay <file> [id] --from <export>',
+    'retry <id> --by <who>',
+    'run <file> [goal] --input <json> --id <id> --thread <key> --break <point> --mock <file> --apply --no-sandbox',
+    'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
+    'show <id> --cost --at <message>',
+    'stats --since <duration> --loop <name>',
+    'step <id>',
+    'submit <file> [goal] --batch <file> --wait --input <json> --id <id> --thread <key> --break <point> --mock <file> --apply',
+    'tail [id] --role <name> --type <type> --no-follow',
+    'ui [file] --port <port> --host <address> --token <token> --no-sandbox',
+    'up <file> --nats-port <port> --ui-port <port> --concurrency <n> --drain <duration> --no-sandbox',
+  ]);
+});
+
+it('reads these keys of a loop file, and has these built-in tools', () => {
+  const pathsIn = (schema, above) =>
+    Object.entries(schema.properties ?? {}).flatMap(([key, value]) => [
+      above + key,
+      ...inside(value, `${above}${key}.`),
+    ]);
+  const inside = (schema, above) => [
+    ...pathsIn(schema, above),
+    ...[schema.items, schema.additionalProperties, schema.anyOf]
+      .flat()
+      .filter((inner) => typeof inner === 'object')
+      .flatMap((inner) => inside(inner, above)),
+  ];
+  const schema = JSON.parse(readFileSync(new URL('../../../loop.schema.json', import.meta.url), 'utf8'));
+  expect([...new Set(inside(schema, ''))].sort()).toEqual(
+    words(`approvals approvals.allow approvals.notify approvals.require approvals.timeout commands commands.lint
+      commands.test fetch fetch.allow limits limits.lease limits.max_cost limits.max_depth limits.max_outage
+      limits.max_reflections limits.max_retries limits.max_steps limits.max_task_steps limits.max_tokens limits.role_timeout
+      limits.task_timeout limits.tool_timeout loop loop.exit_condition loop.initial loop.max_rounds loop.stages
+      loop.stages.concurrency loop.stages.for_each loop.stages.on_error loop.stages.role loop.states loop.states.ask
+      loop.states.concurrency loop.states.for_each loop.states.next loop.states.next.fail loop.states.next.pass
+      loop.states.on_error loop.states.role loop.states.roles loop.type mcp mcp.command mcp.env mcp.headers mcp.url
+      memory memory.model memory.scope models models.api_key_env models.base_url models.context_tokens
+      models.escalate_to models.fallback models.max_concurrency models.mode models.model models.params models.price
+      models.price.input models.price.output models.stream models.timeout modules name roles roles.checklist
+      roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
+      roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
+      roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt
+      roles.prompt_file roles.sandbox roles.sandbox.env roles.sandbox.network roles.sandbox.read roles.sandbox.write
+      roles.spawn roles.tools sandbox sandbox.env sandbox.network sandbox.read sandbox.write search
+      search.api_key_env search.base_url search.provider supervisor supervisor.checkpoint_every supervisor.model
+      supervisor.on_exhausted supervisor.strategies task workspace workspace.path workspace.protect workspace.share`),
+  );
+  expect([...BUILT_IN_TOOLS.keys()].sort()).toEqual(
+    words(`ask_human calculate delete_file dispatch edit_file fetch_url lint list_files parse_ast query_state
+      query_trace read_blackboard read_file recall run_command run_test search_code summarize_log web_search
+      write_blackboard write_file`),
+  );
+});
+
+it('journals these fields and types of message', () => {
+  expect(keysOf(JournalRecord.shape)).toEqual(words('at claim engine facts hold input nonce output v'));
+  expect(keysOf(Header.shape)).toEqual(
+    words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
+  );
+  expect(keysOf(PAYLOADS)).toEqual(
+    words(`action amend answer assignment cancel check check_in claim decision entry evidence expired failure feedback
+      fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
+      reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
+  );
+  expect(keysOf(Outcome.shape)).toEqual(
+    words(`changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
+      task_id tree usage verdicts`),
+  );
+});
