@@ -143,7 +143,7 @@ function resume(agent: Agent, payload: Resume): void {
     agent.watch = { ...agent.watch, stale: [] };
   }
   if (forget && !agent.pending) {
-    const count = agent.recorder.decide('forgotten', () => agent.fruitless || undefined) ?? 0;
+    const count = agent.recorder.decide('forgotten', () => agent.fruitless || undefined, agent) ?? 0;
     agent.turns = agent.turns.slice(0, agent.turns.length - count);
     agent.fruitless = 0;
   }

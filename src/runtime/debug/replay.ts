@@ -20,6 +20,7 @@ import type { Loop } from '../config/loop.ts';
 import { checkLoop } from '../config/loop.ts';
 import { needsCompaction } from '../effects/model/compact.ts';
 import { roomFor } from '../effects/model/window.ts';
+import { compactionRuleOf } from '../journal/format-1/compaction.ts';
 import { promptsOf } from '../journal/prompts.ts';
 import { Diverged } from '../journal/restore.ts';
 import { differenceOf } from './difference.ts';
@@ -122,7 +123,7 @@ function compareWindow(
   if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
   if (setup.context_tokens === recorded.context_tokens) return undefined;
   const conversation = conversationOf(agent, prompts);
-  const compacts = needsCompaction(
+  const compacts = compactionRuleOf(recorded, needsCompaction)(
     conversation,
     measuredRequest(conversation, setup).size,
     roomFor(config, agent.window),

@@ -11,7 +11,7 @@ import { FORMAT_1_FACTS, FORMAT_1_NOVELTY } from './format-1/facts.ts';
 /** The part of a record that its actor sees. */
 export type ActorRecord = Pick<JournalRecord, 'engine' | 'at' | 'input' | 'output' | 'facts' | 'hold'>;
 
-/** Keys, at any depth of a payload, whose values are wording or an estimate. They are read back, and not compared. */
+/** Keys, at any depth of a payload, whose values are wording or a heuristic's choice. They are read back, and not compared. */
 const READ_BACK = new Set([
   'budget',
   'context',
@@ -20,6 +20,7 @@ const READ_BACK = new Set([
   'error_message',
   'evidence',
   'findings',
+  'forget',
   'instruction',
   'memories',
   'problem',
