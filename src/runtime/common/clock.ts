@@ -1,4 +1,4 @@
-/** Time and chance, as the runtime gets them. A simulation passes in its own. */
+/** The source of time and random ids. A simulation passes in its own. */
 import { randomUUID } from 'node:crypto';
 
 /** Node runs a longer timer at once. */
@@ -7,9 +7,9 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export interface Clock {
   /** Epoch milliseconds. */
   now(): number;
-  /** Gives the function that calls it off. */
+  /** Runs the action after a delay. Returns a function that cancels it. */
   after(ms: number, action: () => void): () => void;
-  /** 32 hexadecimal digits that nobody else has drawn. */
+  /** 32 random hexadecimal digits. */
   unique(): string;
 }
 

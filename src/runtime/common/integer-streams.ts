@@ -1,11 +1,11 @@
 /** Quotes large integers in JSON that arrives in pieces, before a client library parses it and rounds them. */
 import { quoteIntegers } from '../../protocol/integers.ts';
 
-const EVENT_FIELD = /^(id|event|retry):/;
+const SSE_METADATA_LINE = /^(id|event|retry):/;
 
 /** No JSON string spans lines, so each line can be taken alone. Read as Latin-1, all other bytes stay as they are. */
 function quoteLines(bytes: Buffer): Buffer {
-  const quote = (line: string) => (EVENT_FIELD.test(line) ? line : quoteIntegers(line));
+  const quote = (line: string) => (SSE_METADATA_LINE.test(line) ? line : quoteIntegers(line));
   return Buffer.from(bytes.toString('latin1').replace(/[^\r\n]+/g, quote), 'latin1');
 }
 

@@ -10,12 +10,12 @@ export interface Redactor {
   settledLength(text: string): number;
 }
 
-export const MARKER = '[redacted]';
+export const REDACTION_MARKER = '[redacted]';
 /** Local endpoints take placeholders such as `none` or `test` for a key. Replacing those would wreck ordinary text. */
-export const SHORTEST_SECRET = 8;
+export const MIN_SECRET_CHARS = 8;
 
 /** Inside longer base64 text a secret starts at one of three offsets, and its edges depend on its neighbours. */
-function base64Forms(secret: string): string[] {
+function base64Encodings(secret: string): string[] {
   const bytes = Buffer.from(secret);
   const cores = [0, 1, 2].map((offset) =>
     Buffer.concat([Buffer.alloc(offset), bytes])
@@ -26,36 +26,37 @@ function base64Forms(secret: string): string[] {
   return [...forms, ...forms.map((form) => form.replaceAll('+', '-').replaceAll('/', '_'))];
 }
 
-function urlForms(secret: string): string[] {
+function urlEncodings(secret: string): string[] {
   const asFormField = new URLSearchParams([['', secret]]).toString().slice(1);
   const forms = [encodeURIComponent(secret), encodeURI(secret), asFormField];
   return [...forms, ...forms.map((form) => form.replace(/%[0-9A-F]{2}/g, (code) => code.toLowerCase()))];
 }
 
-function jsonForms(secret: string): string[] {
+function jsonEncodings(secret: string): string[] {
   const escaped = (text: string) => JSON.stringify(text).slice(1, -1);
   const once = escaped(secret);
   const ascii = once.replace(/[^ -~]/g, unicodeEscape);
   return [once, escaped(once), ascii, once.replaceAll('/', '\\/')];
 }
 
-function formsOf(secrets: string[]): string[] {
+function allEncodings(secrets: string[]): string[] {
   const forms = secrets.flatMap((secret) => [
     secret,
-    ...urlForms(secret),
-    ...jsonForms(secret),
-    ...base64Forms(secret),
+    ...urlEncodings(secret),
+    ...jsonEncodings(secret),
+    ...base64Encodings(secret),
   ]);
   return [...new Set(forms)].sort((a, b) => b.length - a.length);
 }
 
 export function redactor(secrets: string[]): Redactor {
-  const real = secrets.map((secret) => secret.trim().toWellFormed()).filter(({ length }) => length >= SHORTEST_SECRET);
+  const real = secrets.map((secret) => secret.trim().toWellFormed()).filter(({ length }) => length >= MIN_SECRET_CHARS);
   if (real.length === 0)
     return { text: (text) => text, value: (value) => value, settledLength: ({ length }) => length };
-  const forms = formsOf(real);
+  const forms = allEncodings(real);
   const pattern = new RegExp(forms.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
-  const text = (source: string) => (source.length < SHORTEST_SECRET ? source : source.replace(pattern, MARKER));
+  const text = (source: string) =>
+    source.length < MIN_SECRET_CHARS ? source : source.replace(pattern, REDACTION_MARKER);
 
   function value<T>(given: T): T;
   function value(given: unknown): unknown {

@@ -2,7 +2,7 @@
 import { distance } from 'fastest-levenshtein';
 import { clip } from '../../protocol/text.ts';
 
-const SHOWN_CHOICES = 25;
+const MAX_SHOWN_CHOICES = 25;
 
 /** In quotes, short, and with nothing in it that a terminal would obey. */
 export function quote(text: string): string {
@@ -12,36 +12,38 @@ export function quote(text: string): string {
   );
 }
 
-const plain = (word: string) =>
+const normalizeWord = (word: string) =>
   word
     .slice(0, 200)
     .normalize('NFKC')
     .toLowerCase()
     .replace(/[-_\s]/g, '');
-const sorted = (word: string) => [...word].sort().join('');
+const sortLetters = (word: string) => [...word].sort().join('');
 
 /** Edits between two words. Swapped letters count as one, and so does a word's being the start or end of the other. */
-function gap(word: string, choice: string): number {
-  const [a, b] = [plain(word), plain(choice)];
+function typoDistance(word: string, choice: string): number {
+  const [a, b] = [normalizeWord(word), normalizeWord(choice)];
   const edits = distance(a, b);
   const [short, long] = a.length < b.length ? [a, b] : [b, a];
-  if (edits === 2 && sorted(a) === sorted(b)) return 1;
+  if (edits === 2 && sortLetters(a) === sortLetters(b)) return 1;
   return short.length >= 4 && (long.startsWith(short) || long.endsWith(short)) ? Math.min(edits, 1.5) : edits;
 }
 
-const byGap = (word: string, choices: Iterable<string>) =>
-  [...new Set(choices)].sort((a, b) => gap(word, a) - gap(word, b));
+const sortByDistance = (word: string, choices: Iterable<string>) =>
+  [...new Set(choices)].sort((a, b) => typoDistance(word, a) - typoDistance(word, b));
 
 /** The choice that the word is probably a slip for. */
 export function nearest(word: string, choices: Iterable<string>): string | undefined {
-  const [best] = byGap(word, choices);
-  return best !== undefined && gap(word, best) <= Math.max(1, word.length / 3) ? best : undefined;
+  const [best] = sortByDistance(word, choices);
+  return best !== undefined && typoDistance(word, best) <= Math.max(1, word.length / 3) ? best : undefined;
 }
 
 /** A sentence that offers the nearest choice, or else all of them, nearest first. */
 export function suggest(word: string, choices: Iterable<string>): string {
-  const all = byGap(word, choices);
+  const all = sortByDistance(word, choices);
   const near = nearest(word, all);
   if (near !== undefined) return `Did you mean ${quote(near)}?`;
-  return all.length > 0 ? `Choose from: ${all.slice(0, SHOWN_CHOICES).join(', ')}.` : 'There is none to choose from.';
+  return all.length > 0
+    ? `Choose from: ${all.slice(0, MAX_SHOWN_CHOICES).join(', ')}.`
+    : 'There is none to choose from.';
 }

@@ -6,12 +6,12 @@ import type { FileModel, LoopFile } from '../../protocol/loop-file.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { buildLoop, draftLoop } from './build.ts';
-import { type Code, noCode } from './draft.ts';
+import { emptyUserCode, type UserCode } from './draft.ts';
 import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
-import { parametersOf } from './parameters.ts';
-import { type Path, Problems } from './problems.ts';
+import { toArgumentSchema } from './parameters.ts';
+import { type KeyPath, Problems } from './problems.ts';
 import type { Tool } from './tool.ts';
-import { intake } from './user-code.ts';
+import { userCodeCollector } from './user-code.ts';
 
 export interface RoleInput extends Omit<z.input<typeof FileRole>, 'output'> {
   output?: z.ZodType | JsonSchema;
@@ -30,21 +30,21 @@ export interface LoopInput extends Omit<z.input<typeof LoopFile>, 'roles' | 'mod
 
 const isModelFunction = (value: unknown): value is ModelFunction => typeof value === 'function';
 
-function plainModel(alias: string, given: unknown, code: Code): unknown {
+function extractModelFunction(alias: string, given: unknown, code: UserCode): unknown {
   const { model, ...rest } = isObject(given) ? given : { model: given };
   if (!isModelFunction(model)) return given;
   code.models.set(alias, model);
   return rest;
 }
 
-function plainRole(given: unknown, path: Path, code: Code, problems: Problems): unknown {
+function extractRoleCode(given: unknown, path: KeyPath, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
   const { run: _, ...role } = given;
-  if (given.run !== undefined) intake(code, problems, path, '').roles([given]);
+  if (given.run !== undefined) userCodeCollector(code, problems, path, '').roles([given]);
   if (!isObject(role.output) || !('_zod' in role.output || 'safeParse' in role.output)) return role;
   try {
     if (!(role.output instanceof z.ZodType)) throw new Error('it must be zod 4 or JSON Schema');
-    const output = parametersOf(role.output);
+    const output = toArgumentSchema(role.output);
     code.outputs.set(String(role.name).trim().normalize(), output);
     return { ...role, output: output.schema };
   } catch (error) {
@@ -54,31 +54,35 @@ function plainRole(given: unknown, path: Path, code: Code, problems: Problems): 
 }
 
 /** What a file could hold. Functions are moved to `code`, and zod schemas become JSON Schema. */
-function plainLoop(given: unknown, code: Code, problems: Problems): unknown {
+function extractLoopCode(given: unknown, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
   const { tools, modules, models, roles, ...rest } = given;
-  const take = intake(code, problems, ['tools'], '');
-  take.tools(tools);
+  const collector = userCodeCollector(code, problems, ['tools'], '');
+  collector.tools(tools);
   if (modules !== undefined) {
-    take.refuse(
+    collector.refuse(
       '"modules" is for loop files. Import the module, and pass its tools as "tools" and its roles in "roles".',
     );
   }
   return {
     ...rest,
     models: isObject(models)
-      ? Object.fromEntries(Object.entries(models).map(([alias, model]) => [alias, plainModel(alias, model, code)]))
+      ? Object.fromEntries(
+          Object.entries(models).map(([alias, model]) => [alias, extractModelFunction(alias, model, code)]),
+        )
       : models,
-    roles: Array.isArray(roles) ? roles.map((role, index) => plainRole(role, ['roles', index], code, problems)) : roles,
+    roles: Array.isArray(roles)
+      ? roles.map((role, index) => extractRoleCode(role, ['roles', index], code, problems))
+      : roles,
   };
 }
 
 /** Takes a loop file's keys. Paths start from the working folder. Throws one `UsageError` that names each problem. */
 export function defineLoop(input: LoopInput): Loop {
   const problems = new Problems(() => ({ file: 'defineLoop' }));
-  const code = noCode();
-  const setting = { folder: process.cwd(), env: { ...process.env }, code, problems };
-  return buildLoop(draftLoop(plainLoop(input, code, problems), setting), 'loop');
+  const code = emptyUserCode();
+  const options = { folder: process.cwd(), env: { ...process.env }, code, problems };
+  return buildLoop(draftLoop(extractLoopCode(input, code, problems), options), 'loop');
 }
 
 /** Only adds types: `run`'s arguments are inferred from zod `parameters`. */

@@ -1,47 +1,48 @@
-/** Puts a loop's variables in for `${VAR}`. */
+/** Substitutes environment variables for `${VAR}` in a loop file. */
 import { isObject } from '../../protocol/json.ts';
 import { quote } from '../common/spelling.ts';
 import type { Loop } from './loop.ts';
-import type { Path, Problems } from './problems.ts';
-import { type Suspect, suspectsIn, suspectsPassedOn } from './secret-values.ts';
+import type { KeyPath, Problems } from './problems.ts';
+import { forwardedSecretsIn, type PossibleSecret, possibleSecretsIn } from './secret-values.ts';
 
 type Env = Loop['env'];
 
 /** `${NAME}` or `${NAME:-default}`. A doubled `$` keeps it as it is. */
-const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
-const SECTIONS = ['models', 'mcp', 'search', 'approvals'];
+const VARIABLE_REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
+const SECTIONS_WITH_VARIABLES = ['models', 'mcp', 'search', 'approvals'];
 
 /** Changes `root`, and gives the values that went into it and may be secrets. */
-export function fillVariables(
+export function substituteVariables(
   root: Record<string, unknown>,
   env: Env,
   problems: Problems,
   lenient: boolean,
-): Suspect[] {
-  const suspects: Suspect[] = [];
+): PossibleSecret[] {
+  const possibleSecrets: PossibleSecret[] = [];
 
-  function fill(value: unknown, path: Path): unknown {
-    if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
+  function substitute(value: unknown, path: KeyPath): unknown {
+    if (Array.isArray(value)) return value.map((item, index) => substitute(item, [...path, index]));
     if (isObject(value)) {
-      return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, fill(child, [...path, key])]));
+      return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, substitute(child, [...path, key])]));
     }
     if (typeof value !== 'string') return value;
     const carriesKeys = path[0] === 'mcp' ? path[2] === 'env' || path[2] === 'headers' : path[1] === 'notify';
-    return value.replace(VARIABLE, (whole, escaped: string, name: string, byDefault: string | undefined) => {
+    return value.replace(VARIABLE_REFERENCE, (whole, escaped: string, name: string, byDefault: string | undefined) => {
       if (escaped) return whole.slice(1);
       const found = env[name];
       if (found) {
-        suspects.push(...(carriesKeys ? suspectsPassedOn([name, found]) : suspectsIn([name, found])));
+        possibleSecrets.push(...(carriesKeys ? forwardedSecretsIn([name, found]) : possibleSecretsIn([name, found])));
         return found;
       }
       if (byDefault !== undefined || (found === '' && carriesKeys)) return byDefault ?? '';
       const message = `the variable ${quote(name)} is not set. Set it, or put it in .env beside the loop file.`;
       problems[lenient ? 'warn' : 'error'](path, message);
-      problems.markUnread(path);
+      problems.markSkipped(path);
       return whole;
     });
   }
 
-  for (const section of SECTIONS) if (section in root) root[section] = fill(root[section], [section]);
-  return suspects;
+  for (const section of SECTIONS_WITH_VARIABLES)
+    if (section in root) root[section] = substitute(root[section], [section]);
+  return possibleSecrets;
 }

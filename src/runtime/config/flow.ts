@@ -2,65 +2,65 @@
 import type { Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import type { FileFlow } from '../../protocol/loop-file-flow.ts';
 import { quote } from '../common/spelling.ts';
-import { readMachine } from './machine.ts';
-import { checkSource, readStage, type Team, takesStages } from './stages.ts';
+import { readMachineFlow } from './machine.ts';
+import { checkForEachSource, readStage, type Team, takesStages } from './stages.ts';
 
-interface Shape {
+interface FlowRules {
   keys: (keyof FileFlow)[];
   exit?: FileFlow['exit_condition'];
   /** How many roles of a kind it takes, and how to say so. */
-  needs: { kind: RoleSpec['kind']; least: number; most?: number; words: string }[];
+  needs: { kind: RoleSpec['kind']; min: number; max?: number; description: string }[];
 }
 
-const SHAPES: Record<FileFlow['type'], Shape> = {
+const FLOW_RULES: Record<FileFlow['type'], FlowRules> = {
   pipeline: { keys: ['stages'], needs: [] },
   review: {
     keys: ['stages'],
     exit: 'validator_pass',
     needs: [
-      { kind: 'validator', least: 1, words: 'a validator' },
-      { kind: 'executor', least: 1, words: 'an executor' },
+      { kind: 'validator', min: 1, description: 'a validator' },
+      { kind: 'executor', min: 1, description: 'an executor' },
     ],
   },
   debate: {
     keys: [],
     exit: 'consensus',
     needs: [
-      { kind: 'judge', least: 1, most: 1, words: 'exactly one judge' },
-      { kind: 'executor', least: 2, words: 'at least two executors' },
+      { kind: 'judge', min: 1, max: 1, description: 'exactly one judge' },
+      { kind: 'executor', min: 2, description: 'at least two executors' },
     ],
   },
   machine: { keys: ['initial', 'states'], needs: [] },
 };
 
-const typesThat = (test: (shape: Shape) => boolean) =>
-  Object.entries(SHAPES)
-    .flatMap(([type, shape]) => (test(shape) ? type : []))
+const flowTypesWhere = (test: (rules: FlowRules) => boolean) =>
+  Object.entries(FLOW_RULES)
+    .flatMap(([type, rules]) => (test(rules) ? type : []))
     .join(' or ');
 
-function checkShape({ roles, draft: { written, problems } }: Team): void {
+function checkFlowRules({ roles, draft: { written, problems } }: Team): void {
   const { type, exit_condition } = written.loop;
-  const { keys, exit, needs } = SHAPES[type];
+  const { keys, exit, needs } = FLOW_RULES[type];
   for (const key of ['stages', 'initial', 'states'] as const) {
     if (written.loop[key] === undefined || keys.includes(key)) continue;
-    const fitting = typesThat((shape) => shape.keys.includes(key));
+    const fitting = flowTypesWhere((rules) => rules.keys.includes(key));
     problems.error(['loop', key], `a ${type} has no ${quote(key)}. Take it out, or set type to ${fitting}.`);
   }
   if (exit_condition && exit_condition !== exit) {
     const advice = exit
       ? `Did you mean ${quote(exit)}?`
-      : `Take it out, or set type to ${typesThat((shape) => shape.exit === exit_condition)}.`;
+      : `Take it out, or set type to ${flowTypesWhere((rules) => rules.exit === exit_condition)}.`;
     problems.error(
       ['loop', 'exit_condition'],
       `exit_condition ${quote(exit_condition)} does not fit a ${type}. ${advice}`,
     );
   }
-  if (roles.some((_, index) => problems.isUnread(['roles', index, 'kind']))) return;
-  for (const { kind, least, most = Infinity, words } of needs) {
+  if (roles.some((_, index) => problems.isSkipped(['roles', index, 'kind']))) return;
+  for (const { kind, min, max = Infinity, description } of needs) {
     const count = roles.filter((role) => role.kind === kind).length;
-    if (count >= least && count <= most) continue;
-    const advice = count < least ? ` Add a role with "kind: ${kind}".` : '';
-    problems.error(['loop', 'type'], `a ${type} needs ${words}, and this loop has ${count || 'none'}.${advice}`);
+    if (count >= min && count <= max) continue;
+    const advice = count < min ? ` Add a role with "kind: ${kind}".` : '';
+    problems.error(['loop', 'type'], `a ${type} needs ${description}, and this loop has ${count || 'none'}.${advice}`);
   }
 }
 
@@ -72,14 +72,14 @@ function readStages(given: NonNullable<FileFlow['stages']>, team: Team): Stage[]
       typeof written === 'string' || Array.isArray(written)
         ? readStage(written, path, {}, path, team)
         : readStage(written.role, [...path, 'role'], written, path, team);
-    checkSource(stage, earlier, path, team);
+    checkForEachSource(stage, earlier, path, team);
     earlier.push(...stage.roles);
     return stage;
   });
 }
 
 /** Validators always follow a review's last stage, so naming them there changes nothing. */
-function withoutValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
+function dropTrailingValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
   const kindOf = (name: string) => roles.find((role) => role.name === name)?.kind;
   const last = stages.findLastIndex(
     (stage) => stage.for_each || stage.roles.some((name) => kindOf(name) !== 'validator'),
@@ -100,12 +100,12 @@ function withoutValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
 export function readFlow(team: Team): Flow {
   const { written, problems } = team.draft;
   const { type, stages } = written.loop;
-  if (!problems.isUnread(['loop', 'type'])) checkShape(team);
-  if (type === 'machine') return readMachine(team);
+  if (!problems.isSkipped(['loop', 'type'])) checkFlowRules(team);
+  if (type === 'machine') return readMachineFlow(team);
   if (type === 'debate') return { type };
   if (stages) {
     const read = readStages(stages, team);
-    return { type, stages: type === 'review' ? withoutValidators(read, team) : read };
+    return { type, stages: type === 'review' ? dropTrailingValidators(read, team) : read };
   }
   const listed = team.roles.filter((role) => (type === 'review' ? role.kind === 'executor' : takesStages(role)));
   if (type === 'pipeline' && listed.length === 0) {

@@ -1,4 +1,4 @@
-/** The walk that states, handoffs and fallbacks share. */
+/** Finds the reachable nodes of a graph of states, handoffs or model fallbacks. */
 
 /** The starts and all that can be reached from them, nearest first. */
 export function reachable(starts: string[], next: (node: string) => string[]): Set<string> {

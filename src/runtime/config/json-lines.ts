@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { Submission } from '../../protocol/control.ts';
 import { isObject, parseExternalJson } from '../../protocol/json.ts';
 import { quote } from '../common/spelling.ts';
-import { dotted, fit, sentence } from './faults.ts';
-import { placed, refusal } from './problems.ts';
+import { problemsToError, withLocation } from './problems.ts';
+import { dotPath, formatSchemaError, parseWithErrors } from './schema-errors.ts';
 import { decodeText } from './text-file.ts';
 
-interface Entry {
+interface JsonLine {
   line: number;
   /** Undefined if the text is not JSON. */
   value: unknown;
@@ -15,7 +15,7 @@ interface Entry {
 }
 
 /** Tried in order on a line that is not JSON. */
-const CAUSES: [RegExp, string][] = [
+const SYNTAX_HINTS: [RegExp, string][] = [
   [/^\{\s*['“”]|^\{\s*\w+\s*:/, 'Keys and text need plain double quotes.'],
   [/^```/, 'Take the Markdown fence out.'],
   [/[:,[]\s*(-?Infinity|NaN|None|True|False)\s*[,}\]]/, 'JSON has no NaN, Infinity, None, True or False.'],
@@ -28,9 +28,9 @@ const CAUSES: [RegExp, string][] = [
 ];
 
 /** The objects of a file that is one array, or is indented, with their first lines. Undefined if it is neither. */
-function spreadEntries(text: string): Entry[] | undefined {
+function parseMultilineObjects(text: string): JsonLine[] | undefined {
   const floor = Array.isArray(parseExternalJson(text)) ? 1 : 0;
-  const entries: Entry[] = [];
+  const entries: JsonLine[] = [];
   let [depth, line, start, startLine, end] = [0, 1, 0, 1, 0];
   let isQuoted = false;
   for (const { 0: mark, index } of text.matchAll(/\\.|["[\]{}\n]/g)) {
@@ -48,40 +48,42 @@ function spreadEntries(text: string): Entry[] | undefined {
   return depth === 0 && isWhole ? entries : undefined;
 }
 
-function entriesOf(text: string): Entry[] {
+function splitJsonLines(text: string): JsonLine[] {
   const lines = text
     .split('\n')
     .map((line, index) => ({ line: index + 1, text: line.trim().replace(/,$/, '') }))
     .filter((entry) => !/^($|#|\/\/)/.test(entry.text))
     .map((entry) => ({ ...entry, value: parseExternalJson(entry.text) }));
-  return (!lines.every(({ value }) => isObject(value)) && spreadEntries(text)) || lines;
+  return (!lines.every(({ value }) => isObject(value)) && parseMultilineObjects(text)) || lines;
 }
 
-function read<T>(bytes: Uint8Array, file: string, schema: z.ZodType<T>): { line: number; value: T }[] {
+function parseNumberedLines<T>(bytes: Uint8Array, file: string, schema: z.ZodType<T>): { line: number; value: T }[] {
   const text = decodeText(bytes, file);
   if (text.includes('\0'))
-    throw refusal([placed({ file, line: 1 }, 'this is not UTF-8 text. Save the file as UTF-8.')]);
+    throw problemsToError([withLocation({ file, line: 1 }, 'this is not UTF-8 text. Save the file as UTF-8.')]);
   const problems: string[] = [];
-  const values = entriesOf(text).flatMap((entry) => {
+  const values = splitJsonLines(text).flatMap((entry) => {
     const { line, value } = entry;
-    const refuse = (message: string) => problems.push(placed({ file, line }, message));
+    const refuse = (message: string) => problems.push(withLocation({ file, line }, message));
     if (value === undefined) {
-      refuse(`this line is not valid JSON. ${CAUSES.find(([sign]) => sign.test(entry.text.slice(0, 2000)))?.[1]}`);
+      refuse(
+        `this line is not valid JSON. ${SYNTAX_HINTS.find(([sign]) => sign.test(entry.text.slice(0, 2000)))?.[1]}`,
+      );
       return [];
     }
-    const fitted = fit(schema, value);
-    if ('value' in fitted) return { line, value: fitted.value };
-    for (const fault of fitted.faults) {
-      const isSentence = fault.worded && /^(the|an?) /.test(fault.complaint);
+    const parsed = parseWithErrors(schema, value);
+    if ('value' in parsed) return { line, value: parsed.value };
+    for (const fault of parsed.faults) {
+      const isSentence = fault.hasCustomMessage && /^(the|an?) /.test(fault.complaint);
       refuse(
         isSentence
           ? `${fault.complaint}.`
-          : sentence(fault, (path) => (path.length > 0 ? quote(dotted(path)) : 'this line')),
+          : formatSchemaError(fault, (path) => (path.length > 0 ? quote(dotPath(path)) : 'this line')),
       );
     }
     return [];
   });
-  if (problems.length > 0) throw refusal(problems);
+  if (problems.length > 0) throw problemsToError(problems);
   return values;
 }
 
@@ -90,37 +92,40 @@ function read<T>(bytes: Uint8Array, file: string, schema: z.ZodType<T>): { line:
  * that is one JSON array, or holds indented objects, gives the same as its lines would.
  */
 export function parseJsonLines<T>(bytes: Uint8Array, fileName: string, schema: z.ZodType<T>): T[] {
-  return read(bytes, fileName, schema).map(({ value }) => value);
+  return parseNumberedLines(bytes, fileName, schema).map(({ value }) => value);
 }
 
-const KEYS = ['id', 'thread'];
+const ID_KEYS = ['id', 'thread'];
 
 /** Exports write `null` or nothing for an empty cell, and number their rows. */
-export function asMeant(line: unknown): unknown {
+export function normalizeExportedRow(line: unknown): unknown {
   if (!isObject(line)) return line;
-  const filled = Object.entries(line).filter(([key, value]) => value !== null && (value !== '' || !KEYS.includes(key)));
+  const filled = Object.entries(line).filter(
+    ([key, value]) => value !== null && (value !== '' || !ID_KEYS.includes(key)),
+  );
   return Object.fromEntries(
-    filled.map(([key, value]) => [key, KEYS.includes(key) && Number.isSafeInteger(value) ? String(value) : value]),
+    filled.map(([key, value]) => [key, ID_KEYS.includes(key) && Number.isSafeInteger(value) ? String(value) : value]),
   );
 }
 
-const BatchLine = z.preprocess(asMeant, z.strictObject(Submission.omit({ breaks: true }).shape));
+const BatchLine = z.preprocess(normalizeExportedRow, z.strictObject(Submission.omit({ breaks: true }).shape));
 
 export function parseBatch(bytes: Uint8Array, fileName: string): Submission[] {
-  const tasks = read(bytes, fileName, BatchLine);
-  if (tasks.length === 0) throw refusal([`${fileName}: it is empty. Write one task a line, such as {"goal": "…"}.`]);
-  const firsts = new Map<string, (typeof tasks)[number]>();
-  const clashes = tasks.flatMap((task) => {
+  const tasks = parseNumberedLines(bytes, fileName, BatchLine);
+  if (tasks.length === 0)
+    throw problemsToError([`${fileName}: it is empty. Write one task a line, such as {"goal": "…"}.`]);
+  const firstById = new Map<string, (typeof tasks)[number]>();
+  const duplicates = tasks.flatMap((task) => {
     const { id } = task.value;
     if (id === undefined) return [];
-    const first = firsts.get(id) ?? task;
-    firsts.set(id, first);
+    const first = firstById.get(id) ?? task;
+    firstById.set(id, first);
     if (first === task || JSON.stringify(first.value) === JSON.stringify(task.value)) return [];
-    return placed(
+    return withLocation(
       { file: fileName, line: task.line },
       `the id ${quote(id)} is a duplicate: line ${first.line} gives it to another task.`,
     );
   });
-  if (clashes.length > 0) throw refusal(clashes);
+  if (duplicates.length > 0) throw problemsToError(duplicates);
   return tasks.map(({ value }) => value);
 }

@@ -4,12 +4,12 @@ import { basename, dirname, join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse as parseDotenv } from 'dotenv';
 import { buildLoop, draftLoop } from './build.ts';
-import { noCode } from './draft.ts';
+import { emptyUserCode } from './draft.ts';
 import type { Loop } from './loop.ts';
 import { loadModules } from './modules.ts';
 import { Problems } from './problems.ts';
-import { parseSource } from './source.ts';
 import { readText } from './text-file.ts';
+import { parseYaml } from './yaml.ts';
 
 export interface LoadOptions {
   /** In place of the process's variables. */
@@ -19,7 +19,7 @@ export interface LoadOptions {
 }
 
 /** These choose the store, which must be the same for the commands that take no loop file. */
-const OF_THE_PROCESS = /^(NATS_(URL|CREDS|TOKEN|CA|CERT|KEY)|LOOP_(DATA|PREFIX|REPLICAS))$/;
+const PROCESS_ONLY_VARIABLE = /^(NATS_(URL|CREDS|TOKEN|CA|CERT|KEY)|LOOP_(DATA|PREFIX|REPLICAS))$/;
 
 /** Python projects often have a folder of this name. */
 function readDotenv(folder: string): Record<string, string> {
@@ -30,17 +30,17 @@ function readDotenv(folder: string): Record<string, string> {
 /** Rejects with one `UsageError` that names each problem with its file and line. */
 export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
   const given = path instanceof URL ? fileURLToPath(path) : path;
-  const { value, warnings, placeOf, spelling } = parseSource(readText(given), given);
+  const { value, warnings, locationOf, sourceText } = parseYaml(readText(given), given);
   const file = resolve(given);
   const folder = dirname(file);
   const dotenv = readDotenv(folder);
   const set = Object.entries(options.env ?? process.env).filter(([name, text]) => text || !(name in dotenv));
   const env = { ...dotenv, ...Object.fromEntries(set) };
 
-  const problems = new Problems(placeOf);
+  const problems = new Problems(locationOf);
   problems.warnings.push(...warnings);
   for (const name of Object.keys(dotenv)) {
-    if (OF_THE_PROCESS.test(name) && !set.some(([other]) => other === name))
+    if (PROCESS_ONLY_VARIABLE.test(name) && !set.some(([other]) => other === name))
       problems.warnings.push(`${join(dirname(given), '.env')}: ${name} has no effect here. Set it in the environment.`);
   }
   const draft = draftLoop(value, {
@@ -48,9 +48,9 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
     folder,
     env,
     dotenv,
-    spelling,
+    sourceText,
     problems,
-    code: noCode(),
+    code: emptyUserCode(),
     lenient: options.lenient,
   });
   await loadModules(draft);

@@ -5,7 +5,7 @@ import type { Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Context } from '../../protocol/work.ts';
-import type { Parameters } from './parameters.ts';
+import type { ArgumentSchema } from './parameters.ts';
 import type { Tool, ToolContext } from './tool.ts';
 
 /** A model in the process. `usage` on its reply is read as in Chat Completions. */
@@ -68,7 +68,7 @@ export interface LocalRole {
   command?: string[];
   run?: FunctionRole['run'];
   /** Its `output`, if that was zod, which can say more than the JSON Schema in the definition. */
-  output?: Parameters;
+  output?: ArgumentSchema;
 }
 
 export type McpServer =
@@ -102,7 +102,7 @@ export interface Loop {
   summariser?: string;
   /** By name, the analyst included. */
   roles: ReadonlyMap<string, LocalRole>;
-  /** Users' own. */
+  /** The tools that the user wrote. */
   tools: ReadonlyMap<string, Tool>;
   mcp: ReadonlyMap<string, McpServer>;
   workspace?: WorkspaceConfig;
@@ -114,11 +114,11 @@ export interface Loop {
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
-  /** What the file itself sets of these. They go with each task that is submitted with it, whoever serves that. */
+  /** The limits and memory scope that the file sets explicitly. They are sent with each task submitted from it. */
   terms: Pick<Submit, 'limits' | 'memory_scope'>;
 }
 
-/** The usual slip is a `loadLoop` that was not awaited. */
+/** Throws unless given a loop. The usual mistake is a `loadLoop` that was not awaited. */
 export function checkLoop(loop: Loop): void {
   if (!loop?.definition) throw new UsageError('That is not a loop. Make one with defineLoop, or await loadLoop.');
 }

@@ -3,15 +3,15 @@ import type { Flow, MachineState } from '../../protocol/definition.ts';
 import type { FileState } from '../../protocol/loop-file-flow.ts';
 import { quote, suggest } from '../common/spelling.ts';
 import { reachable } from './graph.ts';
-import type { Path } from './problems.ts';
-import { checkSource, readStage, type Team } from './stages.ts';
+import type { KeyPath } from './problems.ts';
+import { checkForEachSource, readStage, type Team } from './stages.ts';
 
-const ENDS = ['done', 'failed'];
+const FINAL_STATES = ['done', 'failed'];
 
-const pathOf = (state: string): Path => ['loop', 'states', state];
+const statePath = (state: string): KeyPath => ['loop', 'states', state];
 
 /** Each state that may follow, with the key or index that it is written at. */
-function movesOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, string][] {
+function transitionsOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, string][] {
   if (typeof next === 'string') return [[0, next]];
   return Array.isArray(next) ? [...next.entries()] : Object.entries(next);
 }
@@ -19,19 +19,19 @@ function movesOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, string][] 
 function readState(name: string, given: FileState, team: Team): MachineState {
   const { problems } = team.draft;
   const { ask, next } = given;
-  const path = pathOf(name);
+  const path = statePath(name);
   const refuse = (cause: string, ...keys: string[]) =>
     problems.error([...path, ...keys], `state ${quote(name)} ${cause}`);
 
-  if (ENDS.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
+  if (FINAL_STATES.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
   const works = (['role', 'roles', 'ask'] as const).filter((key) => given[key] !== undefined);
   const chooser = team.roles.find(({ kind }) => kind === 'orchestrator')?.name;
   const isChoice = Array.isArray(next)
     ? (given.role ?? chooser) === chooser
     : typeof next === 'string' && given.role === chooser;
   if (chooser !== undefined && isChoice && Object.keys(given).every((key) => key === 'role' || key === 'next'))
-    return { name, roles: [chooser], next: movesOf({ next }).map(([, target]) => target) };
-  if (works.length !== 1 && !problems.isUnread(path)) refuse('needs exactly one of "role", "roles" and "ask".');
+    return { name, roles: [chooser], next: transitionsOf({ next }).map(([, target]) => target) };
+  if (works.length !== 1 && !problems.isSkipped(path)) refuse('needs exactly one of "role", "roles" and "ask".');
   const stage = readStage(given.role ?? given.roles ?? [], [...path, given.role ? 'role' : 'roles'], given, path, team);
 
   const kinds = stage.roles.map((role) => team.roles.find((each) => each.name === role)?.kind);
@@ -51,16 +51,16 @@ function readState(name: string, given: FileState, team: Team): MachineState {
   return { name, ...stage, ask, next };
 }
 
-function checkGraph(initial: string, states: MachineState[], team: Team): void {
+function checkReachability(initial: string, states: MachineState[], team: Team): void {
   const { problems } = team.draft;
-  const targets = new Map(states.map((state) => [state.name, movesOf(state).map(([, target]) => target)]));
+  const targets = new Map(states.map((state) => [state.name, transitionsOf(state).map(([, target]) => target)]));
   const after = (state: string) => targets.get(state) ?? [];
   const sources = (state: string) => [...targets.keys()].filter((other) => after(other).includes(state));
   const entered = reachable([initial], after);
-  const ending = reachable(ENDS, sources);
+  const ending = reachable(FINAL_STATES, sources);
 
   for (const state of states) {
-    const path = pathOf(state.name);
+    const path = statePath(state.name);
     if (!entered.has(state.name)) {
       problems.error(
         path,
@@ -69,7 +69,7 @@ function checkGraph(initial: string, states: MachineState[], team: Team): void {
       continue;
     }
     const before = reachable(sources(state.name), sources);
-    checkSource(
+    checkForEachSource(
       state,
       states.flatMap(({ name, roles }) => (before.has(name) ? roles : [])),
       path,
@@ -81,40 +81,40 @@ function checkGraph(initial: string, states: MachineState[], team: Team): void {
   const last = trapped.at(-1);
   if (last !== undefined) {
     const cause = `the flow cannot end: no path leads from ${trapped.map(quote).join(', ')} to "done" or "failed".`;
-    problems.error([...pathOf(last), 'next'], `${cause} Give a state a way out.`);
+    problems.error([...statePath(last), 'next'], `${cause} Give a state a way out.`);
   } else if (!entered.has('done')) {
     problems.warn(['loop', 'states'], 'no state leads to "done", so no task can succeed.');
   }
 }
 
-export function readMachine(team: Team): Flow {
+export function readMachineFlow(team: Team): Flow {
   const { written, problems } = team.draft;
   const { initial = '', states: given = {} } = written.loop;
   const states = Object.entries(given).map(([name, state]) => readState(name, state, team));
   const names = Object.keys(given);
   const flow: Flow = { type: 'machine', initial, states };
-  if (problems.isUnread(['loop', 'states']) || problems.isUnread(['loop', 'initial'])) return flow;
+  if (problems.isSkipped(['loop', 'states']) || problems.isSkipped(['loop', 'initial'])) return flow;
   if (states.length === 0) {
     problems.error(['loop', 'states'], 'a machine needs "states", and "initial" to name the first of them.');
     return flow;
   }
 
-  const strays = states.flatMap((state) =>
-    movesOf(state).flatMap(([key, target]) =>
-      names.includes(target) || ENDS.includes(target) ? [] : { state, key, target },
+  const unknownTargets = states.flatMap((state) =>
+    transitionsOf(state).flatMap(([key, target]) =>
+      names.includes(target) || FINAL_STATES.includes(target) ? [] : { state, key, target },
     ),
   );
-  for (const { state, key, target } of strays) {
+  for (const { state, key, target } of unknownTargets) {
     const cause = `state ${quote(state.name)} leads to unknown state ${quote(target)}.`;
-    problems.error([...pathOf(state.name), 'next', key], `${cause} ${suggest(target, [...names, ...ENDS])}`);
+    problems.error([...statePath(state.name), 'next', key], `${cause} ${suggest(target, [...names, ...FINAL_STATES])}`);
   }
   if (!names.includes(initial)) {
     const cause = initial
       ? `initial names unknown state ${quote(initial)}.`
       : 'a machine needs "initial", its first state.';
     problems.error(['loop', 'initial'], `${cause} ${suggest(initial, names)}`);
-  } else if (strays.length === 0) {
-    checkGraph(initial, states, team);
+  } else if (unknownTargets.length === 0) {
+    checkReachability(initial, states, team);
   }
   return flow;
 }

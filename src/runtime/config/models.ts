@@ -5,31 +5,34 @@ import { nearest, quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop, ModelConfig } from './loop.ts';
-import type { Path } from './problems.ts';
+import type { KeyPath } from './problems.ts';
 
-const TIERS = ['large', 'medium', 'small'];
-const LINKS = ['fallback', 'escalate_to'] as const;
-const OPENAI = 'https://api.openai.com/v1';
+const BUILT_IN_ALIASES = ['large', 'medium', 'small'];
+const MODEL_LINK_KEYS = ['fallback', 'escalate_to'] as const;
+const OPENAI_BASE_URL = 'https://api.openai.com/v1';
 
-function declared({ written }: Draft): Map<string, FileModel> {
-  return new Map([...TIERS.map((tier) => [tier, FileModel.parse({})] as const), ...Object.entries(written.models)]);
+function declaredModels({ written }: Draft): Map<string, FileModel> {
+  return new Map([
+    ...BUILT_IN_ALIASES.map((tier) => [tier, FileModel.parse({})] as const),
+    ...Object.entries(written.models),
+  ]);
 }
 
-export function checkAlias(draft: Draft, alias: string, path: Path, user: string): void {
-  const aliases = [...declared(draft).keys()];
-  if (aliases.includes(alias) || draft.problems.isUnread(['models', alias])) return;
+export function checkModelAlias(draft: Draft, alias: string, path: KeyPath, user: string): void {
+  const aliases = [...declaredModels(draft).keys()];
+  if (aliases.includes(alias) || draft.problems.isSkipped(['models', alias])) return;
   const declare = nearest(alias, aliases) ? '' : ' Or declare it under "models".';
   draft.problems.error(path, `${user} names unknown model ${quote(alias)}. ${suggest(alias, aliases)}${declare}`);
 }
 
-function configOf(alias: string, given: FileModel, { env, code, problems }: Draft): ModelConfig {
+function toModelConfig(alias: string, given: FileModel, { env, code, problems }: Draft): ModelConfig {
   const call = code.models.get(alias);
-  const ofTier = TIERS.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
+  const ofTier = BUILT_IN_ALIASES.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
   const model = given.model ?? (call ? alias : ofTier || env.LOOP_MODEL?.trim() || undefined);
   return {
     call,
-    model: problems.isUnread(['models', alias, 'model']) ? undefined : model,
-    baseUrl: given.base_url ?? (env.OPENAI_BASE_URL?.trim() || OPENAI),
+    model: problems.isSkipped(['models', alias, 'model']) ? undefined : model,
+    baseUrl: given.base_url ?? (env.OPENAI_BASE_URL?.trim() || OPENAI_BASE_URL),
     apiKeyEnv: given.api_key_env,
     mode: given.mode,
     stream: given.stream,
@@ -41,16 +44,16 @@ function configOf(alias: string, given: FileModel, { env, code, problems }: Draf
   };
 }
 
-function checkLinks(all: Map<string, FileModel>, draft: Draft): void {
-  for (const link of LINKS) {
-    const circled = new Set<string>();
+function checkModelLinks(all: Map<string, FileModel>, draft: Draft): void {
+  for (const link of MODEL_LINK_KEYS) {
+    const inCycle = new Set<string>();
     for (const [alias, { [link]: target }] of all) {
-      if (target === undefined || circled.has(alias)) continue;
+      if (target === undefined || inCycle.has(alias)) continue;
       const path = ['models', alias, link];
-      checkAlias(draft, target, path, `${link} of model ${quote(alias)}`);
+      checkModelAlias(draft, target, path, `${link} of model ${quote(alias)}`);
       const chain = [...reachable([target], (each) => [all.get(each)?.[link] ?? []].flat())];
       if (!chain.includes(alias)) continue;
-      for (const each of chain) circled.add(each);
+      for (const each of chain) inCycle.add(each);
       draft.problems.error(path, `${link} goes in a cycle: ${[alias, ...chain].join(' -> ')}. Take one link out.`);
     }
   }
@@ -61,19 +64,19 @@ export function readModels(
   roles: RoleSpec[],
 ): Pick<Loop, 'models' | 'summariser'> & { pinned: Definition['models'] } {
   const { written, env, problems } = draft;
-  const all = declared(draft);
-  checkLinks(all, draft);
-  const models = new Map([...all].map(([alias, given]) => [alias, configOf(alias, given, draft)]));
+  const all = declaredModels(draft);
+  checkModelLinks(all, draft);
+  const models = new Map([...all].map(([alias, given]) => [alias, toModelConfig(alias, given, draft)]));
 
   const withLinks = (aliases: string[]) =>
-    [...reachable(aliases, (alias) => LINKS.flatMap((link) => all.get(alias)?.[link] ?? []))].filter((alias) =>
-      all.has(alias),
+    [...reachable(aliases, (alias) => MODEL_LINK_KEYS.flatMap((link) => all.get(alias)?.[link] ?? []))].filter(
+      (alias) => all.has(alias),
     );
   const unpriced = (aliases: string[]) =>
     written.limits.max_cost === undefined ? [] : aliases.filter((alias) => !all.get(alias)?.price);
 
   const inUse = withLinks(roles.flatMap(({ model }) => model ?? []));
-  for (const alias of unpriced(inUse).filter((each) => !problems.isUnread(['models', each, 'price']))) {
+  for (const alias of unpriced(inUse).filter((each) => !problems.isSkipped(['models', each, 'price']))) {
     problems.error(
       ['limits', 'max_cost'],
       `max_cost needs a price for model ${quote(alias)}. Set models.${alias}.price to {input, output}, per million tokens.`,

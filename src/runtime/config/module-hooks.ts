@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import type { InitializeHook, ResolveHook } from 'node:module';
 
-const LENT = /^(loopwright|zod)(\/|$)/;
+const PROVIDED_PACKAGES = /^(loopwright|zod)(\/|$)/;
 const ES_SYNTAX = /(^|;)\s*(export[\s{]|import[\s{])/m;
 
 let namespace: string;
@@ -13,7 +13,7 @@ export const initialize: InitializeHook<string> = (given) => {
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
   if (![specifier, context.parentURL].some((url) => url?.includes(namespace))) return next(specifier, context);
-  if (LENT.test(specifier)) {
+  if (PROVIDED_PACKAGES.test(specifier)) {
     // Out of the namespace, so that they are the copies that are loaded already. Node changes a context in place.
     const own = { ...context, parentURL: import.meta.url };
     const users = { ...context, parentURL: context.parentURL?.replace(/\?.*/, '') };

@@ -6,12 +6,12 @@ import { pathToFileURL } from 'node:url';
 import { isObject } from '../../protocol/json.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { quote, suggest } from '../common/spelling.ts';
-import { type Draft, pathFrom } from './draft.ts';
-import { intake } from './user-code.ts';
+import { type Draft, resolveUserPath } from './draft.ts';
+import { userCodeCollector } from './user-code.ts';
 
-/** Built, since Node runs it. The path is the same from `src` and from `dist`. */
-const HOOKS = '../../../dist/runtime/config/module-hooks.js';
-const EXPORTS = ['tools', 'roles'];
+/** The compiled file, since Node runs it directly. The path is the same from `src` and from `dist`. */
+const HOOKS_FILE = '../../../dist/runtime/config/module-hooks.js';
+const MODULE_EXPORT_KEYS = ['tools', 'roles'];
 
 type Importer = (file: string) => Promise<{ default?: unknown }>;
 
@@ -21,8 +21,8 @@ let importer: Promise<Importer> | undefined;
 async function openImporter(): Promise<Importer> {
   const namespace = `loopwright-${randomUUID()}`;
   const { register } = await import('tsx/esm/api');
-  const hook = () => Module.register(new URL(HOOKS, import.meta.url), { data: namespace });
-  // On both sides of tsx: it must be told a file's format, and must not see the packages that are lent.
+  const hook = () => Module.register(new URL(HOOKS_FILE, import.meta.url), { data: namespace });
+  // On both sides of tsx: it must be told a file's format, and must not see the packages that we provide.
   hook();
   const scoped = register({ namespace, tsconfig: false });
   hook();
@@ -30,7 +30,7 @@ async function openImporter(): Promise<Importer> {
 }
 
 /** The error, with the line of the module that threw it. */
-function reasonOf(error: unknown, file: string): string {
+function describeModuleError(error: unknown, file: string): string {
   const frames = error instanceof Error ? (error.stack ?? '').split('\n') : [];
   const frame = frames.find(
     (line) => /^\s+at /.test(line) && [file, pathToFileURL(file).href].some((name) => line.includes(name)),
@@ -41,10 +41,10 @@ function reasonOf(error: unknown, file: string): string {
 
 export async function loadModules({ written, folder, code, problems }: Draft): Promise<void> {
   for (const [index, listed] of written.modules.entries()) {
-    const take = intake(code, problems, ['modules', index], `module ${quote(listed)}: `);
-    const file = pathFrom(folder, listed);
+    const collector = userCodeCollector(code, problems, ['modules', index], `module ${quote(listed)}: `);
+    const file = resolveUserPath(folder, listed);
     if (!existsSync(file)) {
-      take.refuse(`there is no such file as ${file}.`);
+      collector.refuse(`there is no such file as ${file}.`);
       continue;
     }
     importer ??= openImporter();
@@ -52,17 +52,17 @@ export async function loadModules({ written, folder, code, problems }: Draft): P
     try {
       exported = (await (await importer)(file)).default;
     } catch (error) {
-      take.refuse(`it cannot be loaded: ${reasonOf(error, file)}`);
+      collector.refuse(`it cannot be loaded: ${describeModuleError(error, file)}`);
       continue;
     }
     if (!isObject(exported) || typeof exported.run === 'function') {
-      take.refuse('its default export must be { tools: [...], roles: [...] }.');
+      collector.refuse('its default export must be { tools: [...], roles: [...] }.');
       continue;
     }
-    for (const key of Object.keys(exported).filter((each) => !EXPORTS.includes(each))) {
-      take.refuse(`its default export has unknown key ${quote(key)}. ${suggest(key, EXPORTS)}`);
+    for (const key of Object.keys(exported).filter((each) => !MODULE_EXPORT_KEYS.includes(each))) {
+      collector.refuse(`its default export has unknown key ${quote(key)}. ${suggest(key, MODULE_EXPORT_KEYS)}`);
     }
-    take.tools(exported.tools);
-    take.roles(exported.roles);
+    collector.tools(exported.tools);
+    collector.roles(exported.roles);
   }
 }

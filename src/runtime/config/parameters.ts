@@ -7,22 +7,22 @@ import { type JsonSchema, schemaProblem } from '../../protocol/json-schema.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { coerce } from './coerce.ts';
 
-export type Parsed = { value: unknown } | { problem: string };
+export type ParsedArguments = { value: unknown } | { problem: string };
 
-export interface Parameters {
+export interface ArgumentSchema {
   schema: JsonSchema;
   /** `value` is the tool's own copy, with zod's defaults and transforms applied. */
-  parse(args: unknown): Promise<Parsed>;
+  parse(args: unknown): Promise<ParsedArguments>;
 }
 
 /** `z.coerce.number()` takes a large integer's digits, and rounds them. */
-function coercionProblem(args: unknown, parsed: unknown): Parsed | undefined {
+function coercionProblem(args: unknown, parsed: unknown): ParsedArguments | undefined {
   const isRounded =
     largeIntegerIn(args) !== undefined && !nestsDeeperThan(parsed, BOUNDS.nesting) && roundingProblem(parsed);
   return isRounded ? { problem: 'a number would lose digits' } : undefined;
 }
 
-function fromZod(type: z.core.$ZodType): Parameters {
+function fromZod(type: z.core.$ZodType): ArgumentSchema {
   const { $schema: _, ...schema } = z.toJSONSchema(type, { io: 'input', unrepresentable: 'any' });
   return {
     schema,
@@ -39,7 +39,7 @@ function fromZod(type: z.core.$ZodType): Parameters {
   };
 }
 
-function fromJsonSchema(schema: JsonSchema): Parameters {
+function fromJsonSchema(schema: JsonSchema): ArgumentSchema {
   return {
     schema: { type: 'object', ...schema },
     async parse(args) {
@@ -49,20 +49,23 @@ function fromJsonSchema(schema: JsonSchema): Parameters {
   };
 }
 
-export function parametersOf(declared: z.ZodType | JsonSchema = { properties: {} }): Parameters {
+export function toArgumentSchema(declared: z.ZodType | JsonSchema = { properties: {} }): ArgumentSchema {
   if (declared instanceof z.core.$ZodType) return fromZod(declared);
   if (typeof declared.safeParse === 'function') throw new Error('its parameters must be zod 4 or JSON Schema');
   return fromJsonSchema(declared);
 }
 
-function unwrap(given: unknown): unknown {
+function decodeArguments(given: unknown): unknown {
   if (typeof given !== 'string') return given ?? {};
   return given.trim() === '' ? {} : (parseExternalJson(given) ?? given);
 }
 
 /** The arguments as plain JSON, and what they parse to. Those that fit as they came are never altered. */
-export async function readArguments(parameters: Parameters, given: unknown): Promise<{ args: unknown } & Parsed> {
-  const args = unwrap(given);
+export async function validateArguments(
+  parameters: ArgumentSchema,
+  given: unknown,
+): Promise<{ args: unknown } & ParsedArguments> {
+  const args = decodeArguments(given);
   const tooDeep = { args: null, problem: `they are nested more than ${BOUNDS.nesting} levels deep` };
   if (nestsDeeperThan(args, BOUNDS.nesting)) return tooDeep;
   if (!isObject(args)) return { args, problem: `they must be one JSON object, not: ${clip(asText(args), 200)}` };

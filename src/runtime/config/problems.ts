@@ -1,59 +1,58 @@
+/** Collects a loop file's errors and warnings, each with its file and line. */
 import { UsageError } from '../../protocol/errors.ts';
 
 /** The keys and indexes that lead to a value. */
-export type Path = readonly PropertyKey[];
+export type KeyPath = readonly PropertyKey[];
 
-export interface Place {
+export interface FileLocation {
   file: string;
   line?: number;
 }
 
-const SHOWN_PROBLEMS = 30;
+const MAX_SHOWN_PROBLEMS = 30;
 
-export const placed = ({ file, line }: Place, message: string) => `${file}${line ? `:${line}` : ''}: ${message}`;
+export const withLocation = ({ file, line }: FileLocation, message: string) =>
+  `${file}${line ? `:${line}` : ''}: ${message}`;
 
 /** One error for all the problems, a line each. */
-export function refusal(problems: string[]): UsageError {
+export function problemsToError(problems: string[]): UsageError {
   const distinct = [...new Set(problems)];
-  const more = distinct.length > SHOWN_PROBLEMS ? [`…and ${distinct.length - SHOWN_PROBLEMS} more.`] : [];
-  return new UsageError([...distinct.slice(0, SHOWN_PROBLEMS), ...more].join('\n'));
+  const more = distinct.length > MAX_SHOWN_PROBLEMS ? [`…and ${distinct.length - MAX_SHOWN_PROBLEMS} more.`] : [];
+  return new UsageError([...distinct.slice(0, MAX_SHOWN_PROBLEMS), ...more].join('\n'));
 }
 
 export class Problems {
   readonly warnings: string[] = [];
-  readonly #errors: { place: Place; message: string }[] = [];
-  readonly #unread: Path[] = [];
-  readonly #placeOf: (path: Path) => Place;
+  readonly #errors: { place: FileLocation; message: string }[] = [];
+  readonly #skipped: KeyPath[] = [];
 
-  constructor(placeOf: (path: Path) => Place) {
-    this.#placeOf = placeOf;
+  constructor(private readonly locationOf: (path: KeyPath) => FileLocation) {}
+
+  error(path: KeyPath, message: string): void {
+    this.#errors.push({ place: this.locationOf(path), message });
   }
 
-  error(path: Path, message: string): void {
-    this.#errors.push({ place: this.#placeOf(path), message });
+  warn(path: KeyPath, message: string): void {
+    this.warnings.push(withLocation(this.locationOf(path), message));
   }
 
-  warn(path: Path, message: string): void {
-    this.warnings.push(placed(this.#placeOf(path), message));
+  /** Marks a value that was reported and then removed, so that the rest of the file can still be checked. */
+  markSkipped(path: KeyPath): void {
+    this.#skipped.push(path);
   }
 
-  /** Notes that a value, already reported, was left out so that the rest could be checked. */
-  markUnread(path: Path): void {
-    this.#unread.push(path);
+  /** Whether a value at, under or above the path was removed. If so, do not report it as missing. */
+  isSkipped(path: KeyPath): boolean {
+    return this.#skipped.some((skipped) => skipped.every((key, at) => at >= path.length || key === path[at]));
   }
 
-  /** Whether something at, under or above the path was left out. What seems missing there may not be. */
-  isUnread(path: Path): boolean {
-    return this.#unread.some((unread) => unread.every((key, at) => at >= path.length || key === path[at]));
-  }
-
-  get any(): boolean {
+  get hasErrors(): boolean {
     return this.#errors.length > 0;
   }
 
   /** In the order of the file. */
   toError(redact: (text: string) => string): UsageError {
     const inOrder = this.#errors.toSorted((a, b) => (a.place.line ?? 0) - (b.place.line ?? 0));
-    return refusal(inOrder.map(({ place, message }) => placed(place, redact(message))));
+    return problemsToError(inOrder.map(({ place, message }) => withLocation(place, redact(message))));
   }
 }

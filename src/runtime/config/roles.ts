@@ -1,18 +1,18 @@
-/** Reads each role into what a task is pinned to and what stays in this process. */
+/** Reads each role into its spec, which is journaled with a task, and its local part, which stays in this process. */
 import { ROLE_KINDS, type RoleSpec } from '../../protocol/definition.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { Sandbox } from '../../protocol/loop-file-values.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
-import { type Draft, pathFrom } from './draft.ts';
+import { type Draft, resolveUserPath } from './draft.ts';
 import { readExamples } from './examples.ts';
 import type { Check, LocalRole, SandboxPolicy } from './loop.ts';
-import { checkAlias } from './models.ts';
-import type { Path } from './problems.ts';
+import { checkModelAlias } from './models.ts';
+import type { KeyPath } from './problems.ts';
 import { readText } from './text-file.ts';
 import { checkRoleTools, ORCHESTRATOR_TOOLS } from './tool-lists.ts';
-import { flawInSchema } from './user-code.ts';
+import { invalidSchemaReason } from './user-code.ts';
 
 export interface Role {
   spec: RoleSpec;
@@ -33,22 +33,22 @@ const DEFAULT_CHECKS = [
   ['lint', 'lint'],
 ] as const;
 
-const CHECK_NAME_CHARS = 80;
+const MAX_CHECK_NAME_CHARS = 80;
 
 export const aKind = (kind: string) => `${/^[aeiou]/.test(kind) ? 'an' : 'a'} ${kind}`;
 
-function policyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
+function sandboxPolicyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
   const { network = false, env = [], read = [], write = [] } = { ...written.sandbox, ...own };
-  const absolute = (paths: string[]) => paths.map((path) => pathFrom(folder, path));
+  const absolute = (paths: string[]) => paths.map((path) => resolveUserPath(folder, path));
   return { network, env, read: absolute(read), write: absolute(write) };
 }
 
-function checksOf(role: FileRole, { written: { commands } }: Draft): Check[] {
+function readChecks(role: FileRole, { written: { commands } }: Draft): Check[] {
   const listed = role.checks ?? DEFAULT_CHECKS.flatMap(([tool, check]) => (role.tools.includes(tool) ? check : []));
   const taken = new Set<string>();
   return listed.map((given) => {
     const { name, run, timeout } = typeof given === 'string' ? { run: given } : given;
-    const base = name ?? [...run.replace(/\s+/g, ' ')].slice(0, CHECK_NAME_CHARS).join('');
+    const base = name ?? [...run.replace(/\s+/g, ' ')].slice(0, MAX_CHECK_NAME_CHARS).join('');
     let unique = base;
     for (let count = 2; taken.has(unique); count++) unique = `${base} (${count})`;
     taken.add(unique);
@@ -56,12 +56,12 @@ function checksOf(role: FileRole, { written: { commands } }: Draft): Check[] {
   });
 }
 
-function promptOf(role: FileRole, path: Path, { folder, problems }: Draft): string | undefined {
+function readPrompt(role: FileRole, path: KeyPath, { folder, problems }: Draft): string | undefined {
   if (role.prompt_file === undefined) return role.prompt;
   const refuse = (cause: string) => problems.error([...path, 'prompt_file'], `role ${quote(role.name)}: ${cause}`);
   if (role.prompt !== undefined) refuse('it has both "prompt" and "prompt_file". Keep one.');
   try {
-    const prompt = readText(pathFrom(folder, role.prompt_file)).trim();
+    const prompt = readText(resolveUserPath(folder, role.prompt_file)).trim();
     if (!prompt) refuse(`its prompt_file ${quote(role.prompt_file)} is empty.`);
     return prompt;
   } catch (error) {
@@ -70,7 +70,13 @@ function promptOf(role: FileRole, path: Path, { folder, problems }: Draft): stri
   }
 }
 
-function runsOf(role: FileRole, kind: RoleSpec['kind'], checks: Check[], path: Path, draft: Draft): RoleSpec['runs'] {
+function chooseRunner(
+  role: FileRole,
+  kind: RoleSpec['kind'],
+  checks: Check[],
+  path: KeyPath,
+  draft: Draft,
+): RoleSpec['runs'] {
   const { code, problems } = draft;
   const label = `role ${quote(role.name)}`;
   const ways = (['model', 'command', 'external'] as const).filter((key) => role[key]);
@@ -80,7 +86,7 @@ function runsOf(role: FileRole, kind: RoleSpec['kind'], checks: Check[], path: P
     return 'function';
   }
   if (ways[0]) return ways[0];
-  if (kind === 'memory' || problems.isUnread(path) || problems.isUnread(['modules'])) return 'rules';
+  if (kind === 'memory' || problems.isSkipped(path) || problems.isSkipped(['modules'])) return 'rules';
 
   const near = nearest(role.name, code.roles.keys());
   if (kind !== 'validator') {
@@ -100,7 +106,7 @@ function runsOf(role: FileRole, kind: RoleSpec['kind'], checks: Check[], path: P
   return 'rules';
 }
 
-function readRole(role: FileRole, path: Path, draft: Draft): Role {
+function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   const { name, description, output, handoff, checklist, spawn } = role;
   const { problems } = draft;
   const label = `role ${quote(name)}`;
@@ -110,18 +116,18 @@ function readRole(role: FileRole, path: Path, draft: Draft): Role {
     problems.error([...path, 'name'], `the role name ${quote(name)} is reserved. Choose another.`);
   }
   for (const [key, kinds] of KEYS_BY_KIND) {
-    if (role[key] === undefined || kinds.includes(kind) || problems.isUnread([...path, 'kind'])) continue;
+    if (role[key] === undefined || kinds.includes(kind) || problems.isSkipped([...path, 'kind'])) continue;
     const cause = `${label} is ${aKind(kind)}, and ${quote(key)} is only for ${kinds.map(aKind).join(' or ')}.`;
     problems.error([...path, key], `${cause} Set its "kind", or take the key out.`);
   }
-  if (role.model) checkAlias(draft, role.model, [...path, 'model'], label);
+  if (role.model) checkModelAlias(draft, role.model, [...path, 'model'], label);
   checkRoleTools(name, kind, role.tools, [...path, 'tools'], draft);
-  const badSchema = output && flawInSchema(output);
+  const badSchema = output && invalidSchemaReason(output);
   if (badSchema) problems.error([...path, 'output'], `${label}: output ${badSchema}.`);
 
   const tools = kind === 'orchestrator' ? [...ORCHESTRATOR_TOOLS] : [...new Set(role.tools)];
-  const checks = kind === 'validator' ? checksOf(role, draft) : [];
-  const runs = runsOf(role, kind, checks, path, draft);
+  const checks = kind === 'validator' ? readChecks(role, draft) : [];
+  const runs = chooseRunner(role, kind, checks, path, draft);
   return {
     spec: {
       name,
@@ -134,14 +140,14 @@ function readRole(role: FileRole, path: Path, draft: Draft): Role {
       checklist,
       spawn,
       model: runs === 'model' ? role.model : undefined,
-      prompt: promptOf(role, path, draft),
+      prompt: readPrompt(role, path, draft),
       examples: readExamples(role.examples, [...path, 'examples'], problems),
       checks: kind === 'validator' ? checks.map((check) => check.name) : undefined,
     },
     local: {
       tools,
       checks,
-      sandbox: policyOf(draft, role.sandbox),
+      sandbox: sandboxPolicyOf(draft, role.sandbox),
       command: runs === 'command' ? role.command : undefined,
       run: draft.code.roles.get(name),
       output: draft.code.outputs.get(name),
@@ -150,10 +156,10 @@ function readRole(role: FileRole, path: Path, draft: Draft): Role {
 }
 
 /** The role of that name. Reports it if there is none. */
-export function findRole(name: string, roles: RoleSpec[], path: Path, namer: string, { problems }: Draft) {
+export function findRole(name: string, roles: RoleSpec[], path: KeyPath, referrer: string, { problems }: Draft) {
   const found = roles.find((role) => role.name === name);
   const names = roles.map((role) => role.name);
-  if (!found) problems.error(path, `${namer} names unknown role ${quote(name)}. ${suggest(name, names)}`);
+  if (!found) problems.error(path, `${referrer} names unknown role ${quote(name)}. ${suggest(name, names)}`);
   return found;
 }
 
@@ -182,7 +188,7 @@ function checkTeam(roles: RoleSpec[], draft: Draft): void {
   }
 }
 
-/** As declared. */
+/** The roles in the order of the file. */
 export function readRoles(draft: Draft): Role[] {
   const roles = draft.written.roles.map((role, index) => readRole(role, ['roles', index], draft));
   checkTeam(
@@ -193,11 +199,11 @@ export function readRoles(draft: Draft): Role[] {
 }
 
 /** The supervisor's own role, if it has a model. */
-export function analystOf(draft: Draft, has: { memory: boolean; workspace: boolean }): Role[] {
+export function buildAnalystRole(draft: Draft, has: { memory: boolean; workspace: boolean }): Role[] {
   const { supervisor, roles } = draft.written;
   if (supervisor.model === undefined) return [];
   const path = ['supervisor', 'model'];
-  checkAlias(draft, supervisor.model, path, 'supervisor');
+  checkModelAlias(draft, supervisor.model, path, 'supervisor');
   const name = ['analyst', 'supervisor-analyst'].find((free) => !roles.some((role) => role.name === free));
   if (name === undefined) {
     draft.problems.error(
@@ -213,5 +219,5 @@ export function analystOf(draft: Draft, has: { memory: boolean; workspace: boole
     ...(has.workspace ? ['read_file', 'run_command'] : []),
   ];
   const spec: RoleSpec = { name, kind: 'analyst', runs: 'model', model: supervisor.model, tools };
-  return [{ spec, local: { tools, checks: [], sandbox: policyOf(draft) } }];
+  return [{ spec, local: { tools, checks: [], sandbox: sandboxPolicyOf(draft) } }];
 }

@@ -2,12 +2,12 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute } from 'node:path';
-import { SHORTEST_SECRET } from '../common/secrets.ts';
+import { MIN_SECRET_CHARS } from '../common/secrets.ts';
 import type { Loop } from './loop.ts';
-import { isPlaceholderKey, isWord, isWords } from './ordinary-words.ts';
+import { isOrdinaryPhrase, isOrdinaryWord, isPlaceholderKey } from './ordinary-words.ts';
 
 /** A value that may be a secret. */
-export interface Suspect {
+export interface PossibleSecret {
   value: string;
   /** The text to hide for it. Undefined if it is harmless. */
   secret: string | undefined;
@@ -21,53 +21,64 @@ const SECRET_NAME =
   /(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pass|pwd|pat|auth|dsn))($|[_-])/i;
 /** Names such as `SORT_KEY` and `AUTH_MODE` often hold a setting. These hardly ever do. */
 const PASSWORD_NAME = /((api|access|private|secret)[_-]?key|token|secret|passw(or)?d|pass|pwd|authorization)$/i;
-const RANDOM_RUN = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
+const RANDOM_LOOKING_TEXT = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
 const GREP_TIMEOUT_MS = 10_000;
 
 /** `PATH`, `HOME` or a key's file name: hiding such a value would garble every path that is logged. */
 const isLocalPath = (value: string) => isAbsolute(value) && existsSync(value.split(delimiter, 1).join());
 
-const credential = (value: string): Suspect => ({ value, secret: value, isCredential: true });
+const asCredential = (value: string): PossibleSecret => ({ value, secret: value, isCredential: true });
 
-const modelKey = (value = ''): Suspect => ({
+const asModelKey = (value = ''): PossibleSecret => ({
   value,
   secret: isPlaceholderKey(value.trim()) ? undefined : value,
   isCredential: true,
 });
 
-function setting(name: string, value: string): Suspect {
-  const isOrdinary = isPlaceholderKey(value) || (PASSWORD_NAME.test(name) ? isWord(value) : isWords(value));
+function asSetting(name: string, value: string): PossibleSecret {
+  const isOrdinary =
+    isPlaceholderKey(value) || (PASSWORD_NAME.test(name) ? isOrdinaryWord(value) : isOrdinaryPhrase(value));
   return { value, secret: isOrdinary ? undefined : value, isCredential: false };
 }
 
 /** A password that is an ordinary word, as in `postgres://app:postgres@db`, is hidden only beside its user. */
-function credentialsIn(text: string, isOurs: boolean): Suspect[] {
+function urlCredentialsIn(text: string, isRuntimeCredential: boolean): PossibleSecret[] {
   return [...text.matchAll(/(?:\/\/|^)(?:([^/\s:@,]*):([^/\s@]+)|(?<=\/\/)([^/\s:@]+))@/g)].map(
     ([, user, password, token = '']) => {
       const value = password ?? token;
-      if (!isWord(value)) return credential(value);
+      if (!isOrdinaryWord(value)) return asCredential(value);
       const inPlace = password === undefined ? `//${token}@` : `${user}:${password}`;
-      return { value, secret: value.length < SHORTEST_SECRET ? undefined : inPlace, isCredential: isOurs };
+      return {
+        value,
+        secret: value.length < MIN_SECRET_CHARS ? undefined : inPlace,
+        isCredential: isRuntimeCredential,
+      };
     },
   );
 }
 
-/** The parts of a named value that look secret. `isOurs`: the runtime itself signs in with it. */
-export function suspectsIn([name, given]: Variable, isOurs = false): Suspect[] {
+/** The parts of a named value that look secret. `isRuntimeCredential`: the runtime itself signs in with it. */
+export function possibleSecretsIn([name, given]: Variable, isRuntimeCredential = false): PossibleSecret[] {
   if (!given || isLocalPath(given)) return [];
   const value = given.replace(/^(Bearer|Basic|Token) /i, '');
-  const looksSecret = SECRET_NAME.test(name) || RANDOM_RUN.test(value);
-  return [...(looksSecret ? [isOurs ? credential(value) : setting(name, value)] : []), ...credentialsIn(given, isOurs)];
+  const looksSecret = SECRET_NAME.test(name) || RANDOM_LOOKING_TEXT.test(value);
+  return [
+    ...(looksSecret ? [isRuntimeCredential ? asCredential(value) : asSetting(name, value)] : []),
+    ...urlCredentialsIn(given, isRuntimeCredential),
+  ];
 }
 
 /** For a variable that is put into an MCP server's `env` or `headers`, or the webhook's URL, whatever its name. */
-export function suspectsPassedOn([name, value]: Variable): Suspect[] {
+export function forwardedSecretsIn([name, value]: Variable): PossibleSecret[] {
   if (!value || isLocalPath(value)) return [];
-  return [...suspectsIn([name, value], true), isWord(value) ? setting(name, value) : credential(value)];
+  return [
+    ...possibleSecretsIn([name, value], true),
+    isOrdinaryWord(value) ? asSetting(name, value) : asCredential(value),
+  ];
 }
 
 /** The tokens, seeds and key lines of a credentials file. */
-function linesOfKey(file: string | undefined): string[] {
+function readKeyFileLines(file: string | undefined): string[] {
   try {
     return (file && statSync(file).isFile() && readFileSync(file, 'utf8').match(/^[\w+/][\w.+/=-]{39,}/gm)) || [];
   } catch {
@@ -76,34 +87,40 @@ function linesOfKey(file: string | undefined): string[] {
   }
 }
 
-/** Those of `.env`, of the process and of the NATS connection, whatever the loop file says. */
-export function ambientSuspects(env: Loop['env'], dotenv: Record<string, string>): Suspect[] {
-  const keyLines = [env.NATS_CREDS, env.NATS_KEY].flatMap(linesOfKey);
+/** The possible secrets of `.env`, the process and the NATS connection, whatever the loop file says. */
+export function possibleSecretsInEnvironment(env: Loop['env'], dotenv: Record<string, string>): PossibleSecret[] {
+  const keyLines = [env.NATS_CREDS, env.NATS_KEY].flatMap(readKeyFileLines);
   return [
-    ...Object.entries(dotenv).flatMap((variable) => suspectsIn(variable)),
-    modelKey(env.OPENAI_API_KEY),
-    ...[env.BRAVE_API_KEY ?? '', env.NATS_TOKEN ?? '', ...keyLines].map(credential),
-    ...credentialsIn(env.NATS_URL ?? '', true),
+    ...Object.entries(dotenv).flatMap((variable) => possibleSecretsIn(variable)),
+    asModelKey(env.OPENAI_API_KEY),
+    ...[env.BRAVE_API_KEY ?? '', env.NATS_TOKEN ?? '', ...keyLines].map(asCredential),
+    ...urlCredentialsIn(env.NATS_URL ?? '', true),
   ];
 }
 
-/** Those that the loop's endpoints, servers and sandboxes are given. */
-export function declaredSuspects(loop: Pick<Loop, 'env' | 'models' | 'mcp' | 'search' | 'roles'>): Suspect[] {
+/** The possible secrets that the loop's endpoints, servers and sandboxes are given. */
+export function possibleSecretsInLoop(
+  loop: Pick<Loop, 'env' | 'models' | 'mcp' | 'search' | 'roles'>,
+): PossibleSecret[] {
   const { env, models, mcp, search, roles } = loop;
   return [
-    ...[...models.values()].map(({ apiKeyEnv }) => modelKey(env[apiKeyEnv])),
-    credential(env[search?.apiKeyEnv ?? ''] ?? ''),
-    ...[...models.values(), search].flatMap((endpoint) => credentialsIn(endpoint?.baseUrl ?? '', true)),
+    ...[...models.values()].map(({ apiKeyEnv }) => asModelKey(env[apiKeyEnv])),
+    asCredential(env[search?.apiKeyEnv ?? ''] ?? ''),
+    ...[...models.values(), search].flatMap((endpoint) => urlCredentialsIn(endpoint?.baseUrl ?? '', true)),
     ...[...mcp.values()].flatMap((server) =>
-      Object.entries('url' in server ? server.headers : server.env).flatMap((variable) => suspectsIn(variable, true)),
+      Object.entries('url' in server ? server.headers : server.env).flatMap((variable) =>
+        possibleSecretsIn(variable, true),
+      ),
     ),
-    ...[...roles.values()].flatMap(({ sandbox }) => sandbox.env.flatMap((name) => suspectsIn([name, env[name]]))),
+    ...[...roles.values()].flatMap(({ sandbox }) =>
+      sandbox.env.flatMap((name) => possibleSecretsIn([name, env[name]])),
+    ),
   ];
 }
 
-/** Those of the values that git tracks under the folder, outside `.env` itself. None if it is not in a repository. */
-function trackedIn(folder: string, values: string[]): string[] {
-  const lines = values.filter((value) => value.length >= SHORTEST_SECRET && !/[\n\0]/.test(value));
+/** The values that occur in files that git tracks under the folder, `.env` aside. None outside a repository. */
+function findInTrackedFiles(folder: string, values: string[]): string[] {
+  const lines = values.filter((value) => value.length >= MIN_SECRET_CHARS && !/[\n\0]/.test(value));
   if (lines.length === 0) return [];
   // The values go in on standard input, since anyone can list a process's arguments.
   const args = ['grep', '--cached', '-hIF', '-o', '-f', '-', '--', '.', ':(exclude,glob)**/.env'];
@@ -113,10 +130,10 @@ function trackedIn(folder: string, values: string[]): string[] {
 }
 
 /** `folders` are the project's: a value that stands in their tracked files is public already. */
-export function secretsAmong(suspects: Suspect[], folders: string[] = []): string[] {
-  const secretsOf = (some: Suspect[]) => [...new Set(some.flatMap(({ secret }) => secret || []))];
-  const credentials = secretsOf(suspects.filter(({ isCredential }) => isCredential));
-  const others = secretsOf(suspects).filter((secret) => !credentials.includes(secret));
-  const tracked = [...new Set(folders)].flatMap((folder) => trackedIn(folder, others));
+export function confirmSecrets(possibleSecrets: PossibleSecret[], folders: string[] = []): string[] {
+  const secretsOf = (some: PossibleSecret[]) => [...new Set(some.flatMap(({ secret }) => secret || []))];
+  const credentials = secretsOf(possibleSecrets.filter(({ isCredential }) => isCredential));
+  const others = secretsOf(possibleSecrets).filter((secret) => !credentials.includes(secret));
+  const tracked = [...new Set(folders)].flatMap((folder) => findInTrackedFiles(folder, others));
   return [...credentials, ...others.filter((secret) => !tracked.includes(secret))];
 }

@@ -4,7 +4,7 @@ import { isObject } from '../../protocol/json.ts';
 import type { Step } from '../../protocol/loop-file-flow.ts';
 import { quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
-import type { Path } from './problems.ts';
+import type { KeyPath } from './problems.ts';
 import { aKind, findRole } from './roles.ts';
 
 export interface Team {
@@ -14,16 +14,16 @@ export interface Team {
 
 type FanOut = Omit<Step, 'role'>;
 
-const CONCURRENCY = 4;
+const DEFAULT_CONCURRENCY = 4;
 
 export const takesStages = ({ kind }: RoleSpec) => kind !== 'orchestrator' && kind !== 'memory';
 
 /** `named` is one role or several in parallel, and is written at `namedAt`. `path` leads to the whole stage. */
 export function readStage(
   named: string | string[],
-  namedAt: Path,
+  namedAt: KeyPath,
   fanOut: FanOut,
-  path: Path,
+  path: KeyPath,
   { roles, draft }: Team,
 ): Stage {
   const { problems } = draft;
@@ -37,10 +37,10 @@ export function readStage(
     }
   }
 
-  const { for_each: source, concurrency = CONCURRENCY, on_error = 'fail' } = fanOut;
+  const { for_each: source, concurrency = DEFAULT_CONCURRENCY, on_error = 'fail' } = fanOut;
   if (source === undefined) {
     for (const key of ['concurrency', 'on_error'] as const) {
-      if (fanOut[key] === undefined || problems.isUnread([...path, 'for_each'])) continue;
+      if (fanOut[key] === undefined || problems.isSkipped([...path, 'for_each'])) continue;
       problems.error([...path, key], `${quote(key)} has no meaning without "for_each".`);
     }
     return { roles: names };
@@ -51,7 +51,7 @@ export function readStage(
 }
 
 /** Why the role's answer cannot have a list at those fields, as far as its schema tells. */
-function missingList({ name, kind, runs, output }: RoleSpec, fields: string[]): string | undefined {
+function whyNotAList({ name, kind, runs, output }: RoleSpec, fields: string[]): string | undefined {
   if (!output) {
     const isText = kind === 'executor' && (runs === 'model' || runs === 'command');
     return isText ? `role ${quote(name)} answers in text. Give it an "output" schema that has this list.` : undefined;
@@ -69,7 +69,12 @@ function missingList({ name, kind, runs, output }: RoleSpec, fields: string[]): 
 }
 
 /** `earlier`: the roles that can have answered by then. */
-export function checkSource({ for_each }: Stage, earlier: string[], path: Path, { roles, draft }: Team): void {
+export function checkForEachSource(
+  { for_each }: Stage,
+  earlier: string[],
+  path: KeyPath,
+  { roles, draft }: Team,
+): void {
   if (!for_each) return;
   const at = [...path, 'for_each'];
   const refuse = (cause: string) =>
@@ -82,8 +87,8 @@ export function checkSource({ for_each }: Stage, earlier: string[], path: Path, 
   else if (head === 'input') return;
   else if (!role) refuse(`${quote(head)} is an unknown role. ${suggest(head, ['input', ...names])}`);
   else if (!earlier.includes(head)) refuse(`role ${quote(head)} does not run before it.`);
-  else if (!draft.problems.isUnread(['roles', index, 'output'])) {
-    const cause = missingList(role, fields);
+  else if (!draft.problems.isSkipped(['roles', index, 'output'])) {
+    const cause = whyNotAList(role, fields);
     if (cause) refuse(cause);
   }
 }

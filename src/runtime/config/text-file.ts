@@ -4,9 +4,9 @@ import { getEncoding } from 'encoding-sniffer/sniffer';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject } from '../../protocol/json.ts';
 import { messageOf } from '../../protocol/text.ts';
-import { placed } from './problems.ts';
+import { withLocation } from './problems.ts';
 
-const REASONS: Record<string, string> = {
+const READ_ERROR_MESSAGES: Record<string, string> = {
   ENOENT: 'there is no such file',
   ENOTDIR: 'there is no such file',
   EISDIR: 'it is a folder, not a file',
@@ -20,7 +20,7 @@ export function decodeText(bytes: Uint8Array, file: string): string {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch {
     const line = new TextDecoder(encoding).decode(bytes).split('\uFFFD', 1).join().split('\n').length;
-    throw new UsageError(placed({ file, line }, 'this is not UTF-8 text. Save the file as UTF-8.'));
+    throw new UsageError(withLocation({ file, line }, 'this is not UTF-8 text. Save the file as UTF-8.'));
   }
 }
 
@@ -29,7 +29,9 @@ export function readText(file: string): string {
   try {
     bytes = readFileSync(file);
   } catch (error) {
-    throw new UsageError(`${file}: ${(isObject(error) && REASONS[String(error.code)]) || messageOf(error)}.`);
+    throw new UsageError(
+      `${file}: ${(isObject(error) && READ_ERROR_MESSAGES[String(error.code)]) || messageOf(error)}.`,
+    );
   }
   return decodeText(bytes, file);
 }

@@ -3,17 +3,22 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import { BUILT_IN_TOOLS, type BuiltInTraits } from '../../protocol/tool-names.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
-import type { Path } from './problems.ts';
+import type { KeyPath } from './problems.ts';
 
 export const ORCHESTRATOR_TOOLS = ['dispatch', 'query_state'];
 
 /** Undefined for an MCP server's tool, and for a user's, even one with a built-in's name. */
-export function traitsOf(tool: string, { code }: Draft): BuiltInTraits | undefined {
+export function builtInTraitsOf(tool: string, { code }: Draft): BuiltInTraits | undefined {
   return code.tools.has(tool) ? undefined : BUILT_IN_TOOLS.get(tool);
 }
 
 /** Reports the tool if the loop has none of that name. Only a running server knows its own tools. */
-export function isKnownTool(tool: string, path: Path, lister: string, { written, code, problems }: Draft): boolean {
+export function checkToolExists(
+  tool: string,
+  path: KeyPath,
+  referrer: string,
+  { written, code, problems }: Draft,
+): boolean {
   const servers = Object.keys(written.mcp);
   const isServed = servers.some(
     (server) => tool.startsWith(`${server}.`) && /^(\*|[^*]+)$/.test(tool.slice(server.length + 1)),
@@ -23,17 +28,17 @@ export function isKnownTool(tool: string, path: Path, lister: string, { written,
   const builtIn = [...BUILT_IN_TOOLS].flatMap(([name, { only }]) => (only === 'analyst' ? [] : name));
   const [, served = '*'] = tool.match(/\.([^*]+)$/) ?? [];
   const choices = [...code.tools.keys(), ...builtIn, ...servers.map((server) => `${server}.${served}`)];
-  const mayExist = problems.isUnread(['modules']) || (tool.includes('.') && problems.isUnread(['mcp']));
+  const mayExist = problems.isSkipped(['modules']) || (tool.includes('.') && problems.isSkipped(['mcp']));
   if (mayExist && !nearest(tool, builtIn)) return false;
   const advice = /[,，\s]/.test(tool)
     ? 'Write a list with plain commas: [read_file, write_file].'
     : suggest(tool, choices);
-  problems.error(path, `${lister} lists unknown tool ${quote(tool)}. ${advice}`);
+  problems.error(path, `${referrer} lists unknown tool ${quote(tool)}. ${advice}`);
   return false;
 }
 
-function rejection(tool: string, kind: RoleSpec['kind'], draft: Draft): string | undefined {
-  const traits = traitsOf(tool, draft);
+function whyToolIsForbidden(tool: string, kind: RoleSpec['kind'], draft: Draft): string | undefined {
+  const traits = builtInTraitsOf(tool, draft);
   const own = draft.code.tools.get(tool);
   if (kind === 'orchestrator' && traits?.only !== kind) {
     return `an orchestrator holds only ${ORCHESTRATOR_TOOLS.join(' and ')}. Give the tool to an executor.`;
@@ -48,10 +53,16 @@ function rejection(tool: string, kind: RoleSpec['kind'], draft: Draft): string |
 }
 
 /** `path` leads to the list. */
-export function checkRoleTools(name: string, kind: RoleSpec['kind'], tools: string[], path: Path, draft: Draft): void {
+export function checkRoleTools(
+  name: string,
+  kind: RoleSpec['kind'],
+  tools: string[],
+  path: KeyPath,
+  draft: Draft,
+): void {
   for (const [index, tool] of tools.entries()) {
     const at = [...path, index];
-    const reason = isKnownTool(tool, at, `role ${quote(name)}`, draft) && rejection(tool, kind, draft);
+    const reason = checkToolExists(tool, at, `role ${quote(name)}`, draft) && whyToolIsForbidden(tool, kind, draft);
     if (reason) draft.problems.error(at, `role ${quote(name)} may not hold ${quote(tool)}: ${reason}`);
   }
 }

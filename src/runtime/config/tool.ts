@@ -23,7 +23,7 @@ export interface Tool<Args = unknown> {
   timeout?: string;
   /** How long a `read` tool's result is reused. */
   cache?: string;
-  /** Repeating it is not being stuck. */
+  /** Repeated identical calls of this tool do not count as the agent being stuck. */
   polls?: boolean;
   run(args: Args, context: ToolContext): unknown;
 }

@@ -7,16 +7,16 @@ import { Effect } from '../../protocol/steps.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { nearest, quote } from '../common/spelling.ts';
-import type { Code } from './draft.ts';
-import { dotted, fit, sentence } from './faults.ts';
+import type { UserCode } from './draft.ts';
 import type { FunctionRole } from './loop.ts';
-import { parametersOf } from './parameters.ts';
-import type { Path, Problems } from './problems.ts';
+import { toArgumentSchema } from './parameters.ts';
+import type { KeyPath, Problems } from './problems.ts';
+import { dotPath, formatSchemaError, parseWithErrors } from './schema-errors.ts';
 import type { Tool } from './tool.ts';
 
 const Callable = z.custom((value) => typeof value === 'function', 'must be a function');
 
-const ToolShape = z.object({
+const ToolSchema = z.object({
   name: z.string().regex(/^[^\s*\p{Cc}]+$/u, 'must be one word, without spaces or *'),
   description: Text,
   parameters: z.custom(isObject, 'must be a zod schema or a JSON Schema').optional(),
@@ -30,20 +30,20 @@ const ToolShape = z.object({
   run: Callable,
 });
 
-const RoleShape = z.object({ name: Name, run: Callable });
+const FunctionRoleSchema = z.object({ name: Name, run: Callable });
 
 /** The runtime itself acts on a call of one of these. */
-const isReserved = (name: string) =>
+const isReservedToolName = (name: string) =>
   [...ACTION_NAMES, 'ask_human', 'write_blackboard'].includes(name) || Boolean(BUILT_IN_TOOLS.get(name)?.only);
 
 /** Without one of these at its top, a schema would accept anything. */
-const KEYWORDS = /^(type|properties|required|items|enum|const|anyOf|oneOf|allOf|not|if|\$ref)$/;
+const SCHEMA_KEYWORDS = /^(type|properties|required|items|enum|const|anyOf|oneOf|allOf|not|if|\$ref)$/;
 
-export function flawInSchema(schema: JsonSchema): string | undefined {
+export function invalidSchemaReason(schema: JsonSchema): string | undefined {
   const keys = Object.keys(schema);
   const fields = isObject(schema.properties) ? Object.values(schema.properties) : [];
   if (
-    (keys.length > 0 && !keys.some((key) => KEYWORDS.test(key))) ||
+    (keys.length > 0 && !keys.some((key) => SCHEMA_KEYWORDS.test(key))) ||
     fields.some((field) => typeof field === 'string')
   ) {
     return 'is not a JSON Schema. Write it like {type: object, properties: {title: {type: string}}}';
@@ -58,11 +58,11 @@ export function flawInSchema(schema: JsonSchema): string | undefined {
 
 function parametersProblem({ parameters }: Tool): string | undefined {
   try {
-    const { schema } = parametersOf(parameters);
+    const { schema } = toArgumentSchema(parameters);
     if (schema.type !== undefined && schema.type !== 'object') return 'parameters must describe an object';
     if (Object.values(schema).some((part) => part instanceof z.core.$ZodType))
       return 'parameters needs z.object() around it';
-    const problem = parameters instanceof z.core.$ZodType ? undefined : flawInSchema(schema);
+    const problem = parameters instanceof z.core.$ZodType ? undefined : invalidSchemaReason(schema);
     return problem && `parameters ${problem}`;
   } catch (error) {
     return messageOf(error);
@@ -70,33 +70,37 @@ function parametersProblem({ parameters }: Tool): string | undefined {
 }
 
 /** Takes in one list of tools or of roles. `origin` starts each message, and `path` is where they are reported. */
-export function intake(code: Code, problems: Problems, path: Path, origin: string) {
+export function userCodeCollector(code: UserCode, problems: Problems, path: KeyPath, origin: string) {
   function refuse(message: string): void {
     problems.error(path, `${origin}${message}`);
-    problems.markUnread(['modules']);
+    problems.markSkipped(['modules']);
   }
 
   /** The object itself is kept, with whatever else it holds, since its methods may use `this`. */
-  function fits<T>(shape: z.ZodObject, given: unknown, what: string): given is T {
+  function checkAgainst<T>(shape: z.ZodObject, given: unknown, what: string): given is T {
     const label = isObject(given) && typeof given.name === 'string' ? `${what} ${quote(given.name)}` : `a ${what}`;
-    const fitted = fit(shape, given);
-    const faults = 'faults' in fitted ? fitted.faults : [];
-    const said = faults.map((fault) => sentence(fault, (at) => [label, dotted(at)].filter(Boolean).join(': ')));
+    const parsed = parseWithErrors(shape, given);
+    const faults = 'faults' in parsed ? parsed.faults : [];
+    const messages = faults.map((fault) =>
+      formatSchemaError(fault, (at) => [label, dotPath(at)].filter(Boolean).join(': ')),
+    );
     const unset = isObject(given) ? Object.keys(shape.shape).filter((key) => !(key in given)) : [];
     for (const key of isObject(given) ? Object.keys(given).filter((key) => !(key in shape.shape)) : []) {
-      const meant = /^input_?schema$/i.test(key) ? unset.find((each) => each === 'parameters') : nearest(key, unset);
-      if (meant) said.push(`${label} has unknown key ${quote(key)}. Did you mean ${quote(meant)}?`);
+      const suggestion = /^input_?schema$/i.test(key)
+        ? unset.find((each) => each === 'parameters')
+        : nearest(key, unset);
+      if (suggestion) messages.push(`${label} has unknown key ${quote(key)}. Did you mean ${quote(suggestion)}?`);
     }
-    said.forEach(refuse);
-    return said.length === 0;
+    messages.forEach(refuse);
+    return messages.length === 0;
   }
 
   function addTool(tool: unknown): void {
-    if (!fits<Tool>(ToolShape, tool, 'tool')) return;
+    if (!checkAgainst<Tool>(ToolSchema, tool, 'tool')) return;
     const label = `tool ${quote(tool.name)}`;
     const problem = parametersProblem(tool);
     if (problem) refuse(`${label}: ${problem}.`);
-    if (isReserved(tool.name)) refuse(`${label} has a name that the runtime keeps for itself. Rename it.`);
+    if (isReservedToolName(tool.name)) refuse(`${label} has a name that the runtime keeps for itself. Rename it.`);
     else if (BUILT_IN_TOOLS.has(tool.name)) problems.warn(path, `${origin}${label} replaces the built-in one.`);
     if ((code.tools.get(tool.name) ?? tool) !== tool) refuse(`${label} is defined twice. Rename one.`);
     if (tool.cache && tool.effect !== 'read') {
@@ -106,7 +110,7 @@ export function intake(code: Code, problems: Problems, path: Path, origin: strin
   }
 
   function addRole(role: unknown): void {
-    if (!fits<FunctionRole>(RoleShape, role, 'role')) return;
+    if (!checkAgainst<FunctionRole>(FunctionRoleSchema, role, 'role')) return;
     const name = Name.parse(role.name);
     if (code.roles.has(name)) refuse(`role ${quote(name)} is defined twice. Rename one.`);
     code.roles.set(name, role.run.bind(role));

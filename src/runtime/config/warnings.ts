@@ -7,8 +7,8 @@ import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop } from './loop.ts';
 
-const MANY_ROLES = 5;
-const MANY_TOOLS = 7;
+const MAX_ADVISED_ROLES = 5;
+const MAX_ADVISED_TOOLS = 7;
 
 const isDirected = ({ flow, roles }: Definition) =>
   flow.type === 'review' && roles.some(({ kind }) => kind === 'orchestrator');
@@ -37,10 +37,10 @@ function rolesInUse(definition: Definition): Set<string> {
 }
 
 /** Each gives what follows the role's name, or nothing. */
-const ROLE_ADVICE: ((role: RoleSpec, loop: Loop) => string | false | undefined)[] = [
+const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined)[] = [
   ({ tools }) =>
-    tools.length > MANY_TOOLS &&
-    `holds ${tools.length} tools. Above ${MANY_TOOLS}, models pick the wrong one more often: split the role.`,
+    tools.length > MAX_ADVISED_TOOLS &&
+    `holds ${tools.length} tools. Above ${MAX_ADVISED_TOOLS}, models pick the wrong one more often: split the role.`,
   ({ runs }) => runs === 'command' && "is a command: budgets (max_tokens, max_cost) cannot see a command's spending.",
   ({ kind, runs, tools }) =>
     kind === 'executor' && runs !== 'model' && tools.length > 0 && 'lists tools, but has no model to call them.',
@@ -50,23 +50,23 @@ const ROLE_ADVICE: ((role: RoleSpec, loop: Loop) => string | false | undefined)[
     !loop.search &&
     'lists web_search, but the loop has no "search".',
   ({ output, examples = [] }) => {
-    const misfits = examples.flatMap(
+    const mismatches = examples.flatMap(
       (example) => (output && example.good && schemaProblem(output, example.output)) || [],
     );
-    return misfits[0] && `has a good example that does not fit its output schema: ${misfits[0]}.`;
+    return mismatches[0] && `has a good example that does not fit its output schema: ${mismatches[0]}.`;
   },
 ];
 
-export function advise(loop: Loop, { written, code, problems }: Draft): void {
+export function addWarnings(loop: Loop, { written, code, problems }: Draft): void {
   const declared = loop.definition.roles.slice(0, written.roles.length);
   const inUse = rolesInUse(loop.definition);
-  if (declared.length > MANY_ROLES) {
-    const cost = `Above ${MANY_ROLES}, passing work between them tends to cost more than it gains`;
+  if (declared.length > MAX_ADVISED_ROLES) {
+    const cost = `Above ${MAX_ADVISED_ROLES}, passing work between them tends to cost more than it gains`;
     problems.warn(['roles'], `the loop has ${declared.length} roles. ${cost}: merge some, or split the loop.`);
   }
   for (const [index, role] of declared.entries()) {
     const unused = !inUse.has(role.name) && `is never used: no stage of this ${written.loop.type} calls it.`;
-    for (const advice of [unused, ...ROLE_ADVICE.map((rule) => rule(role, loop))]) {
+    for (const advice of [unused, ...ROLE_WARNINGS.map((rule) => rule(role, loop))]) {
       if (advice) problems.warn(['roles', index], `role ${quote(role.name)} ${advice}`);
     }
   }

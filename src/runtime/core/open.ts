@@ -4,7 +4,7 @@ import { type Logger, pino } from 'pino';
 import type { Bus } from '../bus/bus.ts';
 import { openBus } from '../bus/open.ts';
 import { type Clock, realClock } from '../common/clock.ts';
-import { ambientSuspects, secretsAmong } from '../config/secret-values.ts';
+import { confirmSecrets, possibleSecretsInEnvironment } from '../config/secret-values.ts';
 import { openTelemetry } from '../effects/telemetry/open.ts';
 import type { Core } from './core.ts';
 
@@ -59,7 +59,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     clock: world?.clock ?? realClock,
     log,
     sandbox,
-    secrets: secretsAmong(ambientSuspects(env, {})),
+    secrets: confirmSecrets(possibleSecretsInEnvironment(env, {})),
     telemetry,
     notify,
     warn,

@@ -11,7 +11,7 @@ import { readMocks } from '../../../src/cli/task-options.ts';
 import { parseExternalJson, parseJson } from '../../../src/protocol/json.ts';
 import { IntegerQuoter } from '../../../src/runtime/common/integer-streams.ts';
 import { parseBatch } from '../../../src/runtime/config/json-lines.ts';
-import { parseSource } from '../../../src/runtime/config/source.ts';
+import { parseYaml } from '../../../src/runtime/config/yaml.ts';
 import { callTool, scriptedModel } from '../../../src/testing/index.ts';
 import { always, endpoint, resultsIn, solo, T1, tool } from '../../actors/supervisor/recovery/harness.js';
 import { hinted, loopOf, onOneServer, replyTo } from '../../protocol/stranger.js';
@@ -57,7 +57,7 @@ describe('a large integer in text', () => {
     const batch = Buffer.from(`{"id": ${ID}, "goal": "g", "input": [${ID}]}`);
     expect(parseBatch(batch, 'batch')).toEqual([{ id: ID, goal: 'g', input: [ID] }]);
     const yaml = `id: ${ID}\n${ID}: [0x${BigInt(ID).toString(16)}, 1e21]\nmaximum: ${ID}`;
-    expect(parseSource(yaml, 'f').value).toEqual({ id: ID, [ID]: [ID, 1e21], maximum: ROUNDED });
+    expect(parseYaml(yaml, 'f').value).toEqual({ id: ID, [ID]: [ID, 1e21], maximum: ROUNDED });
   });
 });
 

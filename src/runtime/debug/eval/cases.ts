@@ -7,12 +7,12 @@ import { toPlainJson } from '../../../protocol/json.ts';
 import { submissionOf } from '../../client/submission.ts';
 import { checkIntegers } from '../../common/arguments.ts';
 import { quote } from '../../common/spelling.ts';
-import { dotted, fit, sentence } from '../../config/faults.ts';
-import { asMeant, parseJsonLines } from '../../config/json-lines.ts';
+import { normalizeExportedRow, parseJsonLines } from '../../config/json-lines.ts';
 import type { Loop } from '../../config/loop.ts';
-import { type Path, type Place, placed, refusal } from '../../config/problems.ts';
-import { parseSource } from '../../config/source.ts';
+import { type FileLocation, type KeyPath, problemsToError, withLocation } from '../../config/problems.ts';
+import { dotPath, formatSchemaError, parseWithErrors } from '../../config/schema-errors.ts';
 import { readText } from '../../config/text-file.ts';
+import { parseYaml } from '../../config/yaml.ts';
 import { Expectations } from './expectations.ts';
 
 const Written = z.strictObject({
@@ -38,7 +38,7 @@ function nameOf(goal: string, input: unknown): string {
 /** For the cases of one suite: it remembers their names. */
 function caseSchema(loop: Loop): z.ZodType<NamedCase> {
   const names = new Set<string>();
-  return z.preprocess(asMeant, Written).transform((written, context) => {
+  return z.preprocess(normalizeExportedRow, Written).transform((written, context) => {
     try {
       const { goal, input } = submissionOf(loop, { ...written, id: undefined });
       const id = written.id ?? nameOf(goal, input);
@@ -56,20 +56,22 @@ function caseSchema(loop: Loop): z.ZodType<NamedCase> {
   });
 }
 
-function fitList(list: unknown, loop: Loop, placeOf: (path: Path) => Place): NamedCase[] {
-  const fitted = fit(z.array(caseSchema(loop)), list);
+function fitList(list: unknown, loop: Loop, locationOf: (path: KeyPath) => FileLocation): NamedCase[] {
+  const fitted = parseWithErrors(z.array(caseSchema(loop)), list);
   if ('value' in fitted) return fitted.value;
-  const subject = ([index, ...keys]: Path) =>
-    index === undefined ? 'the top level' : `case ${Number(index) + 1}${keys.length > 0 ? `: ${dotted(keys)}` : ''}`;
-  throw refusal(fitted.faults.map((fault) => placed(placeOf(fault.path), sentence(fault, subject))));
+  const subject = ([index, ...keys]: KeyPath) =>
+    index === undefined ? 'the top level' : `case ${Number(index) + 1}${keys.length > 0 ? `: ${dotPath(keys)}` : ''}`;
+  throw problemsToError(
+    fitted.faults.map((fault) => withLocation(locationOf(fault.path), formatSchemaError(fault, subject))),
+  );
 }
 
 function readCases(file: string, loop: Loop, warn: (text: string) => void): NamedCase[] {
   const text = readText(file);
   if (!/\.ya?ml$/i.test(file)) return parseJsonLines(Buffer.from(text), file, caseSchema(loop));
-  const { value, warnings, placeOf } = parseSource(text, file);
+  const { value, warnings, locationOf } = parseYaml(text, file);
   for (const warning of warnings) warn(warning);
-  return fitList(value ?? [], loop, placeOf);
+  return fitList(value ?? [], loop, locationOf);
 }
 
 /** `given` is a file's path, or the cases themselves. */
@@ -77,5 +79,5 @@ export function casesOf(given: string | EvalCase[], loop: Loop, warn: (text: str
   const file = typeof given === 'string' ? given : 'cases';
   const cases = typeof given === 'string' ? readCases(given, loop, warn) : fitList(given, loop, () => ({ file }));
   if (cases.length > 0) return cases;
-  throw refusal([`${file}: it is empty. A case looks like {"goal": "…", "expect": {"contains": "…"}}.`]);
+  throw problemsToError([`${file}: it is empty. A case looks like {"goal": "…", "expect": {"contains": "…"}}.`]);
 }

@@ -4,7 +4,7 @@ import { parseDuration } from '../../../protocol/duration.ts';
 import { isObject } from '../../../protocol/json.ts';
 import { type Effect, failed, type ToolResult } from '../../../protocol/steps.ts';
 import type { LocalRole } from '../../config/loop.ts';
-import { type Parameters, parametersOf } from '../../config/parameters.ts';
+import { type ArgumentSchema, toArgumentSchema } from '../../config/parameters.ts';
 import type { Tool, ToolContext } from '../../config/tool.ts';
 import { asResult } from './result.ts';
 import { exclusively, keepChanges } from './task-files.ts';
@@ -22,7 +22,7 @@ export type Limit = (
 export interface Entry {
   name: string;
   description: string;
-  parameters: Parameters;
+  parameters: ArgumentSchema;
   effect: Effect;
   /** Whether a call needs approval when neither the loop nor the tool says. */
   gated: boolean;
@@ -67,7 +67,7 @@ export function userEntry(tool: Tool): Entry {
   return {
     name: tool.name,
     description: tool.description,
-    parameters: parametersOf(tool.parameters),
+    parameters: toArgumentSchema(tool.parameters),
     effect,
     gated: effect !== 'read',
     needsApproval: typeof tool.needsApproval === 'function' ? tool.needsApproval.bind(tool) : tool.needsApproval,
@@ -92,7 +92,7 @@ export function builtInEntry(tool: BuiltIn, role: LocalRole): Entry {
   return {
     name: tool.name,
     description: tool.description,
-    parameters: parametersOf(tool.parameters),
+    parameters: toArgumentSchema(tool.parameters),
     effect: typeof tool.effect === 'function' ? tool.effect(role) : tool.effect,
     gated: false,
     timeoutMs: (byDefault) => Math.min(tool.timeoutMs ?? byDefault, byDefault),

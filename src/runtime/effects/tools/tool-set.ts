@@ -5,7 +5,7 @@ import { clip } from '../../../protocol/text.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { nearest } from '../../common/spelling.ts';
 import type { Loop } from '../../config/loop.ts';
-import { readArguments } from '../../config/parameters.ts';
+import { validateArguments } from '../../config/parameters.ts';
 import { needsApproval } from './approval.ts';
 import type { ResultCache } from './cache.ts';
 import type { ToolSet } from './contract.ts';
@@ -42,7 +42,7 @@ export function toolSetOf(entries: Entry[], { approvals, cache, redactor }: Shar
   async function validate(tool: string, given: unknown): Promise<Call> {
     const entry = byName.get(tool);
     if (!entry) return refuse(tool, given, unknownTool(tool, [...byName.keys()]));
-    const read = await readArguments(entry.parameters, given);
+    const read = await validateArguments(entry.parameters, given);
     if ('problem' in read) return refuse(tool, read.args, badArguments(tool, read.problem));
     const call: Call = { tool, args: read.args, effect: entry.effect };
     if (await needsApproval(entry, read.value, approvals)) call.needs_approval = true;

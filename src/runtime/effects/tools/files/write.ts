@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
-import { MARKER } from '../../../common/secrets.ts';
+import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { hasCode } from '../../../common/system-errors.ts';
 import { statOf } from '../../workspace/paths.ts';
 import type { BuiltIn } from '../tool.ts';
@@ -95,9 +95,9 @@ export const editFile: BuiltIn<z.infer<typeof EditArgs>> = {
     const { path, file, bytes } = await openText(site, given, 'write');
     const text = bytes.toString('latin1');
     const places = find(text, asBytes(withLf(old_text)));
-    if (places.length === 0 && old_text.includes(MARKER)) {
+    if (places.length === 0 && old_text.includes(REDACTION_MARKER)) {
       return failed(
-        `old_text holds ${MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
+        `old_text holds ${REDACTION_MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
       );
     }
     if (places.length === 0) {

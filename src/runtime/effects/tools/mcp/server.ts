@@ -10,7 +10,7 @@ import { isLargeInteger, SCHEMA_BOUND } from '../../../../protocol/integers.ts';
 import { JsonSchema } from '../../../../protocol/json-schema.ts';
 import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
 import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
-import { type Parameters, parametersOf } from '../../../config/parameters.ts';
+import { type ArgumentSchema, toArgumentSchema } from '../../../config/parameters.ts';
 import type { Entry } from '../entry.ts';
 import { limitOf, MAY_HAVE_HAPPENED } from '../limit.ts';
 import { reasonOf } from '../result.ts';
@@ -38,7 +38,7 @@ function withNumericBounds(schema: JsonSchema): JsonSchema {
 }
 
 /** A schema that cannot be compiled here is not the user's to mend, so the server alone checks against it. */
-function lenient({ schema, parse }: Parameters): Parameters {
+function lenient({ schema, parse }: ArgumentSchema): ArgumentSchema {
   return { schema, parse: (args) => parse(args).catch(() => ({ value: args })) };
 }
 
@@ -102,7 +102,7 @@ export class Server {
     return {
       name,
       description,
-      parameters: lenient(parametersOf(withNumericBounds(inputSchema))),
+      parameters: lenient(toArgumentSchema(withNumericBounds(inputSchema))),
       effect: reads ? 'read' : 'external',
       gated: !reads,
       timeoutMs: (byDefault) => byDefault,

@@ -2,7 +2,7 @@
 import { chmodSync, mkdirSync, type Stats } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
-import { MARKER } from '../../../common/secrets.ts';
+import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { create, isStorable, remove, removeEmptyParents, StatCache } from '../disk.ts';
 import type { Ignores } from '../ignores.ts';
 import { pace } from '../pace.ts';
@@ -114,7 +114,7 @@ export class Copy {
   async #refuseMarker(edits: Edits): Promise<void> {
     const markersIn = async (entry: Entry | undefined) => {
       const bytes = entry && (await this.#trees.objects.read('blob', entry.hash));
-      return bytes?.includes(MARKER) ? bytes.toString('latin1').split(MARKER).length - 1 : 0;
+      return bytes?.includes(REDACTION_MARKER) ? bytes.toString('latin1').split(REDACTION_MARKER).length - 1 : 0;
     };
     for (const [path, entry] of edits) {
       const count = await markersIn(entry);
@@ -122,7 +122,7 @@ export class Copy {
       const isMovedOrCopied = [...this.files.values()].some(({ hash }) => hash === entry?.hash);
       if (isMovedOrCopied) continue;
       throw new RefusedError(
-        `"${path.toWellFormed()}" would gain the text ${MARKER}, which stands for a secret that is hidden from you. ` +
+        `"${path.toWellFormed()}" would gain the text ${REDACTION_MARKER}, which stands for a secret that is hidden from you. ` +
           'Writing it would destroy the real value. Change only the text around it, as edit_file does.',
       );
     }

@@ -2,19 +2,19 @@
 import { z } from 'zod';
 import { isObject } from '../../protocol/json.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
-import type { Path } from './problems.ts';
+import type { KeyPath } from './problems.ts';
 
-export interface Fault {
-  path: Path;
+export interface SchemaError {
+  path: KeyPath;
   /** Follows the value's name: "must be a number". For an unknown key, it follows the name of what holds it. */
   complaint: string;
   /** The types that would have fitted, if it is the type that is wrong. */
   expected?: string[];
   unknownKey?: string;
   /** The key or word that was probably meant. */
-  meant?: string;
-  /** The schema gave its own words, so it has thought of this case. */
-  worded?: boolean;
+  suggestion?: string;
+  /** The complaint is a custom message from the schema, so the value must not be converted. */
+  hasCustomMessage?: boolean;
 }
 
 const TYPE_NAMES: Record<string, string> = {
@@ -27,70 +27,71 @@ const TYPE_NAMES: Record<string, string> = {
   record: 'a map of keys and values',
 };
 
-const UNWORDED = '\0';
+const NO_CUSTOM_MESSAGE = '\0';
 
-export function valueAt(root: unknown, path: Path): unknown {
+export function valueAt(root: unknown, path: KeyPath): unknown {
   return path.reduce((value, key) => (typeof value === 'object' && value ? Reflect.get(value, key) : undefined), root);
 }
 
-function show(value: unknown): string {
+function describeValue(value: unknown): string {
   if (typeof value === 'string') return quote(value);
   if (typeof value === 'function') return 'a function';
   if (Array.isArray(value)) return 'a list';
   return isObject(value) ? 'a map' : String(value);
 }
 
-function wrongType(expected: string[], value: unknown): string {
+function describeWrongType(expected: string[], value: unknown): string {
   if (value === undefined) return 'is missing';
   const wanted = expected.map((type) => TYPE_NAMES[type] ?? `a ${type}`).join(' or ');
   if (value === null) return `is empty. It must be ${wanted}`;
   const advice = expected.join() === 'string' && isObject(value) ? '. Text that has ": " in it needs quotes' : '';
-  return `must be ${wanted}, not ${show(value)}${advice}`;
+  return `must be ${wanted}, not ${describeValue(value)}${advice}`;
 }
 
-const rejectsType = ([issue]: z.core.$ZodIssue[]) =>
+const expectedTypeIfWrong = ([issue]: z.core.$ZodIssue[]) =>
   issue?.code === 'invalid_type' && issue.path.length === 0 ? issue.expected : undefined;
 
 /** The parsed value, or all that is wrong with it. */
-export function fit<T>(schema: z.ZodType<T>, root: unknown): { value: T } | { faults: Fault[] } {
+export function parseWithErrors<T>(schema: z.ZodType<T>, root: unknown): { value: T } | { faults: SchemaError[] } {
   const knownKeys = new Map<string[], string[]>();
   const parsed = schema.safeParse(root, {
     error(issue) {
       if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject) {
         knownKeys.set(issue.keys, Object.keys(issue.inst.shape));
       }
-      return UNWORDED;
+      return NO_CUSTOM_MESSAGE;
     },
   });
   if (parsed.success) return { value: parsed.data };
 
-  function faultsOf(issue: z.core.$ZodIssue, base: Path): Fault[] {
+  function errorsFromIssue(issue: z.core.$ZodIssue, base: KeyPath): SchemaError[] {
     const path = [...base, ...issue.path];
     const value = valueAt(root, path);
-    if (issue.message !== UNWORDED && value !== undefined) return [{ path, complaint: issue.message, worded: true }];
+    if (issue.message !== NO_CUSTOM_MESSAGE && value !== undefined)
+      return [{ path, complaint: issue.message, hasCustomMessage: true }];
     switch (issue.code) {
       case 'unrecognized_keys':
         return issue.keys.map((key) => {
           const known = knownKeys.get(issue.keys) ?? [];
           const complaint = `has unknown key ${quote(key)}. ${suggest(key, known)}`;
-          return { path: [...path, key], complaint, unknownKey: key, meant: nearest(key, known) };
+          return { path: [...path, key], complaint, unknownKey: key, suggestion: nearest(key, known) };
         });
       case 'invalid_union': {
-        const sameType = issue.errors.find((branch) => !rejectsType(branch));
-        if (sameType) return sameType.flatMap((inner) => faultsOf(inner, path));
-        const expected = issue.errors.flatMap((branch) => rejectsType(branch) ?? []);
-        return [{ path, complaint: wrongType(expected, value), expected }];
+        const sameType = issue.errors.find((branch) => !expectedTypeIfWrong(branch));
+        if (sameType) return sameType.flatMap((inner) => errorsFromIssue(inner, path));
+        const expected = issue.errors.flatMap((branch) => expectedTypeIfWrong(branch) ?? []);
+        return [{ path, complaint: describeWrongType(expected, value), expected }];
       }
       case 'invalid_type':
-        return [{ path, complaint: wrongType([issue.expected], value), expected: [issue.expected] }];
+        return [{ path, complaint: describeWrongType([issue.expected], value), expected: [issue.expected] }];
       case 'invalid_value': {
         const choices = issue.values.map(String);
         const word = typeof value === 'string' ? value : '';
-        const complaint = `${value === undefined ? 'is missing' : `cannot be ${show(value)}`}. ${suggest(word, choices)}`;
-        return [{ path, complaint, meant: nearest(word, choices) }];
+        const complaint = `${value === undefined ? 'is missing' : `cannot be ${describeValue(value)}`}. ${suggest(word, choices)}`;
+        return [{ path, complaint, suggestion: nearest(word, choices) }];
       }
       case 'too_small': {
-        const least = `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, not ${show(value)}`;
+        const least = `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, not ${describeValue(value)}`;
         return [{ path, complaint: typeof value === 'number' ? least : 'is empty' }];
       }
       case 'invalid_key':
@@ -101,20 +102,20 @@ export function fit<T>(schema: z.ZodType<T>, root: unknown): { value: T } | { fa
         return [{ path, complaint: value === undefined ? 'is missing' : 'is not valid' }];
     }
   }
-  const all = parsed.error.issues.flatMap((issue) => faultsOf(issue, []));
+  const all = parsed.error.issues.flatMap((issue) => errorsFromIssue(issue, []));
   // A misspelt key explains why the right one is missing.
   const misspelt = new Set(
-    all.flatMap((fault) => (fault.unknownKey ? `${fault.path.slice(0, -1)}|${fault.meant}` : [])),
+    all.flatMap((fault) => (fault.unknownKey ? `${fault.path.slice(0, -1)}|${fault.suggestion}` : [])),
   );
-  const isExplained = ({ path }: Fault) =>
+  const isExplained = ({ path }: SchemaError) =>
     valueAt(root, path) === undefined && misspelt.has(`${path.slice(0, -1)}|${String(path.at(-1))}`);
   return { faults: all.filter((fault) => !isExplained(fault)) };
 }
 
 /** A whole sentence. `nameOf` says what the value at a path is called. */
-export function sentence(fault: Fault, nameOf: (path: Path) => string): string {
+export function formatSchemaError(fault: SchemaError, nameOf: (path: KeyPath) => string): string {
   const subject = nameOf(fault.unknownKey === undefined ? fault.path : fault.path.slice(0, -1));
   return `${subject} ${fault.complaint}${/[.?]$/.test(fault.complaint) ? '' : '.'}`;
 }
 
-export const dotted = (path: Path) => z.core.toDotPath(path);
+export const dotPath = (path: KeyPath) => z.core.toDotPath(path);

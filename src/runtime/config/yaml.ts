@@ -16,29 +16,29 @@ import {
 import { isLargeInteger, SCHEMA_BOUND } from '../../protocol/integers.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { quote, suggest } from '../common/spelling.ts';
-import { type Path, type Place, placed, refusal } from './problems.ts';
+import { type FileLocation, type KeyPath, problemsToError, withLocation } from './problems.ts';
 
-export interface Source {
+export interface ParsedYaml {
   value: unknown;
   warnings: string[];
   /** The line of the value, or of the nearest thing that holds it. */
-  placeOf(path: Path): Place;
+  locationOf(path: KeyPath): FileLocation;
   /** A number or a boolean as it was typed: `4.10`, not 4.1. */
-  spelling(path: Path): string | undefined;
+  sourceText(path: KeyPath): string | undefined;
 }
 
-const ALIAS_USES = 1000;
-const TABS = 'this line is indented with a tab, which YAML forbids. Indent with spaces.';
+const MAX_ALIAS_USES = 1000;
+const TAB_INDENT_HINT = 'this line is indented with a tab, which YAML forbids. Indent with spaces.';
 
 /** The first row that fits a parser's error, by its code or by the line that it is on, explains it. */
-const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] = [
+const SYNTAX_HINTS: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] = [
   {
     code: 'DUPLICATE_KEY',
     say: (rest) =>
       `the key ${quote(rest.replace(/\s*:.*/, '').replace(/^["']|["']$/g, ''))} is a duplicate. Keep one of the two.`,
   },
-  { code: 'TAB_AS_INDENT', say: () => TABS },
-  { line: /^ *\t/, say: () => TABS },
+  { code: 'TAB_AS_INDENT', say: () => TAB_INDENT_HINT },
+  { line: /^ *\t/, say: () => TAB_INDENT_HINT },
   { code: 'MULTIPLE_DOCS', say: () => 'a second YAML document starts here. A file holds only one.' },
   { code: 'BAD_DQ_ESCAPE', say: () => "a backslash in double quotes starts an escape. Use 'single quotes'." },
   { line: /^(<{7}|={7}|>{7})/, say: () => 'this is the marker of an unresolved merge conflict.' },
@@ -52,30 +52,37 @@ const CAUSES: { code?: ErrorCode; line?: RegExp; say(rest: string): string }[] =
 ];
 
 /** `before` and `rest` are the parts of the line on each side of the error. */
-function explain(error: YAMLError, before: string, rest: string): string {
+function explainSyntaxError(error: YAMLError, before: string, rest: string): string {
   const line = before + rest;
-  const cause = CAUSES.find((row) => (row.code ?? error.code) === error.code && (row.line?.test(line) ?? true));
+  const cause = SYNTAX_HINTS.find((row) => (row.code ?? error.code) === error.code && (row.line?.test(line) ?? true));
   return cause?.say(rest) ?? `this is not valid YAML: ${error.message}.`;
 }
 
 /** The key and value of a mapping's entry or a list's item, through aliases and `<<`. */
-function child(document: Document, holder: unknown, key: PropertyKey): { key: unknown; value: unknown } | undefined {
+function findChildNode(
+  document: Document,
+  holder: unknown,
+  key: PropertyKey,
+): { key: unknown; value: unknown } | undefined {
   const node = isAlias(holder) ? holder.resolve(document) : holder;
   if (isSeq(node)) return typeof key === 'number' ? { key: node.items[key], value: node.items[key] } : undefined;
   if (!isMap(node)) return undefined;
   const named = (name: PropertyKey) => node.items.find((pair) => isScalar(pair.key) && pair.key.source === name);
   const merged = named('<<')?.value;
   const parents = isSeq(merged) ? merged.items : [merged];
-  return named(key) ?? parents.map((parent) => child(document, parent, key)).find(Boolean);
+  return named(key) ?? parents.map((parent) => findChildNode(document, parent, key)).find(Boolean);
 }
 
 /** What is wrong, by offset. Some of it is valid YAML that would be misread: `! grep x` would lose its `!`. */
-function mistakesIn(document: Document, text: string): { at: number; cause: string }[] {
+function findSyntaxErrors(document: Document, text: string): { at: number; cause: string }[] {
   // After its first error of syntax, the parser's guesses say nothing of the file.
-  const lost = document.errors.findIndex(({ code }) => code !== 'DUPLICATE_KEY');
-  const mistakes = document.errors.slice(0, lost < 0 ? undefined : lost + 1).map((error) => {
+  const firstFatal = document.errors.findIndex(({ code }) => code !== 'DUPLICATE_KEY');
+  const mistakes = document.errors.slice(0, firstFatal < 0 ? undefined : firstFatal + 1).map((error) => {
     const at = Math.min(error.pos[0], text.trimEnd().length);
-    return { at, cause: explain(error, text.slice(0, at).replace(/^.*\n/s, ''), text.slice(at).replace(/\n.*/s, '')) };
+    return {
+      at,
+      cause: explainSyntaxError(error, text.slice(0, at).replace(/^.*\n/s, ''), text.slice(at).replace(/\n.*/s, '')),
+    };
   });
 
   const anchors: string[] = [];
@@ -85,7 +92,7 @@ function mistakesIn(document: Document, text: string): { at: number; cause: stri
       const [at = 0, end] = node.range ?? [];
       if (node.anchor) anchors.push(node.anchor);
       if (node.tag?.startsWith('!')) mistakes.push({ at, cause: 'text that starts with ! needs quotes.' });
-      const error = document.errors[lost];
+      const error = document.errors[firstFatal];
       const isQuoted = isScalar(node) && node.type?.startsWith('QUOTE');
       if (isQuoted && error?.code === 'MISSING_CHAR' && /quote/.test(error.message) && end === error.pos[0])
         unclosed = at;
@@ -99,7 +106,7 @@ function mistakesIn(document: Document, text: string): { at: number; cause: stri
 }
 
 /** Unquoted text such as `Fix issue #12`, whose end YAML takes for a comment. */
-function cutTexts(document: Document, text: string): number[] {
+function findAccidentalComments(document: Document, text: string): number[] {
   const offsets: number[] = [];
   visit(document, {
     Scalar(_, { type, value, range }) {
@@ -124,18 +131,18 @@ function quoteLargeIntegers(document: Document): void {
   });
 }
 
-export function parseSource(text: string, file: string): Source {
+export function parseYaml(text: string, file: string): ParsedYaml {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
   const placeAt = (offset = 0) => ({ file, line: lineCounter.linePos(offset).line });
-  const mistakes = mistakesIn(document, text);
-  if (mistakes.length > 0) throw refusal(mistakes.map(({ at, cause }) => placed(placeAt(at), cause)));
+  const mistakes = findSyntaxErrors(document, text);
+  if (mistakes.length > 0) throw problemsToError(mistakes.map(({ at, cause }) => withLocation(placeAt(at), cause)));
   quoteLargeIntegers(document);
 
-  function follow(path: Path) {
+  function nodeAt(path: KeyPath) {
     let found: { key: unknown; value: unknown } = { key: document.contents, value: document.contents };
     for (const key of path) {
-      const next = child(document, found.value, key);
+      const next = findChildNode(document, found.value, key);
       if (!next?.key) break;
       found = next;
     }
@@ -144,21 +151,24 @@ export function parseSource(text: string, file: string): Source {
 
   try {
     return {
-      value: document.toJS({ maxAliasCount: ALIAS_USES }),
-      warnings: cutTexts(document, text).map((at) =>
-        placed(placeAt(at), 'from # on, this line is a comment. If it belongs to the text, put the text in quotes.'),
+      value: document.toJS({ maxAliasCount: MAX_ALIAS_USES }),
+      warnings: findAccidentalComments(document, text).map((at) =>
+        withLocation(
+          placeAt(at),
+          'from # on, this line is a comment. If it belongs to the text, put the text in quotes.',
+        ),
       ),
-      placeOf(path) {
-        const { key } = follow(path);
+      locationOf(path) {
+        const { key } = nodeAt(path);
         return placeAt(isNode(key) ? key.range?.[0] : 0);
       },
-      spelling(path) {
-        const { value } = follow(path);
+      sourceText(path) {
+        const { value } = nodeAt(path);
         const node = isAlias(value) ? value.resolve(document) : value;
         return isScalar(node) ? node.source : undefined;
       },
     };
   } catch (error) {
-    throw refusal([placed({ file, line: 1 }, `this is not valid YAML: ${messageOf(error)}.`)]);
+    throw problemsToError([withLocation({ file, line: 1 }, `this is not valid YAML: ${messageOf(error)}.`)]);
   }
 }
