@@ -23,6 +23,11 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
+const asks =
+  (kind) =>
+  ({ type, payload }) =>
+    type === 'question' && payload.kind === kind;
+
 export function audit({ orders, entries, log, struck }) {
   const byTask = groupBy(log, ({ task_id }) => task_id);
   const messages = (order, wanted) => (byTask.get(order) ?? []).filter(({ type }) => type === wanted);
@@ -63,11 +68,14 @@ export function audit({ orders, entries, log, struck }) {
   return {
     lost: orders.filter((order) => !hasSucceeded(order)),
     repeated: orders.filter((order) => payments(order) > 1),
-    skipped: orders.filter((order) => payments(order) === 0 && messages(order, 'question').length === 0),
+    skipped: orders.filter(
+      (order) => payments(order) === 0 && !messages(order, 'question').some(asks('unknown_outcome')),
+    ),
     calls,
     journaled: journaled.size,
     claims: log.filter(({ type }) => type === 'claim').length,
-    asked: log.filter(({ type }) => type === 'question').length,
+    asked: log.filter(asks('unknown_outcome')).length,
+    mismatches: log.filter(asks('mismatch')).length,
     settledLate: log.filter(({ type, payload }) => type === 'decision' && payload.by === 'the late result').length,
     resumeMs: struck
       .filter(({ alone }) => alone)

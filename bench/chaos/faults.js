@@ -23,7 +23,7 @@ async function cutOff({ wires }, ms) {
   for (const wire of wires) wire.mend();
 }
 
-/** `share` is out of 25. A single server has no peers to be cut off from, so there that share goes to the workers. */
+/** `share` is out of 26. A single server has no peers to be cut off from, so there that share goes to the workers. */
 export const FAULTS = [
   { name: 'kill -9 of a worker', of: 'worker', share: 6, strike: kill },
   { name: 'freeze of a worker', of: 'worker', share: 5, strike: freeze },
@@ -31,6 +31,7 @@ export const FAULTS = [
   { name: 'kill -9 of a supervisor', of: 'supervisor', share: 4, strike: kill },
   { name: 'freeze of a supervisor', of: 'supervisor', share: 3, strike: freeze },
   { name: 'partition of a supervisor', of: 'supervisor', share: 2, strike: cutOff },
+  { name: 'rolling deploy', of: 'fleet', share: 1, strike: (fleet) => fleet.deploy() },
   { name: 'kill -9 of a NATS server', of: 'server', share: 1, strike: restart },
   { name: 'freeze of a NATS server', of: 'server', share: 1, strike: freeze },
   { name: 'partition of a NATS server', of: 'server', share: 1, strike: cutOff },

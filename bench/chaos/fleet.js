@@ -3,11 +3,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const LOOP = fileURLToPath(new URL('loop.yaml', import.meta.url));
+const RENAMED = fileURLToPath(new URL('renamed.yaml', import.meta.url));
 const ROLES = ['supervisor', 'cashier', 'validator'];
+const REPLACEMENT_MS = 90_000;
 
 export async function startFleet({ network, ledger, folder }) {
   const members = [];
@@ -25,21 +28,32 @@ export async function startFleet({ network, ledger, folder }) {
       LOOP_DATA: join(folder, name),
       LOG_LEVEL: 'error',
     };
-    const args = [MAIN, 'serve', LOOP, '--role', member.role, '--concurrency', '32'];
+    const args = [MAIN, 'serve', member.file, '--role', member.role, '--concurrency', '32', '--drain', '1s'];
     const child = spawn(process.execPath, args, { env, stdio: ['ignore', 'ignore', 'pipe'] });
     const lines = [];
-    Object.assign(member, { name, child, ready: false });
+    Object.assign(member, { name, child, ready: false, isLeaving: false });
     createInterface(child.stderr).on('line', (line) => {
       lines.push(line);
-      member.ready ||= line.startsWith('ready');
+      member.ready ||= !member.isLeaving && line.startsWith('ready');
     });
     child.on('close', (_, signal) => {
       if (stopping) return;
       // One that starts while NATS is away gives up at once, as it should.
-      if (signal !== 'SIGKILL' && !lines.join().includes('Cannot connect'))
+      if (signal !== 'SIGKILL' && !member.isLeaving && !lines.join().includes('Cannot connect'))
         crashes.push(`${name}: ${lines.join('\n')}`);
       start(member);
     });
+  }
+
+  /** Replaces the processes one by one with ones that serve the other loop file. */
+  async function deploy() {
+    const file = members[0].file === LOOP ? RENAMED : LOOP;
+    for (const member of members) {
+      Object.assign(member, { file, ready: false, isLeaving: true });
+      member.child.kill('SIGTERM');
+      for (const deadline = Date.now() + REPLACEMENT_MS; !member.ready; await sleep(20))
+        if (Date.now() > deadline) throw new Error(`A deploy could not replace ${member.name}.`);
+    }
   }
 
   function kill() {
@@ -48,7 +62,7 @@ export async function startFleet({ network, ledger, folder }) {
   }
 
   process.once('exit', kill);
-  for (const role of [...ROLES, ...ROLES]) members.push({ role, wires: await network.wires() });
+  for (const role of [...ROLES, ...ROLES]) members.push({ role, file: LOOP, wires: await network.wires() });
   members.forEach(start);
-  return { members, crashes, stop: () => Promise.all(kill().map(({ child }) => once(child, 'close'))) };
+  return { members, crashes, deploy, stop: () => Promise.all(kill().map(({ child }) => once(child, 'close'))) };
 }

@@ -3,7 +3,7 @@ name: chaos
 modules: [tools.js]
 approvals: { allow: [charge] }
 roles:
-  - { name: cashier, model: large, tools: [charge] }
+  - { name: cashier, model: large, tools: [charge, lookup] }
   - { name: validator, model: large }
 loop: { type: review }
 limits: { lease: 2s }

@@ -29,6 +29,7 @@ const ROWS = [
   { title: 'Model calls sent by a replaced worker as it woke', value: ({ calls }) => calls.stalled.length },
   { title: 'Unknown outcomes asked', value: ({ asked }) => asked },
   { title: '… settled by the late result', value: ({ settledLate }) => settledLate },
+  { title: 'Mismatches asked', value: ({ mismatches }) => mismatches },
   {
     title: "**Longest time to resume after a worker's death**",
     value: ({ resumeMs, leaseMs }) =>

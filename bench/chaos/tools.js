@@ -1,5 +1,7 @@
+/** The tools of loop.yaml. */
+
 /** The external effect. It sends no idempotency key, so a second call is a second payment. */
-const charge = {
+export const charge = {
   name: 'charge',
   description: 'Charges the customer for an order',
   parameters: { type: 'object', properties: { order: { type: 'string' } }, required: ['order'] },
@@ -13,4 +15,13 @@ const charge = {
   },
 };
 
-export default { tools: [charge] };
+/** The model never calls it, but a worker that lacks it under the task's name does not fit the task. */
+export const lookup = {
+  name: 'lookup',
+  description: 'Looks an order up',
+  parameters: charge.parameters,
+  effect: 'read',
+  run: ({ order }) => order,
+};
+
+export default { tools: [charge, lookup] };

@@ -34,12 +34,16 @@ async function until(look, everyMs = 20) {
   }
 }
 
-/** Never runs a call again: says that it happened if the ledger shows it, and otherwise goes on without it. */
+/**
+ * Lets a task take the current loop file. Never runs a call again: says that it happened if the ledger shows it, and
+ * otherwise goes on without it.
+ */
 async function answerQuestions(runtime, { entries }) {
   for (const { task_id, questions } of await runtime.list({ status: 'waiting' })) {
     const isPaid = entries.some(({ order, step }) => order === task_id && step === 'payment');
-    for (const { id } of questions)
-      await runtime.answer(task_id, { question: id, ...(isPaid ? { text: 'charged' } : { reject: true }) });
+    const outcome = isPaid ? { text: 'charged' } : { reject: true };
+    for (const { id, kind } of questions)
+      await runtime.answer(task_id, { question: id, ...(kind === 'mismatch' ? { approve: true } : outcome) });
   }
 }
 
@@ -81,6 +85,7 @@ export async function runTrial({ replicas, tasks, faults, seed, say }) {
 
   /** One server at a time, since a cluster promises nothing with two gone. A busy worker if there is one. */
   function victimsOf({ of }) {
+    if (of === 'fleet') return afflicted.has(fleet) ? [] : [fleet];
     if (of === 'server') return network.servers.some((server) => afflicted.has(server)) ? [] : network.servers;
     const well = fleet.members.filter(
       (member) => member.ready && !afflicted.has(member) && (member.role === 'supervisor') === (of === 'supervisor'),
