@@ -3,7 +3,7 @@
  * of the runtime's code. Each yields the ways in which it is broken.
  */
 import { isDeepStrictEqual as isEqual } from 'node:util';
-import { TOKENS_PER_CALL, TOOLS } from './workloads.js';
+import { TOKENS_PER_CALL, TOOLS, WRONG_KEY } from './workloads.js';
 
 const ofType = (messages, ...types) => messages.filter(({ type }) => types.includes(type));
 const repeated = (items) => items.filter((item, index) => items.indexOf(item) !== index);
@@ -43,8 +43,11 @@ function rebuiltBlackboard({ heard, said }, upTo = Number.POSITIVE_INFINITY) {
   return board;
 }
 
+const troublesOf = ({ heard }) => ofType(heard, 'trouble').map(({ payload }) => payload);
+
 /** The only reasons for which these workloads may fall short. */
-const SHORTFALLS = /Cancelled|workers in a row died|overloaded|ran out of time|gave no result within|without an answer/;
+const SHORTFALLS = /Cancelled|workers in a row died|ran out of time|gave no result within|without an answer/;
+const LEASE_MS = 1000;
 
 const TASK_CHECKS = {
   *'no task hangs'({ isAccepted, isOver, outcome, heard }) {
@@ -53,16 +56,29 @@ const TASK_CHECKS = {
   },
 
   *'each run ends once'({ said, heard, outcome, told, isOver, isCancelled }) {
-    const [ends, runs] = [ofType(said, 'outcome').length, 1 + ofType(heard, 'limits').length];
+    const [ends, runs] = [ofType(said, 'outcome').length, 1 + ofType(heard, 'limits', 'retry').length];
     if (outcome && ends !== runs) yield `${runs} runs had ${ends} outcomes`;
     if (isOver && told.status !== outcome?.status) yield `its user was told ${told.status}`;
     if (isCancelled && outcome?.status !== 'cancelled') yield 'it was cancelled, and went on';
   },
 
-  *'the result is right'(task, { workload }) {
+  *'the result is right'(task, { workload, isHosted }) {
     const { status, output, reason, usage } = task.outcome ?? {};
     // A task can outlive the command that submitted it, and then nobody raises its budget.
-    const isExcused = SHORTFALLS.test(reason) || (!task.isAccepted && /used up its budget/.test(reason));
+    const isUnraised = !task.isAccepted && /used up its budget/.test(reason);
+    const since = ofType(task.heard, 'retry').at(-1)?.position ?? 0;
+    const isLocked = since === 0 && reason?.includes(WRONG_KEY);
+    const mismatches = ofType(task.said, 'question').filter(({ payload }) => payload.kind === 'mismatch');
+    const isRejected = ofType(task.said, 'decision').some(
+      ({ payload: { question, decision, by }, position }) =>
+        position > since &&
+        decision === 'reject' &&
+        /^(one|another) /.test(by) &&
+        mismatches.some(({ payload }) => payload.id === question),
+    );
+    // `run` does not wait for an endpoint that has never answered.
+    const isUnheard = isHosted && /overloaded/.test(reason) && troublesOf(task).some((some) => some.never_answered);
+    const isExcused = SHORTFALLS.test(reason) || isUnraised || isLocked || isRejected || isUnheard;
     if (status && status !== 'succeeded' && !isExcused) yield `${status}: ${reason}`;
     if (status !== 'succeeded') return;
     if (!isEqual(output, workload.output)) yield `its output is ${JSON.stringify(output)}`;
@@ -83,7 +99,12 @@ const TASK_CHECKS = {
 
   *'each message counts once'({ heard, said, assignments }) {
     const names = (messages) => messages.map(({ idempotency_key, version }) => `${idempotency_key} v${version}`);
-    const ownWords = assignments.map(({ messages }) => messages.filter(({ type }) => type !== 'revoke'));
+    // A worker that is reopened repeats its last report under the same key, and the supervisor must hear it once.
+    const ownWords = assignments.map(({ records }) =>
+      messagesIn(records.map((record) => (record.input.type === 'reopen' ? { ...record, output: [] } : record))).filter(
+        ({ type }) => type !== 'revoke',
+      ),
+    );
     for (const messages of [heard, said, ...ownWords])
       for (const name of repeated(names(messages))) yield `${name} is journaled twice`;
   },
@@ -135,6 +156,29 @@ const TASK_CHECKS = {
     }
   },
 
+  /** There are two versions of a tool, so each revision of a call changes over to the other. */
+  *'no approved call runs on a changed tool'({ id, said }, { scene }) {
+    const approved = ofType(said, 'decision').filter(({ payload }) => payload.decision === 'approve');
+    for (const { tool, key, hasChanged, position } of scene.toolRuns) {
+      if (tool !== 'pay' || !key.startsWith(`${id}/`)) continue;
+      const revised = `${key.slice(id.length + 1)}-revised`;
+      const again = approved.filter((some) => some.position <= position && some.payload.question.startsWith(revised));
+      if (hasChanged !== (again.length % 2 === 1)) yield `${key} ran on a tool that its approver was not shown`;
+    }
+  },
+
+  *'mail waits a lease for a worker that fits'({ assignments }, { scene, isHosted }) {
+    for (const { id, records } of isHosted ? [] : assignments) {
+      for (const { input, at, position } of records) {
+        if (input.type !== 'failure' || input.payload.kind !== 'mismatch') continue;
+        const taken = records.findLast((some) => some.position <= position && some.claim).claim;
+        const { storedAt, data } = scene.broker.mail[taken - 1];
+        if (at - storedAt < LEASE_MS && !data.includes('"may_adopt":true'))
+          yield `${id} was given up after ${at - storedAt} ms`;
+      }
+    }
+  },
+
   *'a healthy worker is not fenced'({ assignments }, { scene }) {
     for (const { id, records } of assignments) {
       const sequences = records.filter(({ input }) => input.type === 'claim').map(({ claim }) => claim);
@@ -145,12 +189,23 @@ const TASK_CHECKS = {
     }
   },
 
-  *'revoked work stops'({ outcome, assignments }) {
+  /** Only what the supervisor sends after a later retry may set it going again. */
+  *'revoked work stops'({ outcome, assignments, heard, said }) {
+    const sentAt = ({ id }) => said.find((some) => some.id === id)?.position;
+    const undoes = (revocation, input) =>
+      ofType(heard, 'retry').some(({ position }) => sentAt(revocation) < position && position <= sentAt(input));
     for (const { id, role, records, messages } of assignments) {
-      const types = records.map(({ input }) => input.type);
-      const after = types.includes('revoke') ? types.slice(types.indexOf('revoke')) : [];
-      if (after.some((type) => type !== 'revoke')) yield `${id} went on after it was revoked`;
-      const isOpen = role.runs !== 'external' && ofType(messages, 'result', 'revoke').length === 0;
+      let revocation;
+      for (const { input, position } of records) {
+        if (input.type === 'revoke') {
+          // A copy of one that a retry has undone counts for nothing.
+          if (!records.some((some) => some.position < position && undoes(input, some.input))) revocation = input;
+        } else if (revocation) {
+          if (!undoes(revocation, input)) yield `${id} went on after it was revoked`;
+          revocation = undefined;
+        }
+      }
+      const isOpen = role.runs !== 'external' && ofType(messages, 'result').length === 0 && !revocation;
       const canCarryOn = outcome?.status === 'incomplete' || outcome?.reason?.endsWith('run the task again.');
       if (isOpen && outcome && !canCarryOn) yield `${id} is still open`;
     }
@@ -158,7 +213,11 @@ const TASK_CHECKS = {
 
   *'one answer wins, and its author is told so'({ id, said }, { scene }) {
     const decisions = ofType(said, 'decision').map(({ payload }) => payload);
-    for (const question of repeated(decisions.map((some) => some.question))) yield `${question} was decided twice`;
+    const open = new Set();
+    for (const { type, payload } of ofType(said, 'question', 'decision')) {
+      if (type === 'question') open.add(payload.id);
+      else if (!open.delete(payload.question)) yield `${payload.question} was decided twice`;
+    }
     for (const { question, by, won, refusal } of scene.replies.filter(({ task }) => task === id)) {
       const stands = decisions.some((some) => some.question === question && some.by === by);
       if (won && !stands) yield `${by} was told that their answer to ${question} stands`;
@@ -216,6 +275,8 @@ export function violationsOf(run) {
       histories.flatMap((task) => [...check(task, { ...run, histories })].map((how) => `${rule}: ${task.id}: ${how}`)),
     ),
     ...left,
-    ...[...scene.errors].map((error) => `nothing throws: ${error}`),
+    ...[...scene.errors].map(
+      (error) => `${/diverges from its record/.test(error) ? 'no task diverges' : 'nothing throws'}: ${error}`,
+    ),
   ];
 }

@@ -1,13 +1,17 @@
-/** Those outside the runtime: users who submit, cancel and answer, and a program that serves an external role. */
+/** Those outside the runtime: users who submit, cancel, answer and retry, and a program that serves an external role. */
 
 const ENDED = ['succeeded', 'incomplete', 'failed', 'cancelled'];
 /** How often a user whose command died types it again. */
 const PERSISTENCE = 0.8;
+/** How often a user retries a task that has failed, and how many times at most. */
+const HOPE = 0.9;
+const MOST_RETRIES = 2;
 
 const RIVALS = {
   approval: [{ approve: true }, { reject: true }],
   ask: [{ text: 'this one' }, { text: 'that one' }],
   unknown_outcome: [{ approve: true }, { reject: true }, { text: 'It went through.' }],
+  mismatch: [{ approve: true }, { approve: true }, { approve: true }, { reject: true }],
   recovery: [{ approve: true }, { reject: true }],
 };
 
@@ -28,13 +32,31 @@ async function seeThrough(scene, task, work) {
   }
 }
 
+/** Says whether the task was set going again. A command that died may have done so, so the journal is asked. */
+async function retry(scene, { id }) {
+  const { world, broker } = scene;
+  const retries = () =>
+    broker.records(`${id}.supervisor`).filter(({ data }) => JSON.parse(data).input.type === 'retry');
+  const before = retries().length;
+  if (before >= MOST_RETRIES || world.random() >= HOPE) return false;
+  await world.sleep(world.pick([0, 0, 50, 2000]));
+  while (retries().length === before) {
+    const { value, error } = await scene.command((runtime) => runtime.retry(id));
+    if (error && retries().length === before) scene.complain(error);
+    if (error && scene.errors.size > 0) return false;
+    // Its mail may still be on the way.
+    if (!value) await world.sleep(5000);
+  }
+  return true;
+}
+
 /** Submits the tasks in order, or hosts each with `run`. Sets `isAccepted` and `told` on each. */
-export async function bringTasks(scene, { tasks, loop, raised, isHosted }) {
+export async function bringTasks(scene, { tasks, loopNow, raised, isHosted }) {
   const { world } = scene;
   const ends = [];
   for (const task of tasks) {
     const { id, options } = task;
-    const submit = (runtime) => runtime.submit(loop, options);
+    const submit = (runtime) => runtime.submit(loopNow(), options);
     if (isHosted) task.isAccepted = true;
     else if (world.random() < PERSISTENCE) task.isAccepted = Boolean(await untilDone(scene, submit));
     else task.isAccepted = Boolean((await scene.command(submit)).value);
@@ -42,7 +64,8 @@ export async function bringTasks(scene, { tasks, loop, raised, isHosted }) {
 
     if (task.cancelAfter !== undefined) void cancel(scene, task);
     const end = (async () => {
-      await seeThrough(scene, task, (runtime) => (isHosted ? runtime.run(loop, options) : runtime.wait(id)));
+      do await seeThrough(scene, task, (runtime) => (isHosted ? runtime.run(loopNow(), options) : runtime.wait(id)));
+      while (task.told.status === 'failed' && (await retry(scene, task)));
       if (raised && task.told.status === 'incomplete')
         await seeThrough(scene, task, (runtime) => runtime.run(raised, options));
       task.isOver = true;
@@ -78,6 +101,7 @@ export function answerQuestions(scene) {
     for (const { type, task_id, payload } of JSON.parse(data).output) {
       if (type === 'decision') closed.add(`${task_id}/${payload.question}`);
       if (type !== 'question') continue;
+      closed.delete(`${task_id}/${payload.id}`);
       const delayMs = world.pick([0, 50, 1000, 2900, 4000]);
       for (const by of ['one', 'another']) void rival(by, task_id, payload, delayMs);
     }

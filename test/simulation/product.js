@@ -1,5 +1,5 @@
-/** Loads the runtime's source for the simulator, whole or with one safeguard cut out as it is read. */
-import { readFileSync } from 'node:fs';
+/** Loads the runtime's source for the simulator, with edits made as it is read. */
+import { accessSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
@@ -17,22 +17,34 @@ const ENTRY = `
   export { runtimeOn } from './runtime/open.ts';
 `;
 
-const cutting = ({ file, find, put }) => ({
-  name: 'cut',
+/** What makes a later release of this one: it would decide otherwise about a model call that failed. */
+const NEXT_RELEASE = {
+  file: 'actors/supervisor/recovery/rules.ts',
+  find: 'const FIRST_DELAY_MS = 1000;',
+  put: 'const FIRST_DELAY_MS = 700;',
+};
+
+const editing = (edits) => ({
+  name: 'edit',
   setup(bundler) {
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      if (path !== join(SOURCE, file)) return undefined;
-      const parts = readFileSync(path, 'utf8').split(find);
-      if (parts.length !== 2) throw new Error(`src/${file} must hold "${find}" once. Update safeguards.js.`);
-      return { contents: parts.join(put), loader: 'ts' };
+      const own = edits.filter(({ file }) => path === join(SOURCE, file));
+      return own.length > 0 ? { contents: own.reduce(edited, readFileSync(path, 'utf8')), loader: 'ts' } : undefined;
     });
   },
 });
 
+function edited(source, { file, find, put }) {
+  const parts = source.split(find);
+  if (parts.length !== 2) throw new Error(`src/${file} must hold "${find}" once. Update the edit in test/simulation.`);
+  return parts.join(put);
+}
+
 let loaded = 0;
 
 /** As one file, so that a lazy import reads no disk, which would take a time that the seed does not decide. */
-export async function loadProduct(folder, safeguard) {
+async function load(folder, edits) {
+  for (const { file } of edits) accessSync(join(SOURCE, file));
   const outfile = join(folder, `product-${++loaded}.mjs`);
   await build({
     stdin: { contents: ENTRY, resolveDir: SOURCE },
@@ -41,8 +53,14 @@ export async function loadProduct(folder, safeguard) {
     platform: 'node',
     format: 'esm',
     packages: 'external',
-    plugins: safeguard ? [cutting(safeguard)] : [],
+    plugins: [editing(edits)],
     logLevel: 'silent',
   });
   return import(pathToFileURL(outfile));
+}
+
+/** The product, whole or without one safeguard. `nextRelease` loads the release that an upgrade brings. */
+export async function loadProduct(folder, safeguard) {
+  const cuts = safeguard ? [safeguard] : [];
+  return { ...(await load(folder, cuts)), nextRelease: () => load(folder, [...cuts, NEXT_RELEASE]) };
 }

@@ -1,5 +1,6 @@
 /** Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do. */
 const HOST = 'runtime/host/host.ts';
+const AGENT = 'actors/agent/react.ts';
 
 export const SAFEGUARDS = {
   'compare-and-set': {
@@ -40,7 +41,7 @@ export const SAFEGUARDS = {
     breaks: 'each message counts once',
   },
   'the unknown outcome': {
-    file: 'actors/agent/react.ts',
+    file: AGENT,
     find: 'interruptions: agent.pending.interruptions + 1',
     put: 'interruptions: 0',
     breaks: 'no external effect runs twice',
@@ -91,5 +92,53 @@ export const SAFEGUARDS = {
     find: 'poll(FIRST_POLL_MS);',
     put: '',
     breaks: 'no task hangs',
+  },
+  'handing mail back': {
+    file: 'runtime/host/workers.ts',
+    find: 'return this.#handBack(delivery);',
+    put: ';',
+    breaks: 'mail waits a lease for a worker that fits',
+    workload: 'renamed tool',
+  },
+  'revising a changed call': {
+    file: 'runtime/host/steps/act.ts',
+    find: 'if (revision) {',
+    put: 'if (false) {',
+    breaks: 'no approved call runs on a changed tool',
+    workload: 'changed description',
+  },
+  'reading facts back': {
+    file: 'runtime/journal/restore.ts',
+    find: 'return facts?.[name]?.[index] ?? undefined;',
+    put: 'return compute();',
+    breaks: 'no task diverges',
+    workload: 'upgrade',
+  },
+  'waiting out an outage': {
+    file: 'actors/supervisor/recovery/rules.ts',
+    find: 'offer: nextTry',
+    put: 'offer: () => undefined',
+    breaks: 'the result is right',
+  },
+  'repeating the last report on reopening': {
+    file: AGENT,
+    find: 'else if (lastReport) emit(',
+    put: 'else if (false) emit(',
+    breaks: 'no task hangs',
+    workload: 'retry',
+  },
+  'repeating the last resume on reopening': {
+    file: AGENT,
+    find: 'numberOf(sent) > agent.resumedBy',
+    put: 'false',
+    breaks: 'no task hangs',
+    workload: 'retry',
+  },
+  'the unknown outcome on reopening': {
+    file: AGENT,
+    find: "if (revoked === 'active') cutOff(agent);",
+    put: "if (revoked === 'active');",
+    breaks: 'no external effect runs twice',
+    workload: 'retry',
   },
 };

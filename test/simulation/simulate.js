@@ -22,8 +22,11 @@ export const FAULTS = {
   'early timer': 0.5,
   skew: 0.5,
   'model failure': 0.15,
+  'endpoint outage': 0.3,
 };
 
+/** Well short of the default `max_outage`. */
+const LONGEST_OUTAGE_MS = 60_000;
 const STORM_MS = 20_000;
 /** A task that has not ended this long after the last fault has hung. */
 const HEALING_MS = 120_000;
@@ -51,18 +54,22 @@ export function simulator(product, machines) {
   const loops = new Map();
   if (!stage.isSet) takeOverTime(Object.assign(stage, { isSet: true }));
 
-  function loopsOf(workload) {
-    const define = (limits) => loopOf(product.defineLoop, stage, workload, limits);
-    if (!loops.has(workload))
-      loops.set(workload, { loop: define(workload.limits), raised: workload.raised && define(workload.raised) });
-    return loops.get(workload);
+  async function loopsOf(workload) {
+    const { limits, raised, deploy } = workload;
+    const later = deploy?.upgrades ? await product.nextRelease() : product;
+    return {
+      loop: loopOf(product.defineLoop, stage, workload, limits),
+      raised: raised && loopOf(product.defineLoop, stage, workload, raised),
+      next: deploy && { product: later, loop: loopOf(later.defineLoop, stage, workload, limits, deploy.tools) },
+    };
   }
 
   return async (seed) => {
     const world = new World(seed);
     const name = workloadOf(seed);
     const workload = WORKLOADS[name];
-    const { loop, raised } = loopsOf(workload);
+    if (!loops.has(name)) loops.set(name, await loopsOf(workload));
+    const { loop, raised, next } = loops.get(name);
     const scene = new Scene(world, { product, machines });
     stage.scene = scene;
     for (const [fault, most] of Object.entries(FAULTS))
@@ -71,6 +78,11 @@ export function simulator(product, machines) {
       world.rates = {};
     });
 
+    if (world.strikes('endpoint outage')) {
+      const from = world.now + world.between(0, 2000);
+      scene.outage = { from, to: from + world.between(5000, LONGEST_OUTAGE_MS) };
+    }
+
     const thread = world.random() < 0.25 ? 'chat' : undefined;
     const tasks = (thread || world.random() < 0.2 ? ['t1', 't2'] : ['t1']).map((id) => ({
       id,
@@ -78,16 +90,26 @@ export function simulator(product, machines) {
       cancelAfter: world.random() < 0.2 ? world.between(0, world.pick([100, 5000])) : undefined,
     }));
     const roles = workload.roles.filter(({ external }) => !external).map((role) => role.name);
-    const deploy = () => {
-      for (const served of [['supervisor'], ['supervisor'], roles, roles, undefined]) scene.serve(loop, served);
+    let version = { product, loop };
+    const servers = [];
+    const startServers = () => {
+      for (const served of [['supervisor'], ['supervisor'], roles, roles, undefined])
+        servers.push(scene.serve(version, served));
     };
+    if (next)
+      world.after(world.between(0, world.pick([300, 3000])), () => {
+        version = next;
+        void replaceInTurn(world, servers, next);
+      });
+    // Commands stay on the first release, and a loop belongs to the release that defined it.
+    const loopNow = () => (version.product === product ? version.loop : loop);
     const isHosted = world.random() < 0.2;
     for (const role of workload.roles) if (role.external) serveExternally(scene, loop.definition.name, role.name);
     answerQuestions(scene);
-    if (!isHosted) deploy();
+    if (!isHosted) startServers();
     // After `run`, servers take whatever it left in the mailboxes.
-    void bringTasks(scene, { tasks, loop, raised, isHosted }).then(() => isHosted && deploy());
-    await world.run(STORM_MS + HEALING_MS);
+    void bringTasks(scene, { tasks, loopNow, raised, isHosted }).then(() => isHosted && startServers());
+    await world.run(Math.max(STORM_MS, scene.outage.to - world.now) + HEALING_MS);
 
     const readings = machines.map(() => ({}));
     for (const [index, views] of machines.entries()) void read(scene, product, tasks, views, readings[index]);
@@ -98,13 +120,23 @@ export function simulator(product, machines) {
     return {
       seed,
       workload: name,
-      violations: violationsOf({ scene, workload, tasks, readings }),
+      violations: violationsOf({ scene, workload, tasks, readings, isHosted }),
       faults: world.faults,
       statuses: tasks.flatMap(({ told }) => told?.status ?? []),
       log,
       digest: createHash('sha256').update(history).digest('hex'),
     };
   };
+}
+
+async function replaceInTurn(world, servers, version) {
+  const left = [...servers];
+  const longestGapMs = world.pick([50, 1500]);
+  while (left.length > 0) {
+    const [replace] = left.splice(world.between(0, left.length - 1), 1);
+    replace(version);
+    await world.sleep(world.between(0, longestGapMs));
+  }
 }
 
 /** What a machine's views say at the end: the list of tasks by status, and each task's blackboard. */

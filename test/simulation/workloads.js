@@ -1,6 +1,7 @@
 /**
  * The loops that the simulator runs. Their models are scripts: a list of replies for each role, of which a request gets
- * the one after those that it already holds. `moves` is every legal transition, written by hand.
+ * the one after those that it already holds. `moves` is every legal transition, written by hand. A workload with
+ * `deploy` has its processes replaced: `tools` is what changes in each tool, and `upgrades` brings the next release.
  */
 
 const calls = (...list) => ({
@@ -20,6 +21,8 @@ const READ_ITEMS = call('read_blackboard', { key: 'items' });
 
 /** Only `pay` needs approval. */
 export const TOOLS = { lookup: 'read', save: 'idempotent', send: 'external', pay: 'external' };
+const PARAMETERS = { sum: { type: 'number' }, offered: { type: 'string' } };
+export const WRONG_KEY = 'wrong key';
 export const TOKENS_PER_CALL = 100;
 
 const role = (name, more) => ({
@@ -46,6 +49,20 @@ const forEach = (limits, raised) => ({
   moves: ['mapper>done'],
   output: ['mapped', 'mapped', 'mapped'],
   width: 3,
+});
+
+/** The call says how the tool was described to the model, so that the tool can tell whether it has changed since. */
+const pay = (_text, _task, tools) =>
+  call('pay', { offered: signatureOf(tools.find((tool) => tool.function.name === 'pay').function) });
+const signatureOf = ({ description, parameters }) => `${description}(${Object.keys(parameters.properties).sort()})`;
+
+const changedPay = (change) => ({
+  roles: [role('buyer')],
+  loop: { type: 'pipeline' },
+  deploy: { tools: { pay: change } },
+  scripts: { buyer: [pay, pay, answer('paid')] },
+  moves: ['buyer>done'],
+  output: 'paid',
 });
 
 export const WORKLOADS = {
@@ -116,32 +133,66 @@ export const WORKLOADS = {
     moves: ['remote>joiner', 'joiner>done'],
     output: 'joined',
   },
+
+  'renamed tool': { ...forEach(), deploy: { tools: { send: { name: 'post' } } } },
+  'changed description': changedPay({ description: 'pay twice' }),
+  'changed parameters': changedPay({
+    parameters: { type: 'object', properties: { ...PARAMETERS, fee: { type: 'number' } } },
+  }),
+  upgrade: { ...forEach(), deploy: { upgrades: true } },
+
+  retry: {
+    roles: [role('locked'), role('buyer'), role('sender')],
+    loop: { type: 'pipeline', stages: [['locked', 'buyer', 'sender']] },
+    /** This role's key is refused until the task is retried, so the task fails with the others at work. */
+    locked: 'locked',
+    scripts: {
+      locked: [answer('opened')],
+      buyer: [call('pay'), answer('paid')],
+      sender: [call('send'), append('sent'), call('send'), answer('sent')],
+    },
+    moves: ['locked+buyer+sender>done'],
+    output: ['opened', 'paid', 'sent'],
+    items: ['sent'],
+  },
 };
 
+/** The reply, with each tool under the name that the request offers it by. */
+function asOffered(reply, offered, changes = {}) {
+  const nameOf = (name) => (offered.some((tool) => tool.function.name === name) ? name : (changes[name]?.name ?? name));
+  const tool_calls = reply.tool_calls.map((some) => ({
+    ...some,
+    function: { ...some.function, name: nameOf(some.function.name) },
+  }));
+  return { ...reply, tool_calls };
+}
+
 /** `stage.scene` is the simulation in progress: it hears of every model call and tool run, and makes them take time. */
-export function loopOf(defineLoop, stage, workload, limits) {
+export function loopOf(defineLoop, stage, workload, limits, changes = {}) {
   const { roles, loop, scripts, approvals, supervisor } = workload;
   const model = (name) => async (request) => {
     const text = request.messages.map(({ content }) => content ?? '').join('\n');
     const task = await stage.scene.think(text.match(/(?<=The goal of )t\d/g), name);
+    if (name === workload.locked) await stage.scene.unlock(task);
     const place = request.messages.filter((message) => message.role === 'assistant').length;
     const reply = scripts[name][place] ?? scripts[name].at(-1);
     const usage = { prompt_tokens: TOKENS_PER_CALL - 10, completion_tokens: 10 };
-    return { ...(typeof reply === 'function' ? reply(text, task) : reply), usage };
+    const { tools = [] } = request;
+    const said = typeof reply === 'function' ? reply(text, task, tools) : reply;
+    return { ...asOffered(said, tools, workload.deploy?.tools), usage };
   };
-  const tool = ([name, effect]) => ({
-    name,
-    effect,
-    description: name,
-    parameters: { type: 'object', properties: { sum: { type: 'number' } } },
-    needsApproval: name === 'pay',
-    run: (_, { idempotencyKey }) => stage.scene.act(name, idempotencyKey),
-  });
+  function tool([name, effect]) {
+    const spec = { name, description: name, parameters: { type: 'object', properties: PARAMETERS }, ...changes[name] };
+    const run = ({ offered }, { idempotencyKey }) =>
+      stage.scene.act(name, idempotencyKey, offered !== undefined && offered !== signatureOf(spec));
+    return { ...spec, effect, needsApproval: name === 'pay', run };
+  }
+  const renamed = (name) => changes[name]?.name ?? name;
   return defineLoop({
     name: 'simulated',
     models: Object.fromEntries(Object.keys(scripts).map((name) => [name, model(name)])),
     tools: Object.entries(TOOLS).map(tool),
-    roles,
+    roles: roles.map((some) => (some.tools ? { ...some, tools: some.tools.map(renamed) } : some)),
     loop,
     limits: { tool_timeout: '5s', ...limits },
     ...(approvals && { approvals }),
