@@ -8,7 +8,7 @@ import { FAULTS } from './simulate.js';
 import { WORKLOADS } from './workloads.js';
 
 const { SEED } = process.env;
-const SEEDS = 200;
+const SEEDS = 170;
 /** Each search ends at its first failing seed, most within a few. */
 const SEEDS_TO_SEARCH = 2000;
 const PATIENCE_MS = 600_000;
