@@ -119,7 +119,7 @@ const TASK_CHECKS = {
 
   /** A step is made again only if its worker was cut off before it was journaled, and that leaves a record. */
   *'no journaled step runs again'({ id, assignments }, { scene }) {
-    const CUT_OFF = ['claim', 'expired', 'revoke', 'reopen'];
+    const CUT_OFF = ['claim', 'expired', 'interrupted', 'revoke', 'reopen'];
     for (const role of new Set(assignments.map(({ role }) => role.model))) {
       const messages = assignments.filter((some) => some.role.model === role).flatMap((some) => some.messages);
       const calls = scene.modelCalls.filter((call) => call.task === id && call.role === role).length;

@@ -98,12 +98,13 @@ export function answerQuestions(scene) {
 
   broker.followers.add(({ journal, data }) => {
     if (!journal.endsWith('.supervisor')) return;
-    for (const { type, task_id, payload } of JSON.parse(data).output) {
+    for (const { id, type, task_id, payload } of JSON.parse(data).output) {
       if (type === 'decision') closed.add(`${task_id}/${payload.question}`);
       if (type !== 'question') continue;
       closed.delete(`${task_id}/${payload.id}`);
       const delayMs = world.pick([0, 50, 1000, 2900, 4000]);
-      for (const by of ['one', 'another']) void rival(by, task_id, payload, delayMs);
+      // A retry asks a question again, and the names must tell the two times apart.
+      for (const by of ['one', 'another']) void rival(`${by} at ${id}`, task_id, payload, delayMs);
     }
   });
 }
