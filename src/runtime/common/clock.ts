@@ -25,3 +25,11 @@ export const realClock: Clock = {
 export function sleep(clock: Clock, ms: number): Promise<void> {
   return new Promise((resolve) => clock.after(ms, resolve));
 }
+
+/** The promise's result, or undefined if it has none within `ms`. */
+export function withTimeout<T>(promise: Promise<T>, ms: number): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = realClock.after(ms, () => resolve(undefined));
+    promise.then(resolve, reject).finally(cancel);
+  });
+}

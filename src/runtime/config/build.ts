@@ -92,14 +92,14 @@ function explicitTaskSettings(limits: Limits, scope: string | undefined, { hasKe
   };
 }
 
-function checkNameLengths(loop: string, roles: string[], { problems }: Draft): void {
+function checkNameLengths(loop: string, roles: { name: string }[], { problems }: Draft): void {
   const excess = (role: string) => consumerName({ kind: 'inbox', loop, role }).length - MAX_CONSUMER_NAME_CHARS;
   const rule = `the loop's name and a role's must fit in ${MAX_CONSUMER_NAME_CHARS - 1} characters together, where a byte outside A-Za-z0-9_- counts as three.`;
   if (excess('supervisor-analyst') > 0) {
     problems.error(['name'], `the loop's name ${quote(loop)} is too long: ${rule} Set a shorter "name".`);
     return;
   }
-  for (const [index, role] of roles.entries()) {
+  for (const [index, { name: role }] of roles.entries()) {
     if (excess(role) > 0)
       problems.error(['roles', index, 'name'], `the name of role ${quote(role)} is too long: ${rule}`);
   }
@@ -140,11 +140,7 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
   const { models, summariser, pinned } = readModels(draft, specs);
   const { lease, ...limits } = written.limits;
   const { model: _, ...supervisor } = written.supervisor;
-  checkNameLengths(
-    name,
-    specs.map((spec) => spec.name),
-    draft,
-  );
+  checkNameLengths(name, specs, draft);
 
   const content = {
     name,

@@ -8,8 +8,9 @@ import { BUILT_IN_TOOLS, lists } from '../../protocol/tool-names.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import type { Loop, ModelConfig } from '../config/loop.ts';
 import { wireFor } from '../effects/model/endpoint/dialects.ts';
-import type { ToolRegistry, ToolSet } from '../effects/tools/contract.ts';
+import type { ToolRegistry } from '../effects/tools/registry.ts';
 import { openToolRegistry } from '../effects/tools/registry.ts';
+import type { ToolSet } from '../effects/tools/tool-set.ts';
 
 const SILENT = { debug() {}, warn() {} };
 

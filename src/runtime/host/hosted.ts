@@ -5,7 +5,7 @@ import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import type { ModelClient } from '../effects/model/client.ts';
 import { openModelClient } from '../effects/model/open.ts';
-import type { ToolRegistry } from '../effects/tools/contract.ts';
+import type { ToolRegistry } from '../effects/tools/registry.ts';
 import { openToolRegistry } from '../effects/tools/registry.ts';
 import { openWebhook, type Webhook } from './webhook.ts';
 

@@ -1,12 +1,11 @@
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
+import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { obstacleTo } from '../effects/model/endpoint/access.ts';
-
-const COMMAND_TOOLS = ['run_test', 'lint', 'run_command'];
 
 /** The analyst is the supervisor's own, and is served with it. */
 export function rolesToServe({ roles }: Definition, wanted?: string[]): string[] {
@@ -35,7 +34,9 @@ export function mailboxesOf({ name: loop }: Definition, roles: string[]): Mailbo
 export function runsCommands(loop: Loop, roles: Iterable<string> = loop.roles.keys()): boolean {
   return [...roles].some((name) => {
     const role = loop.roles.get(name);
-    return role && (role.command || role.checks.length > 0 || role.tools.some((tool) => COMMAND_TOOLS.includes(tool)));
+    return (
+      role && (role.command || role.checks.length > 0 || role.tools.some((tool) => BUILT_IN_TOOLS.get(tool)?.shell))
+    );
   });
 }
 

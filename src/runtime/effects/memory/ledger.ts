@@ -28,9 +28,7 @@ export interface LedgerOptions {
 export class Ledger {
   /** Only ever grows. A forgotten entry leaves a gap. */
   readonly slots: (Entry | undefined)[] = [];
-  readonly #scope: string;
   readonly #journal: JournalId;
-  readonly #options: LedgerOptions;
   readonly #byId = new Map<string, Held>();
   readonly #byText = new Map<string, Entry>();
   readonly #lessons = new Map<string, string[]>();
@@ -40,10 +38,11 @@ export class Ledger {
   #head: Position = 0;
   #order = 0;
 
-  constructor(scope: string, options: LedgerOptions) {
-    this.#scope = scope;
+  constructor(
+    private readonly scope: string,
+    private readonly options: LedgerOptions,
+  ) {
     this.#journal = journals.memory(scope);
-    this.#options = options;
   }
 
   get size(): number {
@@ -65,7 +64,7 @@ export class Ledger {
 
   /** An entry for a change to store. */
   draft(item: Item): Entry {
-    return { id: newId(this.#scope), ...item, order: ++this.#order };
+    return { id: newId(this.scope), ...item, order: ++this.#order };
   }
 
   catchUp(): Promise<void> {
@@ -79,7 +78,7 @@ export class Ledger {
         await this.#read();
         const change = await decide();
         if (!change) return false;
-        const position = await this.#options.bus.append(this.#journal, encodeChange(change), this.#head);
+        const position = await this.options.bus.append(this.#journal, encodeChange(change), this.#head);
         if (position === 'conflict') continue;
         await this.#apply(change, position);
         this.#head = position;
@@ -94,7 +93,7 @@ export class Ledger {
       const held = this.#byId.get(id);
       if (!held) return undefined;
       // If the record has just been erased, its replacement moved the head, and the append will conflict.
-      const [stored] = await this.#options.bus.read(this.#journal, held.position - 1, 1);
+      const [stored] = await this.options.bus.read(this.#journal, held.position - 1, 1);
       const old = (stored && this.#decode(stored)) ?? {};
       const survivors = (listed: { id: string }[] = []) =>
         listed.flatMap((other) => (other.id === id ? [] : (this.withId(other.id) ?? [])));
@@ -110,7 +109,7 @@ export class Ledger {
   }
 
   async #read(): Promise<void> {
-    const { bus, log } = this.#options;
+    const { bus, log } = this.options;
     for (;;) {
       const page = await bus.read(this.#journal, this.#head, PAGE);
       if (page.length === 0) break;
@@ -120,12 +119,12 @@ export class Ledger {
       }
       await breathe();
     }
-    await this.#erase().catch((err) => log.warn({ err, scope: this.#scope }, 'could not erase a forgotten memory'));
+    await this.#erase().catch((err) => log.warn({ err, scope: this.scope }, 'could not erase a forgotten memory'));
   }
 
   async #erase(): Promise<void> {
     if (this.#doomed.size === 0) return;
-    await this.#options.bus.erase(this.#journal, [...this.#doomed]);
+    await this.options.bus.erase(this.#journal, [...this.#doomed]);
     this.#doomed.clear();
   }
 
@@ -133,10 +132,10 @@ export class Ledger {
     const value = parseJson(data);
     const format = Versioned.safeParse(value).data?.v;
     if (format !== undefined && format > FORMAT) {
-      throw new RefusedError(`Memory scope "${this.#scope}" was written by a newer Loopwright. Upgrade this one.`);
+      throw new RefusedError(`Memory scope "${this.scope}" was written by a newer Loopwright. Upgrade this one.`);
     }
     const change = format === FORMAT ? Change.safeParse(value).data : undefined;
-    if (!change) this.#options.log.warn({ scope: this.#scope, position }, 'skipped an unreadable memory record');
+    if (!change) this.options.log.warn({ scope: this.scope, position }, 'skipped an unreadable memory record');
     return change;
   }
 
@@ -167,6 +166,6 @@ export class Ledger {
       if (this.#byText.get(held.entry.text)?.id === id) this.#byText.delete(held.entry.text);
       this.#doomed.add(held.position);
     }
-    await this.#options.purge(id, held);
+    await this.options.purge(id, held);
   }
 }

@@ -81,10 +81,7 @@ export function chooseRecalled(query: string, matches: Match[], options: { limit
       return { memory: toMemory(entry), worth: relevance * (0.5 + entry.confidence) };
     })
     .sort((a, b) => b.worth - a.worth);
-  return withinBudget(
-    ranked.map(({ memory }) => memory),
-    options.limit,
-  );
+  return withinBudget(ranked, options.limit);
 }
 
 /** A pair of characters stands for a word, unless one of them is a filler. */
@@ -105,10 +102,10 @@ function overlapOf(asked: Set<string>, topics: Set<string>, oneIsEnough: boolean
   return shared / Math.min(asked.size, topics.size);
 }
 
-function withinBudget(ranked: Memory[], limit: number): Memory[] {
+function withinBudget(ranked: { memory: Memory }[], limit: number): Memory[] {
   const chosen = new Map<string, Memory>();
   let left = BUDGET_BYTES;
-  for (const memory of ranked) {
+  for (const { memory } of ranked) {
     const text = clip(memory.text, ENTRY_CHARS);
     if (chosen.size === limit || chosen.has(text) || byteLength(text) > left) continue;
     chosen.set(text, { ...memory, text });

@@ -1,8 +1,9 @@
 /** One scope as this process holds it: its entries, and the indexes that are derived from them when first needed. */
-import { setImmediate as breathe } from 'node:timers/promises';
+
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Bus } from '../../bus/bus.ts';
+import { pace } from '../../common/yield.ts';
 import type { Embedder, Embedding } from './embedder/embedder.ts';
 import { type Held, Ledger } from './ledger.ts';
 import { fuse, type Match } from './search/fuse.ts';
@@ -11,8 +12,6 @@ import { termsOf } from './search/terms.ts';
 import { quantize, VectorIndex } from './search/vectors.ts';
 import type { VectorCache } from './vector-cache.ts';
 
-/** Long work on the main thread stops this often to let leases be renewed. */
-const BREATH_MS = 20;
 const EMBED_BATCH = 64;
 const REPORT_EVERY_MS = 5_000;
 
@@ -32,13 +31,14 @@ interface Space {
 
 export class Scope {
   readonly ledger: Ledger;
-  readonly #options: ScopeOptions;
   readonly #keywords = new KeywordIndex();
   readonly #spaces = new Map<string, Space>();
   readonly #inTurn = pLimit(1);
 
-  constructor(name: string, options: ScopeOptions) {
-    this.#options = options;
+  constructor(
+    name: string,
+    private readonly options: ScopeOptions,
+  ) {
     this.ledger = new Ledger(name, { ...options, purge: (id, held) => this.#purge(id, held) });
   }
 
@@ -53,7 +53,7 @@ export class Scope {
     for (let done = 0; done < most && space.missing.length > 0; done += EMBED_BATCH) {
       if (!(await this.#inTurn(() => this.#embedBatch(space, model, embedder)))) return;
       if (performance.now() < reportAt || space.missing.length === 0) continue;
-      this.#options.notify(`Embedding memories: ${space.missing.length} to go`);
+      this.options.notify(`Embedding memories: ${space.missing.length} to go`);
       reportAt = performance.now() + REPORT_EVERY_MS;
     }
   }
@@ -62,24 +62,22 @@ export class Scope {
   async match(query: string, embeddings: Embedding[], limit: number): Promise<Match[]> {
     const { slots } = this.ledger;
     const keywords = this.#keywords;
-    await inBreaths(
-      () => keywords.next < slots.length,
-      () => keywords.push(slots[keywords.next]?.text),
-    );
+    while (keywords.next < slots.length) {
+      keywords.push(slots[keywords.next]?.text);
+      await pace();
+    }
     const vectors = this.#spaces.get(embeddings[0]?.model ?? '')?.vectors;
     return fuse(slots, keywords.score(termsOf(query)), vectors && { vectors, embeddings }, limit);
   }
 
   async #scan(space: Space, model: string): Promise<void> {
     if (space.next === this.ledger.slots.length) return;
-    const cached = await this.#options.cache.reader(model);
-    await inBreaths(
-      () => space.next < this.ledger.slots.length,
-      () => {
-        const slot = space.next++;
-        if (!this.#restore(space, slot, cached)) space.missing.push(slot);
-      },
-    );
+    const cached = await this.options.cache.reader(model);
+    while (space.next < this.ledger.slots.length) {
+      const slot = space.next++;
+      if (!this.#restore(space, slot, cached)) space.missing.push(slot);
+      await pace();
+    }
   }
 
   /** Whether the slot needs no embedding, being a gap or in the cache. */
@@ -92,7 +90,7 @@ export class Scope {
 
   /** Whether the model could be used. */
   async #embedBatch(space: Space, model: string, embedder: Embedder): Promise<boolean> {
-    const { cache } = this.#options;
+    const { cache } = this.options;
     const { slots } = this.ledger;
     // Another process on this data folder may have embedded them since the scan.
     const cached = await cache.reader(model);
@@ -119,14 +117,6 @@ export class Scope {
       this.#keywords.remove(held.slot, held.entry.text);
       for (const { vectors } of this.#spaces.values()) vectors.remove(held.slot);
     }
-    await this.#options.cache.remove(id);
-  }
-}
-
-async function inBreaths(more: () => boolean, step: () => void): Promise<void> {
-  while (more()) {
-    const until = performance.now() + BREATH_MS;
-    while (more() && performance.now() < until) step();
-    if (more()) await breathe();
+    await this.options.cache.remove(id);
   }
 }

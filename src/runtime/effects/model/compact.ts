@@ -19,6 +19,17 @@ const MAX_SUMMARY_TOKENS = 2000;
 const MIN_SUMMARY_TOKENS = 80;
 const MIN_CLIP_CHARS = 100;
 
+/** The lowest index below `length` that passes the test, or `length`. All indexes above one that passes must pass. */
+export function binarySearch(length: number, passes: (index: number) => boolean): number {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (passes(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 function longestResult(turns: readonly Turn[]): number {
   const results = turns.flatMap((turn) => ('results' in turn ? turn.results : []));
   return Math.max(0, ...results.map(({ data, error_message }) => asText(data).length + (error_message?.length ?? 0)));
@@ -26,10 +37,8 @@ function longestResult(turns: readonly Turn[]): number {
 
 /** The latest step, with the instructions after it, is what the model must act on. */
 function latestStep(turns: readonly Turn[]): number {
-  return Math.max(
-    0,
-    turns.findLastIndex((turn) => 'action' in turn),
-  );
+  const index = turns.findLastIndex((turn) => 'action' in turn);
+  return Math.max(0, index);
 }
 
 /** A result of this many characters takes a little over half of the free tokens. */
@@ -60,13 +69,8 @@ export function planCompaction(conversation: Conversation, setup: RequestSetup, 
   const latest = latestStep(turns);
   const wide = conversation.clip === undefined ? undefined : widestClip(free);
   if (sizeFrom(latest, wide).history <= free - summaryTokens) {
-    let [low, high] = [0, latest];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (sizeFrom(middle, wide).history <= free * 0.4) high = middle;
-      else low = middle + 1;
-    }
-    return plan(low, wide);
+    const firstKept = binarySearch(latest, (start) => sizeFrom(start, wide).history <= free * 0.4);
+    return plan(firstKept, wide);
   }
 
   let clip = Math.min(widestClip(free), longestResult(turns.slice(latest)));

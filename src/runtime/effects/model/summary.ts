@@ -5,7 +5,7 @@ import { INSTRUCTION_MARK } from '../../../actors/prompts/summary.ts';
 import type { Summary } from '../../../protocol/steps.ts';
 import { asText, clip } from '../../../protocol/text.ts';
 import type { Prompt } from './client.ts';
-import type { Plan } from './compact.ts';
+import { binarySearch, type Plan } from './compact.ts';
 import type { Model } from './model.ts';
 import { roomFor } from './window.ts';
 
@@ -45,13 +45,8 @@ function trimmed(all: string[], admits: Plan['admits']): string {
   if (admits(all.join('\n'))) return all.join('\n');
   const byWorth = [...lines.filter((line) => !isInstruction(line)), ...lines.filter(isInstruction)];
   const without = (count: number) => [OMITTED, ...byWorth.slice(count)].join('\n');
-  let [low, high] = [0, lines.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (admits(without(middle))) high = middle;
-    else low = middle + 1;
-  }
-  return admits(without(low)) ? without(low) : '';
+  const text = without(binarySearch(lines.length, (count) => admits(without(count))));
+  return admits(text) ? text : '';
 }
 
 function promptFor(summariser: Model, prompt: Prompt, lines: string[], plan: Plan): Prompt {

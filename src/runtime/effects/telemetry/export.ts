@@ -6,7 +6,7 @@ import { defaultResource, resourceFromAttributes } from '@opentelemetry/resource
 import { BatchSpanProcessor, type SpanExporter, TracerProvider } from '@opentelemetry/sdk-trace';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/text.ts';
-import { LONGEST_TIMER_MS } from '../../common/clock.ts';
+import { LONGEST_TIMER_MS, withTimeout } from '../../common/clock.ts';
 import { type Span, spansOf } from './spans.ts';
 import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
 
@@ -102,15 +102,12 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
         warn(error);
       }
     },
-    close: () =>
-      new Promise((resolve) => {
-        const finish = (problem?: unknown) => {
-          if (problem) warn(problem);
-          clearTimeout(timer);
-          resolve();
-        };
-        const timer = setTimeout(finish, timeoutMs, 'the collector did not take the last spans in time');
-        provider.shutdown().then(() => finish(), finish);
-      }),
+    async close() {
+      const flushed = provider
+        .shutdown()
+        .catch(warn)
+        .then(() => true);
+      if (!(await withTimeout(flushed, timeoutMs))) warn('the collector did not take the last spans in time');
+    },
   };
 }

@@ -1,8 +1,37 @@
-/** Every built-in tool. */
+/** The code of each built-in tool, by name. A tool that needs a heavy library imports it inside `run`. */
+import type { BuiltInToolName } from '../../../protocol/tool-names.ts';
 import { calculate } from './calculate.ts';
-import { FILE_TOOLS } from './files/index.ts';
-import { WEB_TOOLS } from './internet/index.ts';
-import { TASK_TOOLS } from './task-tools.ts';
+import { lint, runCommand, runTest } from './files/commands.ts';
+import { parseAst } from './files/parse-ast.ts';
+import { listFiles, readFile } from './files/read.ts';
+import { searchCode } from './files/search.ts';
+import { deleteFile, editFile, writeFile } from './files/write.ts';
+import { fetchUrl, webSearch } from './internet/index.ts';
+import * as task from './task-tools.ts';
 import type { BuiltIn } from './tool.ts';
 
-export const BUILT_INS: BuiltIn[] = [...FILE_TOOLS, calculate, ...WEB_TOOLS, ...TASK_TOOLS];
+const CODE: Record<BuiltInToolName, BuiltIn> = {
+  read_file: readFile,
+  list_files: listFiles,
+  search_code: searchCode,
+  parse_ast: parseAst,
+  write_file: writeFile,
+  edit_file: editFile,
+  delete_file: deleteFile,
+  run_test: runTest,
+  lint: lint,
+  run_command: runCommand,
+  calculate: calculate,
+  web_search: webSearch,
+  fetch_url: fetchUrl,
+  read_blackboard: task.readBlackboard,
+  write_blackboard: task.writeBlackboard,
+  recall: task.recall,
+  ask_human: task.askHuman,
+  dispatch: task.dispatch,
+  query_state: task.queryState,
+  query_trace: task.queryTrace,
+  summarize_log: task.summarizeLog,
+};
+
+export const BUILT_IN_CODE: ReadonlyMap<string, BuiltIn> = new Map(Object.entries(CODE));

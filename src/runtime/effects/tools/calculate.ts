@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { roundingProblem } from '../../../protocol/integers.ts';
 import { failed, succeeded } from '../../../protocol/steps.ts';
-import type { BuiltIn } from './tool.ts';
+import { defineBuiltIn } from './tool.ts';
 
 type Operator = { binds: number; fromRight?: true; apply(a: number, b: number): number };
 
@@ -117,8 +117,7 @@ function evaluate(text: string): number {
   return value;
 }
 
-export const calculate: BuiltIn<{ expression: string }> = {
-  name: 'calculate',
+export const calculate = defineBuiltIn({
   description:
     `Works out an arithmetic expression to 15 digits, with + - * / % ^, brackets and ${NAMES}. Angles are in radians, ` +
     'and log is natural unless given a base. Use it instead of doing sums in your head. Not for code, algebra, units or dates.',
@@ -135,4 +134,4 @@ export const calculate: BuiltIn<{ expression: string }> = {
     // Digits past the fifteenth are noise of binary fractions: 0.1 + 0.2 is 0.3.
     return succeeded(Number.isInteger(value) ? value : Number(value.toPrecision(15)));
   },
-};
+});

@@ -3,15 +3,17 @@
 import { parseDuration } from '../../../protocol/duration.ts';
 import { isObject } from '../../../protocol/json.ts';
 import { type Effect, failed, type ToolResult } from '../../../protocol/steps.ts';
+import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
 import type { LocalRole } from '../../config/loop.ts';
 import { type ArgumentSchema, toArgumentSchema } from '../../config/parameters.ts';
 import type { Tool, ToolContext } from '../../config/tool.ts';
+import { exclusively } from '../workspace/lock.ts';
 import { asResult } from './result.ts';
-import { exclusively, keepChanges } from './task-files.ts';
+import { keepChanges } from './task-files.ts';
 import type { BuiltIn, CallSite, Outcome } from './tool.ts';
 
 /** What a result can depend on beside the arguments. */
-export type Fact = 'tree' | 'input' | 'taskId';
+type Fact = 'tree' | 'input' | 'taskId';
 
 /** Runs work under the call's time limit and cancellation. `interrupted`: one of those ended it. Never rejects. */
 export type Limit = (
@@ -34,7 +36,7 @@ export interface Entry {
   run(args: unknown, site: CallSite, limit: Limit): Promise<Outcome>;
 }
 
-/** Reports what the tool looks at, so that one which ignores the files or the input does not pay for them. */
+/** Records which parts of the context the tool reads, so that only those go into its cache key. */
 function watchedContext(
   site: CallSite,
   signal: AbortSignal,
@@ -88,27 +90,27 @@ export function userEntry(tool: Tool): Entry {
   };
 }
 
-export function builtInEntry(tool: BuiltIn, role: LocalRole): Entry {
+export function builtInEntry(name: string, tool: BuiltIn, role: LocalRole): Entry {
+  const files = BUILT_IN_TOOLS.get(name)?.files;
   return {
-    name: tool.name,
+    name,
     description: tool.description,
     parameters: toArgumentSchema(tool.parameters),
     effect: typeof tool.effect === 'function' ? tool.effect(role) : tool.effect,
     gated: false,
     timeoutMs: (byDefault) => Math.min(tool.timeoutMs ?? byDefault, byDefault),
-    cache: tool.files === 'read' ? { facts: new Set(['tree']) } : undefined,
+    cache: files === 'read' ? { facts: new Set(['tree']) } : undefined,
     async run(args, site, limit) {
       const work = async (signal: AbortSignal) =>
-        tool.run?.(args, { ...site, signal }) ??
-        failed(`${tool.name} is served by the supervisor, and cannot run here.`);
-      if (!tool.files) return limit(work);
+        tool.run?.(args, { ...site, signal }) ?? failed(`${name} is served by the supervisor, and cannot run here.`);
+      if (!files) return limit(work);
       const checkout = await site.files();
       return exclusively(checkout, async () => {
-        const outcome = await limit(work, { windDown: tool.files !== 'read' });
-        if (tool.files === 'read') return outcome;
+        const outcome = await limit(work, { windDown: files !== 'read' });
+        if (files === 'read') return outcome;
         const paths = isObject(args) && typeof args.path === 'string' ? [args.path] : undefined;
         const halfDone = outcome.interrupted || (paths && outcome.status === 'error');
-        return keepChanges(checkout, site, outcome, tool.files === 'write' && !halfDone, paths);
+        return keepChanges(checkout, site, outcome, files === 'write' && !halfDone, paths);
       });
     },
   };

@@ -1,18 +1,26 @@
+/** Looks up a role's tools by name, among the user's own, the built-in ones and those of MCP servers. */
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { lists } from '../../../protocol/tool-names.ts';
 import { redactor } from '../../common/secrets.ts';
 import { suggest } from '../../common/spelling.ts';
 import type { LocalRole, Loop, McpServer } from '../../config/loop.ts';
-import { BUILT_INS } from './built-ins.ts';
+import { BUILT_IN_CODE } from './built-ins.ts';
 import { ResultCache } from './cache.ts';
-import type { ToolRegistry, ToolSet } from './contract.ts';
 import { builtInEntry, type Entry, userEntry } from './entry.ts';
 import type { Server } from './mcp/server.ts';
 import { reasonOf, toStorableMessage } from './result.ts';
+import type { ToolSet } from './tool-set.ts';
 import { toolSetOf } from './tool-set.ts';
 
-type Refusal = Exclude<Awaited<ReturnType<ToolRegistry['toolSet']>>, ToolSet>;
+/** `mismatch`: a pinned tool is not the local role's. `transient`: an MCP server cannot be reached. */
+type Refusal = { kind: 'mismatch' | 'transient'; reason: string };
+
+export interface ToolRegistry {
+  toolSet(pinned: string[], role: LocalRole): Promise<ToolSet | Refusal>;
+  /** Ends MCP sessions and their processes. */
+  close(): Promise<void>;
+}
 
 /** Roles defined on the fly hold any subset of a role's tools. */
 const SETS_PER_ROLE = 100;
@@ -64,8 +72,8 @@ export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug
       userEntries.set(name, entry);
       return [entry];
     }
-    const builtIn = BUILT_INS.find((tool) => tool.name === name);
-    if (builtIn) return [builtInEntry(builtIn, role)];
+    const builtIn = BUILT_IN_CODE.get(name);
+    if (builtIn) return [builtInEntry(name, builtIn, role)];
     const server = [...loop.mcp].find(([prefix]) => name.startsWith(`${prefix}.`));
     if (!server) return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
     return offeredBy(...server).then(

@@ -30,11 +30,8 @@ class PlainCopy {
   cut = false;
   #room: number = BOUNDS.toolResultChars - MARKER_CHARS;
   readonly #ancestors = new Set<object>();
-  readonly #redactor: Redactor;
 
-  constructor(redactor: Redactor) {
-    this.#redactor = redactor;
-  }
+  constructor(private readonly redactor: Redactor) {}
 
   of(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return this.#scalar(value);
@@ -62,7 +59,7 @@ class PlainCopy {
   }
 
   #text(source: string): string {
-    let text = this.#redactor.text(source);
+    let text = this.redactor.text(source);
     if (text.length > Math.max(this.#room, MARKER_CHARS)) {
       this.cut = true;
       const share = this.#ancestors.size === 0 ? 1 : SHARE_OF_A_CUT_STRING;

@@ -3,15 +3,6 @@ import type { Checkout } from '../workspace/workspace.ts';
 import { reasonOf } from './result.ts';
 import type { CallSite, Outcome } from './tool.ts';
 
-const queues = new WeakMap<Checkout, Promise<unknown>>();
-
-/** Calls of one reply may run at once, but one's rollback must not pull files from under another. */
-export function exclusively<T>(checkout: Checkout, work: () => Promise<T>): Promise<T> {
-  const turn = (queues.get(checkout) ?? Promise.resolve()).then(work, work);
-  queues.set(checkout, turn);
-  return turn;
-}
-
 function withError(outcome: Outcome, message: string): Outcome {
   return { ...outcome, status: 'error', error_message: [message, outcome.error_message].filter(Boolean).join(' ') };
 }

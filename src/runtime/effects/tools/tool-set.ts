@@ -1,18 +1,32 @@
+/** Validates and runs the calls of one assignment. Every tool call goes through here, whatever the kind of tool. */
+
 import { BOUNDS } from '../../../protocol/bounds.ts';
+import type { ToolSpec } from '../../../protocol/chat.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
 import { type Call, failed, type Observation } from '../../../protocol/steps.ts';
 import { clip } from '../../../protocol/text.ts';
+import { lists } from '../../../protocol/tool-names.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { nearest } from '../../common/spelling.ts';
 import type { Loop } from '../../config/loop.ts';
 import { validateArguments } from '../../config/parameters.ts';
-import { needsApproval } from './approval.ts';
 import type { ResultCache } from './cache.ts';
-import type { ToolSet } from './contract.ts';
 import type { Entry } from './entry.ts';
 import { limitOf } from './limit.ts';
 import { reasonOf, toStorable, toStorableMessage } from './result.ts';
 import type { CallSite } from './tool.ts';
+
+/** The tools of one assignment: those that its pinned role lists, none of which may exceed the local role's. */
+export interface ToolSet {
+  specs: ToolSpec[];
+  /** Normalises and checks the arguments, and classes the call. Never rejects: a bad call gets `error`. */
+  validate(tool: string, args: unknown): Promise<Call>;
+  /**
+   * Runs a validated call. Never rejects: a throw, a timeout or an abort is an error observation. The result is plain,
+   * well-formed JSON within the size limit, and has `tree` if the call changed the task's files.
+   */
+  run(call: Call, site: CallSite, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
+}
 
 export interface Shared {
   approvals: Loop['approvals'];
@@ -30,6 +44,18 @@ function unknownTool(name: string, known: string[]): string {
 }
 
 const badArguments = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;
+
+/** Whether a person must approve a call. Where two rules disagree, the one that requires approval wins. */
+async function needsApproval(entry: Entry, args: unknown, approvals: Loop['approvals']): Promise<boolean> {
+  if (lists(approvals.require, entry.name)) return true;
+  if (entry.needsApproval === undefined) return entry.gated && !lists(approvals.allow, entry.name);
+  if (typeof entry.needsApproval === 'boolean') return entry.needsApproval;
+  try {
+    return Boolean(await entry.needsApproval(args));
+  } catch {
+    return true;
+  }
+}
 
 export function toolSetOf(entries: Entry[], { approvals, cache, redactor }: Shared): ToolSet {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));

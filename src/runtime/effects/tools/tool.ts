@@ -32,18 +32,19 @@ export interface CallSite extends Omit<ToolContext, 'workspace'> {
   };
 }
 
+/** The code of a built-in tool. Its name and traits are in `protocol/tool-names.ts`. */
 export interface BuiltIn<Args = unknown> {
-  name: string;
   /** Says when to use it, and when not to. */
   description: string;
   parameters: z.ZodType<Args>;
   effect: Effect | ((role: LocalRole) => Effect);
-  /** `read`: its result depends on the tree alone. `run`: it runs a command, and what that writes is thrown away. */
-  files?: 'read' | 'run' | 'write';
   /** A shorter limit than the loop's `tool_timeout`. */
   timeoutMs?: number;
   /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
   run?(args: Args, site: CallSite): Promise<ToolResult>;
 }
+
+/** Only infers the type of `run`'s arguments from `parameters`. */
+export const defineBuiltIn = <Args>(tool: BuiltIn<Args>): BuiltIn => tool;
 
 export type Outcome = ToolResult & { tree?: string; timed_out?: true };

@@ -1,17 +1,15 @@
 /** Runs a validator's check, and throws away what it wrote. */
-import pLimit, { type LimitFunction } from 'p-limit';
+
 import { formatDuration } from '../../../protocol/duration.ts';
 import type { CheckResult } from '../../../protocol/outcome.ts';
-import { LONGEST_TIMER_MS } from '../../common/clock.ts';
+import { realClock } from '../../common/clock.ts';
 import type { Check } from '../../config/loop.ts';
+import { exclusively } from './lock.ts';
 import { fitsVariable } from './sandbox.ts';
 import { runShell } from './shell.ts';
 import type { Checkout, Command } from './workspace.ts';
 
 export type CheckOptions = Omit<Command, 'argv' | 'stdoutBytes'> & { defaultTimeoutMs: number };
-
-/** No check may see what another wrote. */
-const queues = new WeakMap<Checkout, LimitFunction>();
 
 async function judge(
   checkout: Checkout,
@@ -30,22 +28,19 @@ async function judge(
   }
   const timeoutMs = check.timeoutMs ?? defaultTimeoutMs;
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), Math.min(timeoutMs, LONGEST_TIMER_MS));
+  const cancelTimer = realClock.after(timeoutMs, () => deadline.abort());
   const signal = AbortSignal.any([command.signal, deadline.signal]);
-  const { code, output, failure } = await runShell(checkout, check.run, { ...command, signal }).finally(() =>
-    clearTimeout(timer),
-  );
+  const { code, output, failure } = await runShell(checkout, check.run, { ...command, signal }).finally(cancelTimer);
   command.signal.throwIfAborted();
   if (code === null && deadline.signal.aborted) return fail(output, `timed out after ${formatDuration(timeoutMs)}.`);
   return failure ? fail(output, failure) : { name: check.name, pass: true, output };
 }
 
 /**
- * Checks of one checkout take turns. Rejects if `signal` aborts or there is no sandbox, since neither says anything
+ * Checks of one checkout run one at a time, so that none sees what another wrote.
+ * Rejects if `signal` aborts or there is no sandbox, since neither says anything
  * about the work. The output is not yet free of secrets.
  */
 export function runCheck(checkout: Checkout, check: Check, options: CheckOptions): Promise<CheckResult> {
-  const queue = queues.get(checkout) ?? pLimit(1);
-  queues.set(checkout, queue);
-  return queue(() => judge(checkout, check, options).finally(() => checkout.rollback()));
+  return exclusively(checkout, () => judge(checkout, check, options).finally(() => checkout.rollback()));
 }

@@ -20,19 +20,17 @@ const compile = (rules: string | Ignore) => ignore({ ignorecase: false, allowRel
 const seenBy = ({ prefix, skip }: Layer, path: string) => prefix + path.slice(skip);
 
 export class Ignores {
-  /** Innermost first: the first that speaks of a path decides. */
-  readonly #layers: Layer[];
-
-  private constructor(layers: Layer[]) {
-    this.#layers = layers;
-  }
+  private constructor(
+    /** Innermost first: the first that speaks of a path decides. */
+    private readonly layers: Layer[],
+  ) {}
 
   static of(outer: OuterRules): Ignores {
     return new Ignores(outer.map(({ text, prefix }) => ({ rules: compile(text), skip: 0, prefix })));
   }
 
   has(path: string, isFolder: boolean): boolean {
-    for (const layer of this.#layers) {
+    for (const layer of this.layers) {
       const { ignored, unignored } = layer.rules.test(seenBy(layer, isFolder ? `${path}/` : path));
       if (ignored || unignored) return ignored;
     }
@@ -43,7 +41,7 @@ export class Ignores {
   inside(root: string, folder: string): Ignores {
     if (folder !== '' && this.has(folder, true)) return Ignores.of([{ text: '*', prefix: '' }]);
     // An inner file may have taken the folder back from an outer one, which must then stop ignoring all in it.
-    const layers = this.#layers.map((layer) => {
+    const layers = this.layers.map((layer) => {
       const path = seenBy(layer, `${folder}/`);
       if (folder === '' || !layer.rules.ignores(path)) return layer;
       return { ...layer, rules: compile(layer.rules).add(`!/${path.replace(/[\\*?[\]]/g, '\\$&')}`) };

@@ -47,10 +47,7 @@ export const fitsVariable = (value: string) =>
   Buffer.byteLength(value) <= LONGEST_VARIABLE_BYTES && !value.includes('\0');
 
 /** A value that no variable can hold goes in a file, which `<NAME>_FILE` names. */
-function spill(
-  variables: Record<string, string>,
-  folder: string,
-): { variables: Record<string, string>; files: string[] } {
+function spill(variables: Record<string, string>, folder: string) {
   const files: string[] = [];
   const entries = Object.entries(variables).map(([name, value]) => {
     if (fitsVariable(value)) return [name, value];
@@ -87,8 +84,10 @@ export async function execIn(copy: Copy, command: Command, options: { sandbox: b
     ...Object.fromEntries(named),
     ...given.variables,
   };
+  // Through a shell, a missing program exits 127 as it does outside a sandbox.
+  const prefix = entered ? [...entered.prefix, '/bin/sh', '-c', 'exec "$@"', 'sh'] : [];
   try {
-    return await launch({ ...command, argv: [...(entered?.prefix ?? []), ...command.argv], cwd: copy.folder, env });
+    return await launch({ ...command, argv: [...prefix, ...command.argv], cwd: copy.folder, env });
   } finally {
     await entered?.leave?.();
     await remove(scratch, '');

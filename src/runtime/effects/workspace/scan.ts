@@ -2,9 +2,9 @@
 import type { Stats } from 'node:fs';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
+import { pace } from '../../common/yield.ts';
 import { childrenOf, isStorable } from './disk.ts';
 import type { Ignores } from './ignores.ts';
-import { pace } from './pace.ts';
 import { statOf } from './paths.ts';
 
 export interface Scan {

@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import picomatch from 'picomatch';
+import { pace } from '../../common/yield.ts';
 import type { Ignores } from './ignores.ts';
-import { pace } from './pace.ts';
 import { child, obstacleAbove, parentsOf, realPath, statOf, within } from './paths.ts';
 import type { Rules } from './rules.ts';
 

@@ -3,9 +3,9 @@ import pLimit from 'p-limit';
 import { UsageError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { hasCode } from '../../common/system-errors.ts';
+import { pace } from '../../common/yield.ts';
 import { StatCache } from './disk.ts';
 import { Ignores, type OuterRules, outerRulesOf, trackedDespiteRules } from './ignores.ts';
-import { pace } from './pace.ts';
 import { parentsOf, statOf } from './paths.ts';
 import type { Rules } from './rules.ts';
 import { limiter, scan } from './scan.ts';
@@ -17,17 +17,15 @@ import { BLOB_GRACE_MS, type Tree } from './workspace.ts';
 const RENEW_MS = BLOB_GRACE_MS / 4;
 
 export class Source {
-  readonly rules: Rules;
-  readonly #trees: Trees;
   readonly #inTurn = pLimit(1);
   #outer: OuterRules | undefined;
   #shared: string[] | undefined;
   #last: { tree: Tree; cache: StatCache; renewedAt: number } | undefined;
 
-  constructor(rules: Rules, trees: Trees) {
-    this.rules = rules;
-    this.#trees = trees;
-  }
+  constructor(
+    readonly rules: Rules,
+    private readonly trees: Trees,
+  ) {}
 
   /** The rules from outside the folder, as of the last snapshot. */
   async ignores(): Promise<Ignores> {
@@ -78,15 +76,15 @@ export class Source {
       try {
         entries.set(
           path,
-          await cache.read(rules.root, path, stats, (bytes) => this.#trees.objects.write('blob', bytes)),
+          await cache.read(rules.root, path, stats, (bytes) => this.trees.objects.write('blob', bytes)),
         );
       } catch (error) {
         // An editor's temporary file may be gone by now.
         if (!hasCode(error, 'ENOENT') || statOf(rules.root, path)) throw error;
       }
     }
-    const tree = await this.#trees.edit(undefined, entries);
-    await this.#trees.publish(last?.tree, tree);
+    const tree = await this.trees.edit(undefined, entries);
+    await this.trees.publish(last?.tree, tree);
     this.#last = { tree, cache, renewedAt };
     return tree;
   }
@@ -96,6 +94,6 @@ export class Source {
     const last = this.#last;
     this.#last = undefined;
     const isRecent = last && Date.now() - last.renewedAt < RENEW_MS;
-    return isRecent && (await this.#trees.objects.isPublished(last.tree)) ? last : undefined;
+    return isRecent && (await this.trees.objects.isPublished(last.tree)) ? last : undefined;
   }
 }

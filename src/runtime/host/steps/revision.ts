@@ -4,7 +4,7 @@ import type { Agent } from '../../../actors/agent/state.ts';
 import type { ToolSpec } from '../../../protocol/chat.ts';
 import { canonicalJson, isSameJson } from '../../../protocol/json.ts';
 import type { Call } from '../../../protocol/steps.ts';
-import type { ToolSet } from '../../effects/tools/contract.ts';
+import type { ToolSet } from '../../effects/tools/tool-set.ts';
 
 function hashOf(specs: ToolSpec[] | undefined, tool: string): string {
   const spec = specs?.find(({ name }) => name === tool) ?? null;

@@ -2,11 +2,13 @@
  * Embeds text in a child process, started when first needed. Inference blocks its thread, and the native runtime is
  * not safe to unload from a worker thread; a process also keeps a crash in it away from the tasks.
  */
+
 import { type ChildProcess, fork } from 'node:child_process';
 import { on } from 'node:events';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../../protocol/text.ts';
+import { withTimeout } from '../../../common/clock.ts';
 import type { Variables } from '../memory.ts';
 import { type Embedding, type Purpose, Reply } from './messages.ts';
 
@@ -134,14 +136,7 @@ export function impatient(embedder: Embedder, ms: number): Embedder {
   let deadline: number | undefined;
   function identify(): Promise<string | undefined> {
     deadline ??= performance.now() + ms;
-    const left = Math.max(0, deadline - performance.now());
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, left, undefined);
-      void embedder
-        .identify()
-        .then(resolve)
-        .finally(() => clearTimeout(timer));
-    });
+    return withTimeout(embedder.identify(), Math.max(0, deadline - performance.now()));
   }
   return {
     identify,

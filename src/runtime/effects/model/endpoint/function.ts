@@ -1,7 +1,7 @@
 /** Sends requests to a model that is a function in this process. */
 import { isObject, toPlainJson } from '../../../../protocol/json.ts';
 import { asText, messageOf } from '../../../../protocol/text.ts';
-import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
+import { realClock } from '../../../common/clock.ts';
 import type { ModelFunction } from '../../../config/loop.ts';
 import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
 
@@ -29,7 +29,7 @@ export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send
   return async (request, line) => {
     // Inside `any`, Node may collect a signal made by `AbortSignal.timeout` before it fires.
     const late = timeoutMs === undefined ? undefined : new AbortController();
-    const timer = late && setTimeout(() => late.abort(), Math.min(Number(timeoutMs), LONGEST_TIMER_MS));
+    const cancelTimer = late && realClock.after(Number(timeoutMs), () => late.abort());
     const signal = late ? AbortSignal.any([line.signal, late.signal]) : line.signal;
     const stopped = (): Fault =>
       line.signal.aborted
@@ -49,7 +49,7 @@ export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send
     } catch (error) {
       return signal.aborted ? stopped() : faultFrom(error);
     } finally {
-      clearTimeout(timer);
+      cancelTimer?.();
       signal.removeEventListener('abort', giveUp);
     }
   };

@@ -140,12 +140,8 @@ function fromEnvelope(said: string, thinking: string, reading: Reading): Move {
   const replies = [chosen.answer].flat().filter(isObject);
   const calls = replies.map(callIn);
   const problem = calls.find((call) => typeof call === 'string');
-  const deed = problem
-    ? invalid(problem)
-    : fromCalls(
-        calls.filter((call) => typeof call !== 'string'),
-        reading,
-      );
+  const valid = calls.filter((call) => typeof call !== 'string');
+  const deed = problem ? invalid(problem) : fromCalls(valid, reading);
   return { thought: asText(replies[0]?.thought ?? thinking), ...deed };
 }
 

@@ -4,7 +4,7 @@ import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.t
 import { reachesOutside } from '../../../config/loop.ts';
 import { fitsVariable } from '../../workspace/sandbox.ts';
 import { runShell } from '../../workspace/shell.ts';
-import type { BuiltIn, CallSite } from '../tool.ts';
+import { type CallSite, defineBuiltIn } from '../tool.ts';
 
 async function observe(line: string, subject: string, site: CallSite): Promise<ToolResult> {
   const command = { policy: site.role.sandbox, env: site.loop.env, signal: site.signal };
@@ -13,19 +13,16 @@ async function observe(line: string, subject: string, site: CallSite): Promise<T
   return failure ? failed(`${subject} ${failure}`, data) : succeeded(data);
 }
 
-function projectCommand(name: string, key: 'test' | 'lint', description: string): BuiltIn {
-  return {
-    name,
+function projectCommand(key: 'test' | 'lint', description: string) {
+  return defineBuiltIn({
     description,
     parameters: z.object({}),
     effect: 'read',
-    files: 'run',
     run: (_args, site) => observe(site.loop.commands[key], `\`${site.loop.commands[key]}\``, site),
-  };
+  });
 }
 
 export const runTest = projectCommand(
-  'run_test',
   'test',
   "Runs the project's tests on the files as they are now, and gives the exit code and output. Use it after a change, " +
     'and before you say that work is done. Do not run it again with nothing changed, or to make files: what it writes is thrown away.',
@@ -33,28 +30,23 @@ export const runTest = projectCommand(
 
 export const lint = projectCommand(
   'lint',
-  'lint',
   "Runs the project's linter, and gives the exit code and output. Use it to find faults of style and static errors. " +
     'Do not use it to check behaviour (use run_test), or to fix files: what it writes is thrown away.',
 );
 
-const CommandArgs = z.object({
-  command: z
-    .string()
-    .min(1)
-    .refine(fitsVariable, 'is too long for a command, or holds a zero byte')
-    .describe('A line for /bin/sh'),
-});
-
-export const runCommand: BuiltIn<z.infer<typeof CommandArgs>> = {
-  name: 'run_command',
+export const runCommand = defineBuiltIn({
   description:
     "Runs a shell command in the project's root, and gives the exit code and output. Use it for what no other tool does, " +
     'such as running a script or moving files. Its changes to files are kept, except ignored files and empty folders, so build and ' +
     'use a build in one command. Do not use it to start a server for later, for anything interactive, or to reach the network unless told that you can.',
-  parameters: CommandArgs,
+  parameters: z.object({
+    command: z
+      .string()
+      .min(1)
+      .refine(fitsVariable, 'is too long for a command, or holds a zero byte')
+      .describe('A line for /bin/sh'),
+  }),
   // Confined to the task's files, all that a crashed command did is rolled back.
   effect: ({ sandbox }) => (reachesOutside(sandbox) ? 'external' : 'idempotent'),
-  files: 'write',
   run: ({ command }, site) => observe(command, 'The command', site),
-};
+});

@@ -4,7 +4,7 @@ import type { SgNode } from '@ast-grep/napi';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { clip, messageOf } from '../../../../protocol/text.ts';
-import type { BuiltIn } from '../tool.ts';
+import { defineBuiltIn } from '../tool.ts';
 import { FilePath, openText } from './open-file.ts';
 
 const LARGEST_BYTES = 2 * 1024 * 1024;
@@ -63,24 +63,20 @@ function matched(node: SgNode, pattern: string) {
   return { ...linesOf(node), text: clip(node.text(), SHOWN_CHARS), captures: Object.fromEntries(captures) };
 }
 
-const ParseArgs = z.object({
-  path: FilePath,
-  pattern: z
-    .string()
-    .max(2000)
-    .optional()
-    .describe('Code in which $NAME stands for one node and $$$NAME for any number, such as db.$METHOD($$$ARGS)'),
-});
-
-export const parseAst: BuiltIn<z.infer<typeof ParseArgs>> = {
-  name: 'parse_ast',
+export const parseAst = defineBuiltIn({
   description:
     'Parses one JavaScript, TypeScript or Python file. Gives its imports, classes and functions with their lines or, with a pattern, ' +
     'the code of that shape however it is laid out. Use it for an overview of a long file, or to find calls. ' +
     'Do not use it for comments, plain text or many files at once (use search_code).',
-  parameters: ParseArgs,
+  parameters: z.object({
+    path: FilePath,
+    pattern: z
+      .string()
+      .max(2000)
+      .optional()
+      .describe('Code in which $NAME stands for one node and $$$NAME for any number, such as db.$METHOD($$$ARGS)'),
+  }),
   effect: 'read',
-  files: 'read',
   async run({ path: given, pattern }, site) {
     const { path, bytes } = await openText(site, given, 'read');
     const language = LANGUAGES.find(({ extensions }) => extensions.includes(extname(path).toLowerCase()));
@@ -106,4 +102,4 @@ export const parseAst: BuiltIn<z.infer<typeof ParseArgs>> = {
     ];
     return caveats.length > 0 ? { status: 'partial', data, error_message: caveats.join(' ') } : succeeded(data);
   },
-};
+});

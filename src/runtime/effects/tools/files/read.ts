@@ -3,27 +3,23 @@ import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { child } from '../../workspace/paths.ts';
-import type { BuiltIn } from '../tool.ts';
+import { defineBuiltIn } from '../tool.ts';
 import { FilePath, filesUnder, openText } from './open-file.ts';
 
 const MOST_LISTED = 1000;
 
 const Line = z.number().int().min(1).optional();
-const ReadArgs = z.object({
-  path: FilePath,
-  start_line: Line.describe('The first line to give, counted from 1'),
-  end_line: Line.describe('The last line to give'),
-  line_numbers: z.boolean().optional().describe("Put each line's number before it"),
-});
-
-export const readFile: BuiltIn<z.infer<typeof ReadArgs>> = {
-  name: 'read_file',
+export const readFile = defineBuiltIn({
   description:
     'Gives the text of one file, or of some of its lines. Use it before you change or judge a file. ' +
     'Do not use it to look through many files for something (use search_code), or on a folder or a binary file.',
-  parameters: ReadArgs,
+  parameters: z.object({
+    path: FilePath,
+    start_line: Line.describe('The first line to give, counted from 1'),
+    end_line: Line.describe('The last line to give'),
+    line_numbers: z.boolean().optional().describe("Put each line's number before it"),
+  }),
   effect: 'read',
-  files: 'read',
   async run({ path, start_line: start = 1, end_line: end, line_numbers }, site) {
     const text = new TextDecoder().decode((await openText(site, path, 'read')).bytes);
     if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
@@ -33,7 +29,7 @@ export const readFile: BuiltIn<z.infer<typeof ReadArgs>> = {
     const wanted = lines.slice(start - 1, end);
     return succeeded(wanted.map((line, index) => (line_numbers ? `${start + index}: ${line}` : line)).join(''));
   },
-};
+});
 
 /** A folder's own files, and for each folder in it how many files that holds. */
 function overview(folder: string, paths: string[]): string[] {
@@ -45,16 +41,12 @@ function overview(folder: string, paths: string[]): string[] {
   return [...counts].map(([top, count]) => (top.endsWith('/') ? `${top} (${count} files)` : top));
 }
 
-const ListArgs = z.object({ path: z.string().optional().describe('A folder. By default, the whole project') });
-
-export const listFiles: BuiltIn<z.infer<typeof ListArgs>> = {
-  name: 'list_files',
+export const listFiles = defineBuiltIn({
   description:
     'Lists the paths of the files in a folder and all below it. Use it to learn how the project is laid out. ' +
     'Do not use it to find files by what is in them (use search_code).',
-  parameters: ListArgs,
+  parameters: z.object({ path: z.string().optional().describe('A folder. By default, the whole project') }),
   effect: 'read',
-  files: 'read',
   async run({ path: given = '.' }, site) {
     const { path, file, isShared, paths } = await filesUnder(await site.files(), given);
     if (!isShared && paths.length <= MOST_LISTED) return succeeded(paths);
@@ -69,4 +61,4 @@ export const listFiles: BuiltIn<z.infer<typeof ListArgs>> = {
       error_message: `This is only the top level, with ${Math.min(listed.length, MOST_LISTED)} of its ${listed.length} entries. List a folder to see more.`,
     };
   },
-};
+});

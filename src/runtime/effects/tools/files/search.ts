@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { messageOf } from '../../../../protocol/text.ts';
 import { onDisk } from '../../workspace/paths.ts';
-import type { BuiltIn } from '../tool.ts';
+import { defineBuiltIn } from '../tool.ts';
 import { filesUnder } from './open-file.ts';
 
 const MOST_MATCHES = 200;
@@ -69,21 +69,17 @@ async function onThread(job: Job, signal: AbortSignal): Promise<string[]> {
   }
 }
 
-const SearchArgs = z.object({
-  pattern: z.string().min(1).describe('A JavaScript regular expression, matched against each line'),
-  path: z.string().optional().describe('A folder or file. By default, the whole project'),
-  glob: z.string().max(200).optional().describe('Only files that match, such as *.py'),
-  ignore_case: z.boolean().optional(),
-});
-
-export const searchCode: BuiltIn<z.infer<typeof SearchArgs>> = {
-  name: 'search_code',
+export const searchCode = defineBuiltIn({
   description:
     'Finds the lines that match a regular expression, as path:line: text. Use it to find where a name or a phrase occurs. ' +
     'Do not use it to read a file (use read_file), or for code that spans lines (use parse_ast).',
-  parameters: SearchArgs,
+  parameters: z.object({
+    pattern: z.string().min(1).describe('A JavaScript regular expression, matched against each line'),
+    path: z.string().optional().describe('A folder or file. By default, the whole project'),
+    glob: z.string().max(200).optional().describe('Only files that match, such as *.py'),
+    ignore_case: z.boolean().optional(),
+  }),
   effect: 'read',
-  files: 'read',
   async run({ pattern: source, path = '.', glob, ignore_case }, site) {
     let pattern: RegExp;
     try {
@@ -109,4 +105,4 @@ export const searchCode: BuiltIn<z.infer<typeof SearchArgs>> = {
     const error_message = `These are the first ${MOST_MATCHES} matches. Narrow the pattern, path or glob.`;
     return { status: 'partial', data: matches.slice(0, MOST_MATCHES), error_message };
   },
-};
+});

@@ -6,7 +6,7 @@ import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { hasCode } from '../../../common/system-errors.ts';
 import { statOf } from '../../workspace/paths.ts';
-import type { BuiltIn } from '../tool.ts';
+import { defineBuiltIn } from '../tool.ts';
 import { FilePath, missing, openText } from './open-file.ts';
 
 /** Text is handled as a byte per character, so that an edit leaves all other bytes alone, in any encoding. */
@@ -26,16 +26,12 @@ function save(file: string, bytes: string): void {
   writeFileSync(file, bytes, { encoding: 'latin1', flag: 'wx', mode });
 }
 
-const WriteArgs = z.object({ path: FilePath, content: z.string().describe('The whole text of the file') });
-
-export const writeFile: BuiltIn<z.infer<typeof WriteArgs>> = {
-  name: 'write_file',
+export const writeFile = defineBuiltIn({
   description:
     'Makes a file, with its folders, or replaces all of its text. Use it for a new file or a rewrite. ' +
     'Do not use it for a small change to a long file if you have edit_file, and never give only a part of the text.',
-  parameters: WriteArgs,
+  parameters: z.object({ path: FilePath, content: z.string().describe('The whole text of the file') }),
   effect: 'idempotent',
-  files: 'write',
   async run({ path: given, content }, site) {
     if (given.endsWith('/')) return failed(`"${given}" names a folder. Folders are made with the files in them.`);
     const { path, file } = await (await site.files()).locate(given, 'write');
@@ -54,7 +50,7 @@ export const writeFile: BuiltIn<z.infer<typeof WriteArgs>> = {
     save(file, bytes);
     return succeeded({ path, bytes: bytes.length, created: !stats });
   },
-};
+});
 
 /** Where a text occurs in another, whichever line endings each has. */
 function find(text: string, wanted: string): { start: number; end: number; line: number }[] {
@@ -76,21 +72,17 @@ function find(text: string, wanted: string): { start: number; end: number; line:
   return found;
 }
 
-const EditArgs = z.object({
-  path: FilePath,
-  old_text: z.string().min(1).describe('The exact text to replace, with enough around it to occur only once'),
-  new_text: z.string(),
-  replace_all: z.boolean().optional().describe('Replace every occurrence'),
-});
-
-export const editFile: BuiltIn<z.infer<typeof EditArgs>> = {
-  name: 'edit_file',
+export const editFile = defineBuiltIn({
   description:
     'Replaces an exact piece of text in a file. Use it for a small change to a file that you have read. ' +
     'Do not use it to make a file or to rewrite most of one (use write_file).',
-  parameters: EditArgs,
+  parameters: z.object({
+    path: FilePath,
+    old_text: z.string().min(1).describe('The exact text to replace, with enough around it to occur only once'),
+    new_text: z.string(),
+    replace_all: z.boolean().optional().describe('Replace every occurrence'),
+  }),
   effect: 'idempotent',
-  files: 'write',
   async run({ path: given, old_text, new_text, replace_all }, site) {
     const { path, file, bytes } = await openText(site, given, 'write');
     const text = bytes.toString('latin1');
@@ -117,18 +109,14 @@ export const editFile: BuiltIn<z.infer<typeof EditArgs>> = {
     save(file, kept.join(replacement));
     return succeeded({ path, replaced: places.length, lines });
   },
-};
+});
 
-const DeleteArgs = z.object({ path: FilePath });
-
-export const deleteFile: BuiltIn<z.infer<typeof DeleteArgs>> = {
-  name: 'delete_file',
+export const deleteFile = defineBuiltIn({
   description:
     'Deletes one file. Use it when the task leaves a file unneeded. ' +
     'Do not use it on a folder, which goes with its last file, or before writing a file anew.',
-  parameters: DeleteArgs,
+  parameters: z.object({ path: FilePath }),
   effect: 'idempotent',
-  files: 'write',
   async run({ path: given }, site) {
     const checkout = await site.files();
     const { path, file } = await checkout.locate(given, 'delete');
@@ -138,4 +126,4 @@ export const deleteFile: BuiltIn<z.infer<typeof DeleteArgs>> = {
     rmSync(file);
     return succeeded({ path, deleted: true });
   },
-};
+});

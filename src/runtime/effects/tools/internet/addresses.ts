@@ -8,15 +8,9 @@ type Address = ReturnType<typeof ipaddr.process>;
 function isPublic(address: Address): boolean {
   if (address.kind() === 'ipv4') return address.range() === 'unicast';
   // On a network with only IPv6, every IPv4 site is reached through such an address.
-  if (
-    address.range() === 'rfc6052' &&
-    address
-      .toByteArray()
-      .slice(4, 12)
-      .every((byte) => byte === 0)
-  ) {
-    return isPublic(ipaddr.fromByteArray(address.toByteArray().slice(12)));
-  }
+  const bytes = address.toByteArray();
+  const isNat64 = address.range() === 'rfc6052' && bytes.slice(4, 12).every((byte) => byte === 0);
+  if (isNat64) return isPublic(ipaddr.fromByteArray(bytes.slice(12)));
   return address.range() === 'unicast' && address.match(GLOBAL_IPV6);
 }
 

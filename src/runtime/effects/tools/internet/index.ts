@@ -1,11 +1,10 @@
 /** The built-in tools that reach the web. Their libraries load at the first call. */
 import { z } from 'zod';
-import type { BuiltIn } from '../tool.ts';
+import { defineBuiltIn } from '../tool.ts';
 
 const TIMEOUT_MS = 30_000;
 
-const webSearch: BuiltIn<{ query: string; limit: number }> = {
-  name: 'web_search',
+export const webSearch = defineBuiltIn({
   description:
     'Searches the web, and gives the title, URL and a snippet of each result. Use it to find sources. A snippet is not ' +
     "evidence: read the page before you cite it. Not for the task's files, nor when you already have the URL.",
@@ -16,10 +15,9 @@ const webSearch: BuiltIn<{ query: string; limit: number }> = {
     const { search } = await import('./search.ts');
     return search(query, limit, loop, signal);
   },
-};
+});
 
-const fetchUrl: BuiltIn<{ url: string }> = {
-  name: 'fetch_url',
+export const fetchUrl = defineBuiltIn({
   description:
     'Fetches a web page, and gives its readable text and its URL after redirects. Use it to read a source whose URL you ' +
     'have. Not for searching, PDFs, images, or pages that need a login or JavaScript.',
@@ -30,6 +28,4 @@ const fetchUrl: BuiltIn<{ url: string }> = {
     const { fetchPage } = await import('./fetch-page.ts');
     return fetchPage(url, loop.fetch.allow, signal);
   },
-};
-
-export const WEB_TOOLS: BuiltIn[] = [webSearch, fetchUrl];
+});

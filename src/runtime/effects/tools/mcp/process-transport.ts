@@ -2,6 +2,7 @@
  * MCP over a child's standard streams. The SDK's own transport ends only the process that it started, which is often
  * a wrapper such as `npx`. This one ends the child's whole process group, even if this process is killed.
  */
+
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
@@ -12,6 +13,7 @@ import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../../../protocol/text.ts';
 import { IntegerQuoter } from '../../../common/integer-streams.ts';
+import { signalGroup } from '../../../common/process-groups.ts';
 
 /** How long a server gets to end after its input closes, and again after SIGTERM. */
 const GRACE_MS = 500;
@@ -20,15 +22,6 @@ const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 
 /** Its input is a pipe from this process, so `read` returns when this process ends, however it ends. */
 const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
-
-/** Whether the group had a member. */
-function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
-}
 
 async function within(ms: number, done: () => boolean): Promise<void> {
   for (let waited = 0; waited < ms && !done(); waited += POLL_MS) await sleep(POLL_MS);

@@ -2,7 +2,6 @@
 import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
@@ -17,7 +16,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import type { Logger } from 'pino';
 import { clip } from '../../../../protocol/text.ts';
-import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
+import { LONGEST_TIMER_MS, withTimeout } from '../../../common/clock.ts';
 import { withQuotedIntegers } from '../../../common/integer-streams.ts';
 import type { Redactor } from '../../../common/secrets.ts';
 import type { McpServer } from '../../../config/loop.ts';
@@ -161,9 +160,6 @@ export class Session {
 
   async #sayGoodbye(): Promise<void> {
     if (!(this.#transport instanceof StreamableHTTPClientTransport)) return;
-    await Promise.race([
-      this.#transport.terminateSession().catch(() => {}),
-      sleep(GOODBYE_MS, undefined, { ref: false }),
-    ]);
+    await withTimeout(this.#transport.terminateSession(), GOODBYE_MS).catch(() => {});
   }
 }

@@ -3,9 +3,9 @@ import { chmodSync, mkdirSync, type Stats } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { REDACTION_MARKER } from '../../../common/secrets.ts';
+import { pace } from '../../../common/yield.ts';
 import { create, isStorable, remove, removeEmptyParents, StatCache } from '../disk.ts';
 import type { Ignores } from '../ignores.ts';
-import { pace } from '../pace.ts';
 import { obstacleAbove, onDisk, parentsOf, statOf } from '../paths.ts';
 import { limiter, scan } from '../scan.ts';
 import { linkShared } from '../shared.ts';
@@ -25,15 +25,15 @@ export class Copy {
   dirty = false;
   readonly touched = new Set<string>();
   readonly files = new Map<string, Entry>();
-  readonly source: Source;
-  readonly #trees: Trees;
   readonly #cache = new StatCache();
   #links: string[] = [];
 
-  constructor(home: string, source: Source, trees: Trees) {
+  constructor(
+    home: string,
+    readonly source: Source,
+    private readonly trees: Trees,
+  ) {
     this.home = home;
-    this.source = source;
-    this.#trees = trees;
     mkdirSync(this.folder, { recursive: true });
   }
 
@@ -45,8 +45,8 @@ export class Copy {
   async switchTo(tree: Tree): Promise<void> {
     await this.rollback();
     await this.hideShared();
-    const { changes, objects } = await this.#trees.compare(this.tree, tree);
-    await this.#trees.objects.fetch(objects);
+    const { changes, objects } = await this.trees.compare(this.tree, tree);
+    await this.trees.objects.fetch(objects);
     this.#record(tree, new Map(changes.map(({ path, after }) => [path, after])));
     await this.#restore(changes.map(({ path }) => path));
     await this.showShared();
@@ -60,8 +60,7 @@ export class Copy {
     for (const [path, stats] of survey) {
       await pace();
       const entry =
-        stats &&
-        (await this.#cache.read(this.folder, path, stats, (bytes) => this.#trees.objects.write('blob', bytes)));
+        stats && (await this.#cache.read(this.folder, path, stats, (bytes) => this.trees.objects.write('blob', bytes)));
       if (!same(entry, this.files.get(path))) edits.set(path, entry);
     }
     const reverted = [...edits.keys()].filter((path) => this.source.rules.protects(path)).sort();
@@ -70,8 +69,8 @@ export class Copy {
       edits.delete(path),
     );
     await this.#refuseMarker(edits);
-    const tree = await this.#trees.edit(this.tree, edits);
-    await this.#trees.publish(this.tree, tree);
+    const tree = await this.trees.edit(this.tree, edits);
+    await this.trees.publish(this.tree, tree);
     this.#record(tree, edits);
     await this.#restore([...undone, ...[...edits.keys()].filter((path) => !edits.get(path))]);
     await this.#settle(paths);
@@ -113,7 +112,7 @@ export class Copy {
   /** The marker in a changed file most likely stands where a secret was: the role copied what it was shown. */
   async #refuseMarker(edits: Edits): Promise<void> {
     const markersIn = async (entry: Entry | undefined) => {
-      const bytes = entry && (await this.#trees.objects.read('blob', entry.hash));
+      const bytes = entry && (await this.trees.objects.read('blob', entry.hash));
       return bytes?.includes(REDACTION_MARKER) ? bytes.toString('latin1').split(REDACTION_MARKER).length - 1 : 0;
     };
     for (const [path, entry] of edits) {
@@ -151,7 +150,7 @@ export class Copy {
       const isPlain = !stats || isStorable(stats);
       const isBarred = [path, ...parentsOf(path)].some((part) => rules.bars(part)) || rules.shares(path);
       const isKnown = this.files.has(path);
-      const displaces = !isKnown && this.tree && (await this.#trees.entry(this.tree, path));
+      const displaces = !isKnown && this.tree && (await this.trees.entry(this.tree, path));
       const isOdd = displaces || isBarred || parentsOf(path).some((parent) => this.files.has(parent));
       if (!isPlain || (!isKnown && (isOdd || (await this.ignores(path))))) return this.#surveyAll();
       survey.set(path, stats);
@@ -205,7 +204,7 @@ export class Copy {
         if (!made.has(parent) && !statOf(folder, parent)?.isDirectory()) mkdirSync(onDisk(folder, parent));
         made.add(parent);
       }
-      create(folder, path, entry.mode, await this.#trees.objects.read('blob', entry.hash));
+      create(folder, path, entry.mode, await this.trees.objects.read('blob', entry.hash));
       await pace();
     }
     for (const { path, entry } of wanted) {

@@ -41,16 +41,14 @@ async function removeAbandoned(root: string): Promise<void> {
 }
 
 export class Pool {
-  readonly #root: string;
-  readonly #trees: Trees;
   readonly #idle: Copy[] = [];
   #own: { folder: string; heartbeat: NodeJS.Timeout; cleaning: Promise<void> } | undefined;
   #names = 0;
 
-  constructor(root: string, trees: Trees) {
-    this.#root = root;
-    this.#trees = trees;
-  }
+  constructor(
+    private readonly root: string,
+    private readonly trees: Trees,
+  ) {}
 
   /** A path that nothing has used, in a folder that goes when this process does. */
   newPath(): string {
@@ -67,7 +65,7 @@ export class Pool {
       const reused = await this.#fill(used, tree).catch(() => undefined);
       if (reused) return reused;
     }
-    return this.#fill(new Copy(this.newPath(), source, this.#trees), tree);
+    return this.#fill(new Copy(this.newPath(), source, this.trees), tree);
   }
 
   async give(copy: Copy): Promise<void> {
@@ -101,14 +99,14 @@ export class Pool {
   }
 
   #start() {
-    this.#trees.objects.prepare();
-    const folder = join(realPath(this.#root), `${processSpace()}-${process.pid}-${randomBytes(3).toString('hex')}`);
+    this.trees.objects.prepare();
+    const folder = join(realPath(this.root), `${processSpace()}-${process.pid}-${randomBytes(3).toString('hex')}`);
     mkdirSync(folder, { recursive: true });
     const beat = () => utimes(folder, new Date(), new Date()).catch(() => {});
     return {
       folder,
       heartbeat: setInterval(beat, HEARTBEAT_MS).unref(),
-      cleaning: removeAbandoned(this.#root).catch(() => {}),
+      cleaning: removeAbandoned(this.root).catch(() => {}),
     };
   }
 }

@@ -119,8 +119,6 @@ async function enter({ copy, policy, readable, data }: Confinement) {
       ...(policy.network ? ['--share-net'] : []),
       ...layout,
       ...['--remount-ro', '/', '--chdir', root, '--'],
-      // Through a shell, a missing program exits 127 as it does elsewhere.
-      ...['/bin/sh', '-c', 'exec "$@"', 'sh'],
     ],
     variables: { HOME: homedir(), TMPDIR: '/tmp' },
     async leave() {

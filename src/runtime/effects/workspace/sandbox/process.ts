@@ -1,8 +1,10 @@
 /** Runs a program so that nothing of it outlives the call or this process, and keeps a bounded part of its output. */
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
+import { signalGroup } from '../../../common/process-groups.ts';
 import type { Exit } from '../workspace.ts';
 
 /** How much of a log is kept. */
@@ -57,13 +59,7 @@ export async function launch({ argv, cwd, env, stdin, stdoutBytes, signal }: Lau
   // A program need not read its input.
   child.stdin.on('error', () => {}).end(stdin);
 
-  function killGroup(): void {
-    try {
-      if (child.pid) process.kill(-child.pid, 'SIGKILL');
-    } catch {
-      // All have ended.
-    }
-  }
+  const killGroup = () => child.pid && signalGroup(child.pid, 'SIGKILL');
   signal.addEventListener('abort', killGroup);
   if (signal.aborted) killGroup();
   await once(child, 'exit');

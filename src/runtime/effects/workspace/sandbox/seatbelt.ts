@@ -71,16 +71,7 @@ async function enter({ copy, policy, readable, data, scratch }: Confinement) {
   // The home folder is elsewhere here, so a manager that looks in it has to be told.
   const rustup = process.env.RUSTUP_HOME ?? join(homedir(), '.rustup');
   return {
-    prefix: [
-      PROGRAM,
-      '-p',
-      profile.join('\n'),
-      ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]),
-      '/bin/sh',
-      '-c',
-      'exec "$@"',
-      'sh',
-    ],
+    prefix: [PROGRAM, '-p', profile.join('\n'), ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`])],
     variables: { HOME: scratch, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
   };
 }

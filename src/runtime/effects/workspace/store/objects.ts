@@ -14,7 +14,7 @@ import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
 import type { Bus } from '../../../bus/bus.ts';
 import { unlessMissing } from '../../../common/system-errors.ts';
-import { pace } from '../pace.ts';
+import { pace } from '../../../common/yield.ts';
 import { type GitExit, git } from './git.ts';
 
 export type Blobs = Pick<Bus, 'putBlob' | 'getBlob'>;
@@ -50,15 +50,13 @@ async function verified(hash: string, packed: Uint8Array): Promise<Buffer | unde
 }
 
 export class Objects {
-  readonly #folder: string;
-  readonly #blobs: Blobs;
   readonly #transfers = pLimit(TRANSFERS);
   #prepared = false;
 
-  constructor(folder: string, blobs: Blobs) {
-    this.#folder = folder;
-    this.#blobs = blobs;
-  }
+  constructor(
+    private readonly folder: string,
+    private readonly blobs: Blobs,
+  ) {}
 
   async write(kind: Kind, content: Buffer): Promise<string> {
     const hash = hashOf(kind, content);
@@ -90,15 +88,15 @@ export class Objects {
   }
 
   async publish(hashes: Iterable<string>): Promise<void> {
-    await this.#each(hashes, async (hash) => this.#blobs.putBlob(hash, (await this.#load(hash)).packed));
+    await this.#each(hashes, async (hash) => this.blobs.putBlob(hash, (await this.#load(hash)).packed));
   }
 
   async isPublished(hash: string): Promise<boolean> {
-    return (await this.#blobs.getBlob(hash)) !== undefined;
+    return (await this.blobs.getBlob(hash)) !== undefined;
   }
 
   async sweep(before: number, keep: ReadonlySet<string>): Promise<void> {
-    const root = join(this.#folder, 'objects');
+    const root = join(this.folder, 'objects');
     for (const prefix of await readdir(root).catch(() => [])) {
       for (const rest of await readdir(join(root, prefix))) {
         const file = join(root, prefix, rest);
@@ -112,15 +110,15 @@ export class Objects {
   /** Runs git on this repository, with none of the user's settings. */
   git(args: string[]): Promise<GitExit> {
     this.prepare();
-    return git(args, this.#folder, { ...NO_USER_SETTINGS, GIT_DIR: this.#folder });
+    return git(args, this.folder, { ...NO_USER_SETTINGS, GIT_DIR: this.folder });
   }
 
   /** Makes the repository, if this is its first use. */
   prepare(): void {
     if (this.#prepared) return;
     this.#prepared = true;
-    mkdirSync(join(this.#folder, 'objects'), { recursive: true, mode: 0o700 });
-    for (const [name, content] of Object.entries(SKELETON)) this.#save(join(this.#folder, name), Buffer.from(content));
+    mkdirSync(join(this.folder, 'objects'), { recursive: true, mode: 0o700 });
+    for (const [name, content] of Object.entries(SKELETON)) this.#save(join(this.folder, name), Buffer.from(content));
   }
 
   async #each(hashes: Iterable<string>, work: (hash: string) => unknown): Promise<void> {
@@ -143,7 +141,7 @@ export class Objects {
 
   #fileOf(hash: string): string {
     if (!/^[0-9a-f]{40}$/.test(hash)) throw new RefusedError(`"${clip(hash, 60)}" is not the id of a task's files.`);
-    return `${this.#folder}/objects/${hash.slice(0, 2)}/${hash.slice(2)}`;
+    return `${this.folder}/objects/${hash.slice(0, 2)}/${hash.slice(2)}`;
   }
 
   /** From the disk, or from the bus if the disk's copy is missing or damaged. */
@@ -153,7 +151,7 @@ export class Objects {
     const known = local && (await verified(hash, local));
     if (known) return { packed: local, raw: known };
     if (local) rmSync(file, { force: true });
-    const packed = await this.#transfers(() => this.#blobs.getBlob(hash));
+    const packed = await this.#transfers(() => this.blobs.getBlob(hash));
     if (!packed) {
       throw new RefusedError(
         `Part of the task's files (${hash}) is not on the bus. The task was pruned, or it ran on another bus.`,

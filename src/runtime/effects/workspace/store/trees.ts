@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
-import { pace } from '../pace.ts';
+import { pace } from '../../../common/yield.ts';
 import { bytesOf, child, nameOf } from '../paths.ts';
 import { isBarredName } from '../rules.ts';
 import type { Tree } from '../workspace.ts';
@@ -63,15 +63,12 @@ function parse(tree: Tree, content: Buffer): Listing {
 }
 
 export class Trees {
-  readonly objects: Objects;
   readonly #listings = new LRUCache<Tree, Listing>({
     maxSize: CACHED_ENTRIES,
     sizeCalculation: (listing) => listing.size + 1,
   });
 
-  constructor(objects: Objects) {
-    this.objects = objects;
-  }
+  constructor(readonly objects: Objects) {}
 
   /** What is at the path: a file, a link or a folder. */
   async entry(tree: Tree, path: string): Promise<Entry | undefined> {

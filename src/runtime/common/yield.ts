@@ -1,4 +1,4 @@
-/** Small file operations are several times faster when synchronous. This keeps long runs of them from starving leases. */
+/** Yields to the event loop every few milliseconds, so that a long synchronous job does not let leases expire. */
 import { setImmediate } from 'node:timers/promises';
 
 const SLICE_MS = 20;
