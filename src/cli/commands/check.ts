@@ -6,7 +6,7 @@ import { RefusedError } from '../../protocol/errors.ts';
 import { serverVersion } from '../../runtime/bus/nats/server.ts';
 import { loadLoop } from '../../runtime/config/load.ts';
 import type { Loop } from '../../runtime/config/loop.ts';
-import { obstacleTo } from '../../runtime/effects/model/endpoint/access.ts';
+import { whyModelIsUnusable } from '../../runtime/effects/model/endpoint/access.ts';
 import { probe } from '../../runtime/effects/model/probe.ts';
 import { sandboxProblem } from '../../runtime/effects/workspace/sandbox.ts';
 import { runsCommands } from '../../runtime/host/served-roles.ts';
@@ -28,7 +28,9 @@ async function models(loop: Loop, probing: boolean): Promise<Need[]> {
   const inUse = [...loop.models].filter(([alias]) => alias in loop.definition.models || alias === loop.summariser);
   const needs = inUse.map(async ([alias, config]) => {
     // A model without a name may lack a key too, and the user should hear of both at once.
-    const obstacles = new Set([config, { ...config, model: alias }].flatMap((it) => obstacleTo(loop, alias, it) ?? []));
+    const obstacles = new Set(
+      [config, { ...config, model: alias }].flatMap((it) => whyModelIsUnusable(loop, alias, it) ?? []),
+    );
     if (obstacles.size > 0) return [...obstacles].map((text) => ({ ok: false, text }));
     if (probing) return [await probe(loop, alias)];
     return [{ ok: true, text: `Model "${alias}" is ${config.model} at ${new URL(config.baseUrl).host}.` }];

@@ -15,14 +15,14 @@ const OPTIONAL = 'README.md';
 const entryAt = (path: string) => lstatSync(path, { throwIfNoEntry: false });
 
 /** What stands where the file, or a folder above it, has to go. */
-function obstacleTo(path: string): string | undefined {
+function whyModelIsUnusable(path: string): string | undefined {
   const steps = path.split('/').map((_, index, names) => names.slice(0, index + 1).join('/'));
   return steps.find((step) => (step === path ? entryAt(step) : entryAt(step)?.isDirectory() === false));
 }
 
 function copy(template: string): string[] {
   const files = filesOf(exampleFolder(template)).filter((path) => path !== OPTIONAL || !entryAt(path));
-  const obstacles = new Set(files.flatMap((path) => obstacleTo(path) ?? []));
+  const obstacles = new Set(files.flatMap((path) => whyModelIsUnusable(path) ?? []));
   if (obstacles.size > 0) {
     throw new UsageError(
       `This folder already has ${[...obstacles].join(', ')}. Nothing was written: use an empty folder.`,

@@ -36,9 +36,9 @@ export function readPause(session: Session, id: string): Note | undefined {
 /** Undefined if this shell could not carry the task on: the file is gone or another loop's, or a model has no key. */
 export async function loopOf({ file }: Note, name: string): Promise<Loop | undefined> {
   const { loadLoop } = await import('../../runtime/config/load.ts');
-  const { obstacleTo } = await import('../../runtime/effects/model/endpoint/access.ts');
+  const { whyModelIsUnusable } = await import('../../runtime/effects/model/endpoint/access.ts');
   const loop = await loadLoop(file).catch((error) => (error instanceof UsageError ? undefined : Promise.reject(error)));
   if (loop?.definition.name !== name) return undefined;
   const used = [...loop.models].filter(([alias]) => loop.definition.roles.some(({ model }) => model === alias));
-  return used.some(([alias, config]) => obstacleTo(loop, alias, config)) ? undefined : loop;
+  return used.some(([alias, config]) => whyModelIsUnusable(loop, alias, config)) ? undefined : loop;
 }

@@ -10,7 +10,7 @@ import { lists } from '../../protocol/tool-names.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
-import { asResult, toStorable } from '../effects/tools/result.ts';
+import { sanitizeResult, toToolResult } from '../effects/tools/result.ts';
 
 export interface TaskOptions {
   /** By default the loop's `task`. */
@@ -52,7 +52,7 @@ function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
     if (tool === 'dispatch' || !definition.roles.some(({ tools }) => lists(tools, tool)) || tool.endsWith('.*'))
       throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
     if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
-    const result = toStorable(asResult(value), redactor(secrets));
+    const result = sanitizeResult(toToolResult(value), redactor(secrets));
     checkIntegers(`the mock "${tool}"`, result.data);
     return [tool, result] as const;
   });

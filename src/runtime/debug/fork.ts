@@ -17,7 +17,7 @@ import { checked, checkIntegers } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import { type Loop, reachesOutside } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
-import { toStorable } from '../effects/tools/result.ts';
+import { sanitizeResult } from '../effects/tools/result.ts';
 import { fromUser } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
 import { Hosting } from '../host/hosting.ts';
@@ -71,7 +71,7 @@ function pinOf(message: Envelope, data: unknown, { redactor }: HostedLoop): Cut[
     throw new UsageError(
       `A result can replace only an observation's data, and ${message.id} is of type ${message.type}.`,
     );
-  const result = toStorable(succeeded(data), redactor);
+  const result = sanitizeResult(succeeded(data), redactor);
   checkIntegers('the result', result.data);
   if (result.status !== 'success') throw new UsageError('The result is over the limit for what a tool may return.');
   return { data: result.data };

@@ -19,7 +19,7 @@ import { redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
 import { checkLoop } from '../config/loop.ts';
 import { needsCompaction } from '../effects/model/compact.ts';
-import { roomFor } from '../effects/model/window.ts';
+import { maxRequestTokens } from '../effects/model/window.ts';
 import { compactionRuleOf } from '../journal/format-1/compaction.ts';
 import { promptsOf } from '../journal/prompts.ts';
 import { Diverged } from '../journal/restore.ts';
@@ -126,7 +126,7 @@ function compareWindow(
   const compacts = compactionRuleOf(recorded, needsCompaction)(
     conversation,
     measuredRequest(conversation, setup).size,
-    roomFor(config, agent.window),
+    maxRequestTokens(config, agent.window),
   );
   const what = 'the compaction of working memory';
   return unless({ kind: 'decision', what, recorded: { compacts: compacted }, now: { compacts } });

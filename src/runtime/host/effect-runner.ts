@@ -7,7 +7,7 @@ import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { Body } from '../../protocol/envelope.ts';
 import type { Call, Failure } from '../../protocol/steps.ts';
 import type { Core } from '../core/core.ts';
-import { reasonOf, toStorableMessage } from '../effects/tools/result.ts';
+import { describeThrown, sanitizeMessage } from '../effects/tools/result.ts';
 import type { Checkout } from '../effects/workspace/workspace.ts';
 import type { HostedLoop } from './hosted.ts';
 import { act } from './steps/act.ts';
@@ -70,7 +70,7 @@ export class EffectRunner implements StepContext {
     const offer = kind === 'mismatch' && { definition: loop.definition };
     return {
       type: 'failure',
-      payload: { kind, reason: toStorableMessage(reason, redactor), ...offer, duration_ms: this.elapsedMs },
+      payload: { kind, reason: sanitizeMessage(reason, redactor), ...offer, duration_ms: this.elapsedMs },
     };
   }
 
@@ -121,7 +121,9 @@ export class EffectRunner implements StepContext {
     const cancelTimer = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
       this.#abort.abort(new Error('The time is up')),
     );
-    const body = await EFFECTS[effect](this, agent, role).catch((error) => this.failure('error', reasonOf(error)));
+    const body = await EFFECTS[effect](this, agent, role).catch((error) =>
+      this.failure('error', describeThrown(error)),
+    );
     cancelTimer();
     if (!this.signal.aborted) return body.type === 'failure' ? this.#withDiagnosis(body, agent) : body;
     if (this.stopped) return undefined;

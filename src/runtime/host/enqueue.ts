@@ -10,7 +10,7 @@ import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import { isStoredAs } from '../common/secrets.ts';
-import { toStorable } from '../effects/tools/result.ts';
+import { sanitizeResult } from '../effects/tools/result.ts';
 import { joinThread } from '../journal/thread.ts';
 import type { HostedLoop } from './hosted.ts';
 import type { Supervision } from './supervision.ts';
@@ -36,7 +36,7 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
 /** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
 export function storedSubmission({ id: _, ...given }: Named, { name, redactor, loop }: HostedLoop): Submit {
   const { goal, input, mocks } = given;
-  const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, toStorable(result, redactor)]);
+  const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, sanitizeResult(result, redactor)]);
   return {
     loop: name,
     ...loop.terms,

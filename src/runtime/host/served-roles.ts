@@ -5,7 +5,7 @@ import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
-import { obstacleTo } from '../effects/model/endpoint/access.ts';
+import { whyModelIsUnusable } from '../effects/model/endpoint/access.ts';
 
 /** The analyst is the supervisor's own, and is served with it. */
 export function rolesToServe({ roles }: Definition, wanted?: string[]): string[] {
@@ -49,7 +49,7 @@ export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: stri
 /** Why neither the model nor any that it falls back to can be asked. */
 function obstacleToAll(loop: Loop, alias: string): string | undefined {
   const config = loop.models.get(alias);
-  const obstacle = config && obstacleTo(loop, alias, config);
+  const obstacle = config && whyModelIsUnusable(loop, alias, config);
   const fallback = loop.definition.models[alias]?.fallback;
   return obstacle && (fallback === undefined || obstacleToAll(loop, fallback)) ? obstacle : undefined;
 }

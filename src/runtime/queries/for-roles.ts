@@ -4,7 +4,7 @@ import type { Envelope, MessageType } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import type { Bus } from '../bus/bus.ts';
-import type { CallSite } from '../effects/tools/tool.ts';
+import type { CallContext } from '../effects/tools/tool.ts';
 import { readSupervisor, readTask, stateIn } from '../journal/read.ts';
 import { gistOf } from './gist.ts';
 
@@ -48,7 +48,7 @@ export async function digestOf(bus: Bus, id: string): Promise<string> {
 export async function searchTrace(
   bus: Bus,
   id: string,
-  filter: Parameters<CallSite['task']['trace']>[0],
+  filter: Parameters<CallContext['task']['trace']>[0],
 ): Promise<unknown> {
   const { messages } = await readTask(bus, id);
   const text = filter.text?.toLowerCase();

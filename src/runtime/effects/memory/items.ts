@@ -1,4 +1,4 @@
-/** What callers may put into memory and ask of it: the limits, and the errors for breaking them. */
+/** Validates the items, scopes, limits and queries that callers pass to memory. */
 import { z } from 'zod';
 import { MemoryKind } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
@@ -7,7 +7,7 @@ import type { Memory } from '../../../protocol/steps.ts';
 import { bothEnds, byteLength, clip } from '../../../protocol/text.ts';
 import type { NewMemory } from './memory.ts';
 
-export const SHARED = 'shared';
+export const SHARED_SCOPE = 'shared';
 
 const MEMORY_BOUNDS = {
   textChars: 20_000,
@@ -18,15 +18,15 @@ const MEMORY_BOUNDS = {
   lessonsPerTask: 50,
 } as const;
 
-export type Item = Omit<Memory, 'id'>;
+export type MemoryItem = Omit<Memory, 'id'>;
 
-const FRACTION = 'must be a number from 0 to 1';
+const NOT_A_FRACTION = 'must be a number from 0 to 1';
 
 export const GivenItem = z.object(
   {
     text: z
       .string('must be a string')
-      .overwrite(tidy)
+      .overwrite(normalizeText)
       .min(1, 'is empty')
       .max(MEMORY_BOUNDS.textChars, `is longer than ${MEMORY_BOUNDS.textChars} characters: split it`),
     kind: z.enum(MemoryKind.options, `must be one of ${MemoryKind.options.join(', ')}`).nullish(),
@@ -34,18 +34,18 @@ export const GivenItem = z.object(
       .string('must be a string')
       .max(MEMORY_BOUNDS.sourceChars, `is longer than ${MEMORY_BOUNDS.sourceChars} characters`)
       .nullish(),
-    confidence: z.number(FRACTION).min(0, FRACTION).max(1, FRACTION).nullish(),
+    confidence: z.number(NOT_A_FRACTION).min(0, NOT_A_FRACTION).max(1, NOT_A_FRACTION).nullish(),
   },
   'must be an object such as {"text": "…"}',
 );
 
 /** One spelling for texts that differ only in how they were saved. */
-function tidy(text: string): string {
+function normalizeText(text: string): string {
   return text.toWellFormed().normalize().replaceAll('\r\n', '\n').trim();
 }
 
 /** `where` names the item in an error: a file and line, or a place in a list. */
-function parseItem(given: unknown, where: string): Item {
+function parseItem(given: unknown, where: string): MemoryItem {
   const { data, error } = GivenItem.safeParse(given);
   if (error) {
     const faults = error.issues.map(({ path, message }) => `${path.length ? `"${path.join('.')}" ` : ''}${message}`);
@@ -55,18 +55,18 @@ function parseItem(given: unknown, where: string): Item {
   return { text, kind: kind ?? 'fact', source: source ?? null, confidence: confidence ?? 0.8 };
 }
 
-export function parseItems(given: unknown): Item[] {
+export function parseItems(given: unknown): MemoryItem[] {
   if (!Array.isArray(given)) throw new UsageError('Memories are added as an array, such as [{"text": "…"}].');
   return Array.from(given, (item, index) => parseItem(item, `Memory ${index + 1}`));
 }
 
 /** A model wrote these and cannot be asked again, so they are cut to size where a user's would be refused. */
-export function parseLessons(given: NewMemory[]): Item[] {
+export function parseLessons(given: NewMemory[]): MemoryItem[] {
   const written = given.filter(({ text }) => text.trim()).slice(0, MEMORY_BOUNDS.lessonsPerTask);
   return parseItems(written.map((item) => ({ ...item, text: clip(item.text, MEMORY_BOUNDS.lessonChars) })));
 }
 
-export function parseScope(scope: unknown = SHARED): string {
+export function parseScope(scope: unknown = SHARED_SCOPE): string {
   if (typeof scope === 'string' && scope && byteLength(scope) <= BOUNDS.idBytes) return scope;
   throw new UsageError(`A memory scope is a name of 1 to ${BOUNDS.idBytes} bytes.`);
 }
@@ -79,5 +79,5 @@ export function parseLimit(limit: unknown, byDefault: number): number {
 
 export function parseQuery(query: unknown): string {
   if (typeof query !== 'string') throw new UsageError('A memory query must be a string.');
-  return tidy(bothEnds(query, MEMORY_BOUNDS.queryChars / 2, '\n'));
+  return normalizeText(bothEnds(query, MEMORY_BOUNDS.queryChars / 2, '\n'));
 }

@@ -1,42 +1,42 @@
-/** KeyedQueue what a task taught into one change: new entries, merges, and the confidence of the entries that it used. */
-import { saysTheSame } from './duplicates.ts';
+/** Turns a task's lessons into one change: new entries, merges, and new confidences for the entries that it used. */
+import { isNearDuplicate } from './duplicates.ts';
 import type { Embedding } from './embedder/embedder.ts';
-import type { Item } from './items.ts';
-import type { Change, Entry } from './records.ts';
-import type { Scope } from './scope.ts';
-import { similarity } from './search/fuse.ts';
+import type { MemoryItem } from './items.ts';
+import type { MemoryChange, MemoryEntry } from './records.ts';
+import type { MemoryScope } from './scope.ts';
+import { similarity } from './search/rank.ts';
 import { cosine } from './search/vectors.ts';
 
 /** The share of the way to 1 or to 0 that confidence moves. */
-const STEP = 0.2;
-const NEIGHBOURS = 10;
+const CONFIDENCE_STEP = 0.2;
+const DUPLICATE_CANDIDATES = 10;
 
 export interface Lesson {
   key: string;
-  items: Item[];
+  items: MemoryItem[];
   /** One for each item, or none. */
   embeddings: Embedding[];
   used: string[];
   succeeded: boolean;
 }
 
-/** Undefined if the key has been settled. */
-export async function decideLesson(scope: Scope, lesson: Lesson): Promise<Change | undefined> {
-  const { ledger } = scope;
-  if (ledger.lesson(lesson.key)) return undefined;
+/** Undefined if a lesson with this key is already stored. */
+export async function changeForLesson(scope: MemoryScope, lesson: Lesson): Promise<MemoryChange | undefined> {
+  const { journal } = scope;
+  if (journal.lesson(lesson.key)) return undefined;
   const confidences = new Map<string, number>();
   for (const id of lesson.used) {
-    const entry = ledger.withId(id);
-    if (entry) confidences.set(id, moved(entry.confidence, lesson.succeeded ? 1 : 0));
+    const entry = journal.findById(id);
+    if (entry) confidences.set(id, adjustConfidence(entry.confidence, lesson.succeeded ? 1 : 0));
   }
-  const drafts = new Map<Entry, Embedding | undefined>();
+  const drafts = new Map<MemoryEntry, Embedding | undefined>();
   const ids = new Set<string>();
   for (const [at, item] of lesson.items.entries()) {
     const embedding = lesson.embeddings[at];
-    const known = await storedTwin(scope, item.text, embedding);
-    const entry = known ?? draftTwin(drafts, item.text, embedding) ?? ledger.draft(item);
-    // Learning it again confirms it, unless the task had read it: then the outcome has spoken.
-    if (known && !confidences.has(known.id)) confidences.set(known.id, moved(known.confidence, 1));
+    const known = await findStoredDuplicate(scope, item.text, embedding);
+    const entry = known ?? findDraftDuplicate(drafts, item.text, embedding) ?? journal.draft(item);
+    // Learning an entry again raises its confidence, unless the task used it: then the task's outcome decides.
+    if (known && !confidences.has(known.id)) confidences.set(known.id, adjustConfidence(known.confidence, 1));
     if (!known && !drafts.has(entry)) drafts.set(entry, embedding);
     ids.add(entry.id);
   }
@@ -47,21 +47,25 @@ export async function decideLesson(scope: Scope, lesson: Lesson): Promise<Change
   };
 }
 
-function moved(confidence: number, towards: number): number {
-  return Math.round((confidence + STEP * (towards - confidence)) * 1000) / 1000;
+function adjustConfidence(confidence: number, towards: number): number {
+  return Math.round((confidence + CONFIDENCE_STEP * (towards - confidence)) * 1000) / 1000;
 }
 
-async function storedTwin(scope: Scope, text: string, embedding: Embedding | undefined): Promise<Entry | undefined> {
-  const same = scope.ledger.withText(text);
+async function findStoredDuplicate(
+  scope: MemoryScope,
+  text: string,
+  embedding: Embedding | undefined,
+): Promise<MemoryEntry | undefined> {
+  const same = scope.journal.findByText(text);
   if (same) return same;
-  const neighbours = await scope.match(text, embedding ? [embedding] : [], NEIGHBOURS);
-  return neighbours.find((match) => saysTheSame(text, match.entry.text, match.similarity))?.entry;
+  const neighbours = await scope.match(text, embedding ? [embedding] : [], DUPLICATE_CANDIDATES);
+  return neighbours.find((match) => isNearDuplicate(text, match.entry.text, match.similarity))?.entry;
 }
 
-function draftTwin(drafts: Map<Entry, Embedding | undefined>, text: string, own: Embedding | undefined) {
+function findDraftDuplicate(drafts: Map<MemoryEntry, Embedding | undefined>, text: string, own: Embedding | undefined) {
   for (const [entry, other] of drafts) {
     const close = own && other ? own.legibility * similarity(cosine(own.vector, other.vector), own) : 0;
-    if (entry.text === text || saysTheSame(text, entry.text, close)) return entry;
+    if (entry.text === text || isNearDuplicate(text, entry.text, close)) return entry;
   }
   return undefined;
 }

@@ -5,28 +5,29 @@
 import type { Memory } from '../../../protocol/steps.ts';
 import { byteLength, clip } from '../../../protocol/text.ts';
 import { toMemory } from './records.ts';
-import type { Match } from './search/fuse.ts';
-import { termsOf } from './search/terms.ts';
+import type { Match } from './search/rank.ts';
+import { tokenize } from './search/terms.ts';
 
-const PASSAGE_CHARS = 400;
+const MAX_PASSAGE_CHARS = 400;
 const MAX_PASSAGES = 12;
 
 /** About 1,000 tokens: UTF-8 bytes track tokens across scripts better than characters do. */
-const BUDGET_BYTES = 4_000;
-const ENTRY_CHARS = 1_200;
+const RECALL_BUDGET_BYTES = 4_000;
+const MAX_ENTRY_CHARS = 1_200;
 
 /** An entry that is trusted less than this is no longer offered. */
 const MIN_CONFIDENCE = 0.1;
 
 /** Words that most goals and lessons have, so that sharing them shows nothing. */
-const COMMONPLACE = `add always answer check code create ensure error fail failure file find finding first fix function
+const COMMON_WORDS = `add always answer check code create ensure error fail failure file find finding first fix function
   get give goal important lesson make need never new next one return round run set sure task test time try two use work write
   一个 需要 使用 必须 应该 可以 如何 怎么 什么 时候 任务 问题 进行 不要 之前 之后`;
 
 /** An error code or a name from a program. "JavaScript" and "v2" are identifiers too, but tie no two texts together. */
-const CODE = /\b(?:\w+_\w+|[a-z]{2,}[A-Z]\w+|[A-Za-z]+-?\d{3,}\w*|E(?!RROR)[A-Z]{4,}|\w+(?:Error|Exception))\b/g;
+const CODE_IDENTIFIER =
+  /\b(?:\w+_\w+|[a-z]{2,}[A-Z]\w+|[A-Za-z]+-?\d{3,}\w*|E(?!RROR)[A-Z]{4,}|\w+(?:Error|Exception))\b/g;
 
-interface Signs {
+interface RelevanceSignals {
   similarity: number | undefined;
   /** The share of the entry's or of a passage's topic words, whichever has fewer, that the two have in common. */
   overlap: number;
@@ -35,7 +36,7 @@ interface Signs {
 }
 
 /** An entry is relevant if any of these holds. */
-const RELEVANT: ((signs: Signs) => boolean)[] = [
+const RELEVANCE_RULES: ((signals: RelevanceSignals) => boolean)[] = [
   ({ similarity = 0 }) => similarity >= 0.38,
   ({ similarity = 0, overlap }) => similarity >= 0.25 && overlap > 0,
   ({ similarity = 0, overlap }) => similarity >= 0.15 && overlap >= 0.25,
@@ -44,18 +45,22 @@ const RELEVANT: ((signs: Signs) => boolean)[] = [
   ({ overlap }) => overlap >= 0.75,
 ];
 
-/** What is also enough when a role has asked. */
-const WORTH_A_LOOK = ({ similarity = 0, overlap, exact }: Signs) => similarity >= 0.2 || overlap > 0 || exact > 0;
+/** The looser rule that applies when a role calls the `recall` tool. */
+const LOOSE_RELEVANCE_RULE = ({ similarity = 0, overlap, exact }: RelevanceSignals) =>
+  similarity >= 0.2 || overlap > 0 || exact > 0;
 
 /** Lines, with the long ones cut between sentences. */
-function piecesOf(query: string): string[] {
-  const piece = new RegExp(`\\S(?:.{0,${PASSAGE_CHARS}}(?:$|[.!?](?=\\s)|[。！？])|.{0,${PASSAGE_CHARS}})`, 'gmu');
+function splitIntoPieces(query: string): string[] {
+  const piece = new RegExp(
+    `\\S(?:.{0,${MAX_PASSAGE_CHARS}}(?:$|[.!?](?=\\s)|[。！？])|.{0,${MAX_PASSAGE_CHARS}})`,
+    'gmu',
+  );
   return [...new Set(query.match(piece))];
 }
 
 /** One vector cannot stand for a long goal and its findings, so the first and the last pieces each get their own. */
-export function passagesOf(query: string): string[] {
-  const pieces = piecesOf(query);
+export function choosePassages(query: string): string[] {
+  const pieces = splitIntoPieces(query);
   // A heading or a closing bracket is close to too many things.
   const passages = pieces.filter((piece) => topicWords(piece).length >= 3);
   passages.splice(MAX_PASSAGES / 2, Math.max(0, passages.length - MAX_PASSAGES));
@@ -63,30 +68,30 @@ export function passagesOf(query: string): string[] {
 }
 
 export function chooseRecalled(query: string, matches: Match[], options: { limit: number; asked?: boolean }): Memory[] {
-  const rules = options.asked ? [WORTH_A_LOOK] : RELEVANT;
-  const commonplace = new Set(termsOf(COMMONPLACE).map(({ key }) => key));
+  const rules = options.asked ? [LOOSE_RELEVANCE_RULE] : RELEVANCE_RULES;
+  const commonplace = new Set(tokenize(COMMON_WORDS).map(({ key }) => key));
   const topicsOf = (text: string) => new Set(topicWords(text).filter((key) => !commonplace.has(key)));
-  const passages = piecesOf(query).map(topicsOf);
+  const passages = splitIntoPieces(query).map(topicsOf);
   const whole = topicsOf(query);
-  const codes = new Set(query.match(CODE));
+  const codes = new Set(query.match(CODE_IDENTIFIER));
   const ranked = matches
     .flatMap(({ entry, similarity, exact: rarity }) => {
-      const exact = entry.text.match(CODE)?.some((code) => codes.has(code)) ? rarity : 0;
+      const exact = entry.text.match(CODE_IDENTIFIER)?.some((code) => codes.has(code)) ? rarity : 0;
       const topics = topicsOf(entry.text);
       // One word is enough only if it is all that was asked for: a heading in a long query is not.
-      const overlap = Math.max(...[whole, ...passages].map((asked) => overlapOf(asked, topics, whole.size === 1)));
-      const signs = { similarity, overlap, exact };
-      if (entry.confidence < MIN_CONFIDENCE || !rules.some((holds) => holds(signs))) return [];
+      const overlap = Math.max(...[whole, ...passages].map((asked) => topicOverlap(asked, topics, whole.size === 1)));
+      const signals = { similarity, overlap, exact };
+      if (entry.confidence < MIN_CONFIDENCE || !rules.some((holds) => holds(signals))) return [];
       const relevance = (similarity ?? overlap) + overlap / 2 + exact / 2;
-      return { memory: toMemory(entry), worth: relevance * (0.5 + entry.confidence) };
+      return { memory: toMemory(entry), rank: relevance * (0.5 + entry.confidence) };
     })
-    .sort((a, b) => b.worth - a.worth);
+    .sort((a, b) => b.rank - a.rank);
   return withinBudget(ranked, options.limit);
 }
 
 /** A pair of characters stands for a word, unless one of them is a filler. */
 function topicWords(text: string): string[] {
-  const terms = termsOf(text);
+  const terms = tokenize(text);
   const fillers = new Set(terms.filter(({ kind }) => kind === 'filler').map(({ key }) => key));
   return terms
     .filter(({ kind, key }) => (kind === 'pair' ? ![...key].some((half) => fillers.has(half)) : kind !== 'character'))
@@ -95,7 +100,7 @@ function topicWords(text: string): string[] {
 }
 
 /** A lone word in common is a hint, never enough by itself. */
-function overlapOf(asked: Set<string>, topics: Set<string>, oneIsEnough: boolean): number {
+function topicOverlap(asked: Set<string>, topics: Set<string>, oneIsEnough: boolean): number {
   const shared = [...topics].filter((key) => asked.has(key)).length;
   if (shared === 0) return 0;
   if (shared === 1 && !oneIsEnough) return 0.1;
@@ -104,9 +109,9 @@ function overlapOf(asked: Set<string>, topics: Set<string>, oneIsEnough: boolean
 
 function withinBudget(ranked: { memory: Memory }[], limit: number): Memory[] {
   const chosen = new Map<string, Memory>();
-  let left = BUDGET_BYTES;
+  let left = RECALL_BUDGET_BYTES;
   for (const { memory } of ranked) {
-    const text = clip(memory.text, ENTRY_CHARS);
+    const text = clip(memory.text, MAX_ENTRY_CHARS);
     if (chosen.size === limit || chosen.has(text) || byteLength(text) > left) continue;
     chosen.set(text, { ...memory, text });
     left -= byteLength(text);

@@ -21,7 +21,7 @@ export function openVectorCache(data: string): VectorCache {
   const folder = join(data, 'vectors');
   let opened: ReturnType<typeof openTable> | undefined;
 
-  async function latest() {
+  async function refreshedCache() {
     opened ??= openTable(folder).catch((error) => {
       // The cause may pass, as a full disk does.
       opened = undefined;
@@ -34,7 +34,7 @@ export function openVectorCache(data: string): VectorCache {
 
   return {
     async reader(model) {
-      const { table } = await latest();
+      const { table } = await refreshedCache();
       return (id) => {
         const bytes = table.get(`${id} ${model}`);
         return bytes && new Int8Array(bytes);
@@ -42,14 +42,14 @@ export function openVectorCache(data: string): VectorCache {
     },
     async put(model, vectors) {
       if (vectors.size === 0) return;
-      const { store, table } = await latest();
+      const { store, table } = await refreshedCache();
       store.commit(() => {
         for (const [id, vector] of vectors) table.putSync(`${id} ${model}`, Buffer.from(vector));
       });
     },
     async remove(id) {
       if (!existsSync(folder)) return;
-      const { store, table } = await latest();
+      const { store, table } = await refreshedCache();
       const keys = [...table.getKeys({ start: `${id} `, end: `${id}!` })];
       if (keys.length === 0) return;
       store.commit(() => {

@@ -1,4 +1,4 @@
-/** One turn of a model: from working memory to a typed action. */
+/** The interface through which the host asks a model for its next action. */
 import type { Conversation } from '../../../actors/prompts/conversation.ts';
 import type { ToolSpec } from '../../../protocol/chat.ts';
 import type { Body } from '../../../protocol/envelope.ts';
@@ -12,7 +12,7 @@ export interface Prompt {
   /** From the last `overflow` failure: the request's estimate must be under this. */
   window: number | undefined;
   signal: AbortSignal;
-  /** Hears streamed text. */
+  /** Receives streamed text. */
   onText(text: string): void;
 }
 

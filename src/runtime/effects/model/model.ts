@@ -13,31 +13,31 @@ import { asText, byteLength, clip } from '../../../protocol/text.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import type { ModelConfig } from '../../config/loop.ts';
 import type { Prompt } from './client.ts';
-import { classify, endingOf, windowNamedIn } from './endpoint/classify.ts';
-import type { Completion, Fault, Reply, Send } from './endpoint/completion.ts';
-import { type Dialect, dialectOf, lessonOf, outputCap, wireFor } from './endpoint/dialects.ts';
-import { TOO_DEEP } from './reply/answer.ts';
-import { type Move, moveOf } from './reply/move.ts';
+import { classifyError, classifyFinish, contextWindowInError } from './endpoint/classify.ts';
+import type { CallError, Completion, Reply, Send } from './endpoint/completion.ts';
+import { type Dialect, dialectCorrectionFor, dialectOf, maxOutputTokens, wireFor } from './endpoint/dialects.ts';
+import { type ParsedAction, parseAction } from './reply/action.ts';
+import { TOO_DEEP_PROBLEM } from './reply/answer.ts';
 import { redactReply, redactStream } from './reply/redact.ts';
-import { wordsOf } from './reply/thinking.ts';
+import { splitThinking } from './reply/thinking.ts';
 import { reportedTokens, usageOf } from './usage.ts';
 import { windowAfterOverflow } from './window.ts';
 
 export type Log = Pick<Logger, 'debug' | 'warn'>;
 
-export interface Draft {
+export interface PreparedRequest {
   setup: RequestSetup;
   request: ChatRequest;
   size: Size;
 }
 
-type Problem = Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'window'>;
+type CallFailure = Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'window'>;
 
-/** A refusal teaches one thing, and an endpoint may have a few to teach. */
-const MAX_LESSONS = 4;
-const SECRET_IN_CALL =
+/** Each rejection corrects one setting of the dialect, and an endpoint may need a few corrections. */
+const MAX_DIALECT_RETRIES = 4;
+const SECRET_IN_CALL_PROBLEM =
   'The arguments of a call hold a secret, such as a key or a password, so none of its calls was run. Do the work without writing the secret out.';
-const ENDING_WORDS = {
+const FINISH_DESCRIPTIONS = {
   refused: 'refused to answer',
   overflow: 'found the request too long',
   transient: 'stopped short',
@@ -48,7 +48,7 @@ export class Model {
   #setupFor: (tools: ToolSpec[]) => RequestSetup;
   /** The `params` that hold a secret. They are sent, and the journal's setup has them redacted. */
   readonly #secretParams: Record<string, unknown>;
-  #warnedOfCut = false;
+  #warnedOfTruncation = false;
 
   constructor(
     readonly alias: string,
@@ -58,12 +58,12 @@ export class Model {
     private readonly log: Log,
   ) {
     this.#dialect = dialectOf(config);
-    this.#setupFor = this.#setups();
+    this.#setupFor = this.#memoizeSetups();
     const secret = Object.entries(config.params).filter(([, value]) => !Object.is(redactor.value(value), value));
     this.#secretParams = Object.fromEntries(secret);
   }
 
-  #setups() {
+  #memoizeSetups() {
     const wire = this.redactor.value(wireFor(this.config, this.#dialect));
     return memo(
       (tools: ToolSpec[]): RequestSetup => ({
@@ -76,77 +76,90 @@ export class Model {
     );
   }
 
-  draft({ conversation, tools }: Prompt): Draft {
+  draft({ conversation, tools }: Prompt): PreparedRequest {
     const setup = this.#setupFor(tools);
     return { setup, ...measuredRequest(conversation, setup) };
   }
 
   async ask(prompt: Prompt, first = this.draft(prompt)): Promise<Body<'action' | 'failure'>> {
     const started = performance.now();
-    const { draft, completion, calls } = await this.#exchange(prompt, first);
+    const { draft, completion, calls } = await this.#sendAdaptingDialect(prompt, first);
     const usage = { ...usageOf(completion, draft.size.total, this.config.price), model_calls: calls };
     const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
-    const read = 'cause' in completion ? this.#problemOf(completion, draft) : this.#read(completion, prompt, draft);
+    const read =
+      'cause' in completion ? this.#describeFailure(completion, draft) : this.#parseReply(completion, prompt, draft);
     if ('kind' in read) return { type: 'failure', payload: { ...read, setup: draft.setup, ...spent } };
     return { type: 'action', payload: { ...read, setup: draft.setup, ...spent } };
   }
 
-  async #exchange(prompt: Prompt, first: Draft): Promise<{ draft: Draft; completion: Completion; calls: number }> {
+  async #sendAdaptingDialect(
+    prompt: Prompt,
+    first: PreparedRequest,
+  ): Promise<{ draft: PreparedRequest; completion: Completion; calls: number }> {
     const tried: Dialect[] = [];
     for (let draft = first; ; draft = this.draft(prompt)) {
       const stream = redactStream(this.redactor, prompt.onText);
-      const line = { signal: prompt.signal, onText: stream.write };
-      const completion = await this.send({ ...draft.request, ...this.#secretParams }, line);
+      const options = { signal: prompt.signal, onText: stream.write };
+      const completion = await this.send({ ...draft.request, ...this.#secretParams }, options);
       if (!('cause' in completion)) stream.end();
-      const mayTeach =
-        'cause' in completion && !this.config.call && classify(completion, this.config).kind !== 'overflow';
-      const lesson = mayTeach && tried.length < MAX_LESSONS ? lessonOf(completion, wireOf(draft.setup)) : undefined;
-      if (!lesson || tried.includes(lesson)) return { draft, completion, calls: tried.length + 1 };
-      tried.push(lesson);
-      this.#dialect = { ...this.#dialect, ...lesson };
-      this.#setupFor = this.#setups();
+      const mayAdapt =
+        'cause' in completion && !this.config.call && classifyError(completion, this.config).kind !== 'overflow';
+      const correction =
+        mayAdapt && tried.length < MAX_DIALECT_RETRIES
+          ? dialectCorrectionFor(completion, wireOf(draft.setup))
+          : undefined;
+      if (!correction || tried.includes(correction)) return { draft, completion, calls: tried.length + 1 };
+      tried.push(correction);
+      this.#dialect = { ...this.#dialect, ...correction };
+      this.#setupFor = this.#memoizeSetups();
       this.log.debug({ model: this.alias, dialect: this.#dialect }, 'the endpoint refused a request; rewording it');
     }
   }
 
-  #problemOf(fault: Fault, { size }: Draft): Problem {
+  #describeFailure(callError: CallError, { size }: PreparedRequest): CallFailure {
     const { alias, config } = this;
-    const { kind, advice = '' } = classify(fault, config);
-    const words = clip(this.redactor.text(fault.text).toWellFormed(), 1000).replace(/\.$/, '');
+    const { kind, advice = '' } = classifyError(callError, config);
+    const words = clip(this.redactor.text(callError.text).toWellFormed(), 1000).replace(/\.$/, '');
     const where = config.call ? '' : ` (${config.model} at ${new URL(config.baseUrl).host})`;
     const what =
-      fault.cause === 'unreachable' ? 'could not be reached' : `failed${fault.status ? ` with ${fault.status}` : ''}`;
+      callError.cause === 'unreachable'
+        ? 'could not be reached'
+        : `failed${callError.status ? ` with ${callError.status}` : ''}`;
     const todo = advice.replace('<alias>', () => alias).replace('<key>', () => config.apiKeyEnv);
     return {
       kind,
       reason: this.redactor.text(`Model "${alias}"${where} ${what}: ${words}. ${todo}`.trim()),
-      ...(fault.retryAfterMs !== undefined && { retry_after_ms: fault.retryAfterMs }),
-      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, windowNamedIn(fault)) }),
+      ...(callError.retryAfterMs !== undefined && { retry_after_ms: callError.retryAfterMs }),
+      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, contextWindowInError(callError)) }),
     };
   }
 
-  #read(reply: Reply, { conversation }: Prompt, { setup, size }: Draft): Problem | (Move & { raw: Reply['message'] }) {
+  #parseReply(
+    reply: Reply,
+    { conversation }: Prompt,
+    { setup, size }: PreparedRequest,
+  ): CallFailure | (ParsedAction & { raw: Reply['message'] }) {
     const { message } = reply;
     const { redactor } = this;
     const rejected = (problem: string, raw: Reply['message']) =>
-      ({ action: 'invalid', problem, thought: wordsOf(raw).thinking, raw }) as const;
+      ({ action: 'invalid', problem, thought: splitThinking(raw).thinking, raw }) as const;
     const discarded = (problem: string) =>
       rejected(problem, { content: clip(redactor.text(message.content ?? ''), BOUNDS.errorChars) });
-    const unfit = unstorable(message);
+    const unfit = whyUnstorable(message);
     if (unfit) return discarded(unfit);
     const tools = setup.tools.map(({ name }) => namesOf(setup.tools).onWire(name));
     const raw = redactReply(message, tools, redactor);
-    const ending = endingOf(reply);
-    const cap = outputCap(this.config);
+    const ending = classifyFinish(reply);
+    const cap = maxOutputTokens(this.config);
     const { input, output } = reportedTokens(reply);
-    this.#noticeCutPrompt(input, size);
+    this.#warnIfPromptTruncated(input, size);
     switch (ending) {
       case 'complete': {
         const reading = { conversation, mayBeCut: cap !== undefined && output >= cap };
-        const meant = moveOf(message, setup, reading);
+        const meant = parseAction(message, setup, reading);
         if (meant.action === 'call_tool' && meant.calls.some(({ args }) => !Object.is(redactor.value(args), args)))
-          return discarded(SECRET_IN_CALL);
-        return { ...(isSameJson(raw, message) ? meant : moveOf(raw, setup, reading)), raw };
+          return discarded(SECRET_IN_CALL_PROBLEM);
+        return { ...(isSameJson(raw, message) ? meant : parseAction(raw, setup, reading)), raw };
       }
       case 'malformed':
         return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.', raw);
@@ -159,7 +172,7 @@ export class Model {
         const why = clip(asText(raw.refusal || `finish_reason "${reply.finish}"`), 1000);
         return {
           kind: ending,
-          reason: `Model "${this.alias}" ${ENDING_WORDS[ending]}: ${why}`,
+          reason: `Model "${this.alias}" ${FINISH_DESCRIPTIONS[ending]}: ${why}`,
           ...(ending === 'overflow' && { window: windowAfterOverflow(size, this.config, undefined) }),
         };
       }
@@ -167,9 +180,9 @@ export class Model {
   }
 
   /** Ollama answers a prompt that is too long by dropping most of it, and says nothing. */
-  #noticeCutPrompt(counted: number, { total }: Size): void {
-    if (this.#warnedOfCut || this.config.call || counted === 0 || total < 3000 || counted > total / 2.5) return;
-    this.#warnedOfCut = true;
+  #warnIfPromptTruncated(counted: number, { total }: Size): void {
+    if (this.#warnedOfTruncation || this.config.call || counted === 0 || total < 3000 || counted > total / 2.5) return;
+    this.#warnedOfTruncation = true;
     this.log.warn(
       { model: this.alias, counted, estimated: total },
       `the endpoint counted far fewer tokens than it was sent, so it may be cutting the prompt: raise its context window, or set models.${this.alias}.context_tokens to it`,
@@ -177,8 +190,8 @@ export class Model {
   }
 }
 
-function unstorable(message: Reply['message']): string | undefined {
-  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP;
+function whyUnstorable(message: Reply['message']): string | undefined {
+  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP_PROBLEM;
   const texts = [message.content, ...(message.tool_calls ?? []).map((call) => call.function.arguments)];
   const bytes = texts.reduce<number>((sum, text) => sum + byteLength(asText(text)), 0);
   return bytes > BOUNDS.answerBytes ? `It is longer than ${BOUNDS.answerBytes} bytes.` : undefined;

@@ -1,4 +1,4 @@
-/** The mind of a loop's roles: picks the model, keeps the request inside its window, and asks. */
+/** Opens a loop's model client, which picks the model, keeps the request inside its context window and sends it. */
 import type { Body } from '../../../protocol/envelope.ts';
 import type { Failure } from '../../../protocol/steps.ts';
 import { clip, messageOf } from '../../../protocol/text.ts';
@@ -6,31 +6,35 @@ import { redactor } from '../../common/secrets.ts';
 import type { Loop } from '../../config/loop.ts';
 import type { ModelClient, Prompt } from './client.ts';
 import { needsCompaction, planCompaction } from './compact.ts';
-import { obstacleTo, openAccess } from './endpoint/access.ts';
+import { openConnections, whyModelIsUnusable } from './endpoint/access.ts';
 import { type Log, Model } from './model.ts';
 import { summarise } from './summary.ts';
-import { roomFor, whatDoesNotFit } from './window.ts';
+import { explainOversizedRequest, maxRequestTokens } from './window.ts';
 
 /** A failure that came before any call. */
-function unasked(model: string, kind: Failure['kind'], reason: string): Body<'failure'> {
+function failureWithoutCall(model: string, kind: Failure['kind'], reason: string): Body<'failure'> {
   return { type: 'failure', payload: { kind, reason, model, duration_ms: 0 } };
 }
 
-/** `max_concurrency` and what endpoints have taught are kept per mind, so open one for a loop and share it. */
+/** Concurrency limits and learned dialects are kept per client, so open one for a loop and share it. */
 export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient {
-  const access = openAccess(loop);
+  const access = openConnections(loop);
   const secrets = redactor(loop.secrets);
   const models = new Map<string, Model>();
 
-  function modelOf(alias: string): Model | Body<'failure'> {
+  function getModel(alias: string): Model | Body<'failure'> {
     const known = models.get(alias);
     if (known) return known;
     const config = loop.models.get(alias);
     if (!config) {
-      return unasked(alias, 'mismatch', `This process's loop file has no model "${alias}". Add it under models.`);
+      return failureWithoutCall(
+        alias,
+        'mismatch',
+        `This process's loop file has no model "${alias}". Add it under models.`,
+      );
     }
-    const obstacle = obstacleTo(loop, alias, config);
-    if (obstacle) return unasked(alias, 'unavailable', obstacle);
+    const obstacle = whyModelIsUnusable(loop, alias, config);
+    if (obstacle) return failureWithoutCall(alias, 'unavailable', obstacle);
     const model = new Model(alias, config, access.sender(config), secrets, log);
     models.set(alias, model);
     return model;
@@ -39,8 +43,9 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
   async function compact(prompt: Prompt, model: Model, room: number): Promise<Body<'summary' | 'failure'>> {
     const { alias, config } = model;
     const plan = planCompaction(prompt.conversation, model.draft(prompt).setup, room);
-    if ('total' in plan) return unasked(alias, 'too_large', whatDoesNotFit(alias, config, plan, room));
-    const summariser = loop.summariser === undefined ? undefined : modelOf(loop.summariser);
+    if ('total' in plan)
+      return failureWithoutCall(alias, 'too_large', explainOversizedRequest(alias, config, plan, room));
+    const summariser = loop.summariser === undefined ? undefined : getModel(loop.summariser);
     return {
       type: 'summary',
       payload: await summarise(prompt, plan, summariser instanceof Model ? summariser : undefined),
@@ -50,16 +55,16 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
   return {
     async think(prompt) {
       try {
-        if (prompt.signal.aborted) return unasked(prompt.model, 'transient', 'The call was stopped.');
-        const model = modelOf(prompt.model);
+        if (prompt.signal.aborted) return failureWithoutCall(prompt.model, 'transient', 'The call was stopped.');
+        const model = getModel(prompt.model);
         if (!(model instanceof Model)) return model;
         const draft = model.draft(prompt);
-        const room = roomFor(model.config, prompt.window);
+        const room = maxRequestTokens(model.config, prompt.window);
         if (needsCompaction(prompt.conversation, draft.size, room)) return await compact(prompt, model, room);
         return await model.ask(prompt, draft);
       } catch (error) {
         const why = clip(secrets.text(messageOf(error)), 1000);
-        return unasked(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);
+        return failureWithoutCall(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);
       }
     },
     close: access.close,

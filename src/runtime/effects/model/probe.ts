@@ -16,38 +16,45 @@ export interface Probe {
   text: string;
 }
 
-const TOOL: ToolSpec = {
+const PROBE_TOOL: ToolSpec = {
   name: 'look_up',
   description: 'Look up a word in the dictionary.',
   parameters: { type: 'object', properties: { word: { type: 'string' } }, required: ['word'] },
 };
 
-const CONVERSATION = plainConversation(
+const PROBE_CONVERSATION = plainConversation(
   'You use the tools that you are given.',
   'Call the tool look_up with the word "loop".',
 );
 
 const TIMEOUT_MS = 60_000;
 
-async function problemIn(mode: Mode, loop: Loop, alias: string): Promise<string | null> {
+async function probeMode(mode: Mode, loop: Loop, alias: string): Promise<string | null> {
   const config = loop.models.get(alias);
   const models = new Map(config ? [[alias, { ...config, mode, timeoutMs: config.timeoutMs ?? TIMEOUT_MS }]] : []);
-  const mind = openModelClient({ ...loop, models }, { log: { debug() {}, warn() {} } });
+  const client = openModelClient({ ...loop, models }, { log: { debug() {}, warn() {} } });
   const { signal } = new AbortController();
-  const prompt = { model: alias, conversation: CONVERSATION, tools: [TOOL], window: undefined, signal, onText() {} };
-  const thought = await mind.think(prompt);
-  await mind.close();
+  const prompt = {
+    model: alias,
+    conversation: PROBE_CONVERSATION,
+    tools: [PROBE_TOOL],
+    window: undefined,
+    signal,
+    onText() {},
+  };
+  const thought = await client.think(prompt);
+  await client.close();
   if (thought.type === 'failure') return thought.payload.reason;
   const action = thought.type === 'action' ? thought.payload : undefined;
   if (action?.action === 'invalid') return `Its reply was not accepted. ${action.problem}`;
   const [call] = action?.action === 'call_tool' ? action.calls : [];
-  const called = call?.tool === TOOL.name && isObject(call.args) && typeof call.args.word === 'string';
+  const called = call?.tool === PROBE_TOOL.name && isObject(call.args) && typeof call.args.word === 'string';
   return called ? null : 'It replied, but did not make the tool call that it was asked for.';
 }
 
 /** Makes two real model calls. */
 export async function probe(loop: Loop, alias: string): Promise<Probe> {
-  const problems = { tools: await problemIn('tools', loop, alias), json: await problemIn('json', loop, alias) };
+  const problems = { tools: await probeMode('tools', loop, alias), json: await probeMode('json', loop, alias) };
   const mode = loop.models.get(alias)?.mode ?? 'tools';
   const other = mode === 'tools' ? 'json' : 'tools';
   if (problems[mode] === null) {

@@ -5,12 +5,12 @@ import { INSTRUCTION_MARK } from '../../../actors/prompts/summary.ts';
 import type { Summary } from '../../../protocol/steps.ts';
 import { asText, clip } from '../../../protocol/text.ts';
 import type { Prompt } from './client.ts';
-import { binarySearch, type Plan } from './compact.ts';
+import { binarySearch, type CompactionPlan } from './compact.ts';
 import type { Model } from './model.ts';
-import { roomFor } from './window.ts';
+import { maxRequestTokens } from './window.ts';
 
-const OMITTED = '(Older steps are left out.)';
-const SYSTEM =
+const OMITTED_STEPS_NOTE = '(Older steps are left out.)';
+const SUMMARISER_PROMPT =
   "You summarise an agent's earlier steps, so that it can go on without them. Keep what it learnt, what it changed and what failed, with exact names and numbers.";
 
 const isInstruction = (line: string) => line.startsWith(INSTRUCTION_MARK);
@@ -18,7 +18,7 @@ const isInstruction = (line: string) => line.startsWith(INSTRUCTION_MARK);
 /** On one line, so that nothing quoted can pass for an instruction's line. */
 const excerpt = (value: unknown, limit: number) => clip(asText(value), limit).replace(/\s+/g, ' ');
 
-function linesOf(turn: Turn, limit: number): string[] {
+function describeTurn(turn: Turn, limit: number): string[] {
   if ('instruction' in turn) return [INSTRUCTION_MARK + excerpt(turn.instruction, 1000)];
   const { step, action, results } = turn;
   const line = (words: string, value: unknown) => [`Step ${step}: ${words} ${excerpt(value, limit)}`];
@@ -40,49 +40,49 @@ function linesOf(turn: Turn, limit: number): string[] {
 }
 
 /** As many lines as fit. The oldest steps go first, and instructions last. */
-function trimmed(all: string[], admits: Plan['admits']): string {
-  const lines = all.filter((line) => line !== OMITTED);
-  if (admits(all.join('\n'))) return all.join('\n');
+function trimToFit(all: string[], fits: CompactionPlan['fits']): string {
+  const lines = all.filter((line) => line !== OMITTED_STEPS_NOTE);
+  if (fits(all.join('\n'))) return all.join('\n');
   const byWorth = [...lines.filter((line) => !isInstruction(line)), ...lines.filter(isInstruction)];
-  const without = (count: number) => [OMITTED, ...byWorth.slice(count)].join('\n');
-  const text = without(binarySearch(lines.length, (count) => admits(without(count))));
-  return admits(text) ? text : '';
+  const without = (count: number) => [OMITTED_STEPS_NOTE, ...byWorth.slice(count)].join('\n');
+  const text = without(binarySearch(lines.length, (count) => fits(without(count))));
+  return fits(text) ? text : '';
 }
 
-function promptFor(summariser: Model, prompt: Prompt, lines: string[], plan: Plan): Prompt {
+function summaryPrompt(summariser: Model, prompt: Prompt, lines: string[], plan: CompactionPlan): Prompt {
   const withSteps = (steps: string): Prompt => ({
     ...prompt,
     tools: [],
     onText() {},
     conversation: plainConversation(
-      SYSTEM,
+      SUMMARISER_PROMPT,
       `${fence('assignment', clip(prompt.conversation.brief, 1000))}\n${fence('steps', steps)}\nSummarise these steps in at most ${Math.floor(plan.summaryTokens / 3)} words.`,
     ),
   });
-  const room = Math.min(roomFor(summariser.config), 32_000);
-  return withSteps(trimmed(lines, (steps) => summariser.draft(withSteps(steps)).size.total <= room));
+  const room = Math.min(maxRequestTokens(summariser.config), 32_000);
+  return withSteps(trimToFit(lines, (steps) => summariser.draft(withSteps(steps)).size.total <= room));
 }
 
-export async function summarise(prompt: Prompt, plan: Plan, summariser: Model | undefined): Promise<Summary> {
+export async function summarise(prompt: Prompt, plan: CompactionPlan, summariser: Model | undefined): Promise<Summary> {
   const { summary, turns } = prompt.conversation;
   const dropped = turns.slice(0, plan.turns);
   const account = (limit: number) =>
-    [...(summary?.split('\n') ?? []), ...dropped.flatMap((turn) => linesOf(turn, limit))].filter(Boolean);
+    [...(summary?.split('\n') ?? []), ...dropped.flatMap((turn) => describeTurn(turn, limit))].filter(Boolean);
   const lines = account(120);
   const byRule = {
     turns: plan.turns,
-    text: trimmed(lines, plan.admits),
+    text: trimToFit(lines, plan.fits),
     ...(plan.clip !== undefined && { clip: plan.clip }),
     duration_ms: 0,
   };
   if (!summariser || dropped.length === 0) return byRule;
 
-  const { type, payload } = await summariser.ask(promptFor(summariser, prompt, account(1500), plan));
+  const { type, payload } = await summariser.ask(summaryPrompt(summariser, prompt, account(1500), plan));
   const spent = { model: payload.model, usage: payload.usage, duration_ms: payload.duration_ms };
   if (type === 'failure' || payload.action !== 'final_answer') return { ...byRule, ...spent };
   for (let limit = plan.summaryTokens * 4; limit >= 40; limit = Math.floor(limit * 0.8)) {
     const text = [`Notes: ${excerpt(payload.answer, limit)}`, ...lines.filter(isInstruction)].join('\n');
-    if (plan.admits(text)) return { ...byRule, text, ...spent };
+    if (plan.fits(text)) return { ...byRule, text, ...spent };
   }
   return { ...byRule, ...spent };
 }

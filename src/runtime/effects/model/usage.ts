@@ -1,18 +1,18 @@
-/** What one call used and cost. What the endpoint does not report is estimated and marked, so that budgets still hold. */
+/** Works out the tokens and cost of one model call. Counts that the endpoint omits are estimated, so that budgets hold. */
 import { tokensIn } from '../../../actors/prompts/tokens.ts';
 import { isObject } from '../../../protocol/json.ts';
 import type { Usage } from '../../../protocol/usage.ts';
 import type { ModelConfig } from '../../config/loop.ts';
 import type { Completion } from './endpoint/completion.ts';
 
-const count = (value: unknown) => (typeof value === 'number' && value > 0 ? value : 0);
+const tokenCount = (value: unknown) => (typeof value === 'number' && value > 0 ? value : 0);
 
 /** Zero stands for "not reported". */
 export function reportedTokens({ usage }: Completion): { input: number; output: number } {
   const { prompt_tokens, completion_tokens, total_tokens } = isObject(usage) ? usage : {};
-  const input = count(prompt_tokens);
+  const input = tokenCount(prompt_tokens);
   // Some endpoints leave thinking out of the completion count, and show it only in the total.
-  return { input, output: Math.max(count(completion_tokens), input && count(total_tokens) - input) };
+  return { input, output: Math.max(tokenCount(completion_tokens), input && tokenCount(total_tokens) - input) };
 }
 
 export function usageOf(completion: Completion, estimate: number, price: ModelConfig['price']): Partial<Usage> {

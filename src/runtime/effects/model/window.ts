@@ -1,16 +1,16 @@
-/** How large a request may be, and what to say when it cannot be made that small. */
+/** Works out how many tokens a request may have, and explains a request that cannot be made to fit. */
 import type { Size } from '../../../actors/prompts/request.ts';
 import type { ModelConfig } from '../../config/loop.ts';
-import { outputCap } from './endpoint/dialects.ts';
+import { maxOutputTokens } from './endpoint/dialects.ts';
 
-/** What is kept free for the reply. */
-const reserveOf = (config: ModelConfig, context: number) =>
-  outputCap(config) ?? Math.min(4096, Math.floor(context / 8));
+/** The tokens that are kept free for the reply. */
+const replyReserveTokens = (config: ModelConfig, context: number) =>
+  maxOutputTokens(config) ?? Math.min(4096, Math.floor(context / 8));
 
 /** The largest estimate that may be sent. With no `context_tokens`, only the endpoint's refusal sets one. */
-export function roomFor(config: ModelConfig, window = Number.POSITIVE_INFINITY): number {
+export function maxRequestTokens(config: ModelConfig, window = Number.POSITIVE_INFINITY): number {
   const { contextTokens } = config;
-  return Math.min(window - 1, contextTokens ? contextTokens - reserveOf(config, contextTokens) : window);
+  return Math.min(window - 1, contextTokens ? contextTokens - replyReserveTokens(config, contextTokens) : window);
 }
 
 /** The history is halved, or cut by more if the endpoint named its limit. That can repeat, so the estimate may be off. */
@@ -18,18 +18,18 @@ export function windowAfterOverflow({ total, history }: Size, config: ModelConfi
   const fixed = total - history;
   const halved = fixed + history / 2;
   if (named === undefined) return Math.floor(halved);
-  const room = named - reserveOf(config, named);
+  const room = named - replyReserveTokens(config, named);
   return Math.floor(room <= 0 ? fixed : Math.min(halved, Math.max(room * 0.8, fixed + history / 16)));
 }
 
-export function whatDoesNotFit(alias: string, config: ModelConfig, size: Size, room: number): string {
+export function explainOversizedRequest(alias: string, config: ModelConfig, size: Size, room: number): string {
   const { contextTokens } = config;
   const parts: [string, number][] = [
     ['the system prompt', size.system],
     ["the tools' descriptions", size.tools],
     ['the goal with its input and context', size.brief],
     ['the latest step', size.history],
-    ['the output cap (params.max_tokens)', outputCap(config) ?? 0],
+    ['the output cap (params.max_tokens)', maxOutputTokens(config) ?? 0],
   ];
   const named = parts
     .filter(([, tokens]) => tokens > 0)
@@ -37,7 +37,7 @@ export function whatDoesNotFit(alias: string, config: ModelConfig, size: Size, r
     .map(([part, tokens]) => `${part} ${tokens}`);
   const key = `models.${alias}.context_tokens`;
   const [limit, remedy] =
-    room === roomFor(config)
+    room === maxRequestTokens(config)
       ? [`${key} (${contextTokens}) with room for a reply`, `raise ${key}`]
       : [`the context window of model "${alias}"`, 'use a model with a larger window'];
   return `The request does not fit ${limit}, even without older steps. Estimated tokens: ${named.join(', ')}. Shorten the largest part, or ${remedy}.`;

@@ -10,7 +10,7 @@ import { LONGEST_TIMER_MS, withTimeout } from '../../common/clock.ts';
 import { type Span, spansOf } from './spans.ts';
 import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
 
-const PROTOCOLS = new Map(
+const EXPORTERS_BY_PROTOCOL = new Map(
   Object.entries({
     'http/protobuf': async () => (await import('@opentelemetry/exporter-trace-otlp-proto')).OTLPTraceExporter,
     'http/json': async () => (await import('@opentelemetry/exporter-trace-otlp-http')).OTLPTraceExporter,
@@ -19,17 +19,17 @@ const PROTOCOLS = new Map(
 
 /** Shorter than the standard's 10 s, since a command that is done waits this long for a collector that is down. */
 const TIMEOUT_MS = 2000;
-const BATCHES = { scheduledDelayMillis: 1000, maxQueueSize: 8192 };
+const BATCH_SETTINGS = { scheduledDelayMillis: 1000, maxQueueSize: 8192 };
 
 /** Any process comes to the same id for the same message. */
 const spanIdOf = (trace_id: string, id: string) =>
   createHash('sha256').update(`${trace_id}/${id}`).digest('hex').slice(0, 16);
 
 /** The exporter, or what is wrong with its settings. */
-async function exporterOf(env: Variables, timeoutMillis: number): Promise<SpanExporter | string> {
+async function createExporter(env: Variables, timeoutMillis: number): Promise<SpanExporter | string> {
   const protocol = otlpSetting(env, 'PROTOCOL') ?? 'http/protobuf';
-  const load = PROTOCOLS.get(protocol.toLowerCase());
-  if (!load) return `the OTLP protocol must be ${[...PROTOCOLS.keys()].join(' or ')}, not ${protocol}`;
+  const load = EXPORTERS_BY_PROTOCOL.get(protocol.toLowerCase());
+  if (!load) return `the OTLP protocol must be ${[...EXPORTERS_BY_PROTOCOL.keys()].join(' or ')}, not ${protocol}`;
   const base = env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim() || 'http://localhost:4318';
   const url = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || `${base.replace(/\/$/, '')}/v1/traces`;
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return 'the OTLP endpoint must be an http:// or https:// URL';
@@ -40,7 +40,7 @@ async function exporterOf(env: Variables, timeoutMillis: number): Promise<SpanEx
   return new (await load())({ url, headers, timeoutMillis });
 }
 
-function resourceOf(env: Variables) {
+function createResource(env: Variables) {
   const attributes = parseKeyPairsIntoRecord(env.OTEL_RESOURCE_ATTRIBUTES);
   const name = env.OTEL_SERVICE_NAME?.trim() || attributes['service.name'] || 'loopwright';
   return defaultResource().merge(
@@ -58,7 +58,7 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
 
   const asked = Number(otlpSetting(env, 'TIMEOUT'));
   const timeoutMs = asked > 0 && asked <= LONGEST_TIMER_MS ? asked : TIMEOUT_MS;
-  const otlp = await exporterOf(env, timeoutMs);
+  const otlp = await createExporter(env, timeoutMs);
   if (typeof otlp === 'string') return void warn(otlp);
   const exporter: SpanExporter = {
     export: (spans, done) =>
@@ -72,9 +72,9 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
 
   let next = { traceId: '', spanId: '' };
   const provider = new TracerProvider({
-    resource: resourceOf(env),
+    resource: createResource(env),
     idGenerator: { generateTraceId: () => next.traceId, generateSpanId: () => next.spanId },
-    spanProcessors: [new BatchSpanProcessor({ exporter, ...BATCHES })],
+    spanProcessors: [new BatchSpanProcessor({ exporter, ...BATCH_SETTINGS })],
   });
   const tracer = provider.getTracer('loopwright');
 

@@ -3,12 +3,12 @@
 import type { Logger } from 'pino';
 import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
 
-function isWanted(env: Variables): boolean {
+function isTracingEnabled(env: Variables): boolean {
   if (env.OTEL_SDK_DISABLED?.trim().toLowerCase() === 'true') return false;
   const exporters = env.OTEL_TRACES_EXPORTER?.toLowerCase().match(/[^\s,]+/g);
   return exporters ? exporters.includes('otlp') : otlpSetting(env, 'ENDPOINT') !== undefined;
 }
 
 export async function openTelemetry(env: Variables, log: Logger): Promise<Telemetry | undefined> {
-  return isWanted(env) ? (await import('./export.ts')).startExport(env, log) : undefined;
+  return isTracingEnabled(env) ? (await import('./export.ts')).startExport(env, log) : undefined;
 }

@@ -6,11 +6,11 @@ import { parseAst } from './files/parse-ast.ts';
 import { listFiles, readFile } from './files/read.ts';
 import { searchCode } from './files/search.ts';
 import { deleteFile, editFile, writeFile } from './files/write.ts';
-import { fetchUrl, webSearch } from './internet/index.ts';
+import { fetchUrl, webSearch } from './internet/web-tools.ts';
 import * as task from './task-tools.ts';
-import type { BuiltIn } from './tool.ts';
+import type { BuiltInTool } from './tool.ts';
 
-const CODE: Record<BuiltInToolName, BuiltIn> = {
+const CODE: Record<BuiltInToolName, BuiltInTool> = {
   read_file: readFile,
   list_files: listFiles,
   search_code: searchCode,
@@ -34,4 +34,4 @@ const CODE: Record<BuiltInToolName, BuiltIn> = {
   summarize_log: task.summarizeLog,
 };
 
-export const BUILT_IN_CODE: ReadonlyMap<string, BuiltIn> = new Map(Object.entries(CODE));
+export const BUILT_IN_CODE: ReadonlyMap<string, BuiltInTool> = new Map(Object.entries(CODE));

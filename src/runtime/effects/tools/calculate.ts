@@ -5,21 +5,21 @@ import { roundingProblem } from '../../../protocol/integers.ts';
 import { failed, succeeded } from '../../../protocol/steps.ts';
 import { defineBuiltIn } from './tool.ts';
 
-type Operator = { binds: number; fromRight?: true; apply(a: number, b: number): number };
+type Operator = { precedence: number; rightAssociative?: true; apply(a: number, b: number): number };
 
 /** A sign binds less than a power, so that `-2^2` is -4. */
-const SIGN_BINDS = 3;
-const POWER: Operator = { binds: 4, fromRight: true, apply: (a, b) => a ** b };
+const SIGN_PRECEDENCE = 3;
+const POWER: Operator = { precedence: 4, rightAssociative: true, apply: (a, b) => a ** b };
 const OPERATORS = new Map<string, Operator>([
-  ['+', { binds: 1, apply: (a, b) => a + b }],
-  ['-', { binds: 1, apply: (a, b) => a - b }],
-  ['*', { binds: 2, apply: (a, b) => a * b }],
-  ['/', { binds: 2, apply: (a, b) => a / b }],
-  ['%', { binds: 2, apply: (a, b) => a % b }],
+  ['+', { precedence: 1, apply: (a, b) => a + b }],
+  ['-', { precedence: 1, apply: (a, b) => a - b }],
+  ['*', { precedence: 2, apply: (a, b) => a * b }],
+  ['/', { precedence: 2, apply: (a, b) => a / b }],
+  ['%', { precedence: 2, apply: (a, b) => a % b }],
   ['^', POWER],
   ['**', POWER],
 ]);
-const TYPOGRAPHY: Record<string, string> = { '×': '*', '÷': '/', '−': '-', π: 'pi' };
+const SYMBOL_ALIASES: Record<string, string> = { '×': '*', '÷': '/', '−': '-', π: 'pi' };
 const CONSTANTS = new Map([
   ['pi', Math.PI],
   ['e', Math.E],
@@ -31,7 +31,7 @@ function round(value: number, digits = 0): number {
   return Number.isInteger(value) && digits >= 0 ? value : (Math.sign(value) * Math.round(shifted)) / 10 ** digits;
 }
 
-const UNARY = [
+const UNARY_FUNCTIONS = [
   'abs',
   'sqrt',
   'cbrt',
@@ -47,22 +47,22 @@ const UNARY = [
   'acos',
   'atan',
 ] as const;
-const FUNCTIONS = new Map<string, [apply: (...args: number[]) => number, fewest: number, most: number]>([
+const FUNCTIONS = new Map<string, [apply: (...args: number[]) => number, minArgs: number, maxArgs: number]>([
   ['ln', [Math.log, 1, 1]],
   ['log', [(value, base = Math.E) => Math.log(value) / Math.log(base), 1, 2]],
   ['pow', [Math.pow, 2, 2]],
   ['round', [round, 1, 2]],
   ['min', [Math.min, 1, Infinity]],
   ['max', [Math.max, 1, Infinity]],
-  ...UNARY.map((name): [string, [(value: number) => number, number, number]] => [name, [Math[name], 1, 1]]),
+  ...UNARY_FUNCTIONS.map((name): [string, [(value: number) => number, number, number]] => [name, [Math[name], 1, 1]]),
 ]);
-const NAMES = [...FUNCTIONS.keys(), ...CONSTANTS.keys()].join(', ');
+const FUNCTION_AND_CONSTANT_NAMES = [...FUNCTIONS.keys(), ...CONSTANTS.keys()].join(', ');
 const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[a-z_]\w*|\*\*|\S/gu;
 
 /** Throws if the text is not arithmetic. */
 function evaluate(text: string): number {
   const tokens = (text.toLowerCase().match(TOKEN) ?? []).map(
-    (token) => (token.length === 1 && TYPOGRAPHY[token]) || token,
+    (token) => (token.length === 1 && SYMBOL_ALIASES[token]) || token,
   );
   let at = 0;
   const unexpected = (wanted: string) =>
@@ -74,7 +74,7 @@ function evaluate(text: string): number {
     return true;
   }
 
-  function list(depth: number): number[] {
+  function parseArguments(depth: number): number[] {
     if (!accept('(')) throw unexpected('"("');
     const values = [expression(0, depth)];
     while (accept(',')) values.push(expression(0, depth));
@@ -82,10 +82,10 @@ function evaluate(text: string): number {
     return values;
   }
 
-  function operand(depth: number): number {
+  function parseOperand(depth: number): number {
     if (depth > BOUNDS.nesting) throw new Error(`The expression is nested more than ${BOUNDS.nesting} levels deep.`);
-    if (accept('-')) return -expression(SIGN_BINDS, depth);
-    if (accept('+')) return expression(SIGN_BINDS, depth);
+    if (accept('-')) return -expression(SIGN_PRECEDENCE, depth);
+    if (accept('+')) return expression(SIGN_PRECEDENCE, depth);
     if (accept('(')) {
       const value = expression(0, depth);
       if (!accept(')')) throw unexpected('")"');
@@ -95,20 +95,20 @@ function evaluate(text: string): number {
     const value = /^\.?\d/.test(token) ? Number(token) : CONSTANTS.get(token);
     const known = FUNCTIONS.get(token);
     if (value !== undefined && accept(token)) return value;
-    if (!known || !accept(token)) throw unexpected(`a number or one of ${NAMES}`);
-    const [apply, fewest, most] = known;
-    const args = list(depth);
-    if (args.length < fewest || args.length > most) throw new Error(`Wrong number of arguments for ${token}.`);
+    if (!known || !accept(token)) throw unexpected(`a number or one of ${FUNCTION_AND_CONSTANT_NAMES}`);
+    const [apply, minArgs, maxArgs] = known;
+    const args = parseArguments(depth);
+    if (args.length < minArgs || args.length > maxArgs) throw new Error(`Wrong number of arguments for ${token}.`);
     return apply(...args);
   }
 
-  function expression(weakest: number, depth: number): number {
-    let value = operand(depth + 1);
+  function expression(minPrecedence: number, depth: number): number {
+    let value = parseOperand(depth + 1);
     for (;;) {
       const operator = OPERATORS.get(tokens[at] ?? '');
-      if (!operator || operator.binds < weakest) return value;
+      if (!operator || operator.precedence < minPrecedence) return value;
       at += 1;
-      value = operator.apply(value, expression(operator.binds + (operator.fromRight ? 0 : 1), depth + 1));
+      value = operator.apply(value, expression(operator.precedence + (operator.rightAssociative ? 0 : 1), depth + 1));
     }
   }
 
@@ -119,7 +119,7 @@ function evaluate(text: string): number {
 
 export const calculate = defineBuiltIn({
   description:
-    `Works out an arithmetic expression to 15 digits, with + - * / % ^, brackets and ${NAMES}. Angles are in radians, ` +
+    `Works out an arithmetic expression to 15 digits, with + - * / % ^, brackets and ${FUNCTION_AND_CONSTANT_NAMES}. Angles are in radians, ` +
     'and log is natural unless given a base. Use it instead of doing sums in your head. Not for code, algebra, units or dates.',
   parameters: z.object({ expression: z.string().max(10_000).describe('Such as round(1250 * 1.07^3, 2)') }),
   effect: 'read',

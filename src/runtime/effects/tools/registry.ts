@@ -7,32 +7,36 @@ import { suggest } from '../../common/spelling.ts';
 import type { LocalRole, Loop, McpServer } from '../../config/loop.ts';
 import { BUILT_IN_CODE } from './built-ins.ts';
 import { ResultCache } from './cache.ts';
-import { builtInEntry, type Entry, userEntry } from './entry.ts';
 import type { Server } from './mcp/server.ts';
-import { reasonOf, toStorableMessage } from './result.ts';
+import { adaptBuiltInTool, adaptUserTool, type RegisteredTool } from './registered-tool.ts';
+import { describeThrown, sanitizeMessage } from './result.ts';
 import type { ToolSet } from './tool-set.ts';
-import { toolSetOf } from './tool-set.ts';
+import { createToolSet } from './tool-set.ts';
 
 /** `mismatch`: a pinned tool is not the local role's. `transient`: an MCP server cannot be reached. */
-type Refusal = { kind: 'mismatch' | 'transient'; reason: string };
+type ToolsUnavailable = { kind: 'mismatch' | 'transient'; reason: string };
 
 export interface ToolRegistry {
-  toolSet(pinned: string[], role: LocalRole): Promise<ToolSet | Refusal>;
+  toolSet(pinned: string[], role: LocalRole): Promise<ToolSet | ToolsUnavailable>;
   /** Ends MCP sessions and their processes. */
   close(): Promise<void>;
 }
 
 /** Roles defined on the fly hold any subset of a role's tools. */
-const SETS_PER_ROLE = 100;
+const MAX_CACHED_SETS_PER_ROLE = 100;
 
-const mismatch = (reason: string): Refusal => ({ kind: 'mismatch', reason });
+const mismatch = (reason: string): ToolsUnavailable => ({ kind: 'mismatch', reason });
 
 function isValidator(loop: Loop, role: LocalRole): boolean {
   return loop.definition.roles.some(({ name, kind }) => kind === 'validator' && loop.roles.get(name) === role);
 }
 
 /** The tools of one server that a listed name stands for. */
-function choose(offered: Entry[], name: string, onlyRead: boolean): Entry[] | Refusal {
+function selectMcpTools(
+  offered: RegisteredTool[],
+  name: string,
+  onlyRead: boolean,
+): RegisteredTool[] | ToolsUnavailable {
   if (name.endsWith('.*')) return offered.filter(({ effect }) => !onlyRead || effect === 'read');
   const entry = offered.find((tool) => tool.name === name);
   if (!entry) {
@@ -50,12 +54,12 @@ function choose(offered: Entry[], name: string, onlyRead: boolean): Entry[] | Re
 export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug' | 'warn'> }): ToolRegistry {
   const shared = { approvals: loop.approvals, cache: new ResultCache(), redactor: redactor(loop.secrets) };
   const toolSets = new WeakMap<LocalRole, LRUCache<string, ReturnType<ToolRegistry['toolSet']>>>();
-  const userEntries = new Map<string, Entry>();
+  const userTools = new Map<string, RegisteredTool>();
 
   const servers = new Map<string, Promise<Server>>();
   let closed = false;
 
-  async function offeredBy(name: string, config: McpServer): Promise<Entry[]> {
+  async function listMcpTools(name: string, config: McpServer): Promise<RegisteredTool[]> {
     if (closed) throw new Error('This process is shutting down.');
     const setup = { name, config, folder: loop.folder, redactor: shared.redactor, log };
     const server = servers.get(name) ?? import('./mcp/server.ts').then(({ Server }) => new Server(setup));
@@ -63,46 +67,46 @@ export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug
     return (await server).entries();
   }
 
-  async function find(name: string, role: LocalRole): Promise<Entry[] | Refusal> {
+  async function find(name: string, role: LocalRole): Promise<RegisteredTool[] | ToolsUnavailable> {
     if (!lists(role.tools, name))
       return mismatch(`The task needs the tool "${name}", which this loop file does not give its role.`);
     const own = loop.tools.get(name);
     if (own) {
-      const entry = userEntries.get(name) ?? userEntry(own);
-      userEntries.set(name, entry);
+      const entry = userTools.get(name) ?? adaptUserTool(own);
+      userTools.set(name, entry);
       return [entry];
     }
     const builtIn = BUILT_IN_CODE.get(name);
-    if (builtIn) return [builtInEntry(name, builtIn, role)];
+    if (builtIn) return [adaptBuiltInTool(name, builtIn, role)];
     const server = [...loop.mcp].find(([prefix]) => name.startsWith(`${prefix}.`));
     if (!server) return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
-    return offeredBy(...server).then(
-      (offered) => choose(offered, name, isValidator(loop, role)),
-      (error): Refusal => ({ kind: 'transient', reason: reasonOf(error) }),
+    return listMcpTools(...server).then(
+      (offered) => selectMcpTools(offered, name, isValidator(loop, role)),
+      (error): ToolsUnavailable => ({ kind: 'transient', reason: describeThrown(error) }),
     );
   }
 
-  async function assemble(pinned: string[], role: LocalRole): Promise<ToolSet | Refusal> {
+  async function buildToolSet(pinned: string[], role: LocalRole): Promise<ToolSet | ToolsUnavailable> {
     const found = await Promise.all(
       pinned.map((name) =>
-        find(name, role).catch((error) => mismatch(`The tool "${name}" cannot be used: ${reasonOf(error)}`)),
+        find(name, role).catch((error) => mismatch(`The tool "${name}" cannot be used: ${describeThrown(error)}`)),
       ),
     );
-    const entries = new Map<string, Entry>();
+    const entries = new Map<string, RegisteredTool>();
     for (const some of found) {
-      if (!Array.isArray(some)) return { kind: some.kind, reason: toStorableMessage(some.reason, shared.redactor) };
+      if (!Array.isArray(some)) return { kind: some.kind, reason: sanitizeMessage(some.reason, shared.redactor) };
       for (const entry of some) entries.set(entry.name, entry);
     }
-    return toolSetOf([...entries.values()], shared);
+    return createToolSet([...entries.values()], shared);
   }
 
   return {
     toolSet(pinned, role) {
-      const ofRole = toolSets.get(role) ?? new LRUCache({ max: SETS_PER_ROLE });
+      const ofRole = toolSets.get(role) ?? new LRUCache({ max: MAX_CACHED_SETS_PER_ROLE });
       const key = JSON.stringify(pinned);
       const known = ofRole.get(key);
       if (known) return known;
-      const toolSet = assemble(pinned, role).then((result) => {
+      const toolSet = buildToolSet(pinned, role).then((result) => {
         if ('reason' in result) {
           ofRole.delete(key);
           log.warn(result, 'tools unavailable');

@@ -1,4 +1,4 @@
-/** KeyedQueue whatever a tool returns or throws into plain, well-formed JSON, free of secrets and within the size limit. */
+/** Turns whatever a tool returns or throws into plain, well-formed JSON, free of secrets and within the size limit. */
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { roundingProblem } from '../../../protocol/integers.ts';
 import { isObject } from '../../../protocol/json.ts';
@@ -7,28 +7,28 @@ import { clip } from '../../../protocol/text.ts';
 import type { Redactor } from '../../common/secrets.ts';
 
 /** Room for the marker that a cut adds. */
-const MARKER_CHARS = 64;
+const TRUNCATION_MARKER_CHARS = 64;
 /** The record around a result adds levels of its own. */
-const DEEPEST = BOUNDS.nesting - 10;
+const MAX_RESULT_DEPTH = BOUNDS.nesting - 10;
 /** A string that does not fit leaves some room, so that a long `stdout` does not push out the `code` after it. */
-const SHARE_OF_A_CUT_STRING = 0.9;
+const TRUNCATED_STRING_SHARE = 0.9;
 
-/** What stands in for the objects that JSON has no form for. */
-function standIn(value: object): unknown {
+/** Converts the objects that JSON has no form for. */
+function toJsonCompatible(value: object): unknown {
   if (value instanceof Error) return { name: value.name, message: value.message };
   if (value instanceof Set) return [...value];
   if (value instanceof Map) {
     return [...value.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(value) : [...value];
   }
-  if (value instanceof ArrayBuffer) return standIn(new Uint8Array(value));
+  if (value instanceof ArrayBuffer) return toJsonCompatible(new Uint8Array(value));
   if (value instanceof Uint8Array) return { base64: Buffer.from(value).toString('base64') };
   return 'toJSON' in value && typeof value.toJSON === 'function' ? value.toJSON() : value;
 }
 
-/** One copy of one value. It stops when the room is used up, so its cost is bounded whatever the value's size. */
-class PlainCopy {
-  cut = false;
-  #room: number = BOUNDS.toolResultChars - MARKER_CHARS;
+/** Copies a value as plain JSON. It stops at the size limit, so its cost is bounded whatever the size of the value. */
+class BoundedJsonCopier {
+  truncated = false;
+  #charsLeft: number = BOUNDS.toolResultChars - TRUNCATION_MARKER_CHARS;
   readonly #ancestors = new Set<object>();
 
   constructor(private readonly redactor: Redactor) {}
@@ -36,10 +36,10 @@ class PlainCopy {
   of(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return this.#scalar(value);
     if (this.#ancestors.has(value)) return this.#text('[circular]');
-    if (this.#ancestors.size >= DEEPEST) return this.#marker('nested too deeply');
+    if (this.#ancestors.size >= MAX_RESULT_DEPTH) return this.#marker('nested too deeply');
     this.#ancestors.add(value);
-    this.#room -= 3;
-    const copy = this.#contents(standIn(value));
+    this.#charsLeft -= 3;
+    const copy = this.#contents(toJsonCompatible(value));
     this.#ancestors.delete(value);
     return copy;
   }
@@ -54,24 +54,24 @@ class PlainCopy {
     let plain: number | boolean | null = typeof value === 'boolean' ? value : null;
     // Adding zero turns -0 into the 0 that would be read back.
     if (typeof value === 'number' && Number.isFinite(value)) plain = value + 0;
-    this.#room -= String(plain).length + 1;
+    this.#charsLeft -= String(plain).length + 1;
     return plain;
   }
 
   #text(source: string): string {
     let text = this.redactor.text(source);
-    if (text.length > Math.max(this.#room, MARKER_CHARS)) {
-      this.cut = true;
-      const share = this.#ancestors.size === 0 ? 1 : SHARE_OF_A_CUT_STRING;
-      text = clip(text, Math.max(0, Math.floor(this.#room * share)));
+    if (text.length > Math.max(this.#charsLeft, TRUNCATION_MARKER_CHARS)) {
+      this.truncated = true;
+      const share = this.#ancestors.size === 0 ? 1 : TRUNCATED_STRING_SHARE;
+      text = clip(text, Math.max(0, Math.floor(this.#charsLeft * share)));
     }
-    this.#room -= text.length + 3;
+    this.#charsLeft -= text.length + 3;
     return text.toWellFormed();
   }
 
   #array(items: unknown[]): unknown[] {
     const copy: unknown[] = [];
-    while (copy.length < items.length && this.#room > 0) copy.push(this.of(items[copy.length]));
+    while (copy.length < items.length && this.#charsLeft > 0) copy.push(this.of(items[copy.length]));
     if (copy.length < items.length) copy.push(this.#marker(`${items.length - copy.length} more items`));
     return copy;
   }
@@ -80,7 +80,7 @@ class PlainCopy {
     const keys = Object.keys(fields);
     const entries: [string, unknown][] = [];
     for (const [index, key] of keys.entries()) {
-      if (this.#room <= 0) {
+      if (this.#charsLeft <= 0) {
         entries.push(['…', this.#marker(`${keys.length - index} more keys`)]);
         break;
       }
@@ -92,14 +92,14 @@ class PlainCopy {
 
   #marker(what: string): string {
     const marker = `… [cut: ${what}]`;
-    this.cut = true;
-    this.#room -= marker.length + 3;
+    this.truncated = true;
+    this.#charsLeft -= marker.length + 3;
     return marker;
   }
 }
 
-/** What was thrown, in words. Only messages are read: an error may hold a socket, or a request with its key. */
-export function reasonOf(thrown: unknown): string {
+/** Describes a thrown value. Only messages are read: an error may hold a socket, or a request with its key. */
+export function describeThrown(thrown: unknown): string {
   try {
     if (!isObject(thrown)) return String(thrown);
     const { message, code, name, cause } = thrown;
@@ -115,7 +115,7 @@ export function reasonOf(thrown: unknown): string {
  * A user's returned value is the data of a success, unless it is an observation: `status` with `data`, `error_message`
  * or both, and no other key.
  */
-export function asResult(returned: unknown): ToolResult {
+export function toToolResult(returned: unknown): ToolResult {
   if (!isObject(returned)) return succeeded(returned);
   const { status, data = null, error_message = null, ...others } = returned;
   const isObservation =
@@ -126,13 +126,13 @@ export function asResult(returned: unknown): ToolResult {
   return isObservation ? { status, data, error_message } : succeeded(returned);
 }
 
-/** Secrets go before the cut, which could otherwise leave the first half of one. */
-export function toStorableMessage(message: string, redactor: Redactor): string {
+/** Redacts before truncating, which could otherwise leave the first half of a secret. */
+export function sanitizeMessage(message: string, redactor: Redactor): string {
   return clip(redactor.text(message), BOUNDS.errorChars).toWellFormed();
 }
 
-export function toStorable({ status, data, error_message }: ToolResult, redactor: Redactor): ToolResult {
-  const copy = new PlainCopy(redactor);
+export function sanitizeResult({ status, data, error_message }: ToolResult, redactor: Redactor): ToolResult {
+  const copy = new BoundedJsonCopier(redactor);
   try {
     const plain = copy.of(data);
     // The call has had its effect, so a result with a rounded number is kept, with a warning.
@@ -140,10 +140,10 @@ export function toStorable({ status, data, error_message }: ToolResult, redactor
     const message = rounding ? `${error_message ?? ''} In the tool's result, ${rounding}.`.trim() : error_message;
     return {
       data: plain,
-      status: (copy.cut || rounding) && status === 'success' ? 'partial' : status,
-      error_message: message === null ? null : toStorableMessage(message, redactor),
+      status: (copy.truncated || rounding) && status === 'success' ? 'partial' : status,
+      error_message: message === null ? null : sanitizeMessage(message, redactor),
     };
   } catch (error) {
-    return failed(toStorableMessage(`The tool ran, but its result cannot be read: ${reasonOf(error)}`, redactor));
+    return failed(sanitizeMessage(`The tool ran, but its result cannot be read: ${describeThrown(error)}`, redactor));
   }
 }

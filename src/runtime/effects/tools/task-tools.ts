@@ -6,16 +6,16 @@ import { succeeded } from '../../../protocol/steps.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import { defineBuiltIn } from './tool.ts';
 
-const RECALLED = 5;
+const RECALL_LIMIT = 5;
 
-const Key = z.string().min(1).max(BOUNDS.idBytes);
+const BlackboardKey = z.string().min(1).max(BOUNDS.idBytes);
 
 export const readBlackboard = defineBuiltIn({
   description:
     "Reads an entry of the task's blackboard, where roles leave notes for each other. Without a key, lists the keys. " +
     'Use it to see what others found, and before replacing an entry. Not for files or for earlier tasks.',
   parameters: z.object({
-    key: Key.optional(),
+    key: BlackboardKey.optional(),
     private: z.boolean().optional().describe("Read your role's own entries instead of the shared ones"),
   }),
   effect: 'read',
@@ -28,7 +28,7 @@ export const writeBlackboard = defineBuiltIn({
     'not for your final answer. If someone else changed the key since you read it, the write reports a conflict: ' +
     'read it again, then write again.',
   parameters: z.object({
-    key: Key,
+    key: BlackboardKey,
     value: z
       .unknown()
       .refine((value) => value !== undefined, 'is required')
@@ -57,7 +57,7 @@ export const recall = defineBuiltIn({
     "may have come up before. Not for this task's own files or steps. A memory can be out of date.",
   parameters: z.object({ query: z.string().min(1).describe('What you want to know, as a sentence') }),
   effect: 'read',
-  run: async ({ query }, { task }) => succeeded(await task.recall(query, RECALLED)),
+  run: async ({ query }, { task }) => succeeded(await task.recall(query, RECALL_LIMIT)),
 });
 
 export const queryTrace = defineBuiltIn({

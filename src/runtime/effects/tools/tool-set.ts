@@ -11,10 +11,10 @@ import { nearest } from '../../common/spelling.ts';
 import type { Loop } from '../../config/loop.ts';
 import { validateArguments } from '../../config/parameters.ts';
 import type { ResultCache } from './cache.ts';
-import type { Entry } from './entry.ts';
-import { limitOf } from './limit.ts';
-import { reasonOf, toStorable, toStorableMessage } from './result.ts';
-import type { CallSite } from './tool.ts';
+import type { RegisteredTool } from './registered-tool.ts';
+import { describeThrown, sanitizeMessage, sanitizeResult } from './result.ts';
+import { timeLimitFor } from './time-limit.ts';
+import type { CallContext } from './tool.ts';
 
 /** The tools of one assignment: those that its pinned role lists, none of which may exceed the local role's. */
 export interface ToolSet {
@@ -25,30 +25,30 @@ export interface ToolSet {
    * Runs a validated call. Never rejects: a throw, a timeout or an abort is an error observation. The result is plain,
    * well-formed JSON within the size limit, and has `tree` if the call changed the task's files.
    */
-  run(call: Call, site: CallSite, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
+  run(call: Call, callContext: CallContext, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
 }
 
-export interface Shared {
+export interface ToolSetServices {
   approvals: Loop['approvals'];
   cache: ResultCache;
   redactor: Redactor;
 }
 
-type Seen = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
+type ObservedResult = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
 
-function unknownTool(name: string, known: string[]): string {
+function unknownToolMessage(name: string, known: string[]): string {
   const shown = clip(name, 100);
   if (known.length === 0) return `There is no tool "${shown}", nor any other.`;
   const near = nearest(shown, known);
   return `There is no tool "${shown}".${near ? ` Did you mean "${near}"?` : ''} The tools are: ${known.join(', ')}.`;
 }
 
-const badArguments = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;
+const badArgumentsMessage = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;
 
 /** Whether a person must approve a call. Where two rules disagree, the one that requires approval wins. */
-async function needsApproval(entry: Entry, args: unknown, approvals: Loop['approvals']): Promise<boolean> {
+async function needsApproval(entry: RegisteredTool, args: unknown, approvals: Loop['approvals']): Promise<boolean> {
   if (lists(approvals.require, entry.name)) return true;
-  if (entry.needsApproval === undefined) return entry.gated && !lists(approvals.allow, entry.name);
+  if (entry.needsApproval === undefined) return entry.approvalByDefault && !lists(approvals.allow, entry.name);
   if (typeof entry.needsApproval === 'boolean') return entry.needsApproval;
   try {
     return Boolean(await entry.needsApproval(args));
@@ -57,36 +57,44 @@ async function needsApproval(entry: Entry, args: unknown, approvals: Loop['appro
   }
 }
 
-export function toolSetOf(entries: Entry[], { approvals, cache, redactor }: Shared): ToolSet {
+export function createToolSet(entries: RegisteredTool[], { approvals, cache, redactor }: ToolSetServices): ToolSet {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
-  const refuse = (tool: string, args: unknown, reason: string): Call => ({
+  const invalidCall = (tool: string, args: unknown, reason: string): Call => ({
     tool,
     args: nestsDeeperThan(args, BOUNDS.nesting) ? null : (args ?? null),
-    error: toStorableMessage(reason, redactor),
+    error: sanitizeMessage(reason, redactor),
   });
 
   async function validate(tool: string, given: unknown): Promise<Call> {
     const entry = byName.get(tool);
-    if (!entry) return refuse(tool, given, unknownTool(tool, [...byName.keys()]));
+    if (!entry) return invalidCall(tool, given, unknownToolMessage(tool, [...byName.keys()]));
     const read = await validateArguments(entry.parameters, given);
-    if ('problem' in read) return refuse(tool, read.args, badArguments(tool, read.problem));
+    if ('problem' in read) return invalidCall(tool, read.args, badArgumentsMessage(tool, read.problem));
     const call: Call = { tool, args: read.args, effect: entry.effect };
     if (await needsApproval(entry, read.value, approvals)) call.needs_approval = true;
     if (entry.polls) call.polls = true;
     return call;
   }
 
-  async function observe({ tool, args, error }: Call, site: CallSite, defaultTimeoutMs: number): Promise<Seen> {
+  async function execute(
+    { tool, args, error }: Call,
+    callContext: CallContext,
+    defaultTimeoutMs: number,
+  ): Promise<ObservedResult> {
     const entry = byName.get(tool);
-    if (error !== undefined || !entry) return failed(error ?? unknownTool(tool, [...byName.keys()]));
-    const known = cache.get(entry, args, site);
+    if (error !== undefined || !entry) return failed(error ?? unknownToolMessage(tool, [...byName.keys()]));
+    const known = cache.get(entry, args, callContext);
     if (known) return { ...known, cached: true };
     // The call may come from a journal, and the tool may have changed since it was validated.
     const parsed = await entry.parameters.parse(args);
-    if ('problem' in parsed) return toStorable(failed(badArguments(tool, parsed.problem)), redactor);
-    const outcome = await entry.run(parsed.value, site, limitOf(entry, entry.timeoutMs(defaultTimeoutMs), site.signal));
-    const seen: Seen = toStorable(outcome, redactor);
-    cache.set(entry, args, site, seen);
+    if ('problem' in parsed) return sanitizeResult(failed(badArgumentsMessage(tool, parsed.problem)), redactor);
+    const outcome = await entry.run(
+      parsed.value,
+      callContext,
+      timeLimitFor(entry, entry.timeoutMs(defaultTimeoutMs), callContext.signal),
+    );
+    const seen: ObservedResult = sanitizeResult(outcome, redactor);
+    cache.set(entry, args, callContext, seen);
     if (outcome.tree !== undefined) seen.tree = outcome.tree;
     if (outcome.timed_out) seen.timed_out = true;
     return seen;
@@ -99,11 +107,11 @@ export function toolSetOf(entries: Entry[], { approvals, cache, redactor }: Shar
       parameters: redactor.value(parameters.schema),
     })),
     validate: (tool, args) =>
-      validate(tool, args).catch((error) => refuse(tool, args, badArguments(tool, reasonOf(error)))),
-    async run(call, site, defaultTimeoutMs) {
+      validate(tool, args).catch((error) => invalidCall(tool, args, badArgumentsMessage(tool, describeThrown(error)))),
+    async run(call, callContext, defaultTimeoutMs) {
       const started = performance.now();
-      const seen = await observe(call, site, defaultTimeoutMs).catch((error) =>
-        toStorable(failed(reasonOf(error)), redactor),
+      const seen = await execute(call, callContext, defaultTimeoutMs).catch((error) =>
+        sanitizeResult(failed(describeThrown(error)), redactor),
       );
       return { tool: call.tool, ...seen, duration_ms: Math.round(performance.now() - started) };
     },

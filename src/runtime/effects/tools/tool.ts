@@ -1,4 +1,4 @@
-/** A built-in tool, and what any call is given. */
+/** Defines what a built-in tool is, and the context that every tool call is given. */
 
 import type { z } from 'zod';
 import type { Effect, ToolResult } from '../../../protocol/steps.ts';
@@ -6,8 +6,8 @@ import type { LocalRole, Loop } from '../../config/loop.ts';
 import type { ToolContext } from '../../config/tool.ts';
 import type { Checkout } from '../workspace/workspace.ts';
 
-/** Where a call runs. */
-export interface CallSite extends Omit<ToolContext, 'workspace'> {
+/** The loop, role, files and task that a tool call runs against. */
+export interface CallContext extends Omit<ToolContext, 'workspace'> {
   loop: Loop;
   /** What this process's loop file lets the role do. */
   role: LocalRole;
@@ -33,7 +33,7 @@ export interface CallSite extends Omit<ToolContext, 'workspace'> {
 }
 
 /** The code of a built-in tool. Its name and traits are in `protocol/tool-names.ts`. */
-export interface BuiltIn<Args = unknown> {
+export interface BuiltInTool<Args = unknown> {
   /** Says when to use it, and when not to. */
   description: string;
   parameters: z.ZodType<Args>;
@@ -41,10 +41,10 @@ export interface BuiltIn<Args = unknown> {
   /** A shorter limit than the loop's `tool_timeout`. */
   timeoutMs?: number;
   /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
-  run?(args: Args, site: CallSite): Promise<ToolResult>;
+  run?(args: Args, callContext: CallContext): Promise<ToolResult>;
 }
 
 /** Only infers the type of `run`'s arguments from `parameters`. */
-export const defineBuiltIn = <Args>(tool: BuiltIn<Args>): BuiltIn => tool;
+export const defineBuiltIn = <Args>(tool: BuiltInTool<Args>): BuiltInTool => tool;
 
-export type Outcome = ToolResult & { tree?: string; timed_out?: true };
+export type CallOutcome = ToolResult & { tree?: string; timed_out?: true };

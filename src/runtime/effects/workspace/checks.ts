@@ -5,13 +5,13 @@ import type { CheckResult } from '../../../protocol/outcome.ts';
 import { realClock } from '../../common/clock.ts';
 import type { Check } from '../../config/loop.ts';
 import { exclusively } from './lock.ts';
-import { fitsVariable } from './sandbox.ts';
+import { fitsInEnvVariable } from './sandbox.ts';
 import { runShell } from './shell.ts';
 import type { Checkout, Command } from './workspace.ts';
 
 export type CheckOptions = Omit<Command, 'argv' | 'stdoutBytes'> & { defaultTimeoutMs: number };
 
-async function judge(
+async function executeCheck(
   checkout: Checkout,
   check: Check,
   { defaultTimeoutMs, ...command }: CheckOptions,
@@ -22,7 +22,11 @@ async function judge(
     output: `${output.trimEnd()}\nThe check ${why}`.trimStart(),
   });
   for (const [name, value] of Object.entries(command.variables ?? {})) {
-    if (!fitsVariable(value) && new RegExp(`\\b${name}\\b`).test(check.run) && !check.run.includes(`${name}_FILE`)) {
+    if (
+      !fitsInEnvVariable(value) &&
+      new RegExp(`\\b${name}\\b`).test(check.run) &&
+      !check.run.includes(`${name}_FILE`)
+    ) {
       return fail('', `uses ${name}, whose value does not fit in a variable. Read the file that ${name}_FILE names.`);
     }
   }
@@ -42,5 +46,5 @@ async function judge(
  * about the work. The output is not yet free of secrets.
  */
 export function runCheck(checkout: Checkout, check: Check, options: CheckOptions): Promise<CheckResult> {
-  return exclusively(checkout, () => judge(checkout, check, options).finally(() => checkout.rollback()));
+  return exclusively(checkout, () => executeCheck(checkout, check, options).finally(() => checkout.rollback()));
 }

@@ -2,21 +2,21 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parentsOf } from './paths.ts';
-import type { Objects } from './store/objects.ts';
-import { type Entry, MODE, same, type Trees } from './store/trees.ts';
+import type { ObjectStore } from './store/objects.ts';
+import { GIT_MODE, sameEntry, type TreeEntry, type TreeStore } from './store/trees.ts';
 import type { Tree, Workspaces } from './workspace.ts';
 
-export interface Merging {
-  trees: Trees;
+export interface MergeContext {
+  trees: TreeStore;
   /** An unused path for temporary files. */
   scratch(): string;
 }
 
-type Side = Entry | undefined;
-type Sides = Record<'ours' | 'base' | 'theirs', Entry>;
+type MaybeFile = TreeEntry | undefined;
+type MergeInputs = Record<'ours' | 'base' | 'theirs', TreeEntry>;
 
-/** The value that a side changed, or undefined if both did, differently. */
-function pick(base: string | undefined, ours: string, theirs: string): string | undefined {
+/** Merges one value three-way. Undefined if the two sides changed it differently. */
+function mergeValue(base: string | undefined, ours: string, theirs: string): string | undefined {
   if (ours === theirs || base === theirs) return ours;
   return base === ours ? theirs : undefined;
 }
@@ -25,8 +25,8 @@ function pick(base: string | undefined, ours: string, theirs: string): string | 
  * Whether `ours` has the change already, which it does if `theirs` lies on a shortest way to it from `base`. Among
  * lines that repeat, git can see one change as two in different places, and would make it twice.
  */
-async function hasChange(objects: Objects, { base, ours, theirs }: Sides): Promise<boolean> {
-  async function distance(from: Entry, to: Entry): Promise<number> {
+async function alreadyHasChange(objects: ObjectStore, { base, ours, theirs }: MergeInputs): Promise<boolean> {
+  async function distance(from: TreeEntry, to: TreeEntry): Promise<number> {
     const { stdout } = await objects.git(['diff', '--minimal', '--numstat', from.hash, to.hash]);
     const [added, removed] = String(stdout).split('\t');
     return Number(added) + Number(removed);
@@ -40,7 +40,7 @@ async function hasChange(objects: Objects, { base, ours, theirs }: Sides): Promi
 }
 
 /** Undefined where the same lines changed, or the file is binary. */
-async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Sides) {
+async function mergeLines({ trees: { objects }, scratch }: MergeContext, sides: MergeInputs) {
   const folder = scratch();
   await mkdir(folder);
   try {
@@ -49,33 +49,48 @@ async function mergeLines({ trees: { objects }, scratch }: Merging, sides: Sides
     const files = ['ours', 'base', 'theirs'].map((name) => join(folder, name));
     const { code, stdout } = await objects.git(['merge-file', '--stdout', '--quiet', ...files]);
     if (code !== 0) return undefined;
-    return (await hasChange(objects, sides)) ? sides.ours.hash : await objects.write('blob', stdout);
+    return (await alreadyHasChange(objects, sides)) ? sides.ours.hash : await objects.write('blob', stdout);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
 }
 
 /** Undefined is a file that does not exist. */
-export async function mergeFile(merging: Merging, base: Side, ours: Side, theirs: Side): Promise<Side | 'conflict'> {
-  if (same(ours, theirs) || same(base, theirs)) return ours;
-  if (same(base, ours)) return theirs;
-  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === MODE.link)) return 'conflict';
-  const mode = pick(base.mode, ours.mode, theirs.mode);
-  const hash = pick(base.hash, ours.hash, theirs.hash) ?? (await mergeLines(merging, { ours, base, theirs }));
+export async function mergeFile(
+  mergeContext: MergeContext,
+  base: MaybeFile,
+  ours: MaybeFile,
+  theirs: MaybeFile,
+): Promise<MaybeFile | 'conflict'> {
+  if (sameEntry(ours, theirs) || sameEntry(base, theirs)) return ours;
+  if (sameEntry(base, ours)) return theirs;
+  if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === GIT_MODE.link)) return 'conflict';
+  const mode = mergeValue(base.mode, ours.mode, theirs.mode);
+  const hash =
+    mergeValue(base.hash, ours.hash, theirs.hash) ?? (await mergeLines(mergeContext, { ours, base, theirs }));
   return mode && hash ? { mode, hash } : 'conflict';
 }
 
 /** Whether, after the edits, a file at this path would have a file above it or files below it. */
-async function collides(trees: Trees, tree: Tree, edits: Map<string, Side>, path: string): Promise<boolean> {
+async function collidesWithFolder(
+  trees: TreeStore,
+  tree: Tree,
+  edits: Map<string, MaybeFile>,
+  path: string,
+): Promise<boolean> {
   const stays = (other: string) => !edits.has(other) || edits.get(other) !== undefined;
   for (const parent of parentsOf(path)) if ((await trees.file(tree, parent)) && stays(parent)) return true;
   const entry = await trees.entry(tree, path);
-  if (entry?.mode !== MODE.folder) return false;
+  if (entry?.mode !== GIT_MODE.folder) return false;
   return (await trees.compare(undefined, entry.hash)).changes.some((below) => stays(`${path}/${below.path}`));
 }
 
-export async function mergeTrees(merging: Merging, base: Tree, others: Tree[]): ReturnType<Workspaces['merge']> {
-  const { trees } = merging;
+export async function mergeTrees(
+  mergeContext: MergeContext,
+  base: Tree,
+  others: Tree[],
+): ReturnType<Workspaces['merge']> {
+  const { trees } = mergeContext;
   const conflicts: { index: number; paths: string[] }[] = [];
   let tree = base;
   for (const [index, other] of others.entries()) {
@@ -83,14 +98,15 @@ export async function mergeTrees(merging: Merging, base: Tree, others: Tree[]): 
       tree = other;
       continue;
     }
-    const edits = new Map<string, Side>();
+    const edits = new Map<string, MaybeFile>();
     const paths: string[] = [];
     for (const { path, before, after } of (await trees.compare(base, other)).changes) {
-      const merged = await mergeFile(merging, before, await trees.file(tree, path), after);
+      const merged = await mergeFile(mergeContext, before, await trees.file(tree, path), after);
       if (merged === 'conflict') paths.push(path);
       else edits.set(path, merged);
     }
-    for (const [path, entry] of edits) if (entry && (await collides(trees, tree, edits, path))) paths.push(path);
+    for (const [path, entry] of edits)
+      if (entry && (await collidesWithFolder(trees, tree, edits, path))) paths.push(path);
     if (paths.length > 0) conflicts.push({ index, paths: paths.sort().map((path) => path.toWellFormed()) });
     else tree = await trees.edit(tree, edits);
   }

@@ -3,14 +3,14 @@ import { join, resolve } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
 import { applyChange } from './apply.ts';
-import { checkoutOf } from './copy/checkout.ts';
-import { Pool } from './copy/pool.ts';
+import { createCheckout } from './copy/checkout.ts';
+import { CopyPool } from './copy/pool.ts';
 import { mergeTrees } from './merge.ts';
-import { Rules } from './rules.ts';
-import { execIn } from './sandbox.ts';
-import { Source } from './source.ts';
-import { type Blobs, Objects } from './store/objects.ts';
-import { Trees } from './store/trees.ts';
+import { PathRules } from './path-rules.ts';
+import { execInCopy } from './sandbox.ts';
+import { SourceFolder } from './source.ts';
+import { type Blobs, ObjectStore } from './store/objects.ts';
+import { TreeStore } from './store/trees.ts';
 import type { Checkout, Tree, Workspaces } from './workspace.ts';
 
 export interface WorkspaceOptions {
@@ -22,31 +22,31 @@ export interface WorkspaceOptions {
 
 export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions): Workspaces {
   const data = resolve(options.data);
-  const objects = new Objects(join(data, 'workspaces/git'), blobs);
-  const trees = new Trees(objects);
-  const pool = new Pool(join(data, 'workspaces/copies'), trees);
-  const merging = { trees, scratch: () => pool.newPath() };
-  const sources = new Map<string, Source>();
+  const objects = new ObjectStore(join(data, 'workspaces/git'), blobs);
+  const trees = new TreeStore(objects);
+  const pool = new CopyPool(join(data, 'workspaces/copies'), trees);
+  const mergeContext = { trees, scratch: () => pool.newPath() };
+  const sources = new Map<string, SourceFolder>();
   const held = new Set<Checkout>();
 
-  function sourceOf(config: WorkspaceConfig): Source {
+  function sourceFolderFor(config: WorkspaceConfig): SourceFolder {
     const key = JSON.stringify([config.path, config.protect, config.share]);
-    const source = sources.get(key) ?? new Source(new Rules(config, data), trees);
+    const source = sources.get(key) ?? new SourceFolder(new PathRules(config, data), trees);
     sources.set(key, source);
     return source;
   }
 
   return {
-    snapshot: (config) => sourceOf(config).snapshot(),
+    snapshot: (config) => sourceFolderFor(config).snapshot(),
     async checkout(tree, config) {
-      const checkout: Checkout = checkoutOf(await pool.take(tree, sourceOf(config)), {
-        exec: (copy, command) => execIn(copy, command, { sandbox, data }),
-        giveBack: (copy) => pool.give(copy).finally(() => held.delete(checkout)),
+      const checkout: Checkout = createCheckout(await pool.acquire(tree, sourceFolderFor(config)), {
+        exec: (copy, command) => execInCopy(copy, command, { sandbox, data }),
+        returnToPool: (copy) => pool.release(copy).finally(() => held.delete(checkout)),
       });
       held.add(checkout);
       return checkout;
     },
-    merge: (base, others) => mergeTrees(merging, base, others),
+    merge: (base, others) => mergeTrees(mergeContext, base, others),
     async changedFiles(from, to) {
       return (await trees.compare(from, to)).changes.map(({ path }) => path.toWellFormed());
     },
@@ -65,7 +65,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       if (code !== 0) throw new RefusedError(`git could not compare the task's files: ${stderr.trim()}`);
       return stdout;
     },
-    apply: (from, to, folder) => applyChange(merging, from, to, resolve(folder)),
+    apply: (from, to, folder) => applyChange(mergeContext, from, to, resolve(folder)),
 
     async blobsOf(all) {
       const hashes = new Set<string>();

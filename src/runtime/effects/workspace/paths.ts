@@ -4,28 +4,30 @@ import { lstatSync, realpathSync, type Stats } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { hasCode } from '../../common/system-errors.ts';
 
-const ESCAPE = 0xdc00;
+const SURROGATE_BASE = 0xdc00;
 
 /** In a name that is not UTF-8, each high byte becomes a lone surrogate, so that it can be written back. */
-export function nameOf(bytes: Buffer): string {
+export function decodeFileName(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
-  return String.fromCharCode(...Array.from(bytes, (byte) => (byte < 0x80 ? byte : ESCAPE + byte)));
+  return String.fromCharCode(...Array.from(bytes, (byte) => (byte < 0x80 ? byte : SURROGATE_BASE + byte)));
 }
 
-export function bytesOf(path: string): Buffer {
+export function encodeFileName(path: string): Buffer {
   if (path.isWellFormed()) return Buffer.from(path);
   return Buffer.concat(
-    Array.from(path, (char) => (char.isWellFormed() ? Buffer.from(char) : Buffer.of(char.charCodeAt(0) - ESCAPE))),
+    Array.from(path, (char) =>
+      char.isWellFormed() ? Buffer.from(char) : Buffer.of(char.charCodeAt(0) - SURROGATE_BASE),
+    ),
   );
 }
 
 /** The path as `fs` takes it. */
-export function onDisk(root: string, path: string): string | Buffer {
+export function toFsPath(root: string, path: string): string | Buffer {
   const full = path === '' ? root : `${root}/${path}`;
-  return full.isWellFormed() ? full : bytesOf(full);
+  return full.isWellFormed() ? full : encodeFileName(full);
 }
 
-export const child = (folder: string, name: string) => (folder === '' ? name : `${folder}/${name}`);
+export const childPath = (folder: string, name: string) => (folder === '' ? name : `${folder}/${name}`);
 
 /** The folders above a path, outermost first, without the root. */
 export function parentsOf(path: string): string[] {
@@ -35,7 +37,7 @@ export function parentsOf(path: string): string[] {
 }
 
 /** The way from one absolute path down to another (empty if they are the same), or undefined if there is none. */
-export function within(folder: string, path: string): string | undefined {
+export function relativeIfInside(folder: string, path: string): string | undefined {
   const way = relative(folder, path);
   return way === '..' || way.startsWith('../') ? undefined : way;
 }
@@ -50,9 +52,9 @@ export function realPath(path: string): string {
 }
 
 /** What is at the path itself. A link is not followed. */
-export function statOf(root: string, path: string): Stats | undefined {
+export function lstatIfExists(root: string, path: string): Stats | undefined {
   try {
-    return lstatSync(onDisk(root, path), { throwIfNoEntry: false });
+    return lstatSync(toFsPath(root, path), { throwIfNoEntry: false });
   } catch (error) {
     if (hasCode(error, 'ENOTDIR')) return undefined;
     throw error;
@@ -60,6 +62,6 @@ export function statOf(root: string, path: string): Stats | undefined {
 }
 
 /** The first thing above the path that is there but is no folder. Writing through it could land anywhere. */
-export function obstacleAbove(root: string, path: string): string | undefined {
-  return parentsOf(path).find((parent) => statOf(root, parent)?.isDirectory() === false);
+export function nonFolderAncestor(root: string, path: string): string | undefined {
+  return parentsOf(path).find((parent) => lstatIfExists(root, parent)?.isDirectory() === false);
 }

@@ -3,54 +3,59 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
-import type { Copy } from './copy/copy.ts';
-import { remove } from './disk.ts';
-import { realPath, statOf } from './paths.ts';
+import type { WorkingCopy } from './copy/copy.ts';
+import { removePath } from './disk.ts';
+import { lstatIfExists, realPath } from './paths.ts';
 import { bubblewrap } from './sandbox/bubblewrap.ts';
 import type { Sandbox } from './sandbox/confinement.ts';
-import { launch } from './sandbox/process.ts';
+import { runProcess } from './sandbox/process.ts';
 import { seatbelt } from './sandbox/seatbelt.ts';
-import { toolchains } from './sandbox/toolchains.ts';
+import { findToolchains } from './sandbox/toolchains.ts';
 import { hoistedPackages } from './shared.ts';
-import type { Command, Exit } from './workspace.ts';
+import type { Command, CommandResult } from './workspace.ts';
 
 const SANDBOXES: Partial<Record<NodeJS.Platform, Sandbox>> = { linux: bubblewrap, darwin: seatbelt };
-const PROBE_MS = 30_000;
-const WAY_OUT = 'pass --no-sandbox to run commands unconfined';
+const PROBE_TIMEOUT_MS = 30_000;
+const NO_SANDBOX_ADVICE = 'pass --no-sandbox to run commands unconfined';
 /** Linux takes 128 KB for a variable, with its name. */
-const LONGEST_VARIABLE_BYTES = 127 * 1024;
+const MAX_VARIABLE_BYTES = 127 * 1024;
 
 /** There is no terminal, nobody to answer a prompt, and usually no network. */
-const UNATTENDED = {
+const NON_INTERACTIVE_ENV = {
   CI: 'true',
   NO_COLOR: '1',
   LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
   npm_config_update_notifier: 'false',
 };
 
-let works = false;
+let sandboxWorks = false;
 
 /** Why commands cannot be confined on this machine and what to do, or undefined if they can. */
 export async function sandboxProblem(): Promise<string | undefined> {
-  if (works) return undefined;
+  if (sandboxWorks) return undefined;
   const sandbox = SANDBOXES[process.platform];
-  if (!sandbox) return `There is no sandbox for ${process.platform}. Use Linux or macOS, or ${WAY_OUT}.`;
+  if (!sandbox) return `There is no sandbox for ${process.platform}. Use Linux or macOS, or ${NO_SANDBOX_ADVICE}.`;
   const env = { PATH: process.env.PATH ?? '' };
-  const { code, stderr } = await launch({ argv: sandbox.probe, cwd: '/', env, signal: AbortSignal.timeout(PROBE_MS) });
-  works = code === 0;
-  if (works) return undefined;
+  const { code, stderr } = await runProcess({
+    argv: sandbox.probe,
+    cwd: '/',
+    env,
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
+  });
+  sandboxWorks = code === 0;
+  if (sandboxWorks) return undefined;
   const why = code === 127 ? `${sandbox.probe[0]} is not installed` : stderr.trim() || 'it did not start';
-  return `There is no working sandbox (${why}). ${sandbox.advice}, or ${WAY_OUT}.`;
+  return `There is no working sandbox (${why}). ${sandbox.advice}, or ${NO_SANDBOX_ADVICE}.`;
 }
 
-export const fitsVariable = (value: string) =>
-  Buffer.byteLength(value) <= LONGEST_VARIABLE_BYTES && !value.includes('\0');
+export const fitsInEnvVariable = (value: string) =>
+  Buffer.byteLength(value) <= MAX_VARIABLE_BYTES && !value.includes('\0');
 
 /** A value that no variable can hold goes in a file, which `<NAME>_FILE` names. */
-function spill(variables: Record<string, string>, folder: string) {
+function moveLongValuesToFiles(variables: Record<string, string>, folder: string) {
   const files: string[] = [];
   const entries = Object.entries(variables).map(([name, value]) => {
-    if (fitsVariable(value)) return [name, value];
+    if (fitsInEnvVariable(value)) return [name, value];
     const file = join(folder, name);
     writeFileSync(file, value);
     files.push(file);
@@ -59,25 +64,30 @@ function spill(variables: Record<string, string>, folder: string) {
   return { variables: Object.fromEntries(entries), files };
 }
 
-export async function execIn(copy: Copy, command: Command, options: { sandbox: boolean; data: string }): Promise<Exit> {
+export async function execInCopy(
+  copy: WorkingCopy,
+  command: Command,
+  options: { sandbox: boolean; data: string },
+): Promise<CommandResult> {
   const problem = options.sandbox ? await sandboxProblem() : undefined;
   if (problem) throw new RefusedError(problem);
   const { policy } = command;
   const { rules } = copy.source;
   const data = realPath(options.data);
   const scratch = join(copy.home, 'scratch');
-  for (const folder of [scratch, ...policy.write]) if (!statOf(folder, '')) mkdirSync(folder, { recursive: true });
+  for (const folder of [scratch, ...policy.write])
+    if (!lstatIfExists(folder, '')) mkdirSync(folder, { recursive: true });
   // Where the copy is not mounted over the user's folder, Node has to find these above it.
   const [hoisted] = hoistedPackages(rules);
-  if (hoisted && !statOf(copy.home, 'node_modules')) symlinkSync(hoisted, join(copy.home, 'node_modules'));
+  if (hoisted && !lstatIfExists(copy.home, 'node_modules')) symlinkSync(hoisted, join(copy.home, 'node_modules'));
 
-  const tools = toolchains([rules.root, data]);
-  const given = spill(command.variables ?? {}, scratch);
+  const tools = findToolchains([rules.root, data]);
+  const given = moveLongValuesToFiles(command.variables ?? {}, scratch);
   const sandbox = options.sandbox ? SANDBOXES[process.platform] : undefined;
   const entered = await sandbox?.enter({ copy, policy, readable: [...tools.folders, ...given.files], data, scratch });
   const named = policy.env.flatMap((name) => (command.env[name] === undefined ? [] : [[name, command.env[name]]]));
   const env = {
-    ...UNATTENDED,
+    ...NON_INTERACTIVE_ENV,
     ...tools.variables,
     // The copy may lie inside the user's repository, which git must not take for its own.
     ...(entered?.variables ?? { HOME: homedir(), TMPDIR: tmpdir(), GIT_CEILING_DIRECTORIES: copy.home }),
@@ -87,9 +97,9 @@ export async function execIn(copy: Copy, command: Command, options: { sandbox: b
   // Through a shell, a missing program exits 127 as it does outside a sandbox.
   const prefix = entered ? [...entered.prefix, '/bin/sh', '-c', 'exec "$@"', 'sh'] : [];
   try {
-    return await launch({ ...command, argv: [...prefix, ...command.argv], cwd: copy.folder, env });
+    return await runProcess({ ...command, argv: [...prefix, ...command.argv], cwd: copy.folder, env });
   } finally {
     await entered?.leave?.();
-    await remove(scratch, '');
+    await removePath(scratch, '');
   }
 }

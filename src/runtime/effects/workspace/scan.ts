@@ -2,28 +2,28 @@
 import type { Stats } from 'node:fs';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
-import { pace } from '../../common/yield.ts';
-import { childrenOf, isStorable } from './disk.ts';
-import type { Ignores } from './ignores.ts';
-import { statOf } from './paths.ts';
+import { yieldIfDue } from '../../common/yield.ts';
+import { isStorable, listFolder } from './disk.ts';
+import type { IgnoreRules } from './ignores.ts';
+import { lstatIfExists } from './paths.ts';
 
-export interface Scan {
+export interface ScanResult {
   files: Map<string, Stats>;
   /** What was not admitted, and folders that hold nothing that was. */
   dropped: string[];
 }
 
-type Admit = (path: string, stats: Stats, ignores: Ignores) => boolean;
+type PathFilter = (path: string, stats: Stats, ignores: IgnoreRules) => boolean;
 
 const megabytes = (bytes: number) => `${Math.ceil(bytes / 2 ** 20).toLocaleString('en')} MB`;
-const ADVICE = 'List what roles need not change in .gitignore, or under workspace.share in the loop file.';
+const SIZE_LIMIT_ADVICE = 'List what roles need not change in .gitignore, or under workspace.share in the loop file.';
 
 /** Counts files, and throws at the first that passes a limit. */
-export function limiter(where: string): (path: string, size: number) => void {
+export function sizeLimitChecker(where: string): (path: string, size: number) => void {
   let files = 0;
   let bytes = 0;
   const refuse = (what: string) => {
-    throw new UsageError(`${what}. ${ADVICE}`);
+    throw new UsageError(`${what}. ${SIZE_LIMIT_ADVICE}`);
   };
   return (path, size) => {
     files++;
@@ -41,16 +41,16 @@ export function limiter(where: string): (path: string, size: number) => void {
 }
 
 /** Reads no content, and follows no link. */
-export async function scan(root: string, outer: Ignores, admit: Admit): Promise<Scan> {
-  const found: Scan = { files: new Map(), dropped: [] };
-  async function visit(folder: string, above: Ignores): Promise<void> {
+export async function scanFolder(root: string, outer: IgnoreRules, include: PathFilter): Promise<ScanResult> {
+  const found: ScanResult = { files: new Map(), dropped: [] };
+  async function visit(folder: string, above: IgnoreRules): Promise<void> {
     const ignores = above.inside(root, folder);
-    for (const path of childrenOf(root, folder)) {
-      await pace();
-      const stats = statOf(root, path);
+    for (const path of listFolder(root, folder)) {
+      await yieldIfDue();
+      const stats = lstatIfExists(root, path);
       if (!stats) continue;
       const before = found.files.size;
-      if ((stats.isDirectory() || isStorable(stats)) && admit(path, stats, ignores)) {
+      if ((stats.isDirectory() || isStorable(stats)) && include(path, stats, ignores)) {
         if (stats.isDirectory()) await visit(path, ignores);
         else found.files.set(path, stats);
       }

@@ -1,7 +1,7 @@
-/** Finds the changes with which work could pass its checks by altering them. */
+/** Finds the changed files that could make checks pass falsely: tests, and the configuration of check commands. */
 import { posix } from 'node:path';
 
-const TESTS = [
+const TEST_PATHS = [
   /(^|\/)(tests?|specs?|e2e|testdata|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
   /(^|[/._-])(tests?|specs?)\.[^/]+$/i,
   /(^|\/)(test[_-][^/]*|conftest\.py)$/,
@@ -9,7 +9,7 @@ const TESTS = [
 ];
 
 /** The files that decide what a program does when a command names it, by their last name. */
-const DEFINITIONS: [programs: RegExp, files: RegExp][] = [
+const CONFIG_FILES_BY_PROGRAM: [programs: RegExp, files: RegExp][] = [
   [
     /^(npm|npx|pnpm|yarn|bun|node|deno|vitest|jest|mocha|eslint|biome|tsc|prettier)$/,
     /^(package\.json|\.npmrc|\.yarnrc.*|deno\.jsonc?|biome\.jsonc?|[jt]sconfig.*\.json|\.(eslint|prettier|mocha|babel|nyc|c8)(rc.*|ignore)|(vite|vitest|jest|eslint|prettier|babel|playwright|ava)\.(config|setup|workspace)\..*)$/,
@@ -29,19 +29,21 @@ const DEFINITIONS: [programs: RegExp, files: RegExp][] = [
 /** A script such as `npm run lint` hides which file it runs, so one that is named for a check counts. */
 const CHECK_SCRIPT = /^((scripts?|tools|bin|\.?ci)\/(.*[/._-])?)?(lint|check|verify|validate)s?([._-][^/]*)?$/i;
 
-function wordsOf(command: string): string[] {
+function shellWords(command: string): string[] {
   const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|[^\s"';&|()<>=]+/g)];
   return words.map(([word, double, single]) => posix.normalize(double ?? single ?? word));
 }
 
 /** The changed files that are tests, or that define the commands which check the work. */
 export function sensitiveFiles(changed: string[], commands: string[]): string[] {
-  const words = commands.flatMap(wordsOf);
+  const words = commands.flatMap(shellWords);
   const named = new Set(words);
-  const definitions = DEFINITIONS.filter(([programs]) => words.some((word) => programs.test(posix.basename(word))));
+  const definitions = CONFIG_FILES_BY_PROGRAM.filter(([programs]) =>
+    words.some((word) => programs.test(posix.basename(word))),
+  );
   return changed.filter(
     (path) =>
-      TESTS.some((pattern) => pattern.test(path)) ||
+      TEST_PATHS.some((pattern) => pattern.test(path)) ||
       named.has(path) ||
       (definitions.length > 0 && CHECK_SCRIPT.test(path)) ||
       definitions.some(([, files]) => files.test(posix.basename(path))),

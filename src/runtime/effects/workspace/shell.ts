@@ -1,6 +1,6 @@
-/** Runs a line of shell in a checkout, and gives what a person at a terminal would have seen. */
+/** Runs a line of shell in a checkout, and returns its exit code and combined output. */
 import { stripVTControlCharacters } from 'node:util';
-import { LOG_BYTES } from './sandbox/process.ts';
+import { MAX_LOG_BYTES } from './sandbox/process.ts';
 import type { Checkout, Command } from './workspace.ts';
 
 export interface ShellRun {
@@ -11,7 +11,7 @@ export interface ShellRun {
   failure: string | undefined;
 }
 
-function failureOf(code: number | null): string | undefined {
+function describeExitCode(code: number | null): string | undefined {
   if (code === 0) return undefined;
   if (code === null) return 'was ended by a signal.';
   if (code !== 127) return `exited with code ${code}.`;
@@ -20,6 +20,6 @@ function failureOf(code: number | null): string | undefined {
 
 export async function runShell(checkout: Checkout, line: string, command: Omit<Command, 'argv'>): Promise<ShellRun> {
   const argv = ['/bin/sh', '-c', 'exec /bin/sh -c "$1" 2>&1', 'sh', line];
-  const { code, stdout, stderr } = await checkout.exec({ ...command, argv, stdoutBytes: LOG_BYTES });
-  return { code, output: stripVTControlCharacters(stdout + stderr), failure: failureOf(code) };
+  const { code, stdout, stderr } = await checkout.exec({ ...command, argv, stdoutBytes: MAX_LOG_BYTES });
+  return { code, output: stripVTControlCharacters(stdout + stderr), failure: describeExitCode(code) };
 }

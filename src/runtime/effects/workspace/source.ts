@@ -1,36 +1,36 @@
-/** The user's folder, which is only ever read: its snapshots, its ignore rules and what it shares. */
+/** Takes snapshots of the user's folder, and finds its ignore rules and shared paths. It never writes to the folder. */
 import pLimit from 'p-limit';
 import { UsageError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { hasCode } from '../../common/system-errors.ts';
-import { pace } from '../../common/yield.ts';
+import { yieldIfDue } from '../../common/yield.ts';
 import { StatCache } from './disk.ts';
-import { Ignores, type OuterRules, outerRulesOf, trackedDespiteRules } from './ignores.ts';
-import { parentsOf, statOf } from './paths.ts';
-import type { Rules } from './rules.ts';
-import { limiter, scan } from './scan.ts';
+import { IgnoreRules, type OuterIgnoreRules, readOuterIgnoreRules, trackedIgnoredFiles } from './ignores.ts';
+import type { PathRules } from './path-rules.ts';
+import { lstatIfExists, parentsOf } from './paths.ts';
+import { scanFolder, sizeLimitChecker } from './scan.ts';
 import { findShared } from './shared.ts';
-import type { Entry, Trees } from './store/trees.ts';
+import type { TreeEntry, TreeStore } from './store/trees.ts';
 import { BLOB_GRACE_MS, type Tree } from './workspace.ts';
 
-/** How long a snapshot builds on what the last ones put on the bus, before all is put there again. */
-const RENEW_MS = BLOB_GRACE_MS / 4;
+/** How long snapshots upload only their changes, before one uploads all the files again. */
+const FULL_UPLOAD_INTERVAL_MS = BLOB_GRACE_MS / 4;
 
-export class Source {
-  readonly #inTurn = pLimit(1);
-  #outer: OuterRules | undefined;
+export class SourceFolder {
+  readonly #serially = pLimit(1);
+  #outer: OuterIgnoreRules | undefined;
   #shared: string[] | undefined;
   #last: { tree: Tree; cache: StatCache; renewedAt: number } | undefined;
 
   constructor(
-    readonly rules: Rules,
-    private readonly trees: Trees,
+    readonly rules: PathRules,
+    private readonly trees: TreeStore,
   ) {}
 
   /** The rules from outside the folder, as of the last snapshot. */
-  async ignores(): Promise<Ignores> {
-    this.#outer ??= await outerRulesOf(this.rules.root);
-    return Ignores.of(this.#outer);
+  async ignores(): Promise<IgnoreRules> {
+    this.#outer ??= await readOuterIgnoreRules(this.rules.root);
+    return IgnoreRules.of(this.#outer);
   }
 
   /** The paths that `share` matches, as last seen unless `fresh`. */
@@ -40,7 +40,7 @@ export class Source {
   }
 
   snapshot(): Promise<Tree> {
-    return this.#inTurn(() => this.#snapshot()).catch((error) => {
+    return this.#serially(() => this.#snapshot()).catch((error) => {
       if (!hasCode(error, 'EACCES', 'EPERM')) throw error;
       throw new UsageError(
         `The workspace ${this.rules.path} cannot be copied (${messageOf(error)}). Allow access, or list the path in .gitignore.`,
@@ -50,7 +50,7 @@ export class Source {
 
   async #snapshot(): Promise<Tree> {
     const { rules } = this;
-    if (!statOf(rules.root, '')?.isDirectory()) {
+    if (!lstatIfExists(rules.root, '')?.isDirectory()) {
       throw new UsageError(`The workspace ${rules.path} is not a folder. Check "workspace" in the loop file.`);
     }
     if (rules.isDataFolder) {
@@ -58,11 +58,11 @@ export class Source {
     }
     this.#outer = undefined;
     this.#shared = undefined;
-    const [outer, forced] = await Promise.all([this.ignores(), trackedDespiteRules(rules.root)]);
+    const [outer, forced] = await Promise.all([this.ignores(), trackedIgnoredFiles(rules.root)]);
     const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]));
-    const count = limiter(`the workspace ${rules.path}`);
-    const { files } = await scan(rules.root, outer, (path, stats, ignores) => {
-      if (rules.bars(path) || rules.matchesShare(path)) return false;
+    const count = sizeLimitChecker(`the workspace ${rules.path}`);
+    const { files } = await scanFolder(rules.root, outer, (path, stats, ignores) => {
+      if (rules.excludes(path) || rules.matchesShare(path)) return false;
       if (!tracked.has(path) && ignores.has(path, stats.isDirectory())) return false;
       if (!stats.isDirectory()) count(path, stats.size);
       return true;
@@ -70,9 +70,9 @@ export class Source {
 
     const last = await this.#takeLast();
     const { cache, renewedAt } = last ?? { cache: new StatCache(), renewedAt: Date.now() };
-    const entries = new Map<string, Entry>();
+    const entries = new Map<string, TreeEntry>();
     for (const [path, stats] of files) {
-      await pace();
+      await yieldIfDue();
       try {
         entries.set(
           path,
@@ -80,7 +80,7 @@ export class Source {
         );
       } catch (error) {
         // An editor's temporary file may be gone by now.
-        if (!hasCode(error, 'ENOENT') || statOf(rules.root, path)) throw error;
+        if (!hasCode(error, 'ENOENT') || lstatIfExists(rules.root, path)) throw error;
       }
     }
     const tree = await this.trees.edit(undefined, entries);
@@ -89,11 +89,11 @@ export class Source {
     return tree;
   }
 
-  /** The last snapshot, if the bus still has it. It is taken, so that the one after a failure starts afresh. */
+  /** The last snapshot, if the bus still has it. It is cleared here, so that a failed snapshot makes the next start afresh. */
   async #takeLast() {
     const last = this.#last;
     this.#last = undefined;
-    const isRecent = last && Date.now() - last.renewedAt < RENEW_MS;
+    const isRecent = last && Date.now() - last.renewedAt < FULL_UPLOAD_INTERVAL_MS;
     return isRecent && (await this.trees.objects.isPublished(last.tree)) ? last : undefined;
   }
 }

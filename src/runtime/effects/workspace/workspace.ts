@@ -7,9 +7,9 @@ export type Tree = string;
 /** A task that is starting relies on blobs that no journal names yet, so a sweep must spare those younger than this. */
 export const BLOB_GRACE_MS = 3_600_000;
 
-export type Access = 'read' | 'write' | 'delete';
+export type FileAccess = 'read' | 'write' | 'delete';
 
-export interface Located {
+export interface ResolvedPath {
   /** Relative to the workspace, with links resolved. */
   path: string;
   /** Where it is, or would be, on this machine. */
@@ -31,7 +31,7 @@ export interface Command {
   signal: AbortSignal;
 }
 
-export interface Exit {
+export interface CommandResult {
   /** Null if a signal ended it. */
   code: number | null;
   stdout: string;
@@ -45,9 +45,9 @@ export interface Checkout {
   /** The files as of the last commit, sorted. */
   paths(): string[];
   /** Where a role's path leads. Rejects with a `RefusedError` if that is outside the folder, or closed to this access. */
-  locate(path: string, access: Access): Promise<Located>;
+  locate(path: string, access: FileAccess): Promise<ResolvedPath>;
   /** Runs a command in the folder, inside the sandbox. Rejects with a `RefusedError` if there is none. */
-  exec(command: Command): Promise<Exit>;
+  exec(command: Command): Promise<CommandResult>;
   /**
    * Records the folder as a tree, with its content on the bus. Changes to protected files are undone and named.
    * With `paths`, only those can have changed, and the cost does not grow with the workspace.

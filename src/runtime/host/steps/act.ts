@@ -4,13 +4,13 @@ import { idempotencyKey } from '../../../actors/agent/act.ts';
 import { currentCall } from '../../../actors/agent/observe.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
-import type { CallSite } from '../../effects/tools/tool.ts';
+import type { CallContext } from '../../effects/tools/tool.ts';
 import { readBlackboard } from '../../journal/cache/blackboard.ts';
 import { digestOf, searchTrace, stateOf } from '../../queries/for-roles.ts';
 import { revisionOf } from './revision.ts';
 import type { Perform, StepContext } from './step.ts';
 
-function knowledgeOf(step: StepContext, agent: Agent): CallSite['task'] {
+function knowledgeOf(step: StepContext, agent: Agent): CallContext['task'] {
   const { core } = step;
   const { assignment, role } = agent;
   const { task_id } = assignment;
@@ -37,7 +37,7 @@ export const act: Perform = async (step, agent, role) => {
     step.checkedCalls.add(revision);
     return { type: 'revision', payload: revision };
   }
-  const site: CallSite = {
+  const site: CallContext = {
     loop,
     role,
     signal: step.signal,

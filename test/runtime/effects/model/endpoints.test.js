@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { requestOf } from '../../../../dist/actors/prompts/request.js';
 import { Action } from '../../../../dist/protocol/steps.js';
-import { obstacleTo } from '../../../../dist/runtime/effects/model/endpoint/access.js';
+import { whyModelIsUnusable } from '../../../../dist/runtime/effects/model/endpoint/access.js';
 import { dialectOf, wireFor } from '../../../../dist/runtime/effects/model/endpoint/dialects.js';
 import { probe } from '../../../../dist/runtime/effects/model/probe.js';
 import { callTool } from '../../../../dist/testing/index.js';
@@ -111,7 +111,7 @@ describe('the request', () => {
     const loop = loopOf({ main: { baseUrl, mode: 'json', params: { max_completion_tokens: 9 } } });
     const config = loop.models.get('main');
     expect(wireFor(config, dialectOf(config))).toMatchObject(wire);
-    expect(obstacleTo(loop, 'main', config) !== undefined).toBe(needsKey);
+    expect(whyModelIsUnusable(loop, 'main', config) !== undefined).toBe(needsKey);
   });
 
   it('returns reasoning and signatures unchanged, and only to the model that made them', async () => {

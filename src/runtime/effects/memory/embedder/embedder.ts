@@ -10,7 +10,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../../../../protocol/text.ts';
 import { withTimeout } from '../../../common/clock.ts';
 import type { Variables } from '../memory.ts';
-import { type Embedding, type Purpose, Reply } from './messages.ts';
+import { type Embedding, type EmbedPurpose, WorkerReply } from './messages.ts';
 
 export type { Embedding };
 
@@ -20,9 +20,9 @@ export const DEFAULT_MODEL = 'Xenova/all-MiniLM-L6-v2';
 const NO_MODEL = 'none';
 
 /** The build's bundle. The path is the same from `src` and from `dist`. */
-const WORKER = '../../../../../dist/runtime/effects/memory/embedder/worker.js';
+const WORKER_FILE = '../../../../../dist/runtime/effects/memory/embedder/worker.js';
 
-/** How long a model that could not be had is left alone. */
+/** How long to wait before trying again to load a model that failed. */
 const RETRY_MS = 5 * 60_000;
 
 /** These say where models come from and are kept. The process gets them from its options, and inherits the rest. */
@@ -31,18 +31,18 @@ const HUB_VARIABLE = /^(?:HF_\w+|(?:https?|no)_proxy)$/i;
 export interface EmbedderOptions {
   env: Variables;
   log: Logger;
-  /** Hears the progress of a download. */
+  /** Receives the progress of a download. */
   notify(text: string): void;
-  /** Hears, once, that the model cannot be had. */
+  /** Called once if the model is unavailable. */
   warn(text: string): void;
 }
 
 /** Neither method rejects: without the model, memory goes on with keywords. */
 export interface Embedder {
-  /** What identifies the model's weights, or undefined if it cannot be had. */
+  /** A hash of the weights, or undefined if the model is unavailable. */
   identify(): Promise<string | undefined>;
   /** One embedding for each text, or none at all. */
-  embed(texts: string[], purpose: Purpose): Promise<Embedding[]>;
+  embed(texts: string[], purpose: EmbedPurpose): Promise<Embedding[]>;
   close(): Promise<void>;
 }
 
@@ -54,27 +54,27 @@ interface Worker {
 }
 
 export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderOptions): Embedder {
-  const inTurn = pLimit(1);
+  const serially = pLimit(1);
   let worker: Worker | undefined;
   let retryAt = name === NO_MODEL ? Infinity : 0;
-  let told = false;
+  let hasWarned = false;
 
-  async function nextReply({ messages }: Worker): Promise<Reply> {
+  async function nextReply({ messages }: Worker): Promise<WorkerReply> {
     for (;;) {
       const { done, value } = await messages.next();
       if (done) throw new Error('its process ended');
-      const reply = Reply.parse(value[0]);
+      const reply = WorkerReply.parse(value[0]);
       if (reply.kind === 'failed') throw new Error(reply.reason);
       if (reply.kind !== 'progress') return reply;
       notify(reply.text);
     }
   }
 
-  function use<T>(work: (ready: Worker) => Promise<T>): Promise<T | undefined> {
-    return inTurn(async () => {
+  function withWorker<T>(work: (ready: Worker) => Promise<T>): Promise<T | undefined> {
+    return serially(async () => {
       if (Date.now() < retryAt) return undefined;
       try {
-        if (!worker?.child.connected) worker = start(name, env);
+        if (!worker?.child.connected) worker = startWorker(name, env);
         const running = worker;
         keepAlive(running.child, true);
         const greeting = running.model ? undefined : await nextReply(running);
@@ -83,23 +83,23 @@ export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderO
         keepAlive(running.child, false);
         return result;
       } catch (error) {
-        await giveUp(error);
+        await disableForNow(error);
         return undefined;
       }
     });
   }
 
-  async function giveUp(error: unknown): Promise<void> {
+  async function disableForNow(error: unknown): Promise<void> {
     if (retryAt === Infinity) return;
     retryAt = Date.now() + RETRY_MS;
     log.debug({ err: error, model: name }, 'the embedding model is unavailable');
-    if (!told) {
+    if (!hasWarned) {
       warn(
         `The embedding model "${name}" is unavailable: ${messageOf(error)}. Memory goes on with keywords. ` +
           'To use another model, set memory.model or LOOP_EMBEDDING_MODEL to a hub name or a folder.',
       );
     }
-    told = true;
+    hasWarned = true;
     await stop();
   }
 
@@ -112,10 +112,10 @@ export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderO
   }
 
   return {
-    identify: async () => worker?.model ?? use(async ({ model }) => model),
+    identify: async () => worker?.model ?? withWorker(async ({ model }) => model),
     async embed(texts, purpose) {
       if (texts.length === 0) return [];
-      const reply = await use((ready) => {
+      const reply = await withWorker((ready) => {
         ready.child.send({ texts, purpose });
         return nextReply(ready);
       });
@@ -132,7 +132,7 @@ export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderO
  * The embedder as tasks use it. They wait for its model only until `ms` after the first of them asked; from then on they
  * go by keywords whenever it is not ready, while its download goes on.
  */
-export function impatient(embedder: Embedder, ms: number): Embedder {
+export function withLoadDeadline(embedder: Embedder, ms: number): Embedder {
   let deadline: number | undefined;
   function identify(): Promise<string | undefined> {
     deadline ??= performance.now() + ms;
@@ -145,10 +145,10 @@ export function impatient(embedder: Embedder, ms: number): Embedder {
   };
 }
 
-function start(name: string, env: Variables): Worker {
+function startWorker(name: string, env: Variables): Worker {
   const inherited = Object.entries(process.env).filter(([key]) => !HUB_VARIABLE.test(key));
   const given = Object.entries(env).filter(([key]) => HUB_VARIABLE.test(key));
-  const child = fork(new URL(WORKER, import.meta.url), [name], {
+  const child = fork(new URL(WORKER_FILE, import.meta.url), [name], {
     env: Object.fromEntries([...inherited, ...given]),
     execArgv: [],
     serialization: 'advanced',

@@ -1,12 +1,12 @@
-/** What the embedding process and its parent say to each other. Requests are answered in order. */
+/** The messages between the embedding process and its parent. Requests are answered in order. */
 import { z } from 'zod';
 
 /** Some models embed a question and a stored text differently. */
-export const Purpose = z.enum(['query', 'entry']);
-export type Purpose = z.infer<typeof Purpose>;
+export const EmbedPurpose = z.enum(['query', 'entry']);
+export type EmbedPurpose = z.infer<typeof EmbedPurpose>;
 
-export const Request = z.object({ texts: z.array(z.string()), purpose: Purpose });
-export type Request = z.infer<typeof Request>;
+export const EmbedRequest = z.object({ texts: z.array(z.string()), purpose: EmbedPurpose });
+export type EmbedRequest = z.infer<typeof EmbedRequest>;
 
 export const Embedding = z.object({
   /** Identifies the weights. Only vectors of one model can be compared. */
@@ -20,10 +20,10 @@ export const Embedding = z.object({
 });
 export type Embedding = z.infer<typeof Embedding>;
 
-export const Reply = z.discriminatedUnion('kind', [
+export const WorkerReply = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('progress'), text: z.string() }),
   z.object({ kind: z.literal('ready'), model: z.string() }),
   z.object({ kind: z.literal('embedded'), embeddings: z.array(Embedding) }),
   z.object({ kind: z.literal('failed'), reason: z.string() }),
 ]);
-export type Reply = z.infer<typeof Reply>;
+export type WorkerReply = z.infer<typeof WorkerReply>;

@@ -7,21 +7,21 @@ import { AutoConfig, AutoTokenizer, env, FeatureExtractionPipeline, PreTrainedMo
 import onnx from 'onnxruntime-node';
 import { cosine } from '../search/vectors.ts';
 import type { ModelFiles } from './files.ts';
-import type { Embedding, Purpose, Request } from './messages.ts';
+import type { Embedding, EmbedPurpose, EmbedRequest } from './messages.ts';
 
-type Usage = { pooling: 'mean' | 'cls' } & Record<Purpose, string>;
+type ModelConventions = { pooling: 'mean' | 'cls' } & Record<EmbedPurpose, string>;
 
 const SEARCH_PREFIX = 'Represent this sentence for searching relevant passages: ';
 
 /** How each family was trained to be called, by its name. */
-const FAMILIES: [RegExp, Usage][] = [
+const CONVENTIONS_BY_FAMILY: [RegExp, ModelConventions][] = [
   [/\be5-/i, { pooling: 'mean', query: 'query: ', entry: 'passage: ' }],
   [/\bbge-.*-en\b|arctic-embed|mxbai-embed/i, { pooling: 'cls', query: SEARCH_PREFIX, entry: '' }],
   [/\bbge-/i, { pooling: 'cls', query: '', entry: '' }],
 ];
-const PLAIN: Usage = { pooling: 'mean', query: '', entry: '' };
+const DEFAULT_CONVENTIONS: ModelConventions = { pooling: 'mean', query: '', entry: '' };
 
-const UNRELATED = [
+const UNRELATED_SENTENCES = [
   'The build fails when the cache is stale.',
   'Soak the beans overnight.',
   'Quarterly revenue rose in every region.',
@@ -29,9 +29,19 @@ const UNRELATED = [
   'Glaciers carve deep valleys.',
 ];
 
-const SCRIPTS = ['Han', 'Hiragana Katakana', 'Hangul', 'Cyrillic', 'Arabic', 'Hebrew', 'Greek', 'Thai', 'Devanagari'];
+const NON_LATIN_SCRIPTS = [
+  'Han',
+  'Hiragana Katakana',
+  'Hangul',
+  'Cyrillic',
+  'Arabic',
+  'Hebrew',
+  'Greek',
+  'Thai',
+  'Devanagari',
+];
 /** An English vocabulary has a few hundred tokens of another script at most: enough to spell, not to understand. */
-const TOKENS_TO_READ = 1_000;
+const MIN_TOKENS_PER_SCRIPT = 1_000;
 /** More than any of these models attends to. */
 const MAX_CHARS = 4_000;
 
@@ -47,26 +57,26 @@ export async function loadModel({ name, folder, weights }: ModelFiles) {
   const session = await onnx.InferenceSession.create(bytes, { intraOpNumThreads });
   const model = new PreTrainedModel(config, session);
   const extract = new FeatureExtractionPipeline({ task: 'feature-extraction', model, tokenizer });
-  const usage = FAMILIES.find(([family]) => family.test(basename(name)))?.[1] ?? PLAIN;
-  const id = createHash('sha256').update(bytes).update(JSON.stringify(usage)).digest('hex').slice(0, 16);
+  const conventions = CONVENTIONS_BY_FAMILY.find(([family]) => family.test(basename(name)))?.[1] ?? DEFAULT_CONVENTIONS;
+  const id = createHash('sha256').update(bytes).update(JSON.stringify(conventions)).digest('hex').slice(0, 16);
 
   /** One text at a time: in a batch, a quantised model's vectors depend on the other texts. */
-  async function vectorOf(text: string, purpose: Purpose) {
-    const input = usage[purpose] + text.slice(0, MAX_CHARS);
-    const { data } = await extract(input, { pooling: usage.pooling, normalize: true });
+  async function vectorOf(text: string, purpose: EmbedPurpose) {
+    const input = conventions[purpose] + text.slice(0, MAX_CHARS);
+    const { data } = await extract(input, { pooling: conventions.pooling, normalize: true });
     return Float32Array.from(data, Number);
   }
 
   const probes: Float32Array[] = [];
-  for (const text of UNRELATED) probes.push(await vectorOf(text, 'entry'));
+  for (const text of UNRELATED_SENTENCES) probes.push(await vectorOf(text, 'entry'));
   const cosines = probes.flatMap((a, at) => probes.slice(at + 1).map((b) => cosine(a, b)));
   const baseline = cosines.reduce((sum, value) => sum + value) / cosines.length;
-  const legibilityOf = legibilityFor(tokenizer.model.vocab);
+  const scriptCoverageOf = scriptCoverageFor(tokenizer.model.vocab);
 
-  async function embed({ texts, purpose }: Request): Promise<Embedding[]> {
+  async function embed({ texts, purpose }: EmbedRequest): Promise<Embedding[]> {
     const embeddings: Embedding[] = [];
     for (const text of texts) {
-      const legibility = legibilityOf(text);
+      const legibility = scriptCoverageOf(text);
       const vector = legibility > 0 ? await vectorOf(text, purpose) : new Float32Array(probes[0]?.length ?? 0);
       embeddings.push({ model: id, vector, baseline, legibility });
     }
@@ -75,11 +85,11 @@ export async function loadModel({ name, folder, weights }: ModelFiles) {
   return { id, embed };
 }
 
-function legibilityFor(vocabulary: string[]): (text: string) => number {
+function scriptCoverageFor(vocabulary: string[]): (text: string) => number {
   const letters = (names: string) => names.replace(/(\w+) ?/g, '\\p{sc=$1}');
-  const known = ['Latin', ...SCRIPTS].filter((names) => {
+  const known = ['Latin', ...NON_LATIN_SCRIPTS].filter((names) => {
     const script = new RegExp(`[${letters(names)}]`, 'u');
-    return vocabulary.filter((token) => script.test(token)).length >= TOKENS_TO_READ;
+    return vocabulary.filter((token) => script.test(token)).length >= MIN_TOKENS_PER_SCRIPT;
   });
   const readable = new RegExp(`[${letters(known.join(' '))}]+`, 'gu');
   // A Latin word counts for about as much as two characters of Chinese, not for its length.

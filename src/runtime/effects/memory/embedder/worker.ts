@@ -1,9 +1,9 @@
 /** The embedding process's entry: loads the model that its argument names, then answers its parent. */
 import { messageOf } from '../../../../protocol/text.ts';
 import { locateModel } from './files.ts';
-import { type Reply, Request } from './messages.ts';
+import { EmbedRequest, type WorkerReply } from './messages.ts';
 
-const reply = (message: Reply) => process.connected && process.send?.(message);
+const reply = (message: WorkerReply) => process.connected && process.send?.(message);
 const fail = (error: unknown) => reply({ kind: 'failed', reason: messageOf(error) });
 
 process.on('disconnect', () => process.exit());
@@ -17,7 +17,7 @@ try {
   const { loadModel } = await import('./model.ts');
   const model = await loadModel(files);
   process.on('message', (message) => {
-    model.embed(Request.parse(message)).then((embeddings) => reply({ kind: 'embedded', embeddings }), fail);
+    model.embed(EmbedRequest.parse(message)).then((embeddings) => reply({ kind: 'embedded', embeddings }), fail);
   });
   reply({ kind: 'ready', model: model.id });
 } catch (error) {

@@ -1,5 +1,5 @@
 /** An inverted index in memory, scored by BM25. */
-import { type Term, termsOf } from './terms.ts';
+import { type Term, tokenize } from './terms.ts';
 
 /** Anserini's defaults, which suit short passages. */
 const K1 = 0.9;
@@ -33,7 +33,7 @@ export class KeywordIndex {
   /** Indexes the next slot, which is a gap if there is no text. */
   push(text: string | undefined): void {
     const slot = this.next;
-    const terms = termsOf(text ?? '');
+    const terms = tokenize(text ?? '');
     const counts = new Map<string, number>();
     for (const { key } of terms) counts.set(key, (counts.get(key) ?? 0) + 1);
     for (const [key, count] of counts) {
@@ -47,7 +47,7 @@ export class KeywordIndex {
 
   remove(slot: number, text: string): void {
     if (slot >= this.next) return;
-    for (const key of new Set(termsOf(text).map((term) => term.key))) {
+    for (const key of new Set(tokenize(text).map((term) => term.key))) {
       const others = this.#postings.get(key)?.filter((posting) => posting >> COUNT_BITS !== slot) ?? [];
       if (others.length) this.#postings.set(key, others);
       else this.#postings.delete(key);

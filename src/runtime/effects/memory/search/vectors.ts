@@ -1,8 +1,8 @@
 /** Vectors in memory, one byte a dimension, and the search for the nearest. */
-import { best } from './best.ts';
+import { topSlots } from './top-slots.ts';
 
 /** With more vectors than this, their signs alone choose this many to be compared in full. */
-const SHORTLIST = 2_000;
+const SHORTLIST_SIZE = 2_000;
 
 /** Only the direction is kept, which is all that a cosine needs. */
 export function quantize(vector: Float32Array): Int8Array {
@@ -57,11 +57,11 @@ export class VectorIndex {
 
   nearest(query: Float32Array, count: number): number[] {
     const size = this.#norms.length;
-    const shortlist = Math.max(SHORTLIST, count);
-    const slots = size > shortlist ? best(this.#estimate(query), shortlist, -Infinity) : this.#norms.keys();
+    const shortlist = Math.max(SHORTLIST_SIZE, count);
+    const slots = size > shortlist ? topSlots(this.#estimate(query), shortlist, -Infinity) : this.#norms.keys();
     const cosines = new Float32Array(size).fill(-Infinity);
     for (const slot of slots) cosines[slot] = this.cosine(query, slot) ?? -Infinity;
-    return best(cosines, count, -Infinity);
+    return topSlots(cosines, count, -Infinity);
   }
 
   /** The query's product with each vector's signs, eight dimensions at a time from a table. */

@@ -1,25 +1,25 @@
-/** Opens the way to each model of a loop: its key, its connection, and its endpoint's share of concurrency. */
+/** Connects to each model of a loop with its API key, and limits the concurrent calls to each endpoint. */
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Loop, ModelConfig } from '../../../config/loop.ts';
 import type { Completion, Send } from './completion.ts';
 import { dialectOf } from './dialects.ts';
-import { sendTo } from './function.ts';
+import { functionSender } from './function.ts';
 import type { Connection } from './http.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
-const keyOf = ({ env }: Loop, { apiKeyEnv }: ModelConfig) => env[apiKeyEnv]?.trim() || undefined;
+const apiKeyOf = ({ env }: Loop, { apiKeyEnv }: ModelConfig) => env[apiKeyEnv]?.trim() || undefined;
 export const endpointOf = ({ call, baseUrl }: ModelConfig) => call ?? baseUrl.replace(/\/+$/, '');
 
 /** Why the model cannot be asked at all, and what to do about it. A server of the user's own may need no key. */
-export function obstacleTo(loop: Loop, alias: string, config: ModelConfig): string | undefined {
+export function whyModelIsUnusable(loop: Loop, alias: string, config: ModelConfig): string | undefined {
   const { call, model, baseUrl, apiKeyEnv } = config;
   if (call) return undefined;
   if (!model) return `Model "${alias}" has no name. Set LOOP_MODEL, or models.${alias}.model in the loop file.`;
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
     return `The base_url of model "${alias}" is not an http or https URL. Write it like http://localhost:8080/v1.`;
   }
-  const key = keyOf(loop, config);
+  const key = apiKeyOf(loop, config);
   if (key === undefined && (dialectOf(config).hosted || apiKeyEnv !== 'OPENAI_API_KEY')) {
     return `Model "${alias}" has no key. Set ${apiKeyEnv} in the environment, or in a .env file beside the loop file.`;
   }
@@ -27,20 +27,20 @@ export function obstacleTo(loop: Loop, alias: string, config: ModelConfig): stri
 }
 
 /** A call that is stopped while it waits for its turn ends at once, and is never sent. */
-function queued(send: Send, limit: LimitFunction): Send {
-  return (request, line) =>
+function withConcurrencyLimit(send: Send, limit: LimitFunction): Send {
+  return (request, options) =>
     new Promise<Completion>((resolve) => {
       const leave = () => resolve({ cause: 'aborted', text: 'the call was stopped' });
-      line.signal.addEventListener('abort', leave, { once: true });
+      options.signal.addEventListener('abort', leave, { once: true });
       limit(async () => {
-        line.signal.removeEventListener('abort', leave);
-        if (line.signal.aborted) leave();
-        else resolve(await send(request, line));
+        options.signal.removeEventListener('abort', leave);
+        if (options.signal.aborted) leave();
+        else resolve(await send(request, options));
       });
     });
 }
 
-export function openAccess(loop: Loop) {
+export function openConnections(loop: Loop) {
   const limits = new Map<unknown, LimitFunction>();
   const connections: Promise<Connection>[] = [];
 
@@ -50,19 +50,19 @@ export function openAccess(loop: Loop) {
     if (wanted < known) limits.set(endpointOf(config), pLimit(wanted));
   }
 
-  function overHttp(config: ModelConfig): Send {
+  function httpSender(config: ModelConfig): Send {
     const connection = import('./http.ts').then(({ connect }) =>
-      connect(config.baseUrl, keyOf(loop, config), config.timeoutMs ?? DEFAULT_TIMEOUT_MS),
+      connect(config.baseUrl, apiKeyOf(loop, config), config.timeoutMs ?? DEFAULT_TIMEOUT_MS),
     );
     connections.push(connection);
-    return async (request, line) => (await connection).send(request, line);
+    return async (request, options) => (await connection).send(request, options);
   }
 
   return {
     sender(config: ModelConfig): Send {
-      const send = config.call ? sendTo(config.call, config.timeoutMs) : overHttp(config);
+      const send = config.call ? functionSender(config.call, config.timeoutMs) : httpSender(config);
       const limit = limits.get(endpointOf(config));
-      return limit ? queued(send, limit) : send;
+      return limit ? withConcurrencyLimit(send, limit) : send;
     },
     async close(): Promise<void> {
       await Promise.all(connections.splice(0).map(async (connection) => (await connection).close()));

@@ -1,94 +1,98 @@
 /** Sorts what went wrong with a call into the kinds of failure that the supervisor has rules for. */
 import type { Failure } from '../../../../protocol/steps.ts';
 import type { ModelConfig } from '../../../config/loop.ts';
-import type { Fault, Reply } from './completion.ts';
+import type { CallError, Reply } from './completion.ts';
 
-interface Rule {
+interface FailureRule {
   kind: Failure['kind'];
-  says?: RegExp;
+  pattern?: RegExp;
   status?: number[];
-  when?(fault: Fault, config: ModelConfig): boolean;
+  when?(callError: CallError, config: ModelConfig): boolean;
   /** `<alias>` and `<key>` stand for the model's alias and its key's variable. */
   advice?: string;
 }
 
-const code = (...codes: (number | string)[]) => new RegExp(`"code":"?(${codes.join('|')})\\b`);
-const cause = (wanted: Fault['cause']) => (fault: Fault) => fault.cause === wanted;
-const isQwen = (_: Fault, { baseUrl, model }: ModelConfig) => /dashscope|qwen|qwq/i.test(`${baseUrl} ${model}`);
-const REJECTED = [400, 404, 422, 500];
+const hasErrorCode = (...codes: (number | string)[]) => new RegExp(`"code":"?(${codes.join('|')})\\b`);
+const cause = (wanted: CallError['cause']) => (callError: CallError) => callError.cause === wanted;
+const isQwen = (_: CallError, { baseUrl, model }: ModelConfig) => /dashscope|qwen|qwq/i.test(`${baseUrl} ${model}`);
+const REJECTION_STATUSES = [400, 404, 422, 500];
 
-const OVERFLOW =
+const OVERFLOW_MESSAGE =
   /context[_ ](length|window|size)|maximum context|more than max tokens allowed|range of input length|input token count|prompt is too long|request too large/i;
 
 /** The first rule that matches decides. Overflow comes early, since endpoints send it as 400, 429 and 500. */
-const RULES: Rule[] = [
+const FAILURE_RULES: FailureRule[] = [
   { kind: 'error', when: cause('threw') },
   { kind: 'timeout', when: cause('timeout'), advice: 'If it is only slow, raise models.<alias>.timeout.' },
   { kind: 'transient', when: cause('unreachable'), advice: 'Is the server running, and is its base_url right?' },
-  { kind: 'transient', when: (fault) => fault.cause !== 'status' },
-  { kind: 'overflow', says: OVERFLOW },
-  { kind: 'overflow', says: code(1261) },
+  { kind: 'transient', when: (callError) => callError.cause !== 'status' },
+  { kind: 'overflow', pattern: OVERFLOW_MESSAGE },
+  { kind: 'overflow', pattern: hasErrorCode(1261) },
   { kind: 'overflow', status: [413] },
-  { kind: 'refused', says: /content_filter|content_policy|data_inspection_failed|"code":"?1301\b/ },
+  { kind: 'refused', pattern: /content_filter|content_policy|data_inspection_failed|"code":"?1301\b/ },
   {
     kind: 'no_credit',
-    says: code(1113),
+    pattern: hasErrorCode(1113),
     advice: 'Either the account has no balance, or a Coding Plan key is being used with the general base_url.',
   },
-  { kind: 'no_credit', says: code(1308, 1310), advice: "The plan's allowance is used up: carry on after it resets." },
-  { kind: 'transient', says: /insufficient_quota/, when: isQwen },
-  { kind: 'transient', status: [402], when: (fault) => fault.retryAfterMs !== undefined },
+  {
+    kind: 'no_credit',
+    pattern: hasErrorCode(1308, 1310),
+    advice: "The plan's allowance is used up: carry on after it resets.",
+  },
+  { kind: 'transient', pattern: /insufficient_quota/, when: isQwen },
+  { kind: 'transient', status: [402], when: (callError) => callError.retryAfterMs !== undefined },
   { kind: 'no_credit', status: [402], advice: 'Add credit to the account.' },
-  { kind: 'no_credit', says: /insufficient_quota|arrearage/i, advice: 'Add credit to the account.' },
-  { kind: 'unavailable', status: [429], says: /limit: 0\b/, advice: 'This key has no quota for the model.' },
+  { kind: 'no_credit', pattern: /insufficient_quota|arrearage/i, advice: 'Add credit to the account.' },
+  { kind: 'unavailable', status: [429], pattern: /limit: 0\b/, advice: 'This key has no quota for the model.' },
   { kind: 'transient', status: [408, 409, 425, 429] },
   { kind: 'unavailable', status: [401, 403], advice: 'Check the key in <key>.' },
   {
     kind: 'unavailable',
-    status: REJECTED,
-    says: /reasoning_effort/,
+    status: REJECTION_STATUSES,
+    pattern: /reasoning_effort/,
     advice:
       'With tools it may need models.<alias>.params: { reasoning_effort: none }. To keep reasoning, set mode: json.',
   },
   {
     kind: 'unavailable',
-    status: REJECTED,
-    says: /temperature/,
+    status: REJECTION_STATUSES,
+    pattern: /temperature/,
     advice: 'Remove temperature from models.<alias>.params.',
   },
   {
     kind: 'unavailable',
-    status: REJECTED,
-    says: /support (tools|tool use|function)|enable-auto-tool-choice|--jinja|parse grammar/i,
+    status: REJECTION_STATUSES,
+    pattern: /support (tools|tool use|function)|enable-auto-tool-choice|--jinja|parse grammar/i,
     advice: "Turn on the server's function calling, or set models.<alias>.mode: json.",
   },
   {
     kind: 'unavailable',
-    status: REJECTED,
-    says: /tool_choice/,
+    status: REJECTION_STATUSES,
+    pattern: /tool_choice/,
     advice: 'Remove tool_choice from models.<alias>.params.',
   },
   { kind: 'unavailable', status: [404], advice: "Check the model's name, and base_url (most end in /v1)." },
   { kind: 'unavailable', when: ({ status }) => status !== undefined && status < 500 },
 ];
 
-export function classify(fault: Fault, config: ModelConfig): Pick<Rule, 'kind' | 'advice'> {
-  const matches = ({ says, status, when }: Rule) =>
-    (says?.test(fault.text) ?? true) &&
-    (status?.includes(fault.status ?? 0) ?? true) &&
-    (when?.(fault, config) ?? true);
-  return RULES.find(matches) ?? { kind: 'transient' };
+export function classifyError(callError: CallError, config: ModelConfig): Pick<FailureRule, 'kind' | 'advice'> {
+  const matches = ({ pattern, status, when }: FailureRule) =>
+    (pattern?.test(callError.text) ?? true) &&
+    (status?.includes(callError.status ?? 0) ?? true) &&
+    (when?.(callError, config) ?? true);
+  return FAILURE_RULES.find(matches) ?? { kind: 'transient' };
 }
 
 /** The context window that an overflow error names, in the endpoint's tokens. */
-export function windowNamedIn({ text }: Fault): number | undefined {
+export function contextWindowInError({ text }: CallError): number | undefined {
   const found = /(?:"n_ctx":|context length is |input length should be \[1, |tokens allowed \(|Limit )(\d+)/.exec(text);
   return found ? Number(found[1]) : undefined;
 }
 
-type Ending = 'complete' | 'cut' | 'malformed' | 'refused' | 'overflow' | 'transient';
+type FinishKind = 'complete' | 'cut' | 'malformed' | 'refused' | 'overflow' | 'transient';
 
-const ENDINGS: [RegExp, Ending][] = [
+const FINISH_KINDS: [RegExp, FinishKind][] = [
   [/^(stop|tool_calls|tool_call|function_call|end_turn|tool_use|stop_sequence|eos|eos_token)$/i, 'complete'],
   [/^(length|max_tokens|model_length)$/i, 'cut'],
   [/malformed_function_call/i, 'malformed'],
@@ -96,9 +100,9 @@ const ENDINGS: [RegExp, Ending][] = [
   [/context_window/i, 'overflow'],
 ];
 
-/** How a reply ended. An ending that is not known to be good is a passing fault, never a success. */
-export function endingOf({ finish, message }: Reply): Ending {
+/** Classifies `finish_reason`. An unknown one counts as a transient failure, never as a success. */
+export function classifyFinish({ finish, message }: Reply): FinishKind {
   if (message.refusal) return 'refused';
   if (!finish) return 'complete';
-  return ENDINGS.find(([pattern]) => pattern.test(finish))?.[1] ?? 'transient';
+  return FINISH_KINDS.find(([pattern]) => pattern.test(finish))?.[1] ?? 'transient';
 }

@@ -11,34 +11,34 @@ export interface Reply {
 }
 
 /** An attempt that gave no reply. */
-export interface Fault {
-  /** `status` is an error that the endpoint stated; the others are what happened instead of a statement. */
+export interface CallError {
+  /** `status` means that the endpoint returned an error. The other causes mean that it returned nothing usable. */
   cause: 'status' | 'unreachable' | 'broken' | 'timeout' | 'aborted' | 'threw';
   /** The endpoint's own words, with its codes. */
   text: string;
   status?: number;
   retryAfterMs?: number;
-  /** Set if the model may have worked: what had come by then. */
+  /** The output received so far. Set whenever the model may have used tokens. */
   partial?: string;
   usage?: unknown;
 }
 
-export type Completion = Reply | Fault;
+export type Completion = Reply | CallError;
 
-export interface Line {
+export interface SendOptions {
   signal: AbortSignal;
   onText(text: string): void;
 }
 
 /** Sends one request. Never rejects, and ends promptly once the signal aborts. */
-export type Send = (request: ChatRequest, line: Line) => Promise<Completion>;
+export type Send = (request: ChatRequest, options: SendOptions) => Promise<Completion>;
 
-const Parts = z.array(z.looseObject({ text: z.unknown().optional() }));
+const ContentParts = z.array(z.looseObject({ text: z.unknown().optional() }));
 
 /** Some endpoints give content as a list of parts. */
 export const Content = z.union([
   z.string().nullish(),
-  Parts.transform((parts) => parts.map(({ text }) => (typeof text === 'string' ? text : '')).join('')),
+  ContentParts.transform((parts) => parts.map(({ text }) => (typeof text === 'string' ? text : '')).join('')),
 ]);
 
 const Message = z.looseObject({
@@ -58,10 +58,10 @@ const Choice = z.object({
   finish_reason: z.string().nullish(),
   error: z.unknown().optional(),
 });
-const Body = z.object({ choices: z.tuple([Choice], z.unknown()), usage: z.unknown().optional() });
+const CompletionBody = z.object({ choices: z.tuple([Choice], z.unknown()), usage: z.unknown().optional() });
 
 /** An error as endpoints write it: bare, under `error`, or in a list. Inside a 200, its own code is the status. */
-export function statedFault(body: unknown, status?: number): Fault {
+export function parseErrorBody(body: unknown, status?: number): CallError {
   const outer = Array.isArray(body) ? body[0] : body;
   const error = isObject(outer) && outer.error ? outer.error : outer;
   if (!isObject(error)) return { cause: 'status', status, text: asText(error) };
@@ -75,14 +75,14 @@ export function statedFault(body: unknown, status?: number): Fault {
   };
 }
 
-export function completionOf(body: unknown): Completion {
-  if (isObject(body) && body.error) return { ...statedFault(body), partial: '' };
-  const parsed = Body.safeParse(body);
+export function parseCompletion(body: unknown): Completion {
+  if (isObject(body) && body.error) return { ...parseErrorBody(body), partial: '' };
+  const parsed = CompletionBody.safeParse(body);
   if (!parsed.success) {
     return { cause: 'broken', text: `its reply is not a chat completion: ${asText(body)}`, partial: '' };
   }
   const { choices, usage } = parsed.data;
   const [{ message, finish_reason, error }] = choices;
-  if (error) return { ...statedFault(error), partial: message?.content ?? '', usage };
+  if (error) return { ...parseErrorBody(error), partial: message?.content ?? '', usage };
   return { message: message ?? {}, finish: finish_reason ?? undefined, usage };
 }

@@ -3,7 +3,7 @@ import { isObject, toPlainJson } from '../../../../protocol/json.ts';
 import { asText, messageOf } from '../../../../protocol/text.ts';
 import { realClock } from '../../../common/clock.ts';
 import type { ModelFunction } from '../../../config/loop.ts';
-import { type Completion, completionOf, type Fault, type Send, statedFault } from './completion.ts';
+import { type CallError, type Completion, parseCompletion, parseErrorBody, type Send } from './completion.ts';
 
 /** A function gives the assistant message. Its text alone, or a whole completion, is understood too. */
 function completionFrom(returned: unknown): Completion {
@@ -12,27 +12,27 @@ function completionFrom(returned: unknown): Completion {
   if (typeof given === 'string') return { message: { role: 'assistant', content: given } };
   if (isObject(given)) {
     const { usage, finish_reason, ...message } = given;
-    const completion = completionOf('choices' in given ? given : { choices: [{ message, finish_reason }], usage });
+    const completion = parseCompletion('choices' in given ? given : { choices: [{ message, finish_reason }], usage });
     if (!('cause' in completion) || completion.cause !== 'broken') return completion;
   }
   return { cause: 'threw', text: `it must return an assistant message, not ${asText(given) || given}` };
 }
 
 /** An error with a `status`, as HTTP clients throw them, is judged as an endpoint's would be. */
-function faultFrom(error: unknown): Fault {
+function toCallError(error: unknown): CallError {
   const { status, code } = isObject(error) ? error : {};
   if (typeof status !== 'number') return { cause: 'threw', text: messageOf(error) };
-  return statedFault({ message: messageOf(error), code }, status);
+  return parseErrorBody({ message: messageOf(error), code }, status);
 }
 
-export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send {
-  return async (request, line) => {
+export function functionSender(call: ModelFunction, timeoutMs: number | undefined): Send {
+  return async (request, options) => {
     // Inside `any`, Node may collect a signal made by `AbortSignal.timeout` before it fires.
-    const late = timeoutMs === undefined ? undefined : new AbortController();
-    const cancelTimer = late && realClock.after(Number(timeoutMs), () => late.abort());
-    const signal = late ? AbortSignal.any([line.signal, late.signal]) : line.signal;
-    const stopped = (): Fault =>
-      line.signal.aborted
+    const timeout = timeoutMs === undefined ? undefined : new AbortController();
+    const cancelTimer = timeout && realClock.after(Number(timeoutMs), () => timeout.abort());
+    const signal = timeout ? AbortSignal.any([options.signal, timeout.signal]) : options.signal;
+    const stopped = (): CallError =>
+      options.signal.aborted
         ? { cause: 'aborted', text: 'the call was stopped', partial: '' }
         : { cause: 'timeout', text: `it gave no reply in ${Number(timeoutMs) / 1000}s`, partial: '' };
     let giveUp = () => {};
@@ -47,7 +47,7 @@ export function sendTo(call: ModelFunction, timeoutMs: number | undefined): Send
       });
       return completionFrom(reply);
     } catch (error) {
-      return signal.aborted ? stopped() : faultFrom(error);
+      return signal.aborted ? stopped() : toCallError(error);
     } finally {
       cancelTimer?.();
       signal.removeEventListener('abort', giveUp);

@@ -7,8 +7,15 @@ import { parseExternalJson } from '../../../../protocol/json.ts';
 import { messageOf } from '../../../../protocol/text.ts';
 import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
 import { withQuotedIntegers } from '../../../common/integer-streams.ts';
-import { type Completion, completionOf, type Fault, type Line, type Send, statedFault } from './completion.ts';
-import { Assembly } from './stream.ts';
+import {
+  type CallError,
+  type Completion,
+  parseCompletion,
+  parseErrorBody,
+  type Send,
+  type SendOptions,
+} from './completion.ts';
+import { StreamAssembler } from './stream.ts';
 
 export interface Connection {
   send: Send;
@@ -18,7 +25,7 @@ export interface Connection {
 class Client extends OpenAI {
   /** The stock error keeps only the body's `error` field, which several endpoints do not have. */
   protected override makeStatusError(status: number, body: object, text: string | undefined, headers: Headers) {
-    return new APIError(status, { error: statedFault(body ?? text, status).text }, text, headers);
+    return new APIError(status, { error: parseErrorBody(body ?? text, status).text }, text, headers);
   }
 }
 
@@ -33,18 +40,18 @@ function retryAfterMs(headers: Headers | undefined): number | undefined {
   return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
 }
 
-function rootOf(error: unknown): unknown {
-  if (error instanceof AggregateError) return rootOf(error.errors[0]);
-  return error instanceof Error && error.cause ? rootOf(error.cause) : error;
+function rootCause(error: unknown): unknown {
+  if (error instanceof AggregateError) return rootCause(error.errors[0]);
+  return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
-function faultOf(error: unknown, { partial, usage }: Assembly): Fault {
-  if (error instanceof APIConnectionError) return { cause: 'unreachable', text: messageOf(rootOf(error)) };
+function toCallError(error: unknown, { partial, usage }: StreamAssembler): CallError {
+  if (error instanceof APIConnectionError) return { cause: 'unreachable', text: messageOf(rootCause(error)) };
   if (!(error instanceof APIError)) {
-    return { cause: 'broken', text: `its reply broke off: ${messageOf(rootOf(error))}`, partial, usage };
+    return { cause: 'broken', text: `its reply broke off: ${messageOf(rootCause(error))}`, partial, usage };
   }
   const stated = {
-    ...statedFault(error.error ?? error.message, error.status),
+    ...parseErrorBody(error.error ?? error.message, error.status),
     retryAfterMs: retryAfterMs(error.headers),
   };
   return error.status === undefined ? { ...stated, partial, usage } : stated;
@@ -65,14 +72,14 @@ export function connect(baseURL: string, key: string | undefined, timeoutMs: num
     fetchOptions: { dispatcher },
   });
 
-  async function send(body: ChatRequest, { signal, onText }: Line): Promise<Completion> {
+  async function send(body: ChatRequest, { signal, onText }: SendOptions): Promise<Completion> {
     const call = new AbortController();
-    const stop = (cause: Fault['cause'], text: string) => () => call.abort({ cause, text });
+    const stop = (cause: CallError['cause'], text: string) => () => call.abort({ cause, text });
     const cancel = stop('aborted', 'the call was stopped');
     const deadline = setTimeout(stop('timeout', `it gave no complete reply in ${timeoutMs / 1000}s`), limitMs);
     let silence: NodeJS.Timeout | undefined;
-    const assembly = new Assembly();
-    const stopped = (): Fault => ({ ...call.signal.reason, partial: assembly.partial, usage: assembly.usage });
+    const assembler = new StreamAssembler();
+    const stopped = (): CallError => ({ ...call.signal.reason, partial: assembler.partial, usage: assembler.usage });
     signal.addEventListener('abort', cancel);
     if (signal.aborted) cancel();
     try {
@@ -80,17 +87,17 @@ export function connect(baseURL: string, key: string | undefined, timeoutMs: num
       const type = response.headers.get('content-type') ?? '';
       if (!type.includes('event-stream') && (!body.stream || /json|html/.test(type))) {
         const text = await response.text();
-        return completionOf(parseExternalJson(text) ?? text);
+        return parseCompletion(parseExternalJson(text) ?? text);
       }
       for await (const chunk of Stream.fromSSEResponse(withQuotedIntegers(response), new AbortController(), client)) {
         silence ??= setTimeout(stop('timeout', `its stream was silent for ${timeoutMs / 2000}s`), limitMs / 2);
         silence.refresh();
-        const text = assembly.add(chunk);
+        const text = assembler.add(chunk);
         if (text) onText(text);
       }
-      return call.signal.aborted ? stopped() : assembly.end();
+      return call.signal.aborted ? stopped() : assembler.end();
     } catch (error) {
-      return call.signal.aborted ? stopped() : faultOf(error, assembly);
+      return call.signal.aborted ? stopped() : toCallError(error, assembler);
     } finally {
       clearTimeout(deadline);
       clearTimeout(silence);

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { isObject, parseJson } from '../../../../protocol/json.ts';
 import { asText } from '../../../../protocol/text.ts';
-import { type Completion, Content, completionOf } from './completion.ts';
+import { type Completion, Content, parseCompletion } from './completion.ts';
 
 const CallDelta = z.looseObject({
   index: z.number().nullish(),
@@ -25,7 +25,7 @@ const Chunk = z.object({
 
 type Fields = Record<string, unknown>;
 
-interface OpenCall {
+interface PartialCall {
   index: number | undefined;
   id: string;
   name: string;
@@ -34,21 +34,21 @@ interface OpenCall {
 }
 
 /** Fields that come in pieces. Any other is given whole, perhaps again and again. */
-const RUNNING_TEXT = new Set(['content', 'reasoning', 'reasoning_content', 'refusal']);
+const STREAMED_TEXT_FIELDS = new Set(['content', 'reasoning', 'reasoning_content', 'refusal']);
 
-function merge(into: Fields, delta: Fields): void {
+function mergeDelta(into: Fields, delta: Fields): void {
   for (const [key, value] of Object.entries(delta)) {
     const known = into[key];
     if (value === null || value === undefined || (value === '' && key in into)) continue;
-    if (RUNNING_TEXT.has(key) && typeof known === 'string') into[key] = known + asText(value);
+    if (STREAMED_TEXT_FIELDS.has(key) && typeof known === 'string') into[key] = known + asText(value);
     else if (Array.isArray(known) && Array.isArray(value)) known.push(...value);
     else into[key] = isObject(known) && isObject(value) ? { ...known, ...value } : value;
   }
 }
 
-export class Assembly {
+export class StreamAssembler {
   readonly #message: Fields = { role: 'assistant' };
-  readonly #calls: OpenCall[] = [];
+  readonly #calls: PartialCall[] = [];
   #finish: string | undefined;
   #error: unknown;
   usage: unknown;
@@ -61,7 +61,7 @@ export class Assembly {
     this.usage = usage ?? this.usage;
     this.#finish = finish_reason || this.#finish;
     this.#error ??= error;
-    merge(this.#message, fields);
+    mergeDelta(this.#message, fields);
     for (const call of tool_calls ?? []) this.#addCall(call);
     return delta?.content ?? '';
   }
@@ -80,12 +80,12 @@ export class Assembly {
     call.id ||= id ?? '';
     call.name ||= part?.name ?? '';
     call.text += piece;
-    merge(call.extra, extra);
+    mergeDelta(call.extra, extra);
   }
 
-  /** All that has come, for estimating what it cost. */
+  /** All the text received so far, for estimating its cost. */
   get partial(): string {
-    const texts = [...RUNNING_TEXT].map((key) => this.#message[key] ?? '');
+    const texts = [...STREAMED_TEXT_FIELDS].map((key) => this.#message[key] ?? '');
     return [...texts, ...this.#calls.map(({ text }) => text)].join('');
   }
 
@@ -98,6 +98,6 @@ export class Assembly {
       function: { name, arguments: text },
     }));
     const message = { ...this.#message, ...(calls.length > 0 && { tool_calls: calls }) };
-    return completionOf({ choices: [{ message, finish_reason: this.#finish, error: this.#error }], usage });
+    return parseCompletion({ choices: [{ message, finish_reason: this.#finish, error: this.#error }], usage });
   }
 }

@@ -6,14 +6,14 @@ import { nestsDeeperThan } from '../../../../protocol/json.ts';
 import { type JsonSchema, schemaProblem } from '../../../../protocol/json-schema.ts';
 import { asText } from '../../../../protocol/text.ts';
 import { coerce } from '../../../config/coerce.ts';
-import { type Found, findJson } from './find-json.ts';
+import { type FoundJson, findJson } from './find-json.ts';
 
-export type Checked = { answer: unknown } | { problem: string };
+export type CheckedAnswer = { answer: unknown } | { problem: string };
 
-export const TOO_DEEP = `It is nested more than ${BOUNDS.nesting} levels deep.`;
+export const TOO_DEEP_PROBLEM = `It is nested more than ${BOUNDS.nesting} levels deep.`;
 
-export function fit(schema: JsonSchema, value: unknown): Checked {
-  if (nestsDeeperThan(value, BOUNDS.nesting)) return { problem: TOO_DEEP };
+export function checkAnswer(schema: JsonSchema, value: unknown): CheckedAnswer {
+  if (nestsDeeperThan(value, BOUNDS.nesting)) return { problem: TOO_DEEP_PROBLEM };
   const rounding = roundingProblem(value);
   if (rounding) return { problem: `In the answer, ${rounding}.` };
   if (schemaProblem(schema, value) === undefined) return { answer: value };
@@ -23,8 +23,8 @@ export function fit(schema: JsonSchema, value: unknown): Checked {
   return { problem: `The answer does not fit its schema: ${problem}${largeIntegerAdvice(coerced, problem)}.` };
 }
 
-/** The one value that the model means, or none. To guess between two could turn a failing verdict into a pass. */
-export function theOne(found: Found[]): Checked | undefined {
+/** Picks the one JSON value that the model means. Guessing between two could turn a failing verdict into a pass. */
+export function pickSingleValue(found: FoundJson[]): CheckedAnswer | undefined {
   const fenced = found.filter((candidate) => candidate.fenced);
   const [first, ...others] = fenced.length > 0 ? fenced : found;
   if (first === undefined) return undefined;
@@ -32,13 +32,17 @@ export function theOne(found: Found[]): Checked | undefined {
   return { problem: 'It holds several different JSON values. Give exactly one.' };
 }
 
-export function answerInText(schema: JsonSchema, text: string, mayBeCut: boolean): Checked {
-  const tried = findJson(text, mayBeCut).map(({ value, fenced }) => ({ value, fenced, checked: fit(schema, value) }));
-  const chosen = theOne(
+export function answerInText(schema: JsonSchema, text: string, mayBeCut: boolean): CheckedAnswer {
+  const tried = findJson(text, mayBeCut).map(({ value, fenced }) => ({
+    value,
+    fenced,
+    checked: checkAnswer(schema, value),
+  }));
+  const chosen = pickSingleValue(
     tried.flatMap(({ checked, fenced }) => ('answer' in checked ? [{ value: checked.answer, fenced }] : [])),
   );
   if (chosen) return chosen;
-  if (schema.type === 'string' || Array.isArray(schema.enum)) return fit(schema, text);
+  if (schema.type === 'string' || Array.isArray(schema.enum)) return checkAnswer(schema, text);
   const [longest] = tried.sort((a, b) => asText(b.value).length - asText(a.value).length);
   return (
     longest?.checked ?? { problem: 'It holds no complete JSON value. The answer must be JSON that fits the schema.' }
@@ -46,12 +50,12 @@ export function answerInText(schema: JsonSchema, text: string, mayBeCut: boolean
 }
 
 /** For the `answer` of a `final_answer`. */
-export function answerGiven(expected: 'text' | JsonSchema, given: unknown, mayBeCut: boolean): Checked {
+export function checkAnswerArgument(expected: 'text' | JsonSchema, given: unknown, mayBeCut: boolean): CheckedAnswer {
   if (given === undefined) return { problem: 'It lacks "answer".' };
   if (expected === 'text') {
     const text = given === null ? '' : asText(given);
     return text.trim() ? { answer: text } : { problem: 'The answer is empty.' };
   }
-  const checked = fit(expected, given);
+  const checked = checkAnswer(expected, given);
   return 'problem' in checked && typeof given === 'string' ? answerInText(expected, given.trim(), mayBeCut) : checked;
 }

@@ -1,8 +1,8 @@
-/** Finds the JSON values in a model's text, among prose and fences, and mends those that are merely untidy. */
+/** Finds the JSON values in a model's text, among prose and code fences, and repairs small syntax errors. */
 import { jsonrepair } from 'jsonrepair';
 import { parseExternalJson } from '../../../../protocol/json.ts';
 
-export interface Span {
+export interface JsonSpan {
   start: number;
   end: number;
   /** `short` lacks only its closing brackets. `broken` stops in the middle of a value. */
@@ -10,12 +10,12 @@ export interface Span {
 }
 
 /** A bracket that is followed by something like JSON, so that brackets in prose start nothing. */
-const OPENING = /\{(?=\s*(?:["'“}]|\/[/*]|[\p{L}\w$]+\s*:))|\[(?=\s*(?:[{["'“\]\d-]|\/[/*]|true|false|null))/gu;
-const QUOTES: Record<string, string> = { '"': '"', "'": "'", '“': '”' };
-const COMMENTS: Record<string, string> = { '//': '\n', '/*': '*/' };
-const WHOLE_VALUE = /(?:["'”}\]\d]|true|false|null)$/i;
+const JSON_START = /\{(?=\s*(?:["'“}]|\/[/*]|[\p{L}\w$]+\s*:))|\[(?=\s*(?:[{["'“\]\d-]|\/[/*]|true|false|null))/gu;
+const CLOSING_QUOTES: Record<string, string> = { '"': '"', "'": "'", '“': '”' };
+const COMMENT_ENDS: Record<string, string> = { '//': '\n', '/*': '*/' };
+const COMPLETE_VALUE_END = /(?:["'”}\]\d]|true|false|null)$/i;
 /** Mending takes more than linear time on some texts. */
-const MAX_MENDED_CHARS = 200_000;
+const MAX_REPAIR_CHARS = 200_000;
 const MAX_SPANS = 200;
 
 function endOfString(text: string, from: number, quote: string): number {
@@ -23,7 +23,7 @@ function endOfString(text: string, from: number, quote: string): number {
   return -1;
 }
 
-function spanAt(text: string, start: number): Span {
+function scanJsonSpan(text: string, start: number): JsonSpan {
   let depth = 0;
   /** The last character that is neither space nor comment. */
   let last = start;
@@ -31,13 +31,13 @@ function spanAt(text: string, start: number): Span {
   for (; at < text.length && !text.startsWith('```', at); at++) {
     const char = text.charAt(at);
     if (char <= ' ') continue;
-    const commentEnd = char === '/' ? COMMENTS[text.slice(at, at + 2)] : undefined;
+    const commentEnd = char === '/' ? COMMENT_ENDS[text.slice(at, at + 2)] : undefined;
     if (commentEnd) {
       const found = text.indexOf(commentEnd, at + 2);
       at = found < 0 ? text.length : found + commentEnd.length - 1;
       continue;
     }
-    const quote = QUOTES[char];
+    const quote = CLOSING_QUOTES[char];
     if (quote && (char === '"' || '{[,:'.includes(text.charAt(last)))) {
       at = endOfString(text, at + 1, quote);
       if (at < 0) return { start, end: text.length, ending: 'broken' };
@@ -45,24 +45,24 @@ function spanAt(text: string, start: number): Span {
     else if ((char === '}' || char === ']') && --depth === 0) return { start, end: at + 1, ending: 'closed' };
     last = at;
   }
-  const whole = WHOLE_VALUE.test(text.slice(Math.max(start, last - 4), last + 1));
+  const whole = COMPLETE_VALUE_END.test(text.slice(Math.max(start, last - 4), last + 1));
   return { start, end: last + 1, ending: whole ? 'short' : 'broken' };
 }
 
 /** The outermost objects and arrays of the text, in order. */
-export function spansIn(text: string): Span[] {
-  const spans: Span[] = [];
-  const opening = new RegExp(OPENING);
+export function findJsonSpans(text: string): JsonSpan[] {
+  const spans: JsonSpan[] = [];
+  const opening = new RegExp(JSON_START);
   for (let found = opening.exec(text); found && spans.length < MAX_SPANS; found = opening.exec(text)) {
-    const span = spanAt(text, found.index);
+    const span = scanJsonSpan(text, found.index);
     spans.push(span);
     opening.lastIndex = span.end;
   }
   return spans;
 }
 
-function mended(source: string): unknown {
-  if (source.length > MAX_MENDED_CHARS) return undefined;
+function parseRepaired(source: string): unknown {
+  if (source.length > MAX_REPAIR_CHARS) return undefined;
   try {
     return parseExternalJson(jsonrepair(source));
   } catch {
@@ -70,20 +70,20 @@ function mended(source: string): unknown {
   }
 }
 
-export interface Found {
+export interface FoundJson {
   value: unknown;
   /** It stands in a code block, which sets it apart from values that prose merely mentions. */
   fenced: boolean;
 }
 
 /** A value that stops half-way is never completed. Missing last brackets are, unless the reply may have been cut. */
-export function findJson(text: string, mayBeCut: boolean): Found[] {
+export function findJson(text: string, mayBeCut: boolean): FoundJson[] {
   const whole = parseExternalJson(text) ?? parseExternalJson(text.replace(/^```\w*|```$/g, ''));
   if (whole !== undefined) return [{ value: whole, fenced: false }];
-  return spansIn(text).flatMap(({ start, end, ending }) => {
+  return findJsonSpans(text).flatMap(({ start, end, ending }) => {
     if (ending === 'broken' || (ending === 'short' && mayBeCut)) return [];
     const source = text.slice(start, end);
-    const value = parseExternalJson(source) ?? mended(source);
+    const value = parseExternalJson(source) ?? parseRepaired(source);
     const fenced = /```\w*\s*$/.test(text.slice(Math.max(0, start - 40), start));
     return value === undefined ? [] : [{ value, fenced }];
   });

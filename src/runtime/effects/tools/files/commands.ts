@@ -2,33 +2,34 @@
 import { z } from 'zod';
 import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
 import { reachesOutside } from '../../../config/loop.ts';
-import { fitsVariable } from '../../workspace/sandbox.ts';
+import { fitsInEnvVariable } from '../../workspace/sandbox.ts';
 import { runShell } from '../../workspace/shell.ts';
-import { type CallSite, defineBuiltIn } from '../tool.ts';
+import { type CallContext, defineBuiltIn } from '../tool.ts';
 
-async function observe(line: string, subject: string, site: CallSite): Promise<ToolResult> {
-  const command = { policy: site.role.sandbox, env: site.loop.env, signal: site.signal };
-  const { code, output, failure } = await runShell(await site.files(), line, command);
+async function runInSandbox(line: string, subject: string, callContext: CallContext): Promise<ToolResult> {
+  const command = { policy: callContext.role.sandbox, env: callContext.loop.env, signal: callContext.signal };
+  const { code, output, failure } = await runShell(await callContext.files(), line, command);
   const data = { exit_code: code, output };
   return failure ? failed(`${subject} ${failure}`, data) : succeeded(data);
 }
 
-function projectCommand(key: 'test' | 'lint', description: string) {
+function projectCommandTool(key: 'test' | 'lint', description: string) {
   return defineBuiltIn({
     description,
     parameters: z.object({}),
     effect: 'read',
-    run: (_args, site) => observe(site.loop.commands[key], `\`${site.loop.commands[key]}\``, site),
+    run: (_args, callContext) =>
+      runInSandbox(callContext.loop.commands[key], `\`${callContext.loop.commands[key]}\``, callContext),
   });
 }
 
-export const runTest = projectCommand(
+export const runTest = projectCommandTool(
   'test',
   "Runs the project's tests on the files as they are now, and gives the exit code and output. Use it after a change, " +
     'and before you say that work is done. Do not run it again with nothing changed, or to make files: what it writes is thrown away.',
 );
 
-export const lint = projectCommand(
+export const lint = projectCommandTool(
   'lint',
   "Runs the project's linter, and gives the exit code and output. Use it to find faults of style and static errors. " +
     'Do not use it to check behaviour (use run_test), or to fix files: what it writes is thrown away.',
@@ -43,10 +44,10 @@ export const runCommand = defineBuiltIn({
     command: z
       .string()
       .min(1)
-      .refine(fitsVariable, 'is too long for a command, or holds a zero byte')
+      .refine(fitsInEnvVariable, 'is too long for a command, or holds a zero byte')
       .describe('A line for /bin/sh'),
   }),
   // Confined to the task's files, all that a crashed command did is rolled back.
   effect: ({ sandbox }) => (reachesOutside(sandbox) ? 'external' : 'idempotent'),
-  run: ({ command }, site) => observe(command, 'The command', site),
+  run: ({ command }, callContext) => runInSandbox(command, 'The command', callContext),
 });

@@ -7,60 +7,74 @@ import { clip, messageOf } from '../../../../protocol/text.ts';
 import { defineBuiltIn } from '../tool.ts';
 import { FilePath, openText } from './open-file.ts';
 
-const LARGEST_BYTES = 2 * 1024 * 1024;
-const MOST_FOUND = 300;
-const SHOWN_CHARS = 500;
+const MAX_FILE_BYTES = 2 * 1024 * 1024;
+const MAX_RESULTS = 300;
+const MAX_SNIPPET_CHARS = 500;
 
-const JS = [
+const JS_OUTLINE_KINDS = [
   'import_statement',
   'class_declaration',
   'function_declaration',
   'generator_function_declaration',
   'method_definition',
 ];
-const TS = [...JS, 'abstract_class_declaration', 'interface_declaration', 'type_alias_declaration', 'enum_declaration'];
-const PYTHON = ['import_statement', 'import_from_statement', 'class_definition', 'function_definition'];
-const TOP_VARIABLE = {
+const TS_OUTLINE_KINDS = [
+  ...JS_OUTLINE_KINDS,
+  'abstract_class_declaration',
+  'interface_declaration',
+  'type_alias_declaration',
+  'enum_declaration',
+];
+const PYTHON_OUTLINE_KINDS = ['import_statement', 'import_from_statement', 'class_definition', 'function_definition'];
+const TOP_LEVEL_VARIABLE = {
   kind: 'variable_declarator',
   inside: { inside: { any: [{ kind: 'program' }, { kind: 'export_statement' }] } },
 };
-const kinds = (names: string[]) => names.map((kind) => ({ kind }));
+const kindRules = (names: string[]) => names.map((kind) => ({ kind }));
 
 const LANGUAGES = [
-  { name: 'JavaScript', extensions: ['.js', '.jsx', '.mjs', '.cjs'], outline: [...kinds(JS), TOP_VARIABLE] },
-  { name: 'TypeScript', extensions: ['.ts', '.mts', '.cts'], outline: [...kinds(TS), TOP_VARIABLE] },
-  { name: 'Tsx', extensions: ['.tsx'], outline: [...kinds(TS), TOP_VARIABLE] },
-  { name: 'python', extensions: ['.py', '.pyi'], outline: kinds(PYTHON) },
+  {
+    name: 'JavaScript',
+    extensions: ['.js', '.jsx', '.mjs', '.cjs'],
+    outline: [...kindRules(JS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE],
+  },
+  {
+    name: 'TypeScript',
+    extensions: ['.ts', '.mts', '.cts'],
+    outline: [...kindRules(TS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE],
+  },
+  { name: 'Tsx', extensions: ['.tsx'], outline: [...kindRules(TS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE] },
+  { name: 'python', extensions: ['.py', '.pyi'], outline: kindRules(PYTHON_OUTLINE_KINDS) },
 ];
 
-async function load() {
+async function loadParser() {
   const [grep, python] = await Promise.all([import('@ast-grep/napi'), import('@ast-grep/lang-python')]);
   grep.registerDynamicLanguage({ python: python.default });
   return grep;
 }
 
 /** A process may register languages only once. */
-let parser: ReturnType<typeof load> | undefined;
+let parser: ReturnType<typeof loadParser> | undefined;
 
-const linesOf = (node: SgNode) => ({ line: node.range().start.line + 1, end_line: node.range().end.line + 1 });
+const lineRange = (node: SgNode) => ({ line: node.range().start.line + 1, end_line: node.range().end.line + 1 });
 
-function outlined(node: SgNode) {
+function toOutlineItem(node: SgNode) {
   const kind = String(node.kind()).replace(/_(declaration|definition|declarator|statement)$/, '');
   return {
-    ...linesOf(node),
+    ...lineRange(node),
     kind,
     name: node.field('name')?.text(),
-    text: clip(node.text().split(/\r?\n/, 1).join(), SHOWN_CHARS),
+    text: clip(node.text().split(/\r?\n/, 1).join(), MAX_SNIPPET_CHARS),
   };
 }
 
-function matched(node: SgNode, pattern: string) {
+function toPatternMatch(node: SgNode, pattern: string) {
   const captures = [...pattern.matchAll(/\$(\$\$)?([A-Z][A-Z0-9_]*)/g)].map(([, many, name = '']) => {
     const nodes = many ? node.getMultipleMatches(name).filter((each) => each.isNamed()) : [node.getMatch(name)];
-    const texts = nodes.map((each) => clip(each?.text() ?? '', SHOWN_CHARS));
+    const texts = nodes.map((each) => clip(each?.text() ?? '', MAX_SNIPPET_CHARS));
     return [name, many ? texts : texts[0]];
   });
-  return { ...linesOf(node), text: clip(node.text(), SHOWN_CHARS), captures: Object.fromEntries(captures) };
+  return { ...lineRange(node), text: clip(node.text(), MAX_SNIPPET_CHARS), captures: Object.fromEntries(captures) };
 }
 
 export const parseAst = defineBuiltIn({
@@ -77,16 +91,16 @@ export const parseAst = defineBuiltIn({
       .describe('Code in which $NAME stands for one node and $$$NAME for any number, such as db.$METHOD($$$ARGS)'),
   }),
   effect: 'read',
-  async run({ path: given, pattern }, site) {
-    const { path, bytes } = await openText(site, given, 'read');
+  async run({ path: given, pattern }, callContext) {
+    const { path, bytes } = await openText(callContext, given, 'read');
     const language = LANGUAGES.find(({ extensions }) => extensions.includes(extname(path).toLowerCase()));
     if (!language) {
       return failed(
         `Only ${LANGUAGES.flatMap(({ extensions }) => extensions).join(', ')} files can be parsed. Use search_code or read_file.`,
       );
     }
-    if (bytes.length > LARGEST_BYTES) return failed(`"${given}" is too large to parse. Use search_code.`);
-    parser ??= load();
+    if (bytes.length > MAX_FILE_BYTES) return failed(`"${given}" is too large to parse. Use search_code.`);
+    parser ??= loadParser();
     const root = (await (await parser).parseAsync(language.name, new TextDecoder().decode(bytes))).root();
     let nodes: SgNode[];
     try {
@@ -94,11 +108,13 @@ export const parseAst = defineBuiltIn({
     } catch (error) {
       return failed(`The pattern must be one whole expression or statement. ${messageOf(error)}`);
     }
-    const data = nodes.slice(0, MOST_FOUND).map((node) => (pattern ? matched(node, pattern) : outlined(node)));
+    const data = nodes
+      .slice(0, MAX_RESULTS)
+      .map((node) => (pattern ? toPatternMatch(node, pattern) : toOutlineItem(node)));
     const broken = root.find({ rule: { kind: 'ERROR' } });
     const caveats = [
-      ...(nodes.length > MOST_FOUND ? [`These are the first ${MOST_FOUND} of ${nodes.length}.`] : []),
-      ...(broken ? [`The file has a syntax error at line ${linesOf(broken).line}, so some may be missing.`] : []),
+      ...(nodes.length > MAX_RESULTS ? [`These are the first ${MAX_RESULTS} of ${nodes.length}.`] : []),
+      ...(broken ? [`The file has a syntax error at line ${lineRange(broken).line}, so some may be missing.`] : []),
     ];
     return caveats.length > 0 ? { status: 'partial', data, error_message: caveats.join(' ') } : succeeded(data);
   },

@@ -1,27 +1,27 @@
-/** `read_file` and `list_files`. */
+/** The `read_file` and `list_files` tools. */
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
-import { child } from '../../workspace/paths.ts';
+import { childPath } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
 import { FilePath, filesUnder, openText } from './open-file.ts';
 
-const MOST_LISTED = 1000;
+const MAX_LISTED_PATHS = 1000;
 
-const Line = z.number().int().min(1).optional();
+const LineNumber = z.number().int().min(1).optional();
 export const readFile = defineBuiltIn({
   description:
     'Gives the text of one file, or of some of its lines. Use it before you change or judge a file. ' +
     'Do not use it to look through many files for something (use search_code), or on a folder or a binary file.',
   parameters: z.object({
     path: FilePath,
-    start_line: Line.describe('The first line to give, counted from 1'),
-    end_line: Line.describe('The last line to give'),
+    start_line: LineNumber.describe('The first line to give, counted from 1'),
+    end_line: LineNumber.describe('The last line to give'),
     line_numbers: z.boolean().optional().describe("Put each line's number before it"),
   }),
   effect: 'read',
-  async run({ path, start_line: start = 1, end_line: end, line_numbers }, site) {
-    const text = new TextDecoder().decode((await openText(site, path, 'read')).bytes);
+  async run({ path, start_line: start = 1, end_line: end, line_numbers }, callContext) {
+    const text = new TextDecoder().decode((await openText(callContext, path, 'read')).bytes);
     if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
     const lines = text.split(/(?<=\n)/);
     if (start > lines.length) return failed(`"${path}" ends at line ${lines.length}.`);
@@ -32,10 +32,10 @@ export const readFile = defineBuiltIn({
 });
 
 /** A folder's own files, and for each folder in it how many files that holds. */
-function overview(folder: string, paths: string[]): string[] {
+function summarizeFolder(folder: string, paths: string[]): string[] {
   const counts = new Map<string, number>();
   for (const path of paths) {
-    const top = path.slice(0, path.indexOf('/', child(folder, '').length) + 1) || path;
+    const top = path.slice(0, path.indexOf('/', childPath(folder, '').length) + 1) || path;
     counts.set(top, (counts.get(top) ?? 0) + 1);
   }
   return [...counts].map(([top, count]) => (top.endsWith('/') ? `${top} (${count} files)` : top));
@@ -47,18 +47,18 @@ export const listFiles = defineBuiltIn({
     'Do not use it to find files by what is in them (use search_code).',
   parameters: z.object({ path: z.string().optional().describe('A folder. By default, the whole project') }),
   effect: 'read',
-  async run({ path: given = '.' }, site) {
-    const { path, file, isShared, paths } = await filesUnder(await site.files(), given);
-    if (!isShared && paths.length <= MOST_LISTED) return succeeded(paths);
+  async run({ path: given = '.' }, callContext) {
+    const { path, file, isShared, paths } = await filesUnder(await callContext.files(), given);
+    if (!isShared && paths.length <= MAX_LISTED_PATHS) return succeeded(paths);
     const listed = isShared
       ? (await readdir(file, { withFileTypes: true })).map(
-          (entry) => child(path, entry.name) + (entry.isDirectory() ? '/' : ''),
+          (entry) => childPath(path, entry.name) + (entry.isDirectory() ? '/' : ''),
         )
-      : overview(path, paths);
+      : summarizeFolder(path, paths);
     return {
       status: 'partial',
-      data: listed.slice(0, MOST_LISTED),
-      error_message: `This is only the top level, with ${Math.min(listed.length, MOST_LISTED)} of its ${listed.length} entries. List a folder to see more.`,
+      data: listed.slice(0, MAX_LISTED_PATHS),
+      error_message: `This is only the top level, with ${Math.min(listed.length, MAX_LISTED_PATHS)} of its ${listed.length} entries. List a folder to see more.`,
     };
   },
 });

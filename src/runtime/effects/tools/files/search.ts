@@ -6,28 +6,28 @@ import picomatch from 'picomatch';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { messageOf } from '../../../../protocol/text.ts';
-import { onDisk } from '../../workspace/paths.ts';
+import { toFsPath } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
 import { filesUnder } from './open-file.ts';
 
-const MOST_MATCHES = 200;
-const SHOWN_CHARS = 300;
+const MAX_MATCHES = 200;
+const MAX_LINE_CHARS = 300;
 /** A pattern that spends this long on one line is given up. */
-const STALL_MS = 3000;
-const WATCH_MS = 250;
+const MAX_MS_PER_LINE = 3000;
+const STALL_CHECK_MS = 250;
 
-interface Job {
+interface SearchJob {
   files: { path: string; file: string | Uint8Array }[];
   pattern: RegExp;
   glob: RegExp | undefined;
-  most: number;
-  shown: number;
+  maxMatches: number;
+  maxLineChars: number;
   /** Counts the lines and files begun. */
   progress: Int32Array;
 }
 
 /** Sent to the thread as text, so it uses nothing from outside itself. */
-function search({ files, pattern, glob, most, shown, progress }: Job, fs: typeof Fs): string[] {
+function search({ files, pattern, glob, maxMatches, maxLineChars, progress }: SearchJob, fs: typeof Fs): string[] {
   const matches: string[] = [];
   for (const { path, file } of files) {
     Atomics.add(progress, 0, 1);
@@ -39,15 +39,15 @@ function search({ files, pattern, glob, most, shown, progress }: Job, fs: typeof
       Atomics.add(progress, 0, 1);
       const at = line.search(pattern);
       if (at < 0) continue;
-      const from = line.length > shown ? Math.max(0, at - shown / 3) : 0;
-      const text = `${from > 0 ? '…' : ''}${line.slice(from, from + shown)}${from + shown < line.length ? '…' : ''}`;
-      if (matches.push(`${path}:${index + 1}: ${text}`) > most) return matches;
+      const from = line.length > maxLineChars ? Math.max(0, at - maxLineChars / 3) : 0;
+      const text = `${from > 0 ? '…' : ''}${line.slice(from, from + maxLineChars)}${from + maxLineChars < line.length ? '…' : ''}`;
+      if (matches.push(`${path}:${index + 1}: ${text}`) > maxMatches) return matches;
     }
   }
   return matches;
 }
 
-async function onThread(job: Job, signal: AbortSignal): Promise<string[]> {
+async function searchInWorker(job: SearchJob, signal: AbortSignal): Promise<string[]> {
   const code = `const { parentPort, workerData } = require('node:worker_threads');
     parentPort.postMessage((${search})(workerData, require('node:fs')));`;
   const worker = new Worker(code, { eval: true, workerData: job, execArgv: [] });
@@ -56,10 +56,10 @@ async function onThread(job: Job, signal: AbortSignal): Promise<string[]> {
   const watch = setInterval(() => {
     const now = Atomics.load(job.progress, 0);
     const advice = 'The pattern takes too long to match. Use a simpler one, without a repeat inside a repeat.';
-    stalledMs = now > 0 && now === seen ? stalledMs + WATCH_MS : 0;
-    if (stalledMs >= STALL_MS) worker.emit('error', new Error(advice));
+    stalledMs = now > 0 && now === seen ? stalledMs + STALL_CHECK_MS : 0;
+    if (stalledMs >= MAX_MS_PER_LINE) worker.emit('error', new Error(advice));
     seen = now;
-  }, WATCH_MS);
+  }, STALL_CHECK_MS);
   try {
     const [matches] = await once(worker, 'message', { signal });
     return z.array(z.string()).parse(matches);
@@ -80,7 +80,7 @@ export const searchCode = defineBuiltIn({
     ignore_case: z.boolean().optional(),
   }),
   effect: 'read',
-  async run({ pattern: source, path = '.', glob, ignore_case }, site) {
+  async run({ pattern: source, path = '.', glob, ignore_case }, callContext) {
     let pattern: RegExp;
     try {
       // Models often write the flag as other languages do.
@@ -88,21 +88,21 @@ export const searchCode = defineBuiltIn({
     } catch (error) {
       return failed(`${messageOf(error)}. To find a character such as ( or [ itself, put \\ before it.`);
     }
-    const checkout = await site.files();
+    const checkout = await callContext.files();
     const { paths, isShared } = await filesUnder(checkout, path);
     if (isShared) return failed(`"${path}" is shared, and is not searched. read_file and list_files can see it.`);
     const { file: root } = await checkout.locate('.', 'read');
     const job = {
-      files: paths.map((each) => ({ path: each, file: onDisk(root, each) })),
+      files: paths.map((each) => ({ path: each, file: toFsPath(root, each) })),
       pattern,
       glob: glob ? picomatch.makeRe(glob.includes('/') ? glob : `**/${glob}`, { dot: true }) : undefined,
-      most: MOST_MATCHES,
-      shown: SHOWN_CHARS,
+      maxMatches: MAX_MATCHES,
+      maxLineChars: MAX_LINE_CHARS,
       progress: new Int32Array(new SharedArrayBuffer(4)),
     };
-    const matches = await onThread(job, site.signal);
-    if (matches.length <= MOST_MATCHES) return succeeded(matches);
-    const error_message = `These are the first ${MOST_MATCHES} matches. Narrow the pattern, path or glob.`;
-    return { status: 'partial', data: matches.slice(0, MOST_MATCHES), error_message };
+    const matches = await searchInWorker(job, callContext.signal);
+    if (matches.length <= MAX_MATCHES) return succeeded(matches);
+    const error_message = `These are the first ${MAX_MATCHES} matches. Narrow the pattern, path or glob.`;
+    return { status: 'partial', data: matches.slice(0, MAX_MATCHES), error_message };
   },
 });

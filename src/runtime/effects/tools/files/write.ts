@@ -5,23 +5,23 @@ import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { hasCode } from '../../../common/system-errors.ts';
-import { statOf } from '../../workspace/paths.ts';
+import { lstatIfExists } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
-import { FilePath, missing, openText } from './open-file.ts';
+import { FilePath, missingFileError, openText } from './open-file.ts';
 
 /** Text is handled as a byte per character, so that an edit leaves all other bytes alone, in any encoding. */
-const asBytes = (text: string) => Buffer.from(text).toString('latin1');
-const BOM = asBytes('\uFEFF');
-const NAMED_LINES = 10;
+const toByteString = (text: string) => Buffer.from(text).toString('latin1');
+const BOM = toByteString('\uFEFF');
+const MAX_REPORTED_LINES = 10;
 
-const occurrences = (text: string, part: string) => text.split(part).length - 1;
-const usesCrlf = (text: string) => 2 * occurrences(text, '\r\n') > occurrences(text, '\n');
+const countOccurrences = (text: string, part: string) => text.split(part).length - 1;
+const usesCrlf = (text: string) => 2 * countOccurrences(text, '\r\n') > countOccurrences(text, '\n');
 const withCrlf = (text: string) => text.replace(/\r?\n/g, '\r\n');
 const withLf = (text: string) => text.replaceAll('\r\n', '\n');
 
 /** Makes a new file, since a command may have hard-linked the old one to another. */
-function save(file: string, bytes: string): void {
-  const mode = statOf(file, '')?.mode;
+function replaceFile(file: string, bytes: string): void {
+  const mode = lstatIfExists(file, '')?.mode;
   rmSync(file, { force: true });
   writeFileSync(file, bytes, { encoding: 'latin1', flag: 'wx', mode });
 }
@@ -32,13 +32,13 @@ export const writeFile = defineBuiltIn({
     'Do not use it for a small change to a long file if you have edit_file, and never give only a part of the text.',
   parameters: z.object({ path: FilePath, content: z.string().describe('The whole text of the file') }),
   effect: 'idempotent',
-  async run({ path: given, content }, site) {
+  async run({ path: given, content }, callContext) {
     if (given.endsWith('/')) return failed(`"${given}" names a folder. Folders are made with the files in them.`);
-    const { path, file } = await (await site.files()).locate(given, 'write');
-    const stats = statOf(file, '');
+    const { path, file } = await (await callContext.files()).locate(given, 'write');
+    const stats = lstatIfExists(file, '');
     if (stats?.isDirectory()) return failed(`"${given}" is a folder. Give the path of a file.`);
     const old = stats ? readFileSync(file, 'latin1') : '';
-    let bytes = asBytes(usesCrlf(old) ? withCrlf(content) : content);
+    let bytes = toByteString(usesCrlf(old) ? withCrlf(content) : content);
     if (old.startsWith(BOM) && !bytes.startsWith(BOM)) bytes = BOM + bytes;
     try {
       mkdirSync(dirname(file), { recursive: true });
@@ -46,14 +46,14 @@ export const writeFile = defineBuiltIn({
       if (!hasCode(error, 'EEXIST', 'ENOTDIR')) throw error;
       return failed(`"${given}" cannot be made: a file is where one of its folders would be.`);
     }
-    site.signal.throwIfAborted();
-    save(file, bytes);
+    callContext.signal.throwIfAborted();
+    replaceFile(file, bytes);
     return succeeded({ path, bytes: bytes.length, created: !stats });
   },
 });
 
-/** Where a text occurs in another, whichever line endings each has. */
-function find(text: string, wanted: string): { start: number; end: number; line: number }[] {
+/** Finds each occurrence of a text in another, whichever line endings each has. */
+function findOccurrences(text: string, wanted: string): { start: number; end: number; line: number }[] {
   const plain = withLf(text);
   const found = [];
   let inPlain = 0;
@@ -83,10 +83,10 @@ export const editFile = defineBuiltIn({
     replace_all: z.boolean().optional().describe('Replace every occurrence'),
   }),
   effect: 'idempotent',
-  async run({ path: given, old_text, new_text, replace_all }, site) {
-    const { path, file, bytes } = await openText(site, given, 'write');
+  async run({ path: given, old_text, new_text, replace_all }, callContext) {
+    const { path, file, bytes } = await openText(callContext, given, 'write');
     const text = bytes.toString('latin1');
-    const places = find(text, asBytes(withLf(old_text)));
+    const places = findOccurrences(text, toByteString(withLf(old_text)));
     if (places.length === 0 && old_text.includes(REDACTION_MARKER)) {
       return failed(
         `old_text holds ${REDACTION_MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
@@ -97,16 +97,16 @@ export const editFile = defineBuiltIn({
         `old_text is not in "${given}". Read the file again and copy the text exactly, with its indentation.`,
       );
     }
-    const lines = places.slice(0, NAMED_LINES).map(({ line }) => line);
+    const lines = places.slice(0, MAX_REPORTED_LINES).map(({ line }) => line);
     if (places.length > 1 && !replace_all) {
       return failed(
         `old_text occurs ${places.length} times in "${given}" (lines ${lines.join(', ')}). Give more of the text around it, or set replace_all.`,
       );
     }
-    const replacement = asBytes(usesCrlf(text) ? withCrlf(new_text) : new_text);
+    const replacement = toByteString(usesCrlf(text) ? withCrlf(new_text) : new_text);
     const kept = [0, ...places.map(({ end }) => end)].map((from, index) => text.slice(from, places[index]?.start));
-    site.signal.throwIfAborted();
-    save(file, kept.join(replacement));
+    callContext.signal.throwIfAborted();
+    replaceFile(file, kept.join(replacement));
     return succeeded({ path, replaced: places.length, lines });
   },
 });
@@ -117,11 +117,11 @@ export const deleteFile = defineBuiltIn({
     'Do not use it on a folder, which goes with its last file, or before writing a file anew.',
   parameters: z.object({ path: FilePath }),
   effect: 'idempotent',
-  async run({ path: given }, site) {
-    const checkout = await site.files();
+  async run({ path: given }, callContext) {
+    const checkout = await callContext.files();
     const { path, file } = await checkout.locate(given, 'delete');
-    const stats = statOf(file, '');
-    if (!stats) throw missing(checkout, given);
+    const stats = lstatIfExists(file, '');
+    if (!stats) throw missingFileError(checkout, given);
     if (stats.isDirectory()) return failed(`"${given}" is a folder. Delete its files one by one.`);
     rmSync(file);
     return succeeded({ path, deleted: true });

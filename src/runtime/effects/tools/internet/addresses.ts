@@ -23,7 +23,7 @@ export function portOf(url: URL): number {
   return Number(url.port || (url.protocol === 'https:' ? 443 : 80));
 }
 
-function allows(entry: string, url: URL, address: Address): boolean {
+function matchesAllowEntry(entry: string, url: URL, address: Address): boolean {
   if (ipaddr.isValidCIDR(entry)) {
     const range = ipaddr.parseCIDR(entry);
     return range[0].kind() === address.kind() && address.match(range);
@@ -39,5 +39,5 @@ function allows(entry: string, url: URL, address: Address): boolean {
 /** Whether a request for the URL may go to this address, which its host is or resolved to. */
 export function mayConnect(url: URL, address: string, allow: string[]): boolean {
   const parsed = ipaddr.process(address);
-  return isPublic(parsed) || allow.some((entry) => allows(entry, url, parsed));
+  return isPublic(parsed) || allow.some((entry) => matchesAllowEntry(entry, url, parsed));
 }

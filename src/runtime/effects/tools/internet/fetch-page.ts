@@ -6,10 +6,10 @@ import { Agent, fetch, type Response } from 'undici';
 import { failed, type ToolResult } from '../../../../protocol/steps.ts';
 import { hostOf, mayConnect, portOf } from './addresses.ts';
 import { MAX_BODY_BYTES, readBody } from './body.ts';
-import { readable } from './readable.ts';
+import { htmlToText } from './readable.ts';
 
 const MAX_REDIRECTS = 10;
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 const HEADERS = { 'user-agent': 'loopwright', accept: 'text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.1' };
 const TEXT_TYPE = /^text\/|[/+](json|x-ndjson|xml|yaml|x-yaml|javascript)$/;
 
@@ -29,7 +29,7 @@ async function guardedAgent(url: URL, allow: string[]): Promise<Agent> {
   return new Agent({ connect: { autoSelectFamily: true, lookup: (_host, _options, done) => done(null, addresses) } });
 }
 
-async function read(url: URL, response: Response, signal: AbortSignal): Promise<ToolResult> {
+async function readPage(url: URL, response: Response, signal: AbortSignal): Promise<ToolResult> {
   if (!response.ok) return failed(`${url} answered ${response.status} ${response.statusText}`.trim());
   const type = new MIMEType(response.headers.get('content-type')?.split(',')[0] || 'text/plain');
   if (!TEXT_TYPE.test(type.essence)) return failed(`${url} is ${type.essence}, which cannot be read as text.`);
@@ -38,7 +38,7 @@ async function read(url: URL, response: Response, signal: AbortSignal): Promise<
     transportLayerEncodingLabel: type.params.get('charset') ?? undefined,
     defaultEncoding: 'utf-8',
   });
-  const text = type.subtype.includes('html') ? await readable(source, signal) : source;
+  const text = type.subtype.includes('html') ? await htmlToText(source, signal) : source;
   const marker = cut ? `… [cut: only the first ${MAX_BODY_BYTES} bytes were read]` : '';
   return { status: cut ? 'partial' : 'success', data: { url: url.href, text: text + marker }, error_message: null };
 }
@@ -50,8 +50,8 @@ export async function fetchPage(start: string, allow: string[], signal: AbortSig
     const dispatcher = await guardedAgent(url, allow);
     try {
       const response = await fetch(url, { dispatcher, signal, headers: HEADERS, redirect: 'manual' });
-      const location = REDIRECTS.has(response.status) && response.headers.get('location');
-      if (!location) return await read(url, response, signal);
+      const location = REDIRECT_STATUSES.has(response.status) && response.headers.get('location');
+      if (!location) return await readPage(url, response, signal);
       // Headers arrive as one character a byte, and servers write paths in UTF-8.
       url = new URL(Buffer.from(location, 'latin1').toString(), url);
     } finally {

@@ -6,9 +6,9 @@ import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.t
 import type { Loop } from '../../../config/loop.ts';
 import { readBody } from './body.ts';
 
-type Hit = { title: string; url: string; snippet: string };
+type SearchHit = { title: string; url: string; snippet: string };
 
-interface Provider {
+interface SearchProvider {
   baseUrl?: string;
   /** Set if it cannot be used without a key. */
   apiKeyEnv?: string;
@@ -16,22 +16,22 @@ interface Provider {
   path: string;
   query(q: string, limit: number): Record<string, string>;
   keyHeader(key: string): Record<string, string>;
-  hits: z.ZodType<Hit[]>;
+  hits: z.ZodType<SearchHit[]>;
   /** By HTTP status. */
   advice: Record<number, string>;
 }
 
-const Text = z.string().catch('');
-const Markup = Text.transform((html) => convert(html, { wordwrap: false }));
-const WRONG_KEY = 'Check the key that search.api_key_env names.';
+const LenientText = z.string().catch('');
+const HtmlAsText = LenientText.transform((html) => convert(html, { wordwrap: false }));
+const WRONG_KEY_ADVICE = 'Check the key that search.api_key_env names.';
 
-const PROVIDERS: Record<string, Provider> = {
+const PROVIDERS: Record<string, SearchProvider> = {
   searxng: {
     path: '/search',
     query: (q) => ({ q, format: 'json' }),
     keyHeader: (key) => ({ authorization: `Bearer ${key}` }),
     hits: z
-      .object({ results: z.array(z.object({ title: Text, url: Text, content: Text })) })
+      .object({ results: z.array(z.object({ title: LenientText, url: LenientText, content: LenientText })) })
       .transform(({ results }) => results.map(({ title, url, content }) => ({ title, url, snippet: content }))),
     advice: { 403: 'The instance must list "json" under search.formats in its settings.yml.' },
   },
@@ -43,16 +43,18 @@ const PROVIDERS: Record<string, Provider> = {
     keyHeader: (key) => ({ 'x-subscription-token': key }),
     hits: z
       .object({
-        web: z.object({ results: z.array(z.object({ title: Markup, url: Text, description: Markup })) }).optional(),
+        web: z
+          .object({ results: z.array(z.object({ title: HtmlAsText, url: LenientText, description: HtmlAsText })) })
+          .optional(),
       })
       .transform(({ web }) =>
         (web?.results ?? []).map(({ title, url, description }) => ({ title, url, snippet: description })),
       ),
-    advice: { 401: WRONG_KEY, 403: WRONG_KEY, 422: WRONG_KEY },
+    advice: { 401: WRONG_KEY_ADVICE, 403: WRONG_KEY_ADVICE, 422: WRONG_KEY_ADVICE },
   },
 };
 
-function endpoint(baseUrl: string, path: string, query: Record<string, string>): URL {
+function searchUrl(baseUrl: string, path: string, query: Record<string, string>): URL {
   const url = new URL(baseUrl);
   const base = url.pathname.replace(/\/+$/, '');
   const rest = [...path.matchAll(/\/|$/g)].findLast(({ index }) => base.endsWith(path.slice(0, index)));
@@ -74,7 +76,7 @@ export async function search(query: string, limit: number, loop: Loop, signal: A
 
   const headers = { accept: 'application/json', ...(key && provider.keyHeader(key)) };
   // A redirect is not followed, since the key would go with it.
-  const response = await fetch(endpoint(baseUrl, provider.path, provider.query(query, limit)), {
+  const response = await fetch(searchUrl(baseUrl, provider.path, provider.query(query, limit)), {
     headers,
     signal,
     redirect: 'manual',

@@ -16,14 +16,14 @@ import { IntegerQuoter } from '../../../common/integer-streams.ts';
 import { signalGroup } from '../../../common/process-groups.ts';
 
 /** How long a server gets to end after its input closes, and again after SIGTERM. */
-const GRACE_MS = 500;
+const EXIT_GRACE_MS = 500;
 const POLL_MS = 10;
 const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
 
 /** Its input is a pipe from this process, so `read` returns when this process ends, however it ends. */
-const WATCHDOG = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
+const WATCHDOG_SCRIPT = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
 
-async function within(ms: number, done: () => boolean): Promise<void> {
+async function waitUntil(ms: number, done: () => boolean): Promise<void> {
   for (let waited = 0; waited < ms && !done(); waited += POLL_MS) await sleep(POLL_MS);
 }
 
@@ -35,7 +35,7 @@ export class ProcessTransport implements Transport {
   readonly #server: StdioServerParameters;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   readonly #quoter = new IntegerQuoter();
-  #running?: { child: ChildProcessWithoutNullStreams; group: number; dismissWatchdog(): void };
+  #running?: { child: ChildProcessWithoutNullStreams; group: number; stopWatchdog(): void };
   #closing?: Promise<void>;
 
   constructor(server: StdioServerParameters) {
@@ -55,12 +55,12 @@ export class ProcessTransport implements Transport {
   }
 
   #watch(child: ChildProcessWithoutNullStreams, group: number): void {
-    const watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'loopwright-watchdog', String(group)], {
+    const watchdog = spawn('/bin/sh', ['-c', WATCHDOG_SCRIPT, 'loopwright-watchdog', String(group)], {
       stdio: ['pipe', 'ignore', 'ignore'],
       env: getDefaultEnvironment(),
       detached: true,
     });
-    this.#running = { child, group, dismissWatchdog: () => watchdog.kill('SIGKILL') };
+    this.#running = { child, group, stopWatchdog: () => watchdog.kill('SIGKILL') };
     for (const source of [child, child.stdin, watchdog]) source.on('error', (error: Error) => this.onerror?.(error));
     child.stderr.pipe(this.stderr);
     child.stdout.on('data', (chunk: Buffer) => this.#receive(chunk));
@@ -101,14 +101,14 @@ export class ProcessTransport implements Transport {
 
   async #end(): Promise<void> {
     if (!this.#running) return;
-    const { child, group, dismissWatchdog } = this.#running;
+    const { child, group, stopWatchdog } = this.#running;
     const exited = () => child.exitCode !== null || child.signalCode !== null;
     child.stdin.end();
-    await within(GRACE_MS, exited);
-    if (signalGroup(group, 'SIGTERM')) await within(GRACE_MS, () => !signalGroup(group, 0));
+    await waitUntil(EXIT_GRACE_MS, exited);
+    if (signalGroup(group, 'SIGTERM')) await waitUntil(EXIT_GRACE_MS, () => !signalGroup(group, 0));
     signalGroup(group, 'SIGKILL');
-    dismissWatchdog();
-    await within(GRACE_MS, () => exited() && child.stdout.closed && child.stderr.closed);
+    stopWatchdog();
+    await waitUntil(EXIT_GRACE_MS, () => exited() && child.stdout.closed && child.stderr.closed);
     for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
   }
 }

@@ -20,14 +20,14 @@ import { LONGEST_TIMER_MS, withTimeout } from '../../../common/clock.ts';
 import { withQuotedIntegers } from '../../../common/integer-streams.ts';
 import type { Redactor } from '../../../common/secrets.ts';
 import type { McpServer } from '../../../config/loop.ts';
-import { reasonOf } from '../result.ts';
+import { describeThrown } from '../result.ts';
 import { ProcessTransport } from './process-transport.ts';
 
-const HANDSHAKE_MS = 30_000;
-const PING_MS = 2000;
-const GOODBYE_MS = 1000;
+const HANDSHAKE_TIMEOUT_MS = 30_000;
+const PING_TIMEOUT_MS = 2000;
+const TERMINATE_TIMEOUT_MS = 1000;
 const MAX_PAGES = 100;
-const LAST_WORDS = { lines: 10, chars: 500 };
+const STDERR_TAIL = { lines: 10, chars: 500 };
 
 export interface ServerSetup {
   name: string;
@@ -37,20 +37,20 @@ export interface ServerSetup {
   log: Pick<Logger, 'debug'>;
 }
 
-export const hasCode = (error: unknown, code: number) => error instanceof McpError && error.code === code;
+export const isMcpError = (error: unknown, code: number) => error instanceof McpError && error.code === code;
 
 /** What a restarted server answers to a session that it has forgotten: 404 by the standard, and often 400. */
-export const forgotSession = (error: unknown) =>
+export const isSessionExpired = (error: unknown) =>
   error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
 
-export class Session {
+export class McpSession {
   /** Resolves after the handshake. If that fails, the server is ended first. */
   readonly ready: Promise<void>;
   readonly #client: Client;
   readonly #transport: Transport;
-  readonly #lastWords: string[] = [];
-  #calls = 0;
-  /** It takes no new call, and ends after those in flight. */
+  readonly #stderrTail: string[] = [];
+  #callsInFlight = 0;
+  /** A retired session takes no new call, and closes once those in flight have ended. */
   #retired = false;
   #checking?: Promise<void>;
   #closing?: Promise<void>;
@@ -64,11 +64,11 @@ export class Session {
       onEnd();
     };
     this.#client.onerror = (error) => {
-      setup.log.debug({ server: setup.name, error: setup.redactor.text(reasonOf(error)) }, 'MCP error');
+      setup.log.debug({ server: setup.name, error: setup.redactor.text(describeThrown(error)) }, 'MCP error');
       // Over HTTP, a broken stream is the only sign that the server has gone.
-      if ('url' in setup.config && this.#client.getServerVersion()) this.#check();
+      if ('url' in setup.config && this.#client.getServerVersion()) this.#checkAlive();
     };
-    this.ready = this.#client.connect(this.#transport, { timeout: HANDSHAKE_MS }).catch(async (error) => {
+    this.ready = this.#client.connect(this.#transport, { timeout: HANDSHAKE_TIMEOUT_MS }).catch(async (error) => {
       await this.close();
       throw new Error(this.explain(error));
     });
@@ -86,9 +86,9 @@ export class Session {
     const transport = new Stdio({ command, args, env: config.env, cwd: folder, stderr: 'pipe' });
     if (transport.stderr instanceof Readable) {
       createInterface(transport.stderr).on('line', (raw) => {
-        const line = clip(redactor.text(raw), LAST_WORDS.chars);
+        const line = clip(redactor.text(raw), STDERR_TAIL.chars);
         log.debug({ server: name, line }, 'MCP server output');
-        if (this.#lastWords.push(line) > LAST_WORDS.lines) this.#lastWords.shift();
+        if (this.#stderrTail.push(line) > STDERR_TAIL.lines) this.#stderrTail.shift();
       });
     }
     return transport;
@@ -96,9 +96,9 @@ export class Session {
 
   /** The error, with what the server last printed. */
   explain(error: unknown): string {
-    return this.#lastWords.length > 0
-      ? `${reasonOf(error)}. It last printed:\n${this.#lastWords.join('\n')}`
-      : reasonOf(error);
+    return this.#stderrTail.length > 0
+      ? `${describeThrown(error)}. It last printed:\n${this.#stderrTail.join('\n')}`
+      : describeThrown(error);
   }
 
   async usable(): Promise<boolean> {
@@ -111,7 +111,7 @@ export class Session {
     let cursor: string | undefined;
     for (let page = 0; page < MAX_PAGES; page += 1) {
       const request = { method: 'tools/list', params: { cursor } };
-      const listed = await this.#client.request(request, ListToolsResultSchema, { timeout: HANDSHAKE_MS });
+      const listed = await this.#client.request(request, ListToolsResultSchema, { timeout: HANDSHAKE_TIMEOUT_MS });
       tools.push(...listed.tools);
       cursor = listed.nextCursor;
       if (!cursor) return tools;
@@ -120,25 +120,26 @@ export class Session {
   }
 
   async call(name: string, args: unknown, signal: AbortSignal): Promise<CallToolResult> {
-    this.#calls += 1;
+    this.#callsInFlight += 1;
     try {
       const request = { method: 'tools/call', params: { name, arguments: args } };
       return await this.#client.request(request, CallToolResultSchema, { signal, timeout: LONGEST_TIMER_MS });
     } finally {
-      this.#calls -= 1;
-      if (signal.aborted) this.#check();
+      this.#callsInFlight -= 1;
+      if (signal.aborted) this.#checkAlive();
       if (this.#retired) this.retire();
     }
   }
 
   /** A server that still answers keeps its state, such as an open browser. One that does not is replaced. */
-  #check(): void {
+  #checkAlive(): void {
     if (this.#retired) return;
     this.#checking ??= this.#client
-      .ping({ timeout: PING_MS })
+      .ping({ timeout: PING_TIMEOUT_MS })
       .catch((error) => {
         const busy =
-          hasCode(error, ErrorCode.RequestTimeout) || (error instanceof StreamableHTTPError && !forgotSession(error));
+          isMcpError(error, ErrorCode.RequestTimeout) ||
+          (error instanceof StreamableHTTPError && !isSessionExpired(error));
         if (busy) this.retire();
         else if (!(error instanceof McpError)) void this.close();
       })
@@ -149,17 +150,17 @@ export class Session {
 
   retire(): void {
     this.#retired = true;
-    if (this.#calls === 0) void this.close();
+    if (this.#callsInFlight === 0) void this.close();
   }
 
   close(): Promise<void> {
     this.#retired = true;
-    this.#closing ??= this.#sayGoodbye().then(() => this.#transport.close());
+    this.#closing ??= this.#terminateSession().then(() => this.#transport.close());
     return this.#closing;
   }
 
-  async #sayGoodbye(): Promise<void> {
+  async #terminateSession(): Promise<void> {
     if (!(this.#transport instanceof StreamableHTTPClientTransport)) return;
-    await withTimeout(this.#transport.terminateSession(), GOODBYE_MS).catch(() => {});
+    await withTimeout(this.#transport.terminateSession(), TERMINATE_TIMEOUT_MS).catch(() => {});
   }
 }

@@ -1,25 +1,25 @@
-/** One holder's use of a copy, one operation at a time. */
+/** Wraps a working copy as a `Checkout`, which runs one operation at a time. */
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import type { Checkout, Command, Exit } from '../workspace.ts';
-import type { Copy } from './copy.ts';
-import { locate, resolveIn } from './locate.ts';
+import type { Checkout, Command, CommandResult } from '../workspace.ts';
+import type { WorkingCopy } from './copy.ts';
+import { locate, resolveInCopy } from './locate.ts';
 
-interface Services {
-  exec(copy: Copy, command: Command): Promise<Exit>;
-  giveBack(copy: Copy): Promise<void>;
+interface CheckoutServices {
+  exec(copy: WorkingCopy, command: Command): Promise<CommandResult>;
+  returnToPool(copy: WorkingCopy): Promise<void>;
 }
 
-export function checkoutOf(copy: Copy, { exec, giveBack }: Services): Checkout {
+export function createCheckout(copy: WorkingCopy, { exec, returnToPool }: CheckoutServices): Checkout {
   const queue = pLimit(1);
   const released = new AbortController();
   setMaxListeners(0, released.signal);
   const { folder } = copy;
-  /** Whoever has been told the folder can change anything in it, at any time. */
+  /** Once a caller has read `folder`, any file in it may change at any time. */
   let isExposed = false;
   let releasing: Promise<void> | undefined;
 
-  function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  function serially<T>(work: () => Promise<T>): Promise<T> {
     return queue(() => {
       released.signal.throwIfAborted();
       copy.dirty ||= isExposed;
@@ -27,10 +27,10 @@ export function checkoutOf(copy: Copy, { exec, giveBack }: Services): Checkout {
     });
   }
 
-  /** Each path itself and what it leads to. Undefined if one cannot be told. */
-  function reachedBy(paths: string[]): string[] | undefined {
+  /** Each path and its link target. Undefined if one cannot be resolved. */
+  function withLinkTargets(paths: string[]): string[] | undefined {
     try {
-      return paths.flatMap((path) => [resolveIn(copy, path, false), resolveIn(copy, path, true)]);
+      return paths.flatMap((path) => [resolveInCopy(copy, path, false), resolveInCopy(copy, path, true)]);
     } catch {
       return undefined;
     }
@@ -42,19 +42,19 @@ export function checkoutOf(copy: Copy, { exec, giveBack }: Services): Checkout {
       return folder;
     },
     paths: () => [...copy.files.keys()].sort(),
-    locate: (path, access) => inTurn(() => locate(copy, path, access)),
+    locate: (path, access) => serially(() => locate(copy, path, access)),
     exec: (command) =>
-      inTurn(() => {
+      serially(() => {
         copy.dirty = true;
         return exec(copy, { ...command, signal: AbortSignal.any([command.signal, released.signal]) });
       }),
-    commit: (paths) => inTurn(() => copy.commit(paths && reachedBy(paths))),
-    rollback: () => inTurn(() => copy.rollback()),
+    commit: (paths) => serially(() => copy.commit(paths && withLinkTargets(paths))),
+    rollback: () => serially(() => copy.rollback()),
     release() {
       released.abort(new Error("The task's files were released."));
       releasing ??= queue(() => {
         copy.dirty ||= isExposed;
-        return giveBack(copy);
+        return returnToPool(copy);
       });
       return releasing;
     },

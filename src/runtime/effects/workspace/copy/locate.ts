@@ -1,40 +1,43 @@
-/** Where a path that a role gives really leads, and whether it may go there. */
+/** Resolves a path that a role gives, following links, and checks that the role may access it. */
 import { readlinkSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
-import { onDisk, parentsOf, statOf, within } from '../paths.ts';
-import type { Access, Located } from '../workspace.ts';
-import type { Copy } from './copy.ts';
+import { lstatIfExists, parentsOf, relativeIfInside, toFsPath } from '../paths.ts';
+import type { FileAccess, ResolvedPath } from '../workspace.ts';
+import type { WorkingCopy } from './copy.ts';
 
-const MOST_LINKS = 40;
-const LONGEST_PATH_BYTES = 2048;
-const LONGEST_NAME_BYTES = 255;
+const MAX_LINK_HOPS = 40;
+const MAX_PATH_BYTES = 2048;
+const MAX_NAME_BYTES = 255;
 
-const refusal = (given: string, why: string) => new RefusedError(`${JSON.stringify(clip(given, 200))} ${why}`);
+const pathRefused = (given: string, why: string) => new RefusedError(`${JSON.stringify(clip(given, 200))} ${why}`);
 
 /** The path with no link left in it, but for the last name unless `follow`. Throws if it leaves the task's files. */
-export function resolveIn(copy: Copy, given: string, follow: boolean): string {
+export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean): string {
   const { rules } = copy.source;
-  const outside = () => refusal(given, "leads outside the task's files. Give a path relative to the project's root.");
+  const outside = () =>
+    pathRefused(given, "leads outside the task's files. Give a path relative to the project's root.");
   const isTooLong = (text: string, limit: number) => Buffer.byteLength(text) > limit;
-  if (given.includes('\0') || !given.isWellFormed()) throw refusal(given, 'has a character that no path can hold.');
-  if (isTooLong(given, LONGEST_PATH_BYTES) || given.split('/').some((name) => isTooLong(name, LONGEST_NAME_BYTES))) {
-    throw refusal(given, 'is too long for a path.');
+  if (given.includes('\0') || !given.isWellFormed()) throw pathRefused(given, 'has a character that no path can hold.');
+  if (isTooLong(given, MAX_PATH_BYTES) || given.split('/').some((name) => isTooLong(name, MAX_NAME_BYTES))) {
+    throw pathRefused(given, 'is too long for a path.');
   }
   let done: string[] = [];
   const pending: string[] = [];
-  function go(path: string): void {
+  function pushSegments(path: string): void {
     // Commands print absolute paths, under whichever of these they saw the files at.
     const inside = isAbsolute(path)
-      ? (within(copy.folder, path) ?? within(rules.root, path) ?? within(rules.path, path))
+      ? (relativeIfInside(copy.folder, path) ??
+        relativeIfInside(rules.root, path) ??
+        relativeIfInside(rules.path, path))
       : path;
     if (inside === undefined) throw outside();
     if (isAbsolute(path)) done = [];
     pending.unshift(...inside.split('/').filter((name) => name !== '' && name !== '.'));
   }
 
-  go(given);
+  pushSegments(given);
   let links = 0;
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
     if (name === '..') {
@@ -45,30 +48,30 @@ export function resolveIn(copy: Copy, given: string, follow: boolean): string {
     const root = rules.shares(path) ? rules.root : copy.folder;
     // The user may keep a shared folder anywhere, behind a link.
     const isShareItself = root === rules.root && !rules.shares(done.join('/'));
-    if (!isShareItself && (follow || pending.length > 0) && statOf(root, path)?.isSymbolicLink()) {
-      if (++links > MOST_LINKS) throw refusal(given, 'leads through a circle of links.');
-      go(readlinkSync(onDisk(root, path), 'utf8'));
+    if (!isShareItself && (follow || pending.length > 0) && lstatIfExists(root, path)?.isSymbolicLink()) {
+      if (++links > MAX_LINK_HOPS) throw pathRefused(given, 'leads through a circle of links.');
+      pushSegments(readlinkSync(toFsPath(root, path), 'utf8'));
     } else done.push(name);
   }
   return done.join('/');
 }
 
-export async function locate(copy: Copy, given: string, access: Access): Promise<Located> {
+export async function locate(copy: WorkingCopy, given: string, access: FileAccess): Promise<ResolvedPath> {
   const { rules } = copy.source;
-  const path = resolveIn(copy, given, access !== 'delete');
-  if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.bars(part))) {
-    throw refusal(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
+  const path = resolveInCopy(copy, given, access !== 'delete');
+  if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.excludes(part))) {
+    throw pathRefused(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
   }
   // A path that only looks shared could pass through any link in the user's folder.
   const isShared =
     rules.shares(path) && (await copy.source.shared()).some((shared) => `${path}/`.startsWith(`${shared}/`));
   const file = `${isShared ? rules.root : copy.folder}/${path}`;
   if (access === 'read') return { path, file, isShared };
-  if (path === '') throw refusal(given, "is the project's root. Give the path of a file.");
-  if (rules.shares(path)) throw refusal(given, 'is shared read-only, and cannot be changed.');
-  if (rules.protects(path)) throw refusal(given, 'is protected: no role may change it.');
+  if (path === '') throw pathRefused(given, "is the project's root. Give the path of a file.");
+  if (rules.shares(path)) throw pathRefused(given, 'is shared read-only, and cannot be changed.');
+  if (rules.protects(path)) throw pathRefused(given, 'is protected: no role may change it.');
   if (access === 'write' && (await copy.ignores(path))) {
-    throw refusal(given, 'is ignored by git, so it would not be kept. Use another path.');
+    throw pathRefused(given, 'is ignored by git, so it would not be kept. Use another path.');
   }
   copy.touched.add(path);
   return { path, file, isShared };

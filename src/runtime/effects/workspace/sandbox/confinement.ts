@@ -1,11 +1,11 @@
-/** What a sandbox is asked to do. */
+/** The interface that the sandbox of each operating system implements. */
 import type { SandboxPolicy } from '../../../config/loop.ts';
-import type { Copy } from '../copy/copy.ts';
+import type { WorkingCopy } from '../copy/copy.ts';
 import { parentsOf } from '../paths.ts';
-import { MODE } from '../store/trees.ts';
+import { GIT_MODE } from '../store/trees.ts';
 
-export interface Confinement {
-  copy: Copy;
+export interface SandboxRequest {
+  copy: WorkingCopy;
   policy: SandboxPolicy;
   /** Visible, and read-only, beside what the policy names. */
   readable: string[];
@@ -16,27 +16,30 @@ export interface Confinement {
 }
 
 export interface Sandbox {
-  /** Said when it does not work. */
+  /** What to tell the user when the probe fails. */
   advice: string;
   /** Exits 0 if it works. */
   probe: string[];
-  /** Gives what goes before the command's own words, and the variables that describe its surroundings. */
+  /** Returns the arguments to put before the command, the variables to set, and any cleanup to run after it. */
   enter(
-    confinement: Confinement,
+    request: SandboxRequest,
   ): Promise<{ prefix: string[]; variables: Record<string, string>; leave?(): Promise<void> }>;
 }
 
-const MOST_PROTECTED = 200;
+const MAX_PROTECTED_MOUNTS = 200;
 
 /**
  * The protected files to make read-only, or their folders if there are many: each costs time at every start.
  * What this leaves out is still undone when the changes are recorded.
  */
-export function protectedPaths({ files, source: { rules } }: Copy): string[] {
+export function protectedPaths({ files, source: { rules } }: WorkingCopy): string[] {
   const plain = [...files].filter(
-    ([path, { mode }]) => mode !== MODE.link && path.isWellFormed() && rules.protects(path),
+    ([path, { mode }]) => mode !== GIT_MODE.link && path.isWellFormed() && rules.protects(path),
   );
   const paths = plain.map(([path]) => path);
-  if (paths.length <= MOST_PROTECTED) return paths;
-  return [...new Set(paths.map((path) => parentsOf(path).find(rules.matchesProtect) ?? path))].slice(0, MOST_PROTECTED);
+  if (paths.length <= MAX_PROTECTED_MOUNTS) return paths;
+  return [...new Set(paths.map((path) => parentsOf(path).find(rules.matchesProtect) ?? path))].slice(
+    0,
+    MAX_PROTECTED_MOUNTS,
+  );
 }

@@ -5,16 +5,16 @@ import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { signalGroup } from '../../../common/process-groups.ts';
-import type { Exit } from '../workspace.ts';
+import type { CommandResult } from '../workspace.ts';
 
 /** How much of a log is kept. */
-export const LOG_BYTES = 32 * 1024;
+export const MAX_LOG_BYTES = 32 * 1024;
 /** How long output is still read after the program's end, from a process that left its group. */
-const DRAIN_MS = 2000;
+const OUTPUT_DRAIN_MS = 2000;
 /** Descriptor 3 closes when this process dies, however it does. A watcher then kills the whole group. */
-const WATCHED = '( (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-';
+const KILL_WITH_PARENT_SCRIPT = '( (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-';
 
-export interface Launch {
+export interface ProcessOptions {
   argv: string[];
   cwd: string;
   env: Record<string, string>;
@@ -24,7 +24,7 @@ export interface Launch {
 }
 
 /** Keeps `half` bytes of the start, and as many of the end. */
-function capture(stream: Readable, half: number): () => string {
+function captureHeadAndTail(stream: Readable, half: number): () => string {
   const head: Buffer[] = [];
   const tail: Buffer[] = [];
   let total = 0;
@@ -44,9 +44,16 @@ function capture(stream: Readable, half: number): () => string {
   };
 }
 
-export async function launch({ argv, cwd, env, stdin, stdoutBytes, signal }: Launch): Promise<Exit> {
+export async function runProcess({
+  argv,
+  cwd,
+  env,
+  stdin,
+  stdoutBytes,
+  signal,
+}: ProcessOptions): Promise<CommandResult> {
   if (signal.aborted) return { code: null, stdout: '', stderr: '' };
-  const child = spawn('/bin/sh', ['-c', WATCHED, 'sh', ...argv], {
+  const child = spawn('/bin/sh', ['-c', KILL_WITH_PARENT_SCRIPT, 'sh', ...argv], {
     cwd,
     env,
     detached: true,
@@ -54,8 +61,8 @@ export async function launch({ argv, cwd, env, stdin, stdoutBytes, signal }: Lau
   });
   await once(child, 'spawn');
   const closed = once(child, 'close');
-  const stdout = capture(child.stdout, Math.ceil((stdoutBytes ?? BOUNDS.answerBytes) / 2));
-  const stderr = capture(child.stderr, LOG_BYTES / 2);
+  const stdout = captureHeadAndTail(child.stdout, Math.ceil((stdoutBytes ?? BOUNDS.answerBytes) / 2));
+  const stderr = captureHeadAndTail(child.stderr, MAX_LOG_BYTES / 2);
   // A program need not read its input.
   child.stdin.on('error', () => {}).end(stdin);
 
@@ -65,10 +72,10 @@ export async function launch({ argv, cwd, env, stdin, stdoutBytes, signal }: Lau
   await once(child, 'exit');
   signal.removeEventListener('abort', killGroup);
   killGroup();
-  const impatience = setTimeout(() => {
+  const drainTimer = setTimeout(() => {
     for (const stream of child.stdio) stream?.destroy();
-  }, DRAIN_MS);
+  }, OUTPUT_DRAIN_MS);
   await closed;
-  clearTimeout(impatience);
+  clearTimeout(drainTimer);
   return { code: child.exitCode, stdout: stdout(), stderr: stderr() };
 }

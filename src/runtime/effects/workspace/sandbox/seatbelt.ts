@@ -4,10 +4,10 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { realPath } from '../paths.ts';
 import { hoistedPackages } from '../shared.ts';
-import { type Confinement, protectedPaths, type Sandbox } from './confinement.ts';
+import { protectedPaths, type Sandbox, type SandboxRequest } from './confinement.ts';
 
-const PROGRAM = '/usr/bin/sandbox-exec';
-const SYSTEM = [
+const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
+const SYSTEM_PATHS = [
   ...[
     '/usr',
     '/bin',
@@ -28,7 +28,7 @@ const SYSTEM = [
   ...['/private/var/db/dyld', '/private/var/db/timezone', '/private/var/select', '/dev/random', '/dev/urandom'],
 ];
 const DEVICES = ['/dev/null', '/dev/zero', '/dev/fd', '/dev/dtracehelper'];
-const BASICS = [
+const BASE_RULES = [
   '(version 1)',
   '(deny default)',
   '(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)',
@@ -36,7 +36,7 @@ const BASICS = [
   '(allow file-read-data (literal "/"))',
   '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
 ];
-const NETWORK = [
+const NETWORK_RULES = [
   '(allow system-socket)',
   '(allow network-bind network-inbound (local ip))',
   '(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))',
@@ -44,7 +44,7 @@ const NETWORK = [
   '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"))',
 ];
 
-async function enter({ copy, policy, readable, data, scratch }: Confinement) {
+async function enter({ copy, policy, readable, data, scratch }: SandboxRequest) {
   const { rules } = copy.source;
   const shared = (await copy.source.shared()).map((path) => join(rules.root, path));
   // Paths go in as parameters, so that none can be read as part of the profile.
@@ -53,9 +53,9 @@ async function enter({ copy, policy, readable, data, scratch }: Confinement) {
     paths.map((path) => `(${what} (subpath (param "P${parameters.push(realPath(path)) - 1}")))`);
   // Of two rules that match, the later wins.
   const profile = [
-    ...BASICS,
-    ...(policy.network ? NETWORK : []),
-    ...rule('allow file-read*', [...SYSTEM, ...policy.read]),
+    ...BASE_RULES,
+    ...(policy.network ? NETWORK_RULES : []),
+    ...rule('allow file-read*', [...SYSTEM_PATHS, ...policy.read]),
     ...rule('deny file-read-data', [rules.root, data]),
     ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), copy.home]),
     ...rule(
@@ -71,13 +71,18 @@ async function enter({ copy, policy, readable, data, scratch }: Confinement) {
   // The home folder is elsewhere here, so a manager that looks in it has to be told.
   const rustup = process.env.RUSTUP_HOME ?? join(homedir(), '.rustup');
   return {
-    prefix: [PROGRAM, '-p', profile.join('\n'), ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`])],
+    prefix: [
+      SANDBOX_EXEC,
+      '-p',
+      profile.join('\n'),
+      ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]),
+    ],
     variables: { HOME: scratch, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
   };
 }
 
 export const seatbelt: Sandbox = {
   advice: 'Run it outside any other sandbox',
-  probe: [PROGRAM, '-p', '(version 1) (allow default)', '/usr/bin/true'],
+  probe: [SANDBOX_EXEC, '-p', '(version 1) (allow default)', '/usr/bin/true'],
   enter,
 };

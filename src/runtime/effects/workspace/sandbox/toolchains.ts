@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
-import { realPath, within } from '../paths.ts';
+import { realPath, relativeIfInside } from '../paths.ts';
 
 /** Version managers: the variable that moves each, its place in the home folder, and its parts that hold no keys. */
-const MANAGERS = [
+const VERSION_MANAGERS = [
   {
     variable: 'PYENV_ROOT',
     home: '.pyenv',
@@ -29,8 +29,8 @@ const MANAGERS = [
 ];
 
 /** What a `bin` folder's programs need beside it. */
-const BESIDE_BIN = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'Cellar', 'opt', 'conf/security'];
-const GO_ROOT = ['pkg', 'src', 'go.env', 'VERSION'];
+const TOOLCHAIN_FOLDERS = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'Cellar', 'opt', 'conf/security'];
+const GO_ROOT_ENTRIES = ['pkg', 'src', 'go.env', 'VERSION'];
 
 export interface Toolchains {
   folders: string[];
@@ -38,21 +38,23 @@ export interface Toolchains {
   variables: Record<string, string>;
 }
 
-function besideBin(bin: string): string[] {
+function toolchainFoldersOf(bin: string): string[] {
   const prefix = dirname(bin);
   if (basename(bin) !== 'bin' || prefix === homedir()) return [];
   // A project that has its `bin` on the search path is no toolchain.
   if (['.git', 'package.json'].some((name) => existsSync(join(prefix, name))) && !existsSync(join(prefix, 'Cellar')))
     return [];
-  return [...BESIDE_BIN, ...(existsSync(join(prefix, 'pkg/tool')) ? GO_ROOT : [])].map((name) => join(prefix, name));
+  return [...TOOLCHAIN_FOLDERS, ...(existsSync(join(prefix, 'pkg/tool')) ? GO_ROOT_ENTRIES : [])].map((name) =>
+    join(prefix, name),
+  );
 }
 
-/** `closed` are folders that must stay unseen, so nothing that holds one, or lies in the first, is given. */
-export function toolchains(closed: [workspace: string, ...others: string[]]): Toolchains {
+/** `hidden` are folders that must stay unseen, so nothing that holds one, or lies in the first, is given. */
+export function findToolchains(hidden: [workspace: string, ...others: string[]]): Toolchains {
   const search = (process.env.PATH ?? '/usr/bin:/bin').split(':').filter((folder) => isAbsolute(folder));
   const bins = [...new Set([...search, dirname(process.execPath)])];
   const variables: Record<string, string> = { PATH: bins.join(':') };
-  const managed = MANAGERS.flatMap(({ variable, home, parts }) => {
+  const managed = VERSION_MANAGERS.flatMap(({ variable, home, parts }) => {
     const usual = join(homedir(), home);
     const root = process.env[variable] || usual;
     if (root !== usual) variables[variable] = root;
@@ -61,13 +63,16 @@ export function toolchains(closed: [workspace: string, ...others: string[]]): To
   const candidates = [
     ...managed,
     join(homedir(), '.tool-versions'),
-    ...bins.flatMap((bin) => [bin, ...besideBin(bin), ...besideBin(realPath(bin))]),
+    ...bins.flatMap((bin) => [bin, ...toolchainFoldersOf(bin), ...toolchainFoldersOf(realPath(bin))]),
   ];
-  const secret = [...closed, realPath(homedir())];
+  const secret = [...hidden, realPath(homedir())];
   const folders = [...new Set(candidates)].filter((folder) => {
     if (!isAbsolute(folder) || !existsSync(folder) || existsSync(join(folder, '.env'))) return false;
     const real = realPath(folder);
-    return within(closed[0], real) === undefined && secret.every((other) => within(real, other) === undefined);
+    return (
+      relativeIfInside(hidden[0], real) === undefined &&
+      secret.every((other) => relativeIfInside(real, other) === undefined)
+    );
   });
   return { folders, variables };
 }

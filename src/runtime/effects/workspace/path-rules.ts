@@ -1,29 +1,30 @@
-/** Which paths of a workspace are barred, shared and protected. */
+/** Decides which paths of a workspace are excluded, shared and protected. */
 import picomatch from 'picomatch';
 import type { WorkspaceConfig } from '../../config/loop.ts';
-import { parentsOf, realPath, within } from './paths.ts';
+import { parentsOf, realPath, relativeIfInside } from './paths.ts';
 
 /** Where `apply` stages its files, in the user's folder. */
 export const STAGING_PREFIX = '.loopwright-apply-';
 
 /** Such a name never enters a task's files, at any depth. */
-export function isBarredName(name: string): boolean {
+export function isExcludedName(name: string): boolean {
   return /^\.(git$|env|loopwright$)/i.test(name) || name.startsWith(STAGING_PREFIX);
 }
 
 /** As people write them: `./test`, `/test` and `test/` all mean `test`. */
-const tidy = (glob: string) => glob.replace(/^\.?\/+|\/+$/g, '').replace(/^\.?$/, '**');
+const normalizeGlob = (glob: string) => glob.replace(/^\.?\/+|\/+$/g, '').replace(/^\.?$/, '**');
 
 /** A glob that starts with `!` makes an exception. Taken as it is, it would match nearly every path. */
-const included = (globs: string[]) => globs.filter((glob) => !glob.startsWith('!')).map(tidy);
-const excepted = (globs: string[]) => globs.filter((glob) => glob.startsWith('!')).map((glob) => tidy(glob.slice(1)));
+const positiveGlobs = (globs: string[]) => globs.filter((glob) => !glob.startsWith('!')).map(normalizeGlob);
+const negatedGlobs = (globs: string[]) =>
+  globs.filter((glob) => glob.startsWith('!')).map((glob) => normalizeGlob(glob.slice(1)));
 
-function matcher(globs: string[]): (path: string) => boolean {
+function globMatcher(globs: string[]): (path: string) => boolean {
   const matches = picomatch(globs, { dot: true, nocase: process.platform === 'darwin', flags: 's' });
   return (path) => matches(path);
 }
 
-export class Rules {
+export class PathRules {
   /** The user's folder, as configured and with links resolved. */
   readonly path: string;
   readonly root: string;
@@ -37,12 +38,12 @@ export class Rules {
   constructor(config: WorkspaceConfig, data: string) {
     this.path = config.path;
     this.root = realPath(config.path);
-    this.shareGlobs = included(config.share);
-    const [isListed, isExcepted] = [matcher(this.shareGlobs), matcher(excepted(config.share))];
+    this.shareGlobs = positiveGlobs(config.share);
+    const [isListed, isExcepted] = [globMatcher(this.shareGlobs), globMatcher(negatedGlobs(config.share))];
     this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
-    this.matchesProtect = matcher(included(config.protect));
-    this.#isUnprotected = matcher(excepted(config.protect));
-    this.#data = within(this.root, realPath(data));
+    this.matchesProtect = globMatcher(positiveGlobs(config.protect));
+    this.#isUnprotected = globMatcher(negatedGlobs(config.protect));
+    this.#data = relativeIfInside(this.root, realPath(data));
   }
 
   get isDataFolder(): boolean {
@@ -50,8 +51,8 @@ export class Rules {
   }
 
   /** Looks at the last name only. */
-  bars(path: string): boolean {
-    return path === this.#data || isBarredName(path.slice(path.lastIndexOf('/') + 1));
+  excludes(path: string): boolean {
+    return path === this.#data || isExcludedName(path.slice(path.lastIndexOf('/') + 1));
   }
 
   protects(path: string): boolean {

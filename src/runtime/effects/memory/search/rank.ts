@@ -1,21 +1,21 @@
 /** Ranks one scope's entries by keywords and by meaning together. */
 import type { Embedding } from '../embedder/embedder.ts';
-import type { Entry } from '../records.ts';
-import { best } from './best.ts';
+import type { MemoryEntry } from '../records.ts';
 import type { KeywordScores } from './keywords.ts';
+import { topSlots } from './top-slots.ts';
 import type { VectorIndex } from './vectors.ts';
 
 /** How many entries each method puts forward, at the least. Each of them is then scored by all methods. */
-const CANDIDATES = 100;
+const MIN_CANDIDATES = 100;
 
 /** Meaning counts as much as keywords, in a script that the model reads. */
-const MEANING = 0.5;
+const SEMANTIC_WEIGHT = 0.5;
 
 /** The share of the score that goes to holding an identifier which the query names and few entries have. */
-const EXACT = 0.4;
+const IDENTIFIER_WEIGHT = 0.4;
 
 export interface Match {
-  entry: Entry;
+  entry: MemoryEntry;
   /** From 0 to 1, relative to the best matches of this query. */
   score: number;
   /** The rarity, from 0 to 1, of an identifier that it shares with the query. */
@@ -24,7 +24,7 @@ export interface Match {
   similarity: number | undefined;
 }
 
-export interface Meaning {
+export interface SemanticQuery {
   vectors: VectorIndex;
   /** One for each passage of the query. */
   embeddings: Embedding[];
@@ -35,12 +35,17 @@ export function similarity(cosine: number, { baseline }: Embedding): number {
   return Math.max(0, (cosine - baseline) / (1 - baseline));
 }
 
-export function fuse(slots: (Entry | undefined)[], words: KeywordScores, meaning: Meaning | undefined, limit: number) {
-  const count = Math.max(CANDIDATES, limit);
+export function rankMatches(
+  slots: (MemoryEntry | undefined)[],
+  words: KeywordScores,
+  meaning: SemanticQuery | undefined,
+  limit: number,
+) {
+  const count = Math.max(MIN_CANDIDATES, limit);
   const legible = meaning?.embeddings.filter(({ legibility }) => legibility > 0) ?? [];
   const candidates = new Set([
-    ...best(words.scores, count, 0),
-    ...best(words.exact, count, 0),
+    ...topSlots(words.scores, count, 0),
+    ...topSlots(words.exact, count, 0),
     ...legible.flatMap(({ vector }) => meaning?.vectors.nearest(vector, count) ?? []),
   ]);
   const found = [...candidates].flatMap((slot) => {
@@ -55,8 +60,8 @@ export function fuse(slots: (Entry | undefined)[], words: KeywordScores, meaning
 
   const topBm25 = found.reduce((top, { bm25 }) => Math.max(top, bm25), Number.MIN_VALUE);
   const topSimilarity = found.reduce((top, { similarity = 0 }) => Math.max(top, similarity), Number.MIN_VALUE);
-  const meaningShare = MEANING * Math.max(0, ...legible.map(({ legibility }) => legibility));
-  const exactShare = found.some(({ exact }) => exact > 0) ? EXACT : 0;
+  const meaningShare = SEMANTIC_WEIGHT * Math.max(0, ...legible.map(({ legibility }) => legibility));
+  const exactShare = found.some(({ exact }) => exact > 0) ? IDENTIFIER_WEIGHT : 0;
   return found
     .map(({ entry, bm25, exact, similarity }): Match => {
       const share = similarity === undefined ? 0 : meaningShare;

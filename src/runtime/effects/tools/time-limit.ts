@@ -1,26 +1,26 @@
-/** Holds a call to its time limit and to cancellation, whether or not the tool heeds its signal. */
+/** Enforces the time limit and cancellation of a tool call, even if the tool ignores its signal. */
 import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../../../protocol/duration.ts';
 import { failed } from '../../../protocol/steps.ts';
 import { LONGEST_TIMER_MS } from '../../common/clock.ts';
-import type { Entry, Limit } from './entry.ts';
-import { reasonOf } from './result.ts';
+import type { RegisteredTool, TimeLimit } from './registered-tool.ts';
+import { describeThrown } from './result.ts';
 
 /** How long a stopped command gets to end, before the files that it was writing are rolled back. */
-const WIND_DOWN_MS = 3000;
+const STOP_GRACE_MS = 3000;
 
-export const MAY_HAVE_HAPPENED = 'Its effect may have happened: check before calling it again.';
+export const UNKNOWN_EFFECT_WARNING = 'Its effect may have happened: check before calling it again.';
 
-export function limitOf(
-  { name, effect }: Pick<Entry, 'name' | 'effect'>,
+export function timeLimitFor(
+  { name, effect }: Pick<RegisteredTool, 'name' | 'effect'>,
   timeoutMs: number,
   cancel: AbortSignal,
-): Limit {
+): TimeLimit {
   return (work, options) =>
     new Promise((resolve) => {
       if (cancel.aborted) return resolve({ ...failed(`${name} was cancelled before it started.`), interrupted: true });
       const controller = new AbortController();
-      let verdict: Awaited<ReturnType<Limit>> | undefined;
+      let interruption: Awaited<ReturnType<TimeLimit>> | undefined;
       let timer = setTimeout(stop, Math.min(timeoutMs, LONGEST_TIMER_MS));
       // Every call of one reply listens to the same signal.
       setMaxListeners(0, cancel);
@@ -31,9 +31,9 @@ export function limitOf(
         cancel.removeEventListener('abort', stop);
       }
 
-      function finish(outcome: Awaited<ReturnType<Limit>>) {
+      function finish(outcome: Awaited<ReturnType<TimeLimit>>) {
         release();
-        resolve(verdict ?? outcome);
+        resolve(interruption ?? outcome);
       }
 
       function stop() {
@@ -41,13 +41,13 @@ export function limitOf(
         const what = cancel.aborted
           ? `${name} was cancelled.`
           : `${name} timed out after ${formatDuration(timeoutMs)}.`;
-        const warning = effect === 'external' ? ` ${MAY_HAVE_HAPPENED}` : '';
-        verdict = { ...failed(what + warning), interrupted: true, ...(!cancel.aborted && { timed_out: true }) };
+        const warning = effect === 'external' ? ` ${UNKNOWN_EFFECT_WARNING}` : '';
+        interruption = { ...failed(what + warning), interrupted: true, ...(!cancel.aborted && { timed_out: true }) };
         controller.abort(cancel.aborted ? cancel.reason : new DOMException(what, 'TimeoutError'));
-        if (options?.windDown) timer = setTimeout(resolve, WIND_DOWN_MS, verdict);
-        else resolve(verdict);
+        if (options?.waitForStop) timer = setTimeout(resolve, STOP_GRACE_MS, interruption);
+        else resolve(interruption);
       }
 
-      work(controller.signal).then(finish, (error) => finish(failed(reasonOf(error))));
+      work(controller.signal).then(finish, (error) => finish(failed(describeThrown(error))));
     });
 }

@@ -7,20 +7,27 @@ import { isObject, nestsDeeperThan, parseExternalJson } from '../../../../protoc
 import type { Call } from '../../../../protocol/steps.ts';
 import { asText, clip } from '../../../../protocol/text.ts';
 import { ACTION_NAMES } from '../../../../protocol/tool-names.ts';
-import { answerGiven, answerInText, type Checked, fit, TOO_DEEP, theOne } from './answer.ts';
+import {
+  answerInText,
+  type CheckedAnswer,
+  checkAnswer,
+  checkAnswerArgument,
+  pickSingleValue,
+  TOO_DEEP_PROBLEM,
+} from './answer.ts';
 import { findJson } from './find-json.ts';
-import { wordsOf } from './thinking.ts';
+import { splitThinking } from './thinking.ts';
 
-type Deed =
+type ActionChoice =
   | { action: 'call_tool'; calls: Call[] }
   | { action: 'final_answer'; answer: unknown; confidence?: number }
   | { action: 'need_reflection'; reason: string }
   | { action: 'handoff'; next_agent_id: string; handover_context: unknown }
   | { action: 'invalid'; problem: string };
 
-export type Move = Deed & { thought: string };
+export type ParsedAction = ActionChoice & { thought: string };
 
-interface Reading {
+interface ParseContext {
   conversation: Conversation;
   /** The reply used its whole output cap, whatever the endpoint says of how it ended. */
   mayBeCut: boolean;
@@ -29,33 +36,33 @@ interface Reading {
 type Fields = Record<string, unknown>;
 
 /** How chat templates write a call. In a reply's text, it means that the server did not parse it. */
-const CALL_AS_TEXT = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
-const UNPARSED_CALL =
+const TOOL_CALL_MARKUP = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
+const UNPARSED_CALL_PROBLEM =
   "It has a tool call written as text, which was not run. Use function calling. (If this keeps happening, the server's tool-call parser does not match the model: mend that, or set mode: json.)";
-const MUST_DISPATCH = 'You give no answer yourself: call dispatch.';
+const MUST_DISPATCH_PROBLEM = 'You give no answer yourself: call dispatch.';
 const JSON_ACTIONS = ['call_tool', ...ACTION_NAMES];
 
-const invalid = (problem: string): Deed => ({ action: 'invalid', problem });
+const invalid = (problem: string): ActionChoice => ({ action: 'invalid', problem });
 
-function answered(checked: Checked, confidence?: unknown): Deed {
+function toAnswerAction(checked: CheckedAnswer, confidence?: unknown): ActionChoice {
   if ('problem' in checked) return invalid(checked.problem);
   const sure = typeof confidence === 'string' ? parseExternalJson(confidence) : confidence;
   const stated = typeof sure === 'number' && sure >= 0 && sure <= 1 && { confidence: sure };
   return { action: 'final_answer', answer: checked.answer, ...stated };
 }
 
-function finalAnswer(args: Fields, { conversation: { answer }, mayBeCut }: Reading): Deed {
-  if (answer === 'dispatch') return invalid(MUST_DISPATCH);
-  const checked = answerGiven(answer, args.answer, mayBeCut);
-  if ('answer' in checked || answer === 'text') return answered(checked, args.confidence);
+function parseFinalAnswer(args: Fields, { conversation: { answer }, mayBeCut }: ParseContext): ActionChoice {
+  if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
+  const checked = checkAnswerArgument(answer, args.answer, mayBeCut);
+  if ('answer' in checked || answer === 'text') return toAnswerAction(checked, args.confidence);
   // Models often leave out the wrapper, and give the answer's own fields as the arguments.
   const { properties } = answer;
   const known = isObject(properties) && Object.keys(args).some((key) => key !== 'confidence' && key in properties);
-  const bare = known ? fit(answer, args) : checked;
-  return answered('answer' in bare ? bare : checked, args.confidence);
+  const bare = known ? checkAnswer(answer, args) : checked;
+  return toAnswerAction('answer' in bare ? bare : checked, args.confidence);
 }
 
-function handoff({ next_agent_id, handover_context = '' }: Fields, { conversation }: Reading): Deed {
+function handoff({ next_agent_id, handover_context = '' }: Fields, { conversation }: ParseContext): ActionChoice {
   const next = conversation.handoff.find((role) => role === next_agent_id);
   if (next !== undefined) return { action: 'handoff', next_agent_id: next, handover_context };
   if (conversation.handoff.length === 0) return invalid('You may not hand off.');
@@ -65,42 +72,47 @@ function handoff({ next_agent_id, handover_context = '' }: Fields, { conversatio
   );
 }
 
-function ending(name: string, args: unknown, reading: Reading): Deed {
+function parseFinalAction(name: string, args: unknown, context: ParseContext): ActionChoice {
   if (!isObject(args)) {
     return invalid(`The arguments of ${name} must be one complete JSON object, not: ${clip(asText(args), 200)}`);
   }
   if (name === 'need_reflection') return { action: name, reason: asText(args.reason ?? 'No reason was given.') };
-  return name === 'handoff' ? handoff(args, reading) : finalAnswer(args, reading);
+  return name === 'handoff' ? handoff(args, context) : parseFinalAnswer(args, context);
 }
 
-/** Arguments are never mended: what is not JSON stays text, and fails the tool's check. */
-function decoded(given: unknown): unknown {
+/** Arguments are never repaired: invalid JSON stays text, and fails the validation of the tool. */
+function decodeArguments(given: unknown): unknown {
   if (typeof given !== 'string') return given ?? {};
   if (given.trim() === '') return {};
   const once = parseExternalJson(given) ?? given;
   return typeof once === 'string' ? (parseExternalJson(once) ?? given) : once;
 }
 
-/** An ending beside tool calls is ignored: the model has not seen their results yet. */
-function fromCalls(calls: Call[], reading: Reading): Deed {
-  if (calls.some(({ args }) => nestsDeeperThan(args, BOUNDS.nesting))) return invalid(TOO_DEEP);
+/** A final action beside tool calls is ignored: the model has not seen their results yet. */
+function actionFromCalls(calls: Call[], context: ParseContext): ActionChoice {
+  if (calls.some(({ args }) => nestsDeeperThan(args, BOUNDS.nesting))) return invalid(TOO_DEEP_PROBLEM);
   const work = calls.filter(({ tool }) => !ACTION_NAMES.includes(tool));
   const [only, ...more] = calls;
   if (work.length > 0 || only === undefined) return { action: 'call_tool', calls: work };
   if (more.some((call) => asText(call) !== asText(only))) return invalid('It ends your work twice. Make one call.');
-  return ending(only.tool, only.args, reading);
+  return parseFinalAction(only.tool, only.args, context);
 }
 
-function fromText(said: string, thinking: string, { conversation: { answer }, mayBeCut }: Reading): Deed {
-  if (CALL_AS_TEXT.test(said + thinking) && parseExternalJson(said) === undefined) return invalid(UNPARSED_CALL);
-  if (answer === 'dispatch') return invalid(MUST_DISPATCH);
-  return answered(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
+function actionFromText(
+  said: string,
+  thinking: string,
+  { conversation: { answer }, mayBeCut }: ParseContext,
+): ActionChoice {
+  if (TOOL_CALL_MARKUP.test(said + thinking) && parseExternalJson(said) === undefined)
+    return invalid(UNPARSED_CALL_PROBLEM);
+  if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
+  return toAnswerAction(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
 }
 
 /** The call that a reply of `json` mode stands for, or what is wrong with it. */
-function callIn(reply: Fields): Call | string {
+function callFromJsonReply(reply: Fields): Call | string {
   const { action, thought, tool_name, tool_parameters, answer, confidence } = reply;
-  const args = decoded(tool_parameters);
+  const args = decodeArguments(tool_parameters);
   const stated = {
     ...(isObject(args) && args),
     ...Object.fromEntries(Object.entries(reply).filter(([, value]) => value !== null)),
@@ -119,46 +131,49 @@ function callIn(reply: Fields): Call | string {
   }
 }
 
-function fromEnvelope(said: string, thinking: string, reading: Reading): Move {
-  const { answer } = reading.conversation;
+function actionFromJsonReply(said: string, thinking: string, context: ParseContext): ParsedAction {
+  const { answer } = context.conversation;
   const isAnswerField = (key: string) => isObject(answer) && isObject(answer.properties) && key in answer.properties;
   const isEnvelope = (value: unknown) =>
     isObject(value) &&
     (JSON_ACTIONS.some((action) => action === value.action) ||
       ['thought', 'action', 'tool_name'].some((key) => key in value && !isAnswerField(key)));
-  const found = findJson(said, reading.mayBeCut);
-  if (found.some(({ value }) => nestsDeeperThan(value, BOUNDS.nesting))) return { thought: '', ...invalid(TOO_DEEP) };
-  const chosen = theOne(found.filter(({ value }) => [value].flat().some(isEnvelope)));
+  const found = findJson(said, context.mayBeCut);
+  if (found.some(({ value }) => nestsDeeperThan(value, BOUNDS.nesting)))
+    return { thought: '', ...invalid(TOO_DEEP_PROBLEM) };
+  const chosen = pickSingleValue(found.filter(({ value }) => [value].flat().some(isEnvelope)));
   if (chosen === undefined) {
-    const deed =
+    const choice =
       isObject(answer) && found.length > 0
-        ? fromText(said, thinking, reading)
+        ? actionFromText(said, thinking, context)
         : invalid('It must be one complete JSON object with "thought" and "action".');
-    return { thought: thinking, ...deed };
+    return { thought: thinking, ...choice };
   }
   if ('problem' in chosen) return { thought: thinking, ...invalid(chosen.problem) };
   const replies = [chosen.answer].flat().filter(isObject);
-  const calls = replies.map(callIn);
+  const calls = replies.map(callFromJsonReply);
   const problem = calls.find((call) => typeof call === 'string');
   const valid = calls.filter((call) => typeof call !== 'string');
-  const deed = problem ? invalid(problem) : fromCalls(valid, reading);
-  return { thought: asText(replies[0]?.thought ?? thinking), ...deed };
+  const choice = problem ? invalid(problem) : actionFromCalls(valid, context);
+  return { thought: asText(replies[0]?.thought ?? thinking), ...choice };
 }
 
-export function moveOf(message: AssistantMessage, setup: RequestSetup, reading: Reading): Move {
-  const { thinking, said } = wordsOf(message);
+export function parseAction(message: AssistantMessage, setup: RequestSetup, context: ParseContext): ParsedAction {
+  const { thinking, said } = splitThinking(message);
   if (message.tool_calls?.length) {
     const { real } = namesOf(setup.tools);
     const calls = message.tool_calls.map((call) => ({
       tool: real(call.function.name),
-      args: decoded(call.function.arguments),
+      args: decodeArguments(call.function.arguments),
     }));
-    return { thought: said || thinking, ...fromCalls(calls, reading) };
+    return { thought: said || thinking, ...actionFromCalls(calls, context) };
   }
   if (said === '') {
-    const problem = CALL_AS_TEXT.test(thinking) ? UNPARSED_CALL : 'It is empty: it has no answer and no tool call.';
+    const problem = TOOL_CALL_MARKUP.test(thinking)
+      ? UNPARSED_CALL_PROBLEM
+      : 'It is empty: it has no answer and no tool call.';
     return { thought: thinking, ...invalid(problem) };
   }
-  if (setup.mode === 'json') return fromEnvelope(said, thinking, reading);
-  return { thought: thinking, ...fromText(said, thinking, reading) };
+  if (setup.mode === 'json') return actionFromJsonReply(said, thinking, context);
+  return { thought: thinking, ...actionFromText(said, thinking, context) };
 }

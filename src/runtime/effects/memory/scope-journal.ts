@@ -1,4 +1,4 @@
-/** One scope's entries: a view of its journal, and the compare-and-set writes that change it. */
+/** Reads one memory scope's entries from its journal, and changes them by compare-and-set appends. */
 import { setImmediate as breathe } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
@@ -6,41 +6,41 @@ import { RefusedError } from '../../../protocol/errors.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { type JournalId, journals } from '../../../protocol/subjects.ts';
 import type { Bus, Position, Stored } from '../../bus/bus.ts';
-import type { Item } from './items.ts';
-import { Change, type Entry, encodeChange, FORMAT, newId, Versioned } from './records.ts';
+import type { MemoryItem } from './items.ts';
+import { encodeChange, MEMORY_FORMAT, MemoryChange, type MemoryEntry, newMemoryId, Versioned } from './records.ts';
 
-const PAGE = 32;
+const RECORDS_PER_READ = 32;
 
 /** An entry, its place in this process's indexes, and the record that holds its text. */
-export interface Held {
-  entry: Entry;
+export interface IndexedEntry {
+  entry: MemoryEntry;
   slot: number;
   position: Position;
 }
 
-export interface LedgerOptions {
+export interface ScopeJournalOptions {
   bus: Bus;
   log: Logger;
   /** Drops whatever was derived from a forgotten entry. `held` is missing if this process never saw its text. */
-  purge(id: string, held: Held | undefined): Promise<void>;
+  purge(id: string, held: IndexedEntry | undefined): Promise<void>;
 }
 
-export class Ledger {
+export class ScopeJournal {
   /** Only ever grows. A forgotten entry leaves a gap. */
-  readonly slots: (Entry | undefined)[] = [];
+  readonly slots: (MemoryEntry | undefined)[] = [];
   readonly #journal: JournalId;
-  readonly #byId = new Map<string, Held>();
-  readonly #byText = new Map<string, Entry>();
+  readonly #byId = new Map<string, IndexedEntry>();
+  readonly #byText = new Map<string, MemoryEntry>();
   readonly #lessons = new Map<string, string[]>();
   /** Records that hold forgotten text. Every reader erases them, in case the one who forgot crashed first. */
-  readonly #doomed = new Set<Position>();
-  readonly #inTurn = pLimit(1);
+  readonly #toErase = new Set<Position>();
+  readonly #serially = pLimit(1);
   #head: Position = 0;
   #order = 0;
 
   constructor(
     private readonly scope: string,
-    private readonly options: LedgerOptions,
+    private readonly options: ScopeJournalOptions,
   ) {
     this.#journal = journals.memory(scope);
   }
@@ -49,31 +49,31 @@ export class Ledger {
     return this.#byId.size;
   }
 
-  withId(id: string): Entry | undefined {
+  findById(id: string): MemoryEntry | undefined {
     return this.#byId.get(id)?.entry;
   }
 
-  withText(text: string): Entry | undefined {
+  findByText(text: string): MemoryEntry | undefined {
     return this.#byText.get(text);
   }
 
-  /** The answer that `learn` gave for this key, if it has been settled. */
+  /** The ids that `learn` returned for this key, if it has been stored. */
   lesson(key: string): string[] | undefined {
     return this.#lessons.get(key);
   }
 
-  /** An entry for a change to store. */
-  draft(item: Item): Entry {
-    return { id: newId(this.scope), ...item, order: ++this.#order };
+  /** Makes a new entry, which exists only once a change stores it. */
+  draft(item: MemoryItem): MemoryEntry {
+    return { id: newMemoryId(this.scope), ...item, order: ++this.#order };
   }
 
   catchUp(): Promise<void> {
-    return this.#inTurn(() => this.#read());
+    return this.#serially(() => this.#read());
   }
 
   /** Stores what `decide` makes of the latest entries, asking again whenever another writer got there first. */
-  commit(decide: () => Change | undefined | Promise<Change | undefined>): Promise<boolean> {
-    return this.#inTurn(async () => {
+  commit(decide: () => MemoryChange | undefined | Promise<MemoryChange | undefined>): Promise<boolean> {
+    return this.#serially(async () => {
       for (;;) {
         await this.#read();
         const change = await decide();
@@ -96,7 +96,7 @@ export class Ledger {
       const [stored] = await this.options.bus.read(this.#journal, held.position - 1, 1);
       const old = (stored && this.#decode(stored)) ?? {};
       const survivors = (listed: { id: string }[] = []) =>
-        listed.flatMap((other) => (other.id === id ? [] : (this.withId(other.id) ?? [])));
+        listed.flatMap((other) => (other.id === id ? [] : (this.findById(other.id) ?? [])));
       return {
         ...old,
         entries: survivors(old.entries),
@@ -104,14 +104,14 @@ export class Ledger {
         forgotten: [...(old.forgotten ?? []), id],
       };
     });
-    await this.#inTurn(() => this.#erase());
+    await this.#serially(() => this.#erase());
     return found;
   }
 
   async #read(): Promise<void> {
     const { bus, log } = this.options;
     for (;;) {
-      const page = await bus.read(this.#journal, this.#head, PAGE);
+      const page = await bus.read(this.#journal, this.#head, RECORDS_PER_READ);
       if (page.length === 0) break;
       for (const stored of page) {
         await this.#apply(this.#decode(stored) ?? {}, stored.position);
@@ -123,34 +123,34 @@ export class Ledger {
   }
 
   async #erase(): Promise<void> {
-    if (this.#doomed.size === 0) return;
-    await this.options.bus.erase(this.#journal, [...this.#doomed]);
-    this.#doomed.clear();
+    if (this.#toErase.size === 0) return;
+    await this.options.bus.erase(this.#journal, [...this.#toErase]);
+    this.#toErase.clear();
   }
 
-  #decode({ data, position }: Stored): Change | undefined {
+  #decode({ data, position }: Stored): MemoryChange | undefined {
     const value = parseJson(data);
     const format = Versioned.safeParse(value).data?.v;
-    if (format !== undefined && format > FORMAT) {
+    if (format !== undefined && format > MEMORY_FORMAT) {
       throw new RefusedError(`Memory scope "${this.scope}" was written by a newer Loopwright. Upgrade this one.`);
     }
-    const change = format === FORMAT ? Change.safeParse(value).data : undefined;
+    const change = format === MEMORY_FORMAT ? MemoryChange.safeParse(value).data : undefined;
     if (!change) this.options.log.warn({ scope: this.scope, position }, 'skipped an unreadable memory record');
     return change;
   }
 
-  async #apply(change: Change, position: Position): Promise<void> {
+  async #apply(change: MemoryChange, position: Position): Promise<void> {
     // Forgetting comes first: a reader that missed an erased record learns of both steps from this one.
     for (const id of change.forgotten ?? []) await this.#drop(id);
-    for (const entry of change.entries ?? []) this.#hold(entry, position);
+    for (const entry of change.entries ?? []) this.#index(entry, position);
     for (const { id, confidence } of change.confidences ?? []) {
-      const entry = this.withId(id);
+      const entry = this.findById(id);
       if (entry) entry.confidence = confidence;
     }
     if (change.lesson) this.#lessons.set(change.lesson.key, change.lesson.ids);
   }
 
-  #hold(entry: Entry, position: Position): void {
+  #index(entry: MemoryEntry, position: Position): void {
     const slot = this.#byId.get(entry.id)?.slot ?? this.slots.length;
     this.slots[slot] = entry;
     this.#byId.set(entry.id, { entry, slot, position });
@@ -164,7 +164,7 @@ export class Ledger {
       this.slots[held.slot] = undefined;
       this.#byId.delete(id);
       if (this.#byText.get(held.entry.text)?.id === id) this.#byText.delete(held.entry.text);
-      this.#doomed.add(held.position);
+      this.#toErase.add(held.position);
     }
     await this.options.purge(id, held);
   }
