@@ -1,4 +1,4 @@
-/** Opens a mind on one model, and plays the agent's part around it. */
+/** Opens a client on one model, and plays the agent's part around it. */
 import { onTestFinished } from 'vitest';
 import { openModelClient } from '../../../../dist/runtime/effects/model/open.js';
 import { startModelServer } from '../../../support/model-server.js';
@@ -37,12 +37,14 @@ export function loopOf(models, fields) {
 /** `think` takes the fields of a prompt and of its conversation together, and gives the payload with its `type`. */
 export function clientOn(models, fields) {
   const warnings = [];
-  const mind = openModelClient(loopOf(models, fields), { log: { debug() {}, warn: (_, text) => warnings.push(text) } });
-  onTestFinished(() => mind.close());
+  const client = openModelClient(loopOf(models, fields), {
+    log: { debug() {}, warn: (_, text) => warnings.push(text) },
+  });
+  onTestFinished(() => client.close());
   const defaults = { model: 'main', tools: [READ], signal: new AbortController().signal, onText() {} };
   async function think(given = {}) {
     const { model, tools, signal, onText, window, ...rest } = { ...defaults, ...given };
-    const { type, payload } = await mind.think({
+    const { type, payload } = await client.think({
       model,
       tools,
       signal,
@@ -61,7 +63,7 @@ export async function serve(handler) {
   return server;
 }
 
-/** A mind whose model `main` is a test server. `replies` is its handler, or a list whose last entry repeats. */
+/** A client whose model `main` is a test server. `replies` is its handler, or a list whose last entry repeats. */
 export async function endpoint(replies, config, fields) {
   const server = await serve(
     Array.isArray(replies) ? () => replies[Math.min(server.requests.length, replies.length) - 1] : replies,
