@@ -1,6 +1,6 @@
 /** Compiles `src` into `dist`. Type errors are the business of `npm run typecheck`. */
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 
@@ -31,6 +31,22 @@ buildSync({
 // It is in the bundle, and by itself would import a package that is not installed.
 rmSync(`${embedder}/model.js`);
 keepLicences(embedder, ['@xenova/transformers', '@huggingface/jinja']);
+
+// OpenTelemetry's packages install 17 MB, nearly all of it unused. They are CommonJS, and so is their bundle.
+const telemetry = 'dist/runtime/effects/telemetry';
+buildSync({
+  entryPoints: ['src/runtime/effects/telemetry/opentelemetry.ts'],
+  outfile: `${telemetry}/opentelemetry.cjs`,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  mainFields: ['module', 'main'],
+  logLevel: 'error',
+});
+writeFileSync(`${telemetry}/opentelemetry.js`, "export * from './opentelemetry.cjs';\n");
+rmSync(`${telemetry}/opentelemetry.d.ts`);
+// All of its packages have this one licence.
+keepLicences(telemetry, ['@opentelemetry/core']);
 
 // The web page loads nothing from elsewhere, so its libraries are bundled too.
 const assets = 'dist/web/assets';

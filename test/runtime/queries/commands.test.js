@@ -4,7 +4,7 @@ import { obey, PRICE } from './loops.js';
 
 /** Says at exit how many of OpenTelemetry's modules were loaded. */
 const PROBE = `process.on('exit', () => {
-  const loaded = Object.keys(require.cache).filter((path) => path.includes('@opentelemetry'));
+  const loaded = Object.keys(require.cache).filter((path) => path.includes('opentelemetry'));
   require('node:fs').writeFileSync('loaded', String(loaded.length));
 });`;
 

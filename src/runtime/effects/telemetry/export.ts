@@ -1,20 +1,14 @@
 /** Sends spans to an OTLP collector in the background. It registers nothing globally, so a user's own SDK is left alone. */
 import { createHash } from 'node:crypto';
-import { ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
-import { parseKeyPairsIntoRecord } from '@opentelemetry/core';
-import { defaultResource, resourceFromAttributes } from '@opentelemetry/resources';
-import { BatchSpanProcessor, type SpanExporter, TracerProvider } from '@opentelemetry/sdk-trace';
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS, withTimeout } from '../../common/clock.ts';
+import * as otel from './opentelemetry.ts';
 import { type Span, spansOf } from './spans.ts';
 import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
 
 const EXPORTERS_BY_PROTOCOL = new Map(
-  Object.entries({
-    'http/protobuf': async () => (await import('@opentelemetry/exporter-trace-otlp-proto')).OTLPTraceExporter,
-    'http/json': async () => (await import('@opentelemetry/exporter-trace-otlp-http')).OTLPTraceExporter,
-  }),
+  Object.entries({ 'http/protobuf': otel.ProtobufExporter, 'http/json': otel.JsonExporter }),
 );
 
 /** Shorter than the standard's 10 s, since a command that is done waits this long for a collector that is down. */
@@ -26,29 +20,29 @@ const spanIdOf = (trace_id: string, id: string) =>
   createHash('sha256').update(`${trace_id}/${id}`).digest('hex').slice(0, 16);
 
 /** The exporter, or what is wrong with its settings. */
-async function createExporter(env: Variables, timeoutMillis: number): Promise<SpanExporter | string> {
+function createExporter(env: Variables, timeoutMillis: number): otel.SpanExporter | string {
   const protocol = otlpSetting(env, 'PROTOCOL') ?? 'http/protobuf';
-  const load = EXPORTERS_BY_PROTOCOL.get(protocol.toLowerCase());
-  if (!load) return `the OTLP protocol must be ${[...EXPORTERS_BY_PROTOCOL.keys()].join(' or ')}, not ${protocol}`;
+  const Exporter = EXPORTERS_BY_PROTOCOL.get(protocol.toLowerCase());
+  if (!Exporter) return `the OTLP protocol must be ${[...EXPORTERS_BY_PROTOCOL.keys()].join(' or ')}, not ${protocol}`;
   const base = env.OTEL_EXPORTER_OTLP_ENDPOINT?.trim() || 'http://localhost:4318';
   const url = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?.trim() || `${base.replace(/\/$/, '')}/v1/traces`;
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return 'the OTLP endpoint must be an http:// or https:// URL';
   const headers = {
-    ...parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_HEADERS),
-    ...parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS),
+    ...otel.parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_HEADERS),
+    ...otel.parseKeyPairsIntoRecord(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS),
   };
-  return new (await load())({ url, headers, timeoutMillis });
+  return new Exporter({ url, headers, timeoutMillis });
 }
 
 function createResource(env: Variables) {
-  const attributes = parseKeyPairsIntoRecord(env.OTEL_RESOURCE_ATTRIBUTES);
+  const attributes = otel.parseKeyPairsIntoRecord(env.OTEL_RESOURCE_ATTRIBUTES);
   const name = env.OTEL_SERVICE_NAME?.trim() || attributes['service.name'] || 'loopwright';
-  return defaultResource().merge(
-    resourceFromAttributes({ 'process.pid': process.pid, ...attributes, 'service.name': name }),
-  );
+  return otel
+    .defaultResource()
+    .merge(otel.resourceFromAttributes({ 'process.pid': process.pid, ...attributes, 'service.name': name }));
 }
 
-export async function startExport(env: Variables, log: Logger): Promise<Telemetry | undefined> {
+export function startExport(env: Variables, log: Logger): Telemetry | undefined {
   let isFailing = false;
   /** Once for each outage. */
   function warn(problem: unknown): void {
@@ -58,9 +52,9 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
 
   const asked = Number(otlpSetting(env, 'TIMEOUT'));
   const timeoutMs = asked > 0 && asked <= LONGEST_TIMER_MS ? asked : TIMEOUT_MS;
-  const otlp = await createExporter(env, timeoutMs);
+  const otlp = createExporter(env, timeoutMs);
   if (typeof otlp === 'string') return void warn(otlp);
-  const exporter: SpanExporter = {
+  const exporter: otel.SpanExporter = {
     export: (spans, done) =>
       otlp.export(spans, (result) => {
         if (result.error) warn(result.error);
@@ -71,26 +65,26 @@ export async function startExport(env: Variables, log: Logger): Promise<Telemetr
   };
 
   let next = { traceId: '', spanId: '' };
-  const provider = new TracerProvider({
+  const provider = new otel.TracerProvider({
     resource: createResource(env),
     idGenerator: { generateTraceId: () => next.traceId, generateSpanId: () => next.spanId },
-    spanProcessors: [new BatchSpanProcessor({ exporter, ...BATCH_SETTINGS })],
+    spanProcessors: [new otel.BatchSpanProcessor({ exporter, ...BATCH_SETTINGS })],
   });
   const tracer = provider.getTracer('loopwright');
 
   function send(traceId: string, { id, parent, name, start, end, isRemote, error, attributes }: Span): void {
     next = { traceId, spanId: spanIdOf(traceId, id) };
-    const above = parent && { traceId, spanId: spanIdOf(traceId, parent), traceFlags: TraceFlags.SAMPLED };
+    const above = parent && { traceId, spanId: spanIdOf(traceId, parent), traceFlags: otel.TraceFlags.SAMPLED };
     const span = tracer.startSpan(
       name,
       {
-        kind: isRemote ? SpanKind.CLIENT : SpanKind.INTERNAL,
+        kind: isRemote ? otel.SpanKind.CLIENT : otel.SpanKind.INTERNAL,
         startTime: new Date(Math.min(start, end)),
         attributes: { ...attributes, 'error.type': error },
       },
-      above ? trace.setSpanContext(ROOT_CONTEXT, above) : ROOT_CONTEXT,
+      above ? otel.trace.setSpanContext(otel.ROOT_CONTEXT, above) : otel.ROOT_CONTEXT,
     );
-    if (error) span.setStatus({ code: SpanStatusCode.ERROR });
+    if (error) span.setStatus({ code: otel.SpanStatusCode.ERROR });
     span.end(new Date(end));
   }
 
