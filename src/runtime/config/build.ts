@@ -1,4 +1,4 @@
-/** Builds a loop in two steps that `loadLoop` and `defineLoop` share: parse a value into a draft, then check the draft. */
+/** Builds a loop for `loadLoop` and `defineLoop` in two steps: parse a value into a draft, then check the draft. */
 import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { BOUNDS } from '../../protocol/bounds.ts';

@@ -1,4 +1,4 @@
-/** Converts a model's arguments to the types that the schema expects: JSON that was encoded twice, numbers sent as text. */
+/** Converts a model's arguments to the types that the schema expects: JSON encoded twice, numbers sent as text. */
 import { isObject, parseExternalJson, referent } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 

@@ -71,6 +71,9 @@ export interface LocalRole {
   output?: ArgumentSchema;
 }
 
+/** Which tools need a person's approval, which are exempt, and the webhook that is told of each question. */
+export type ApprovalRules = { require: string[]; allow: string[]; notify?: string };
+
 export type McpServer =
   { command: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
 
@@ -107,7 +110,7 @@ export interface Loop {
   mcp: ReadonlyMap<string, McpServer>;
   workspace?: WorkspaceConfig;
   commands: { test: string; lint: string };
-  approvals: { require: string[]; allow: string[]; notify?: string };
+  approvals: ApprovalRules;
   search?: { provider: string; baseUrl?: string; apiKeyEnv?: string };
   /** The private addresses that `fetch_url` may reach: each a host, `host:port` or CIDR. */
   fetch: { allow: string[] };

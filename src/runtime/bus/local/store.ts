@@ -43,7 +43,7 @@ function closeAll(): void {
   for (const store of opened) void store.close();
 }
 
-/** KeyedQueue an error of LMDB's or the system's into one that says what to do. */
+/** Turns an error of LMDB's or the system's into one that says what to do. */
 function explain(cause: unknown, folder: string): unknown {
   const failure = Failure.safeParse(cause).data;
   if (!failure) return cause;

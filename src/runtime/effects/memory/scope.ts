@@ -1,4 +1,4 @@
-/** Holds one memory scope in this process: its entries, and the search indexes that are built from them on first use. */
+/** Holds one memory scope in this process: its entries, and the search indexes built from them on first use. */
 
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';

@@ -1,4 +1,4 @@
-/** One model of a loop: asks it, learns its endpoint's dialect, and turns what comes back into an action or a failure. */
+/** One model of a loop: asks it, learns its endpoint's dialect, and turns each reply into an action or a failure. */
 import type { Logger } from 'pino';
 import { memo } from '../../../actors/prompts/memo.ts';
 import { namesOf } from '../../../actors/prompts/names.ts';

@@ -1,4 +1,4 @@
-/** Works out the tokens and cost of one model call. Counts that the endpoint omits are estimated, so that budgets hold. */
+/** Works out the tokens and cost of one model call. Missing counts are estimated, so that budgets hold. */
 import { tokensIn } from '../../../actors/prompts/tokens.ts';
 import { isObject } from '../../../protocol/json.ts';
 import type { Usage } from '../../../protocol/usage.ts';

@@ -1,4 +1,4 @@
-/** The parts of OpenTelemetry's SDK that the exporter uses. The build bundles them, so the packages are not installed. */
+/** The parts of OpenTelemetry's SDK that we use. The build bundles them, so users need not install it. */
 export { ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
 export { parseKeyPairsIntoRecord } from '@opentelemetry/core';
 export { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';

@@ -8,7 +8,7 @@ import { clip } from '../../../protocol/text.ts';
 import { lists } from '../../../protocol/tool-names.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { nearest } from '../../common/spelling.ts';
-import type { Loop } from '../../config/loop.ts';
+import type { ApprovalRules } from '../../config/loop.ts';
 import { validateArguments } from '../../config/parameters.ts';
 import type { ResultCache } from './cache.ts';
 import type { RegisteredTool } from './registered-tool.ts';
@@ -29,7 +29,7 @@ export interface ToolSet {
 }
 
 export interface ToolSetServices {
-  approvals: Loop['approvals'];
+  approvals: ApprovalRules;
   cache: ResultCache;
   redactor: Redactor;
 }
@@ -46,7 +46,7 @@ function unknownToolMessage(name: string, known: string[]): string {
 const badArgumentsMessage = (tool: string, problem: string) => `Bad arguments for ${tool}: ${problem}`;
 
 /** Whether a person must approve a call. Where two rules disagree, the one that requires approval wins. */
-async function needsApproval(entry: RegisteredTool, args: unknown, approvals: Loop['approvals']): Promise<boolean> {
+async function needsApproval(entry: RegisteredTool, args: unknown, approvals: ApprovalRules): Promise<boolean> {
   if (lists(approvals.require, entry.name)) return true;
   if (entry.needsApproval === undefined) return entry.approvalByDefault && !lists(approvals.allow, entry.name);
   if (typeof entry.needsApproval === 'boolean') return entry.needsApproval;

@@ -89,7 +89,7 @@ export class SourceFolder {
     return tree;
   }
 
-  /** The last snapshot, if the bus still has it. It is cleared here, so that a failed snapshot makes the next start afresh. */
+  /** The last snapshot, if the bus still has it. It is cleared, so that the snapshot after a failure starts afresh. */
   async #takeLast() {
     const last = this.#last;
     this.#last = undefined;
