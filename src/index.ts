@@ -5,26 +5,52 @@ export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
 export type { Usage } from './protocol/usage.ts';
-export type { AnswerOptions } from './runtime/client/control.ts';
-export type { DeadLetter, Resent } from './runtime/client/dead-letters.ts';
-export type { RunOptions } from './runtime/client/run.ts';
-export type { TaskOptions } from './runtime/client/submission.ts';
-export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './runtime/config/define.ts';
-export { loadLoop } from './runtime/config/load.ts';
-export type { Loop, ModelFunction } from './runtime/config/loop.ts';
-export type { Tool, ToolContext } from './runtime/config/tool.ts';
-export type { RuntimeOptions } from './runtime/core/open.ts';
-export type { Comparison } from './runtime/debug/compare.ts';
-export type { EvalCase } from './runtime/debug/eval/cases.ts';
-export type { EvalOptions, EvalReport } from './runtime/debug/eval/eval.ts';
-export type { TaskExport } from './runtime/debug/export.ts';
-export type { ForkOptions } from './runtime/debug/fork.ts';
-export type { Inspection } from './runtime/debug/inspect.ts';
-export { replay } from './runtime/debug/offline.ts';
-export type { Divergence, Replay } from './runtime/debug/replay.ts';
-export type { ServeOptions, Service } from './runtime/host/hosting.ts';
-export { openRuntime } from './runtime/open.ts';
-export type { ListOptions } from './runtime/queries/list.ts';
-export type { Stats, StatsOptions } from './runtime/queries/stats/stats.ts';
-export type { StreamedText, TailOptions } from './runtime/queries/tail.ts';
-export type { Runtime } from './runtime/runtime.ts';
+export type {
+  AnswerOptions,
+  Comparison,
+  DeadLetter,
+  Divergence,
+  EvalCase,
+  EvalOptions,
+  EvalReport,
+  ForkOptions,
+  Inspection,
+  ListOptions,
+  Loop,
+  ModelFunction,
+  Replay,
+  Resent,
+  RunOptions,
+  Runtime,
+  RuntimeOptions,
+  ServeOptions,
+  Service,
+  Stats,
+  StatsOptions,
+  StreamedText,
+  TailOptions,
+  TaskExport,
+  TaskOptions,
+  Tool,
+  ToolContext,
+} from './runtime/index.ts';
+export {
+  type BatchOptions,
+  type CheckOptions,
+  type CheckReport,
+  type CostReport,
+  check,
+  defineLoop,
+  defineRole,
+  defineTool,
+  init,
+  type LoopInput,
+  listTemplates,
+  loadLoop,
+  type NatsServer,
+  type NatsServerOptions,
+  openRuntime,
+  type RoleInput,
+  replay,
+  startNatsServer,
+} from './runtime/index.ts';

@@ -37,6 +37,8 @@ export const Json = z
   })
   .optional();
 
+export const fileOrStdin = (path: string) => (path === '-' ? process.stdin : path);
+
 const flagOf = (key: PropertyKey | undefined) => `--${String(key).replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 
 function parse<T>(schema: z.ZodType<T>, given: unknown): T {

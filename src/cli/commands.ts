@@ -22,13 +22,13 @@ export const COMMANDS: Record<string, Declaration[]> = {
       usage: 'init [template]',
       summary: 'start a project in this folder',
       flags: [['--list', 'list the templates']],
-      load: async () => (await import('./commands/init.ts')).init,
+      load: async () => (await import('./commands/init.ts')).initProject,
     },
     {
       usage: 'check <file>',
       summary: 'validate a loop file, print its statechart and say what is missing',
       flags: [['--probe', 'make two small calls to each model, and say which mode works']],
-      load: async () => (await import('./commands/check.ts')).check,
+      load: async () => (await import('./commands/check.ts')).checkFile,
     },
   ],
   Run: [

@@ -3,8 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type LevelWithSilent, type Logger, pino } from 'pino';
 import { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
-import type { Core } from '../runtime/core/core.ts';
-import type { Runtime } from '../runtime/runtime.ts';
+import { openRuntime, type Runtime } from '../runtime/index.ts';
 import { stderr, stdout } from './terminal/streams.ts';
 import { printable, shellWords } from './terminal/text.ts';
 
@@ -35,7 +34,7 @@ export class Session {
   hurried = false;
 
   readonly #given: Common;
-  #opened: Promise<{ core: Core; runtime: Runtime }> | undefined;
+  #opened: Promise<Runtime> | undefined;
 
   constructor(given: Common) {
     const { LOOP_DATA, NATS_URL, LOG_LEVEL } = process.env;
@@ -55,22 +54,9 @@ export class Session {
     this.log.level = this.logLevel ?? 'info';
   }
 
-  async runtime(): Promise<Runtime> {
-    return (await this.#open()).runtime;
-  }
-
-  /** The runtime's inner parts, for what its methods do not offer. */
-  async core(): Promise<Core> {
-    return (await this.#open()).core;
-  }
-
-  #open() {
-    this.#opened ??= import('../runtime/open.ts').then(async ({ runtimeOn }) => {
-      const { openCore } = await import('../runtime/core/open.ts');
-      const { data, nats, sandbox, log } = this;
-      const core = await openCore({ data, nats, sandbox, log, notify: (text) => stderr.line(printable(text)) });
-      return { core, runtime: runtimeOn(core) };
-    });
+  runtime(): Promise<Runtime> {
+    const { data, nats, sandbox, log } = this;
+    this.#opened ??= openRuntime({ data, nats, sandbox, log, notify: (text) => stderr.line(printable(text)) });
     return this.#opened;
   }
 
@@ -95,7 +81,7 @@ export class Session {
   async close(): Promise<void> {
     // A runtime that failed to open has been reported by the command.
     const closed = this.#opened?.then(
-      ({ runtime }) => runtime.close(),
+      (runtime) => runtime.close(),
       () => {},
     );
     await (this.hurried ? Promise.race([closed, sleep(GRACE_MS)]) : closed);

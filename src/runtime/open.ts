@@ -1,5 +1,4 @@
 /** Opens a runtime: its bus and stores, and the methods that use them. */
-
 import type { Outcome } from '../protocol/outcome.ts';
 import { controlsOf } from './client/control.ts';
 import { listDeadLetters, resendDeadLetters } from './client/dead-letters.ts';
@@ -9,16 +8,16 @@ import { runTask } from './client/run.ts';
 import { submitTask } from './client/submit.ts';
 import { watchTask } from './client/wait.ts';
 import type { Core } from './core/core.ts';
-import type { RuntimeOptions } from './core/open.ts';
-import { openCore } from './core/open.ts';
+import { openCore, type RuntimeOptions } from './core/open.ts';
 import type { Inspection } from './debug/inspect.ts';
-import { replay } from './debug/offline.ts';
 import { Hosting } from './host/hosting.ts';
+import { mailboxesOf, requireSandbox, rolesToServe } from './host/served-roles.ts';
+import { readOutcome, readTask } from './journal/read.ts';
 import { withCheckedOptions } from './options.ts';
 import { listTasks } from './queries/list.ts';
-import { describeTask, showTask } from './queries/show.ts';
+import { describeTask, requireOutcome, showTask } from './queries/show.ts';
 import { tail } from './queries/tail.ts';
-import type { Runtime } from './runtime.ts';
+import { type Runtime, unreleased } from './runtime.ts';
 
 export function runtimeOn(core: Core): Runtime {
   const hosting = new Hosting(core);
@@ -38,15 +37,25 @@ export function runtimeOn(core: Core): Runtime {
       const outcome = await submitTask(hosting, loop, options);
       return wait ? watchTask(hosting, outcome.task_id) : outcome;
     },
+    submitBatch: async (loop, tasks, options = {}) =>
+      (await import('./client/batch.ts')).submitBatch(hosting, loop, tasks, options),
+    isServed: (loop) => core.bus.isServed({ kind: 'submit', loop }),
     wait: (id, options) => watchTask(hosting, id, options?.signal),
     show,
+    async cost(id) {
+      await requireOutcome(core.bus, id);
+      return (await import('./queries/cost.ts')).costReport(await readTask(core.bus, id));
+    },
     list: (options = {}) => listTasks(core, options),
     tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
     ...controlsOf(hosting),
     fork: async (...args) => (await import('./debug/fork.ts')).runFork(hosting, ...args),
     export: exportOf,
     replay: async (loop, source) =>
-      replay(loop, typeof source === 'string' ? { from: await exportOf(source) } : source),
+      (await import('./debug/replay.ts')).replay(
+        loop,
+        typeof source === 'string' ? { from: await exportOf(source) } : source,
+      ),
     compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
     dead: () => listDeadLetters(core.bus),
     resend: (id) => resendDeadLetters(core.bus, id),
@@ -58,6 +67,7 @@ export function runtimeOn(core: Core): Runtime {
     prune: (options) => pruneTasks(hosting, options),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
+      import: async (...args) => (await import('./client/batch.ts')).importMemories(core, ...args),
       search: async (...args) => (await core.memory()).search(...args),
       list: async (...args) => (await core.memory()).list(...args),
       forget: async (...args) => (await core.memory()).forget(...args),
@@ -65,6 +75,16 @@ export function runtimeOn(core: Core): Runtime {
     close() {
       closing ??= hosting.close().finally(core.close);
       return closing;
+    },
+    [unreleased]: {
+      watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(core.bus, ...args),
+      message: async (...args) => (await import('./queries/watch.ts')).readMessage(core.bus, ...args),
+      status: async (id) => (await readOutcome(core.bus, id))?.status,
+      async hostsAllRoles({ definition }) {
+        const mailboxes = mailboxesOf(definition, rolesToServe(definition));
+        return (await Promise.all(mailboxes.map((mailbox) => core.bus.isServed(mailbox)))).every(Boolean);
+      },
+      requireSandbox: (loop) => requireSandbox(core, loop),
     },
   });
 }

@@ -4,7 +4,7 @@ import { isObject } from '../protocol/json.ts';
 import { quote, suggest } from './common/spelling.ts';
 import type { Runtime } from './runtime.ts';
 
-type Method = Exclude<keyof Runtime, 'memory'>;
+type Method = Exclude<keyof Runtime, 'memory' | symbol>;
 
 const TASK = ['goal', 'input', 'id', 'thread', 'breaks', 'mocks'];
 
@@ -12,6 +12,7 @@ const TASK = ['goal', 'input', 'id', 'thread', 'breaks', 'mocks'];
 const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   run: [1, [...TASK, 'onText']],
   submit: [1, [...TASK, 'wait']],
+  submitBatch: [2, ['input', 'thread', 'breaks', 'mocks', 'onProgress']],
   serve: [1, ['roles', 'concurrency']],
   wait: [1, ['signal']],
   show: [1, ['at']],
@@ -20,10 +21,10 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   feedback: [2, ['by']],
   cancel: [1, ['by']],
   retry: [1, ['by']],
-  fork: [2, ['at', 'result', 'id', 'breaks', 'mocks', 'onText']],
+  fork: [2, ['at', 'result', 'id', 'breaks', 'mocks', 'onText', 'run']],
   stats: [0, ['loop', 'since']],
   eval: [2, ['baseline', 'save', 'concurrency', 'signal']],
-  diff: [1, ['binary']],
+  diff: [1, ['binary', 'fromTree', 'toTree']],
   apply: [1, ['to']],
   prune: [0, ['olderThan']],
 };

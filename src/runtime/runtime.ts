@@ -1,9 +1,11 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
-
 import type { Envelope } from '../protocol/envelope.ts';
-import type { Outcome } from '../protocol/outcome.ts';
+import type { Outcome, Status } from '../protocol/outcome.ts';
+import type { Memory } from '../protocol/steps.ts';
+import type { BatchOptions, JsonLines } from './client/batch.ts';
 import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
+import type { DiffOptions } from './client/files.ts';
 import type { RunOptions } from './client/run.ts';
 import type { TaskOptions } from './client/submission.ts';
 import type { Loop } from './config/loop.ts';
@@ -13,13 +15,17 @@ import type { EvalOptions, EvalReport } from './debug/eval/eval.ts';
 import type { TaskExport } from './debug/export.ts';
 import type { ForkOptions } from './debug/fork.ts';
 import type { Inspection } from './debug/inspect.ts';
-import type { ReplaySource } from './debug/offline.ts';
-import type { Replay } from './debug/replay.ts';
-import type { MemoryStore } from './effects/memory/memory.ts';
+import type { Replay, ReplaySource } from './debug/replay.ts';
+import type { MemoryOptions, MemoryStore } from './effects/memory/memory.ts';
 import type { ServeOptions, Service } from './host/hosting.ts';
+import type { CostReport } from './queries/cost.ts';
 import type { ListOptions } from './queries/list.ts';
 import type { Stats, StatsOptions } from './queries/stats/stats.ts';
 import type { TailOptions } from './queries/tail.ts';
+import type { MessageLocation, Watch, WatchOptions } from './queries/watch.ts';
+
+/** The key of the methods that make the front ends' live views cheap. They are no part of the library. */
+export const unreleased = Symbol('unreleased');
 
 /** A wrong call rejects with a `UsageError`; one that cannot be carried out, with a `RefusedError`. */
 export interface Runtime extends Controls {
@@ -29,12 +35,18 @@ export interface Runtime extends Controls {
   serve(loop: Loop, options?: ServeOptions): Promise<Service>;
   /** Queues a task for whoever serves the loop. With `wait`, resolves as `wait` does. */
   submit(loop: Loop, options?: TaskOptions & { wait?: boolean }): Promise<Outcome>;
+  /** Queues many tasks, and gives their outcomes in order. If a line is wrong or an id is taken, none is queued. */
+  submitBatch(loop: Loop, tasks: JsonLines | TaskOptions[], options?: BatchOptions): Promise<Outcome[]>;
+  /** Whether some process takes the new tasks of the loop with this name. */
+  isServed(loopName: string): Promise<boolean>;
   /** Resolves when the task has ended, or waits for an answer. */
   wait(id: string, options?: { signal?: AbortSignal }): Promise<Outcome>;
 
   show(id: string): Promise<Outcome>;
   /** The task as it stood at one of its messages. */
   show(id: string, options: { at: string }): Promise<Inspection>;
+  /** What the task has spent, by role, model and round, and where that looks wasteful. */
+  cost(id: string): Promise<CostReport>;
   /** Newest first. */
   list(options?: ListOptions): Promise<Outcome[]>;
   /** A task's messages from its start, then live. Without an id, all tasks' from now. */
@@ -60,13 +72,28 @@ export interface Runtime extends Controls {
   eval(loop: Loop, cases: string | EvalCase[], options?: EvalOptions): Promise<EvalReport>;
 
   /** The task's changes, as a patch that `git apply` takes. */
-  diff(id: string, options?: { binary?: boolean }): Promise<Buffer>;
+  diff(id: string, options?: DiffOptions): Promise<Buffer>;
   /** Brings them into the workspace, or the folder `to`: three-way, and all or nothing. Gives the changed paths. */
   apply(id: string, options?: { to?: string }): Promise<string[]>;
   /** Deletes the tasks that ended longer ago than a duration, and gives their ids. */
   prune(options: { olderThan: string }): Promise<string[]>;
 
-  memory: Pick<MemoryStore, 'add' | 'search' | 'list' | 'forget'>;
+  memory: Pick<MemoryStore, 'add' | 'search' | 'list' | 'forget'> & {
+    /** Adds each line's `{text, kind?, source?, confidence?}`: all of them, or none. */
+    import(source: JsonLines, options?: MemoryOptions): Promise<Memory[]>;
+  };
   /** Stops serving, lets memory roles finish, and closes the bus. */
   close(): Promise<void>;
+
+  /** @internal */
+  [unreleased]: {
+    watch(id: string, options: WatchOptions): Promise<Watch>;
+    /** Reads one message without reading its task. */
+    message(task: string, id: string, location: MessageLocation): Promise<Envelope>;
+    status(id: string): Promise<Status | undefined>;
+    /** Whether every mailbox of the loop has a consumer, be it a `serve` or another task's `run`. */
+    hostsAllRoles(loop: Loop): Promise<boolean>;
+    /** Rejects if the loop runs commands and the sandbox does not work. */
+    requireSandbox(loop: Loop): Promise<void>;
+  };
 }

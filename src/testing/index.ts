@@ -1,7 +1,7 @@
 /** `loopwright/testing`: a scripted stand-in for a model, for tests of your own loops. */
 import type { AssistantMessage, ChatRequest } from '../protocol/chat.ts';
 import { toPlainJson } from '../protocol/json.ts';
-import type { ModelFunction } from '../runtime/config/loop.ts';
+import type { ModelFunction } from '../runtime/index.ts';
 
 export type { AssistantMessage, ChatRequest };
 

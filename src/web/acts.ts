@@ -1,7 +1,7 @@
 /** The one route that changes things: what a person does to a task from the page. */
 import { z } from 'zod';
 import type { Outcome } from '../protocol/outcome.ts';
-import { checked } from '../runtime/common/arguments.ts';
+import { checked } from '../runtime/index.ts';
 import type { Acted } from './api.ts';
 import type { Backend } from './backend.ts';
 
@@ -35,7 +35,7 @@ async function perform(given: Act, { runtime, runner, by }: Backend): Promise<Ou
     case 'run':
       return runtime.show(given.task);
     case 'fork':
-      return runtime.show(await runner.fork(await runtime.show(given.task), { at: given.at, result: given.result }));
+      return runner.fork(await runtime.show(given.task), { at: given.at, result: given.result });
   }
 }
 

@@ -1,10 +1,7 @@
 /** What the server sends the page. Both come from one build, so none of this is a promise to anyone else. */
-import type { Node } from '../actors/supervisor/flow/nodes.ts';
 import type { Envelope, MessageType } from '../protocol/envelope.ts';
 import type { Outcome } from '../protocol/outcome.ts';
-import type { Inspection } from '../runtime/debug/inspect.ts';
-import type { CostReport } from '../runtime/queries/cost.ts';
-import type { StreamedText } from '../runtime/queries/tail.ts';
+import type { CostReport, FlowState, Inspection, StreamedText } from '../runtime/index.ts';
 
 export type Tone = 'failure' | 'retry' | 'reflection' | 'question' | 'pass';
 
@@ -32,12 +29,10 @@ export interface Row {
   trees?: { from: string; to: string };
 }
 
-export type State = Pick<Node, 'name' | 'kind' | 'roles'> & { edges: { label: string; to: string }[] };
-
 export interface TaskHead {
   outcome: Outcome;
   /** The initial state first. Empty until the task starts. */
-  states: State[];
+  states: FlowState[];
   roles: string[];
   forked?: { task_id: string; at: string };
   /** Whether this server has the task's loop file, and so can run and fork it. */
@@ -63,8 +58,6 @@ export interface FileChange {
   hunks: { oldStart: number; newStart: number; lines: string[] }[];
 }
 
-export type Costs = CostReport & { rounds: { round: number; roles: CostReport['roles'] }[] };
-
 /** By the route's name under `/api`. */
 export interface Reads {
   tasks: { tasks: TaskLine[]; more: boolean };
@@ -72,7 +65,7 @@ export interface Reads {
   message: Envelope;
   moment: Inspection;
   diff: FileChange[];
-  cost: Costs;
+  cost: CostReport;
 }
 
 /** `task_id` is the task to look at next: after a fork, the new one. */

@@ -1,13 +1,11 @@
 /** KeyedQueue a task's messages into the rows of its timeline. */
-import { rework } from '../actors/supervisor/flow/chart.ts';
 import { Judgement, Review } from '../protocol/answers.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';
 import type { Action } from '../protocol/steps.ts';
-import { nameOfJournal, USER } from '../protocol/subjects.ts';
+import { USER } from '../protocol/subjects.ts';
 import { asText } from '../protocol/text.ts';
-import { newMessagesIn, type StoredRecord } from '../runtime/journal/read.ts';
-import { gistOf } from '../runtime/queries/gist.ts';
+import { gistOf, type MessageLocation, roundCounter } from '../runtime/index.ts';
 import type { Row } from './api.ts';
 
 const LINE_CHARS = 160;
@@ -127,25 +125,8 @@ function lookOf(message: Envelope): Look {
   }
 }
 
-/**
- * Give the function each message in order. A round starts with the first assignment after a set of verdicts. What
- * follows a pass still counts to that round, until there is more to judge.
- */
-export function roundCounter(): (message: Envelope) => number {
-  let [judged, round, passed] = [0, 1, false];
-  return ({ type, payload }) => {
-    if (type === 'transition' && !payload.refused) {
-      passed = payload.round > judged ? payload.event === 'pass' : passed && payload.event !== rework(payload.to);
-      judged = payload.round;
-    }
-    const kind = type === 'assignment' && payload.role.kind;
-    if (kind === 'validator' || (kind && kind !== 'memory' && !passed)) round = judged + 1;
-    return round;
-  };
-}
-
-/** Give the function each of a task's records in order. */
-export function rowMaker(): (record: StoredRecord) => Row[] {
+/** Give the function each of a task's messages in order. */
+export function rowMaker(): (message: Envelope, location: MessageLocation) => Row {
   const roundOf = roundCounter();
   /** By assignment: its files so far, and whether its last model call failed. */
   const files = new Map<string | undefined, string>();
@@ -162,29 +143,27 @@ export function rowMaker(): (record: StoredRecord) => Row[] {
     };
   }
 
-  return (record) =>
-    newMessagesIn(record).map((message) => {
-      const { id, type, payload, timestamp, depends_on } = message;
-      const { title = type, text = gistOf(message).slice(type.length), ...look } = lookOf(message);
-      const isTimed = type === 'action' || type === 'observation' || type === 'check' || type === 'failure';
-      const usage = type === 'action' ? payload.usage : undefined;
-      return {
-        id,
-        type,
-        lane: message.from,
-        timestamp,
-        round: roundOf(message),
-        depends_on,
-        title: oneLine(title),
-        text: oneLine(text),
-        journal: nameOfJournal(record.journal),
-        position: record.position,
-        assignment: message.assignment_id,
-        step: message.step,
-        duration_ms: isTimed ? payload.duration_ms : undefined,
-        tokens: usage && (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
-        ...history(message),
-        ...look,
-      };
-    });
+  return (message, location) => {
+    const { id, type, payload, timestamp, depends_on } = message;
+    const { title = type, text = gistOf(message).slice(type.length), ...look } = lookOf(message);
+    const isTimed = type === 'action' || type === 'observation' || type === 'check' || type === 'failure';
+    const usage = type === 'action' ? payload.usage : undefined;
+    return {
+      id,
+      type,
+      lane: message.from,
+      timestamp,
+      round: roundOf(message),
+      depends_on,
+      title: oneLine(title),
+      text: oneLine(text),
+      ...location,
+      assignment: message.assignment_id,
+      step: message.step,
+      duration_ms: isTimed ? payload.duration_ms : undefined,
+      tokens: usage && (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
+      ...history(message),
+      ...look,
+    };
+  };
 }

@@ -1,17 +1,11 @@
 /** Forks tasks, and runs those that the page sets going, when it has their loop file and nobody else serves them. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
 import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { messageOf } from '../protocol/text.ts';
-import { runTask } from '../runtime/client/run.ts';
-import type { Loop } from '../runtime/config/loop.ts';
-import type { Core } from '../runtime/core/core.ts';
-import type { ForkOptions } from '../runtime/debug/fork.ts';
-import { forkTask } from '../runtime/debug/fork.ts';
-import { Hosting } from '../runtime/host/hosting.ts';
-import { mailboxesOf, rolesToServe } from '../runtime/host/served-roles.ts';
-import { readOutcome } from '../runtime/journal/read.ts';
+import { type ForkOptions, type Loop, type Runtime, unreleased } from '../runtime/index.ts';
 import type { TaskHead } from './api.ts';
 
 const LOOK_MS = 500;
@@ -29,13 +23,16 @@ const settingsOf = (loop: Loop) => ({
 });
 
 export class Runner {
-  readonly #hosting: Hosting;
+  readonly #runtime: Runtime;
+  readonly #log: Logger;
+  readonly #closing = new AbortController();
   readonly #source: LoopSource | undefined;
   readonly #problems = new Map<string, string>();
   #runs = 0;
 
-  constructor(core: Core, source: LoopSource | undefined) {
-    this.#hosting = new Hosting(core);
+  constructor(runtime: Runtime, log: Logger, source: LoopSource | undefined) {
+    this.#runtime = runtime;
+    this.#log = log;
     this.#source = source && { ...source };
   }
 
@@ -43,14 +40,13 @@ export class Runner {
     return { hosted: this.#sourceOf(loop) !== undefined, problem: this.#problems.get(task_id) };
   }
 
-  /** Gives the new task's id. */
-  async fork({ task_id, loop: name }: Outcome, options: ForkOptions): Promise<string> {
+  async fork({ task_id, loop: name }: Outcome, options: ForkOptions): Promise<Outcome> {
     const source = this.#sourceOf(name);
     if (!source) throw new RefusedError(`Forking needs the loop file of "${name}". Run: loopwright ui FILE`);
     const loop = await source.reload?.();
     // A hosted loop keeps its tools open, so one that has not changed is used again.
     if (loop && !isDeepStrictEqual(settingsOf(loop), settingsOf(source.loop))) source.loop = loop;
-    return forkTask(this.#hosting, source.loop, task_id, options);
+    return this.#runtime.fork(source.loop, task_id, { ...options, run: false });
   }
 
   /** Returns at once. What goes wrong later is shown on the task's page. */
@@ -59,14 +55,15 @@ export class Runner {
     if (!source) return;
     this.#problems.delete(task_id);
     this.#attend(source.loop, task_id).catch((error) => {
-      if (this.#hosting.closing.aborted) return;
+      if (this.#closing.signal.aborted) return;
       this.#problems.set(task_id, messageOf(error));
-      this.#hosting.core.log.error({ task_id, problem: messageOf(error) }, 'the page could not run a task');
+      this.#log.error({ task_id, problem: messageOf(error) }, 'the page could not run a task');
     });
   }
 
-  close(): Promise<void> {
-    return this.#hosting.close();
+  /** The tasks that it is running stop when the runtime is closed. */
+  close(): void {
+    this.#closing.abort();
   }
 
   #sourceOf(name: string): LoopSource | undefined {
@@ -75,16 +72,13 @@ export class Runner {
 
   /** It keeps watch while others serve the loop, since they may stop, or be a `run` that hosts only its own task. */
   async #attend(loop: Loop, id: string): Promise<void> {
-    const { core, closing } = this.#hosting;
-    const mailboxes = mailboxesOf(loop.definition, rolesToServe(loop.definition));
-    const isServed = async () => (await Promise.all(mailboxes.map((box) => core.bus.isServed(box)))).every(Boolean);
-    while (this.#runs === 0 && (await isServed())) {
-      await sleep(LOOK_MS, undefined, { signal: closing });
-      const status = (await readOutcome(core.bus, id))?.status;
+    while (this.#runs === 0 && (await this.#runtime[unreleased].hostsAllRoles(loop))) {
+      await sleep(LOOK_MS, undefined, { signal: this.#closing.signal });
+      const status = await this.#runtime[unreleased].status(id);
       if (status !== 'running' && status !== 'queued') return;
     }
     this.#runs += 1;
-    await runTask(this.#hosting, loop, { id }).finally(() => {
+    await this.#runtime.run(loop, { id }).finally(() => {
       this.#runs -= 1;
     });
   }

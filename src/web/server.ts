@@ -4,13 +4,12 @@ import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
+import type { Logger } from 'pino';
 import { BOUNDS } from '../protocol/bounds.ts';
 import { RefusedError, UsageError } from '../protocol/errors.ts';
 import { parseExternalJson } from '../protocol/json.ts';
 import { messageOf } from '../protocol/text.ts';
-import { checked } from '../runtime/common/arguments.ts';
-import type { Core } from '../runtime/core/core.ts';
-import type { Runtime } from '../runtime/runtime.ts';
+import { checked, type Runtime } from '../runtime/index.ts';
 import { act } from './acts.ts';
 import type { FeedEvent } from './api.ts';
 import type { Backend } from './backend.ts';
@@ -30,8 +29,8 @@ const ASSETS = new Map([
 const LOOKS = new Map(Object.entries(READS).map(([name, read]) => [`/api/${name}`, read]));
 
 export interface PageOptions {
-  core: Core;
   runtime: Runtime;
+  log: Logger;
   /** Without it, the page forks and runs nothing. */
   source?: LoopSource;
   by?: string;
@@ -103,18 +102,18 @@ function hostInUrl(host: string): string {
 }
 
 export async function servePage(options: PageOptions): Promise<Page> {
-  const { core, runtime, source, by, host = '127.0.0.1', port, token } = options;
+  const { runtime, log, source, by, host = '127.0.0.1', port, token } = options;
   if (!isLoopback(host) && token === undefined) {
     throw new UsageError(
       `On ${host}, other machines could read every task and approve tool calls. Give --token, or set LOOP_UI_TOKEN.`,
     );
   }
-  const backend = { core, runtime, by, runner: new Runner(core, source) };
+  const backend = { runtime, by, runner: new Runner(runtime, log, source) };
   const server = createServer((request, response) => {
     for (const [name, value] of Object.entries(SAFETY_HEADERS)) response.setHeader(name, value);
     respond(request, response, backend, token).catch((error) => {
       const status = statusOf(error);
-      if (status === 500 && server.listening) core.log.error({ err: error }, 'the page could not be served');
+      if (status === 500 && server.listening) log.error({ err: error }, 'the page could not be served');
       refuse(response, status, messageOf(error));
     });
   });
@@ -132,7 +131,8 @@ export async function servePage(options: PageOptions): Promise<Page> {
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
-      await Promise.all([closed, backend.runner.close()]);
+      backend.runner.close();
+      await closed;
     },
   };
 }

@@ -11,7 +11,7 @@ export async function startPage(options, { loop, port = 0, ...more } = {}) {
   const core = await openCore(options);
   const runtime = runtimeOn(core);
   onTestFinished(() => runtime.close());
-  const page = await servePage({ core, runtime, by: 'ada', port, source: loop && { loop }, ...more });
+  const page = await servePage({ runtime, log: core.log, by: 'ada', port, source: loop && { loop }, ...more });
   onTestFinished(page.close);
   return { ...page, bus: core.bus };
 }

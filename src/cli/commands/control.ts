@@ -1,9 +1,8 @@
 /** `answer`, `feedback`, `step`, `continue`, `cancel` and `retry`: what a person tells a task. Each prints where it then stands. */
-
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
+import type { Runtime } from '../../runtime/index.ts';
 import { action, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
 import { loopOf, readPause } from '../live/paused.ts';
@@ -42,9 +41,9 @@ const pass = (how: 'step' | 'continue') =>
   action({ id }, async ({ id }, session): Promise<number> => {
     const note = readPause(session, id);
     session.sandbox = note?.sandbox ?? session.sandbox;
-    const [runtime, { bus }] = await Promise.all([session.runtime(), session.core()]);
+    const runtime = await session.runtime();
     const { loop: name } = await runtime.show(id);
-    const loop = note && !(await bus.isServed({ kind: 'submit', loop: name })) && (await loopOf(note, name));
+    const loop = note && !(await runtime.isServed(name)) && (await loopOf(note, name));
     if (!loop) return tell(session, () => runtime[how](id)).then(() => EXIT.ok);
     await runtime[how](id);
     const { driveTask } = await import('../live/drive.ts');

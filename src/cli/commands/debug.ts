@@ -1,13 +1,12 @@
 /** `export`, `replay`, `fork` and `compare`: working with a task's record. */
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
-import { loadLoop } from '../../runtime/config/load.ts';
-import { replay as replayExport } from '../../runtime/debug/offline.ts';
+import { loadLoop, readMocks, replay as replayExport, unreleased } from '../../runtime/index.ts';
 import { action, Json, Switch, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
 import { driveTask } from '../live/drive.ts';
 import { comparisonLines, replayLines } from '../present/debug.ts';
-import { Breaks, readMocks } from '../task-options.ts';
+import { Breaks } from '../task-options.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
 
@@ -37,8 +36,9 @@ export const fork = action(
   async ({ file, original, at, result, id, break: breaks, mock, apply }, session) => {
     const loop = await loadLoop(file);
     const options = { at, result, id, breaks, mocks: readMocks(mock) };
-    const { makeFork } = await import('../../runtime/debug/fork.ts');
-    const task = { id: await makeFork(await session.core(), loop, original, options) };
+    const runtime = await session.runtime();
+    await runtime[unreleased].requireSandbox(loop);
+    const task = { id: (await runtime.fork(loop, original, { ...options, run: false })).task_id };
     if (session.json || !stderr.isTerminal) session.logActivity();
     return driveTask(session, { loop, task, again: ['run', file], apply });
   },

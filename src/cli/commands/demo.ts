@@ -1,11 +1,6 @@
 /** `demo`: runs the SQL refactoring example, with the user's model or a scripted stand-in. */
-
-import { newTaskId } from '../../runtime/common/task-ids.ts';
-import { loadLoop } from '../../runtime/config/load.ts';
-import type { Loop } from '../../runtime/config/loop.ts';
-import { sandboxProblem } from '../../runtime/effects/workspace/sandbox.ts';
+import { copyDemo, type Loop, loadLoop, newTaskId, sandboxProblem } from '../../runtime/index.ts';
 import { action, Text } from '../action.ts';
-import { layOutProject } from '../demo/project.ts';
 import { demoModel } from '../demo/script.ts';
 import { driveTask } from '../live/drive.ts';
 import { taskOptionsOf } from '../task-options.ts';
@@ -28,7 +23,7 @@ const say = (text: string) => stderr.line(stderr.colours.yellow(printable(text))
 export const demo = action({ id: Text }, async (given, session) => {
   const task = { ...taskOptionsOf(given), id: given.id ?? newTaskId() };
   const model = process.env.OPENAI_API_KEY?.trim() && process.env.LOOP_MODEL?.trim();
-  const file = layOutProject(session.data);
+  const file = await copyDemo(session.data);
   const loop = await (model ? loadLoop(file) : loadScripted(file));
   say(model ? `The demo uses the model ${model}.` : SCRIPTED);
 

@@ -1,7 +1,6 @@
 /** `eval`: runs a suite of cases, and exits 1 on a regression. */
 import { z } from 'zod';
-import { loadLoop } from '../../runtime/config/load.ts';
-import type { CaseResult, EvalReport, Totals } from '../../runtime/debug/eval/eval.ts';
+import { type CaseResult, type EvalReport, loadLoop, type Totals } from '../../runtime/index.ts';
 import { action, Count } from '../action.ts';
 import { EXIT, exitCodeOfSignal } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';

@@ -2,10 +2,7 @@
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import type { Memory } from '../../protocol/steps.ts';
-import { parseJsonLines } from '../../runtime/config/json-lines.ts';
-import { GivenItem } from '../../runtime/effects/memory/items.ts';
-import { action, Count, Text } from '../action.ts';
-import { readInput } from '../input-file.ts';
+import { action, Count, fileOrStdin, Text } from '../action.ts';
 import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
@@ -35,14 +32,7 @@ export const add = action({ text: z.string(), ...Where }, async ({ text, ...wher
 });
 
 export const addFile = action({ file: z.string(), ...Where }, async ({ file, ...where }, session) => {
-  const lines = parseJsonLines(...(await readInput(file)), GivenItem);
-  if (lines.length === 0) throw new UsageError(`${file}: it is empty. Write one entry a line, such as {"text": "…"}.`);
-  const items = lines.map((line) => ({
-    ...line,
-    kind: line.kind ?? undefined,
-    confidence: line.confidence ?? undefined,
-  }));
-  const entries = await (await storeOf(session)).add(items, where);
+  const entries = await (await storeOf(session)).import(fileOrStdin(file), where);
   await session.print(entries, () => [`Imported ${plural(entries.length, 'memory', 'memories')}.`]);
 });
 

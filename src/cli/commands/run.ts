@@ -1,7 +1,5 @@
 /** `run`: hosts a loop's roles for one task. */
-
-import { newTaskId } from '../../runtime/common/task-ids.ts';
-import { loadLoop } from '../../runtime/config/load.ts';
+import { loadLoop, newTaskId } from '../../runtime/index.ts';
 import { action } from '../action.ts';
 import { driveTask } from '../live/drive.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';

@@ -1,8 +1,7 @@
 /** `show`: where a task stands, what it has cost, and what it waits for. */
-
 import { z } from 'zod';
 import { action, Switch, Text } from '../action.ts';
-import { costLines, readCost } from '../present/cost.ts';
+import { costLines } from '../present/cost.ts';
 import { inspectionLines } from '../present/debug.ts';
 import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from '../present/outcome.ts';
 import { localTime } from '../terminal/figures.ts';
@@ -12,15 +11,16 @@ import { oneLine } from '../terminal/text.ts';
 const GOAL_COLUMNS = 1000;
 
 export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ id, cost, at }, session) => {
+  const runtime = await session.runtime();
   if (at !== undefined) {
-    const seen = await (await session.runtime()).show(id, { at });
+    const seen = await runtime.show(id, { at });
     return session.print(seen, () => inspectionLines(seen));
   }
-  const outcome = await (await session.runtime()).show(id);
   if (cost) {
-    const report = await readCost(session, id);
+    const { rounds: _, ...report } = await runtime.cost(id);
     return session.print(report, () => costLines(report, 'roles and models'));
   }
+  const outcome = await runtime.show(id);
   await session.print(outcome, async () =>
     paragraphs(
       statusLines(outcome),
@@ -35,7 +35,7 @@ export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ 
         outcome.changed_files.map((path) => `  ${oneLine(path)}`),
       ),
       reviewLines(outcome),
-      costLines(await readCost(session, id), 'roles and models'),
+      costLines(await runtime.cost(id), 'roles and models'),
       waitingLines(outcome, session),
     ),
   );

@@ -1,6 +1,5 @@
 /** `stats`: figures across tasks. */
-import type { Stats } from '../../runtime/queries/stats/stats.ts';
-import type { Figures } from '../../runtime/queries/stats/tally.ts';
+import type { Figures, Stats } from '../../runtime/index.ts';
 import { action, DurationText, Text } from '../action.ts';
 import { paragraphs, titled } from '../present/outcome.ts';
 import { count, elapsed, localTime, money, percent, plural } from '../terminal/figures.ts';

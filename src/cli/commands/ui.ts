@@ -1,6 +1,6 @@
 /** `ui`: serves the web page until it is told to stop. */
 import { z } from 'zod';
-import { loadLoop } from '../../runtime/config/load.ts';
+import { loadLoop } from '../../runtime/index.ts';
 import { servePage } from '../../web/server.ts';
 import { action, Port, Text } from '../action.ts';
 import { userName } from '../live/prompt.ts';
@@ -21,8 +21,8 @@ export const ui = action(Arguments, async ({ file, port, host, ...given }, sessi
   const stopped = stopRequest();
   const token = given.token ?? (process.env.LOOP_UI_TOKEN || undefined);
   const source = file === undefined ? undefined : { loop: await loadLoop(file), reload: () => loadLoop(file) };
-  const [core, runtime] = [await session.core(), await session.runtime()];
-  const { url, close } = await servePage({ core, runtime, source, by: userName(), host, port, token });
+  const runtime = await session.runtime();
+  const { url, close } = await servePage({ runtime, log: session.log, source, by: userName(), host, port, token });
   await session.print({ url }, () => [url]);
   stderr.line(`ready: ${url}${token === undefined ? '' : '?token=YOUR_TOKEN'}`);
   await stopped;

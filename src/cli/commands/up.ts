@@ -2,8 +2,7 @@
 import type { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
-import { loadLoop } from '../../runtime/config/load.ts';
-import type { Loop } from '../../runtime/config/loop.ts';
+import { type Loop, loadLoop } from '../../runtime/index.ts';
 import { action, Port } from '../action.ts';
 import type { Session } from '../session.ts';
 import { stopRequest } from '../signals.ts';

@@ -3,7 +3,7 @@
  * each reply follows from the request alone, so a demo that was killed carries on.
  */
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
-import type { ModelFunction } from '../../runtime/config/loop.ts';
+import type { ModelFunction } from '../../runtime/index.ts';
 import { BOOKS, CUSTOMERS, CUSTOMERS_BROKEN, MISSED, ORDERS, ORDERS_UNFINISHED } from './rewrites.ts';
 
 type Call = [tool: string, args: object];

@@ -1,11 +1,8 @@
 /** Runs one task in this process while a person watches: progress, questions, Ctrl-C, and the report at the end. */
-
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
-import type { TaskOptions } from '../../runtime/client/submission.ts';
-import type { Loop } from '../../runtime/config/loop.ts';
-import type { Runtime } from '../../runtime/runtime.ts';
+import { type Loop, type Runtime, type TaskOptions, unreleased } from '../../runtime/index.ts';
 import { exitCodeOfSignal } from '../exit.ts';
 import { reportEnd } from '../present/report.ts';
 import type { Session } from '../session.ts';
@@ -15,7 +12,6 @@ import { oneLine, printable, shellWords } from '../terminal/text.ts';
 import { narrator } from './narrator.ts';
 import { notePause } from './paused.ts';
 import { ask, canAsk, type Reply, userName } from './prompt.ts';
-import { watchTask } from './watch.ts';
 
 const RECHECK_MS = 1000;
 
@@ -53,10 +49,16 @@ async function deliver(runtime: Runtime, id: string, question: Question, reply: 
 async function runAsking(session: Session, { loop, task, asks = true }: Drive, onRecord: () => void): Promise<Outcome> {
   const runtime = await session.runtime();
   const { tell, hear } = narrator(loop.definition);
-  const watch = await watchTask((await session.core()).bus, task.id, (message) => {
-    onRecord();
-    tell(message);
+  const done = new AbortController();
+  const watch = await runtime[unreleased].watch(task.id, {
+    signal: done.signal,
+    onMessage(message) {
+      onRecord();
+      tell(message);
+    },
   });
+  // The outcome does not depend on the watch, so one that breaks only falls silent.
+  watch.ended.catch(() => done.abort());
   try {
     for (let options: TaskOptions = task; ; options = { id: task.id }) {
       const outcome = await runtime.run(loop, { ...options, onText: hear });
@@ -70,7 +72,7 @@ async function runAsking(session: Session, { loop, task, asks = true }: Drive, o
       if (reply !== 'moot') await deliver(runtime, task.id, question, reply);
     }
   } finally {
-    watch.stop();
+    done.abort();
   }
 }
 

@@ -9,7 +9,7 @@ import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
-import type { Loop } from '../../runtime/config/loop.ts';
+import { canCallModels, type Loop, loadLoop } from '../../runtime/index.ts';
 import type { Session } from '../session.ts';
 
 const Note = z.object({ file: z.string(), sandbox: z.boolean() });
@@ -35,10 +35,6 @@ export function readPause(session: Session, id: string): Note | undefined {
 
 /** Undefined if this shell could not carry the task on: the file is gone or another loop's, or a model has no key. */
 export async function loopOf({ file }: Note, name: string): Promise<Loop | undefined> {
-  const { loadLoop } = await import('../../runtime/config/load.ts');
-  const { whyModelIsUnusable } = await import('../../runtime/effects/model/endpoint/access.ts');
   const loop = await loadLoop(file).catch((error) => (error instanceof UsageError ? undefined : Promise.reject(error)));
-  if (loop?.definition.name !== name) return undefined;
-  const used = [...loop.models].filter(([alias]) => loop.definition.roles.some(({ model }) => model === alias));
-  return used.some(([alias, config]) => whyModelIsUnusable(loop, alias, config)) ? undefined : loop;
+  return loop?.definition.name === name && (await canCallModels(loop)) ? loop : undefined;
 }

@@ -2,7 +2,7 @@
 import { userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import type { Question } from '../../protocol/outcome.ts';
-import type { AnswerOptions } from '../../runtime/client/control.ts';
+import type { AnswerOptions } from '../../runtime/index.ts';
 import { questionLines } from '../present/question.ts';
 import { stderr } from '../terminal/streams.ts';
 

@@ -1,6 +1,6 @@
 /** Shows models' text on standard error as it is streamed. Of several at once, one has the floor and the rest wait. */
 import type { Envelope } from '../../protocol/envelope.ts';
-import type { StreamedText } from '../../runtime/queries/tail.ts';
+import type { StreamedText } from '../../runtime/index.ts';
 import { stderr } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
 

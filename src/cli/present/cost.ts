@@ -1,8 +1,6 @@
 /** The cost report, as tables. */
 import type { RoleUsage } from '../../protocol/outcome.ts';
-import { readTask } from '../../runtime/journal/read.ts';
-import { type CostReport, costReport } from '../../runtime/queries/cost.ts';
-import type { Session } from '../session.ts';
+import type { CostReport } from '../../runtime/index.ts';
 import { count, elapsed, money } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
 import { type Column, figure, table } from '../terminal/table.ts';
@@ -27,11 +25,10 @@ const SPENT: Column<Row>[] = [
 
 const named = (title: string): Column<Row> => ({ title, cell: ({ name }) => name });
 
-export async function readCost(session: Session, id: string): Promise<CostReport> {
-  return costReport(await readTask((await session.core()).bus, id));
-}
-
-export function costLines({ total, roles, models, flags }: CostReport, by: 'roles' | 'roles and models'): string[] {
+export function costLines(
+  { total, roles, models, flags }: Omit<CostReport, 'rounds'>,
+  by: 'roles' | 'roles and models',
+): string[] {
   const roleRows = Object.entries(roles).map(([name, spent]) => ({ name, ...spent }));
   const modelRows = Object.entries(models).map(([alias, { model, ...spent }]) => ({
     name: model === null || model === alias ? alias : `${alias} (${model})`,

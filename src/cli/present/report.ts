@@ -4,7 +4,7 @@ import { exitCodeOf } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
-import { costLines, readCost } from './cost.ts';
+import { costLines } from './cost.ts';
 import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from './outcome.ts';
 import { patchLines } from './patch.ts';
 
@@ -18,7 +18,7 @@ export async function reportEnd(session: Session, outcome: Outcome, { apply }: {
       outputLines(outcome),
       titled('Changes', hasChanges ? patchLines(await runtime.diff(id)) : []),
       status === 'succeeded' ? [] : reviewLines(outcome),
-      costLines(await readCost(session, id), 'roles'),
+      costLines(await runtime.cost(id), 'roles'),
       statusLines(outcome),
       waitingLines(outcome, session),
     ),

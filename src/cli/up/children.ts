@@ -2,8 +2,9 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import type { Logger } from 'pino';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
-import { type Server, type ServerOptions, startServer } from '../../runtime/bus/nats/server.ts';
+import { type NatsServer, type NatsServerOptions, startNatsServer } from '../../runtime/index.ts';
 import { EXIT } from '../exit.ts';
 import { stderr } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
@@ -60,10 +61,10 @@ export function ownCommand(name: string, args: string[], env: NodeJS.ProcessEnv)
 }
 
 /** After a restart it listens on the port that it had. */
-export function natsServer(options: ServerOptions): Start<Server> {
+export function natsServer(options: NatsServerOptions & { log: Logger }): Start<NatsServer> {
   let { port } = options;
   return async (stopping) => {
-    const server = await startServer({ ...options, port });
+    const server = await startNatsServer({ ...options, port });
     ({ port } = server);
     // This shell waits for the end of a pipe that only we hold.
     const script = 'read _; kill "$0"';

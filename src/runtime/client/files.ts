@@ -1,7 +1,8 @@
 /** A task's changes to the files: as a patch, or brought into a folder. */
+import { z } from 'zod';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
-import { noSuchTask } from '../common/arguments.ts';
+import { checked, noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
 import { outcomeIn, readSupervisor, startIn } from '../journal/read.ts';
 
@@ -14,9 +15,23 @@ async function changeOf({ bus }: Core, id: string) {
   return { status: outcome.status, change };
 }
 
-export async function diffTask(core: Core, id: string, options?: { binary?: boolean }): Promise<Buffer> {
-  const { change } = await changeOf(core, id);
-  return change ? (await core.workspaces()).diff(change.from, change.to, options) : Buffer.alloc(0);
+export interface DiffOptions {
+  binary?: boolean;
+  /** The `files.tree` of `show(id, {at})`, in place of the task's first files and its last. */
+  fromTree?: string;
+  toTree?: string;
+}
+
+const Tree = z
+  .string()
+  .regex(/^[0-9a-f]{40,64}$/, 'a tree is named by its hash')
+  .optional();
+
+export async function diffTask(core: Core, id: string, options: DiffOptions = {}): Promise<Buffer> {
+  const [fromTree, toTree] = [checked(Tree, options.fromTree), checked(Tree, options.toTree)];
+  const change = fromTree && toTree ? undefined : (await changeOf(core, id)).change;
+  const [from, to] = [fromTree ?? change?.from, toTree ?? change?.to];
+  return from && to ? (await core.workspaces()).diff(from, to, { binary: options.binary }) : Buffer.alloc(0);
 }
 
 export async function applyTask(core: Core, id: string, { to }: { to?: string } = {}): Promise<string[]> {

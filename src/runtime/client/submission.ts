@@ -1,15 +1,15 @@
 /** KeyedQueue a caller's options into a submission, and refuses those that could have no effect. */
-
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { type Mocks, Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { isObject, nestsDeeperThan, toPlainJson } from '../../protocol/json.ts';
+import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
+import { readText } from '../config/text-file.ts';
 import { sanitizeResult, toToolResult } from '../effects/tools/result.ts';
 
 export interface TaskOptions {
@@ -81,4 +81,19 @@ export function submissionOf(
   } catch (error) {
     throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);
   }
+}
+
+/** Reads the `mocks` option from a JSON file. */
+export function readMocks(file: string | undefined): TaskOptions['mocks'] {
+  if (file === undefined) return undefined;
+  const text = readText(file);
+  const advice = 'Write an object with a result for each tool, such as {"send_email": "sent"}.';
+  let mocks: unknown;
+  try {
+    mocks = parseExternalJsonOrThrow(text);
+  } catch (error) {
+    throw new UsageError(`${file}: this is not JSON (${messageOf(error)}). ${advice}`);
+  }
+  if (!isObject(mocks)) throw new UsageError(`${file}: this is not an object. ${advice}`);
+  return mocks;
 }

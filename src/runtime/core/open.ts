@@ -27,12 +27,20 @@ interface Closable {
   close(): Promise<void>;
 }
 
+/** Fills in the defaults of the options that the environment can set. */
+export function settingsOf({ env = process.env, ...options }: RuntimeOptions) {
+  return {
+    env,
+    data: resolve(options.data ?? (env.LOOP_DATA || '.loopwright')),
+    nats: options.nats ?? (env.NATS_URL || undefined),
+    log: options.log ?? pino({ level: env.LOG_LEVEL || 'warn' }, process.stderr),
+  };
+}
+
 /** `world` replaces the bus and the clock, for a simulation. */
 export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus; clock: Clock }): Promise<Core> {
-  const { env = process.env, sandbox = true } = options;
-  const data = resolve(options.data ?? (env.LOOP_DATA || '.loopwright'));
-  const nats = options.nats ?? (env.NATS_URL || undefined);
-  const log = options.log ?? pino({ level: env.LOG_LEVEL || 'warn' }, process.stderr);
+  const { sandbox = true } = options;
+  const { env, data, nats, log } = settingsOf(options);
   const notify = options.notify ?? ((text) => log.info(text));
   const warn = options.notify ?? ((text) => log.warn(text));
   const telemetry = await openTelemetry(env, log);

@@ -10,8 +10,7 @@ import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { succeeded } from '../../protocol/steps.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
-import type { RunOptions } from '../client/run.ts';
-import { runTask } from '../client/run.ts';
+import { type RunOptions, runTask } from '../client/run.ts';
 import { submissionOf } from '../client/submission.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
@@ -20,9 +19,10 @@ import type { Core } from '../core/core.ts';
 import { sanitizeResult } from '../effects/tools/result.ts';
 import { fromUser } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
-import { Hosting } from '../host/hosting.ts';
+import type { Hosting } from '../host/hosting.ts';
 import { requireSandbox } from '../host/served-roles.ts';
 import { readSupervisor, startIn } from '../journal/read.ts';
+import { showTask } from '../queries/show.ts';
 import { entryOf, locate, recordsOf, type TaskEntry } from './offline-task.ts';
 import { type Cut, pastOf, recordedAfter } from './past.ts';
 
@@ -31,6 +31,8 @@ export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' 
   at: string;
   /** Replaces the data of the observation at `at`. */
   result?: unknown;
+  /** False only makes the fork, for `run` or `serve` to carry on. */
+  run?: boolean;
 }
 
 /** No delivery has this sequence, so none answers for a copied record, and its mail is never sent. */
@@ -105,7 +107,7 @@ function goOn({ core, supervision }: Hosting, hosted: HostedLoop, cut: Cut, id: 
  * Makes the fork for whoever serves the loop, and gives its id. Until its last record is stored the new task takes no
  * message, and the same call with the same id finishes it.
  */
-export async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<string> {
+async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<string> {
   const { core } = hosting;
   const hosted = hosting.hosted(loop);
   const { at } = checked(Point, options ?? {});
@@ -160,14 +162,8 @@ export async function forkTask(hosting: Hosting, loop: Loop, id: string, options
   return task_id;
 }
 
-/** For a caller that will host the fork in its own way. */
-export async function makeFork(core: Core, loop: Loop, id: string, options: ForkOptions): Promise<string> {
-  await requireSandbox(core, loop);
-  const hosting = new Hosting(core);
-  return forkTask(hosting, loop, id, options).finally(() => hosting.close());
-}
-
 export async function runFork(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
+  if (options?.run === false) return showTask(hosting.core, await forkTask(hosting, loop, id, options));
   await requireSandbox(hosting.core, hosting.hosted(loop).loop);
   return runTask(hosting, loop, { id: await forkTask(hosting, loop, id, options), onText: options.onText });
 }

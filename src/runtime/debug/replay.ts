@@ -2,7 +2,6 @@
  * Plays a task's recorded inputs to two casts, one under the recorded definition and one under a loop file's, and stops
  * where they part. No model is called and no effect is performed: their results are among the inputs.
  */
-
 import { effectOf } from '../../actors/agent/machine.ts';
 import { nextCheck } from '../../actors/agent/react.ts';
 import { conversationOf } from '../../actors/agent/roles.ts';
@@ -16,18 +15,22 @@ import { isSameJson } from '../../protocol/json.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { redactor } from '../common/secrets.ts';
-import type { Loop } from '../config/loop.ts';
-import { checkLoop } from '../config/loop.ts';
+import { checkLoop, type Loop } from '../config/loop.ts';
 import { needsCompaction } from '../effects/model/compact.ts';
 import { maxRequestTokens } from '../effects/model/window.ts';
 import { compactionRuleOf } from '../journal/format-1/compaction.ts';
 import { promptsOf } from '../journal/prompts.ts';
 import { Diverged } from '../journal/restore.ts';
 import { differenceOf } from './difference.ts';
-import type { TaskExport } from './export.ts';
+import { readExport, type TaskExport } from './export.ts';
 import { OfflineTask, type TaskEntry } from './offline-task.ts';
 import { UnderFile, UnderRecord } from './replay-recorders.ts';
 import { Requests } from './requests.ts';
+
+/** An export's path or URL, or the export itself. */
+export interface ReplaySource {
+  from: string | URL | TaskExport;
+}
 
 export interface Divergence {
   /** The recorded message at which it shows. `show --at` and `fork --at` take it. */
@@ -188,10 +191,9 @@ function divergenceOf({ kind, what, recorded, now, at: exactly }: Finding, input
   return { at, kind, role, step, summary, diff: differenceOf(['recorded', recorded], ['now', now]) };
 }
 
-export async function replayRecord(
-  loop: Loop,
-  { outcome: { task_id }, records, prompts }: TaskExport,
-): Promise<Replay> {
+export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> {
+  const { outcome, records, prompts } = readExport(source?.from);
+  const { task_id } = outcome;
   checkLoop(loop);
   const { from, inputs } = underLoop(records, loop);
   if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);

@@ -4,6 +4,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outcome.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
+import { roundCounter } from './flow.ts';
 import { spentOn } from './show.ts';
 
 /** `cache_hits` counts the tool calls that were answered from the cache. */
@@ -20,6 +21,7 @@ export interface CostReport {
   /** By alias. `model` is the endpoint's name for it. */
   models: Record<string, RoleUsage & { model: string | null }>;
   flags: CostFlag[];
+  rounds: { round: number; roles: Record<string, Spending> }[];
 }
 
 const SWELLING = { times: 3, tokens: 8000 };
@@ -56,8 +58,8 @@ function sum(charges: Charge[]): Spending {
   );
 }
 
-function groups<T>(items: T[], keyOf: (item: T) => string | undefined): [string, T[]][] {
-  const byKey = new Map<string, T[]>();
+function groups<T, Key>(items: T[], keyOf: (item: T) => Key | undefined): [Key, T[]][] {
+  const byKey = new Map<Key, T[]>();
   for (const item of items) {
     const key = keyOf(item);
     if (key === undefined) continue;
@@ -66,6 +68,9 @@ function groups<T>(items: T[], keyOf: (item: T) => string | undefined): [string,
   }
   return [...byKey];
 }
+
+const sumByRole = (charges: Charge[]) =>
+  Object.fromEntries(groups(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)]));
 
 function swellingContexts(charges: Charge[]): CostFlag[] {
   const requests = charges.filter(({ usage }) => usage?.input_tokens);
@@ -113,7 +118,10 @@ function idleRounds(messages: Envelope[]): CostFlag[] {
   return [{ kind: 'idle_rounds', text }];
 }
 
-function largeModelsOnTrivialWork(charges: Charge[], { roles, models }: Omit<CostReport, 'flags'>): CostFlag[] {
+function largeModelsOnTrivialWork(
+  charges: Charge[],
+  { roles, models }: Pick<CostReport, 'roles' | 'models'>,
+): CostFlag[] {
   const priceOf = ({ cost, input_tokens, output_tokens }: Usage = NO_USAGE) =>
     (cost ?? 0) / (input_tokens + output_tokens);
   const cheapest = Math.min(...Object.values(models).flatMap((spent) => priceOf(spent) || []));
@@ -135,6 +143,8 @@ function largeModelsOnTrivialWork(charges: Charge[], { roles, models }: Omit<Cos
   );
 }
 
+export const totalSpending = ({ messages }: TaskRecord): Spending => sum(chargesOf(sinceFork(messages)));
+
 /** Counts every journaled step, so also those of a memory role, which works after the outcome is made. */
 export function costReport({ messages }: TaskRecord): CostReport {
   const definition = messages.findLast((message) => message.type === 'start' || message.type === 'fork')?.payload
@@ -146,9 +156,12 @@ export function costReport({ messages }: TaskRecord): CostReport {
   });
   const figures = {
     total: sum(charges),
-    roles: Object.fromEntries(groups(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)])),
+    roles: sumByRole(charges),
     models: Object.fromEntries(byModel),
   };
   const flags = [...swellingContexts(charges), ...idleRounds(messages), ...largeModelsOnTrivialWork(charges, figures)];
-  return { ...figures, flags };
+  const roundOf = roundCounter();
+  const rounds = new Map(messages.map((message) => [message, roundOf(message)]));
+  const byRound = groups(sinceFork(messages), (message) => rounds.get(message));
+  return { ...figures, flags, rounds: byRound.map(([round, own]) => ({ round, roles: sumByRole(chargesOf(own)) })) };
 }

@@ -75,10 +75,15 @@ function divergenceAmongRoles({ context: { task } }: SupervisorState, { records 
   return undefined;
 }
 
-export async function showTask({ bus }: Core, id: string): Promise<Outcome> {
+/** The outcome on record. Rejects if there is no such task, or it was pruned. */
+export async function requireOutcome(bus: Bus, id: string): Promise<Outcome> {
   const stored = await readOutcome(bus, id);
-  if (!stored)
-    throw (await readSupervisor(bus, id)).length > 0 ? new UsageError(`Task "${id}" was pruned.`) : noSuchTask(id);
+  if (stored) return stored;
+  throw (await readSupervisor(bus, id)).length > 0 ? new UsageError(`Task "${id}" was pruned.`) : noSuchTask(id);
+}
+
+export async function showTask({ bus }: Core, id: string): Promise<Outcome> {
+  const stored = await requireOutcome(bus, id);
   if (hasEnded(stored.status) || stored.status === 'waiting') return withUnreported(bus, stored);
   const record = await readTask(bus, id);
   const state = stateIn(record.records.filter(isSupervisors));

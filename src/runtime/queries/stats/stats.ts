@@ -9,7 +9,7 @@ import { timeAgo } from '../../common/arguments.ts';
 import type { Core } from '../../core/core.ts';
 import { taskIndex } from '../../journal/cache/task-index.ts';
 import { isSupervisors, outcomeIn, readTask, type TaskRecord } from '../../journal/read.ts';
-import { costReport } from '../cost.ts';
+import { totalSpending } from '../cost.ts';
 import type { ListOptions } from '../list.ts';
 import { type Figures, Tally } from './tally.ts';
 
@@ -69,7 +69,7 @@ class Survey {
         this.#addReflection(outcome.loop, message.payload.trigger, roles.get(message.assignment_id));
       if (message.type === 'feedback') this.#addFeedback(outcome, message);
     }
-    const { duration_ms, cache_hits: _, ...usage } = costReport(record).total;
+    const { duration_ms, cache_hits: _, ...usage } = totalSpending(record);
     const end = messages.findLast(({ type }) => type === 'outcome');
     const sample = {
       outcome,

@@ -1,7 +1,6 @@
 /** What a task cost, by role and by round. */
 import { useState } from 'preact/hooks';
-import type { Spending } from '../../../runtime/queries/cost.ts';
-import type { Costs } from '../../api.ts';
+import type { CostReport, Spending } from '../../../runtime/index.ts';
 import { useRead } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
 import { Await, colourOf } from '../parts/labels.tsx';
@@ -25,7 +24,7 @@ const MEASURES: Measure[] = [
 const percent = (part: number, whole: number) => `${whole && (100 * part) / whole}%`;
 
 interface ChartProps {
-  costs: Costs;
+  costs: CostReport;
   lanes: string[];
   measure: Measure;
 }

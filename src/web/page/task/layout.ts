@@ -1,6 +1,6 @@
 /** Places a statechart's states and edges, from left to right. */
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel, type Point } from '@dagrejs/dagre';
-import type { State } from '../../api.ts';
+import type { FlowState } from '../../../runtime/index.ts';
 
 const LONGEST_NAME = 26;
 const CHAR = 7.4;
@@ -12,7 +12,7 @@ const MARGIN = { marginx: 22, marginy: 8 };
 export interface Drawing {
   width: number;
   height: number;
-  boxes: (State & Point & { text: string; width: number; height: number })[];
+  boxes: (FlowState & Point & { text: string; width: number; height: number })[];
   arrows: (Point & { from: string; to: string; label: string; path: string })[];
 }
 
@@ -34,7 +34,7 @@ function loopAt({ x = 0, y = 0, height }: NodeLabel): Point & { path: string } {
 }
 
 /** A `compact` drawing leaves no room for the edges' labels. */
-export function draw(states: State[], compact: boolean): Drawing {
+export function draw(states: FlowState[], compact: boolean): Drawing {
   const spacing = compact ? { nodesep: 9, edgesep: 7, ranksep: 36 } : { nodesep: 30, edgesep: 14, ranksep: 70 };
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>().setGraph({ rankdir: 'LR', ...spacing, ...MARGIN });
   // The library reads some names, such as `constructor`, as its own.

@@ -1,6 +1,7 @@
 /** The loop's statechart, with the path that the task has taken and the state that it is in. */
 import { useMemo, useState } from 'preact/hooks';
-import type { Row, State, Tone } from '../../api.ts';
+import type { FlowState } from '../../../runtime/index.ts';
+import type { Row, Tone } from '../../api.ts';
 import { amend, taskHref } from '../address.ts';
 import { count } from '../figures.ts';
 import { colourOf } from '../parts/labels.tsx';
@@ -14,7 +15,7 @@ type Move = NonNullable<Row['move']> & { row: Row };
 const movesIn = (rows: Row[]): Move[] => rows.flatMap((row) => (row.move ? { ...row.move, row } : []));
 
 /** Of a state in which no role works. */
-function toneOf(name: string, kind: State['kind']): Tone {
+function toneOf(name: string, kind: FlowState['kind']): Tone {
   if (kind === 'ask') return 'question';
   return name === 'done' ? 'pass' : 'failure';
 }

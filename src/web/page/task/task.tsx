@@ -8,11 +8,11 @@ import { useKeys } from '../keys.ts';
 import { Dialog } from '../parts/dialog.tsx';
 import { Problem, StatusLabel } from '../parts/labels.tsx';
 import { QuestionCard } from '../parts/question.tsx';
-import { Timeline } from '../timeline/timeline.tsx';
 import { CostView } from './cost.tsx';
 import { DiffView } from './diff.tsx';
 import { type TaskView, useFeed } from './feed.ts';
 import { StatechartView } from './statechart.tsx';
+import { Timeline } from './timeline/timeline.tsx';
 
 const VIEWS = [
   { name: '', label: 'Timeline', View: Timeline },

@@ -1,13 +1,13 @@
 /** The exact request and raw reply of a step, and the actor's state at a message. */
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ChatMessage, ChatRequest } from '../../../protocol/chat.ts';
-import { asText } from '../../../protocol/text.ts';
-import type { Row } from '../../api.ts';
-import { useRead } from '../client.ts';
-import { count, elapsed, plural } from '../figures.ts';
-import { Await, Section } from '../parts/labels.tsx';
-import { pretty, Text, Value } from '../parts/value.tsx';
+import type { ChatMessage, ChatRequest } from '../../../../protocol/chat.ts';
+import { asText } from '../../../../protocol/text.ts';
+import type { Row } from '../../../api.ts';
+import { useRead } from '../../client.ts';
+import { count, elapsed, plural } from '../../figures.ts';
+import { Await, Section } from '../../parts/labels.tsx';
+import { pretty, Text, Value } from '../../parts/value.tsx';
 import { useMessage } from './step.tsx';
 
 const OPEN_MESSAGES = 2;

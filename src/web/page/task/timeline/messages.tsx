@@ -1,8 +1,8 @@
 /** The messages, one a row, beside their lanes and arrows. Only the rows in view exist in the document. */
 import type { RefObject } from 'preact';
-import type { Row, Tone } from '../../api.ts';
-import { elapsed, short } from '../figures.ts';
-import { colourOf } from '../parts/labels.tsx';
+import type { Row, Tone } from '../../../api.ts';
+import { elapsed, short } from '../../figures.ts';
+import { colourOf } from '../../parts/labels.tsx';
 import { looksOf, Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 

@@ -1,6 +1,6 @@
 /** A message in its lane. Trouble is a diamond, so that it stands out by more than its colour. */
-import type { Row } from '../../api.ts';
-import { colourOf } from '../parts/labels.tsx';
+import type { Row } from '../../../api.ts';
+import { colourOf } from '../../parts/labels.tsx';
 import { isTrouble } from './plot.ts';
 
 const DIAMOND = 8;

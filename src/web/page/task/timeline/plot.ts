@@ -1,6 +1,6 @@
 /** Where the rows that are shown lie in their lanes, and what joins them. Both drawings are made from this. */
-import type { MessageType } from '../../../protocol/envelope.ts';
-import type { Row } from '../../api.ts';
+import type { MessageType } from '../../../../protocol/envelope.ts';
+import type { Row } from '../../../api.ts';
 
 /** They only repeat or prepare other messages. */
 const BOOKKEEPING = new Set<MessageType>(['timer', 'resume', 'evidence', 'wait', 'answer', 'note', 'merge']);

@@ -1,7 +1,7 @@
 /** The whole task at a glance: a lane per role, with its messages in order from left to right. */
 import { useMemo, useRef } from 'preact/hooks';
-import { colourOf } from '../parts/labels.tsx';
-import { useSize } from '../parts/size.ts';
+import { colourOf } from '../../parts/labels.tsx';
+import { useSize } from '../../parts/size.ts';
 import { Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 

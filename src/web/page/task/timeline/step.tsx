@@ -1,12 +1,12 @@
 /** What happened at a message. For one of an agent's steps, that is the whole step: thought, calls and observations. */
-import type { Envelope } from '../../../protocol/envelope.ts';
-import type { Action, Observation } from '../../../protocol/steps.ts';
-import type { Row } from '../../api.ts';
-import { type Loaded, useRead } from '../client.ts';
-import { elapsed } from '../figures.ts';
-import { Await, Section } from '../parts/labels.tsx';
-import { Text, Value } from '../parts/value.tsx';
-import { Changes } from '../task/diff.tsx';
+import type { Envelope } from '../../../../protocol/envelope.ts';
+import type { Action, Observation } from '../../../../protocol/steps.ts';
+import type { Row } from '../../../api.ts';
+import { type Loaded, useRead } from '../../client.ts';
+import { elapsed } from '../../figures.ts';
+import { Await, Section } from '../../parts/labels.tsx';
+import { Text, Value } from '../../parts/value.tsx';
+import { Changes } from '../diff.tsx';
 import { Answer } from './summary.tsx';
 
 /** Fields that are for the runtime. The message's JSON has them. */

@@ -1,12 +1,12 @@
 /** The timeline: the overview and the list of messages, with the chosen one beside them. */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { amend } from '../address.ts';
-import { count, plural } from '../figures.ts';
-import { useKeys } from '../keys.ts';
-import { colourOf } from '../parts/labels.tsx';
-import { useSize } from '../parts/size.ts';
-import type { TaskView } from '../task/feed.ts';
-import { Statechart } from '../task/statechart.tsx';
+import { amend } from '../../address.ts';
+import { count, plural } from '../../figures.ts';
+import { useKeys } from '../../keys.ts';
+import { colourOf } from '../../parts/labels.tsx';
+import { useSize } from '../../parts/size.ts';
+import type { TaskView } from '../feed.ts';
+import { Statechart } from '../statechart.tsx';
 import { Inspector } from './inspector.tsx';
 import { Messages, ROW_HEIGHT } from './messages.tsx';
 import { Overview } from './overview.tsx';

@@ -1,9 +1,9 @@
 /** How the task stands or ended: its output and each round's verdicts. */
-import type { Finding } from '../../../protocol/answers.ts';
-import type { Verdict } from '../../../protocol/outcome.ts';
-import { Section } from '../parts/labels.tsx';
-import { Text, Value } from '../parts/value.tsx';
-import type { TaskView } from '../task/feed.ts';
+import type { Finding } from '../../../../protocol/answers.ts';
+import type { Verdict } from '../../../../protocol/outcome.ts';
+import { Section } from '../../parts/labels.tsx';
+import { Text, Value } from '../../parts/value.tsx';
+import type { TaskView } from '../feed.ts';
 
 const LATEST_VERDICTS = 20;
 

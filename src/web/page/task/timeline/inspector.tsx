@@ -1,13 +1,13 @@
 /** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
 import { useMemo, useState } from 'preact/hooks';
-import type { Row } from '../../api.ts';
-import { amend } from '../address.ts';
-import { localTime } from '../figures.ts';
-import { useKeys } from '../keys.ts';
-import { Dialog } from '../parts/dialog.tsx';
-import { Await, colourOf } from '../parts/labels.tsx';
-import { pretty, Text } from '../parts/value.tsx';
-import type { TaskView } from '../task/feed.ts';
+import type { Row } from '../../../api.ts';
+import { amend } from '../../address.ts';
+import { localTime } from '../../figures.ts';
+import { useKeys } from '../../keys.ts';
+import { Dialog } from '../../parts/dialog.tsx';
+import { Await, colourOf } from '../../parts/labels.tsx';
+import { pretty, Text } from '../../parts/value.tsx';
+import type { TaskView } from '../feed.ts';
 import { ForkForm } from './fork.tsx';
 import { Reply, Request, StateAt } from './moment.tsx';
 import { StepDetail, stepOf, useMessage } from './step.tsx';

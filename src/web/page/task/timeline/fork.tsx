@@ -1,11 +1,11 @@
 /** Starts a new task from one message, with another result if it is an observation. */
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Envelope } from '../../../protocol/envelope.ts';
-import { parseExternalJson } from '../../../protocol/json.ts';
-import { go, taskHref } from '../address.ts';
-import { useAct } from '../client.ts';
-import { Problem } from '../parts/labels.tsx';
-import { copyable, pretty } from '../parts/value.tsx';
+import type { Envelope } from '../../../../protocol/envelope.ts';
+import { parseExternalJson } from '../../../../protocol/json.ts';
+import { go, taskHref } from '../../address.ts';
+import { useAct } from '../../client.ts';
+import { Problem } from '../../parts/labels.tsx';
+import { copyable, pretty } from '../../parts/value.tsx';
 
 const forShell = (word: string) => (/^[\w.-]+$/.test(word) ? word : `'${word.split("'").join("'\\''")}'`);
 

@@ -1,0 +1,55 @@
+/** The facade: all of the runtime that the command, the web server and the library may import. */
+export type { BatchOptions } from './client/batch.ts';
+export type { CheckOptions, CheckReport } from './client/check.ts';
+export type { AnswerOptions } from './client/control.ts';
+export type { DeadLetter, Resent } from './client/dead-letters.ts';
+export type { NatsServer, NatsServerOptions } from './client/nats-server.ts';
+export type { RunOptions } from './client/run.ts';
+export { readMocks, type TaskOptions } from './client/submission.ts';
+export type { Template } from './client/templates.ts';
+export { checked, checkId } from './common/arguments.ts';
+export { LONGEST_TIMER_MS } from './common/clock.ts';
+export { newTaskId } from './common/task-ids.ts';
+export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './config/define.ts';
+export type { Loop, ModelFunction } from './config/loop.ts';
+export type { Tool, ToolContext } from './config/tool.ts';
+export type { RuntimeOptions } from './core/open.ts';
+export type { Comparison } from './debug/compare.ts';
+export type { EvalCase } from './debug/eval/cases.ts';
+export type { CaseResult, EvalOptions, EvalReport, Totals } from './debug/eval/eval.ts';
+export type { TaskExport } from './debug/export.ts';
+export type { ForkOptions } from './debug/fork.ts';
+export type { Inspection } from './debug/inspect.ts';
+export type { Divergence, Replay } from './debug/replay.ts';
+export type { ServeOptions, Service } from './host/hosting.ts';
+export { openRuntime } from './open.ts';
+export type { CostReport, Spending } from './queries/cost.ts';
+export { type FlowState, flowStatesOf, roundCounter } from './queries/flow.ts';
+export { gistOf } from './queries/gist.ts';
+export type { ListOptions } from './queries/list.ts';
+export type { Stats, StatsOptions } from './queries/stats/stats.ts';
+export type { Figures } from './queries/stats/tally.ts';
+export type { StreamedText, TailOptions } from './queries/tail.ts';
+export type { MessageLocation } from './queries/watch.ts';
+export { type Runtime, unreleased } from './runtime.ts';
+
+/** A function whose module is loaded at its first call, so that a command starts without the parts it does not use. */
+function lazy<Args extends unknown[], Result>(load: () => Promise<(...args: Args) => Result>) {
+  return async (...args: Args): Promise<Awaited<Result>> => await (await load())(...args);
+}
+
+/** Reads a loop file. Rejects with one `UsageError` that names each problem with its file and line. */
+export const loadLoop = lazy(async () => (await import('./config/load.ts')).loadLoop);
+/** Draws a loop's statechart, and says what this machine lacks to run it. It opens no data folder. */
+export const check = lazy(async () => (await import('./client/check.ts')).check);
+/** Replays an export under a loop. It opens no bus, and needs no key, server or sandbox. */
+export const replay = lazy(async () => (await import('./debug/replay.ts')).replay);
+export const listTemplates = lazy(async () => (await import('./client/templates.ts')).listTemplates);
+/** Copies a template into the folder `to`, or the working folder. It overwrites nothing. */
+export const init = lazy(async () => (await import('./client/templates.ts')).init);
+/** Starts nats-server, with its store in the data folder. It runs until `stop`, or until this process exits. */
+export const startNatsServer = lazy(async () => (await import('./client/nats-server.ts')).startNatsServer);
+
+export const canCallModels = lazy(async () => (await import('./client/check.ts')).canCallModels);
+export const copyDemo = lazy(async () => (await import('./client/templates.ts')).copyDemo);
+export const sandboxProblem = lazy(async () => (await import('./effects/workspace/sandbox.ts')).sandboxProblem);
