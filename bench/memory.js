@@ -10,7 +10,7 @@ import { pino } from 'pino';
 import { openBus } from '../dist/runtime/bus/open.js';
 import { DEFAULT_MODEL, openEmbedder } from '../dist/runtime/effects/memory/embedder/embedder.js';
 import { openMemory } from '../dist/runtime/effects/memory/open.js';
-import { cosine } from '../dist/runtime/effects/memory/search/vectors.js';
+import { cosine } from '../dist/runtime/effects/memory/vectors.js';
 
 const [folder = '', model = DEFAULT_MODEL] = process.argv.slice(2);
 const TOP = 10;

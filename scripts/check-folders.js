@@ -8,7 +8,7 @@ import { dirname, join } from 'node:path/posix';
 const RUNTIME = 'src/runtime';
 
 const exempt = JSON.parse(readFileSync('biome.json', 'utf8'))
-  .overrides.filter(({ linter }) => linter.rules.suspicious?.noImportCycles === 'off')
+  .overrides.filter(({ linter }) => linter?.rules.suspicious?.noImportCycles === 'off')
   .flatMap(({ includes }) => includes.map((glob) => glob.replace('**', '')));
 const files = readdirSync('src', { recursive: true })
   .map((path) => join('src', path))

@@ -1,4 +1,6 @@
 /** The facade: all of the runtime that the command, the web server and the library may import. */
+import { lazy } from './lazy.ts';
+
 export type { BatchOptions } from './client/batch.ts';
 export type { CheckOptions, CheckReport } from './client/check.ts';
 export type { AnswerOptions } from './client/control.ts';
@@ -22,7 +24,7 @@ export type { ForkOptions } from './debug/fork.ts';
 export type { Inspection } from './debug/inspect.ts';
 export type { Divergence, Replay } from './debug/replay.ts';
 export type { ServeOptions, Service } from './host/hosting.ts';
-export { openRuntime } from './open.ts';
+export { openRuntime, replay } from './open.ts';
 export type { CostReport, Spending } from './queries/cost.ts';
 export { type FlowState, flowStatesOf, roundCounter } from './queries/flow.ts';
 export { gistOf } from './queries/gist.ts';
@@ -33,17 +35,10 @@ export type { StreamedText, TailOptions } from './queries/tail.ts';
 export type { MessageLocation } from './queries/watch.ts';
 export { type Runtime, unreleased } from './runtime.ts';
 
-/** A function whose module is loaded at its first call, so that a command starts without the parts it does not use. */
-function lazy<Args extends unknown[], Result>(load: () => Promise<(...args: Args) => Result>) {
-  return async (...args: Args): Promise<Awaited<Result>> => await (await load())(...args);
-}
-
 /** Reads a loop file. Rejects with one `UsageError` that names each problem with its file and line. */
 export const loadLoop = lazy(async () => (await import('./config/load.ts')).loadLoop);
 /** Draws a loop's statechart, and says what this machine lacks to run it. It opens no data folder. */
 export const check = lazy(async () => (await import('./client/check.ts')).check);
-/** Replays an export under a loop. It opens no bus, and needs no key, server or sandbox. */
-export const replay = lazy(async () => (await import('./debug/replay.ts')).replay);
 export const listTemplates = lazy(async () => (await import('./client/templates.ts')).listTemplates);
 /** Copies a template into the folder `to`, or the working folder. It overwrites nothing. */
 export const init = lazy(async () => (await import('./client/templates.ts')).init);

@@ -1,70 +1,100 @@
 /** Opens a runtime: its bus and stores, and the methods that use them. */
+import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../protocol/outcome.ts';
-import { controlsOf } from './client/control.ts';
 import { listDeadLetters, resendDeadLetters } from './client/dead-letters.ts';
 import { applyTask, diffTask } from './client/files.ts';
-import { pruneTasks } from './client/prune.ts';
-import { runTask } from './client/run.ts';
-import { submitTask } from './client/submit.ts';
-import { watchTask } from './client/wait.ts';
 import type { Core } from './core/core.ts';
 import { openCore, type RuntimeOptions } from './core/open.ts';
 import type { Inspection } from './debug/inspect.ts';
-import { Hosting } from './host/hosting.ts';
+import type { Hosting } from './host/hosting.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './host/served-roles.ts';
 import { readOutcome, readTask } from './journal/read.ts';
+import { lazy } from './lazy.ts';
 import { withCheckedOptions } from './options.ts';
 import { listTasks } from './queries/list.ts';
 import { describeTask, requireOutcome, showTask } from './queries/show.ts';
 import { tail } from './queries/tail.ts';
 import { type Runtime, unreleased } from './runtime.ts';
 
+const runTask = lazy(async () => (await import('./client/run.ts')).runTask);
+const submitTask = lazy(async () => (await import('./client/submit.ts')).submitTask);
+const submitBatch = lazy(async () => (await import('./client/batch.ts')).submitBatch);
+const watchTask = lazy(async () => (await import('./client/wait.ts')).watchTask);
+const controlsOf = lazy(async () => (await import('./client/control.ts')).controlsOf);
+const exportTask = lazy(async () => (await import('./debug/export.ts')).exportTask);
+/** Replays an export under a loop. It opens no bus, and needs no key, server or sandbox. */
+export const replay = lazy(async () => (await import('./debug/replay.ts')).replay);
+
 export function runtimeOn(core: Core): Runtime {
-  const hosting = new Hosting(core);
-  let closing: Promise<void> | undefined;
-  const exportOf = async (id: string) => (await import('./debug/export.ts')).exportTask(core, id);
+  const { bus } = core;
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  let closed: Promise<void> | undefined;
+  /** Most of the runtime's code is the host's, and a command that only reads never loads it. */
+  let opened: Promise<Hosting> | undefined;
+  function hosting(): Promise<Hosting> {
+    opened ??= import('./host/hosting.ts').then(async ({ Hosting }) => {
+      const host = new Hosting(core);
+      if (closed) await host.close();
+      return host;
+    });
+    return opened;
+  }
+  const controls = async () => controlsOf(await hosting());
+
   function show(id: string): Promise<Outcome>;
   function show(id: string, options: { at: string }): Promise<Inspection>;
   async function show(id: string, options?: { at?: string }) {
     if (options?.at !== undefined) return (await import('./debug/inspect.ts')).inspect(core, id, options.at);
-    const state = await hosting.supervision.lookIfCached(id).catch(() => undefined);
+    const state = await (await opened)?.supervision.lookIfCached(id).catch(() => undefined);
     return (state?.value === 'waiting' && (await describeTask(core, state))) || showTask(core, id);
   }
+
+  async function close(): Promise<void> {
+    try {
+      await (await opened)?.close();
+    } finally {
+      closing.abort();
+      await core.close();
+    }
+  }
+
   return withCheckedOptions({
-    run: (loop, options = {}) => runTask(hosting, loop, options),
-    serve: (loop, options = {}) => hosting.serve(loop, options),
+    run: async (loop, options = {}) => runTask(await hosting(), loop, options),
+    serve: async (loop, options = {}) => (await hosting()).serve(loop, options),
     async submit(loop, { wait, ...options } = {}) {
-      const outcome = await submitTask(hosting, loop, options);
-      return wait ? watchTask(hosting, outcome.task_id) : outcome;
+      const outcome = await submitTask(await hosting(), loop, options);
+      return wait ? watchTask(await hosting(), outcome.task_id) : outcome;
     },
-    submitBatch: async (loop, tasks, options = {}) =>
-      (await import('./client/batch.ts')).submitBatch(hosting, loop, tasks, options),
-    isServed: (loop) => core.bus.isServed({ kind: 'submit', loop }),
-    wait: (id, options) => watchTask(hosting, id, options?.signal),
+    submitBatch: async (loop, tasks, options = {}) => submitBatch(await hosting(), loop, tasks, options),
+    isServed: (loop) => bus.isServed({ kind: 'submit', loop }),
+    wait: async (id, options) => watchTask(await hosting(), id, options?.signal),
     show,
     async cost(id) {
-      await requireOutcome(core.bus, id);
-      return (await import('./queries/cost.ts')).costReport(await readTask(core.bus, id));
+      await requireOutcome(bus, id);
+      return (await import('./queries/cost.ts')).costReport(await readTask(bus, id));
     },
     list: (options = {}) => listTasks(core, options),
-    tail: (id, options = {}) => tail(core, id, { ...options, closing: hosting.closing }),
-    ...controlsOf(hosting),
-    fork: async (...args) => (await import('./debug/fork.ts')).runFork(hosting, ...args),
-    export: exportOf,
+    tail: (id, options = {}) => tail(core, id, { ...options, closing: closing.signal }),
+    answer: async (...args) => (await controls()).answer(...args),
+    step: async (id) => (await controls()).step(id),
+    continue: async (id) => (await controls()).continue(id),
+    feedback: async (...args) => (await controls()).feedback(...args),
+    cancel: async (...args) => (await controls()).cancel(...args),
+    retry: async (...args) => (await controls()).retry(...args),
+    fork: async (...args) => (await import('./debug/fork.ts')).runFork(await hosting(), ...args),
+    export: (id) => exportTask(core, id),
     replay: async (loop, source) =>
-      (await import('./debug/replay.ts')).replay(
-        loop,
-        typeof source === 'string' ? { from: await exportOf(source) } : source,
-      ),
+      replay(loop, typeof source === 'string' ? { from: await exportTask(core, source) } : source),
     compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
-    dead: () => listDeadLetters(core.bus),
-    resend: (id) => resendDeadLetters(core.bus, id),
+    dead: () => listDeadLetters(bus),
+    resend: (id) => resendDeadLetters(bus, id),
     stats: async (options = {}) => (await import('./queries/stats/stats.ts')).gatherStats(core, options),
     eval: async (loop, cases, options = {}) =>
-      (await import('./debug/eval/eval.ts')).evaluate(hosting, loop, cases, options),
+      (await import('./debug/eval/eval.ts')).evaluate(await hosting(), loop, cases, options),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
-    prune: (options) => pruneTasks(hosting, options),
+    prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await hosting(), options),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
       import: async (...args) => (await import('./client/batch.ts')).importMemories(core, ...args),
@@ -73,16 +103,16 @@ export function runtimeOn(core: Core): Runtime {
       forget: async (...args) => (await core.memory()).forget(...args),
     },
     close() {
-      closing ??= hosting.close().finally(core.close);
-      return closing;
+      closed ??= close();
+      return closed;
     },
     [unreleased]: {
-      watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(core.bus, ...args),
-      message: async (...args) => (await import('./queries/watch.ts')).readMessage(core.bus, ...args),
-      status: async (id) => (await readOutcome(core.bus, id))?.status,
+      watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(bus, ...args),
+      message: async (...args) => (await import('./queries/watch.ts')).readMessage(bus, ...args),
+      status: async (id) => (await readOutcome(bus, id))?.status,
       async hostsAllRoles({ definition }) {
         const mailboxes = mailboxesOf(definition, rolesToServe(definition));
-        return (await Promise.all(mailboxes.map((mailbox) => core.bus.isServed(mailbox)))).every(Boolean);
+        return (await Promise.all(mailboxes.map((mailbox) => bus.isServed(mailbox)))).every(Boolean);
       },
       requireSandbox: (loop) => requireSandbox(core, loop),
     },

@@ -37,7 +37,9 @@ async function modelNeeds(loop: Loop, probing: boolean): Promise<Need[]> {
   const inUse = [...loop.models].filter(([alias]) => alias in loop.definition.models || alias === loop.summariser);
   const needs = inUse.map(async ([alias, config]) => {
     // A model without a name may lack a key too, and the user should hear of both at once.
-    const obstacles = new Set([config, { ...config, model: alias }].flatMap((it) => whyModelIsUnusable(loop, alias, it) ?? []));
+    const obstacles = new Set(
+      [config, { ...config, model: alias }].flatMap((it) => whyModelIsUnusable(loop, alias, it) ?? []),
+    );
     if (obstacles.size > 0) return [...obstacles].map((text) => ({ ok: false, text }));
     if (probing) return [await probe(loop, alias)];
     return [{ ok: true, text: `Model "${alias}" is ${config.model} at ${new URL(config.baseUrl).host}.` }];

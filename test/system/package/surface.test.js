@@ -18,7 +18,8 @@ const declarations = (path) => readFileSync(new URL(`../../../dist/${path}.d.ts`
 
 it('exports these values and types', () => {
   expect(keysOf(library)).toEqual(
-    words('RefusedError UsageError defineLoop defineRole defineTool loadLoop openRuntime replay'),
+    words(`RefusedError UsageError check defineLoop defineRole defineTool init listTemplates loadLoop openRuntime replay
+      startNatsServer`),
   );
   expect(keysOf(testing)).toEqual(words('callTool callTools finalAnswer scriptedModel'));
   const listed = declarations('index')
@@ -26,7 +27,8 @@ it('exports these values and types', () => {
     .join(' ')
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
-    words(`AnswerOptions AssistantMessage ChatRequest Comparison DeadLetter Divergence Envelope EvalCase EvalOptions
+    words(`AnswerOptions AssistantMessage BatchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
+      NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
       TaskExport TaskOptions Tool ToolContext Usage Verdict`),
@@ -37,10 +39,10 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply cancel close compare continue dead diff eval export feedback fork list memory prune replay resend
-      retry run serve show stats step submit tail wait`),
+    words(`answer apply cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
+      replay resend retry run serve show stats step submit submitBatch tail wait`),
   );
-  expect(keysOf(runtime.memory)).toEqual(words('add forget list search'));
+  expect(keysOf(runtime.memory)).toEqual(words('add forget import list search'));
 });
 
 it('shows these fields of a loop, in its type and when it is printed, and so no key', () => {

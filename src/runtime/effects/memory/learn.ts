@@ -5,7 +5,7 @@ import type { MemoryItem } from './items.ts';
 import type { MemoryChange, MemoryEntry } from './records.ts';
 import type { MemoryScope } from './scope.ts';
 import { similarity } from './search/rank.ts';
-import { cosine } from './search/vectors.ts';
+import { cosine } from './vectors.ts';
 
 /** The share of the way to 1 or to 0 that confidence moves. */
 const CONFIDENCE_STEP = 0.2;

@@ -9,8 +9,8 @@ import { type IndexedEntry, ScopeJournal } from './scope-journal.ts';
 import { KeywordIndex } from './search/keywords.ts';
 import { type Match, rankMatches } from './search/rank.ts';
 import { tokenize } from './search/terms.ts';
-import { quantize, VectorIndex } from './search/vectors.ts';
 import type { VectorCache } from './vector-cache.ts';
+import { quantize, VectorIndex } from './vectors.ts';
 
 const EMBED_BATCH_SIZE = 64;
 const REPORT_EVERY_MS = 5_000;

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { UsageError } from '../../../../src/protocol/errors.ts';
-import { quantize, VectorIndex } from '../../../../src/runtime/effects/memory/search/vectors.ts';
+import { quantize, VectorIndex } from '../../../../src/runtime/effects/memory/vectors.ts';
 import { items, SQL, textsOf, UNRELATED, withRealModel } from './harness.js';
 
 const open = withRealModel();

@@ -5,7 +5,7 @@ import { availableParallelism } from 'node:os';
 import { basename, dirname } from 'node:path';
 import { AutoConfig, AutoTokenizer, env, FeatureExtractionPipeline, PreTrainedModel } from '@xenova/transformers';
 import onnx from 'onnxruntime-node';
-import { cosine } from '../search/vectors.ts';
+import { cosine } from '../vectors.ts';
 import type { ModelFiles } from './files.ts';
 import type { Embedding, EmbedPurpose, EmbedRequest } from './messages.ts';
 

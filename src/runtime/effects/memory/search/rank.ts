@@ -1,9 +1,9 @@
 /** Ranks one scope's entries by keywords and by meaning together. */
 import type { Embedding } from '../embedder/embedder.ts';
 import type { MemoryEntry } from '../records.ts';
+import type { VectorIndex } from '../vectors.ts';
 import type { KeywordScores } from './keywords.ts';
 import { topSlots } from './top-slots.ts';
-import type { VectorIndex } from './vectors.ts';
 
 /** How many entries each method puts forward, at the least. Each of them is then scored by all methods. */
 const MIN_CANDIDATES = 100;

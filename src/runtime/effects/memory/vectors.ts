@@ -1,5 +1,5 @@
 /** Vectors in memory, one byte a dimension, and the search for the nearest. */
-import { topSlots } from './top-slots.ts';
+import { topSlots } from './search/top-slots.ts';
 
 /** With more vectors than this, their signs alone choose this many to be compared in full. */
 const SHORTLIST_SIZE = 2_000;
