@@ -6,7 +6,7 @@ import type { FileModel, LoopFile } from '../../protocol/loop-file.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { buildLoop, draftLoop } from './build.ts';
-import { emptyUserCode, type UserCode } from './draft.ts';
+import { noUserCode, type UserCode } from './draft.ts';
 import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
 import { toArgumentSchema } from './parameters.ts';
 import { type KeyPath, Problems } from './problems.ts';
@@ -30,14 +30,14 @@ export interface LoopInput extends Omit<z.input<typeof LoopFile>, 'roles' | 'mod
 
 const isModelFunction = (value: unknown): value is ModelFunction => typeof value === 'function';
 
-function extractModelFunction(alias: string, given: unknown, code: UserCode): unknown {
+function extractModel(alias: string, given: unknown, code: UserCode): unknown {
   const { model, ...rest } = isObject(given) ? given : { model: given };
   if (!isModelFunction(model)) return given;
   code.models.set(alias, model);
   return rest;
 }
 
-function extractRoleCode(given: unknown, path: KeyPath, code: UserCode, problems: Problems): unknown {
+function extractRole(given: unknown, path: KeyPath, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
   const { run: _, ...role } = given;
   if (given.run !== undefined) userCodeCollector(code, problems, path, '').roles([given]);
@@ -54,7 +54,7 @@ function extractRoleCode(given: unknown, path: KeyPath, code: UserCode, problems
 }
 
 /** What a file could hold. Functions are moved to `code`, and zod schemas become JSON Schema. */
-function extractLoopCode(given: unknown, code: UserCode, problems: Problems): unknown {
+function extractUserCode(given: unknown, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
   const { tools, modules, models, roles, ...rest } = given;
   const collector = userCodeCollector(code, problems, ['tools'], '');
@@ -67,12 +67,10 @@ function extractLoopCode(given: unknown, code: UserCode, problems: Problems): un
   return {
     ...rest,
     models: isObject(models)
-      ? Object.fromEntries(
-          Object.entries(models).map(([alias, model]) => [alias, extractModelFunction(alias, model, code)]),
-        )
+      ? Object.fromEntries(Object.entries(models).map(([alias, model]) => [alias, extractModel(alias, model, code)]))
       : models,
     roles: Array.isArray(roles)
-      ? roles.map((role, index) => extractRoleCode(role, ['roles', index], code, problems))
+      ? roles.map((role, index) => extractRole(role, ['roles', index], code, problems))
       : roles,
   };
 }
@@ -80,9 +78,9 @@ function extractLoopCode(given: unknown, code: UserCode, problems: Problems): un
 /** Takes a loop file's keys. Paths start from the working folder. Throws one `UsageError` that names each problem. */
 export function defineLoop(input: LoopInput): Loop {
   const problems = new Problems(() => ({ file: 'defineLoop' }));
-  const code = emptyUserCode();
+  const code = noUserCode();
   const options = { folder: process.cwd(), env: { ...process.env }, code, problems };
-  return buildLoop(draftLoop(extractLoopCode(input, code, problems), options), 'loop');
+  return buildLoop(draftLoop(extractUserCode(input, code, problems), options), 'loop');
 }
 
 /** Only adds types: `run`'s arguments are inferred from zod `parameters`. */

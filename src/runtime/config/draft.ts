@@ -29,7 +29,7 @@ export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
   problems: Problems;
 }
 
-export const emptyUserCode = (): UserCode => ({
+export const noUserCode = (): UserCode => ({
   tools: new Map(),
   roles: new Map(),
   models: new Map(),

@@ -3,7 +3,7 @@ import type { Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import type { FileFlow } from '../../protocol/loop-file-flow.ts';
 import { quote } from '../common/spelling.ts';
 import { readMachineFlow } from './machine.ts';
-import { checkForEachSource, readStage, type Team, takesStages } from './stages.ts';
+import { checkForEach, readStage, type Team, takesStages } from './stages.ts';
 
 interface FlowRules {
   keys: (keyof FileFlow)[];
@@ -72,7 +72,7 @@ function readStages(given: NonNullable<FileFlow['stages']>, team: Team): Stage[]
       typeof written === 'string' || Array.isArray(written)
         ? readStage(written, path, {}, path, team)
         : readStage(written.role, [...path, 'role'], written, path, team);
-    checkForEachSource(stage, earlier, path, team);
+    checkForEach(stage, earlier, path, team);
     earlier.push(...stage.roles);
     return stage;
   });

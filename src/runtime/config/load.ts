@@ -4,7 +4,7 @@ import { basename, dirname, join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse as parseDotenv } from 'dotenv';
 import { buildLoop, draftLoop } from './build.ts';
-import { emptyUserCode } from './draft.ts';
+import { noUserCode } from './draft.ts';
 import type { Loop } from './loop.ts';
 import { loadModules } from './modules.ts';
 import { Problems } from './problems.ts';
@@ -50,7 +50,7 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
     dotenv,
     sourceText,
     problems,
-    code: emptyUserCode(),
+    code: noUserCode(),
     lenient: options.lenient,
   });
   await loadModules(draft);

@@ -4,7 +4,7 @@ import type { FileState } from '../../protocol/loop-file-flow.ts';
 import { quote, suggest } from '../common/spelling.ts';
 import { reachable } from './graph.ts';
 import type { KeyPath } from './problems.ts';
-import { checkForEachSource, readStage, type Team } from './stages.ts';
+import { checkForEach, readStage, type Team } from './stages.ts';
 
 const FINAL_STATES = ['done', 'failed'];
 
@@ -69,7 +69,7 @@ function checkReachability(initial: string, states: MachineState[], team: Team):
       continue;
     }
     const before = reachable(sources(state.name), sources);
-    checkForEachSource(
+    checkForEach(
       state,
       states.flatMap(({ name, roles }) => (before.has(name) ? roles : [])),
       path,

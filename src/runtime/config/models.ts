@@ -7,13 +7,13 @@ import { reachable } from './graph.ts';
 import type { Loop, ModelConfig } from './loop.ts';
 import type { KeyPath } from './problems.ts';
 
-const BUILT_IN_ALIASES = ['large', 'medium', 'small'];
+const MODEL_TIERS = ['large', 'medium', 'small'];
 const MODEL_LINK_KEYS = ['fallback', 'escalate_to'] as const;
 const OPENAI_BASE_URL = 'https://api.openai.com/v1';
 
 function declaredModels({ written }: Draft): Map<string, FileModel> {
   return new Map([
-    ...BUILT_IN_ALIASES.map((tier) => [tier, FileModel.parse({})] as const),
+    ...MODEL_TIERS.map((tier) => [tier, FileModel.parse({})] as const),
     ...Object.entries(written.models),
   ]);
 }
@@ -27,7 +27,7 @@ export function checkModelAlias(draft: Draft, alias: string, path: KeyPath, user
 
 function toModelConfig(alias: string, given: FileModel, { env, code, problems }: Draft): ModelConfig {
   const call = code.models.get(alias);
-  const ofTier = BUILT_IN_ALIASES.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
+  const ofTier = MODEL_TIERS.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
   const model = given.model ?? (call ? alias : ofTier || env.LOOP_MODEL?.trim() || undefined);
   return {
     call,

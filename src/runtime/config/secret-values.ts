@@ -21,7 +21,7 @@ const SECRET_NAME =
   /(key|token|secret|passw(or)?d|credentials?|cookie|authorization|(^|[_-])(pass|pwd|pat|auth|dsn))($|[_-])/i;
 /** Names such as `SORT_KEY` and `AUTH_MODE` often hold a setting. These hardly ever do. */
 const PASSWORD_NAME = /((api|access|private|secret)[_-]?key|token|secret|passw(or)?d|pass|pwd|authorization)$/i;
-const RANDOM_LOOKING_TEXT = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
+const LOOKS_RANDOM = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}/i;
 const GREP_TIMEOUT_MS = 10_000;
 
 /** `PATH`, `HOME` or a key's file name: hiding such a value would garble every path that is logged. */
@@ -42,29 +42,25 @@ function asSetting(name: string, value: string): PossibleSecret {
 }
 
 /** A password that is an ordinary word, as in `postgres://app:postgres@db`, is hidden only beside its user. */
-function urlCredentialsIn(text: string, isRuntimeCredential: boolean): PossibleSecret[] {
+function urlCredentialsIn(text: string, isOwnLogin: boolean): PossibleSecret[] {
   return [...text.matchAll(/(?:\/\/|^)(?:([^/\s:@,]*):([^/\s@]+)|(?<=\/\/)([^/\s:@]+))@/g)].map(
     ([, user, password, token = '']) => {
       const value = password ?? token;
       if (!isOrdinaryWord(value)) return asCredential(value);
       const inPlace = password === undefined ? `//${token}@` : `${user}:${password}`;
-      return {
-        value,
-        secret: value.length < MIN_SECRET_CHARS ? undefined : inPlace,
-        isCredential: isRuntimeCredential,
-      };
+      return { value, secret: value.length < MIN_SECRET_CHARS ? undefined : inPlace, isCredential: isOwnLogin };
     },
   );
 }
 
-/** The parts of a named value that look secret. `isRuntimeCredential`: the runtime itself signs in with it. */
-export function possibleSecretsIn([name, given]: Variable, isRuntimeCredential = false): PossibleSecret[] {
+/** The parts of a named value that look secret. `isOwnLogin`: the runtime itself signs in with it. */
+export function possibleSecretsIn([name, given]: Variable, isOwnLogin = false): PossibleSecret[] {
   if (!given || isLocalPath(given)) return [];
   const value = given.replace(/^(Bearer|Basic|Token) /i, '');
-  const looksSecret = SECRET_NAME.test(name) || RANDOM_LOOKING_TEXT.test(value);
+  const looksSecret = SECRET_NAME.test(name) || LOOKS_RANDOM.test(value);
   return [
-    ...(looksSecret ? [isRuntimeCredential ? asCredential(value) : asSetting(name, value)] : []),
-    ...urlCredentialsIn(given, isRuntimeCredential),
+    ...(looksSecret ? [isOwnLogin ? asCredential(value) : asSetting(name, value)] : []),
+    ...urlCredentialsIn(given, isOwnLogin),
   ];
 }
 

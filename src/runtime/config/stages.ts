@@ -69,12 +69,7 @@ function whyNotAList({ name, kind, runs, output }: RoleSpec, fields: string[]): 
 }
 
 /** `earlier`: the roles that can have answered by then. */
-export function checkForEachSource(
-  { for_each }: Stage,
-  earlier: string[],
-  path: KeyPath,
-  { roles, draft }: Team,
-): void {
+export function checkForEach({ for_each }: Stage, earlier: string[], path: KeyPath, { roles, draft }: Team): void {
   if (!for_each) return;
   const at = [...path, 'for_each'];
   const refuse = (cause: string) =>

@@ -6,7 +6,7 @@ import { isObject } from '../../protocol/json.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { withLocation } from './problems.ts';
 
-const READ_ERROR_MESSAGES: Record<string, string> = {
+const READ_ERRORS: Record<string, string> = {
   ENOENT: 'there is no such file',
   ENOTDIR: 'there is no such file',
   EISDIR: 'it is a folder, not a file',
@@ -29,9 +29,7 @@ export function readText(file: string): string {
   try {
     bytes = readFileSync(file);
   } catch (error) {
-    throw new UsageError(
-      `${file}: ${(isObject(error) && READ_ERROR_MESSAGES[String(error.code)]) || messageOf(error)}.`,
-    );
+    throw new UsageError(`${file}: ${(isObject(error) && READ_ERRORS[String(error.code)]) || messageOf(error)}.`);
   }
   return decodeText(bytes, file);
 }

@@ -52,14 +52,14 @@ const SYNTAX_HINTS: { code?: ErrorCode; line?: RegExp; say(rest: string): string
 ];
 
 /** `before` and `rest` are the parts of the line on each side of the error. */
-function explainSyntaxError(error: YAMLError, before: string, rest: string): string {
+function explainError(error: YAMLError, before: string, rest: string): string {
   const line = before + rest;
   const cause = SYNTAX_HINTS.find((row) => (row.code ?? error.code) === error.code && (row.line?.test(line) ?? true));
   return cause?.say(rest) ?? `this is not valid YAML: ${error.message}.`;
 }
 
 /** The key and value of a mapping's entry or a list's item, through aliases and `<<`. */
-function findChildNode(
+function childNode(
   document: Document,
   holder: unknown,
   key: PropertyKey,
@@ -70,7 +70,7 @@ function findChildNode(
   const named = (name: PropertyKey) => node.items.find((pair) => isScalar(pair.key) && pair.key.source === name);
   const merged = named('<<')?.value;
   const parents = isSeq(merged) ? merged.items : [merged];
-  return named(key) ?? parents.map((parent) => findChildNode(document, parent, key)).find(Boolean);
+  return named(key) ?? parents.map((parent) => childNode(document, parent, key)).find(Boolean);
 }
 
 /** What is wrong, by offset. Some of it is valid YAML that would be misread: `! grep x` would lose its `!`. */
@@ -81,7 +81,7 @@ function findSyntaxErrors(document: Document, text: string): { at: number; cause
     const at = Math.min(error.pos[0], text.trimEnd().length);
     return {
       at,
-      cause: explainSyntaxError(error, text.slice(0, at).replace(/^.*\n/s, ''), text.slice(at).replace(/\n.*/s, '')),
+      cause: explainError(error, text.slice(0, at).replace(/^.*\n/s, ''), text.slice(at).replace(/\n.*/s, '')),
     };
   });
 
@@ -142,7 +142,7 @@ export function parseYaml(text: string, file: string): ParsedYaml {
   function nodeAt(path: KeyPath) {
     let found: { key: unknown; value: unknown } = { key: document.contents, value: document.contents };
     for (const key of path) {
-      const next = findChildNode(document, found.value, key);
+      const next = childNode(document, found.value, key);
       if (!next?.key) break;
       found = next;
     }

@@ -11,9 +11,17 @@ const PAGES_TO_CHECK = 1000;
 
 const MAGIC = 0xbeefc0de;
 const NO_PAGE = 2 ** 64;
-const PAGE = { number: 0, flags: 18, indexBytes: 20, body: 24 };
+const PAGE_OFFSETS = { number: 0, flags: 18, indexBytes: 20, body: 24 };
 const PAGE_FLAGS = { branch: 1, leaf: 2, overflow: 4 };
-const META = { magic: 24, pageBytes: 48, freeTable: 48, mainTable: 96, lastPage: 144, transaction: 152, end: 160 };
+const META_OFFSETS = {
+  magic: 24,
+  pageBytes: 48,
+  freeTable: 48,
+  mainTable: 96,
+  lastPage: 144,
+  transaction: 152,
+  end: 160,
+};
 const NODE = { flags: 4, keyBytes: 6, key: 8 };
 const NODE_FLAGS = { overflow: 1, table: 2 };
 const TABLE_ROOT = 40;
@@ -42,10 +50,10 @@ function rootAt(bytes: Buffer, table: number): Extent[] {
 
 /** Throws a `RangeError` if the page's offsets point outside it. */
 function childrenOf(page: Buffer): Extent[] {
-  const isBranch = page.readUInt16LE(PAGE.flags) & PAGE_FLAGS.branch;
+  const isBranch = page.readUInt16LE(PAGE_OFFSETS.flags) & PAGE_FLAGS.branch;
   const children: Extent[] = [];
-  for (let index = 0; index < page.readUInt16LE(PAGE.indexBytes); index += 2) {
-    const node = PAGE.body + page.readUInt16LE(PAGE.body + index);
+  for (let index = 0; index < page.readUInt16LE(PAGE_OFFSETS.indexBytes); index += 2) {
+    const node = PAGE_OFFSETS.body + page.readUInt16LE(PAGE_OFFSETS.body + index);
     const flags = page.readUInt16LE(node + NODE.flags);
     const keyBytes = page.readUInt16LE(node + NODE.keyBytes);
     const data = node + NODE.key + keyBytes;
@@ -60,17 +68,17 @@ function childrenOf(page: Buffer): Extent[] {
 
 /** Checks up to `limit` of the pages in use, nearest to the roots first. */
 function damageInPages(file: number, meta: Buffer, fileBytes: number, limit: number): string | undefined {
-  const pageBytes = meta.readUInt32LE(META.pageBytes);
-  const extents = [...rootAt(meta, META.freeTable), ...rootAt(meta, META.mainTable)];
+  const pageBytes = meta.readUInt32LE(META_OFFSETS.pageBytes);
+  const extents = [...rootAt(meta, META_OFFSETS.freeTable), ...rootAt(meta, META_OFFSETS.mainTable)];
   const seen = new Set<number>();
   for (const { first, overflowPages } of extents) {
     if (seen.size === limit) break;
-    if (seen.has(first) || first > numberAt(meta, META.lastPage)) return JUNK;
+    if (seen.has(first) || first > numberAt(meta, META_OFFSETS.lastPage)) return JUNK;
     if ((first + (overflowPages ?? 1)) * pageBytes > fileBytes) return CUT;
     seen.add(first);
-    const page = read(file, first * pageBytes, overflowPages ? PAGE.body : pageBytes);
+    const page = read(file, first * pageBytes, overflowPages ? PAGE_OFFSETS.body : pageBytes);
     const kinds = overflowPages ? PAGE_FLAGS.overflow : PAGE_FLAGS.branch | PAGE_FLAGS.leaf;
-    if (numberAt(page, PAGE.number) !== first || !(page.readUInt16LE(PAGE.flags) & kinds)) return JUNK;
+    if (numberAt(page, PAGE_OFFSETS.number) !== first || !(page.readUInt16LE(PAGE_OFFSETS.flags) & kinds)) return JUNK;
     if (!overflowPages) extents.push(...childrenOf(page));
   }
   return undefined;
@@ -80,17 +88,17 @@ function damageInFile(file: number): string | undefined {
   const { size } = fstatSync(file);
   if (size === 0) return 'is empty';
   if (!process.arch.includes('64') || endianness() !== 'LE') return undefined;
-  const first = read(file, 0, META.end);
-  if (first.readUInt32LE(META.magic) !== MAGIC) return JUNK;
-  const pageBytes = first.readUInt32LE(META.pageBytes);
+  const first = read(file, 0, META_OFFSETS.end);
+  if (first.readUInt32LE(META_OFFSETS.magic) !== MAGIC) return JUNK;
+  const pageBytes = first.readUInt32LE(META_OFFSETS.pageBytes);
   if (size < 2 * pageBytes) return CUT;
-  const second = read(file, pageBytes, META.end);
-  if (pageBytes < META.end || second.readUInt32LE(META.magic) !== MAGIC) return JUNK;
-  const meta = numberAt(second, META.transaction) > numberAt(first, META.transaction) ? second : first;
+  const second = read(file, pageBytes, META_OFFSETS.end);
+  if (pageBytes < META_OFFSETS.end || second.readUInt32LE(META_OFFSETS.magic) !== MAGIC) return JUNK;
+  const meta = numberAt(second, META_OFFSETS.transaction) > numberAt(first, META_OFFSETS.transaction) ? second : first;
 
   // A sound file is short too if a commit freed its last pages and so never wrote them. Only a look at every page in
   // use tells the two apart. The sound one is then extended, to spare the next process that look.
-  const fullBytes = (numberAt(meta, META.lastPage) + 1) * pageBytes;
+  const fullBytes = (numberAt(meta, META_OFFSETS.lastPage) + 1) * pageBytes;
   const damage = damageInPages(file, meta, size, size < fullBytes ? Infinity : PAGES_TO_CHECK);
   if (!damage && size < fullBytes) ftruncateSync(file, fullBytes);
   return damage;

@@ -8,7 +8,7 @@ import type { Commit, Commits } from './commits.ts';
 import type { RecordFiles } from './record-files.ts';
 import type { Store } from './store.ts';
 
-const PAGE = 256;
+const READ_BATCH = 256;
 
 export class Journals {
   readonly #store: Store;
@@ -79,13 +79,13 @@ export class Journals {
     }
     for (let after = from; !signal.aborted; ) {
       this.#store.refresh();
-      const page = [...this.#log.getRange({ start: after + 1, limit: PAGE })];
+      const page = [...this.#log.getRange({ start: after + 1, limit: READ_BATCH })];
       if (page.length === 0) await this.#nextCommit(signal);
       for (const { key, value } of page) {
         after = key;
         if (wanted(value[0]) && !signal.aborted) yield { journal: value[0], position: key, data: value[1] };
       }
-      if (page.length === PAGE) await yieldToEventLoop();
+      if (page.length === READ_BATCH) await yieldToEventLoop();
     }
   }
 

@@ -11,7 +11,7 @@ import type { StreamSubject } from './names.ts';
 import { type StoredMessage, scan } from './scan.ts';
 
 /** An ephemeral consumer costs about as much as this many single reads. */
-const SINGLE_READS = 6;
+const MAX_SINGLE_READS = 6;
 
 const PublishAck = z.object({ seq: z.number() });
 const MessageResponse = z.object({
@@ -58,7 +58,7 @@ export async function* readRange(
   const head = until === undefined ? await lastMessage(js, target) : undefined;
   const end = until ?? head?.sequence ?? 0;
   for (let after = from, singles = 0; after < end; singles++) {
-    if (singles === SINGLE_READS) {
+    if (singles === MAX_SINGLE_READS) {
       // The batches may stop short, on an error or on a replica that is behind. Single reads then take over again.
       singles = 0;
       try {

@@ -2,13 +2,7 @@
 import { UsageError } from '../../../protocol/errors.ts';
 import type { Memory } from '../../../protocol/steps.ts';
 import type { Bus } from '../../bus/bus.ts';
-import {
-  DEFAULT_MODEL,
-  type Embedder,
-  type EmbedderOptions,
-  openEmbedder,
-  withLoadDeadline,
-} from './embedder/embedder.ts';
+import { DEFAULT_MODEL, type Embedder, type EmbedderOptions, openEmbedder, withDeadline } from './embedder/embedder.ts';
 import {
   type MemoryItem,
   parseItems,
@@ -54,7 +48,7 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
     const known = embedders.get(model);
     if (known) return known;
     const noDeadline = embedder?.(model) ?? openEmbedder(model, { env: { ...options.env, ...env }, log, notify, warn });
-    const opened = { noDeadline, forTasks: withLoadDeadline(noDeadline, MODEL_WAIT_MS) };
+    const opened = { noDeadline, forTasks: withDeadline(noDeadline, MODEL_WAIT_MS) };
     embedders.set(model, opened);
     return opened;
   }

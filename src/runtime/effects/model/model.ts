@@ -15,9 +15,9 @@ import type { ModelConfig } from '../../config/loop.ts';
 import type { Prompt } from './client.ts';
 import { classifyError, classifyFinish, contextWindowInError } from './endpoint/classify.ts';
 import type { CallError, Completion, Reply, Send } from './endpoint/completion.ts';
-import { type Dialect, dialectCorrectionFor, dialectOf, maxOutputTokens, wireFor } from './endpoint/dialects.ts';
+import { type Dialect, dialectOf, findDialectFix, maxOutputTokens, wireFor } from './endpoint/dialects.ts';
 import { type ParsedAction, parseAction } from './reply/action.ts';
-import { TOO_DEEP_PROBLEM } from './reply/answer.ts';
+import { TOO_DEEP } from './reply/answer.ts';
 import { redactReply, redactStream } from './reply/redact.ts';
 import { splitThinking } from './reply/thinking.ts';
 import { reportedTokens, usageOf } from './usage.ts';
@@ -104,33 +104,29 @@ export class Model {
       if (!('cause' in completion)) stream.end();
       const mayAdapt =
         'cause' in completion && !this.config.call && classifyError(completion, this.config).kind !== 'overflow';
-      const correction =
-        mayAdapt && tried.length < MAX_DIALECT_RETRIES
-          ? dialectCorrectionFor(completion, wireOf(draft.setup))
-          : undefined;
-      if (!correction || tried.includes(correction)) return { draft, completion, calls: tried.length + 1 };
-      tried.push(correction);
-      this.#dialect = { ...this.#dialect, ...correction };
+      const fix =
+        mayAdapt && tried.length < MAX_DIALECT_RETRIES ? findDialectFix(completion, wireOf(draft.setup)) : undefined;
+      if (!fix || tried.includes(fix)) return { draft, completion, calls: tried.length + 1 };
+      tried.push(fix);
+      this.#dialect = { ...this.#dialect, ...fix };
       this.#setupFor = this.#memoizeSetups();
       this.log.debug({ model: this.alias, dialect: this.#dialect }, 'the endpoint refused a request; rewording it');
     }
   }
 
-  #describeFailure(callError: CallError, { size }: PreparedRequest): CallFailure {
+  #describeFailure(error: CallError, { size }: PreparedRequest): CallFailure {
     const { alias, config } = this;
-    const { kind, advice = '' } = classifyError(callError, config);
-    const words = clip(this.redactor.text(callError.text).toWellFormed(), 1000).replace(/\.$/, '');
+    const { kind, advice = '' } = classifyError(error, config);
+    const words = clip(this.redactor.text(error.text).toWellFormed(), 1000).replace(/\.$/, '');
     const where = config.call ? '' : ` (${config.model} at ${new URL(config.baseUrl).host})`;
     const what =
-      callError.cause === 'unreachable'
-        ? 'could not be reached'
-        : `failed${callError.status ? ` with ${callError.status}` : ''}`;
+      error.cause === 'unreachable' ? 'could not be reached' : `failed${error.status ? ` with ${error.status}` : ''}`;
     const todo = advice.replace('<alias>', () => alias).replace('<key>', () => config.apiKeyEnv);
     return {
       kind,
       reason: this.redactor.text(`Model "${alias}"${where} ${what}: ${words}. ${todo}`.trim()),
-      ...(callError.retryAfterMs !== undefined && { retry_after_ms: callError.retryAfterMs }),
-      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, contextWindowInError(callError)) }),
+      ...(error.retryAfterMs !== undefined && { retry_after_ms: error.retryAfterMs }),
+      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, contextWindowInError(error)) }),
     };
   }
 
@@ -191,7 +187,7 @@ export class Model {
 }
 
 function whyUnstorable(message: Reply['message']): string | undefined {
-  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP_PROBLEM;
+  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP;
   const texts = [message.content, ...(message.tool_calls ?? []).map((call) => call.function.arguments)];
   const bytes = texts.reduce<number>((sum, text) => sum + byteLength(asText(text)), 0);
   return bytes > BOUNDS.answerBytes ? `It is longer than ${BOUNDS.answerBytes} bytes.` : undefined;

@@ -12,7 +12,7 @@ import { summarise } from './summary.ts';
 import { explainOversizedRequest, maxRequestTokens } from './window.ts';
 
 /** A failure that came before any call. */
-function failureWithoutCall(model: string, kind: Failure['kind'], reason: string): Body<'failure'> {
+function earlyFailure(model: string, kind: Failure['kind'], reason: string): Body<'failure'> {
   return { type: 'failure', payload: { kind, reason, model, duration_ms: 0 } };
 }
 
@@ -27,14 +27,10 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
     if (known) return known;
     const config = loop.models.get(alias);
     if (!config) {
-      return failureWithoutCall(
-        alias,
-        'mismatch',
-        `This process's loop file has no model "${alias}". Add it under models.`,
-      );
+      return earlyFailure(alias, 'mismatch', `This process's loop file has no model "${alias}". Add it under models.`);
     }
     const obstacle = whyModelIsUnusable(loop, alias, config);
-    if (obstacle) return failureWithoutCall(alias, 'unavailable', obstacle);
+    if (obstacle) return earlyFailure(alias, 'unavailable', obstacle);
     const model = new Model(alias, config, access.sender(config), secrets, log);
     models.set(alias, model);
     return model;
@@ -43,8 +39,7 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
   async function compact(prompt: Prompt, model: Model, room: number): Promise<Body<'summary' | 'failure'>> {
     const { alias, config } = model;
     const plan = planCompaction(prompt.conversation, model.draft(prompt).setup, room);
-    if ('total' in plan)
-      return failureWithoutCall(alias, 'too_large', explainOversizedRequest(alias, config, plan, room));
+    if ('total' in plan) return earlyFailure(alias, 'too_large', explainOversizedRequest(alias, config, plan, room));
     const summariser = loop.summariser === undefined ? undefined : getModel(loop.summariser);
     return {
       type: 'summary',
@@ -55,7 +50,7 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
   return {
     async think(prompt) {
       try {
-        if (prompt.signal.aborted) return failureWithoutCall(prompt.model, 'transient', 'The call was stopped.');
+        if (prompt.signal.aborted) return earlyFailure(prompt.model, 'transient', 'The call was stopped.');
         const model = getModel(prompt.model);
         if (!(model instanceof Model)) return model;
         const draft = model.draft(prompt);
@@ -64,7 +59,7 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
         return await model.ask(prompt, draft);
       } catch (error) {
         const why = clip(secrets.text(messageOf(error)), 1000);
-        return failureWithoutCall(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);
+        return earlyFailure(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);
       }
     },
     close: access.close,

@@ -9,8 +9,8 @@ import type { CallContext } from './tool.ts';
 const MAX_CACHE_BYTES = 32 * 1024 * 1024;
 const ENTRY_OVERHEAD_BYTES = 256;
 
-function cacheKey({ name, cache }: RegisteredTool, args: unknown, callContext: CallContext): string {
-  const dependencies = [...(cache?.dependencies ?? [])].map((fact) => [fact, callContext[fact]]);
+function cacheKey({ name, cache }: RegisteredTool, args: unknown, context: CallContext): string {
+  const dependencies = [...(cache?.dependencies ?? [])].map((fact) => [fact, context[fact]]);
   return createHash('sha256')
     .update(canonicalJson([name, args, dependencies]))
     .digest('base64');
@@ -24,13 +24,13 @@ export class ResultCache {
     ttlResolution: 0,
   });
 
-  get(entry: RegisteredTool, args: unknown, callContext: CallContext): ToolResult | undefined {
-    const text = entry.cache && this.#results.get(cacheKey(entry, args, callContext));
+  get(entry: RegisteredTool, args: unknown, context: CallContext): ToolResult | undefined {
+    const text = entry.cache && this.#results.get(cacheKey(entry, args, context));
     return text ? JSON.parse(text) : undefined;
   }
 
-  set(entry: RegisteredTool, args: unknown, callContext: CallContext, result: ToolResult): void {
+  set(entry: RegisteredTool, args: unknown, context: CallContext, result: ToolResult): void {
     if (!entry.cache || result.status === 'error') return;
-    this.#results.set(cacheKey(entry, args, callContext), JSON.stringify(result), { ttl: entry.cache.ms });
+    this.#results.set(cacheKey(entry, args, context), JSON.stringify(result), { ttl: entry.cache.ms });
   }
 }

@@ -33,26 +33,26 @@ export interface RegisteredTool {
   timeoutMs(byDefault: number): number;
   /** Without `ms`, a result is reused for as long as its dependencies are unchanged. */
   cache?: { ms?: number; dependencies: ReadonlySet<CacheDependency> };
-  run(args: unknown, callContext: CallContext, limit: TimeLimit): Promise<CallOutcome>;
+  run(args: unknown, context: CallContext, limit: TimeLimit): Promise<CallOutcome>;
 }
 
 /** Records which parts of the context the tool reads, so that only those go into its cache key. */
 function trackedContext(
-  callContext: CallContext,
+  context: CallContext,
   signal: AbortSignal,
   folder: string | undefined,
   onRead: (dependency: CacheDependency) => void,
 ): ToolContext {
   return {
     signal,
-    idempotencyKey: callContext.idempotencyKey,
+    idempotencyKey: context.idempotencyKey,
     get taskId() {
       onRead('taskId');
-      return callContext.taskId;
+      return context.taskId;
     },
     get input() {
       onRead('input');
-      return callContext.input;
+      return context.input;
     },
     get workspace() {
       onRead('tree');
@@ -76,17 +76,15 @@ export function adaptUserTool(tool: Tool): RegisteredTool {
     polls: tool.polls,
     timeoutMs: (byDefault) => timeoutMs ?? byDefault,
     cache: cacheMs ? { ms: cacheMs, dependencies } : undefined,
-    async run(args, callContext, limit) {
-      const checkout = callContext.tree === undefined ? undefined : await callContext.files();
+    async run(args, context, limit) {
+      const checkout = context.tree === undefined ? undefined : await context.files();
       const outcome = await limit(async (signal) => {
-        const context = trackedContext(callContext, signal, checkout?.folder, (dependency) =>
-          dependencies.add(dependency),
-        );
-        return toToolResult(await tool.run(args, context));
+        const tracked = trackedContext(context, signal, checkout?.folder, (part) => dependencies.add(part));
+        return toToolResult(await tool.run(args, tracked));
       });
       if (!checkout || !dependencies.has('tree')) return outcome;
       return exclusively(checkout, () =>
-        commitOrRollback(checkout, callContext, outcome, effect !== 'read' && !outcome.interrupted),
+        commitOrRollback(checkout, context, outcome, effect !== 'read' && !outcome.interrupted),
       );
     },
   };
@@ -102,18 +100,17 @@ export function adaptBuiltInTool(name: string, tool: BuiltInTool, role: LocalRol
     approvalByDefault: false,
     timeoutMs: (byDefault) => Math.min(tool.timeoutMs ?? byDefault, byDefault),
     cache: files === 'read' ? { dependencies: new Set(['tree']) } : undefined,
-    async run(args, callContext, limit) {
+    async run(args, context, limit) {
       const work = async (signal: AbortSignal) =>
-        tool.run?.(args, { ...callContext, signal }) ??
-        failed(`${name} is served by the supervisor, and cannot run here.`);
+        tool.run?.(args, { ...context, signal }) ?? failed(`${name} is served by the supervisor, and cannot run here.`);
       if (!files) return limit(work);
-      const checkout = await callContext.files();
+      const checkout = await context.files();
       return exclusively(checkout, async () => {
         const outcome = await limit(work, { waitForStop: files !== 'read' });
         if (files === 'read') return outcome;
         const paths = isObject(args) && typeof args.path === 'string' ? [args.path] : undefined;
         const halfDone = outcome.interrupted || (paths && outcome.status === 'error');
-        return commitOrRollback(checkout, callContext, outcome, files === 'write' && !halfDone, paths);
+        return commitOrRollback(checkout, context, outcome, files === 'write' && !halfDone, paths);
       });
     },
   };

@@ -10,7 +10,7 @@ function withError(outcome: CallOutcome, message: string): CallOutcome {
 /** Commits the changes or throws them away, so that the folder again holds exactly a tree on record. */
 export async function commitOrRollback(
   checkout: Checkout,
-  callContext: CallContext,
+  context: CallContext,
   outcome: CallOutcome,
   keep: boolean,
   paths?: string[],
@@ -21,7 +21,7 @@ export async function commitOrRollback(
   }
   try {
     const { tree, reverted } = await checkout.commit(paths);
-    const kept = tree === callContext.tree ? outcome : { ...outcome, tree };
+    const kept = tree === context.tree ? outcome : { ...outcome, tree };
     if (reverted.length === 0) return kept;
     return withError(kept, `These files are protected, so the changes to them were undone: ${reverted.join(', ')}.`);
   } catch (error) {

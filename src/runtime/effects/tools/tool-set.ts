@@ -25,7 +25,7 @@ export interface ToolSet {
    * Runs a validated call. Never rejects: a throw, a timeout or an abort is an error observation. The result is plain,
    * well-formed JSON within the size limit, and has `tree` if the call changed the task's files.
    */
-  run(call: Call, callContext: CallContext, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
+  run(call: Call, context: CallContext, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
 }
 
 export interface ToolSetServices {
@@ -78,23 +78,20 @@ export function createToolSet(entries: RegisteredTool[], { approvals, cache, red
 
   async function execute(
     { tool, args, error }: Call,
-    callContext: CallContext,
+    context: CallContext,
     defaultTimeoutMs: number,
   ): Promise<ObservedResult> {
     const entry = byName.get(tool);
     if (error !== undefined || !entry) return failed(error ?? unknownToolMessage(tool, [...byName.keys()]));
-    const known = cache.get(entry, args, callContext);
+    const known = cache.get(entry, args, context);
     if (known) return { ...known, cached: true };
     // The call may come from a journal, and the tool may have changed since it was validated.
     const parsed = await entry.parameters.parse(args);
     if ('problem' in parsed) return sanitizeResult(failed(badArgumentsMessage(tool, parsed.problem)), redactor);
-    const outcome = await entry.run(
-      parsed.value,
-      callContext,
-      timeLimitFor(entry, entry.timeoutMs(defaultTimeoutMs), callContext.signal),
-    );
+    const limit = timeLimitFor(entry, entry.timeoutMs(defaultTimeoutMs), context.signal);
+    const outcome = await entry.run(parsed.value, context, limit);
     const seen: ObservedResult = sanitizeResult(outcome, redactor);
-    cache.set(entry, args, callContext, seen);
+    cache.set(entry, args, context, seen);
     if (outcome.tree !== undefined) seen.tree = outcome.tree;
     if (outcome.timed_out) seen.timed_out = true;
     return seen;
@@ -108,9 +105,9 @@ export function createToolSet(entries: RegisteredTool[], { approvals, cache, red
     })),
     validate: (tool, args) =>
       validate(tool, args).catch((error) => invalidCall(tool, args, badArgumentsMessage(tool, describeThrown(error)))),
-    async run(call, callContext, defaultTimeoutMs) {
+    async run(call, context, defaultTimeoutMs) {
       const started = performance.now();
-      const seen = await execute(call, callContext, defaultTimeoutMs).catch((error) =>
+      const seen = await execute(call, context, defaultTimeoutMs).catch((error) =>
         sanitizeResult(failed(describeThrown(error)), redactor),
       );
       return { tool: call.tool, ...seen, duration_ms: Math.round(performance.now() - started) };

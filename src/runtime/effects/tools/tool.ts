@@ -41,7 +41,7 @@ export interface BuiltInTool<Args = unknown> {
   /** A shorter limit than the loop's `tool_timeout`. */
   timeoutMs?: number;
   /** Absent for the tools that the supervisor serves. A throw becomes an error observation. */
-  run?(args: Args, callContext: CallContext): Promise<ToolResult>;
+  run?(args: Args, context: CallContext): Promise<ToolResult>;
 }
 
 /** Only infers the type of `run`'s arguments from `parameters`. */

@@ -42,10 +42,10 @@ function isEmptyAfterDeleting(root: string, path: string, deleted: Set<string>):
   return listFolder(root, path).every((inner) => isEmptyAfterDeleting(root, inner, deleted));
 }
 
-async function planUpdates(mergeContext: MergeContext, from: Tree, to: Tree, root: string) {
+async function planUpdates(context: MergeContext, from: Tree, to: Tree, root: string) {
   const steps: FileUpdate[] = [];
   const conflicts: string[] = [];
-  for (const { path, before, after } of (await mergeContext.trees.compare(from, to)).changes) {
+  for (const { path, before, after } of (await context.trees.compare(from, to)).changes) {
     await yieldIfDue();
     const stats = fileAt(root, path);
     if (stats && stats.size > BOUNDS.workspaceFileBytes) {
@@ -54,9 +54,9 @@ async function planUpdates(mergeContext: MergeContext, from: Tree, to: Tree, roo
     }
     const old = stats && {
       mode: gitModeOf(stats),
-      hash: await mergeContext.trees.objects.write('blob', readContent(root, path, stats)),
+      hash: await context.trees.objects.write('blob', readContent(root, path, stats)),
     };
-    const merged = await mergeFile(mergeContext, before, old, after);
+    const merged = await mergeFile(context, before, old, after);
     if (merged === 'conflict') conflicts.push(path);
     else if (!sameEntry(merged, old)) steps.push({ path, stats, old, new: merged });
   }
@@ -123,11 +123,11 @@ function swapInUpdates(steps: FileUpdate[], root: string, staging: string): void
 }
 
 /** Gives the paths that it changed: none, if the change is there already. */
-export async function applyChange(mergeContext: MergeContext, from: Tree, to: Tree, folder: string): Promise<string[]> {
+export async function applyChange(context: MergeContext, from: Tree, to: Tree, folder: string): Promise<string[]> {
   const root = realPath(folder);
   if (!lstatIfExists(root, '')?.isDirectory())
     throw new RefusedError(`Nothing was applied: ${folder} is not a folder.`);
-  const { steps, conflicts } = await planUpdates(mergeContext, from, to, root);
+  const { steps, conflicts } = await planUpdates(context, from, to, root);
   if (conflicts.length > 0) {
     const more =
       conflicts.length > MAX_REPORTED_CONFLICTS ? ` and ${conflicts.length - MAX_REPORTED_CONFLICTS} more` : '';
@@ -140,7 +140,7 @@ export async function applyChange(mergeContext: MergeContext, from: Tree, to: Tr
   let staging: string | undefined;
   try {
     staging = mkdtempSync(join(root, STAGING_PREFIX));
-    await stageUpdates(mergeContext, steps, staging);
+    await stageUpdates(context, steps, staging);
     swapInUpdates(steps, root, staging);
   } catch (error) {
     throw error instanceof RefusedError ? error : new RefusedError(`Applying to ${root} failed: ${messageOf(error)}.`);

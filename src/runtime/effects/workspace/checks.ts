@@ -5,7 +5,7 @@ import type { CheckResult } from '../../../protocol/outcome.ts';
 import { realClock } from '../../common/clock.ts';
 import type { Check } from '../../config/loop.ts';
 import { exclusively } from './lock.ts';
-import { fitsInEnvVariable } from './sandbox.ts';
+import { fitsInEnv } from './sandbox.ts';
 import { runShell } from './shell.ts';
 import type { Checkout, Command } from './workspace.ts';
 
@@ -22,11 +22,7 @@ async function executeCheck(
     output: `${output.trimEnd()}\nThe check ${why}`.trimStart(),
   });
   for (const [name, value] of Object.entries(command.variables ?? {})) {
-    if (
-      !fitsInEnvVariable(value) &&
-      new RegExp(`\\b${name}\\b`).test(check.run) &&
-      !check.run.includes(`${name}_FILE`)
-    ) {
+    if (!fitsInEnv(value) && new RegExp(`\\b${name}\\b`).test(check.run) && !check.run.includes(`${name}_FILE`)) {
       return fail('', `uses ${name}, whose value does not fit in a variable. Read the file that ${name}_FILE names.`);
     }
   }

@@ -57,7 +57,7 @@ async function mergeLines({ trees: { objects }, scratch }: MergeContext, sides: 
 
 /** Undefined is a file that does not exist. */
 export async function mergeFile(
-  mergeContext: MergeContext,
+  context: MergeContext,
   base: MaybeFile,
   ours: MaybeFile,
   theirs: MaybeFile,
@@ -66,8 +66,7 @@ export async function mergeFile(
   if (sameEntry(base, ours)) return theirs;
   if (!base || !ours || !theirs || [base, ours, theirs].some(({ mode }) => mode === GIT_MODE.link)) return 'conflict';
   const mode = mergeValue(base.mode, ours.mode, theirs.mode);
-  const hash =
-    mergeValue(base.hash, ours.hash, theirs.hash) ?? (await mergeLines(mergeContext, { ours, base, theirs }));
+  const hash = mergeValue(base.hash, ours.hash, theirs.hash) ?? (await mergeLines(context, { ours, base, theirs }));
   return mode && hash ? { mode, hash } : 'conflict';
 }
 
@@ -85,12 +84,8 @@ async function collidesWithFolder(
   return (await trees.compare(undefined, entry.hash)).changes.some((below) => stays(`${path}/${below.path}`));
 }
 
-export async function mergeTrees(
-  mergeContext: MergeContext,
-  base: Tree,
-  others: Tree[],
-): ReturnType<Workspaces['merge']> {
-  const { trees } = mergeContext;
+export async function mergeTrees(context: MergeContext, base: Tree, others: Tree[]): ReturnType<Workspaces['merge']> {
+  const { trees } = context;
   const conflicts: { index: number; paths: string[] }[] = [];
   let tree = base;
   for (const [index, other] of others.entries()) {
@@ -101,7 +96,7 @@ export async function mergeTrees(
     const edits = new Map<string, MaybeFile>();
     const paths: string[] = [];
     for (const { path, before, after } of (await trees.compare(base, other)).changes) {
-      const merged = await mergeFile(mergeContext, before, await trees.file(tree, path), after);
+      const merged = await mergeFile(context, before, await trees.file(tree, path), after);
       if (merged === 'conflict') paths.push(path);
       else edits.set(path, merged);
     }

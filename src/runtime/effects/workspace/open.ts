@@ -25,7 +25,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
   const objects = new ObjectStore(join(data, 'workspaces/git'), blobs);
   const trees = new TreeStore(objects);
   const pool = new CopyPool(join(data, 'workspaces/copies'), trees);
-  const mergeContext = { trees, scratch: () => pool.newPath() };
+  const context = { trees, scratch: () => pool.newPath() };
   const sources = new Map<string, SourceFolder>();
   const held = new Set<Checkout>();
 
@@ -46,7 +46,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       held.add(checkout);
       return checkout;
     },
-    merge: (base, others) => mergeTrees(mergeContext, base, others),
+    merge: (base, others) => mergeTrees(context, base, others),
     async changedFiles(from, to) {
       return (await trees.compare(from, to)).changes.map(({ path }) => path.toWellFormed());
     },
@@ -65,7 +65,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       if (code !== 0) throw new RefusedError(`git could not compare the task's files: ${stderr.trim()}`);
       return stdout;
     },
-    apply: (from, to, folder) => applyChange(mergeContext, from, to, resolve(folder)),
+    apply: (from, to, folder) => applyChange(context, from, to, resolve(folder)),
 
     async blobsOf(all) {
       const hashes = new Set<string>();

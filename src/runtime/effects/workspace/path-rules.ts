@@ -1,7 +1,7 @@
 /** Decides which paths of a workspace are excluded, shared and protected. */
 import picomatch from 'picomatch';
 import type { WorkspaceConfig } from '../../config/loop.ts';
-import { parentsOf, realPath, relativeIfInside } from './paths.ts';
+import { parentsOf, pathInside, realPath } from './paths.ts';
 
 /** Where `apply` stages its files, in the user's folder. */
 export const STAGING_PREFIX = '.loopwright-apply-';
@@ -43,7 +43,7 @@ export class PathRules {
     this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
     this.matchesProtect = globMatcher(positiveGlobs(config.protect));
     this.#isUnprotected = globMatcher(negatedGlobs(config.protect));
-    this.#data = relativeIfInside(this.root, realPath(data));
+    this.#data = pathInside(this.root, realPath(data));
   }
 
   get isDataFolder(): boolean {

@@ -37,7 +37,7 @@ export function parentsOf(path: string): string[] {
 }
 
 /** The way from one absolute path down to another (empty if they are the same), or undefined if there is none. */
-export function relativeIfInside(folder: string, path: string): string | undefined {
+export function pathInside(folder: string, path: string): string | undefined {
   const way = relative(folder, path);
   return way === '..' || way.startsWith('../') ? undefined : way;
 }

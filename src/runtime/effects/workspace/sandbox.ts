@@ -36,26 +36,21 @@ export async function sandboxProblem(): Promise<string | undefined> {
   const sandbox = SANDBOXES[process.platform];
   if (!sandbox) return `There is no sandbox for ${process.platform}. Use Linux or macOS, or ${NO_SANDBOX_ADVICE}.`;
   const env = { PATH: process.env.PATH ?? '' };
-  const { code, stderr } = await runProcess({
-    argv: sandbox.probe,
-    cwd: '/',
-    env,
-    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-  });
+  const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+  const { code, stderr } = await runProcess({ argv: sandbox.probe, cwd: '/', env, signal });
   sandboxWorks = code === 0;
   if (sandboxWorks) return undefined;
   const why = code === 127 ? `${sandbox.probe[0]} is not installed` : stderr.trim() || 'it did not start';
   return `There is no working sandbox (${why}). ${sandbox.advice}, or ${NO_SANDBOX_ADVICE}.`;
 }
 
-export const fitsInEnvVariable = (value: string) =>
-  Buffer.byteLength(value) <= MAX_VARIABLE_BYTES && !value.includes('\0');
+export const fitsInEnv = (value: string) => Buffer.byteLength(value) <= MAX_VARIABLE_BYTES && !value.includes('\0');
 
 /** A value that no variable can hold goes in a file, which `<NAME>_FILE` names. */
 function moveLongValuesToFiles(variables: Record<string, string>, folder: string) {
   const files: string[] = [];
   const entries = Object.entries(variables).map(([name, value]) => {
-    if (fitsInEnvVariable(value)) return [name, value];
+    if (fitsInEnv(value)) return [name, value];
     const file = join(folder, name);
     writeFileSync(file, value);
     files.push(file);

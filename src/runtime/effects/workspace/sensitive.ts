@@ -9,7 +9,7 @@ const TEST_PATHS = [
 ];
 
 /** The files that decide what a program does when a command names it, by their last name. */
-const CONFIG_FILES_BY_PROGRAM: [programs: RegExp, files: RegExp][] = [
+const PROGRAM_CONFIGS: [programs: RegExp, files: RegExp][] = [
   [
     /^(npm|npx|pnpm|yarn|bun|node|deno|vitest|jest|mocha|eslint|biome|tsc|prettier)$/,
     /^(package\.json|\.npmrc|\.yarnrc.*|deno\.jsonc?|biome\.jsonc?|[jt]sconfig.*\.json|\.(eslint|prettier|mocha|babel|nyc|c8)(rc.*|ignore)|(vite|vitest|jest|eslint|prettier|babel|playwright|ava)\.(config|setup|workspace)\..*)$/,
@@ -38,9 +38,7 @@ function shellWords(command: string): string[] {
 export function sensitiveFiles(changed: string[], commands: string[]): string[] {
   const words = commands.flatMap(shellWords);
   const named = new Set(words);
-  const definitions = CONFIG_FILES_BY_PROGRAM.filter(([programs]) =>
-    words.some((word) => programs.test(posix.basename(word))),
-  );
+  const definitions = PROGRAM_CONFIGS.filter(([programs]) => words.some((word) => programs.test(posix.basename(word))));
   return changed.filter(
     (path) =>
       TEST_PATHS.some((pattern) => pattern.test(path)) ||

@@ -5,7 +5,7 @@ import picomatch from 'picomatch';
 import { yieldIfDue } from '../../common/yield.ts';
 import type { IgnoreRules } from './ignores.ts';
 import type { PathRules } from './path-rules.ts';
-import { childPath, lstatIfExists, nonFolderAncestor, parentsOf, realPath, relativeIfInside } from './paths.ts';
+import { childPath, lstatIfExists, nonFolderAncestor, parentsOf, pathInside, realPath } from './paths.ts';
 
 /** Package managers link a monorepo's packages as `name`, `@scope/name` and `.bin/name`. */
 const PACKAGE_GROUP_FOLDER = /^(@|\.bin$)/;
@@ -47,7 +47,7 @@ function planLinks(rules: PathRules, original: string, copy: string): LinkPlan {
   const entries = new Map<string, LinkPlan>();
   for (const entry of readdirSync(original, { withFileTypes: true })) {
     const path = join(original, entry.name);
-    const target = entry.isSymbolicLink() ? relativeIfInside(rules.root, realPath(path)) : undefined;
+    const target = entry.isSymbolicLink() ? pathInside(rules.root, realPath(path)) : undefined;
     if (target !== undefined && !rules.shares(target)) entries.set(entry.name, join(copy, target));
     else if (entry.isDirectory() && PACKAGE_GROUP_FOLDER.test(entry.name))
       entries.set(entry.name, planLinks(rules, path, copy));

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, it, onTestFinished } from 'vitest';
 import { openRuntime } from '../../../../src/index.ts';
-import { DEFAULT_MODEL, withLoadDeadline } from '../../../../src/runtime/effects/memory/embedder/embedder.ts';
+import { DEFAULT_MODEL, withDeadline } from '../../../../src/runtime/effects/memory/embedder/embedder.ts';
 import { locateModel } from '../../../../src/runtime/effects/memory/embedder/files.ts';
 import { tempFolder, textOf } from '../../../support/runtime.js';
 import { always, items, learningLoop, localRuntime, SQL, textsOf, withRealModel } from './harness.js';
@@ -81,7 +81,7 @@ it('lets tasks go on without a model that is slow to come, and use it once it ha
     arrive = resolve;
   });
   const standIn = { identify: () => ready, embed: (texts) => ready.then(() => texts) };
-  const embedder = withLoadDeadline(standIn, 1);
+  const embedder = withDeadline(standIn, 1);
   expect([await embedder.identify(), await embedder.embed(['a'], 'query')]).toEqual([undefined, []]);
   arrive('slow');
   expect([await embedder.identify(), await embedder.embed(['a'], 'query')]).toEqual(['slow', ['a']]);

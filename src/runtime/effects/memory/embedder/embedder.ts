@@ -132,7 +132,7 @@ export function openEmbedder(name: string, { env, log, notify, warn }: EmbedderO
  * The embedder as tasks use it. They wait for its model only until `ms` after the first of them asked; from then on they
  * go by keywords whenever it is not ready, while its download goes on.
  */
-export function withLoadDeadline(embedder: Embedder, ms: number): Embedder {
+export function withDeadline(embedder: Embedder, ms: number): Embedder {
   let deadline: number | undefined;
   function identify(): Promise<string | undefined> {
     deadline ??= performance.now() + ms;

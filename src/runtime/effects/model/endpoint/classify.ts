@@ -5,15 +5,15 @@ import type { CallError, Reply } from './completion.ts';
 
 interface FailureRule {
   kind: Failure['kind'];
-  pattern?: RegExp;
+  says?: RegExp;
   status?: number[];
-  when?(callError: CallError, config: ModelConfig): boolean;
+  when?(error: CallError, config: ModelConfig): boolean;
   /** `<alias>` and `<key>` stand for the model's alias and its key's variable. */
   advice?: string;
 }
 
 const hasErrorCode = (...codes: (number | string)[]) => new RegExp(`"code":"?(${codes.join('|')})\\b`);
-const cause = (wanted: CallError['cause']) => (callError: CallError) => callError.cause === wanted;
+const cause = (wanted: CallError['cause']) => (error: CallError) => error.cause === wanted;
 const isQwen = (_: CallError, { baseUrl, model }: ModelConfig) => /dashscope|qwen|qwq/i.test(`${baseUrl} ${model}`);
 const REJECTION_STATUSES = [400, 404, 422, 500];
 
@@ -25,62 +25,62 @@ const FAILURE_RULES: FailureRule[] = [
   { kind: 'error', when: cause('threw') },
   { kind: 'timeout', when: cause('timeout'), advice: 'If it is only slow, raise models.<alias>.timeout.' },
   { kind: 'transient', when: cause('unreachable'), advice: 'Is the server running, and is its base_url right?' },
-  { kind: 'transient', when: (callError) => callError.cause !== 'status' },
-  { kind: 'overflow', pattern: OVERFLOW_MESSAGE },
-  { kind: 'overflow', pattern: hasErrorCode(1261) },
+  { kind: 'transient', when: (error) => error.cause !== 'status' },
+  { kind: 'overflow', says: OVERFLOW_MESSAGE },
+  { kind: 'overflow', says: hasErrorCode(1261) },
   { kind: 'overflow', status: [413] },
-  { kind: 'refused', pattern: /content_filter|content_policy|data_inspection_failed|"code":"?1301\b/ },
+  { kind: 'refused', says: /content_filter|content_policy|data_inspection_failed|"code":"?1301\b/ },
   {
     kind: 'no_credit',
-    pattern: hasErrorCode(1113),
+    says: hasErrorCode(1113),
     advice: 'Either the account has no balance, or a Coding Plan key is being used with the general base_url.',
   },
   {
     kind: 'no_credit',
-    pattern: hasErrorCode(1308, 1310),
+    says: hasErrorCode(1308, 1310),
     advice: "The plan's allowance is used up: carry on after it resets.",
   },
-  { kind: 'transient', pattern: /insufficient_quota/, when: isQwen },
-  { kind: 'transient', status: [402], when: (callError) => callError.retryAfterMs !== undefined },
+  { kind: 'transient', says: /insufficient_quota/, when: isQwen },
+  { kind: 'transient', status: [402], when: (error) => error.retryAfterMs !== undefined },
   { kind: 'no_credit', status: [402], advice: 'Add credit to the account.' },
-  { kind: 'no_credit', pattern: /insufficient_quota|arrearage/i, advice: 'Add credit to the account.' },
-  { kind: 'unavailable', status: [429], pattern: /limit: 0\b/, advice: 'This key has no quota for the model.' },
+  { kind: 'no_credit', says: /insufficient_quota|arrearage/i, advice: 'Add credit to the account.' },
+  { kind: 'unavailable', status: [429], says: /limit: 0\b/, advice: 'This key has no quota for the model.' },
   { kind: 'transient', status: [408, 409, 425, 429] },
   { kind: 'unavailable', status: [401, 403], advice: 'Check the key in <key>.' },
   {
     kind: 'unavailable',
     status: REJECTION_STATUSES,
-    pattern: /reasoning_effort/,
+    says: /reasoning_effort/,
     advice:
       'With tools it may need models.<alias>.params: { reasoning_effort: none }. To keep reasoning, set mode: json.',
   },
   {
     kind: 'unavailable',
     status: REJECTION_STATUSES,
-    pattern: /temperature/,
+    says: /temperature/,
     advice: 'Remove temperature from models.<alias>.params.',
   },
   {
     kind: 'unavailable',
     status: REJECTION_STATUSES,
-    pattern: /support (tools|tool use|function)|enable-auto-tool-choice|--jinja|parse grammar/i,
+    says: /support (tools|tool use|function)|enable-auto-tool-choice|--jinja|parse grammar/i,
     advice: "Turn on the server's function calling, or set models.<alias>.mode: json.",
   },
   {
     kind: 'unavailable',
     status: REJECTION_STATUSES,
-    pattern: /tool_choice/,
+    says: /tool_choice/,
     advice: 'Remove tool_choice from models.<alias>.params.',
   },
   { kind: 'unavailable', status: [404], advice: "Check the model's name, and base_url (most end in /v1)." },
   { kind: 'unavailable', when: ({ status }) => status !== undefined && status < 500 },
 ];
 
-export function classifyError(callError: CallError, config: ModelConfig): Pick<FailureRule, 'kind' | 'advice'> {
-  const matches = ({ pattern, status, when }: FailureRule) =>
-    (pattern?.test(callError.text) ?? true) &&
-    (status?.includes(callError.status ?? 0) ?? true) &&
-    (when?.(callError, config) ?? true);
+export function classifyError(error: CallError, config: ModelConfig): Pick<FailureRule, 'kind' | 'advice'> {
+  const matches = ({ says, status, when }: FailureRule) =>
+    (says?.test(error.text) ?? true) &&
+    (status?.includes(error.status ?? 0) ?? true) &&
+    (when?.(error, config) ?? true);
   return FAILURE_RULES.find(matches) ?? { kind: 'transient' };
 }
 
@@ -104,5 +104,5 @@ const FINISH_KINDS: [RegExp, FinishKind][] = [
 export function classifyFinish({ finish, message }: Reply): FinishKind {
   if (message.refusal) return 'refused';
   if (!finish) return 'complete';
-  return FINISH_KINDS.find(([pattern]) => pattern.test(finish))?.[1] ?? 'transient';
+  return FINISH_KINDS.find(([says]) => says.test(finish))?.[1] ?? 'transient';
 }

@@ -71,34 +71,18 @@ const FORMAT_REJECTED =
   /response_format|json_schema|json_object|json mode|grammar|response mime type|structured output/i;
 
 /** Rejections that a reworded request avoids. None of these changes what the model is asked to do. */
-const DIALECT_CORRECTIONS: { pattern: RegExp; sent(wire: Wire): unknown; change: Dialect }[] = [
-  { pattern: FORMAT_REJECTED, sent: ({ format }) => format === 'json_schema', change: { format: 'json_object' } },
-  { pattern: FORMAT_REJECTED, sent: ({ format }) => format === 'json_object', change: { format: undefined } },
-  {
-    pattern: /max_completion_tokens/,
-    sent: ({ fields }) => fields?.max_tokens,
-    change: { cap: 'max_completion_tokens' },
-  },
-  {
-    pattern: /max_completion_tokens/,
-    sent: ({ fields }) => fields?.max_completion_tokens,
-    change: { cap: 'max_tokens' },
-  },
-  {
-    pattern: /stream_options|include_usage/,
-    sent: ({ fields }) => fields?.stream_options,
-    change: { plainStream: true },
-  },
-  {
-    pattern: /enable_thinking|only supports? stream/i,
-    sent: ({ fields }) => !fields?.stream,
-    change: { stream: true },
-  },
-  { pattern: /thought_signature/, sent: (wire) => !wire.signs_calls, change: { signs_calls: true } },
-  { pattern: /reasoning_content/, sent: (wire) => !wire.needs_reasoning, change: { needs_reasoning: true } },
+const DIALECT_FIXES: { says: RegExp; sent(wire: Wire): unknown; change: Dialect }[] = [
+  { says: FORMAT_REJECTED, sent: ({ format }) => format === 'json_schema', change: { format: 'json_object' } },
+  { says: FORMAT_REJECTED, sent: ({ format }) => format === 'json_object', change: { format: undefined } },
+  { says: /max_completion_tokens/, sent: ({ fields }) => fields?.max_tokens, change: { cap: 'max_completion_tokens' } },
+  { says: /max_completion_tokens/, sent: ({ fields }) => fields?.max_completion_tokens, change: { cap: 'max_tokens' } },
+  { says: /stream_options|include_usage/, sent: ({ fields }) => fields?.stream_options, change: { plainStream: true } },
+  { says: /enable_thinking|only supports? stream/i, sent: ({ fields }) => !fields?.stream, change: { stream: true } },
+  { says: /thought_signature/, sent: (wire) => !wire.signs_calls, change: { signs_calls: true } },
+  { says: /reasoning_content/, sent: (wire) => !wire.needs_reasoning, change: { needs_reasoning: true } },
 ];
 
-export function dialectCorrectionFor({ status, text }: CallError, wire: Wire): Dialect | undefined {
+export function findDialectFix({ status, text }: CallError, wire: Wire): Dialect | undefined {
   if (status !== 400 && status !== 422 && status !== 500) return undefined;
-  return DIALECT_CORRECTIONS.find(({ pattern, sent }) => pattern.test(text) && sent(wire))?.change;
+  return DIALECT_FIXES.find(({ says, sent }) => says.test(text) && sent(wire))?.change;
 }

@@ -11,9 +11,9 @@ import {
   answerInText,
   type CheckedAnswer,
   checkAnswer,
-  checkAnswerArgument,
+  checkAnswerField,
   pickSingleValue,
-  TOO_DEEP_PROBLEM,
+  TOO_DEEP,
 } from './answer.ts';
 import { findJson } from './find-json.ts';
 import { splitThinking } from './thinking.ts';
@@ -36,8 +36,8 @@ interface ParseContext {
 type Fields = Record<string, unknown>;
 
 /** How chat templates write a call. In a reply's text, it means that the server did not parse it. */
-const TOOL_CALL_MARKUP = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
-const UNPARSED_CALL_PROBLEM =
+const CALL_MARKUP = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
+const CALL_NOT_PARSED =
   "It has a tool call written as text, which was not run. Use function calling. (If this keeps happening, the server's tool-call parser does not match the model: mend that, or set mode: json.)";
 const MUST_DISPATCH_PROBLEM = 'You give no answer yourself: call dispatch.';
 const JSON_ACTIONS = ['call_tool', ...ACTION_NAMES];
@@ -53,7 +53,7 @@ function toAnswerAction(checked: CheckedAnswer, confidence?: unknown): ActionCho
 
 function parseFinalAnswer(args: Fields, { conversation: { answer }, mayBeCut }: ParseContext): ActionChoice {
   if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
-  const checked = checkAnswerArgument(answer, args.answer, mayBeCut);
+  const checked = checkAnswerField(answer, args.answer, mayBeCut);
   if ('answer' in checked || answer === 'text') return toAnswerAction(checked, args.confidence);
   // Models often leave out the wrapper, and give the answer's own fields as the arguments.
   const { properties } = answer;
@@ -90,7 +90,7 @@ function decodeArguments(given: unknown): unknown {
 
 /** A final action beside tool calls is ignored: the model has not seen their results yet. */
 function actionFromCalls(calls: Call[], context: ParseContext): ActionChoice {
-  if (calls.some(({ args }) => nestsDeeperThan(args, BOUNDS.nesting))) return invalid(TOO_DEEP_PROBLEM);
+  if (calls.some(({ args }) => nestsDeeperThan(args, BOUNDS.nesting))) return invalid(TOO_DEEP);
   const work = calls.filter(({ tool }) => !ACTION_NAMES.includes(tool));
   const [only, ...more] = calls;
   if (work.length > 0 || only === undefined) return { action: 'call_tool', calls: work };
@@ -103,8 +103,7 @@ function actionFromText(
   thinking: string,
   { conversation: { answer }, mayBeCut }: ParseContext,
 ): ActionChoice {
-  if (TOOL_CALL_MARKUP.test(said + thinking) && parseExternalJson(said) === undefined)
-    return invalid(UNPARSED_CALL_PROBLEM);
+  if (CALL_MARKUP.test(said + thinking) && parseExternalJson(said) === undefined) return invalid(CALL_NOT_PARSED);
   if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
   return toAnswerAction(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
 }
@@ -139,8 +138,7 @@ function actionFromJsonReply(said: string, thinking: string, context: ParseConte
     (JSON_ACTIONS.some((action) => action === value.action) ||
       ['thought', 'action', 'tool_name'].some((key) => key in value && !isAnswerField(key)));
   const found = findJson(said, context.mayBeCut);
-  if (found.some(({ value }) => nestsDeeperThan(value, BOUNDS.nesting)))
-    return { thought: '', ...invalid(TOO_DEEP_PROBLEM) };
+  if (found.some(({ value }) => nestsDeeperThan(value, BOUNDS.nesting))) return { thought: '', ...invalid(TOO_DEEP) };
   const chosen = pickSingleValue(found.filter(({ value }) => [value].flat().some(isEnvelope)));
   if (chosen === undefined) {
     const choice =
@@ -169,9 +167,7 @@ export function parseAction(message: AssistantMessage, setup: RequestSetup, cont
     return { thought: said || thinking, ...actionFromCalls(calls, context) };
   }
   if (said === '') {
-    const problem = TOOL_CALL_MARKUP.test(thinking)
-      ? UNPARSED_CALL_PROBLEM
-      : 'It is empty: it has no answer and no tool call.';
+    const problem = CALL_MARKUP.test(thinking) ? CALL_NOT_PARSED : 'It is empty: it has no answer and no tool call.';
     return { thought: thinking, ...invalid(problem) };
   }
   if (setup.mode === 'json') return actionFromJsonReply(said, thinking, context);

@@ -10,10 +10,10 @@ import { type FoundJson, findJson } from './find-json.ts';
 
 export type CheckedAnswer = { answer: unknown } | { problem: string };
 
-export const TOO_DEEP_PROBLEM = `It is nested more than ${BOUNDS.nesting} levels deep.`;
+export const TOO_DEEP = `It is nested more than ${BOUNDS.nesting} levels deep.`;
 
 export function checkAnswer(schema: JsonSchema, value: unknown): CheckedAnswer {
-  if (nestsDeeperThan(value, BOUNDS.nesting)) return { problem: TOO_DEEP_PROBLEM };
+  if (nestsDeeperThan(value, BOUNDS.nesting)) return { problem: TOO_DEEP };
   const rounding = roundingProblem(value);
   if (rounding) return { problem: `In the answer, ${rounding}.` };
   if (schemaProblem(schema, value) === undefined) return { answer: value };
@@ -50,7 +50,7 @@ export function answerInText(schema: JsonSchema, text: string, mayBeCut: boolean
 }
 
 /** For the `answer` of a `final_answer`. */
-export function checkAnswerArgument(expected: 'text' | JsonSchema, given: unknown, mayBeCut: boolean): CheckedAnswer {
+export function checkAnswerField(expected: 'text' | JsonSchema, given: unknown, mayBeCut: boolean): CheckedAnswer {
   if (given === undefined) return { problem: 'It lacks "answer".' };
   if (expected === 'text') {
     const text = given === null ? '' : asText(given);

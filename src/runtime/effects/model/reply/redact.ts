@@ -4,7 +4,7 @@ import { isObject } from '../../../../protocol/json.ts';
 import type { Redactor } from '../../../common/secrets.ts';
 
 /** Fields that say what a part is, and opaque ones that a provider wants back byte for byte. */
-const UNREDACTED_FIELDS = new Set(
+const KEPT_FIELDS = new Set(
   'role type id format signature thought_signature thoughtSignature encrypted_content'.split(' '),
 );
 
@@ -23,9 +23,7 @@ export function redactReply(message: AssistantMessage, tools: string[], redactor
     if (key === 'arguments') return redactor.value(value);
     const isKept =
       typeof value === 'string' &&
-      (UNREDACTED_FIELDS.has(key) ||
-        (key === 'data' && isEncrypted(owner)) ||
-        (key === 'name' && tools.includes(value)));
+      (KEPT_FIELDS.has(key) || (key === 'data' && isEncrypted(owner)) || (key === 'name' && tools.includes(value)));
     return isKept ? value : redact(value);
   }
 

@@ -2,13 +2,13 @@
 import { z } from 'zod';
 import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
 import { reachesOutside } from '../../../config/loop.ts';
-import { fitsInEnvVariable } from '../../workspace/sandbox.ts';
+import { fitsInEnv } from '../../workspace/sandbox.ts';
 import { runShell } from '../../workspace/shell.ts';
 import { type CallContext, defineBuiltIn } from '../tool.ts';
 
-async function runInSandbox(line: string, subject: string, callContext: CallContext): Promise<ToolResult> {
-  const command = { policy: callContext.role.sandbox, env: callContext.loop.env, signal: callContext.signal };
-  const { code, output, failure } = await runShell(await callContext.files(), line, command);
+async function runInSandbox(line: string, subject: string, context: CallContext): Promise<ToolResult> {
+  const command = { policy: context.role.sandbox, env: context.loop.env, signal: context.signal };
+  const { code, output, failure } = await runShell(await context.files(), line, command);
   const data = { exit_code: code, output };
   return failure ? failed(`${subject} ${failure}`, data) : succeeded(data);
 }
@@ -18,8 +18,7 @@ function projectCommandTool(key: 'test' | 'lint', description: string) {
     description,
     parameters: z.object({}),
     effect: 'read',
-    run: (_args, callContext) =>
-      runInSandbox(callContext.loop.commands[key], `\`${callContext.loop.commands[key]}\``, callContext),
+    run: (_args, context) => runInSandbox(context.loop.commands[key], `\`${context.loop.commands[key]}\``, context),
   });
 }
 
@@ -44,10 +43,10 @@ export const runCommand = defineBuiltIn({
     command: z
       .string()
       .min(1)
-      .refine(fitsInEnvVariable, 'is too long for a command, or holds a zero byte')
+      .refine(fitsInEnv, 'is too long for a command, or holds a zero byte')
       .describe('A line for /bin/sh'),
   }),
   // Confined to the task's files, all that a crashed command did is rolled back.
   effect: ({ sandbox }) => (reachesOutside(sandbox) ? 'external' : 'idempotent'),
-  run: ({ command }, callContext) => runInSandbox(command, 'The command', callContext),
+  run: ({ command }, context) => runInSandbox(command, 'The command', context),
 });

@@ -19,11 +19,11 @@ export function missingFileError(checkout: Checkout, path: string): Error {
 }
 
 export async function openText(
-  callContext: CallContext,
+  context: CallContext,
   given: string,
   access: FileAccess,
 ): Promise<ResolvedPath & { bytes: Buffer }> {
-  const checkout = await callContext.files();
+  const checkout = await context.files();
   const located = await checkout.locate(given, access);
   const stats = lstatIfExists(located.file, '');
   if (!stats) throw missingFileError(checkout, given);

@@ -11,40 +11,32 @@ const MAX_FILE_BYTES = 2 * 1024 * 1024;
 const MAX_RESULTS = 300;
 const MAX_SNIPPET_CHARS = 500;
 
-const JS_OUTLINE_KINDS = [
+const JS_NODES = [
   'import_statement',
   'class_declaration',
   'function_declaration',
   'generator_function_declaration',
   'method_definition',
 ];
-const TS_OUTLINE_KINDS = [
-  ...JS_OUTLINE_KINDS,
+const TS_NODES = [
+  ...JS_NODES,
   'abstract_class_declaration',
   'interface_declaration',
   'type_alias_declaration',
   'enum_declaration',
 ];
-const PYTHON_OUTLINE_KINDS = ['import_statement', 'import_from_statement', 'class_definition', 'function_definition'];
-const TOP_LEVEL_VARIABLE = {
+const PYTHON_NODES = ['import_statement', 'import_from_statement', 'class_definition', 'function_definition'];
+const GLOBAL_VARIABLE = {
   kind: 'variable_declarator',
   inside: { inside: { any: [{ kind: 'program' }, { kind: 'export_statement' }] } },
 };
-const kindRules = (names: string[]) => names.map((kind) => ({ kind }));
+const outlineRules = (kinds: string[]) => [...kinds.map((kind) => ({ kind })), GLOBAL_VARIABLE];
 
 const LANGUAGES = [
-  {
-    name: 'JavaScript',
-    extensions: ['.js', '.jsx', '.mjs', '.cjs'],
-    outline: [...kindRules(JS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE],
-  },
-  {
-    name: 'TypeScript',
-    extensions: ['.ts', '.mts', '.cts'],
-    outline: [...kindRules(TS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE],
-  },
-  { name: 'Tsx', extensions: ['.tsx'], outline: [...kindRules(TS_OUTLINE_KINDS), TOP_LEVEL_VARIABLE] },
-  { name: 'python', extensions: ['.py', '.pyi'], outline: kindRules(PYTHON_OUTLINE_KINDS) },
+  { name: 'JavaScript', extensions: ['.js', '.jsx', '.mjs', '.cjs'], outline: outlineRules(JS_NODES) },
+  { name: 'TypeScript', extensions: ['.ts', '.mts', '.cts'], outline: outlineRules(TS_NODES) },
+  { name: 'Tsx', extensions: ['.tsx'], outline: outlineRules(TS_NODES) },
+  { name: 'python', extensions: ['.py', '.pyi'], outline: PYTHON_NODES.map((kind) => ({ kind })) },
 ];
 
 async function loadParser() {
@@ -91,8 +83,8 @@ export const parseAst = defineBuiltIn({
       .describe('Code in which $NAME stands for one node and $$$NAME for any number, such as db.$METHOD($$$ARGS)'),
   }),
   effect: 'read',
-  async run({ path: given, pattern }, callContext) {
-    const { path, bytes } = await openText(callContext, given, 'read');
+  async run({ path: given, pattern }, context) {
+    const { path, bytes } = await openText(context, given, 'read');
     const language = LANGUAGES.find(({ extensions }) => extensions.includes(extname(path).toLowerCase()));
     if (!language) {
       return failed(

@@ -20,8 +20,8 @@ export const readFile = defineBuiltIn({
     line_numbers: z.boolean().optional().describe("Put each line's number before it"),
   }),
   effect: 'read',
-  async run({ path, start_line: start = 1, end_line: end, line_numbers }, callContext) {
-    const text = new TextDecoder().decode((await openText(callContext, path, 'read')).bytes);
+  async run({ path, start_line: start = 1, end_line: end, line_numbers }, context) {
+    const text = new TextDecoder().decode((await openText(context, path, 'read')).bytes);
     if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
     const lines = text.split(/(?<=\n)/);
     if (start > lines.length) return failed(`"${path}" ends at line ${lines.length}.`);
@@ -47,8 +47,8 @@ export const listFiles = defineBuiltIn({
     'Do not use it to find files by what is in them (use search_code).',
   parameters: z.object({ path: z.string().optional().describe('A folder. By default, the whole project') }),
   effect: 'read',
-  async run({ path: given = '.' }, callContext) {
-    const { path, file, isShared, paths } = await filesUnder(await callContext.files(), given);
+  async run({ path: given = '.' }, context) {
+    const { path, file, isShared, paths } = await filesUnder(await context.files(), given);
     if (!isShared && paths.length <= MAX_LISTED_PATHS) return succeeded(paths);
     const listed = isShared
       ? (await readdir(file, { withFileTypes: true })).map(

@@ -80,7 +80,7 @@ export const searchCode = defineBuiltIn({
     ignore_case: z.boolean().optional(),
   }),
   effect: 'read',
-  async run({ pattern: source, path = '.', glob, ignore_case }, callContext) {
+  async run({ pattern: source, path = '.', glob, ignore_case }, context) {
     let pattern: RegExp;
     try {
       // Models often write the flag as other languages do.
@@ -88,7 +88,7 @@ export const searchCode = defineBuiltIn({
     } catch (error) {
       return failed(`${messageOf(error)}. To find a character such as ( or [ itself, put \\ before it.`);
     }
-    const checkout = await callContext.files();
+    const checkout = await context.files();
     const { paths, isShared } = await filesUnder(checkout, path);
     if (isShared) return failed(`"${path}" is shared, and is not searched. read_file and list_files can see it.`);
     const { file: root } = await checkout.locate('.', 'read');
@@ -100,7 +100,7 @@ export const searchCode = defineBuiltIn({
       maxLineChars: MAX_LINE_CHARS,
       progress: new Int32Array(new SharedArrayBuffer(4)),
     };
-    const matches = await searchInWorker(job, callContext.signal);
+    const matches = await searchInWorker(job, context.signal);
     if (matches.length <= MAX_MATCHES) return succeeded(matches);
     const error_message = `These are the first ${MAX_MATCHES} matches. Narrow the pattern, path or glob.`;
     return { status: 'partial', data: matches.slice(0, MAX_MATCHES), error_message };

@@ -32,9 +32,9 @@ export const writeFile = defineBuiltIn({
     'Do not use it for a small change to a long file if you have edit_file, and never give only a part of the text.',
   parameters: z.object({ path: FilePath, content: z.string().describe('The whole text of the file') }),
   effect: 'idempotent',
-  async run({ path: given, content }, callContext) {
+  async run({ path: given, content }, context) {
     if (given.endsWith('/')) return failed(`"${given}" names a folder. Folders are made with the files in them.`);
-    const { path, file } = await (await callContext.files()).locate(given, 'write');
+    const { path, file } = await (await context.files()).locate(given, 'write');
     const stats = lstatIfExists(file, '');
     if (stats?.isDirectory()) return failed(`"${given}" is a folder. Give the path of a file.`);
     const old = stats ? readFileSync(file, 'latin1') : '';
@@ -46,7 +46,7 @@ export const writeFile = defineBuiltIn({
       if (!hasCode(error, 'EEXIST', 'ENOTDIR')) throw error;
       return failed(`"${given}" cannot be made: a file is where one of its folders would be.`);
     }
-    callContext.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     replaceFile(file, bytes);
     return succeeded({ path, bytes: bytes.length, created: !stats });
   },
@@ -83,8 +83,8 @@ export const editFile = defineBuiltIn({
     replace_all: z.boolean().optional().describe('Replace every occurrence'),
   }),
   effect: 'idempotent',
-  async run({ path: given, old_text, new_text, replace_all }, callContext) {
-    const { path, file, bytes } = await openText(callContext, given, 'write');
+  async run({ path: given, old_text, new_text, replace_all }, context) {
+    const { path, file, bytes } = await openText(context, given, 'write');
     const text = bytes.toString('latin1');
     const places = findOccurrences(text, toByteString(withLf(old_text)));
     if (places.length === 0 && old_text.includes(REDACTION_MARKER)) {
@@ -105,7 +105,7 @@ export const editFile = defineBuiltIn({
     }
     const replacement = toByteString(usesCrlf(text) ? withCrlf(new_text) : new_text);
     const kept = [0, ...places.map(({ end }) => end)].map((from, index) => text.slice(from, places[index]?.start));
-    callContext.signal.throwIfAborted();
+    context.signal.throwIfAborted();
     replaceFile(file, kept.join(replacement));
     return succeeded({ path, replaced: places.length, lines });
   },
@@ -117,8 +117,8 @@ export const deleteFile = defineBuiltIn({
     'Do not use it on a folder, which goes with its last file, or before writing a file anew.',
   parameters: z.object({ path: FilePath }),
   effect: 'idempotent',
-  async run({ path: given }, callContext) {
-    const checkout = await callContext.files();
+  async run({ path: given }, context) {
+    const checkout = await context.files();
     const { path, file } = await checkout.locate(given, 'delete');
     const stats = lstatIfExists(file, '');
     if (!stats) throw missingFileError(checkout, given);

@@ -21,8 +21,8 @@ interface SearchProvider {
   advice: Record<number, string>;
 }
 
-const LenientText = z.string().catch('');
-const HtmlAsText = LenientText.transform((html) => convert(html, { wordwrap: false }));
+const AnyText = z.string().catch('');
+const HtmlText = AnyText.transform((html) => convert(html, { wordwrap: false }));
 const WRONG_KEY_ADVICE = 'Check the key that search.api_key_env names.';
 
 const PROVIDERS: Record<string, SearchProvider> = {
@@ -31,7 +31,7 @@ const PROVIDERS: Record<string, SearchProvider> = {
     query: (q) => ({ q, format: 'json' }),
     keyHeader: (key) => ({ authorization: `Bearer ${key}` }),
     hits: z
-      .object({ results: z.array(z.object({ title: LenientText, url: LenientText, content: LenientText })) })
+      .object({ results: z.array(z.object({ title: AnyText, url: AnyText, content: AnyText })) })
       .transform(({ results }) => results.map(({ title, url, content }) => ({ title, url, snippet: content }))),
     advice: { 403: 'The instance must list "json" under search.formats in its settings.yml.' },
   },
@@ -44,7 +44,7 @@ const PROVIDERS: Record<string, SearchProvider> = {
     hits: z
       .object({
         web: z
-          .object({ results: z.array(z.object({ title: HtmlAsText, url: LenientText, description: HtmlAsText })) })
+          .object({ results: z.array(z.object({ title: HtmlText, url: AnyText, description: HtmlText })) })
           .optional(),
       })
       .transform(({ web }) =>

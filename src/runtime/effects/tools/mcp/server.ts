@@ -106,9 +106,9 @@ export class Server {
       effect: reads ? 'read' : 'external',
       approvalByDefault: !reads,
       timeoutMs: (byDefault) => byDefault,
-      run: async (args, callContext, limit) => {
+      run: async (args, context, limit) => {
         // Starting a server can be cancelled, but does not count against the call's time.
-        const connecting = timeLimitFor({ name, effect: 'read' }, LONGEST_TIMER_MS, callContext.signal);
+        const connecting = timeLimitFor({ name, effect: 'read' }, LONGEST_TIMER_MS, context.signal);
         const connected = await connecting(() => this.#session().then(() => succeeded(null)));
         return connected.status === 'error' ? connected : limit((signal) => this.#call(tool, args, signal));
       },

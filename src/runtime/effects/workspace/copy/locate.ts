@@ -3,7 +3,7 @@ import { readlinkSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
-import { lstatIfExists, parentsOf, relativeIfInside, toFsPath } from '../paths.ts';
+import { lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
 import type { FileAccess, ResolvedPath } from '../workspace.ts';
 import type { WorkingCopy } from './copy.ts';
 
@@ -28,9 +28,7 @@ export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean)
   function pushSegments(path: string): void {
     // Commands print absolute paths, under whichever of these they saw the files at.
     const inside = isAbsolute(path)
-      ? (relativeIfInside(copy.folder, path) ??
-        relativeIfInside(rules.root, path) ??
-        relativeIfInside(rules.path, path))
+      ? (pathInside(copy.folder, path) ?? pathInside(rules.root, path) ?? pathInside(rules.path, path))
       : path;
     if (inside === undefined) throw outside();
     if (isAbsolute(path)) done = [];

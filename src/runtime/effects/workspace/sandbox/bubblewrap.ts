@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, readdirSync, readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { removePath } from '../disk.ts';
-import { lstatIfExists, nonFolderAncestor, realPath, relativeIfInside } from '../paths.ts';
+import { lstatIfExists, nonFolderAncestor, pathInside, realPath } from '../paths.ts';
 import { hoistedPackages } from '../shared.ts';
 import { protectedPaths, type Sandbox, type SandboxRequest } from './confinement.ts';
 
@@ -16,7 +16,7 @@ const SYSTEM_PATHS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/nix
 /** Where people keep their own things within the system's folders. */
 const HIDDEN_SYSTEM_PATHS = ['/usr/src', '/usr/etc', '/usr/local/etc', '/usr/local/src'];
 /** The parts of /etc that programs need. The rest may hold keys. */
-const READABLE_ETC_FILES =
+const SAFE_ETC_FILES =
   /^(alternatives|ca-certificates|fonts|group|hosts|java.*|ld[.-].*|localtime|mime\.types|nsswitch\.conf|os-release|passwd|perl|php|protocols|python.*|services|timezone)$/;
 const CERTIFICATES = [
   '/etc/ssl/certs',
@@ -40,12 +40,12 @@ const writableMount = (at: string, from = at): Mount => ({ at, flags: ['--bind',
 const emptyMount = (at: string): Mount => ({ at, flags: ['--tmpfs'] });
 const existingPaths = (paths: string[]) => paths.filter((path) => existsSync(path));
 const anyContains = (folders: string[], path: string) =>
-  folders.some((folder) => relativeIfInside(folder, path) !== undefined);
+  folders.some((folder) => pathInside(folder, path) !== undefined);
 const mountDepth = ({ at }: Mount) => at.split('/').filter(Boolean).length;
 
 function systemMounts(network: boolean): Mount[] {
   const settings = readdirSync('/etc').filter(
-    (name) => READABLE_ETC_FILES.test(name) || (network && name === 'resolv.conf'),
+    (name) => SAFE_ETC_FILES.test(name) || (network && name === 'resolv.conf'),
   );
   return [
     ...existingPaths(SYSTEM_PATHS).map((at) =>
@@ -88,7 +88,7 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
     !anyContains([root, ...opened.filter((path) => anyContains([data], path))], data);
   /** A path of the user's folder may be named through a link, but is mounted where the copy is. */
   const place = (path: string) => {
-    const inside = relativeIfInside(rules.path, path);
+    const inside = pathInside(rules.path, path);
     return inside === undefined ? path : join(root, inside);
   };
   const granted = (paths: string[], mount: typeof readOnlyMount) =>
@@ -110,7 +110,7 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
   // A mount follows links, and a role decides where those in the copy lead.
   const mountPoints: string[] = [];
   const safe = mounts.filter(({ at }) => {
-    const path = relativeIfInside(root, at);
+    const path = pathInside(root, at);
     if (!path) return true;
     if (nonFolderAncestor(copy.folder, path) || lstatIfExists(copy.folder, path)?.isSymbolicLink()) return false;
     if (!lstatIfExists(copy.folder, path)) mountPoints.push(path);

@@ -26,7 +26,7 @@ export interface Sandbox {
   ): Promise<{ prefix: string[]; variables: Record<string, string>; leave?(): Promise<void> }>;
 }
 
-const MAX_PROTECTED_MOUNTS = 200;
+const MAX_MOUNTS = 200;
 
 /**
  * The protected files to make read-only, or their folders if there are many: each costs time at every start.
@@ -37,9 +37,6 @@ export function protectedPaths({ files, source: { rules } }: WorkingCopy): strin
     ([path, { mode }]) => mode !== GIT_MODE.link && path.isWellFormed() && rules.protects(path),
   );
   const paths = plain.map(([path]) => path);
-  if (paths.length <= MAX_PROTECTED_MOUNTS) return paths;
-  return [...new Set(paths.map((path) => parentsOf(path).find(rules.matchesProtect) ?? path))].slice(
-    0,
-    MAX_PROTECTED_MOUNTS,
-  );
+  if (paths.length <= MAX_MOUNTS) return paths;
+  return [...new Set(paths.map((path) => parentsOf(path).find(rules.matchesProtect) ?? path))].slice(0, MAX_MOUNTS);
 }

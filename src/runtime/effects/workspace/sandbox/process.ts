@@ -44,14 +44,8 @@ function captureHeadAndTail(stream: Readable, half: number): () => string {
   };
 }
 
-export async function runProcess({
-  argv,
-  cwd,
-  env,
-  stdin,
-  stdoutBytes,
-  signal,
-}: ProcessOptions): Promise<CommandResult> {
+export async function runProcess(options: ProcessOptions): Promise<CommandResult> {
+  const { argv, cwd, env, stdin, stdoutBytes, signal } = options;
   if (signal.aborted) return { code: null, stdout: '', stderr: '' };
   const child = spawn('/bin/sh', ['-c', KILL_WITH_PARENT_SCRIPT, 'sh', ...argv], {
     cwd,

@@ -70,13 +70,9 @@ async function enter({ copy, policy, readable, data, scratch }: SandboxRequest) 
   ];
   // The home folder is elsewhere here, so a manager that looks in it has to be told.
   const rustup = process.env.RUSTUP_HOME ?? join(homedir(), '.rustup');
+  const definitions = parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]);
   return {
-    prefix: [
-      SANDBOX_EXEC,
-      '-p',
-      profile.join('\n'),
-      ...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]),
-    ],
+    prefix: [SANDBOX_EXEC, '-p', profile.join('\n'), ...definitions],
     variables: { HOME: scratch, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
   };
 }

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
-import { realPath, relativeIfInside } from '../paths.ts';
+import { pathInside, realPath } from '../paths.ts';
 
 /** Version managers: the variable that moves each, its place in the home folder, and its parts that hold no keys. */
 const VERSION_MANAGERS = [
@@ -69,10 +69,7 @@ export function findToolchains(hidden: [workspace: string, ...others: string[]])
   const folders = [...new Set(candidates)].filter((folder) => {
     if (!isAbsolute(folder) || !existsSync(folder) || existsSync(join(folder, '.env'))) return false;
     const real = realPath(folder);
-    return (
-      relativeIfInside(hidden[0], real) === undefined &&
-      secret.every((other) => relativeIfInside(real, other) === undefined)
-    );
+    return pathInside(hidden[0], real) === undefined && secret.every((other) => pathInside(real, other) === undefined);
   });
   return { folders, variables };
 }

@@ -22,7 +22,7 @@ type ObjectKind = 'blob' | 'tree';
 
 const MAX_PARALLEL_TRANSFERS = 32;
 /** Larger content is compressed off the main thread. */
-const MAX_SYNC_ZLIB_BYTES = 512 * 1024;
+const MAX_SYNC_BYTES = 512 * 1024;
 const INFLATE_OPTIONS = { maxOutputLength: BOUNDS.workspaceFileBytes + 32 };
 const REPOSITORY_FILES = {
   HEAD: 'ref: refs/heads/main\n',
@@ -43,7 +43,7 @@ export function hashObject(kind: ObjectKind, content: Buffer): string {
 async function inflateAndVerify(hash: string, packed: Uint8Array): Promise<Buffer | undefined> {
   try {
     const raw =
-      packed.length < MAX_SYNC_ZLIB_BYTES
+      packed.length < MAX_SYNC_BYTES
         ? inflateSync(packed, INFLATE_OPTIONS)
         : await promisify(inflate)(packed, INFLATE_OPTIONS);
     return createHash('sha1').update(raw).digest('hex') === hash ? raw : undefined;
@@ -72,10 +72,7 @@ export class ObjectStore {
     const raw = Buffer.concat([objectHeader(kind, content), content]);
     // A tree is mostly hashes, which do not compress.
     const options = { level: kind === 'tree' ? 0 : 1 };
-    this.#save(
-      file,
-      raw.length < MAX_SYNC_ZLIB_BYTES ? deflateSync(raw, options) : await promisify(deflate)(raw, options),
-    );
+    this.#save(file, raw.length < MAX_SYNC_BYTES ? deflateSync(raw, options) : await promisify(deflate)(raw, options));
     return hash;
   }
 
