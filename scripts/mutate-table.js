@@ -65,7 +65,7 @@ const RULES = [
     /(adoptOffered\(situation\);\s+goOn\(situation, decision,) true/,
     '$1 false',
   ),
-  row('forget-one-step', 'forgetting_by_rule advised_stuck', 'agent.fruitless || undefined', '1'),
+  row('forget-one-step', 'forgetting_by_rule advised_stuck', 'agent.uselessTurns || undefined', '1'),
   constant('most-subtasks', 'advised_need_reflection', 'MOST_SUBTASKS', 20, 1),
 ];
 

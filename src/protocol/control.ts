@@ -84,4 +84,4 @@ export const Answer = z.object({
 export type Answer = z.infer<typeof Answer>;
 
 export const Feedback = z.object({ text: bounded('the text', BOUNDS.goalBytes), by: z.string().optional() });
-export const Cancel = z.object({ by: z.string().optional() });
+export const Signed = z.object({ by: z.string().optional() });

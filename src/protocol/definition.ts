@@ -2,10 +2,10 @@
  * The part of a loop that a task is pinned to: flow, prompts and limits. It travels on the bus, so it holds no
  * capability: no command, endpoint, key or tool code.
  */
+
 import { z } from 'zod';
 import { JsonSchema } from './json-schema.ts';
-
-export const ROLE_KINDS = ['executor', 'validator', 'orchestrator', 'judge', 'memory'] as const;
+import { ALL_KINDS } from './role-kinds.ts';
 
 export const Strategy = z.enum(['retry', 'adjust_and_retry', 'decompose', 'escalate', 'human', 'abort']);
 export type Strategy = z.infer<typeof Strategy>;
@@ -19,8 +19,8 @@ const Example = z.object({
 
 export const RoleSpec = z.object({
   name: z.string(),
-  kind: z.enum([...ROLE_KINDS, 'analyst']),
-  /** `rules` is a role with no mind: a validator that is its checks, or a memory role without a model. */
+  kind: z.enum(ALL_KINDS),
+  /** `rules` is a role that no model or program serves: a validator that is its checks, or a memory role without a model. */
   runs: z.enum(['model', 'function', 'command', 'external', 'rules']),
   description: z.string().optional(),
   model: z.string().optional(),
@@ -41,6 +41,9 @@ export const RoleSpec = z.object({
   based_on: z.string().optional(),
 });
 export type RoleSpec = z.infer<typeof RoleSpec>;
+
+/** A role defined on the fly is served from the mailbox of the role that it is based on. */
+export const mailboxOf = (role: RoleSpec): string => role.based_on ?? role.name;
 
 export const ForEach = z.object({
   /** `input.<field>` or `<role>.<field>`. */
@@ -106,6 +109,14 @@ export function outageLimit({ max_outage, max_retries }: Pick<Limits, 'max_outag
 /** The value in force. Undefined is no limit. */
 export const limitOf = (limits: Limits, key: keyof Limits): number | undefined =>
   key === 'max_outage' ? outageLimit(limits) : limits[key];
+
+/** The limits, with each that is wanted lower at that value. */
+export function loweredTo(limits: Limits, wanted: Partial<Limits> = {}): Limits {
+  const lower = Limits.keyof().options.filter(
+    (key) => Number(wanted[key]) < (limitOf(limits, key) ?? Number.POSITIVE_INFINITY),
+  );
+  return { ...limits, ...Object.fromEntries(lower.map((key) => [key, wanted[key]])) };
+}
 
 export const Definition = z.object({
   name: z.string(),

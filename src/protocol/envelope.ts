@@ -1,7 +1,7 @@
 /** The one shape of every message, mailed or journaled, and the table of their types. */
 
 import { z } from 'zod';
-import { Answer, Cancel, Feedback, Start, Submit } from './control.ts';
+import { Answer, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
 import { CheckResult, Outcome, Question } from './outcome.ts';
@@ -11,6 +11,7 @@ import {
   Assignment,
   Entry,
   Late,
+  Merge,
   Note,
   Reflection,
   Reopen,
@@ -21,70 +22,83 @@ import {
   Wait,
 } from './work.ts';
 
-export const PAYLOADS = {
-  // From users to the supervisor.
-  submit: Submit,
-  answer: Answer,
-  feedback: Feedback,
-  cancel: Cancel,
-  limits: Limits,
-  /** Carries a failed task on from the step that failed. */
-  retry: Cancel,
-  // The supervisor's own record.
-  start: Start,
-  fork: Fork,
-  timer: z.object({ at: z.number() }),
-  merge: z.object({
-    tree: z.string(),
-    changed_files: z.array(z.string()),
-    /** The assignments whose changes were left out. */
-    conflicts: z.array(z.object({ assignment_id: z.string(), paths: z.array(z.string()) })),
-  }),
-  transition: Transition,
-  question: Question,
-  /** A question is settled, for good. */
-  decision: Answer.extend({ question: z.string() }),
-  entry: Entry,
-  reflection: Reflection,
-  /** A role's models are all down, and it starts to wait for them. It gives up at `until`. */
-  outage: z.object({ since: z.string(), until: z.string() }),
-  /** A message that was understood and turned down. */
-  refusal: z.object({ reason: z.string() }),
-  outcome: Outcome,
-  pruned: z.object({}),
-  // From the supervisor to a role.
-  assignment: Assignment,
-  resume: Resume,
-  revoke: z.object({ reason: z.string() }),
-  amend: Amend,
-  reopen: Reopen,
-  // From a role to the supervisor.
-  result: Result,
-  note: Note,
-  wait: Wait,
-  trouble: Trouble,
-  late: Late,
-  // A role's own record.
-  claim: z.object({}),
-  /** The time that the assignment was given ran out during an effect. */
-  expired: z.object({ duration_ms: z.number(), usage: Usage.partial().optional() }),
-  /** The supervisor has news for the role, which reports to it before its next step. */
-  check_in: z.object({}),
-  evidence: Evidence,
-  check: CheckResult.extend({ run: z.string().optional(), duration_ms: z.number() }),
-  action: Action,
-  observation: Observation,
-  /** An external call gave no result, so nobody knows whether it had its effect. */
-  interrupted: z.object({ tool: z.string(), reason: z.string(), duration_ms: z.number() }),
-  /** The tool has changed since the call was checked. This is the call as it would run now. */
-  revision: Call,
-  failure: Failure,
-  summary: Summary,
-  remembered: z.object({ ids: z.array(z.string()) }),
-} as const;
+/** The actors that take a message as their input. */
+type Taker = 'supervisor' | 'agent';
+/** The mailbox in which a message counts. It counts nowhere else, so that permissions on subjects decide who may say what. */
+export type Route = 'control' | 'supervisor' | 'role' | 'timer';
 
-export type MessageType = keyof typeof PAYLOADS;
-export type Payload<T extends MessageType> = z.infer<(typeof PAYLOADS)[T]>;
+const fromUser = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'control' }) as const;
+const fromRole = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'supervisor' }) as const;
+const toRole = <P>(payload: P) => ({ payload, takenBy: 'agent', route: 'role' }) as const;
+/** Appended to the actor's journal, and never mailed. */
+const inputOf = <A extends Taker, P>(takenBy: A, payload: P) => ({ payload, takenBy, route: undefined });
+/** Only on the record: no actor takes it. */
+const noted = <P>(payload: P) => ({ payload, takenBy: undefined, route: undefined });
+
+/** Every type of message. Each actor's table of handlers must have a row for all that it takes. */
+export const MESSAGES = {
+  submit: inputOf('supervisor', Submit),
+  start: inputOf('supervisor', Start),
+  fork: inputOf('supervisor', Fork),
+  pruned: inputOf('supervisor', z.object({})),
+  merge: inputOf('supervisor', Merge),
+  timer: { payload: z.object({ at: z.number() }), takenBy: 'supervisor', route: 'timer' } as const,
+
+  answer: fromUser(Answer),
+  feedback: fromUser(Feedback),
+  cancel: fromUser(Signed),
+  limits: fromUser(Limits),
+  /** Carries a failed task on from the step that failed. */
+  retry: fromUser(Signed),
+
+  result: fromRole(Result),
+  note: fromRole(Note),
+  wait: fromRole(Wait),
+  trouble: fromRole(Trouble),
+  late: fromRole(Late),
+
+  assignment: toRole(Assignment),
+  resume: toRole(Resume),
+  amend: toRole(Amend),
+  reopen: toRole(Reopen),
+
+  revoke: inputOf('agent', z.object({ reason: z.string() })),
+  /** Another worker has taken the assignment over. */
+  claim: inputOf('agent', z.object({})),
+  /** The time that the assignment was given ran out during an effect. */
+  expired: inputOf('agent', z.object({ duration_ms: z.number(), usage: Usage.partial().optional() })),
+  /** The supervisor has news for the role, which reports to it before its next step. */
+  check_in: inputOf('agent', z.object({})),
+  evidence: inputOf('agent', Evidence),
+  check: inputOf('agent', CheckResult.extend({ run: z.string().optional(), duration_ms: z.number() })),
+  action: inputOf('agent', Action),
+  observation: inputOf('agent', Observation),
+  /** An external call gave no result, so nobody knows whether it had its effect. */
+  interrupted: inputOf('agent', z.object({ tool: z.string(), reason: z.string(), duration_ms: z.number() })),
+  /** The tool has changed since the call was checked. This is the call as it would run now. */
+  revision: inputOf('agent', Call),
+  failure: inputOf('agent', Failure),
+  summary: inputOf('agent', Summary),
+  remembered: inputOf('agent', z.object({ ids: z.array(z.string()) })),
+
+  transition: noted(Transition),
+  question: noted(Question),
+  /** A question is settled, for good. */
+  decision: noted(Answer.extend({ question: z.string() })),
+  entry: noted(Entry),
+  reflection: noted(Reflection),
+  /** A role's models are all down, and it starts to wait for them. It gives up at `until`. */
+  outage: noted(z.object({ since: z.string(), until: z.string() })),
+  /** A message that was understood and turned down. */
+  refusal: noted(z.object({ reason: z.string() })),
+  outcome: noted(Outcome),
+};
+
+export type MessageType = keyof typeof MESSAGES;
+export type Payload<T extends MessageType> = z.infer<(typeof MESSAGES)[T]['payload']>;
+export type TakenBy<A extends Taker> = {
+  [T in MessageType]: (typeof MESSAGES)[T]['takenBy'] extends A ? T : never;
+}[MessageType];
 
 /** A type with its payload: a message before it is addressed. */
 export type Body<T extends MessageType = MessageType> = { [K in T]: { type: K; payload: Payload<K> } }[T];
@@ -114,7 +128,7 @@ export type Header = z.infer<typeof Header>;
 export type Envelope<T extends MessageType = MessageType> = Header & Body<T>;
 
 const Typed = Header.extend({ type: z.string(), payload: z.unknown() });
-const schemas = new Map<string, z.ZodType>(Object.entries(PAYLOADS));
+const types = new Map<string, { payload: z.ZodType }>(Object.entries(MESSAGES));
 
 export function describeIssues(error: z.ZodError, root: string[] = []): string {
   return error.issues
@@ -126,7 +140,7 @@ export function describeIssues(error: z.ZodError, root: string[] = []): string {
 export function envelopeProblem(value: unknown): string | undefined {
   const head = Typed.safeParse(value);
   if (!head.success) return describeIssues(head.error);
-  const body = schemas.get(head.data.type)?.safeParse(head.data.payload);
+  const body = types.get(head.data.type)?.payload.safeParse(head.data.payload);
   if (!body) return `unknown type ${JSON.stringify(head.data.type)}`;
   return body.success ? undefined : describeIssues(body.error, ['payload']);
 }

@@ -1,8 +1,8 @@
 /** A role, as a loop file declares it. */
 import { z } from 'zod';
-import { ROLE_KINDS } from './definition.ts';
 import { JsonSchema } from './json-schema.ts';
 import { Argv, Name, Sandbox, Span, Text } from './loop-file-values.ts';
+import { ROLE_KINDS } from './role-kinds.ts';
 
 const Check = z.strictObject({
   name: Name.optional().describe('Its name in verdicts. Default: the command'),

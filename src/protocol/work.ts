@@ -191,7 +191,8 @@ export const Resume = z.object({
 });
 export type Resume = z.infer<typeof Resume>;
 
-const Sent = z.object({ id: z.string(), idempotency_key: z.string(), version: z.number() });
+/** `key` is the idempotency key without the task's id, so that it holds in a fork too. */
+const Sent = z.object({ id: z.string(), key: z.string(), version: z.number() });
 
 /**
  * Undoes the revocation of an assignment that was at work when its task failed. It carries the last message that the
@@ -240,3 +241,11 @@ export const Transition = z.object({
   refused: z.literal(true).optional(),
 });
 export type Transition = z.infer<typeof Transition>;
+
+/** The task's files after a stage's changes were brought together. */
+export const Merge = z.object({
+  tree: z.string(),
+  changed_files: z.array(z.string()),
+  /** The assignments whose changes were left out. */
+  conflicts: z.array(z.object({ assignment_id: z.string(), paths: z.array(z.string()) })),
+});

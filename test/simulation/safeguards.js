@@ -1,6 +1,7 @@
 /** Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do. */
 const HOST = 'runtime/host/host.ts';
-const AGENT = 'actors/agent/react.ts';
+const AGENT = 'actors/agent/handlers.ts';
+const TURN = 'actors/agent/turn.ts';
 
 export const SAFEGUARDS = {
   'compare-and-set': {
@@ -61,8 +62,8 @@ export const SAFEGUARDS = {
     workload: 'blackboard',
   },
   "the timer's token": {
-    file: 'actors/supervisor/react.ts',
-    find: 'event.payload.at === task.timer',
+    file: 'actors/supervisor/handlers.ts',
+    find: 'event.payload.at === task.clock.timer',
     put: 'true',
     breaks: 'only the latest timer fires',
     workload: 'approvals',
@@ -121,23 +122,23 @@ export const SAFEGUARDS = {
     breaks: 'the result is right',
   },
   'repeating the last report on reopening': {
-    file: AGENT,
-    find: 'else if (lastReport) emit(',
-    put: 'else if (false) emit(',
+    file: TURN,
+    find: 'if (agent.lastReport) emit(',
+    put: 'if (false) emit(',
     breaks: 'no task hangs',
     workload: 'retry',
   },
   'repeating the last resume on reopening': {
     file: AGENT,
-    find: 'numberOf(sent) > agent.resumedBy',
+    find: 'sequenceOf(payload) > agent.lastResume',
     put: 'false',
     breaks: 'no task hangs',
     workload: 'retry',
   },
   'the unknown outcome on reopening': {
-    file: AGENT,
-    find: "if (revoked === 'active') cutOff(agent);",
-    put: "if (revoked === 'active');",
+    file: TURN,
+    find: 'cutOff(agent);',
+    put: '',
     breaks: 'no external effect runs twice',
     workload: 'retry',
   },

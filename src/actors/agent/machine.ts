@@ -1,116 +1,179 @@
 /**
- * The think-act-observe machine that serves every kind of role. Each working state names one effect, and the
- * effect's result is the next event.
+ * The statechart of an assignment, for every kind of role. Each state from `gathering` to `remembering` names one effect,
+ * whose result is the next message. In an `always` list, the first row whose guard holds is taken.
  */
 
-import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
+import { and, assign, or, type SnapshotFrom, setup } from 'xstate';
+import type { Call } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
-import { type Actor, type Arrival, inertScope } from '../base/actor.ts';
-import { nextCheck, react } from './react.ts';
-import { lookupsOf } from './roles.ts';
-import { type Agent, address, newAgent, numberOf } from './state.ts';
+import type { Arrival } from '../base/actor.ts';
+import { mapValues } from '../base/chart.ts';
+import { CALL_ACTIONS, CALL_GUARDS } from './calls.ts';
+import { carriesResume, receive } from './handlers.ts';
+import { LIMIT_ACTIONS, LIMIT_GUARDS } from './limits.ts';
+import { type Agent, currentCall, sequenceOf } from './state.ts';
+import { TURN_ACTIONS, TURN_GUARDS } from './turn.ts';
 
 interface Context {
   agent: Agent | undefined;
+  /** The number of the supervisor's latest message. A revocation counts also before the assignment has begun. */
+  lastFromSupervisor: number;
 }
+type Args = { context: Context; event: Arrival };
 
 const types: { context?: Context; events?: Arrival } = {};
 
-const when =
-  (holds: (agent: Agent) => boolean) =>
-  ({ context }: { context: Context }) =>
-    context.agent !== undefined && holds(context.agent);
+const guard =
+  (holds: (agent: Agent, event: Arrival) => boolean) =>
+  ({ context: { agent }, event }: Args) =>
+    agent !== undefined && holds(agent, event);
 
-const REACT = { target: '#agent.deciding', actions: 'react' } as const;
-const REVOKE = { guard: 'isLatest', ...REACT } as const;
-/** An effect can be cut off by a crash or by the clock, and can find that this worker lacks what it needs. */
-const CUT_OFF = { claim: REACT, expired: REACT, failure: REACT, amend: REACT, revoke: REVOKE };
+const action = (change: (agent: Agent) => unknown) =>
+  assign<Context, Arrival, undefined, Arrival, never>(({ context }) => {
+    if (context.agent) change(context.agent);
+    return context;
+  });
 
-/** The agent that a first message starts. A `reopen` is the first if the assignment was revoked before it began. */
-function startedBy(event: Arrival): Agent | undefined {
-  if (event.type === 'assignment') return newAgent(event);
-  if (event.type !== 'reopen' || event.payload.type !== 'assignment') return undefined;
-  return newAgent({ ...event, ...event.payload });
-}
+const withCall = (use: (agent: Agent, call: Call) => unknown) => (agent: Agent) => {
+  const call = currentCall(agent);
+  return call !== undefined && use(agent, call) === true;
+};
 
-const isOvertaken = ({ agent }: Context, event: Arrival) => agent !== undefined && numberOf(event) <= agent.heard;
+/** A message from the supervisor that a later one has overtaken is dropped. */
+export const isOvertaken = (context: Context, event: Arrival) => sequenceOf(event) <= context.lastFromSupervisor;
+
+const into = <Target extends string>(target: Target) => ({ actions: 'receive', target }) as const;
+
+/**
+ * An effect can be cut off by a crash or by the clock. It is revoked when its task is cancelled or fails, and a
+ * retry reopens it, perhaps before the revocation is on record.
+ */
+const DURING_EFFECT = {
+  claim: into('deciding'),
+  expired: into('deciding'),
+  failure: into('deciding'),
+  amend: into('deciding'),
+  revoke: { guard: 'isLatest', actions: ['receive', 'noteWorking'], target: 'closed' },
+  reopen: { guard: 'isLatest', actions: ['receive', 'cutOffEffect'], target: 'deciding' },
+} as const;
 
 export const agentMachine = setup({
   types,
-  actions: {
-    react: assign(({ context: { agent }, event }) => {
-      const before = agent ?? startedBy(event);
-      return { agent: before && react(before, event) };
-    }),
-  },
   guards: {
+    ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, carriesResume }, guard),
+    ...mapValues(CALL_GUARDS, (holds) => guard(withCall(holds))),
     isLatest: ({ context, event }) => !isOvertaken(context, event),
-    isRevoked: ({ context, event }) => context.agent?.revoked !== undefined && !isOvertaken(context, event),
-    isClosed: when((agent) => agent.standing === 'closed'),
-    isWaiting: when((agent) => agent.standing === 'waiting'),
-    hasDistilled: when((agent) => agent.distilled !== undefined),
-    lacksEvidence: when((agent) => lookupsOf(agent).length > 0),
-    hasCall: when((agent) => agent.pending !== undefined),
-    hasCheck: when((agent) => nextCheck(agent) !== undefined),
+    neverStarted: ({ context }) => context.agent === undefined,
+  },
+  actions: {
+    ...mapValues({ ...TURN_ACTIONS, ...LIMIT_ACTIONS }, action),
+    ...mapValues(CALL_ACTIONS, (change) => action(withCall(change))),
+    receive: assign(({ context, event }) => ({
+      agent: receive(context.agent, event),
+      lastFromSupervisor: Math.max(context.lastFromSupervisor, event.from === SUPERVISOR ? sequenceOf(event) : 0),
+    })),
   },
 }).createMachine({
   id: 'agent',
-  context: { agent: undefined },
+  context: { agent: undefined, lastFromSupervisor: 0 },
   initial: 'idle',
-  on: { reopen: { guard: 'isLatest', ...REACT } },
   states: {
-    idle: { on: { assignment: REACT, revoke: 'closed' } },
+    idle: { on: { assignment: into('deciding'), reopen: into('deciding'), revoke: into('closed') } },
+
     deciding: {
       always: [
-        { guard: 'isClosed', target: 'closed' },
-        { guard: 'isWaiting', target: 'waiting' },
-        { guard: 'hasDistilled', target: 'remembering' },
+        { guard: 'hasResult', actions: 'reportResult', target: 'closed' },
+        { guard: 'mustLearnByRule', actions: 'learnByRule', target: 'remembering' },
+        { guard: 'hasTrouble', actions: 'reportTrouble', target: 'waiting' },
+        { guard: 'hasMemories', target: 'remembering' },
         { guard: 'lacksEvidence', target: 'gathering' },
-        { guard: 'hasCall', target: 'acting' },
-        { guard: 'hasCheck', target: 'checking' },
+        { guard: 'hasCalls', target: 'calling' },
+        { guard: and(['hasCheckToRun', 'isOutOfTime']), actions: 'raiseTimeout' },
+        { guard: 'hasCheckToRun', target: 'checking' },
+        // No model is asked about work that failed a check, so none can pass it.
+        { guard: or(['checkFailed', 'hasOnlyChecks']), actions: 'reportVerdictOfChecks', target: 'closed' },
+        { actions: 'updateWorkingMemory', target: 'preparing' },
+      ],
+    },
+
+    preparing: {
+      always: [
+        { guard: 'isOutOfTime', actions: 'raiseTimeout', target: 'deciding' },
+        { guard: 'isOutOfSteps', actions: 'raiseStepLimit', target: 'deciding' },
+        // The agent waits with its working memory, until the supervisor grants another slice or a limit is raised.
+        { guard: 'hasSpentItsSlice', actions: 'askForMoreBudget', target: 'deciding' },
+        { guard: 'isAtCheckpoint', actions: 'raiseCheckpoint', target: 'deciding' },
+        { guard: 'hitsStepBreakpoint', actions: 'pauseBeforeStep', target: 'waiting' },
+        { guard: 'commandLacksForkApproval', actions: 'askToRunCommand', target: 'waiting' },
         { target: 'thinking' },
       ],
     },
-    gathering: { on: { evidence: REACT, ...CUT_OFF } },
-    checking: { on: { check: REACT, ...CUT_OFF } },
-    thinking: { on: { action: REACT, summary: REACT, check_in: REACT, ...CUT_OFF } },
-    acting: { on: { observation: REACT, interrupted: REACT, revision: REACT, ...CUT_OFF } },
-    remembering: { on: { remembered: REACT, ...CUT_OFF } },
-    waiting: { on: { resume: { guard: 'isLatest', ...REACT }, amend: REACT, revoke: REVOKE } },
-    /** A task that failed revokes its assignments, and a retry resumes them. */
-    closed: { on: { resume: { guard: 'isRevoked', ...REACT } } },
+
+    /** The calls of one reply, in order. A row without a target gives the call its result, and goes on to the next. */
+    calling: {
+      always: [
+        { guard: 'isStepDone', actions: 'endStep', target: 'deciding' },
+        { guard: 'isMalformed', actions: 'giveError' },
+        { guard: 'hitsToolBreakpoint', actions: 'pauseBeforeCall', target: 'waiting' },
+        { guard: 'isMocked', actions: 'giveMock' },
+        { guard: 'lacksApproval', actions: 'askForApproval', target: 'waiting' },
+        { guard: 'wasDenied', actions: 'giveDenial' },
+        { guard: 'hasUnknownOutcome', actions: 'askAboutOutcome', target: 'waiting' },
+        { guard: 'personSettledOutcome', actions: 'giveSettledOutcome' },
+        { guard: 'mayRepeatOriginal', actions: 'askForOriginalResult', target: 'waiting' },
+        { guard: 'wasDeniedInFork', actions: 'giveDenial' },
+        { guard: 'asksPerson', actions: 'askPerson', target: 'waiting' },
+        { guard: 'personAnswered', actions: 'givePersonsAnswer' },
+        { guard: 'writesBlackboard', actions: 'sendNote', target: 'waiting' },
+        { guard: 'isDispatch', actions: 'acceptDispatch' },
+        { guard: 'isOutOfTime', actions: 'raiseTimeout', target: 'deciding' },
+        { target: 'acting' },
+      ],
+    },
+
+    gathering: { on: { evidence: into('deciding'), ...DURING_EFFECT } },
+    checking: { on: { check: into('deciding'), ...DURING_EFFECT } },
+    thinking: {
+      on: {
+        action: into('deciding'),
+        summary: into('deciding'),
+        check_in: { actions: ['receive', 'checkIn'], target: 'waiting' },
+        ...DURING_EFFECT,
+      },
+    },
+    acting: {
+      on: { observation: into('calling'), interrupted: into('calling'), revision: into('calling'), ...DURING_EFFECT },
+    },
+    remembering: { on: { remembered: into('deciding'), ...DURING_EFFECT } },
+
+    /** For the supervisor. It holds no process and no budget. */
+    waiting: {
+      on: {
+        resume: { guard: 'isLatest', ...into('deciding') },
+        amend: { actions: 'receive' },
+        revoke: { guard: 'isLatest', actions: ['receive', 'noteWaiting'], target: 'closed' },
+        reopen: [
+          { guard: and(['isLatest', 'carriesResume']), ...into('deciding') },
+          { guard: 'isLatest', actions: ['receive', 'repeatReport'] },
+        ],
+      },
+    },
+
+    /** It has given its result, or was revoked. Only a retry of its task sends it more. */
+    closed: {
+      on: {
+        revoke: { guard: 'isLatest', actions: 'receive' },
+        resume: { guard: and(['isLatest', 'wasWaiting']), ...into('deciding') },
+        reopen: [
+          { guard: and(['isLatest', 'neverStarted']), ...into('deciding') },
+          { guard: and(['isLatest', 'carriesResume']), ...into('deciding') },
+          { guard: and(['isLatest', 'wasWorking']), actions: ['receive', 'cutOffEffect'], target: 'deciding' },
+          { guard: and(['isLatest', 'wasWaiting']), actions: ['receive', 'repeatReport'], target: 'waiting' },
+          { guard: 'isLatest', actions: ['receive', 'repeatReport'] },
+        ],
+      },
+    },
   },
 });
 
 export type AgentState = SnapshotFrom<typeof agentMachine>;
-
-const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'remembering'] as const;
-export type AgentEffect = (typeof EFFECTS)[number];
-
-/** What the runtime must do next for the agent. */
-export function effectOf(state: AgentState): AgentEffect | undefined {
-  return EFFECTS.find((effect) => effect === state.value);
-}
-
-const scope = inertScope(agentMachine);
-
-export const agentActor: Actor<AgentState> = {
-  initial: initialTransition(agentMachine)[0],
-  rejection(state, arrival) {
-    if (state.can(arrival)) return undefined;
-    const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
-    const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isOvertaken(state.context, arrival));
-    return isStale ? { reason, stale: true } : { reason };
-  },
-  // A revocation is appended whatever the state is.
-  takes: (state, arrival) => arrival.type === 'revoke' || state.can(arrival),
-  step(before, arrival) {
-    const state = agentMachine.transition(before, arrival, scope);
-    const { agent } = state.context;
-    return { state, output: agent && agent !== before.context.agent ? agent.outbox : [] };
-  },
-  address({ context: { agent } }, body, at) {
-    if (!agent) throw new Error('An agent without an assignment has no effects');
-    return address(agent, body, at);
-  },
-};

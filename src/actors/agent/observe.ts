@@ -3,15 +3,10 @@ import type { Alarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
 import { watchStep } from '../stuck/steps.ts';
-import { type Agent, finish, type Pending, spend } from './state.ts';
-import { raise } from './trouble.ts';
+import { type Agent, currentCall, type PendingStep, spend } from './state.ts';
 
 /** So many steps in a row in which every call failed are a persistent error. Fewer just go back to the agent. */
 const ERROR_STEPS = 3;
-
-export function currentCall({ pending }: Agent): Call | undefined {
-  return pending?.action.calls[pending.results.length];
-}
 
 export const versionKey = (key: unknown, isPrivate: unknown): string => `${isPrivate ? 'private' : 'shared'}/${key}`;
 
@@ -26,16 +21,20 @@ export function observe(agent: Agent, observation: Observation, byPerson = false
   agent.streaks = { ...agent.streaks, claims: 0 };
   noteVersion(agent, call, observation);
 
-  const reading = watchStep(agent.watch, { ...call, result, changedFiles: tree !== undefined }, agent.recorder.novelty);
-  agent.watch = reading.watch;
-  const pending: Pending = {
+  const reading = watchStep(
+    agent.detector,
+    { ...call, result, changedFiles: tree !== undefined },
+    agent.recorder.novelty,
+  );
+  agent.detector = reading.watch;
+  const pending: PendingStep = {
     ...agent.pending,
     results: [...agent.pending.results, result],
     interruptions: 0,
     interruption: undefined,
   };
-  pending.novel ||= reading.novel && status !== 'error';
-  pending.sound ||= status !== 'error' || byPerson || call.polls === true;
+  pending.isNovel ||= reading.novel && status !== 'error';
+  pending.allFailed &&= status === 'error' && !byPerson && !call.polls;
   if (timed_out) pending.alarm = { trigger: 'tool_timeout', evidence: `${call.tool}: ${error_message}` };
   else if (reading.stuck) pending.alarm ??= { trigger: 'stuck', evidence: reading.stuck };
   agent.pending = pending;
@@ -46,31 +45,29 @@ function noteVersion(agent: Agent, { tool, args }: Call, { status, data }: Obser
   if (!isBlackboard || status === 'error' || !isObject(args) || !isObject(data)) return;
   // An append shows the writer nothing of the list, so it must not count as having read it.
   if (typeof data.version !== 'number' || args.append) return;
-  agent.versions = new Map(agent.versions).set(versionKey(args.key, args.private), data.version);
+  agent.seenVersions = new Map(agent.seenVersions).set(versionKey(args.key, args.private), data.version);
 }
 
-function alarmOf({ action, results, alarm }: Pending, errors: number): Alarm | undefined {
+function alarmOf({ action, results, alarm }: PendingStep, errors: number): Alarm | undefined {
   if (errors < ERROR_STEPS || alarm?.trigger === 'tool_timeout') return alarm;
   const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
   return { trigger: 'tool_errors', evidence: `every call failed in its last ${errors} steps. The last was ${last}` };
 }
 
 /** Every call has its result: the step joins working memory. */
-export function endStep(agent: Agent, pending: Pending): void {
-  const { action, results, novel, sound } = pending;
-  const errors = sound ? 0 : agent.streaks.errors + 1;
+export function endStep(agent: Agent): void {
+  const { pending } = agent;
+  if (!pending) return;
+  const { action, results, isNovel, allFailed } = pending;
+  const errors = allFailed ? agent.streaks.errors + 1 : 0;
   const actedOutside = action.calls.some((call) => call.effect === 'external');
   agent.pending = undefined;
   agent.turns = [...agent.turns, { step: agent.step, action, results }];
   agent.streaks = { ...agent.streaks, errors };
-  agent.progressed ||= novel;
-  agent.fruitless = novel || actedOutside ? 0 : agent.fruitless + 1;
+  agent.progressed ||= isNovel;
+  agent.uselessTurns = isNovel || actedOutside ? 0 : agent.uselessTurns + 1;
 
   const moves = action.calls.filter((call, index) => call.tool === 'dispatch' && results[index]?.status === 'success');
-  if (moves.length > 0) {
-    finish(agent, { output: moves.map((call) => call.args) });
-    return;
-  }
-  const alarm = agent.recorder.decide('alarm', () => alarmOf(pending, errors));
-  if (alarm) raise(agent, alarm.trigger, alarm.evidence);
+  if (moves.length > 0) agent.result = { output: moves.map((call) => call.args) };
+  else agent.trouble = agent.recorder.decide('alarm', () => alarmOf(pending, errors));
 }

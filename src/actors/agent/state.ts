@@ -1,33 +1,35 @@
-/** What an agent knows of its assignment, and how it speaks. Handlers change a shallow copy, and replace what is nested. */
+/** What an agent knows of its assignment, and how it sends messages. A draft is a shallow copy: replace what is nested. */
 
+import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Answer, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { Alarm } from '../../protocol/facts.ts';
 import type { Guard } from '../../protocol/fork.ts';
-import type { CheckResult } from '../../protocol/outcome.ts';
-import type { Action, Evidence, ToolResult } from '../../protocol/steps.ts';
+import type { CheckResult, Question } from '../../protocol/outcome.ts';
+import type { Action, Call, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { clip } from '../../protocol/text.ts';
 import { addUsage, type Budget, NO_USAGE, type Usage } from '../../protocol/usage.ts';
-import type { Report, Result } from '../../protocol/work.ts';
+import type { Report, Result, Trouble } from '../../protocol/work.ts';
 import { type Arrival, timestamp } from '../base/actor.ts';
 import type { Recorder } from '../base/recorder.ts';
-import type { Turn } from '../prompts/conversation.ts';
+import type { Conversation, Turn } from '../prompts/conversation.ts';
 import { NO_STEPS, type StepWatch } from '../stuck/steps.ts';
-import type { Opening } from './roles.ts';
+
+export type Opening = Pick<Conversation, 'system' | 'brief'>;
 
 /** An action whose calls are being made, one at a time. */
-export interface Pending {
+export interface PendingStep {
   action: Extract<Action, { action: 'call_tool' }>;
   results: readonly ToolResult[];
-  /** How often the current call was cut off with its outcome unknown. */
+  /** How often the current call was cut off with its outcome unknown, and what cut it off last, where that is known. */
   interruptions: number;
-  /** What cut it off last, where that is known. */
   interruption?: string;
-  /** Whether some call brought something new, and whether some call did anything but fail. */
-  novel: boolean;
-  sound: boolean;
+  /** Whether some call brought something new, and whether every call so far has failed. */
+  isNovel: boolean;
+  allFailed: boolean;
   /** Reported once every call has its result, so that no call is ever left without one. */
   alarm?: Alarm;
 }
@@ -39,16 +41,16 @@ export interface Agent {
   mocks?: Mocks;
   /** Set in a fork. */
   guard?: Guard;
-  /** Those of the message in hand. */
+  /** In a fork's past: the results that a person put in place, from the message in hand. */
   pins?: Envelope['pins'];
   budget: Budget;
-  standing: 'active' | 'waiting' | 'closed';
-  /** How it stood when it was revoked. A later message from the supervisor undoes that. */
-  revoked?: 'active' | 'waiting';
-  /** The number of the supervisor's latest message to it. An earlier one has been overtaken. */
-  heard: number;
-  /** That of the latest `resume` that it took. */
-  resumedBy: number;
+  /** What it is about to tell the supervisor: that it cannot go on, or its result. */
+  trouble?: Alarm & Partial<Trouble>;
+  result?: Result;
+  /** What it was doing when it was revoked. A retry of the task puts it back there. */
+  revokedWhile?: 'working' | 'waiting';
+  /** The number of the latest `resume` that it took. */
+  lastResume: number;
   /** Its latest message to the supervisor, which is sent again if a failed task dropped it. */
   lastReport?: { body: Body; key: string };
 
@@ -60,15 +62,15 @@ export interface Agent {
   clip?: number;
   window?: number;
   setup?: RequestSetup;
-  pending?: Pending;
+  pending?: PendingStep;
   /** Instructions that wait for the pending action to end. */
-  told: readonly string[];
+  queuedInstructions: readonly string[];
   answers: Readonly<Record<string, Answer>>;
   /** The version of each blackboard key that it last saw. */
-  versions: ReadonlyMap<string, number>;
+  seenVersions: ReadonlyMap<string, number>;
   tree?: string;
   /** A memory role's answer, until it is stored. */
-  distilled?: { output: unknown };
+  memories?: { output: unknown };
 
   /** KeyedQueue taken, and time spent on effects. */
   step: number;
@@ -76,14 +78,16 @@ export interface Agent {
   /** Spent since its last message to the supervisor, which is also when its budget was granted. */
   unreported: { usage: Usage; steps: number; duration_ms: number };
 
-  watch: StepWatch;
+  detector: StepWatch;
+  /** Whether a call has brought something new since it last reported trouble. */
   progressed: boolean;
   /** The latest turns in a row that got nowhere, and can be dropped without hiding a side effect. */
-  fruitless: number;
-  /** How many times in a row each has happened. */
+  uselessTurns: number;
+  /** How many times in a row a call failed, a reply was invalid, a step's calls all failed, or a worker took over. */
   streaks: { failures: number; invalid: number; errors: number; claims: number };
-  doubted: boolean;
-  checkpoint: number;
+  reportedLowConfidence: boolean;
+  /** The step at which the supervisor last reviewed its progress. */
+  lastCheckpoint: number;
 
   /** How many messages it has made, and the id of the latest that it has seen. */
   sequence: number;
@@ -105,30 +109,30 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
     mocks,
     guard,
     budget,
-    standing: 'active',
-    heard: 0,
-    resumedBy: 0,
+    lastResume: 0,
     // What every agent comes to have is listed now: adding a key to a copy is slow.
     pins: undefined,
+    trouble: undefined,
+    result: undefined,
     opening: undefined,
     setup: undefined,
     pending: undefined,
     lastReport: undefined,
     checks: [],
     turns: [],
-    told: [],
+    queuedInstructions: [],
     answers: {},
-    versions: new Map(),
+    seenVersions: new Map(),
     tree,
     step: 0,
     activeMs: 0,
     unreported: NOTHING_SPENT,
-    watch: NO_STEPS,
+    detector: NO_STEPS,
     progressed: false,
-    fruitless: 0,
+    uselessTurns: 0,
     streaks: NO_STREAKS,
-    doubted: false,
-    checkpoint: 0,
+    reportedLowConfidence: false,
+    lastCheckpoint: 0,
     sequence: 0,
     cause: assignment.id,
     at: assignment.at,
@@ -170,7 +174,7 @@ export function emit(agent: Agent, body: Body, to?: string, key?: string): Envel
 }
 
 /** The place of a message among the supervisor's, such as 7 for `s7`. An assignment comes before all that concern it. */
-export const numberOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
+export const sequenceOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
 
 export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {
   const { unreported } = agent;
@@ -182,15 +186,32 @@ export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms
   };
 }
 
-/** Mails the supervisor, with what was spent. The agent then holds no budget, and waits. */
+/** Mails the supervisor, with what was spent. The agent then holds no budget. */
 export function report(agent: Agent, write: (report: Report) => Body<'result' | 'note' | 'wait' | 'trouble'>): void {
   const body = write(agent.tree === undefined ? agent.unreported : { ...agent.unreported, tree: agent.tree });
   agent.lastReport = { body, key: emit(agent, body, SUPERVISOR).idempotency_key };
   agent.unreported = NOTHING_SPENT;
-  agent.standing = body.type === 'result' ? 'closed' : 'waiting';
 }
 
-export function finish(agent: Agent, result: Result): void {
+export function reportResult(agent: Agent, result = agent.result): void {
   const checks = agent.checks.length > 0 && { checks: [...agent.checks] };
   report(agent, (spent) => ({ type: 'result', payload: { ...result, ...checks, ...spent } }));
+  agent.result = undefined;
 }
+
+export function reportTrouble(agent: Agent): void {
+  const { trouble, progressed } = agent;
+  if (!trouble) return;
+  const evidence = clip(trouble.evidence, BOUNDS.errorChars);
+  report(agent, (spent) => ({ type: 'trouble', payload: { ...trouble, evidence, progressed, ...spent } }));
+  if (trouble.trigger !== 'budget' && trouble.trigger !== 'checkpoint') agent.progressed = false;
+  agent.trouble = undefined;
+}
+
+export function ask(agent: Agent, questions: Question[]): void {
+  report(agent, (spent) => ({ type: 'wait', payload: { questions, ...spent } }));
+}
+
+export const currentCall = ({ pending }: Agent): Call | undefined => pending?.action.calls[pending.results.length];
+
+export const nextCheck = ({ role, checks }: Agent): string | undefined => role.checks?.[checks.length];

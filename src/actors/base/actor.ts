@@ -1,6 +1,5 @@
 /** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
 
-import { type AnyActorScope, type AnyStateMachine, createActor } from 'xstate';
 import type { Body, Envelope, MessageType } from '../../protocol/envelope.ts';
 import { Recorder } from './recorder.ts';
 
@@ -10,17 +9,6 @@ export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: n
 /** V8 is several times slower at a spread that is followed by a new key. */
 export const arrivalOf = (message: Envelope, at: number, recorder = new Recorder()): Arrival =>
   Object.assign({}, message, { at, recorder });
-
-/**
- * What a machine's own `transition` needs in order to be pure. XState's helper builds a new actor for this on every
- * call, which costs more than the transition. Our machines only assign, so one scope serves for all.
- */
-export function inertScope(machine: AnyStateMachine): AnyActorScope {
-  const self = createActor(machine);
-  const ignore = () => {};
-  const idle = { defer: ignore, logger: ignore, stopChild: ignore, emit: ignore, actionExecutor: ignore };
-  return { self, system: self.system, id: '', sessionId: '', ...idle };
-}
 
 export interface Rejection {
   reason: string;

@@ -15,7 +15,7 @@ export interface Subject {
   limits?: Limits;
   rounds?: readonly { round: number; output: unknown; tree: string | undefined }[];
   gapMs?: number;
-  fruitless?: number;
+  uselessTurns?: number;
 }
 
 export class Recorder {

@@ -1,12 +1,12 @@
 /** Tells a model how to reply: the end of the system message, and the tools or the response format that go with it. */
 import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
-import { SHARED_PROMPTS } from '../roles/sections.ts';
 import type { Conversation } from './conversation.ts';
 import { fill, promptGroup } from './group.ts';
 import { memo } from './memo.ts';
 import { namesOf } from './names.ts';
 import { plainSchema } from './schema.ts';
+import { SHARED_PROMPTS } from './shared.ts';
 import { tokensIn } from './tokens.ts';
 import { wireOf } from './wire.ts';
 

@@ -2,7 +2,7 @@
 import { Advice } from '../../protocol/answers.ts';
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
-import type { Behaviour } from './kind.ts';
+import type { RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
 import { bullets, digest, recalled, section } from './sections.ts';
 
@@ -29,7 +29,7 @@ const PROMPTS = promptGroup('analyst', {
   abort: 'stop, keeping what was finished',
 });
 
-export const analyst: Behaviour = {
+export const analyst: RolePrompt = {
   prompts: PROMPTS,
 
   brief(source) {

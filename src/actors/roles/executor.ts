@@ -2,7 +2,7 @@
 
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
-import type { Behaviour } from './kind.ts';
+import type { RolePrompt } from './kind.ts';
 import {
   answersSoFar,
   bullets,
@@ -27,7 +27,7 @@ const PROMPTS = promptGroup('executor', {
     'The last round was rejected. Mend each finding that concerns your goal, keep what was right, and give your whole answer.',
 });
 
-export const executor: Behaviour = {
+export const executor: RolePrompt = {
   prompts: PROMPTS,
 
   brief(source) {

@@ -1,7 +1,7 @@
 /** The judge of a debate: says whether the sides agree, and gives the answer. */
 import { Judgement } from '../../protocol/answers.ts';
 import { promptGroup } from '../prompts/group.ts';
-import type { Behaviour } from './kind.ts';
+import type { RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
 import { answersSoFar, earlierTasks, goalAndInput, instructions } from './sections.ts';
 
@@ -13,7 +13,7 @@ const PROMPTS = promptGroup('judge', {
   positions: 'The positions',
 });
 
-export const judge: Behaviour = {
+export const judge: RolePrompt = {
   prompts: PROMPTS,
 
   brief: (source) => [

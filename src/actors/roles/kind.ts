@@ -1,4 +1,4 @@
-/** What sets one kind of role apart on the shared think-act-observe machine. */
+/** What a kind of role tells its model, and how the model answers. */
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
@@ -21,7 +21,7 @@ export interface BriefSource extends Assignment {
   prompts: Prompts | undefined;
 }
 
-export interface Behaviour {
+export interface RolePrompt {
   /** Its `system` text says how this kind of role works, and follows the user's prompt in the system message. */
   prompts: PromptGroup<{ system: string }>;
   brief(source: BriefSource): Section[];

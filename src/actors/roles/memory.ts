@@ -4,7 +4,7 @@ import { asText, bothEnds } from '../../protocol/text.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
-import type { Behaviour } from './kind.ts';
+import type { RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
 import { describeFinding, digest, earlierRounds, section } from './sections.ts';
 
@@ -56,7 +56,7 @@ const PROMPTS = promptGroup('memory', {
   ending: 'It ended {status}',
 });
 
-export const memory: Behaviour = {
+export const memory: RolePrompt = {
   prompts: PROMPTS,
 
   brief(source) {

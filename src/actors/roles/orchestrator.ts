@@ -2,7 +2,7 @@
 
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
-import type { Behaviour } from './kind.ts';
+import type { RolePrompt } from './kind.ts';
 import { bullets, earlierTasks, goalAndInput, instructions, recalled, section } from './sections.ts';
 
 const PROMPTS = promptGroup('orchestrator', {
@@ -21,7 +21,7 @@ const PROMPTS = promptGroup('orchestrator', {
     "with its own name, prompt and output, and some or all of that role's tools.",
 });
 
-export const orchestrator: Behaviour = {
+export const orchestrator: RolePrompt = {
   prompts: PROMPTS,
 
   brief(source) {

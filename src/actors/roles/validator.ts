@@ -4,7 +4,7 @@ import type { CheckResult } from '../../protocol/outcome.ts';
 import { bothEnds } from '../../protocol/text.ts';
 import { fence } from '../prompts/fence.ts';
 import { promptGroup } from '../prompts/group.ts';
-import type { Behaviour, Lookup } from './kind.ts';
+import type { Lookup, RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
 import { bullets, earlierTasks, goalAndInput, instructions, section } from './sections.ts';
 
@@ -43,7 +43,7 @@ const PROMPTS = promptGroup('validator', {
   checklist: 'Your checklist',
 });
 
-export const validator: Behaviour = {
+export const validator: RolePrompt = {
   prompts: PROMPTS,
 
   brief(source) {

@@ -2,16 +2,17 @@
 
 import type { Answer } from '../../protocol/control.ts';
 import { end } from './ending.ts';
+import type { StageRun } from './job.ts';
 import { close } from './questions.ts';
 import { takeMismatchRuling, takeRuling } from './recovery/reflect.ts';
-import type { OpenQuestion, StageRun, Task } from './state.ts';
+import type { OpenQuestion, Task } from './task.ts';
 
 function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer): void {
   const said = by === 'timeout' ? 'Nobody answered' : `A person said ${decision === 'approve' ? 'yes' : 'no'} to`;
   const reason = `${said} "${node.ask}"${text ? `: ${text}` : '.'}`;
-  task.move = { event: decision === 'approve' ? 'pass' : 'fail', reason };
-  if (decision === 'approve') task.rejectedBy = [];
-  if (decision !== 'approve' || text) task.remark = reason;
+  task.flow.move = { event: decision === 'approve' ? 'pass' : 'fail', reason };
+  if (decision === 'approve') task.work.rejectedBy = [];
+  if (decision !== 'approve' || text) task.flow.remark = reason;
 }
 
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
@@ -27,10 +28,10 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
   } else if (kind === 'mismatch') {
     takeMismatchRuling(task, answer);
   } else if (open.about === 'stage') {
-    if (task.stage && isBreakpoint) task.stage = { ...task.stage, halted: false };
-    else if (task.stage) passGate(task, task.stage, answer);
+    if (task.flow.stage && isBreakpoint) task.flow.stage = { ...task.flow.stage, halted: false };
+    else if (task.flow.stage) passGate(task, task.flow.stage, answer);
   } else if (open.about === 'incident') {
-    const incident = task.incidents.find((some) => some.id === open.id);
+    const incident = task.recovery.incidents.find((some) => some.id === open.id);
     if (incident && isBreakpoint) incident.referred = false;
     else if (incident) takeRuling(task, incident, answer);
   } else {
@@ -41,6 +42,6 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
       const remark = `A person approved your call to ${open.question.tool}, and said: ${answer.text}`;
       job.resume.instruction = [job.resume.instruction, remark].filter(Boolean).join('\n');
     }
-    if (!task.questions.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
+    if (!task.questions.open.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
   }
 }

@@ -3,22 +3,8 @@ import { BOUNDS } from '../../protocol/bounds.ts';
 import { failed, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { byteLength } from '../../protocol/text.ts';
 import type { Entry, Note } from '../../protocol/work.ts';
-import { emit, type Job, type Task } from './state.ts';
-
-/** What deciding a conflict takes. Values are only in the journal, and in views of it. */
-interface Cell {
-  version: number;
-  by: string;
-  job: number | undefined;
-  clock: number;
-  isList: boolean;
-}
-
-export interface Blackboard {
-  /** How many writes there have been. */
-  clock: number;
-  cells: ReadonlyMap<string, Cell>;
-}
+import type { Job } from './job.ts';
+import { emit, type Task } from './task.ts';
 
 /** Keys that start so are the task's facts, which every role reads and none writes. */
 export const TASK_KEY_PREFIX = 'task.';
@@ -27,16 +13,16 @@ const cellKey = (key: string, owner: string | undefined) => JSON.stringify([owne
 
 export function write(task: Task, entry: Omit<Entry, 'version'>, job?: Job): number {
   const key = cellKey(entry.key, entry.owner);
-  const clock = task.blackboard.clock + 1;
+  const writes = task.blackboard.writes + 1;
   const version = (task.blackboard.cells.get(key)?.version ?? 0) + 1;
   const cell = {
     version,
     by: entry.by,
     job: job?.id,
-    clock,
+    write: writes,
     isList: entry.append === true || Array.isArray(entry.value),
   };
-  task.blackboard = { clock, cells: new Map(task.blackboard.cells).set(key, cell) };
+  task.blackboard = { writes, cells: new Map(task.blackboard.cells).set(key, cell) };
   emit(task, { type: 'entry', payload: { ...entry, version } });
   return version;
 }
@@ -52,7 +38,7 @@ export function noteProblem(task: Task, note: Note, by: string, job: Job | undef
   const cell = task.blackboard.cells.get(cellKey(key, note.private ? by : undefined));
   if (!cell) return undefined;
   if (append) return cell.isList ? undefined : `"${key}" does not hold a list, so nothing can be appended to it.`;
-  const isParallel = job !== undefined && cell.job !== job.id && cell.clock > (task.stage?.since ?? 0);
+  const isParallel = job !== undefined && cell.job !== job.id && cell.write > (task.flow.stage?.writesBefore ?? 0);
   if (version === undefined ? !isParallel : version === cell.version) return undefined;
   return `Conflict: ${cell.by} has written "${key}" meanwhile, now version ${cell.version}. Read it, then write again.`;
 }

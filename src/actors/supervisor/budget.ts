@@ -1,19 +1,24 @@
 /** The task's budgets. Each running job holds a slice, so parallel jobs overshoot by at most one call each. */
+
 import { type Limits, limitOf } from '../../protocol/definition.ts';
 import { formatDuration } from '../../protocol/duration.ts';
 import { addRoleUsage } from '../../protocol/outcome.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { addUsage, type Budget } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
 import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../roles/analyst.ts';
-import type { Ending, Job, Task } from './state.ts';
-
-/** A shorter gap is the ordinary delay of a message. */
-const IDLE_MS = 1000;
+import { deadlineOf } from './clock.ts';
+import type { Ending, Job } from './job.ts';
+import type { Task } from './task.ts';
 
 const MEASURES = [
-  { part: 'steps', limit: 'max_task_steps', spent: (task: Task) => task.steps },
-  { part: 'tokens', limit: 'max_tokens', spent: ({ usage }: Task) => usage.input_tokens + usage.output_tokens },
-  { part: 'cost', limit: 'max_cost', spent: ({ usage }: Task) => usage.cost ?? 0 },
+  { part: 'steps', limit: 'max_task_steps', spent: (task: Task) => task.spending.steps },
+  {
+    part: 'tokens',
+    limit: 'max_tokens',
+    spent: ({ spending: { usage } }: Task) => usage.input_tokens + usage.output_tokens,
+  },
+  { part: 'cost', limit: 'max_cost', spent: ({ spending: { usage } }: Task) => usage.cost ?? 0 },
 ] as const;
 
 /** An ending that raising a limit undoes. */
@@ -26,9 +31,9 @@ export function stoppedBy(task: Task, limit: keyof Limits, what: string): Ending
 
 export function charge(task: Task, role: string, report: Report): void {
   const { usage = {}, steps = usage.model_calls ?? 0 } = report;
-  task.usage = addUsage(task.usage, usage);
-  task.steps += steps;
-  task.roles = new Map(task.roles).set(role, addRoleUsage(task.roles.get(role), report));
+  task.spending.usage = addUsage(task.spending.usage, usage);
+  task.spending.steps += steps;
+  task.spending.roles = new Map(task.spending.roles).set(role, addRoleUsage(task.spending.roles.get(role), report));
 }
 
 /** The ending that is due because a budget is used up, if one is. */
@@ -40,31 +45,9 @@ export function exhaustion(task: Task): Ending | undefined {
   return { ...stoppedBy(task, measure.limit, `The task has used up its budget, at ${amount}`), explained: true };
 }
 
-export function deadlineOf({ limits, clock }: Task): number | undefined {
-  if (limits.task_timeout === undefined || clock.since === undefined) return undefined;
-  return clock.since + limits.task_timeout - clock.spentMs;
-}
-
-/**
- * A person may answer long before anyone runs the task again, and that time is not work. It shows in the first report,
- * which accounts for less than has passed, or in a deadline that no supervisor was there to notice.
- */
-export function skipIdleTime(task: Task, workedMs?: number): void {
-  const { spentMs, since, woken } = task.clock;
-  const deadline = deadlineOf(task);
-  if (!woken || since === undefined || deadline === undefined) return;
-  const isIdle = (gapMs: number) => task.recorder.decide('idle', () => gapMs > IDLE_MS || undefined, { gapMs });
-  if (workedMs !== undefined) {
-    const began = task.at - workedMs;
-    task.clock = { spentMs, since: isIdle(began - since) ? began : since };
-  } else if (isIdle(task.at - deadline)) {
-    task.clock = { spentMs, since: task.at, woken };
-  }
-}
-
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */
 function spends({ role }: Job): boolean {
-  return role.runs === 'model' || role.runs === 'external' || role.kind === 'orchestrator';
+  return role.runs === 'model' || role.runs === 'external' || produces(role, 'move');
 }
 
 /** Splits what is free among the jobs that hold none. Undefined if nothing is free. */

@@ -1,11 +1,16 @@
 /** How a task that has started takes another definition: in a fork, or when no worker has its own any more. */
 import type { Definition, RoleSpec } from '../../protocol/definition.ts';
+import { mailboxOf } from '../../protocol/definition.ts';
 import { chartOf } from './flow/chart.ts';
-import { mailboxOf, revoke } from './jobs.ts';
-import type { Order, Plan, Task } from './state.ts';
+import type { Order, Plan } from './job.ts';
+import { revoke } from './jobs.ts';
+import type { Task } from './task.ts';
 
 /** Why the task cannot go on under the definition from where it stands. */
-export function obstacleToAdopting({ stage, jobs, outcome }: Task, definition: Definition): string | undefined {
+export function obstacleToAdopting(
+  { flow: { stage }, jobs, end: { outcome } }: Task,
+  definition: Definition,
+): string | undefined {
   const { name, kind } = stage?.node ?? {};
   if (name !== undefined && chartOf(definition).nodes.get(name)?.kind !== kind)
     return `the task is then in the state "${name}", which this loop's flow does not have`;
@@ -33,20 +38,23 @@ export function adopt(task: Task, definition: Definition, reason: string, restar
 
   const keepsModel = (name: string) =>
     named(definition.roles, name)?.model === named(task.definition.roles, name)?.model;
-  task.models = new Map([...task.models].filter(([name, model]) => keepsModel(name) && model in definition.models));
+  task.recovery.models = new Map(
+    [...task.recovery.models].filter(([name, model]) => keepsModel(name) && model in definition.models),
+  );
   task.definition = definition;
   task.chart = chartOf(definition);
   task.limits = definition.limits;
-  task.spawned = task.spawned.map(renewed);
-  const { stage, move, lastWork } = task;
+  task.flow.spawned = task.flow.spawned.map(renewed);
+  const { stage, move } = task.flow;
+  const { latest } = task.work;
   if (stage)
-    task.stage = {
+    task.flow.stage = {
       ...stage,
       node: task.chart.nodes.get(stage.node.name) ?? stage.node,
       orders: stage.orders.map(order),
     };
-  if (move?.orders) task.move = { ...move, orders: move.orders.map(order) };
-  if (lastWork) task.lastWork = { ...lastWork, orders: lastWork.orders.map(order) };
+  if (move?.orders) task.flow.move = { ...move, orders: move.orders.map(order) };
+  if (latest) task.work.latest = { ...latest, orders: latest.orders.map(order) };
   for (const job of task.jobs) {
     const role = renewed(job.role);
     if (job.attempt?.open && (role.runs !== job.role.runs || restarts(role))) {
@@ -58,5 +66,6 @@ export function adopt(task: Task, definition: Definition, reason: string, restar
     job.owner = renewed(job.owner);
     job.plan = plan(job.plan);
     job.outage = undefined;
+    if (job.attempt?.open) job.attempt = { ...job.attempt, outdated: true };
   }
 }

@@ -5,40 +5,51 @@ import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
 import { describeFinding } from '../roles/sections.ts';
-import { failedRounds } from './briefing.ts';
 import { exhaustion } from './budget.ts';
 import { spendingOf } from './fork.ts';
+import type { Ending } from './job.ts';
 import { assign, revoke } from './jobs.ts';
 import { close } from './questions.ts';
-import { bestRound, outputOf } from './rounds.ts';
-import { type Ending, emit, type Round, roleOfKind, type Task } from './state.ts';
+import { bestRound, failedRounds, outputOf } from './rounds.ts';
+import { emit, type Round, roleFor, type Task } from './task.ts';
 
 const LESSON_ROUNDS = 10;
 const LESSON_CHARS = 2000;
 
-/** A task that a limit stops keeps its jobs, parked, since it can be carried on. */
-export function end(task: Task, ending: Ending): void {
-  task.ending = ending;
-  if (ending.limit) return;
-  if (ending.status === 'failed')
-    task.suspended ??= { jobs: task.jobs.map((job) => ({ ...job })), incidents: task.incidents };
-  for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
-  for (const open of task.questions) close(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
-  task.jobs = [];
-  task.incidents = [];
+/** Decides how the task ends. The chart's `ending` state does the rest. */
+export function end(task: Task, ending: Ending | undefined): void {
+  task.end.ending = ending;
 }
 
-function workOf(task: Task, best: () => Round | undefined): Pick<Task, 'output' | 'tree' | 'changedFiles'> {
-  const { ending, stage } = task;
-  if (!ending || ending.status === 'succeeded') return task;
-  const isPartial = stage !== undefined && !stage.halted && stage.finished.length > 0;
-  const partial = isPartial && outputOf(task, stage);
-  return best() ?? (partial ? { ...task, output: partial.output } : task);
+/** A failure keeps a copy of what it revokes, for a retry. */
+export function revokeAllWork(task: Task): void {
+  const { ending } = task.end;
+  if (!ending) return;
+  if (ending.status === 'failed')
+    task.end.suspended ??= { jobs: task.jobs.map((job) => ({ ...job })), incidents: task.recovery.incidents };
+  for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
+  for (const open of task.questions.open)
+    close(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
+  task.jobs = [];
+  task.recovery.incidents = [];
+  task.end.ending = { ...ending, workRevoked: true };
+}
+
+/** The work that the task has to show: short of success, its best round, or else what its last stage finished. */
+function workOf(task: Task, best: () => Round | undefined): Pick<Round, 'output' | 'tree' | 'changedFiles'> {
+  const {
+    work,
+    flow: { stage },
+    end: { ending },
+  } = task;
+  if (!ending || ending.status === 'succeeded') return work;
+  const partial = stage && !stage.halted && stage.finished.length > 0 && outputOf(task, stage);
+  return best() ?? (partial ? { ...work, output: partial.output } : work);
 }
 
 export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {
   const { output, tree, changedFiles } = workOf(task, best);
-  const questions = task.outcome || task.ending ? [] : task.questions.map(({ question }) => question);
+  const questions = task.end.outcome || task.end.ending ? [] : task.questions.open.map(({ question }) => question);
   const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
   return {
     task_id: task.id,
@@ -48,33 +59,35 @@ export function outcomeOf(task: Task, status: Status, best = () => bestRound(tas
     definition: task.definition.hash,
     status,
     output,
-    reason: status === 'waiting' ? `It waits for an answer: ${questions[0]?.text}` : (task.ending?.reason ?? null),
-    rounds: task.rounds.length,
+    reason: status === 'waiting' ? `It waits for an answer: ${questions[0]?.text}` : (task.end.ending?.reason ?? null),
+    rounds: task.work.rounds.length,
     changed_files: changedFiles,
-    verdicts: task.rounds.flatMap(({ verdicts }) => verdicts),
+    verdicts: task.work.rounds.flatMap(({ verdicts }) => verdicts),
     questions,
     ...spendingOf(task),
     ...(tree !== undefined && { tree }),
-    ...(dissents && { dissent: [...(task.rounds.at(-1) ?? task).answers] }),
+    ...(dissents && { dissent: [...(task.work.rounds.at(-1) ?? task.work).answers] }),
   };
 }
 
-export function conclude(task: Task, ending: Ending): void {
+export function recordOutcome(task: Task): void {
+  const { ending } = task.end;
+  if (!ending) return;
   const draft = outcomeOf(task, ending.status, () => {
     const best = task.recorder.decide('best_round', () => bestRound(task)?.round, { rounds: failedRounds(task) });
-    return task.rounds.find(({ round }) => round === best);
+    return task.work.rounds.find(({ round }) => round === best);
   });
   const message = emit(task, { type: 'outcome', payload: draft }, { to: USER });
-  task.outcome = message.type === 'outcome' ? message.payload : draft;
+  task.end.outcome = message.type === 'outcome' ? message.payload : draft;
   // What rests on made-up results must teach nothing, and what a fork shares has been learnt already.
-  if (ending.status !== 'cancelled' && !task.fork && !task.start.mocks) distil(task, task.outcome);
+  if (ending.status !== 'cancelled' && !task.fork && !task.start.mocks) startLearning(task, task.end.outcome);
 }
 
-function distil(task: Task, { status, reason, output }: Outcome): void {
-  const role = roleOfKind(task, 'memory');
+function startLearning(task: Task, { status, reason, output }: Outcome): void {
+  const role = roleFor(task, 'memories');
   if (!role) return;
   const brief = (value: unknown) => clip(asText(value), LESSON_CHARS);
-  const rounds = task.rounds.slice(-LESSON_ROUNDS).map((round) => ({
+  const rounds = task.work.rounds.slice(-LESSON_ROUNDS).map((round) => ({
     round: round.round,
     answer: brief(round.output),
     findings: round.verdicts.flatMap(({ pass, findings }) =>
@@ -88,5 +101,5 @@ function distil(task: Task, { status, reason, output }: Outcome): void {
     role: role.runs === 'model' && exhaustion(task) ? { ...role, runs: 'rules' } : role,
     budget: { steps: MEMORY_STEPS, max_steps: MEMORY_STEPS, role_timeout: task.limits.role_timeout },
   });
-  task.distilling = [...task.distilling, id];
+  task.end.learning = [...task.end.learning, id];
 }

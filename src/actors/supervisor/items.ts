@@ -2,7 +2,7 @@
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { type ForEach, locateList } from '../../protocol/definition.ts';
 import { isObject } from '../../protocol/json.ts';
-import type { Task } from './state.ts';
+import type { Task } from './task.ts';
 
 export const INPUT = 'input';
 
@@ -22,7 +22,7 @@ function field(value: unknown, name: string): unknown {
 export function itemsOf(task: Task, forEach: ForEach): unknown[] | string {
   const { source } = forEach;
   const { owner, fields } = locate(task, forEach);
-  const root = owner === INPUT ? task.start.input : task.answers.find(({ role }) => role === owner)?.output;
+  const root = owner === INPUT ? task.start.input : task.work.answers.find(({ role }) => role === owner)?.output;
   const items = fields.reduce(field, root);
   if (!Array.isArray(items))
     return `for_each needs a list in ${source}, which ${items === undefined ? 'is missing' : 'is not one'}.`;
@@ -45,7 +45,7 @@ function without(parent: unknown, [name = '', ...rest]: string[]): unknown {
  * model would take it all for its work, and the journal would grow with the square of its length.
  */
 export function withoutList(task: Task, of: string, value: unknown): unknown {
-  const forEach = task.stage?.node.for_each;
+  const forEach = task.flow.stage?.node.for_each;
   const list = forEach && locate(task, forEach);
   return list?.owner === of ? without(value, list.fields) : value;
 }

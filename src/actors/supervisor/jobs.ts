@@ -1,19 +1,22 @@
-/** Jobs, and the letters that start, wake and stop their assignments. */
+/** Jobs, and the messages that start, wake and stop their assignments. */
 
 import type { RoleSpec } from '../../protocol/definition.ts';
+import { mailboxOf } from '../../protocol/definition.ts';
 import type { Envelope, Header } from '../../protocol/envelope.ts';
+import type { Amend } from '../../protocol/fork.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment, Reopen } from '../../protocol/work.ts';
-import { contextFor, inputFor, takesFeedback } from './briefing.ts';
-import { takeAmendment, termsOf } from './fork.ts';
-import { type Attempt, emit, type Job, type Order, roleOfKind, type Task } from './state.ts';
+import { contextFor, inputFor, takesFeedback } from './context.ts';
+import type { Attempt, Job, Order } from './job.ts';
+import { emit, roleFor, type Task } from './task.ts';
 
 export function addJob(task: Task, { role, goal, extra }: Order, slot: number): Job {
   const job: Job = {
     role,
     goal,
     extra,
-    id: ++task.made,
+    id: ++task.counts.ids,
     slot,
     owner: role,
     phase: 'ready',
@@ -22,7 +25,7 @@ export function addJob(task: Task, { role, goal, extra }: Order, slot: number): 
     failures: 0,
     reflections: 0,
     escalated: false,
-    heard: 0,
+    feedbackSeen: 0,
     attempt: undefined,
     slice: undefined,
     model: undefined,
@@ -33,28 +36,25 @@ export function addJob(task: Task, { role, goal, extra }: Order, slot: number): 
   return job;
 }
 
-/** A role defined on the fly is served from the mailbox of the role that it is based on. */
-export const mailboxOf = (role: RoleSpec): string => role.based_on ?? role.name;
-
 export function modelOf(task: Task, role: RoleSpec): string | undefined {
-  return task.models.get(role.name) ?? role.model;
+  return task.recovery.models.get(role.name) ?? role.model;
 }
 
 function sentOf(message: Envelope): Reopen {
-  const { id, idempotency_key, version } = message;
-  if (message.type === 'assignment')
-    return { id, idempotency_key, version, type: message.type, payload: message.payload };
-  if (message.type === 'resume') return { id, idempotency_key, version, type: message.type, payload: message.payload };
+  const { id, idempotency_key, task_id, version } = message;
+  const key = idempotency_key.slice(task_id.length + 1);
+  if (message.type === 'assignment') return { id, key, version, type: message.type, payload: message.payload };
+  if (message.type === 'resume') return { id, key, version, type: message.type, payload: message.payload };
   throw new Error(`A ${message.type} sets no assignment to work`);
 }
 
 /** Mails a new assignment, and gives its id. A retry keeps the key of the attempt before it. */
 export function assign(task: Task, work: Omit<Assignment, 'max_retries' | 'tool_timeout'>, retried?: Attempt): Attempt {
-  const id = `a${++task.assignments}`;
+  const id = `a${++task.counts.assignments}`;
   const [key, version] = retried ? [retried.key, retried.version + 1] : [`${task.id}/${id}`, 1];
   const { max_retries, tool_timeout } = task.limits;
   const { memory_scope } = task.start;
-  const depends_on = [...new Set([task.cause, ...(task.stage?.after ?? [])])];
+  const depends_on = [...new Set([task.cause, ...(task.flow.stage?.dependsOn ?? [])])];
   const message = emit(
     task,
     { type: 'assignment', payload: { max_retries, tool_timeout, ...(memory_scope && { memory_scope }), ...work } },
@@ -63,7 +63,17 @@ export function assign(task: Task, work: Omit<Assignment, 'max_retries' | 'tool_
   return { id, key, version, open: true, steps: 0, since: task.at, sent: sentOf(message) };
 }
 
-export const letterTo = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
+export const addressOf = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
+
+/** What an assignment is told of mocks and forks. */
+function termsOf({ fork, start }: Task): Pick<Assignment, 'guard' | 'mocks'> {
+  if (fork) return { guard: fork.message.payload.guard, mocks: fork.message.payload.mocks };
+  return start.mocks ? { mocks: start.mocks } : {};
+}
+
+export function amendmentOf(task: Task, { role }: Job): Amend {
+  return { role: { ...role, model: modelOf(task, role) }, ...termsOf(task), breaks: [...task.breaks] };
+}
 
 /** Sets the job to work: wakes its open assignment, or makes a new one. */
 export function launch(task: Task, job: Job, budget: Budget): void {
@@ -71,29 +81,32 @@ export function launch(task: Task, job: Job, budget: Budget): void {
   const model = modelOf(task, role);
   const breaks = task.breaks.length > 0 && { breaks: [...task.breaks] };
   if (job.attempt?.open) {
-    const news = takesFeedback(job) ? task.guidance.slice(job.heard) : [];
+    const news = takesFeedback(job) ? task.recovery.feedback.slice(job.feedbackSeen) : [];
     const instruction = [...news, resume.instruction].filter(Boolean).join('\n');
     const changes = { ...(instruction && { instruction }), ...(model !== job.model && { model }) };
+    // New terms ride on the message that wakes the assignment, so that it cannot wake without them.
+    const amend = job.attempt.outdated && { amend: amendmentOf(task, job) };
     const message = emit(
       task,
-      { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...takeAmendment(task, job), budget } },
-      letterTo(job),
+      { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...amend, budget } },
+      addressOf(job),
     );
     job.attempt = { ...job.attempt, sent: sentOf(message), outdated: false };
   } else {
     if (resume.instruction)
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
+    if (job.conflicted && job.tree === undefined) task.flow.stage &&= { ...task.flow.stage, baseTree: task.work.tree };
     const { checkpoint_every } = task.definition.supervisor;
-    const tree = job.tree ?? task.stage?.base;
+    const tree = job.tree ?? task.flow.stage?.baseTree;
     const work = {
       goal: job.goal,
       input: inputFor(task, job),
       context: contextFor(task, job),
       role: model === role.model ? role : { ...role, model },
       budget,
-      ...(checkpoint_every !== undefined && role.kind === 'executor' && { checkpoint_every }),
+      ...(checkpoint_every !== undefined && produces(role, 'work') && { checkpoint_every }),
       ...(tree !== undefined && { tree, base_tree: task.start.workspace?.tree }),
-      ...(roleOfKind(task, 'memory') && { recall: true as const }),
+      ...(roleFor(task, 'memories') && { recall: true as const }),
       ...breaks,
       ...termsOf(task),
     };
@@ -103,7 +116,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
   job.slice = job.attempt.sent.payload.budget;
   job.model = model;
   job.resume = {};
-  job.heard = task.guidance.length;
+  job.feedbackSeen = task.recovery.feedback.length;
   // Our own workers time themselves, so that queueing does not count.
   job.due = role.runs === 'external' ? task.at + budget.role_timeout : undefined;
 }
@@ -111,7 +124,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
 /** Ends the job's open assignment, wherever it is. */
 export function revoke(task: Task, job: Job, reason: string): void {
   if (job.attempt?.open) {
-    emit(task, { type: 'revoke', payload: { reason } }, letterTo(job));
+    emit(task, { type: 'revoke', payload: { reason } }, addressOf(job));
     job.attempt = { ...job.attempt, open: false };
   }
   job.slice = undefined;

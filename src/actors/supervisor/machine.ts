@@ -1,15 +1,19 @@
-/** The life of a task. Each state lists the messages that it takes; the flow within `running` is the loop's statechart. */
-
-import { assign, initialTransition, type SnapshotFrom, setup } from 'xstate';
+/**
+ * The statechart of a task's life. After every message it does all that it can in `deciding`, so nothing depends on what
+ * woke it. In an `always` list the first row whose guard holds is taken, and a row without a target looks again from
+ * the top. The loop's own flow is a second chart, in `flow/`, which `moving` steps through.
+ */
+import { assign, type SnapshotFrom, setup } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
-import type { Outcome, Status } from '../../protocol/outcome.ts';
-import { NO_USAGE } from '../../protocol/usage.ts';
-import { type Actor, type Arrival, inertScope } from '../base/actor.ts';
-import { isWaiting, needsMerge } from './advance.ts';
-import { outcomeOf } from './ending.ts';
-import { unfinishedForkProblem } from './fork.ts';
-import { react, rejectionOf } from './react.ts';
-import { address, newTask, type Task } from './state.ts';
+import type { Arrival } from '../base/actor.ts';
+import { mapValues } from '../base/chart.ts';
+import { setTimer, stopClock } from './clock.ts';
+import { receive } from './handlers.ts';
+import { ENDING_ACTIONS, ENDING_GUARDS } from './post-mortem.ts';
+import { recordStage } from './rounds.ts';
+import { JOB_ACTIONS, JOB_GUARDS } from './scheduling.ts';
+import { FLOW_ACTIONS, FLOW_GUARDS } from './stage.ts';
+import { newTask, type Task } from './task.ts';
 
 interface Context {
   /** The first message about the task. */
@@ -19,34 +23,49 @@ interface Context {
 
 const types: { context?: Context; events?: Arrival } = {};
 
-const when =
+const guard =
   (holds: (task: Task) => boolean) =>
-  ({ context }: { context: Context }) =>
-    context.task !== undefined && holds(context.task);
+  ({ context: { task } }: { context: Context }) =>
+    task !== undefined && holds(task);
 
-const REACT = { target: '#supervisor.deciding', actions: 'react' } as const;
-/** A memory role, a fenced worker and the user can all speak after the end, and a fork can begin there. */
-const ANY_TIME = { result: REACT, late: REACT, feedback: REACT, fork: REACT };
-const REPORTS = { ...ANY_TIME, note: REACT, wait: REACT, trouble: REACT };
-const LIVE = { ...REPORTS, answer: REACT, timer: REACT, cancel: REACT };
+const action = (change: (task: Task) => void) =>
+  assign<Context, Arrival, undefined, Arrival, never>(({ context }) => {
+    if (context.task) change(context.task);
+    return context;
+  });
+
+const DECIDE = { actions: 'receive', target: 'deciding' } as const;
+const NOTE = { actions: 'receive' } as const;
+
+const WHILE_OPEN = {
+  result: DECIDE,
+  note: DECIDE,
+  wait: DECIDE,
+  trouble: DECIDE,
+  late: DECIDE,
+  answer: DECIDE,
+  feedback: DECIDE,
+  timer: DECIDE,
+  fork: DECIDE,
+  cancel: { actions: 'receive', target: 'ending' },
+} as const;
+
+/** A memory role, a fenced worker and the user can all speak after the end. A retry or a fork goes on from there. */
+const AFTER_THE_END = { result: NOTE, late: NOTE, feedback: NOTE, retry: DECIDE, fork: DECIDE } as const;
 
 export const supervisorMachine = setup({
   types,
+  guards: mapValues({ ...JOB_GUARDS, ...FLOW_GUARDS, ...ENDING_GUARDS }, guard),
   actions: {
+    ...mapValues({ ...JOB_ACTIONS, ...FLOW_ACTIONS, ...ENDING_ACTIONS, recordStage, setTimer, stopClock }, action),
     enqueue: assign(({ event }) => (event.type === 'submit' ? { origin: event } : {})),
-    react: assign(({ context: { origin, task }, event }) => {
-      if (event.type === 'fork' && origin && task)
-        return { origin: { ...origin, timestamp: event.timestamp }, task: react(task, event) };
-      if (event.type !== 'start') return { task: task && react(task, event) };
-      return { origin: origin ?? event, task: react(newTask(event, (origin ?? event).timestamp), event) };
-    }),
     forget: assign({ origin: undefined, task: undefined }),
-  },
-  guards: {
-    isStopped: when((task) => task.outcome !== undefined && task.ending?.limit !== undefined),
-    hasEnded: when((task) => task.outcome !== undefined),
-    needsMerge: when(needsMerge),
-    isWaiting: when(isWaiting),
+    receive: assign(({ context: { origin, task }, event }) => {
+      if (event.type === 'start')
+        return { origin: origin ?? event, task: receive(newTask(event, (origin ?? event).timestamp), event) };
+      const since = event.type === 'fork' && origin && { origin: { ...origin, timestamp: event.timestamp } };
+      return { ...since, task: task && receive(task, event) };
+    }),
   },
 }).createMachine({
   id: 'supervisor',
@@ -54,23 +73,84 @@ export const supervisorMachine = setup({
   initial: 'new',
   on: { pruned: { target: '.pruned', actions: 'forget' } },
   states: {
-    new: { on: { submit: { target: 'queued', actions: 'enqueue' }, start: REACT } },
-    queued: { on: { start: REACT, cancel: 'withdrawn' } },
+    new: { on: { submit: { target: 'queued', actions: 'enqueue' }, start: DECIDE } },
+    queued: { on: { start: DECIDE, cancel: 'withdrawn' } },
+
     deciding: {
       always: [
-        { guard: 'isStopped', target: 'stopped' },
-        { guard: 'hasEnded', target: 'ended' },
-        { guard: 'needsMerge', target: 'merging' },
-        { guard: 'isWaiting', target: 'waiting' },
-        { target: 'running' },
+        { guard: 'isEnding', target: 'ending' },
+        { guard: 'isOutOfTime', actions: 'stopAtTimeout', target: 'ending' },
+        { guard: 'hasExpiredQuestion', actions: 'denyExpiredQuestion' },
+        { guard: 'hasDueJob', actions: 'wakeDueJob' },
+        // The recovery rules, then the analyst, then a person. Giving up decides an ending.
+        { guard: 'hasNewIncident', actions: 'reflect' },
+        { guard: 'orchestratorHasNoMove', actions: 'stopAtMaxRounds', target: 'ending' },
+        { guard: 'hasOrdersToStart', actions: 'addJobs' },
+        // Each job works on a slice of the budget. When one needs another and none is left, the task stops.
+        { guard: 'isBudgetSpent', actions: 'stopAtBudget', target: 'ending' },
+        { guard: 'canStartJob', actions: 'startJobs' },
+        { guard: 'needsMerge', actions: 'setTimer', target: 'merging' },
+        { guard: 'allJobsBlocked', actions: 'stopAtJobsLimit', target: 'ending' },
+        { guard: 'hasMove', target: 'moving' },
+        { guard: 'isStageDone', target: 'leavingStage' },
+        { guard: 'needsAnswer', actions: ['stopClock', 'setTimer'], target: 'waiting' },
+        { actions: 'setTimer', target: 'running' },
       ],
     },
-    running: { on: LIVE },
-    merging: { on: { ...LIVE, merge: REACT } },
-    waiting: { on: LIVE },
-    /** By a limit, which can be raised. */
-    stopped: { on: { ...REPORTS, limits: REACT, retry: REACT } },
-    ended: { on: { ...ANY_TIME, retry: REACT } },
+
+    leavingStage: {
+      always: [
+        { guard: 'isGate', actions: 'askAtGate', target: 'deciding' },
+        { guard: 'everyItemFailed', actions: 'failStage', target: 'ending' },
+        { actions: 'recordStage', target: 'judging' },
+      ],
+    },
+    judging: {
+      always: [
+        // A failed check is a rejection, whatever any model said. In a review, the fail edge leads back to the workers.
+        { guard: 'wasRejected', actions: 'takeFailEdge', target: 'deciding' },
+        { actions: 'takePassEdge', target: 'moving' },
+      ],
+    },
+    moving: {
+      always: [
+        { guard: 'missedFeedback', actions: 'redoWithFeedback' },
+        { guard: 'isIllegalMove', actions: 'refuseMove', target: 'ending' },
+        { guard: 'isOutOfRounds', actions: 'stopAtMaxRounds', target: 'ending' },
+        // Entering one of the flow's final states decides an ending.
+        { actions: 'enterNextState', target: 'deciding' },
+      ],
+    },
+
+    ending: {
+      always: [
+        // A cancellation or a failure. A limit leaves its assignments waiting, since it can be raised.
+        { guard: 'isFinalAndWorkIsOpen', actions: 'revokeAllWork' },
+        { guard: 'needsMerge', actions: 'setTimer', target: 'merging' },
+        { guard: 'needsPostMortem', actions: 'openPostMortem' },
+        { guard: 'awaitsPostMortem', target: 'analysing' },
+        { guard: 'isStoppedByLimit', actions: ['recordOutcome', 'stopClock'], target: 'stopped' },
+        { actions: ['recordOutcome', 'stopClock'], target: 'ended' },
+      ],
+    },
+    analysing: {
+      always: [
+        { guard: 'hasExpiredQuestion', actions: 'denyExpiredQuestion', target: 'ending' },
+        { guard: 'hasDueJob', actions: 'wakeDueJob', target: 'ending' },
+        { guard: 'canStartJob', actions: 'startJobs', target: 'ending' },
+        { guard: 'needsAnswer', actions: ['stopClock', 'setTimer'], target: 'waiting' },
+        { actions: 'setTimer', target: 'running' },
+      ],
+    },
+
+    running: { on: WHILE_OPEN },
+    /** The one effect of a supervisor: it brings the files of a stage's jobs together. */
+    merging: { on: { ...WHILE_OPEN, merge: DECIDE } },
+    /** For a person. */
+    waiting: { on: WHILE_OPEN },
+    /** By a limit. Raising it carries the task on, with its assignments as they stood. */
+    stopped: { on: { ...AFTER_THE_END, note: NOTE, wait: NOTE, trouble: NOTE, limits: DECIDE } },
+    ended: { on: AFTER_THE_END },
     /** Cancelled before any supervisor took it. */
     withdrawn: {},
     pruned: {},
@@ -78,79 +158,3 @@ export const supervisorMachine = setup({
 });
 
 export type SupervisorState = SnapshotFrom<typeof supervisorMachine>;
-
-/** Undefined for a task that does not exist, or no longer does. */
-export function statusOf({ value, context: { task } }: SupervisorState): Status | undefined {
-  if (value === 'queued' || value === 'waiting') return value;
-  return value === 'withdrawn' ? 'cancelled' : task && (task.outcome?.status ?? 'running');
-}
-
-/** Where the task stands. */
-export function currentOutcome(state: SupervisorState): Outcome | undefined {
-  const { origin, task } = state.context;
-  const status = statusOf(state);
-  if (!origin || !status) return undefined;
-  return task ? (task.outcome ?? outcomeOf(task, status)) : outcomeAtStart(origin, status);
-}
-
-/** The outcome of a task that has done nothing yet. */
-export function outcomeAtStart(origin: Envelope<'submit' | 'start'>, status: Status): Outcome {
-  return {
-    task_id: origin.task_id,
-    loop: origin.payload.loop,
-    goal: origin.payload.goal,
-    created_at: origin.timestamp,
-    definition: null,
-    status,
-    output: null,
-    reason: status === 'cancelled' ? 'Cancelled before it started.' : null,
-    rounds: 0,
-    changed_files: [],
-    verdicts: [],
-    questions: [],
-    usage: NO_USAGE,
-    roles: {},
-  };
-}
-
-function standing(state: SupervisorState): string {
-  if (state.value === 'new') return 'There is no such task';
-  if (state.value === 'pruned') return 'The task was pruned';
-  if (state.value === 'queued') return 'The task has not started';
-  const status = statusOf(state);
-  return status === 'running' || status === 'waiting'
-    ? `The task is ${status}`
-    : `The task has already ended: ${status}`;
-}
-
-const scope = inertScope(supervisorMachine);
-
-export const supervisorActor: Actor<SupervisorState> = {
-  initial: initialTransition(supervisorMachine)[0],
-  rejection(state, arrival) {
-    const { task } = state.context;
-    const unmade = task && arrival.type !== 'fork' && unfinishedForkProblem(task);
-    if (unmade) return { reason: unmade };
-    const rejection = task && rejectionOf(task, arrival);
-    if (rejection || state.can(arrival)) return rejection;
-    return arrival.type === 'timer' ? { reason: standing(state), stale: true } : { reason: standing(state) };
-  },
-  // A refusal is only a note on the record.
-  takes: (state, arrival) => arrival.type === 'refusal' || state.can(arrival),
-  step(before, arrival) {
-    const state = supervisorMachine.transition(before, arrival, scope);
-    const { origin, task } = state.context;
-    const withdrawn = before.value === 'queued' && state.value === 'withdrawn' && currentOutcome(state);
-    if (withdrawn && origin) {
-      const { task_id, trace_id, from: to } = origin;
-      const header = { v: 1, id: 's1', task_id, trace_id, from: arrival.to, to, timestamp: arrival.timestamp } as const;
-      const order = { depends_on: [arrival.id], idempotency_key: `${task_id}/s1`, version: 1 };
-      return { state, output: [arrival.recorder.send({ ...header, ...order, type: 'outcome', payload: withdrawn })] };
-    }
-    return { state, output: task && task !== before.context.task ? task.outbox : [] };
-  },
-  address({ context: { task } }, body, at) {
-    if (!task) throw new Error('A task that has not started has no effects');
-    return address(task, body, at);
-  },
-};

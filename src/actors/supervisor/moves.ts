@@ -1,4 +1,5 @@
 /** The orchestrator's moves: which are legal now, and what a set of dispatches comes to. */
+
 import { z } from 'zod';
 import { Dispatch } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
@@ -6,11 +7,13 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
 import { Name } from '../../protocol/loop-file-values.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
 import { lists } from '../../protocol/tool-names.ts';
 import { DONE, FAILED, type Node, pickedBy } from './flow/nodes.ts';
-import { emit, type Order, roleNamed, type Task } from './state.ts';
+import type { Order } from './job.ts';
+import { emit, roleNamed, type Task } from './task.ts';
 
 const MOST_DISPATCHES = 50;
 const GOAL_CHARS = 300;
@@ -25,18 +28,18 @@ interface Move {
 }
 
 export function isExhausted(task: Task, node: Node): boolean {
-  return node.counted && (task.visits.get(node.name) ?? 0) >= task.limits.max_rounds;
+  return node.counted && (task.flow.visits.get(node.name) ?? 0) >= task.limits.max_rounds;
 }
 
 export function countVisit(task: Task, state: string): void {
-  task.visits = new Map(task.visits).set(state, (task.visits.get(state) ?? 0) + 1);
+  task.flow.visits = new Map(task.flow.visits).set(state, (task.flow.visits.get(state) ?? 0) + 1);
 }
 
 function describe(task: Task, target: Node, roles: RoleSpec[]): string {
   if (target.kind === 'end') return target.name === FAILED ? 'give the task up' : 'end the task as done';
   if (target.kind === 'ask') return `ask a person: ${target.ask}`;
   if (target.kind === 'choose') return 'go on to the next decision';
-  if (roles.every(({ kind }) => kind === 'validator')) {
+  if (roles.every((role) => produces(role, 'verdict'))) {
     const check = `have the work checked by ${target.roles.join(' and ')}`;
     return task.definition.flow.type === 'review' ? `${check}. Only a pass ends the task` : check;
   }
@@ -46,14 +49,14 @@ function describe(task: Task, target: Node, roles: RoleSpec[]): string {
 }
 
 export function movesOf(task: Task): Move[] {
-  const from = task.stage?.node;
+  const from = task.flow.stage?.node;
   return [...(from?.edges.keys() ?? [])].flatMap((event): Move[] => {
     const name = pickedBy(event);
     const target = from && task.chart.target(from.name, event);
     if (name === undefined || !target || isExhausted(task, target)) return [];
-    if (target.name === DONE && task.rejectedBy.length > 0) return [];
+    if (target.name === DONE && task.work.rejectedBy.length > 0) return [];
     const roles = target.roles.flatMap((role) => roleNamed(task, role) ?? []);
-    const spawned = task.spawned.filter(({ based_on }) => target.roles.join() === based_on);
+    const spawned = task.flow.spawned.filter(({ based_on }) => target.roles.join() === based_on);
     return [
       { name, description: describe(task, target, roles), event, target, roles },
       ...spawned.map((role) => ({
@@ -93,12 +96,12 @@ function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<D
 }
 
 function refuse(task: Task, to: string, problem: string): string {
-  const from = task.stage?.node.name ?? null;
+  const from = task.flow.stage?.node.name ?? null;
   const payload = {
     from,
     to: clip(to, 100),
     event: 'dispatch',
-    round: task.rounds.length,
+    round: task.work.rounds.length,
     reason: problem,
     refused: true,
   } as const;
@@ -107,7 +110,7 @@ function refuse(task: Task, to: string, problem: string): string {
 }
 
 /** The event that runs all these states at once, if there is one. */
-function splitTo({ stage, chart }: Task, states: string[]): string | undefined {
+function splitTo({ flow: { stage }, chart }: Task, states: string[]): string | undefined {
   const holdsAll = (target: string) => states.every((state) => chart.nodes.get(target)?.parts?.includes(state));
   return [...(stage?.node.edges ?? [])].find(([, target]) => holdsAll(target))?.[0];
 }
@@ -142,7 +145,7 @@ export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): 
   // Validators judge the task's goal, once each, whatever the orchestrator would have them look at.
   const orders = picked.flatMap(({ dispatch, roles }, index) =>
     roles.flatMap((role): Order[] => {
-      if (role.kind === 'executor') return [{ role, goal: dispatch.goal?.trim() || task.start.goal, extra: {} }];
+      if (produces(role, 'work')) return [{ role, goal: dispatch.goal?.trim() || task.start.goal, extra: {} }];
       return index === 0 ? [{ role, goal: task.start.goal, extra: {} }] : [];
     }),
   );
@@ -150,13 +153,14 @@ export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): 
     dispatch,
     roles: [role],
   } of picked) {
-    if (dispatch.define && role) task.spawned = [...task.spawned.filter(({ name }) => name !== role.name), role];
+    if (dispatch.define && role)
+      task.flow.spawned = [...task.flow.spawned.filter(({ name }) => name !== role.name), role];
     const goal = dispatch.goal ? ` Goal: ${clip(dispatch.goal, GOAL_CHARS)}` : '';
     const line = `dispatched ${dispatch.define?.name ?? dispatch.role} (${clip(dispatch.reason, GOAL_CHARS)}).${goal}`;
-    task.decisions = [...task.decisions, `Decision ${task.decisions.length + 1}: ${line}`];
+    task.flow.decisions = [...task.flow.decisions, `Decision ${task.flow.decisions.length + 1}: ${line}`];
   }
   // States that run at once are each entered, though the statechart moves to the one that stands for them.
   if (targets.length > 1) for (const state of targets) countVisit(task, state);
-  task.move = { event, reason: parsed.data.map(({ reason }) => reason).join(' '), orders };
+  task.flow.move = { event, reason: parsed.data.map(({ reason }) => reason).join(' '), orders };
   return undefined;
 }

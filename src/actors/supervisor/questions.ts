@@ -1,9 +1,11 @@
 /** The one durable question: approvals, `ask_human`, unknown outcomes, gates, recoveries and breakpoints. */
+
 import type { Answer } from '../../protocol/control.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { timestamp } from '../base/actor.ts';
-import { emit, type OpenQuestion, type Subject, type Task } from './state.ts';
+import { expiryOf } from './clock.ts';
+import { emit, type OpenQuestion, type QuestionSubject, type Task } from './task.ts';
 
 const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
   approval: ['approve', 'reject'],
@@ -17,34 +19,31 @@ const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
 
 export function ask(
   task: Task,
-  subject: Subject,
+  subject: QuestionSubject,
   asked: Omit<Question, 'id'> & { id?: string },
   assignment_id?: string,
 ): void {
   const timeout = asked.kind === 'breakpoint' ? undefined : task.definition.approval_timeout;
-  const { expires_at: _, id = `q${++task.made}`, ...rest } = asked;
+  const { expires_at: _, id = `q${++task.counts.ids}`, ...rest } = asked;
   const question = { id, ...rest, ...(timeout !== undefined && { expires_at: timestamp(task.at + timeout) }) };
   const message = emit(
     task,
     { type: 'question', payload: question },
     { to: USER, ...(assignment_id && { assignment_id }) },
   );
-  task.questions = [
-    ...task.questions,
+  task.questions.open = [
+    ...task.questions.open,
     { ...subject, question: message.type === 'question' ? message.payload : question },
   ];
   // After a retry, a role asks again what the task's failure closed.
-  if (task.decided.has(id)) task.decided = new Map([...task.decided].filter(([other]) => other !== id));
-}
-
-export function expiryOf({ question }: OpenQuestion): number | undefined {
-  return question.expires_at === undefined ? undefined : Date.parse(question.expires_at);
+  if (task.questions.decided.has(id))
+    task.questions.decided = new Map([...task.questions.decided].filter(([other]) => other !== id));
 }
 
 export function close(task: Task, open: OpenQuestion, answer: Answer): void {
   const { id } = open.question;
-  task.questions = task.questions.filter(({ question }) => question.id !== id);
-  task.decided = new Map(task.decided).set(id, answer);
+  task.questions.open = task.questions.open.filter(({ question }) => question.id !== id);
+  task.questions.decided = new Map(task.questions.decided).set(id, answer);
   emit(task, { type: 'decision', payload: { ...answer, question: id } });
 }
 
@@ -56,12 +55,12 @@ function describe(id: string, { decision, by }: Answer): string {
 
 /** The question that the answer decides, or why it decides none. */
 export function questionFor(task: Task, answer: Answer, at: number): OpenQuestion | string {
-  const open = task.outcome ? [] : task.questions;
+  const open = task.end.outcome ? [] : task.questions.open;
   const ids = open.map(({ question }) => question.id);
   if (answer.question === undefined && ids.length > 1)
     return `${ids.length} questions are open. Name one: ${ids.join(', ')}`;
-  const id = answer.question ?? ids[0] ?? [...task.decided.keys()].at(-1);
-  const earlier = id === undefined ? undefined : task.decided.get(id);
+  const id = answer.question ?? ids[0] ?? [...task.questions.decided.keys()].at(-1);
+  const earlier = id === undefined ? undefined : task.questions.decided.get(id);
   if (id !== undefined && earlier) return describe(id, earlier);
   const found = open.find(({ question }) => question.id === id);
   if (!found)

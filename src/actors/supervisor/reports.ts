@@ -1,16 +1,20 @@
 /** Messages from roles: which job each is about, and what it does to that job. */
 
+import { produces } from '../../protocol/role-kinds.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
-import { charge, deadlineOf, skipIdleTime } from './budget.ts';
+import { charge } from './budget.ts';
+import { deadlineOf, resetClock, skipIdleTime } from './clock.ts';
 import { questionsToAsk } from './fork.ts';
+import type { Job } from './job.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { outageAfter } from './recovery/outage.ts';
 import { takeAdvice } from './recovery/reflect.ts';
 import { parsedAnswer, takeResult } from './results.ts';
-import { type Job, roleOfKind, type Task } from './state.ts';
+import { resumeAfterRetry } from './retry.ts';
+import { roleFor, type Task } from './task.ts';
 
 type Report = Arrival<'result' | 'note' | 'wait' | 'trouble'>;
 
@@ -23,12 +27,12 @@ function jobOf(task: Task, report: Report): Job | undefined {
 export function reportRejection(task: Task, report: Report): Rejection | undefined {
   const job = jobOf(task, report);
   if (report.type === 'note' && !report.payload.awaited) {
-    const problem = task.outcome
+    const problem = task.end.outcome
       ? 'the task has ended'
       : noteProblem(task, report.payload, job?.role.name ?? report.from, job);
     return problem === undefined ? undefined : { reason: problem };
   }
-  if (report.type === 'result' && task.distilling.some((id) => isAbout(report, id))) return undefined;
+  if (report.type === 'result' && task.end.learning.some((id) => isAbout(report, id))) return undefined;
   if (!job?.attempt) {
     const known = [report.assignment_id, ...report.depends_on].find((id) => /^a\d+$/.test(id ?? ''));
     return { reason: known ? `assignment ${known} is not open` : 'depends_on does not hold the id of an assignment' };
@@ -44,15 +48,16 @@ export function takeReport(task: Task, report: Report): void {
     return;
   }
   if (!job?.attempt) {
-    charge(task, roleOfKind(task, 'memory')?.name ?? report.from, report.payload);
-    task.distilling = task.distilling.filter((id) => !isAbout(report, id));
+    charge(task, roleFor(task, 'memories')?.name ?? report.from, report.payload);
+    task.end.learning = task.end.learning.filter((id) => !isAbout(report, id));
     return;
   }
 
-  const { slice, role } = job;
+  const { slice, role, justRetried } = job;
+  job.justRetried = false;
   const { usage, tree } = report.payload;
   const reported = report.payload.steps ?? usage?.model_calls ?? 0;
-  const steps = role.kind === 'orchestrator' && role.runs !== 'model' ? Math.max(1, reported) : reported;
+  const steps = produces(role, 'move') && role.runs !== 'model' ? Math.max(1, reported) : reported;
   charge(task, role.name, { ...report.payload, steps });
   skipIdleTime(task, report.payload.duration_ms);
   job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
@@ -77,11 +82,11 @@ export function takeReport(task: Task, report: Report): void {
     const { trigger, evidence, progressed } = report.payload;
     const isSameDeadline = slice?.until !== undefined && slice.until === deadlineOf(task);
     // The worker's clock may be ahead of this one. Its word counts, or it would be resumed only to stop again.
-    if (trigger === 'task_timeout' && isSameDeadline)
-      task.clock = { spentMs: task.limits.task_timeout ?? 0, since: task.at };
+    if (trigger === 'task_timeout' && isSameDeadline) resetClock(task, task.limits.task_timeout ?? 0);
     // The task waits for its post-mortem in order to end, so that one cannot be parked until there is more time.
-    const isPostMortem = task.incidents.some((some) => some.id === job.advises && some.trigger === 'task_end');
+    const isPostMortem = task.recovery.incidents.some((some) => some.id === job.advises && some.trigger === 'task_end');
     if (trigger === 'budget' || (trigger === 'task_timeout' && !isPostMortem)) return;
+    if (justRetried && resumeAfterRetry(task, job, trigger)) return;
     if (progressed && trigger !== 'step_limit' && trigger !== 'role_timeout') job.reflections = 0;
     if (job.advises === undefined) openIncident(task, trigger, evidence, job, report.payload);
     else takeAdvice(task, job, { failure: `it failed (${trigger}): ${evidence}` });
@@ -90,7 +95,9 @@ export function takeReport(task: Task, report: Report): void {
 
 /** What a fenced worker's external call returned settles the question of its outcome, if that is still open. */
 export function takeLate(task: Task, { payload: { question, observation } }: Arrival<'late'>): void {
-  const open = task.questions.find((some) => some.question.id === question && some.question.kind === 'unknown_outcome');
+  const open = task.questions.open.find(
+    (some) => some.question.id === question && some.question.kind === 'unknown_outcome',
+  );
   const job = open?.about === 'job' ? task.jobs.find(({ id }) => id === open.id) : undefined;
   if (!open || !job) return;
   const { status, data, error_message } = observation;

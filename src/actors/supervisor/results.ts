@@ -8,20 +8,22 @@ import { describeIssues, type Payload } from '../../protocol/envelope.ts';
 import { largeIntegerAdvice, largeIntegerIn } from '../../protocol/integers.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
+import { answerOf, type Product, produces, traitsOf } from '../../protocol/role-kinds.ts';
 import { asText, byteLength } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
 import { write } from './blackboard.ts';
+import type { FinishedJob, Job, Plan } from './job.ts';
 import { redirect, removeJob } from './jobs.ts';
 import { takeDispatches } from './moves.ts';
 import { openIncident } from './recovery/incident.ts';
-import { type Finished, type Job, type Plan, roleNamed, type Task } from './state.ts';
+import { roleNamed, type Task } from './task.ts';
 
-const SHAPES: Partial<Record<RoleSpec['kind'], z.ZodType>> = { validator: Review, judge: Judgement };
+const SHAPES: Partial<Record<Product, z.ZodType>> = { verdict: Review, consensus: Judgement };
 
 /** A command or an external program may give its JSON as text. */
 export function parsedAnswer({ recorder }: Task, role: RoleSpec, output: unknown): unknown {
-  const wantsJson = role.kind !== 'executor' || (role.output !== undefined && role.output.type !== 'string');
+  const wantsJson = !produces(role, 'work') || (role.output !== undefined && role.output.type !== 'string');
   const parsed = wantsJson && role.runs !== 'model' && typeof output === 'string' ? parseJson(output) : undefined;
   if (parsed === undefined || parsed === null) return output;
   const isQuoted = recorder.decide('quotes_integers', () => (largeIntegerIn(parsed) ? true : undefined));
@@ -30,11 +32,9 @@ export function parsedAnswer({ recorder }: Task, role: RoleSpec, output: unknown
 
 function answerProblem(role: RoleSpec, output: unknown): string | undefined {
   if (byteLength(asText(output)) > BOUNDS.answerBytes) return `it is over the limit of ${BOUNDS.answerBytes} bytes`;
-  const error = SHAPES[role.kind]?.safeParse(output).error;
+  const error = SHAPES[traitsOf(role).produces]?.safeParse(output).error;
   if (error) return describeIssues(error);
-  // A judge's schema is that of the task's answer, which is one field of its own.
-  const problem =
-    role.output && schemaProblem(role.output, role.kind === 'judge' && isObject(output) ? output.answer : output);
+  const problem = role.output && schemaProblem(role.output, answerOf(role, output));
   return problem && problem + largeIntegerAdvice(output, problem);
 }
 
@@ -49,7 +49,7 @@ export function takeResult(task: Task, job: Job, result: Result): void {
     );
   } else if (result.handoff) {
     handOff(task, job, result.handoff);
-  } else if (job.role.kind === 'orchestrator') {
+  } else if (produces(job.role, 'move')) {
     const problem = takeDispatches(task, job.role, output);
     if (problem) openIncident(task, 'illegal_move', problem, job);
     else finishJob(task, job, output);
@@ -109,13 +109,13 @@ function finishSubtask(task: Task, job: Job, before: Plan, output: unknown): voi
   }
 }
 
-export function finishJob(task: Task, job: Job, output: unknown, checks: Finished['checks'] = []): void {
-  const { stage } = task;
+export function finishJob(task: Task, job: Job, output: unknown, checks: FinishedJob['checks'] = []): void {
+  const { stage } = task.flow;
   removeJob(task, job);
   if (!stage) return;
   const finished = { job, message: task.cause, output, checks };
-  const changedFiles = job.owner.kind === 'executor' && job.tree !== undefined && job.tree !== stage.base;
-  task.stage = {
+  const changedFiles = produces(job.owner, 'work') && job.tree !== undefined && job.tree !== stage.baseTree;
+  task.flow.stage = {
     ...stage,
     finished: [...stage.finished, finished],
     unmerged: changedFiles ? [...stage.unmerged, finished] : stage.unmerged,
@@ -124,19 +124,19 @@ export function finishJob(task: Task, job: Job, output: unknown, checks: Finishe
 
 /** A job whose changes conflict with those before it is reopened, in declared order. Nothing is ever overwritten. */
 export function takeMerge(task: Task, { tree, changed_files, conflicts }: Payload<'merge'>): void {
-  const { stage } = task;
+  const { stage } = task.flow;
   if (!stage) return;
-  const pathsOf = ({ job }: Finished) =>
+  const pathsOf = ({ job }: FinishedJob) =>
     conflicts.find(({ assignment_id }) => assignment_id === job.attempt?.id)?.paths;
-  task.tree = tree;
-  task.changedFiles = changed_files;
-  task.stage = { ...stage, unmerged: [], finished: stage.finished.filter((finished) => !pathsOf(finished)) };
+  task.work.tree = tree;
+  task.work.changedFiles = changed_files;
+  task.flow.stage = { ...stage, unmerged: [], finished: stage.finished.filter((finished) => !pathsOf(finished)) };
   for (const finished of stage.unmerged.toSorted((a, b) => a.job.slot - b.job.slot)) {
     const paths = pathsOf(finished);
     if (!paths) continue;
-    const job = { ...finished.job, tree: undefined, redo: true };
-    if (task.ending && !task.ending.limit) {
-      task.suspended &&= { ...task.suspended, jobs: [...task.suspended.jobs, { ...job, phase: 'ready' }] };
+    const job = { ...finished.job, tree: undefined, conflicted: true };
+    if (task.end.ending && !task.end.ending.limit) {
+      task.end.suspended &&= { ...task.end.suspended, jobs: [...task.end.suspended.jobs, { ...job, phase: 'ready' }] };
       continue;
     }
     task.jobs.push(job);

@@ -1,16 +1,33 @@
 /** Sets a task going again after it has ended: when a limit is raised, or when a person retries a failure. */
+
 import type { Limits } from '../../protocol/definition.ts';
 import { ENGINE } from '../../protocol/record.ts';
-import { letterTo } from './jobs.ts';
-import { emit, type Job, type Task } from './state.ts';
+import type { Trigger } from '../../protocol/work.ts';
+import type { Job } from './job.ts';
+import { addressOf } from './jobs.ts';
+import { emit, type Task } from './task.ts';
+
+/** Faults outside the task, which a person may have mended before retrying it. */
+const MENDABLE: Trigger[] = [
+  'model_error',
+  'model_timeout',
+  'model_unavailable',
+  'no_credit',
+  'role_error',
+  'definition_mismatch',
+];
 
 export function carryOn(task: Task, limits: Limits): void {
-  Object.assign(task, { limits, ending: undefined, outcome: undefined, timer: undefined, carriedOn: task.at });
-  for (const job of task.jobs)
-    if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0, outage: undefined });
+  task.limits = limits;
+  task.clock.timer = undefined;
+  Object.assign(task.end, { ending: undefined, outcome: undefined, suspended: undefined, carriedOnAt: task.at });
+  for (const job of task.jobs) {
+    job.outage = undefined;
+    if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
+  }
 }
 
-export function obstacleToRetry({ outcome, ending, suspended }: Task): string | undefined {
+export function obstacleToRetry({ end: { outcome, ending, suspended } }: Task): string | undefined {
   if (!outcome) return 'Only a failed task can be retried, and this one has not ended';
   if (outcome.status !== 'failed')
     return `Only a failed task can be retried, and this one is ${outcome.status}${ending?.limit ? '. Raise its limit, and run it again' : ''}`;
@@ -21,37 +38,56 @@ export function obstacleToRetry({ outcome, ending, suspended }: Task): string | 
 
 /** A role that fell back goes back to its own model, which may be the one that is up now. */
 function undoFallback(task: Task, { role }: Job): void {
-  const current = task.models.get(role.name);
+  const current = task.recovery.models.get(role.name);
   const seen = new Set<string | undefined>([undefined]);
   for (let alias = role.model; !seen.has(alias); alias = task.definition.models[alias ?? '']?.fallback) seen.add(alias);
-  if (seen.has(current)) task.models = new Map([...task.models].filter(([name]) => name !== role.name));
+  if (seen.has(current))
+    task.recovery.models = new Map([...task.recovery.models].filter(([name]) => name !== role.name));
+}
+
+function startOver(task: Task, job: Job): void {
+  Object.assign(job, {
+    phase: 'ready',
+    slice: undefined,
+    due: undefined,
+    outage: undefined,
+    failures: 0,
+    reflections: 0,
+  });
+  job.resume = { ...job.resume, retried: true };
+  undoFallback(task, job);
+}
+
+/** Trouble from before a retry is not held against it. Says whether this was such trouble. */
+export function resumeAfterRetry(task: Task, job: Job, trigger: Trigger): boolean {
+  if (MENDABLE.includes(trigger)) startOver(task, job);
+  return MENDABLE.includes(trigger);
 }
 
 /** Brings back the jobs that the failure revoked. Their assignments are reopened, so that no finished step runs again. */
-function restore(task: Task, { jobs, incidents }: NonNullable<Task['suspended']>): void {
-  task.jobs = jobs.filter(({ advises }) => advises === undefined).map((job) => ({ ...job }));
-  task.incidents = incidents.map((incident) => ({ ...incident, referred: false }));
-  if (task.stage) {
-    const finished = task.stage.finished.filter(({ job }) => !jobs.some(({ id }) => id === job.id));
-    task.stage = { ...task.stage, finished };
-  }
+function restore(task: Task, { jobs, incidents }: NonNullable<Task['end']['suspended']>): void {
+  const { stage } = task.flow;
+  task.jobs = jobs.filter(({ advises }) => advises === undefined).map((job) => ({ ...job, pausedFor: undefined }));
+  task.recovery.incidents = incidents.map((incident) => ({ ...incident, referred: false }));
+  if (stage)
+    task.flow.stage = { ...stage, finished: stage.finished.filter(({ job }) => !jobs.some(({ id }) => id === job.id)) };
   for (const job of task.jobs) {
-    const { attempt } = job;
-    if (attempt && job.role.runs === 'external') job.attempt = { ...attempt, open: false };
-    if (job.attempt?.open && job.phase === 'working') {
-      emit(task, { type: 'reopen', payload: job.attempt.sent }, { ...letterTo(job), engine: ENGINE });
-    } else if (!incidents.some((incident) => incident.job === job.id)) {
-      Object.assign(job, { phase: 'blocked', slice: undefined, due: undefined, pausedFor: undefined });
-    }
+    if (job.attempt && job.role.runs === 'external') job.attempt = { ...job.attempt, open: false };
+    if (job.attempt?.open && job.phase === 'working')
+      emit(task, { type: 'reopen', payload: job.attempt.sent }, { ...addressOf(job), engine: ENGINE });
+    else job.phase = 'blocked';
   }
 }
 
 export function retry(task: Task): void {
-  if (task.suspended) restore(task, task.suspended);
-  for (const job of task.jobs.filter(({ phase }) => phase === 'blocked')) {
-    Object.assign(job, { failures: 0, resume: { ...job.resume, retried: true } });
-    undoFallback(task, job);
+  const { recovery, end } = task;
+  if (end.suspended) restore(task, end.suspended);
+  recovery.incidents = recovery.incidents.filter(({ trigger, referred }) => referred || !MENDABLE.includes(trigger));
+  recovery.reflections = 0;
+  for (const job of task.jobs) {
+    if (recovery.incidents.some((incident) => incident.job === job.id)) job.phase = 'troubled';
+    else if (job.phase === 'working') job.justRetried = true;
+    else if (job.phase !== 'asking') startOver(task, job);
   }
-  Object.assign(task, { suspended: undefined, reflections: 0 });
   carryOn(task, task.limits);
 }

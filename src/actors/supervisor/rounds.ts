@@ -1,24 +1,35 @@
 /** KeyedQueue a stage's answers into the task's output and verdicts. */
+
 import { Judgement, Review } from '../../protocol/answers.ts';
 import type { RoleAnswer, Verdict } from '../../protocol/outcome.ts';
+import { type Product, produces } from '../../protocol/role-kinds.ts';
 import { asText } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { reviewOfChecks } from '../roles/validator.ts';
 import { NO_ROUNDS, watchRound } from '../stuck/rounds.ts';
-import { failedRounds } from './briefing.ts';
-import { type Finished, type Round, roleNamed, type StageRun, type Task } from './state.ts';
+import type { FinishedJob, StageRun } from './job.ts';
+import { type Round, roleNamed, type Task } from './task.ts';
 
-const ofKind = ({ finished }: StageRun, kind: string) =>
-  finished.filter(({ job }) => job.owner.kind === kind).sort((a, b) => a.job.slot - b.job.slot);
+const finishedWith = ({ finished }: StageRun, product: Product) =>
+  finished.filter(({ job }) => produces(job.owner, product)).sort((a, b) => a.job.slot - b.job.slot);
+
+/** Whether the stage ends with a round of verdicts. */
+export const isJudged = (stage: StageRun | undefined): boolean =>
+  stage?.finished.some(({ job }) => produces(job.owner, 'verdict') || produces(job.owner, 'consensus')) ?? false;
+
+/** The rounds since the last one that passed. */
+export function failedRounds({ work: { rounds } }: Task): Round[] {
+  return rounds.slice(rounds.findLastIndex(({ pass }) => pass) + 1);
+}
 
 /** The executors' answers in declared order, with null for any that is missing. Undefined if it has no executors. */
 export function outputOf(task: Task, stage: StageRun): { output: unknown; answers: RoleAnswer[] } | undefined {
   const bySlot = new Map(stage.finished.map(({ job, output }) => [job.slot, output]));
   const all = stage.orders.flatMap(({ role }, slot) =>
-    role.kind === 'executor' ? [{ role: role.name, output: bySlot.get(slot) ?? null }] : [],
+    produces(role, 'work') ? [{ role: role.name, output: bySlot.get(slot) ?? null }] : [],
   );
   const isList = stage.node.for_each !== undefined;
-  const isEmptyList = isList && stage.node.roles.every((name) => roleNamed(task, name)?.kind === 'executor');
+  const isEmptyList = isList && stage.node.roles.every((name) => produces(roleNamed(task, name), 'work'));
   if (all.length === 0 && !isEmptyList) return undefined;
   const together = (some: RoleAnswer[]) =>
     isList || some.length > 1 ? some.map(({ output }) => output) : some[0]?.output;
@@ -28,38 +39,48 @@ export function outputOf(task: Task, stage: StageRun): { output: unknown; answer
 }
 
 /** No model can pass a check that failed, or that did not run. */
-function verdictOf({ job, output, checks: ran }: Finished, round: number): Verdict {
+function verdictOf({ job, output, checks: ran }: FinishedJob, round: number): Verdict {
   const checks = (job.owner.checks ?? []).map(
     (name) => ran.find((check) => check.name === name) ?? { name, pass: false, output: 'It did not run.' },
   );
-  const byChecks = reviewOfChecks(checks);
+  const given = Review.safeParse(output).data;
   const unanswered: Review = { pass: false, findings: [{ problem: `No verdict was given: ${asText(output)}` }] };
-  const { pass, score, findings = [] } = byChecks.pass ? (Review.safeParse(output).data ?? unanswered) : byChecks;
+  // A worker words the findings of the checks that it ran, and those words are on record.
+  const isWorded = given?.pass === false && checks.every((check) => ran.includes(check));
+  const {
+    pass,
+    score,
+    findings = [],
+  } = isWorded || checks.every(({ pass }) => pass) ? (given ?? unanswered) : reviewOfChecks(checks);
   return { round, role: job.owner.name, pass, ...(typeof score === 'number' && { score }), findings, checks };
 }
 
-/** Records what a finished stage made and found. Gives its round, if it had verdicts. */
-export function takeStage(task: Task, stage: StageRun): Round | undefined {
+/** Records what a finished stage made and found. */
+export function recordStage(task: Task): void {
+  const { stage } = task.flow;
+  if (!stage) return;
   const made = outputOf(task, stage);
   if (made) {
-    const others = task.answers.filter(({ role }) => !made.answers.some((answer) => answer.role === role));
-    const heard = ofKind(stage, 'executor').reduce(
-      (least, { job }) => Math.min(least, job.heard),
-      task.guidance.length,
+    const others = task.work.answers.filter(({ role }) => !made.answers.some((answer) => answer.role === role));
+    const feedbackSeen = finishedWith(stage, 'work').reduce(
+      (least, { job }) => Math.min(least, job.feedbackSeen),
+      task.recovery.feedback.length,
     );
-    task.answers = [...others, ...made.answers];
-    task.output = made.output;
-    task.rejectedBy = [];
-    task.lastWork = { state: stage.node.name, orders: stage.orders, heard };
+    task.work.answers = [...others, ...made.answers];
+    task.work.output = made.output;
+    task.work.rejectedBy = [];
+    task.work.latest = { state: stage.node.name, orders: stage.orders, feedbackSeen };
   }
 
-  const number = task.rounds.length + 1;
-  const verdicts = ofKind(stage, 'validator').map((finished) => verdictOf(finished, number));
+  const number = task.work.rounds.length + 1;
+  const verdicts = finishedWith(stage, 'verdict').map((finished) => verdictOf(finished, number));
   const rejecting = verdicts.filter(({ pass }) => !pass).map(({ role }) => role);
-  task.rejectedBy = [...new Set([...task.rejectedBy.filter((role) => !stage.node.roles.includes(role)), ...rejecting])];
-  for (const { job, output } of ofKind(stage, 'judge')) {
+  task.work.rejectedBy = [
+    ...new Set([...task.work.rejectedBy.filter((role) => !stage.node.roles.includes(role)), ...rejecting]),
+  ];
+  for (const { job, output } of finishedWith(stage, 'consensus')) {
     const judgement = Judgement.safeParse(output).data;
-    task.output = judgement?.answer ?? null;
+    task.work.output = judgement?.answer ?? null;
     verdicts.push({
       round: number,
       role: job.owner.name,
@@ -68,34 +89,24 @@ export function takeStage(task: Task, stage: StageRun): Round | undefined {
       checks: [],
     });
   }
-  if (verdicts.length === 0) return undefined;
-  const { output, answers, tree, changedFiles } = task;
-  const round = {
-    round: number,
-    pass: verdicts.every(({ pass }) => pass),
-    verdicts,
-    output,
-    answers,
-    tree,
-    changedFiles,
-  };
-  task.rounds = [...task.rounds, round];
-  return round;
+  if (verdicts.length === 0) return;
+  const { output, answers, tree, changedFiles, rounds } = task.work;
+  const pass = verdicts.every((verdict) => verdict.pass);
+  task.work.rounds = [...rounds, { round: number, pass, verdicts, output, answers, tree, changedFiles }];
+  if (pass) task.work.convergence = NO_ROUNDS;
 }
 
-/** The evidence that further rounds would change nothing, if there is any. */
-export function watchConvergence(task: Task, { pass, answers, tree, verdicts }: Round): string | undefined {
-  if (pass) {
-    task.watch = NO_ROUNDS;
-    return undefined;
-  }
+/** Takes in the round that has just failed. Gives the evidence that further rounds would change nothing, if there is any. */
+export function watchConvergence(task: Task): string | undefined {
+  const { answers, tree, rounds } = task.work;
+  const verdicts = rounds.at(-1)?.verdicts ?? [];
   const findings = verdicts.flatMap((verdict) => verdict.findings.map(describeFinding));
   const output = answers
     .map((answer) => asText(answer.output))
     .sort()
     .join('\n');
-  const { watch, stuck } = watchRound(task.watch, { output, tree, findings });
-  task.watch = watch;
+  const { watch, stuck } = watchRound(task.work.convergence, { output, tree, findings });
+  task.work.convergence = watch;
   return task.recorder.decide('no_convergence', () => stuck);
 }
 

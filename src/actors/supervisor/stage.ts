@@ -1,4 +1,4 @@
-/** Moves the task through its statechart: entering a state, filling its stage with jobs, and choosing the way out. */
+/** Moves the task through its loop's statechart: entering a state, filling its stage with jobs, and choosing the way out. */
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { stoppedBy } from './budget.ts';
@@ -6,12 +6,13 @@ import { end } from './ending.ts';
 import { rework } from './flow/chart.ts';
 import { DONE, FAILED, type Node } from './flow/nodes.ts';
 import { itemsOf } from './items.ts';
+import type { Ending, Order } from './job.ts';
 import { addJob } from './jobs.ts';
 import { countVisit, isExhausted, movesOf } from './moves.ts';
 import { ask } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
-import { takeStage, watchConvergence } from './rounds.ts';
-import { type Ending, emit, type Order, roleNamed, type StageRun, type Task } from './state.ts';
+import { isJudged, watchConvergence } from './rounds.ts';
+import { emit, roleNamed, type Task } from './task.ts';
 
 /** An assignment depends on the results of the stage before it, unless they are more than this. */
 const MOST_DEPENDENCIES = 20;
@@ -21,7 +22,7 @@ const DEBATE_REMARK =
   "This is a debate, and there is no consensus yet. Weigh the others' positions, then keep or change yours, and say why.";
 
 function outOfRounds(task: Task, node: Node): Ending {
-  const { length } = task.rounds;
+  const { length } = task.work.rounds;
   const goal = task.definition.flow.type === 'debate' ? 'No consensus' : 'No pass';
   const what =
     task.definition.flow.type === 'machine' || length === 0
@@ -31,8 +32,8 @@ function outOfRounds(task: Task, node: Node): Ending {
 }
 
 /** The state whose limit forbids the move, if one does. An orchestrator is not asked once no move could succeed. */
-function barrierTo(task: Task, target: Node): Node | undefined {
-  if (isExhausted(task, target)) return target;
+function barrierTo(task: Task, target: Node | undefined): Node | undefined {
+  if (!target || isExhausted(task, target)) return target;
   const next = [...target.edges.values()].flatMap((name) => task.chart.nodes.get(name) ?? []);
   const isReview = task.definition.flow.type === 'review';
   return target.kind === 'choose' && isReview ? next.find((node) => isExhausted(task, node)) : undefined;
@@ -50,113 +51,153 @@ function ordersFor(task: Task, node: Node, dispatched: readonly Order[] | undefi
 function endingAt(task: Task, { name }: Node, reason: string | undefined): Ending {
   if (name === FAILED)
     return { status: 'failed', reason: `The flow reached "failed"${reason ? `: ${reason}` : '.'}`, byFlow: true };
-  if (name === DONE && task.rejectedBy.length === 0) return { status: 'succeeded', reason: null };
-  return { status: 'incomplete', reason: `The work was not passed: ${rejection(task)}` };
+  if (name === DONE && task.work.rejectedBy.length === 0) return { status: 'succeeded', reason: null };
+  return { status: 'incomplete', reason: `The work was not passed: ${describeRejection(task)}` };
 }
 
-function rejection(task: Task): string {
-  const verdict = task.rounds.flatMap(({ verdicts }) => verdicts).findLast(({ pass }) => !pass);
+function describeRejection(task: Task): string {
+  const verdict = task.work.rounds.flatMap(({ verdicts }) => verdicts).findLast(({ pass }) => !pass);
   const findings = verdict?.findings.map(describeFinding).join('; ');
   return clip(`${verdict?.role} rejected it${findings ? `. ${findings}` : '.'}`, REASON_CHARS);
 }
 
-/** Makes the move that is decided, unless a limit forbids it. */
-export function makeMove(task: Task, { event, reason, orders: dispatched }: NonNullable<Task['move']>): void {
-  const before = task.stage;
-  const node = before ? task.chart.target(before.node.name, event) : task.chart.initial;
-  const move = { from: before?.node.name ?? null, event, round: task.rounds.length, ...(reason && { reason }) };
-  if (!node) {
-    emit(task, { type: 'transition', payload: { ...move, to: '', refused: true } });
-    end(task, { status: 'failed', reason: `The statechart has no move "${event}" from "${move.from}".`, byFlow: true });
-    return;
-  }
-  const barrier = barrierTo(task, node);
-  if (barrier) {
-    end(task, outOfRounds(task, barrier));
-    return;
-  }
+/** The state to which the decided move leads. */
+function targetOf({ flow: { stage, move }, chart }: Task): Node | undefined {
+  return stage ? chart.target(stage.node.name, move?.event ?? '') : chart.initial;
+}
 
-  emit(task, { type: 'transition', payload: { ...move, to: node.name } });
+function transitionOf({ flow: { stage, move }, work }: Task, to: string) {
+  const { event = '', reason } = move ?? {};
+  return { from: stage?.node.name ?? null, to, event, round: work.rounds.length, ...(reason && { reason }) };
+}
+
+function enterNextState(task: Task): void {
+  const { stage: before, move: { event, reason, orders: dispatched } = {} } = task.flow;
+  const node = targetOf(task);
+  if (!node) return;
+  emit(task, { type: 'transition', payload: transitionOf(task, node.name) });
   const orders = ordersFor(task, node, dispatched);
   const results = before?.finished ?? [];
   const isDebate = task.definition.flow.type === 'debate' && event === 'fail';
-  task.move = undefined;
+  task.flow.move = undefined;
   countVisit(task, node.name);
-  task.stage = {
+  task.flow.stage = {
     node,
     orders: typeof orders === 'string' ? [] : orders,
     started: 0,
     finished: [],
     unmerged: [],
-    base: task.tree,
-    since: task.blackboard.clock,
-    after: results.length > MOST_DEPENDENCIES ? [] : results.map(({ message }) => message),
-    remark: task.remark ?? (isDebate ? DEBATE_REMARK : undefined),
+    baseTree: task.work.tree,
+    writesBefore: task.blackboard.writes,
+    dependsOn: results.length > MOST_DEPENDENCIES ? [] : results.map(({ message }) => message),
+    remark: task.flow.remark ?? (isDebate ? DEBATE_REMARK : undefined),
     halted: false,
   };
-  if (node.kind === 'work') task.remark = undefined;
+  if (node.kind === 'work') task.flow.remark = undefined;
 
   if (typeof orders === 'string') end(task, { status: 'failed', reason: orders, byFlow: true });
   else if (node.kind === 'end') end(task, endingAt(task, node, reason));
-  else if (task.breaks.includes(`state:${node.name}`))
-    halt(task, task.stage, 'breakpoint', `Paused on entering "${node.name}"`);
+  else if (task.breaks.includes(`state:${node.name}`)) halt(task, 'breakpoint', `Paused on entering "${node.name}"`);
 }
 
-function halt(task: Task, stage: StageRun, kind: 'breakpoint' | 'gate', text: string): void {
-  task.stage = { ...stage, halted: true };
+function halt(task: Task, kind: 'breakpoint' | 'gate', text: string): void {
+  task.flow.stage &&= { ...task.flow.stage, halted: true };
   ask(task, { about: 'stage' }, { kind, text });
 }
 
-/** Starts as many of the stage's orders as may run at once, and says whether there were any. */
-export function fillStage(task: Task, stage: StageRun): boolean {
+function leave({ flow }: Task, event: string, reason?: string): void {
+  flow.stage &&= { ...flow.stage, halted: true };
+  flow.move = { event, reason };
+}
+
+/** The stage's orders that may become jobs now. */
+function nextOrders({ flow: { stage }, jobs }: Task): readonly Order[] {
+  if (!stage || stage.halted || stage.started === stage.orders.length) return [];
   const { node, orders, started } = stage;
-  const running = task.jobs.filter((job) => job.advises === undefined && job.phase !== 'blocked').length;
-  const next = orders.slice(started, started + Math.max(0, (node.for_each?.concurrency ?? orders.length) - running));
-  if (next.length === 0) return false;
-  if (node.kind === 'choose' && movesOf(task).length === 0) {
-    end(task, stoppedBy(task, 'max_rounds', `No move is left from "${node.name}"`));
-    return true;
-  }
-  for (const [index, order] of next.entries()) addJob(task, order, started + index);
-  task.stage = { ...stage, started: started + next.length };
-  return true;
+  const running = jobs.filter((job) => job.advises === undefined && job.phase !== 'blocked').length;
+  return orders.slice(started, started + Math.max(0, (node.for_each?.concurrency ?? orders.length) - running));
 }
 
-/** All the stage's jobs are finished and merged: decides the next move. */
-export function leaveStage(task: Task, stage: StageRun): void {
-  const { node } = stage;
-  if (node.kind === 'ask') {
-    halt(task, stage, 'gate', node.ask ?? '');
-    return;
-  }
-  const [first] = stage.finished;
-  // A job that is finished while still in trouble was given up.
-  if (first && stage.finished.every(({ job }) => job.phase === 'troubled')) {
-    const example = clip(asText(first.output), REASON_CHARS);
-    end(task, { status: 'failed', reason: `Every item of ${node.for_each?.source} failed. The first: ${example}` });
-    task.suspended = { jobs: stage.finished.map(({ job }) => job), incidents: [] };
-    return;
-  }
-  const round = takeStage(task, stage);
-  const isJudged = node.edges.has('pass');
-  const passed = round?.pass ?? true;
-  const verdict = passed ? 'pass' : 'fail';
-  task.stage = { ...stage, halted: true };
-  task.move = {
-    event: isJudged ? verdict : 'next',
-    ...(!passed && task.rejectedBy.length > 0 && { reason: rejection(task) }),
-  };
+const isQuiet = ({ jobs, recovery }: Task) => jobs.length === 0 && recovery.incidents.length === 0;
 
-  const stuck = round && watchConvergence(task, round);
-  const target = task.chart.target(node.name, task.move.event);
-  if (stuck && isJudged && target && target.kind !== 'end' && !barrierTo(task, target))
-    openIncident(task, 'no_convergence', stuck);
-}
+/** Guards of the chart's `deciding`, `leavingStage` and `moving` states. */
+export const FLOW_GUARDS = {
+  hasOrdersToStart: (task) => nextOrders(task).length > 0,
+  orchestratorHasNoMove: (task) =>
+    task.flow.stage?.node.kind === 'choose' && nextOrders(task).length > 0 && movesOf(task).length === 0,
+  isStageDone: (task) => isQuiet(task) && task.flow.stage?.halted === false,
+  hasMove: (task) => isQuiet(task) && task.flow.move !== undefined,
 
-/** Work that was done without the user's feedback is done again before the task moves on. */
-export function heedFeedback(task: Task): void {
-  const { lastWork, guidance, move } = task;
-  if (!lastWork || lastWork.heard >= guidance.length || move?.event === 'fail' || task.stage?.node.kind === 'choose')
-    return;
-  task.move = { event: rework(lastWork.state), reason: guidance.at(-1), orders: lastWork.orders };
-}
+  isGate: ({ flow }) => flow.stage?.node.kind === 'ask',
+  /** A job that is finished while still in trouble was given up. */
+  everyItemFailed: ({ flow: { stage } }) =>
+    !!stage?.finished.length && stage.finished.every(({ job }) => job.phase === 'troubled'),
+  wasRejected: ({ flow: { stage }, work }) => isJudged(stage) && work.rounds.at(-1)?.pass === false,
+
+  missedFeedback: ({ work: { latest }, recovery, flow: { move, stage } }) =>
+    !!latest &&
+    latest.feedbackSeen < recovery.feedback.length &&
+    move?.event !== 'fail' &&
+    move?.orders !== latest.orders &&
+    stage?.node.kind !== 'choose',
+  isIllegalMove: (task) => targetOf(task) === undefined,
+  isOutOfRounds: (task) => barrierTo(task, targetOf(task)) !== undefined,
+} satisfies Record<string, (task: Task) => boolean>;
+
+export const FLOW_ACTIONS = {
+  enterNextState,
+
+  addJobs(task) {
+    const { stage } = task.flow;
+    if (!stage) return;
+    const orders = nextOrders(task);
+    for (const [index, order] of orders.entries()) addJob(task, order, stage.started + index);
+    task.flow.stage = { ...stage, started: stage.started + orders.length };
+  },
+
+  askAtGate: (task) => halt(task, 'gate', task.flow.stage?.node.ask ?? ''),
+
+  failStage(task) {
+    const { node, finished = [] } = task.flow.stage ?? {};
+    const example = clip(asText(finished[0]?.output), REASON_CHARS);
+    end(task, { status: 'failed', reason: `Every item of ${node?.for_each?.source} failed. The first: ${example}` });
+    task.end.suspended = { jobs: finished.map(({ job }) => job), incidents: [] };
+  },
+
+  takePassEdge: (task) => leave(task, task.flow.stage?.node.edges.has('pass') ? 'pass' : 'next'),
+
+  /** The findings go with the next assignments. Rounds that have stopped changing are an incident. */
+  takeFailEdge(task) {
+    const hasEdge = task.flow.stage?.node.edges.has('pass');
+    const stuck = watchConvergence(task);
+    leave(task, hasEdge ? 'fail' : 'next', task.work.rejectedBy.length > 0 ? describeRejection(task) : undefined);
+    const target = targetOf(task);
+    if (stuck && hasEdge && target && target.kind !== 'end' && !barrierTo(task, target))
+      openIncident(task, 'no_convergence', stuck);
+  },
+
+  /** Work that was done without the user's feedback is done again before the task moves on. */
+  redoWithFeedback({ flow, work: { latest }, recovery }) {
+    if (latest) flow.move = { event: rework(latest.state), reason: recovery.feedback.at(-1), orders: latest.orders };
+  },
+
+  refuseMove(task) {
+    const move = transitionOf(task, '');
+    emit(task, { type: 'transition', payload: { ...move, refused: true } });
+    end(task, {
+      status: 'failed',
+      reason: `The statechart has no move "${move.event}" from "${move.from}".`,
+      byFlow: true,
+    });
+  },
+
+  stopAtMaxRounds(task) {
+    const barrier = task.flow.move && barrierTo(task, targetOf(task));
+    end(
+      task,
+      barrier
+        ? outOfRounds(task, barrier)
+        : stoppedBy(task, 'max_rounds', `No move is left from "${task.flow.stage?.node.name}"`),
+    );
+  },
+} satisfies Record<string, (task: Task) => void>;

@@ -1,7 +1,7 @@
 /** `tail`: messages as they are journaled, one a line. */
 import stringWidth from 'string-width';
 import { z } from 'zod';
-import { type Envelope, PAYLOADS } from '../../protocol/envelope.ts';
+import { type Envelope, MESSAGES } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { action, Text } from '../action.ts';
 import { tokenView } from '../live/tokens.ts';
@@ -12,7 +12,7 @@ import { stderr, stdout } from '../terminal/streams.ts';
 import { fit, pad } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
-const TYPES = Object.keys(PAYLOADS).sort();
+const TYPES = Object.keys(MESSAGES).sort();
 const Filter = {
   id: Text,
   role: Text,

@@ -1,8 +1,9 @@
 /** What users tell a task's supervisor: answers, feedback, cancellations, retries and raised limits. */
 import { arrivalOf } from '../../actors/base/actor.ts';
-import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import { supervisorActor } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Answer, Feedback } from '../../protocol/control.ts';
-import { type Body, describeIssues, PAYLOADS } from '../../protocol/envelope.ts';
+import { type Body, describeIssues, MESSAGES } from '../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ENGINE } from '../../protocol/record.ts';
@@ -26,7 +27,7 @@ type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
 
 /** It goes into the journal as it is, where a record that cannot be read would be the end of the task. */
 function readable(control: Control): Control {
-  const { error } = PAYLOADS[control.type].safeParse(control.payload);
+  const { error } = MESSAGES[control.type].payload.safeParse(control.payload);
   if (error) throw new UsageError(`Nothing was sent: ${describeIssues(error)}.`);
   return control;
 }
@@ -99,7 +100,7 @@ export function controlsOf(hosting: Hosting): Controls {
       const { text, by } = options.text === undefined ? options : checked(Feedback, options);
       return say(id, ({ context: { task } }) => {
         // It must name its question, or a supervisor that takes it later could apply it to the next one.
-        const only = task?.questions.length === 1 ? task.questions[0]?.question.id : undefined;
+        const only = task?.questions.open.length === 1 ? task.questions.open[0]?.question.id : undefined;
         return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
       });
     },

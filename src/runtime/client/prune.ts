@@ -27,12 +27,12 @@ function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Pro
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
     const isOver = task
-      ? task.outcome !== undefined && task.distilling.length === 0
+      ? task.end.outcome !== undefined && task.end.learning.length === 0
       : journal.state.value === 'withdrawn';
     if (!isOver || (task?.at ?? 0) > cutoff) return false;
     const at = core.clock.now();
     const input = fromUser(origin, 'pruned', { type: 'pruned', payload: {} }, at);
-    const timers = task?.hadTimer ? [{ kind: 'untimer', loop: origin.payload.loop, task: id } as const] : [];
+    const timers = task?.clock.hadTimer ? [{ kind: 'untimer', loop: origin.payload.loop, task: id } as const] : [];
     return supervision.hostOf(journal, undefined).append({ input, at }, timers);
   });
 }

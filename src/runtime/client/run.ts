@@ -1,6 +1,8 @@
 /** Runs one task with its roles in this process, or carries on the task that has its id. */
-import { type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
-import { liftsLimit } from '../../actors/supervisor/react.ts';
+
+import { statusOf } from '../../actors/supervisor/actor.ts';
+import { liftsLimit } from '../../actors/supervisor/handlers.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { checkId } from '../common/arguments.ts';
@@ -58,7 +60,7 @@ async function raiseLimits(hosting: Hosting, id: string, { definition: { limits 
 
 async function awaitLearning({ core: { clock }, supervision }: Hosting, id: string): Promise<void> {
   const deadline = clock.now() + LEARNING_MS;
-  while (clock.now() < deadline && (await supervision.look(id)).context.task?.distilling.length)
+  while (clock.now() < deadline && (await supervision.look(id)).context.task?.end.learning.length)
     await sleep(clock, POLL_MS);
 }
 
@@ -79,7 +81,7 @@ async function hostTask(hosting: Hosting, loop: Loop, options: RunOptions): Prom
   const task = known?.context.task;
   const status = known && statusOf(known);
   const isRaised = task !== undefined && liftsLimit(task, loop.definition.limits);
-  if (status && hasEnded(status) && !isRaised && !task?.distilling.length) return showTask(core, id);
+  if (status && hasEnded(status) && !isRaised && !task?.end.learning.length) return showTask(core, id);
 
   const willAsk = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
   if (willAsk) requireModels(loop);

@@ -1,6 +1,6 @@
 /** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
 
-import { currentOutcome } from '../../actors/supervisor/machine.ts';
+import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';

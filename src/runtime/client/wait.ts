@@ -1,5 +1,7 @@
 /** Waits until a task has ended, or can do nothing without an answer. */
-import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
+
+import { currentOutcome } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import type { Hosting } from '../host/hosting.ts';

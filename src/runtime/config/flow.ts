@@ -1,6 +1,8 @@
 /** Reads the `loop` section into a flow with its defaults filled in, and checks that the roles can carry it out. */
+
 import type { Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import type { FileFlow } from '../../protocol/loop-file-flow.ts';
+import { produces, productOf } from '../../protocol/role-kinds.ts';
 import { quote } from '../common/spelling.ts';
 import { readMachineFlow } from './machine.ts';
 import { checkForEach, readStage, type Team, takesStages } from './stages.ts';
@@ -57,7 +59,7 @@ function checkFlowRules({ roles, draft: { written, problems } }: Team): void {
   }
   if (roles.some((_, index) => problems.isSkipped(['roles', index, 'kind']))) return;
   for (const { kind, min, max = Infinity, description } of needs) {
-    const count = roles.filter((role) => role.kind === kind).length;
+    const count = roles.filter((role) => productOf(role.kind) === productOf(kind)).length;
     if (count >= min && count <= max) continue;
     const advice = count < min ? ` Add a role with "kind: ${kind}".` : '';
     problems.error(['loop', 'type'], `a ${type} needs ${description}, and this loop has ${count || 'none'}.${advice}`);
@@ -82,11 +84,13 @@ function readStages(given: NonNullable<FileFlow['stages']>, team: Team): Stage[]
 function dropTrailingValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
   const kindOf = (name: string) => roles.find((role) => role.name === name)?.kind;
   const last = stages.findLastIndex(
-    (stage) => stage.for_each || stage.roles.some((name) => kindOf(name) !== 'validator'),
+    (stage) => stage.for_each || stage.roles.some((name) => productOf(kindOf(name)) !== 'verdict'),
   );
   const work = stages.slice(0, Math.max(last, 0) + 1);
   for (const [index, stage] of work.entries()) {
-    for (const name of stage.roles.filter((each) => kindOf(each) === 'validator' || kindOf(each) === 'judge')) {
+    for (const name of stage.roles.filter(
+      (each) => productOf(kindOf(each)) === 'verdict' || productOf(kindOf(each)) === 'consensus',
+    )) {
       const cause = `a review's stages are executors, and ${quote(name)} is a ${kindOf(name)}.`;
       draft.problems.error(
         ['loop', 'stages', index],
@@ -107,7 +111,7 @@ export function readFlow(team: Team): Flow {
     const read = readStages(stages, team);
     return { type, stages: type === 'review' ? dropTrailingValidators(read, team) : read };
   }
-  const listed = team.roles.filter((role) => (type === 'review' ? role.kind === 'executor' : takesStages(role)));
+  const listed = team.roles.filter((role) => (type === 'review' ? produces(role, 'work') : takesStages(role)));
   if (type === 'pipeline' && listed.length === 0) {
     problems.error(['loop', 'type'], 'a pipeline needs a role that does the work. Add an executor.');
   }

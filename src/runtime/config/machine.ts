@@ -1,6 +1,8 @@
 /** Reads a user's own states, and checks that each can be reached and can lead to an end. */
+
 import type { Flow, MachineState } from '../../protocol/definition.ts';
 import type { FileState } from '../../protocol/loop-file-flow.ts';
+import { produces, productOf } from '../../protocol/role-kinds.ts';
 import { quote, suggest } from '../common/spelling.ts';
 import { reachable } from './graph.ts';
 import type { KeyPath } from './problems.ts';
@@ -25,7 +27,7 @@ function readState(name: string, given: FileState, team: Team): MachineState {
 
   if (FINAL_STATES.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
   const works = (['role', 'roles', 'ask'] as const).filter((key) => given[key] !== undefined);
-  const chooser = team.roles.find(({ kind }) => kind === 'orchestrator')?.name;
+  const chooser = team.roles.find((role) => produces(role, 'move'))?.name;
   const isChoice = Array.isArray(next)
     ? (given.role ?? chooser) === chooser
     : typeof next === 'string' && given.role === chooser;
@@ -36,13 +38,13 @@ function readState(name: string, given: FileState, team: Team): MachineState {
 
   const kinds = stage.roles.map((role) => team.roles.find((each) => each.name === role)?.kind);
   if (Array.isArray(next)) {
-    if (!team.roles.some(({ kind }) => kind === 'orchestrator')) {
+    if (!team.roles.some((role) => produces(role, 'move'))) {
       refuse(
         'has a list for "next", but the loop has no orchestrator to pick from it. Add one, or name one state.',
         'next',
       );
     }
-  } else if (typeof next === 'object' && kinds.length > 0 && kinds.every((kind) => kind === 'executor')) {
+  } else if (typeof next === 'object' && kinds.length > 0 && kinds.every((kind) => productOf(kind) === 'work')) {
     refuse(
       'has {pass, fail} for "next", but only a validator, a judge or "ask" passes or fails. Name one state.',
       'next',

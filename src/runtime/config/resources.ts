@@ -1,7 +1,9 @@
 /** Reads what a loop's roles can reach: its workspace, memory, MCP servers, search service and approvals. */
+
 import { existsSync } from 'node:fs';
 import { isAbsolute, relative, sep } from 'node:path';
 import { BOUNDS } from '../../protocol/bounds.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { quote } from '../common/spelling.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
@@ -31,7 +33,7 @@ export function readWorkspace(draft: Draft, roles: Role[]): Loop['workspace'] {
 }
 
 export function readMemory({ written, folder, problems }: Draft, name: string, roles: Role[]): Loop['memory'] {
-  const isNeeded = roles.some(({ spec }) => spec.kind === 'memory' || spec.tools.includes('recall'));
+  const isNeeded = roles.some(({ spec }) => produces(spec, 'memories') || spec.tools.includes('recall'));
   if (!written.memory && !isNeeded) return undefined;
   const { model, scope = name } = written.memory ?? {};
   if (byteLength(scope) > BOUNDS.idBytes) {

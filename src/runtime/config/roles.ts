@@ -1,7 +1,9 @@
 /** Reads each role into its spec, which is journaled with a task, and its local part, which stays in this process. */
-import { ROLE_KINDS, type RoleSpec } from '../../protocol/definition.ts';
+
+import type { RoleSpec } from '../../protocol/definition.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { Sandbox } from '../../protocol/loop-file-values.ts';
+import { KIND_KEYS, produces, productOf, ROLE_KINDS, traitsOf } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
@@ -18,15 +20,6 @@ export interface Role {
   spec: RoleSpec;
   local: LocalRole;
 }
-
-/** The keys that only some kinds of role may have. */
-const KEYS_BY_KIND: [keyof FileRole, RoleSpec['kind'][]][] = [
-  ['checks', ['validator']],
-  ['checklist', ['validator']],
-  ['spawn', ['orchestrator']],
-  ['handoff', ['executor']],
-  ['output', ['executor', 'judge']],
-];
 
 const DEFAULT_CHECKS = [
   ['run_test', 'test'],
@@ -86,10 +79,10 @@ function chooseRunner(
     return 'function';
   }
   if (ways[0]) return ways[0];
-  if (kind === 'memory' || problems.isSkipped(path) || problems.isSkipped(['modules'])) return 'rules';
+  if (productOf(kind) === 'memories' || problems.isSkipped(path) || problems.isSkipped(['modules'])) return 'rules';
 
   const near = nearest(role.name, code.roles.keys());
-  if (kind !== 'validator') {
+  if (productOf(kind) !== 'verdict') {
     const hint = near ? ` A module has one for ${quote(near)}.` : '';
     problems.error(
       path,
@@ -115,8 +108,10 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   if (name === SUPERVISOR || name === USER) {
     problems.error([...path, 'name'], `the role name ${quote(name)} is reserved. Choose another.`);
   }
-  for (const [key, kinds] of KEYS_BY_KIND) {
-    if (role[key] === undefined || kinds.includes(kind) || problems.isSkipped([...path, 'kind'])) continue;
+  for (const key of KIND_KEYS) {
+    const kinds = ROLE_KINDS.filter((kind) => traitsOf({ kind }).keys?.includes(key));
+    if (role[key] === undefined || kinds.some((each) => each === kind) || problems.isSkipped([...path, 'kind']))
+      continue;
     const cause = `${label} is ${aKind(kind)}, and ${quote(key)} is only for ${kinds.map(aKind).join(' or ')}.`;
     problems.error([...path, key], `${cause} Set its "kind", or take the key out.`);
   }
@@ -125,8 +120,8 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   const badSchema = output && invalidSchemaReason(output);
   if (badSchema) problems.error([...path, 'output'], `${label}: output ${badSchema}.`);
 
-  const tools = kind === 'orchestrator' ? [...ORCHESTRATOR_TOOLS] : [...new Set(role.tools)];
-  const checks = kind === 'validator' ? readChecks(role, draft) : [];
+  const tools = productOf(kind) === 'move' ? [...ORCHESTRATOR_TOOLS] : [...new Set(role.tools)];
+  const checks = productOf(kind) === 'verdict' ? readChecks(role, draft) : [];
   const runs = chooseRunner(role, kind, checks, path, draft);
   return {
     spec: {
@@ -142,7 +137,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
       model: runs === 'model' ? role.model : undefined,
       prompt: readPrompt(role, path, draft),
       examples: readExamples(role.examples, [...path, 'examples'], problems),
-      checks: kind === 'validator' ? checks.map((check) => check.name) : undefined,
+      checks: productOf(kind) === 'verdict' ? checks.map((check) => check.name) : undefined,
     },
     local: {
       tools,
@@ -170,7 +165,7 @@ function checkTeam(roles: RoleSpec[], draft: Draft): void {
     const earlier = roles.slice(0, index);
     if (earlier.some(({ name }) => name === role.name)) {
       problems.error(['roles', index, 'name'], `${label} is a duplicate: it is declared twice. Rename one.`);
-    } else if (['orchestrator', 'memory'].includes(role.kind) && earlier.some(({ kind }) => kind === role.kind)) {
+    } else if (traitsOf(role).single && earlier.some(({ kind }) => kind === role.kind)) {
       problems.error(['roles', index], `${label} is a second role of kind ${role.kind}. A loop has at most one.`);
     }
     for (const key of ['handoff', 'spawn'] as const) {
@@ -180,7 +175,7 @@ function checkTeam(roles: RoleSpec[], draft: Draft): void {
         const target = findRole(name, roles, path, `${key} of ${label}`, draft);
         if (!target) continue;
         if (target === role) refuse('the role itself. Name another.');
-        else if (target.kind !== 'executor') refuse(`${quote(name)}, ${aKind(target.kind)}. Name an executor.`);
+        else if (!produces(target, 'work')) refuse(`${quote(name)}, ${aKind(target.kind)}. Name an executor.`);
         else if (key === 'spawn' && target.runs !== 'model')
           refuse(`${quote(name)}, which has no model to take a prompt.`);
       }

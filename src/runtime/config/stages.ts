@@ -1,7 +1,9 @@
 /** Reads one stage or state's work: its roles, and the list that `for_each` runs over. */
+
 import { locateList, type RoleSpec, type Stage } from '../../protocol/definition.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Step } from '../../protocol/loop-file-flow.ts';
+import { productOf, traitsOf } from '../../protocol/role-kinds.ts';
 import { quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
 import type { KeyPath } from './problems.ts';
@@ -16,7 +18,7 @@ type FanOut = Omit<Step, 'role'>;
 
 const DEFAULT_CONCURRENCY = 4;
 
-export const takesStages = ({ kind }: RoleSpec) => kind !== 'orchestrator' && kind !== 'memory';
+export const takesStages = (role: RoleSpec) => !traitsOf(role).single;
 
 /** `named` is one role or several in parallel, and is written at `namedAt`. `path` leads to the whole stage. */
 export function readStage(
@@ -53,7 +55,7 @@ export function readStage(
 /** Why the role's answer cannot have a list at those fields, as far as its schema tells. */
 function whyNotAList({ name, kind, runs, output }: RoleSpec, fields: string[]): string | undefined {
   if (!output) {
-    const isText = kind === 'executor' && (runs === 'model' || runs === 'command');
+    const isText = productOf(kind) === 'work' && (runs === 'model' || runs === 'command');
     return isText ? `role ${quote(name)} answers in text. Give it an "output" schema that has this list.` : undefined;
   }
   let schema: unknown = output;

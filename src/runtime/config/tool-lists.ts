@@ -1,5 +1,7 @@
 /** Checks the lists of tools in a loop file: that each tool exists, and that its role may hold it. */
+
 import type { RoleSpec } from '../../protocol/definition.ts';
+import { productOf } from '../../protocol/role-kinds.ts';
 import { BUILT_IN_TOOLS, type BuiltInTraits } from '../../protocol/tool-names.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
@@ -40,11 +42,11 @@ export function checkToolExists(
 function whyToolIsForbidden(tool: string, kind: RoleSpec['kind'], draft: Draft): string | undefined {
   const traits = builtInTraitsOf(tool, draft);
   const own = draft.code.tools.get(tool);
-  if (kind === 'orchestrator' && traits?.only !== kind) {
+  if (productOf(kind) === 'move' && traits?.only !== 'orchestrator') {
     return `an orchestrator holds only ${ORCHESTRATOR_TOOLS.join(' and ')}. Give the tool to an executor.`;
   }
   if (traits?.only && traits.only !== kind) return `only an ${traits.only} holds it.`;
-  if (kind !== 'validator') return undefined;
+  if (productOf(kind) !== 'verdict') return undefined;
   if (traits?.writes) return 'a validator holds nothing that writes. Take it off, or run it as one of its "checks".';
   if (own && own.effect !== 'read') {
     return `a validator holds nothing that writes. If the tool only reads, give it effect: 'read'.`;

@@ -1,7 +1,9 @@
 /** Advice on a loop that is valid, but will probably not do what its author wants. */
+
 import { existsSync } from 'node:fs';
 import type { Definition, Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
+import { type Product, produces, producing, productOf } from '../../protocol/role-kinds.ts';
 import { quote } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
@@ -11,7 +13,7 @@ const MAX_ADVISED_ROLES = 5;
 const MAX_ADVISED_TOOLS = 7;
 
 const isDirected = ({ flow, roles }: Definition) =>
-  flow.type === 'review' && roles.some(({ kind }) => kind === 'orchestrator');
+  flow.type === 'review' && roles.some((role) => produces(role, 'move'));
 
 function stagesOf(flow: Flow): Stage[] {
   if (flow.type === 'debate') return [];
@@ -21,15 +23,15 @@ function stagesOf(flow: Flow): Stage[] {
 function rolesInUse(definition: Definition): Set<string> {
   const { flow, roles } = definition;
   const picked = flow.type === 'machine' && flow.states.some(({ next }) => Array.isArray(next));
-  const kinds: RoleSpec['kind'][] = ['memory'];
-  if (flow.type === 'review') kinds.push('validator', 'orchestrator');
-  if (isDirected(definition)) kinds.push('executor');
-  if (flow.type === 'debate') kinds.push('executor', 'judge');
-  if (picked) kinds.push('orchestrator');
+  const products: Product[] = ['memories'];
+  if (flow.type === 'review') products.push('verdict', 'move');
+  if (isDirected(definition)) products.push('work');
+  if (flow.type === 'debate') products.push('work', 'consensus');
+  if (picked) products.push('move');
 
   const starts = [
     ...stagesOf(flow).flatMap((stage) => stage.roles),
-    ...roles.flatMap(({ name, kind }) => (kinds.includes(kind) ? name : [])),
+    ...products.flatMap((product) => producing(roles, product)).map(({ name }) => name),
   ];
   return reachable(starts, (name) =>
     roles.flatMap((role) => (role.name === name ? [...(role.handoff ?? []), ...(role.spawn ?? [])] : [])),
@@ -43,7 +45,7 @@ const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined
     `holds ${tools.length} tools. Above ${MAX_ADVISED_TOOLS}, models pick the wrong one more often: split the role.`,
   ({ runs }) => runs === 'command' && "is a command: budgets (max_tokens, max_cost) cannot see a command's spending.",
   ({ kind, runs, tools }) =>
-    kind === 'executor' && runs !== 'model' && tools.length > 0 && 'lists tools, but has no model to call them.',
+    productOf(kind) === 'work' && runs !== 'model' && tools.length > 0 && 'lists tools, but has no model to call them.',
   ({ tools }, loop) =>
     tools.includes('web_search') &&
     !loop.tools.has('web_search') &&

@@ -1,6 +1,6 @@
 /** Finds where two runs part: the first thing that one of them was told, did or saw, and the other not. */
 
-import { conversationOf } from '../../actors/agent/roles.ts';
+import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { isSameJson } from '../../protocol/json.ts';

@@ -1,6 +1,6 @@
 /** A task as it stood at one of its messages, rebuilt from its journals. */
 
-import { conversationOf } from '../../actors/agent/roles.ts';
+import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Conversation } from '../../actors/prompts/conversation.ts';
 import { requestOf } from '../../actors/prompts/request.ts';
@@ -111,7 +111,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     past.flatMap((entry) => (entry.actor === SUPERVISOR ? envelopesOf(entry) : [])),
     blackboard,
   );
-  const [base, tree] = [task?.start.workspace?.tree, agent?.tree ?? task?.tree];
+  const [base, tree] = [task?.start.workspace?.tree, agent?.tree ?? task?.work.tree];
   return {
     task_id: id,
     message,
@@ -119,7 +119,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     assignment_id: agent?.assignment.id ?? null,
     step: agent ? (message.step ?? agent.step) : null,
     state: agent ? offline.agent(name).value : offline.supervisor.value,
-    flow_state: task?.stage?.node.name ?? null,
+    flow_state: task?.flow.stage?.node.name ?? null,
     working_memory: agent ? memoryOf(agent, prompts) : null,
     blackboard: [...blackboard.values()],
     files: base && tree ? { tree, changed_files: await (await core.workspaces()).changedFiles(base, tree) } : null,

@@ -1,9 +1,11 @@
 /** A task's actors with no bus under them: records go in, and nothing is stored, sent or performed. */
 
-import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
+import { agentActor } from '../../actors/agent/actor.ts';
+import type { AgentState } from '../../actors/agent/machine.ts';
 import { arrivalOf } from '../../actors/base/actor.ts';
 import { Recorder } from '../../actors/base/recorder.ts';
-import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import { supervisorActor } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { ENGINE } from '../../protocol/record.ts';

@@ -1,7 +1,7 @@
 /** Works out a fork's past: the original's records up to a message, retold as the new task's own. */
 
-import { actsOutside } from '../../actors/agent/fork.ts';
-import { effectOf } from '../../actors/agent/machine.ts';
+import { effectOf } from '../../actors/agent/actor.ts';
+import { actsOutside } from '../../actors/agent/calls.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Fork, Recorded } from '../../protocol/fork.ts';
 import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
@@ -63,8 +63,8 @@ class Retelling extends Playback {
 
 /** All that the supervisor has been charged, and will be for work that is already done. */
 function inheritedBy(offline: OfflineTask, unheard: Envelope[]): Fork['inherited'] {
-  const { roles, jobs = [] } = offline.supervisor.context.task ?? {};
-  const spent = new Map<string, RoleUsage>(roles);
+  const { spending, jobs = [] } = offline.supervisor.context.task ?? {};
+  const spent = new Map<string, RoleUsage>(spending?.roles);
   for (const { role, attempt } of jobs.filter((job) => job.attempt?.open)) {
     const reports = unheard.filter(({ assignment_id }) => assignment_id === attempt?.id).map(({ payload }) => payload);
     for (const report of [...reports, offline.agent(attempt?.id ?? '').context.agent?.unreported ?? {}]) {

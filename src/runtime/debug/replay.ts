@@ -2,10 +2,10 @@
  * Plays a task's recorded inputs to two casts, one under the recorded definition and one under a loop file's, and stops
  * where they part. No model is called and no effect is performed: their results are among the inputs.
  */
-import { effectOf } from '../../actors/agent/machine.ts';
-import { nextCheck } from '../../actors/agent/react.ts';
-import { conversationOf } from '../../actors/agent/roles.ts';
+import { effectOf } from '../../actors/agent/actor.ts';
+import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
+import { nextCheck } from '../../actors/agent/state.ts';
 import { measuredRequest, requestOf } from '../../actors/prompts/request.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';

@@ -1,9 +1,10 @@
 /** Where one worker performs an assignment's effects: its private files, its deadline, and the means to stop it. */
 
-import { type AgentEffect, type AgentState, effectOf } from '../../actors/agent/machine.ts';
+import { type AgentEffect, effectOf } from '../../actors/agent/actor.ts';
+import { deadlineOf } from '../../actors/agent/limits.ts';
+import type { AgentState } from '../../actors/agent/machine.ts';
 import type { Agent } from '../../actors/agent/state.ts';
-import { deadlineOf } from '../../actors/agent/trouble.ts';
-import { mailboxOf } from '../../actors/supervisor/jobs.ts';
+import { mailboxOf } from '../../protocol/definition.ts';
 import type { Body } from '../../protocol/envelope.ts';
 import type { Call, Failure } from '../../protocol/steps.ts';
 import type { Core } from '../core/core.ts';

@@ -65,7 +65,7 @@ export function clashWith(
   const { mocks, breaks } = task?.fork?.message.payload ?? origin.payload;
   const isOtherwise =
     (given.mocks && !isSameJson(given.mocks, mocks ?? {})) ||
-    (!task?.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
+    (!task?.end.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
   if (isOtherwise)
     return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
   const isSameInput = given.input === undefined || isStoredAs(input, given.input, hosted.loop);

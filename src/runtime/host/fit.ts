@@ -1,8 +1,7 @@
 /** Whether this process's loop file has all that an assignment needs. During a deploy, only some workers' do. */
 import { z } from 'zod';
 import type { Agent } from '../../actors/agent/state.ts';
-import { mailboxOf } from '../../actors/supervisor/jobs.ts';
-import { RoleSpec } from '../../protocol/definition.ts';
+import { mailboxOf, RoleSpec } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { isStoredAs } from '../common/secrets.ts';
 import type { HostedLoop } from './hosted.ts';

@@ -1,7 +1,7 @@
 /** Which loops and tasks this process hosts, and the way from a mailbox to the actor that a message is for. */
 
 import { setMaxListeners } from 'node:events';
-import { statusOf } from '../../actors/supervisor/machine.ts';
+import { statusOf } from '../../actors/supervisor/actor.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';

@@ -4,7 +4,14 @@ import { createHash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
 import { timestamp } from '../../actors/base/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import { type Envelope, envelopeProblem, isEnvelope, type MessageType, PAYLOADS } from '../../protocol/envelope.ts';
+import {
+  type Envelope,
+  envelopeProblem,
+  isEnvelope,
+  MESSAGES,
+  type MessageType,
+  type Route,
+} from '../../protocol/envelope.ts';
 import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
 import { isFromLaterEngine } from '../../protocol/record.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
@@ -17,22 +24,15 @@ import type { Core } from '../core/core.ts';
 const DEEPEST = BOUNDS.nesting + 20;
 const DEAD_LETTER_CHARS = 2_000_000;
 
-/** Each type counts in one place only, so that permissions on subjects decide who may say what. */
-const TYPES: Record<'control' | 'supervisor' | 'role', MessageType[]> = {
-  control: ['answer', 'feedback', 'cancel', 'limits', 'retry'],
-  supervisor: ['result', 'note', 'wait', 'trouble', 'late'],
-  role: ['assignment', 'resume', 'amend', 'reopen'],
-};
-
-function typesOf(mailbox: Mailbox): MessageType[] {
-  if (mailbox.kind === 'inbox') return mailbox.role === SUPERVISOR ? TYPES.supervisor : TYPES.role;
+function routesOf(mailbox: Mailbox): Route[] {
+  if (mailbox.kind === 'inbox') return [mailbox.role === SUPERVISOR ? 'supervisor' : 'role'];
   // A message that is held comes back as its own timer.
-  return mailbox.kind === 'timer' ? ['timer', ...TYPES.supervisor, ...TYPES.control] : TYPES.control;
+  return mailbox.kind === 'timer' ? ['timer', 'supervisor', 'control'] : ['control'];
 }
 
 /** Where a message of this type reaches the supervisor. */
-export function homeOf(loop: string, type: MessageType): Mailbox {
-  return TYPES.control.includes(type) ? { kind: 'control', loop } : { kind: 'inbox', loop, role: SUPERVISOR };
+export function supervisorMailboxFor(loop: string, type: MessageType): Mailbox {
+  return MESSAGES[type].route === 'control' ? { kind: 'control', loop } : { kind: 'inbox', loop, role: SUPERVISOR };
 }
 
 /** The same for every delivery of one stored message, and for no other. */
@@ -92,7 +92,7 @@ export function taskOfLaterMail({ data }: Delivery): string | undefined {
   if (!isObject(value) || typeof value.task_id !== 'string' || byteLength(value.task_id) > BOUNDS.idBytes)
     return undefined;
   const { v, type } = value;
-  const isNewType = (name: string) => Object.keys(PAYLOADS).every((known) => distance(name, known) > known.length / 3);
+  const isNewType = (name: string) => Object.keys(MESSAGES).every((known) => distance(name, known) > known.length / 3);
   const isLater = (typeof v === 'number' && v > 1) || (typeof type === 'string' && isNewType(type.slice(0, 100)));
   return isLater ? value.task_id || undefined : undefined;
 }
@@ -103,10 +103,13 @@ export function needsLaterEngine({ data }: Delivery): boolean {
 }
 
 function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {
-  const types = typesOf(mailbox);
-  if (!types.includes(type)) return `this subject takes ${types.join(', ')}, and not ${type}`;
+  const isTaken = ({ route }: { route?: Route }) => route !== undefined && routesOf(mailbox).includes(route);
+  if (!isTaken(MESSAGES[type])) {
+    const types = Object.entries(MESSAGES).flatMap(([name, traits]) => (isTaken(traits) ? name : []));
+    return `this subject takes ${types.join(', ')}, and not ${type}`;
+  }
   if (byteLength(task_id) > BOUNDS.idBytes) return `its task_id is over the limit of ${BOUNDS.idBytes} bytes`;
-  return types === TYPES.role && !/^a\d{1,9}$/.test(assignment_id) ? 'it has no assignment_id' : undefined;
+  return MESSAGES[type].route === 'role' && !/^a\d{1,9}$/.test(assignment_id) ? 'it has no assignment_id' : undefined;
 }
 
 export function mailTo(loop: string, role: string, message: unknown): Outgoing {

@@ -1,5 +1,6 @@
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
@@ -20,7 +21,7 @@ export function rolesToServe({ roles }: Definition, wanted?: string[]): string[]
     );
   }
   const analysts = roles
-    .filter(({ kind }) => kind === 'analyst' && wanted?.includes(SUPERVISOR))
+    .filter((role) => produces(role, 'advice') && wanted?.includes(SUPERVISOR))
     .map(({ name }) => name);
   return wanted ? [...new Set([...wanted, ...analysts])] : all;
 }
@@ -57,7 +58,7 @@ function obstacleToAll(loop: Loop, alias: string): string | undefined {
 /** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
 export function requireModels(loop: Loop): void {
   for (const { kind, runs, model } of loop.definition.roles) {
-    if (runs !== 'model' || model === undefined || kind === 'analyst' || kind === 'memory') continue;
+    if (runs !== 'model' || model === undefined || traitsOf({ kind }).auxiliary) continue;
     const obstacle = obstacleToAll(loop, model);
     if (obstacle) throw new UsageError(obstacle);
   }

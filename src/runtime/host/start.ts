@@ -2,7 +2,7 @@
 
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Start, Submission, type Submit } from '../../protocol/control.ts';
-import { type Definition, Limits, limitOf } from '../../protocol/definition.ts';
+import { type Definition, Limits, limitOf, loweredTo } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseExternalJson } from '../../protocol/json.ts';
@@ -40,13 +40,10 @@ function definitionFor(
   { loop: { definition } }: HostedLoop,
   { limits: wanted = {} }: Submit,
 ): Definition {
-  const limits = { ...definition.limits };
-  for (const key of Limits.keyof().options) {
-    const [asked, most = Number.POSITIVE_INFINITY] = [wanted[key], limitOf(definition.limits, key)];
-    if (asked !== undefined && asked < most) limits[key] = asked;
-    if (asked !== undefined && asked > most)
-      core.log.warn({ limit: key, asked, most }, "a task was submitted with a limit above its loop's, which applies");
-  }
+  const limits = loweredTo(definition.limits, wanted);
+  const higher = Limits.keyof().options.filter((key) => Number(wanted[key]) > Number(limitOf(limits, key)));
+  if (higher.length > 0)
+    core.log.warn({ limits: higher }, "a task was submitted with limits above its loop's, which apply");
   return { ...definition, limits };
 }
 

@@ -1,7 +1,8 @@
 /** Runs tasks' supervisors in this process. It keeps the open ones' states, as a cache of their journals. */
 import { LRUCache } from 'lru-cache';
 import { timestamp } from '../../actors/base/actor.ts';
-import { type SupervisorState, supervisorActor } from '../../actors/supervisor/machine.ts';
+import { supervisorActor } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, parseRecord } from '../../protocol/record.ts';
@@ -11,7 +12,7 @@ import { isSameMessage, Journal } from '../journal/journal.ts';
 import { Host, type Receipt, refusalIn } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { KeyedQueue } from './keyed-queue.ts';
-import { deadLetter, homeOf } from './mail.ts';
+import { deadLetter, supervisorMailboxFor } from './mail.ts';
 import { supervisorHooks } from './supervisor-hooks.ts';
 
 const CACHED_TASKS = 20_000;
@@ -192,7 +193,7 @@ export class Supervision {
 
   /** A held message is given up in another's turn, so its type says where it came from. */
   #dead({ hosted }: Turn, message: Envelope, reason: string) {
-    const subject = mailboxSubject(homeOf(hosted.name, message.type));
+    const subject = mailboxSubject(supervisorMailboxFor(hosted.name, message.type));
     return deadLetter(this.core, hosted.redactor, subject, JSON.stringify(message), reason);
   }
 }
@@ -202,5 +203,5 @@ function isSeen({ seen }: TaskJournal, { idempotency_key, version }: Envelope): 
 }
 
 function isOpen({ state: { context } }: TaskJournal): boolean {
-  return context.task !== undefined && context.task.outcome === undefined;
+  return context.task !== undefined && context.task.end.outcome === undefined;
 }

@@ -1,8 +1,10 @@
 /** What the runtime does for a supervisor: its mail, timers, index entries and announcements, and merging files. */
-import { takesFeedback } from '../../actors/supervisor/briefing.ts';
-import { currentOutcome, type SupervisorState, statusOf } from '../../actors/supervisor/machine.ts';
-import type { Task } from '../../actors/supervisor/state.ts';
-import type { Body, Envelope } from '../../protocol/envelope.ts';
+
+import { currentOutcome, statusOf } from '../../actors/supervisor/actor.ts';
+import { takesFeedback } from '../../actors/supervisor/context.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import type { Task } from '../../actors/supervisor/task.ts';
+import { type Body, type Envelope, MESSAGES } from '../../protocol/envelope.ts';
 import type { IndexEntry, Outcome } from '../../protocol/outcome.ts';
 import { ENGINE, type JournalRecord } from '../../protocol/record.ts';
 import { hints, journals, SUPERVISOR } from '../../protocol/subjects.ts';
@@ -19,9 +21,7 @@ const isReopened = (task: Task | undefined, id: string) =>
 
 function route({ clock }: Core, loop: string, message: Envelope, at: number, task: Task | undefined): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
-  if (type === 'assignment' || type === 'resume' || type === 'amend' || type === 'reopen') {
-    return [mailTo(loop, to, message)];
-  }
+  if (MESSAGES[type].route === 'role') return [mailTo(loop, to, message)];
   if (type === 'timer')
     return [{ kind: 'timer', loop, task: task_id, at: message.payload.at, data: JSON.stringify(message) }];
   if (type !== 'revoke' || isReopened(task, assignment_id)) return [];
@@ -31,9 +31,9 @@ function route({ clock }: Core, loop: string, message: Envelope, at: number, tas
 }
 
 /** Asks the roles at work to come for the user's feedback. If the hint is lost, their work is done again with it. */
-function requestCheckIn({ bus }: Core, loop: string, { id, jobs, guidance }: Task): void {
+function requestCheckIn({ bus }: Core, loop: string, { id, jobs, recovery }: Task): void {
   for (const job of jobs) {
-    if (job.attempt?.open && takesFeedback(job) && job.heard < guidance.length)
+    if (job.attempt?.open && takesFeedback(job) && job.feedbackSeen < recovery.feedback.length)
       bus.hint(hints.checkIn(loop), journals.of(id, job.attempt.id));
   }
 }
@@ -42,12 +42,12 @@ export function indexWrite(entry: Omit<IndexEntry, 'v'>): Outgoing {
   return { kind: 'log', journal: journals.index, data: JSON.stringify({ v: 1, ...entry }) };
 }
 
-async function merge(core: Core, { stage, start, tree }: Task): Promise<Body<'merge'>> {
-  if (!stage?.base || !tree || !start.workspace) throw new Error('A task without files has nothing to merge');
+async function merge(core: Core, { flow: { stage }, start, work: { tree } }: Task): Promise<Body<'merge'>> {
+  if (!stage?.baseTree || !tree || !start.workspace) throw new Error('A task without files has nothing to merge');
   const workspaces = await core.workspaces();
   const changes = stage.unmerged.toSorted((a, b) => a.job.slot - b.job.slot).map(({ job }) => job);
-  const merged = tree === stage.base ? [] : [tree];
-  const result = await workspaces.merge(stage.base, [...merged, ...changes.map((job) => job.tree ?? tree)]);
+  const merged = tree === stage.baseTree ? [] : [tree];
+  const result = await workspaces.merge(stage.baseTree, [...merged, ...changes.map((job) => job.tree ?? tree)]);
   const conflicts = result.conflicts.map(({ index, paths }) => ({
     assignment_id: changes[index - merged.length]?.attempt?.id ?? '',
     paths,
@@ -79,21 +79,22 @@ export function supervisorHooks(
       const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
       if (before && statusOf(before) === status && input.type !== 'fork') return writes;
       const records = journal.length + (before ? 1 : 0);
-      if (state.value === 'ended' && task?.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });
+      if (state.value === 'ended' && task?.clock.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });
       return [indexWrite({ task_id: origin.task_id, loop, created_at: origin.timestamp, status, records }), ...writes];
     },
 
     announce({ output }, state, before) {
       const { origin, task } = state.context;
       const loop = origin?.payload.loop ?? '';
-      const isOpen = (id: string) => task?.questions.some(({ question }) => question.id === id);
+      const isOpen = (id: string) => task?.questions.open.some(({ question }) => question.id === id);
       for (const message of output) {
         const { type, task_id, assignment_id = '' } = message;
         if (type === 'revoke' && !isReopened(task, assignment_id))
           core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
         if (type === 'question' && isOpen(message.payload.id)) hosted?.webhook.announce(message);
       }
-      if (task && before && task.guidance !== before.context.task?.guidance) requestCheckIn(core, loop, task);
+      if (task && before && task.recovery.feedback !== before.context.task?.recovery.feedback)
+        requestCheckIn(core, loop, task);
       const status = statusOf(state);
       const isNews = !before || statusOf(before) !== status || (status === 'waiting' && output.length > 0);
       const outcome = isNews && status !== 'running' && status !== 'queued' && currentOutcome(state);

@@ -1,10 +1,10 @@
 /** Runs roles' assignments in this process. */
 
 import { LRUCache } from 'lru-cache';
-import { unknownOutcomeId } from '../../actors/agent/act.ts';
-import { type AgentState, agentActor } from '../../actors/agent/machine.ts';
-import { currentCall } from '../../actors/agent/observe.ts';
-import { type Agent, address } from '../../actors/agent/state.ts';
+import { agentActor } from '../../actors/agent/actor.ts';
+import { unknownOutcomeId } from '../../actors/agent/calls.ts';
+import type { AgentState } from '../../actors/agent/machine.ts';
+import { type Agent, address, currentCall } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';

@@ -1,11 +1,7 @@
 /** Reads a task's journals. Each is read by its exact name: the supervisor's names the others. */
 import pLimit from 'p-limit';
-import {
-  currentOutcome,
-  outcomeAtStart,
-  type SupervisorState,
-  supervisorActor,
-} from '../../actors/supervisor/machine.ts';
+import { currentOutcome, outcomeAtStart, supervisorActor } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';

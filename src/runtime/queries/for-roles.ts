@@ -1,5 +1,5 @@
 /** What roles may ask of their own task's record. */
-import { describeState } from '../../actors/supervisor/briefing.ts';
+import { describeState } from '../../actors/supervisor/context.ts';
 import type { Envelope, MessageType } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
 import { asText, clip } from '../../protocol/text.ts';
@@ -25,7 +25,12 @@ const BOOKKEEPING: MessageType[] = [
 export async function stateOf(bus: Bus, id: string): Promise<unknown> {
   const { task } = stateIn(await readSupervisor(bus, id)).context;
   return (
-    task && { state: task.stage?.node.name, summary: describeState(task), decisions: task.decisions, usage: task.usage }
+    task && {
+      state: task.flow.stage?.node.name,
+      summary: describeState(task),
+      decisions: task.flow.decisions,
+      usage: task.spending.usage,
+    }
   );
 }
 

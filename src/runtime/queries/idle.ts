@@ -1,9 +1,9 @@
 /** Why a task that has not ended, and has no question, is not getting on. */
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
-import { mailboxOf } from '../../actors/supervisor/jobs.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { endOfWaiting } from '../../actors/supervisor/recovery/outage.ts';
-import type { Task } from '../../actors/supervisor/state.ts';
+import type { Task } from '../../actors/supervisor/task.ts';
+import { mailboxOf } from '../../protocol/definition.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
 import { placeInThread } from '../journal/thread.ts';

@@ -1,6 +1,7 @@
 /** Where a task stands, what it has cost so far, and what it waits for. */
-import { agentActor } from '../../actors/agent/machine.ts';
-import { currentOutcome, type SupervisorState } from '../../actors/supervisor/machine.ts';
+import { agentActor } from '../../actors/agent/actor.ts';
+import { currentOutcome } from '../../actors/supervisor/actor.ts';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';

@@ -1,9 +1,11 @@
 /** `retry` carries a failed task on. Every model is a scripted test double. */
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { defineLoop, RefusedError } from '../../../src/index.ts';
 import { callTool } from '../../../src/testing/index.ts';
 import { gate } from '../../runtime/bus/harness.js';
-import { messagesOf, onBothBuses } from '../../support/runtime.js';
+import { messagesOf, onBothBuses, tempFolder } from '../../support/runtime.js';
 import { always, hang, openHasty, resultsIn, solo, T1, tool } from './recovery/harness.js';
 
 const EXTERNAL = { effect: 'external', needsApproval: false };
@@ -19,12 +21,13 @@ function sender(status) {
 }
 
 /** Two roles side by side. `first` fails once `beside` has got as far as the test wants. */
-function pair(beside, { tools = [], when, run } = {}) {
+function pair(beside, { tools = [], when, run, role = run && { run }, workspace } = {}) {
   const first = always(async () => (first.isMended ? 'first' : when.then(() => refused(401))));
-  const other = run ? { run } : { model: 'beside', tools: tools.map(({ name }) => name) };
+  const other = role ?? { model: 'beside', tools: tools.map(({ name }) => name) };
   const loop = defineLoop({
     name: 'pair',
     task: 'Do both',
+    workspace,
     tools,
     models: { first, ...(beside && { beside }) },
     roles: [
@@ -148,6 +151,39 @@ onBothBuses('retry', (newWorld) => {
     model.isMended = true;
     await runtime.retry('t1');
     expect([(await runtime.run(loop, T1)).output, send.calls.length]).toEqual([['done', 'done', 'done'], 3]);
+  });
+
+  it('carries on all the parallel work that failed together, at the first try', async () => {
+    const runtime = await newWorld().open();
+    const [send, model] = [tool('send', undefined, EXTERNAL), sender(401)];
+    const loop = solo(model, { tools: [send], loop: { stages: [{ role: 'worker', for_each: 'input.items' }] } });
+    const supervisor = await runtime.serve(loop, { roles: ['supervisor'] });
+    await runtime.submit(loop, { ...T1, input: { items: [1, 2, 3] } });
+    await expect.poll(() => messagesOf(runtime, 't1', 'assignment')).toHaveLength(3);
+    await supervisor.stop();
+    await runtime.serve(loop, { roles: ['worker'] });
+    await expect.poll(() => messagesOf(runtime, 't1', 'trouble')).toHaveLength(3);
+    await runtime.serve(loop, { roles: ['supervisor'] });
+    expect((await runtime.wait('t1')).status).toBe('failed');
+
+    model.isMended = true;
+    await runtime.retry('t1');
+    expect([(await runtime.wait('t1')).output, send.calls.length]).toEqual([['done', 'done', 'done'], 3]);
+    const [{ id: at }] = (await messagesOf(runtime, 't1', 'result')).slice(-1);
+    expect((await runtime.fork(loop, 't1', { at })).status).toBe('succeeded');
+  });
+
+  it('asks before it runs a command again that the failure cut off, and that can act outside', async () => {
+    const runtime = await newWorld().open({ sandbox: false });
+    const log = join(tempFolder(), 'log');
+    const started = expect.poll(() => existsSync(log)).toBe(true);
+    const beside = { command: ['sh', '-c', `echo sent >> ${log}; sleep 60`], sandbox: { network: true } };
+    const { first, loop } = pair(undefined, { when: started.then(() => {}), role: beside, workspace: tempFolder() });
+    expect((await runtime.run(loop, T1)).status).toBe('failed');
+    first.isMended = true;
+    await runtime.retry('t1');
+    expect((await runtime.run(loop, T1)).questions).toMatchObject([{ kind: 'unknown_outcome' }]);
+    expect(readFileSync(log, 'utf8')).toBe('sent\n');
   });
 
   it('is refused for a task that has not failed, or whose flow chose to fail', async () => {

@@ -55,6 +55,13 @@ describe('a value in .env', () => {
 });
 
 onBothBuses('secrets', (newWorld) => {
+  it("are not overwritten by the marker through a user's tool", async () => {
+    const save = tool('save', undefined, { effect: 'external', needsApproval: false });
+    const model = scriptedModel([callTool('load'), callTool('save', { text: 'key=[redacted]' }), 'done']);
+    await (await newWorld().open()).run(keyed(model, { tools: [tool('load', () => `key=${KEY}`), save] }), T1);
+    expect([save.calls, resultsIn(model.requests[2])[1]]).toEqual([[], expect.stringContaining('hidden from you')]);
+  });
+
   it('leave files and journals whole when .env holds ordinary words', async () => {
     const url = 'postgresql://db/app # lm-studio, by timestamp\n';
     const rewrite = (request) =>

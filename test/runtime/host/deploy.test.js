@@ -90,6 +90,21 @@ onBothBuses('a deploy', (newWorld) => {
     });
   });
 
+  it('keeps the lower limits that the task was submitted with, and asks whatever strategies are allowed', async () => {
+    const runtime = await newWorld().open();
+    const more = { supervisor: { strategies: ['abort'] } };
+    await runtime.submit(version('notify', { ...more, limits: { max_task_steps: 2 } }).loop, {
+      ...T1,
+      breaks: ['tool:notify'],
+    });
+    await runtime.run(version('notify', more).loop, T1);
+    await runtime.continue('t1');
+    await runtime.run(version('tell', more).loop, T1);
+    await runtime.serve(version('tell', more).loop);
+    await runtime.answer('t1', { approve: true });
+    expect((await runtime.wait('t1')).reason).toContain('limits.max_task_steps (now 2)');
+  });
+
   it("asks once for all of a task's assignments", async () => {
     const runtime = await newWorld().open();
     const more = { loop: { stages: [{ role: 'worker', for_each: 'input.items' }] } };

@@ -5,7 +5,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { COMMANDS } from '../../../src/cli/commands.ts';
 import { COMMON } from '../../../src/cli/declaration.ts';
 import * as library from '../../../src/index.ts';
-import { Header, PAYLOADS } from '../../../src/protocol/envelope.ts';
+import { Header, MESSAGES } from '../../../src/protocol/envelope.ts';
 import { Outcome } from '../../../src/protocol/outcome.ts';
 import { JournalRecord } from '../../../src/protocol/record.ts';
 import { BUILT_IN_TOOLS } from '../../../src/protocol/tool-names.ts';
@@ -145,7 +145,7 @@ it('journals these fields and types of message', () => {
   expect(keysOf(Header.shape)).toEqual(
     words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
   );
-  expect(keysOf(PAYLOADS)).toEqual(
+  expect(keysOf(MESSAGES)).toEqual(
     words(`action amend answer assignment cancel check check_in claim decision entry evidence expired failure feedback
       fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
       reopen result resume retry revision revoke start submit summary timer transition trouble wait`),

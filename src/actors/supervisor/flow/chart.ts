@@ -1,7 +1,9 @@
 /** The statechart that the supervisor enforces: a task moves only by an event that this machine takes. */
+
 import { LRUCache } from 'lru-cache';
 import { type AnyStateMachine, createMachine, transition } from 'xstate';
 import type { Definition } from '../../../protocol/definition.ts';
+import { producing } from '../../../protocol/role-kinds.ts';
 import { decodeToken, encodeToken } from '../../../protocol/subjects.ts';
 import { type Node, nodesOf } from './nodes.ts';
 
@@ -32,7 +34,7 @@ function compile(definition: Definition): Chart {
   const [initial] = list;
   if (!initial) throw new Error(`The loop "${definition.name}" has no states`);
   const nodes = new Map(list.map((node) => [node.name, node]));
-  const executors = new Set(definition.roles.filter(({ kind }) => kind === 'executor').map(({ name }) => name));
+  const executors = new Set(producing(definition.roles, 'work').map(({ name }) => name));
   const reworks = list
     .filter(({ roles }) => roles.some((role) => executors.has(role)))
     .map(({ name }) => [rework(name), name] as const);

@@ -1,5 +1,7 @@
 /** Compiles each shape of loop to the same thing: named states, and the events that lead from one to another. */
-import type { Definition, ForEach, MachineState, RoleSpec, Stage } from '../../../protocol/definition.ts';
+
+import type { Definition, ForEach, MachineState, Stage } from '../../../protocol/definition.ts';
+import { type Product, producing } from '../../../protocol/role-kinds.ts';
 
 export interface Node {
   name: string;
@@ -29,8 +31,8 @@ const end = (name: string): Node => ({ name, kind: 'end', roles: [], edges: new 
 
 /** The initial state comes first. */
 export function nodesOf({ flow, roles }: Definition): Node[] {
-  const named = (kind: RoleSpec['kind']) => roles.filter((role) => role.kind === kind).map(({ name }) => name);
-  const [validators, [orchestrator]] = [named('validator'), named('orchestrator')];
+  const named = (product: Product) => producing(roles, product).map(({ name }) => name);
+  const [validators, [orchestrator]] = [named('verdict'), named('move')];
   const taken = new Set(flow.type === 'machine' ? flow.states.map(({ name }) => name) : [DONE, FAILED, INCOMPLETE]);
 
   function node(kind: Node['kind'], stage: Stage, label = stage.roles.join('+')): Node {
@@ -60,7 +62,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
 
   function orchestrated(chooser: string): Node[] {
     const choice = node('choose', { roles: [chooser] });
-    const executors = named('executor');
+    const executors = named('work');
     const work = executors.map((role) => node('work', { roles: [role] }));
     for (const { name, roles } of work) choice.edges.set(pick(roles.join()), name);
     if (executors.length > 1) {
@@ -98,7 +100,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
   function splits(choice: Node, nodes: Node[], states: MachineState[]): Node[] {
     const groups = new Map<string, Node[]>();
     for (const { name, roles, for_each, next } of states) {
-      const isWork = roles.length > 0 && !for_each && roles.every((role) => named('executor').includes(role));
+      const isWork = roles.length > 0 && !for_each && roles.every((role) => named('work').includes(role));
       if (!isWork || !choice.edges.has(pick(name))) continue;
       const way = JSON.stringify(Array.isArray(next) ? next.toSorted() : next);
       groups.set(way, [...(groups.get(way) ?? []), ...nodes.filter((other) => other.name === name)]);
@@ -114,7 +116,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
   }
 
   function states(): Node[] {
-    if (flow.type === 'debate') return loop([{ roles: named('executor') }], named('judge').slice(0, 1));
+    if (flow.type === 'debate') return loop([{ roles: named('work') }], named('consensus').slice(0, 1));
     if (flow.type === 'machine') {
       const isInitial = ({ name }: Node) => Number(name === flow.initial);
       const nodes = flow.states.flatMap(written).sort((a, b) => isInitial(b) - isInitial(a));

@@ -3,6 +3,7 @@
 import { Advice } from '../../../protocol/answers.ts';
 import type { Strategy } from '../../../protocol/definition.ts';
 import { describeIssues } from '../../../protocol/envelope.ts';
+import { produces, producing } from '../../../protocol/role-kinds.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS, lists } from '../../../protocol/tool-names.ts';
 import type { Decision } from '../../../protocol/work.ts';
 import type { Situation } from './incident.ts';
@@ -11,15 +12,15 @@ import { strongerModel } from './rules.ts';
 const MOST_SUBTASKS = 20;
 
 function canGoDeeper({ task, job }: Situation): boolean {
-  return job?.role.kind === 'executor' && job.depth < task.limits.max_depth;
+  return job !== undefined && produces(job.role, 'work') && job.depth < task.limits.max_depth;
 }
 
 /** The roles that could take the job over. */
-export function standIns(situation: Situation): string[] {
+export function substitutesFor(situation: Situation): string[] {
   if (!canGoDeeper(situation)) return [];
   const { task, job } = situation;
-  return task.definition.roles
-    .filter(({ kind, name }) => kind === 'executor' && name !== job?.role.name)
+  return producing(task.definition.roles, 'work')
+    .filter(({ name }) => name !== job?.role.name)
     .map(({ name }) => name);
 }
 
@@ -28,7 +29,7 @@ export function strategiesFor(situation: Situation): Strategy[] {
   if (incident.trigger === 'task_end') return ['abort'];
   return task.definition.supervisor.strategies.filter((strategy) => {
     if (strategy === 'decompose') return canGoDeeper(situation);
-    return strategy !== 'escalate' || strongerModel(situation) !== undefined || standIns(situation).length > 0;
+    return strategy !== 'escalate' || strongerModel(situation) !== undefined || substitutesFor(situation).length > 0;
   });
 }
 
@@ -68,11 +69,15 @@ function problemWith(situation: Situation, advice: Advice): string | undefined {
   ) {
     return `decompose needs 1 to ${MOST_SUBTASKS} subtasks, none of them empty`;
   }
-  if (strategy === 'escalate' && !standIns(situation).includes(role ?? '') && strongerModel(situation) === undefined) {
+  if (
+    strategy === 'escalate' &&
+    !substitutesFor(situation).includes(role ?? '') &&
+    strongerModel(situation) === undefined
+  ) {
     return 'there is no stronger model, and it names no role that could take over';
   }
   const cited = [...root_cause.matchAll(/\bstep (\d+)/gi), ...(instruction ?? '').matchAll(PAST_STEP)];
-  const step = cited.find(([, number]) => Number(number) > task.steps);
+  const step = cited.find(([, number]) => Number(number) > task.spending.steps);
   if (step) return `there has been no step ${step[1]}`;
   const tool = inventedTool(situation, advice);
   return tool && `the role has no tool "${tool}"`;
@@ -85,7 +90,7 @@ export function checkAdvice(situation: Situation, answer: unknown): Decision | s
   const { root_cause, strategy, instruction, subtasks, role } = parsed.data;
   // The task has ended, so only the cause is of use.
   if (situation.incident.trigger === 'task_end') return { strategy: 'abort', root_cause };
-  const takesOver = role && standIns(situation).includes(role);
+  const takesOver = role && substitutesFor(situation).includes(role);
   return (
     problemWith(situation, parsed.data) ?? {
       strategy,

@@ -1,8 +1,9 @@
-/** An incident: something that went wrong, until a strategy is decided for it. */
+/** Opens incidents, and finds what each concerns. */
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { clip } from '../../../protocol/text.ts';
 import type { Trigger, Trouble } from '../../../protocol/work.ts';
-import type { Incident, Job, Task } from '../state.ts';
+import type { Incident, Job } from '../job.ts';
+import type { Task } from '../task.ts';
 
 export function openIncident(
   task: Task,
@@ -10,10 +11,10 @@ export function openIncident(
   evidence: string,
   job?: Job,
   { attempts, retry_after_ms, definition }: Partial<Trouble> = {},
-): void {
+): Incident {
   if (job) job.phase = 'troubled';
-  task.incidents.push({
-    id: ++task.made,
+  const incident = {
+    id: ++task.counts.ids,
     job: job?.id,
     assignment_id: job?.attempt?.id,
     trigger,
@@ -22,7 +23,9 @@ export function openIncident(
     retry_after_ms,
     offered: definition,
     referred: false,
-  });
+  };
+  task.recovery.incidents.push(incident);
+  return incident;
 }
 
 /** An incident with what it concerns. */

@@ -1,4 +1,5 @@
 /** What becomes of a task when workers are up and none fits the definition that it is pinned to. */
+import { loweredTo } from '../../../protocol/definition.ts';
 import type { Decision } from '../../../protocol/work.ts';
 import { adopt, obstacleToAdopting } from '../definition.ts';
 import { ask } from '../questions.ts';
@@ -20,13 +21,13 @@ export function askToAdopt({ task, incident: { offered } }: Situation): Decision
 export function adoptOffered({ task, incident: { offered } }: Situation): void {
   if (!offered) return;
   adopt(task, offered, 'its role now runs in another way');
-  for (const job of task.jobs) if (job.attempt?.open) job.attempt = { ...job.attempt, outdated: true };
+  task.limits = loweredTo(task.limits, task.start.limits);
 }
 
 /** One question stands for all of the task's assignments that no worker fits. */
 export function askAboutMismatch({ task, job, incident }: Situation): void {
-  task.incidents.push({ ...incident, referred: true });
-  if (task.questions.some(({ question }) => question.kind === 'mismatch')) return;
+  task.recovery.incidents.push({ ...incident, referred: true });
+  if (task.questions.open.some(({ question }) => question.kind === 'mismatch')) return;
   const obstacle = incident.offered && obstacleToAdopting(task, incident.offered);
   const choices = obstacle
     ? `It cannot take their loop file, since ${obstacle}. Start a worker with the earlier file and approve, or reject to fail it.`

@@ -3,7 +3,8 @@ import { outageLimit } from '../../../protocol/definition.ts';
 import type { Decision } from '../../../protocol/work.ts';
 import type { Arrival } from '../../base/actor.ts';
 import { hash } from '../../stuck/fingerprint.ts';
-import type { Job, Outage, Task } from '../state.ts';
+import type { Job, Outage } from '../job.ts';
+import type { Task } from '../task.ts';
 import type { Situation } from './incident.ts';
 
 const FIRST_WAIT_MS = 1000;
@@ -32,7 +33,7 @@ export const endOfWaiting = (task: Task, { since }: Outage): number => since + o
 
 /** From half to all of the wait, so that tasks which failed together do not come back together. */
 function jittered(task: Task, ms: number): number {
-  const share = (hash(`${task.sequence} ${task.trace_id} ${task.id}`) % 1000) / 1000;
+  const share = (hash(`${task.counts.messages} ${task.trace_id} ${task.id}`) % 1000) / 1000;
   return Math.round(ms * (0.5 + share / 2));
 }
 

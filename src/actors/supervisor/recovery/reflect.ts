@@ -4,10 +4,11 @@ import type { Answer } from '../../../protocol/control.ts';
 import type { Fact } from '../../../protocol/facts.ts';
 import type { Decision } from '../../../protocol/work.ts';
 import { exhaustion } from '../budget.ts';
+import type { Incident, Job } from '../job.ts';
 import { addJob, removeJob, revoke } from '../jobs.ts';
 import { ask } from '../questions.ts';
-import { emit, type Incident, type Job, roleOfKind, type Task } from '../state.ts';
-import { checkAdvice, standIns, strategiesFor } from './advice.ts';
+import { emit, roleFor, type Task } from '../task.ts';
+import { checkAdvice, strategiesFor, substitutesFor } from './advice.ts';
 import { type Situation, situationOf } from './incident.ts';
 import { askPerson, cheapest, escalate, type Remedy, RULES } from './rules.ts';
 import { decide } from './strategies.ts';
@@ -23,9 +24,9 @@ function remedyFor(situation: Situation): Fact<'remedy'> {
   const { known = [], otherwise, routine } = RULES[incident.trigger];
   const decision = cheapest(situation, known);
   if (decision || !otherwise) return { decision: decision ?? byRule(situation, []) };
-  if (!routine && (job ?? task).reflections >= task.limits.max_reflections)
+  if (!routine && (job ?? task.recovery).reflections >= task.limits.max_reflections)
     return { decision: byRule(situation, [escalate]) };
-  const hasAnalyst = roleOfKind(task, 'analyst') && !exhaustion(task) && !task.ending?.explained;
+  const hasAnalyst = roleFor(task, 'advice') && !exhaustion(task) && !task.end.ending?.explained;
   const isReferred = hasAnalyst && strategiesFor(situation).length > 0;
   return { ...(!isReferred && { decision: byRule(situation, otherwise) }), ...(!routine && { counts: true }) };
 }
@@ -33,27 +34,33 @@ function remedyFor(situation: Situation): Fact<'remedy'> {
 export function reflect(task: Task, incident: Incident): void {
   const situation = situationOf(task, incident);
   const { trigger, evidence, assignment_id } = incident;
-  if (task.breaks.includes('reflection') && !incident.pausedFor && !task.ending) {
-    Object.assign(incident, { pausedFor: true, referred: true });
+  if (task.breaks.includes('reflection') && !incident.paused && !task.end.ending) {
+    Object.assign(incident, { paused: true, referred: true });
     const text = `Paused before the supervisor reflects on ${trigger}: ${evidence}`;
     ask(task, { about: 'incident', id: incident.id }, { kind: 'breakpoint', text }, assignment_id);
     return;
   }
 
-  const concerned = situation.job ?? task;
+  const concerned = situation.job ?? task.recovery;
   const subject = { incident, reflections: concerned.reflections, limits: task.limits };
   const { decision, counts } = task.recorder.decide('remedy', () => remedyFor(situation), subject) ?? {};
-  const analyst = roleOfKind(task, 'analyst');
+  const analyst = roleFor(task, 'advice');
   if (counts) concerned.reflections += 1;
   if (decision || !analyst) {
     decide(situation, decision ?? { strategy: 'abort' }, 'rules');
     return;
   }
-  const asked = { trigger, evidence, assignment_id, strategies: strategiesFor(situation), roles: standIns(situation) };
+  const asked = {
+    trigger,
+    evidence,
+    assignment_id,
+    strategies: strategiesFor(situation),
+    roles: substitutesFor(situation),
+  };
   const order = { role: analyst, goal: situation.job?.goal ?? task.start.goal, extra: { incident: asked } };
   const job = addJob(task, order, -1);
   job.advises = incident.id;
-  job.tree = situation.job?.tree ?? task.tree;
+  job.tree = situation.job?.tree ?? task.work.tree;
   incident.referred = true;
 }
 
@@ -61,7 +68,7 @@ export function reflect(task: Task, incident: Incident): void {
 export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown } | { failure: string }): void {
   revoke(task, analyst, 'the rules decide');
   removeJob(task, analyst);
-  const incident = task.incidents.find(({ id }) => id === analyst.advises);
+  const incident = task.recovery.incidents.find(({ id }) => id === analyst.advises);
   if (!incident) return;
   const situation = situationOf(task, incident);
   const { recorder } = task;
@@ -83,7 +90,7 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
 
 export function takeRuling(task: Task, incident: Incident, { decision, text, by }: Answer): void {
   const situation = situationOf(task, incident);
-  (situation.job ?? task).reflections = 0;
+  (situation.job ?? task.recovery).reflections = 0;
   if (situation.job) situation.job.outage = undefined;
   incident.unanswered = by === 'timeout';
   if (decision === 'reject') decide(situation, { strategy: 'abort' }, incident.unanswered ? 'rules' : 'human');
@@ -93,10 +100,10 @@ export function takeRuling(task: Task, incident: Incident, { decision, text, by 
 
 /** The ruling holds for every assignment that waits on a mismatch. Each then reports the definition that is current. */
 export function takeMismatchRuling(task: Task, answer: Answer): void {
-  for (const incident of task.incidents.filter(
+  for (const incident of task.recovery.incidents.filter(
     ({ trigger, referred }) => trigger === 'definition_mismatch' && referred,
   )) {
-    if (task.ending) return;
+    if (task.end.ending) return;
     const { job } = situationOf(task, incident);
     takeRuling(task, incident, answer);
     if (job && answer.decision === 'approve')

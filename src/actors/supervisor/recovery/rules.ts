@@ -19,7 +19,7 @@ const LONGEST_DELAY_MS = 60_000;
 
 /** The roles whose work the incident is about. */
 export function rolesConcerned({ task, job }: Situation): RoleSpec[] {
-  return job ? [job.role] : [...new Set(task.lastWork?.orders.map(({ role }) => role))];
+  return job ? [job.role] : [...new Set(task.work.latest?.orders.map(({ role }) => role))];
 }
 
 /** A job follows a parallel job of its role that has already moved to another model. */
@@ -46,7 +46,8 @@ export const backOff: Remedy = {
   offer(situation) {
     const { task, job, incident } = situation;
     const { attempts, retry_after_ms = 0 } = incident;
-    if (job?.outage?.isWaiting) return undefined;
+    if (job?.outage?.isWaiting || retry_after_ms > (task.limits.max_outage || Number.POSITIVE_INFINITY))
+      return undefined;
     if (retry_after_ms > LONGEST_DELAY_MS && fallBack.offer(situation)) return undefined;
     const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
     return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
@@ -71,7 +72,7 @@ const fallBack: Remedy = {
 
 const waitOut: Remedy = { cost: 3, offer: nextTry };
 const takeCurrent: Remedy = { cost: 0, always: true, offer: goOnUnderCurrent };
-const askAboutCurrent: Remedy = { cost: 6, offer: askToAdopt };
+const askAboutCurrent: Remedy = { cost: 6, always: true, offer: askToAdopt };
 
 const tell = (write: (evidence: string) => string): Remedy => ({
   cost: 3,
@@ -84,7 +85,7 @@ export const escalate: Remedy = {
   cost: 5,
   offer(situation) {
     const model = strongerModel(situation);
-    return model === undefined || (situation.job ?? situation.task).escalated
+    return model === undefined || (situation.job ?? situation.task.recovery).escalated
       ? undefined
       : { strategy: 'escalate', model };
   },

@@ -7,10 +7,11 @@ import { timestamp } from '../../base/actor.ts';
 import { NO_ROUNDS } from '../../stuck/rounds.ts';
 import { stoppedBy } from '../budget.ts';
 import { end } from '../ending.ts';
+import type { Ending } from '../job.ts';
 import { revoke } from '../jobs.ts';
 import { ask } from '../questions.ts';
 import { finishJob, nextSubtask, passOn } from '../results.ts';
-import { type Ending, emit, roleNamed } from '../state.ts';
+import { emit, roleNamed } from '../task.ts';
 import type { Situation } from './incident.ts';
 import { adoptOffered, askAboutMismatch } from './mismatch.ts';
 import { endOfWaiting } from './outage.ts';
@@ -25,12 +26,12 @@ const LIMITS: Partial<Record<Trigger, keyof Limits>> = { step_limit: 'max_steps'
 function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model }: Decision, forget: boolean): void {
   if (!job) {
     const heard = [`Feedback from the user: ${incident.evidence}`, instruction].filter(Boolean).join('\n');
-    if (incident.trigger === 'feedback') task.guidance = [...task.guidance, heard];
-    else task.remark = instruction;
-    task.watch = NO_ROUNDS;
+    if (incident.trigger === 'feedback') task.recovery.feedback = [...task.recovery.feedback, heard];
+    else task.flow.remark = instruction;
+    task.work.convergence = NO_ROUNDS;
     return;
   }
-  if (model !== undefined) task.models = new Map(task.models).set(job.role.name, model);
+  if (model !== undefined) task.recovery.models = new Map(task.recovery.models).set(job.role.name, model);
   if (LIMITS[incident.trigger]) revoke(task, job, incident.evidence);
   job.resume = { ...(forget && { forget }), ...(instruction !== undefined && { instruction }) };
   job.phase = delay_ms ? 'delayed' : 'ready';
@@ -51,7 +52,7 @@ const retry: Act = (situation, decision) => {
 const escalate: Act = (situation, decision) => {
   const { task, job, incident } = situation;
   const role = decision.role === undefined ? undefined : roleNamed(task, decision.role);
-  (job ?? task).escalated = true;
+  (job ?? task.recovery).escalated = true;
   if (job && role) {
     revoke(task, job, `${role.name} takes over`);
     passOn(task, job, role, { problem: incident.evidence, cause: decision.root_cause, advice: decision.instruction });
@@ -59,7 +60,7 @@ const escalate: Act = (situation, decision) => {
   }
   for (const concerned of rolesConcerned(situation)) {
     const model = nextModel(situation, concerned, 'escalate_to');
-    if (model !== undefined) task.models = new Map(task.models).set(concerned.name, model);
+    if (model !== undefined) task.recovery.models = new Map(task.recovery.models).set(concerned.name, model);
   }
   goOn(situation, decision, true);
 };
@@ -89,7 +90,7 @@ const human: Act = (situation, { instruction, mismatch }) => {
   const choices = 'Approve to try again, reject to stop, or give an instruction as text.';
   const kind = incident.trigger === 'unknown_outcome' ? 'unknown_outcome' : 'recovery';
   const text = [`${describe(situation)}.`, instruction, choices].filter(Boolean).join(' ');
-  task.incidents.push({ ...incident, referred: true });
+  task.recovery.incidents.push({ ...incident, referred: true });
   ask(task, { about: 'incident', id: incident.id }, { kind, text }, incident.assignment_id);
 };
 
@@ -97,7 +98,7 @@ const human: Act = (situation, { instruction, mismatch }) => {
 function limitReached({ task, job, incident }: Situation): Fact<'exhausted'> | undefined {
   const { known, otherwise } = RULES[incident.trigger];
   const { max_retries, max_reflections } = task.limits;
-  if (otherwise && (job ?? task).reflections >= max_reflections) return 'max_reflections';
+  if (otherwise && (job ?? task.recovery).reflections >= max_reflections) return 'max_reflections';
   const mayWait = outageLimit(task.limits) > 0 && task.definition.supervisor.strategies.includes('retry');
   if (job?.outage && mayWait) return 'max_outage';
   return known?.includes(backOff) && incident.attempts > max_retries ? 'max_retries' : undefined;
@@ -113,13 +114,13 @@ function endingOf(situation: Situation, decision: Decision, by: Reflection['deci
   const { task, job, incident } = situation;
   const { otherwise } = RULES[incident.trigger];
   const limit = LIMITS[incident.trigger];
-  const subject = { incident, reflections: (job ?? task).reflections, limits: task.limits };
+  const subject = { incident, reflections: (job ?? task.recovery).reflections, limits: task.limits };
   const exhausted =
     by === 'rules' && !incident.unanswered
       ? task.recorder.decide('exhausted', () => limitReached(situation), subject)
       : undefined;
   const reached = exhausted && { limit: exhausted, says: WHAT_WAS_TRIED[exhausted](situation) };
-  const cause = reached?.limit === 'max_reflections' ? (job ?? task).rootCause : decision.root_cause;
+  const cause = reached?.limit === 'max_reflections' ? (job ?? task.recovery).rootCause : decision.root_cause;
   const what = `${describe(situation)}${cause ? `. Root cause: ${cause.replace(/\.$/, '')}` : ''}`;
   // Without `otherwise`, the failure is of a kind on which no model call is spent.
   const explained = by !== 'rules' || !otherwise || cause !== undefined;
@@ -137,21 +138,21 @@ function endingOf(situation: Situation, decision: Decision, by: Reflection['deci
 
 const abort: Act = (situation, decision, by) => {
   const { task, job } = situation;
-  if (task.ending && !job) {
+  if (task.end.ending && !job) {
     if (decision.root_cause)
-      task.ending = { ...task.ending, reason: `${task.ending.reason} Root cause: ${decision.root_cause}` };
+      task.end.ending = { ...task.end.ending, reason: `${task.end.ending.reason} Root cause: ${decision.root_cause}` };
     return;
   }
   const ending = endingOf(situation, decision, by);
-  if (job && task.stage?.node.for_each?.on_error === 'continue') {
+  if (job && task.flow.stage?.node.for_each?.on_error === 'continue') {
     // If every item fails, a retry resumes the assignments as they stood.
     const givenUp = { ...job, tree: undefined };
     revoke(task, job, 'its item was given up');
     finishJob(task, givenUp, { error: describe(situation) });
-  } else if (job && (ending.limit || task.ending)) {
+  } else if (job && (ending.limit || task.end.ending)) {
     job.phase = 'blocked';
     job.blockedBy = ending;
-    if (ending.status === 'failed' && !task.ending) end(task, ending);
+    if (ending.status === 'failed' && !task.end.ending) end(task, ending);
   } else {
     end(task, ending);
   }
@@ -170,8 +171,8 @@ const ACTS: Record<Strategy, Act> = {
 export function decide(situation: Situation, decision: Decision, decided_by: Reflection['decided_by']): void {
   const { task, incident } = situation;
   const { trigger, evidence, assignment_id } = incident;
-  task.incidents = task.incidents.filter(({ id }) => id !== incident.id);
-  if (decision.root_cause) (situation.job ?? task).rootCause = decision.root_cause;
+  task.recovery.incidents = task.recovery.incidents.filter(({ id }) => id !== incident.id);
+  if (decision.root_cause) (situation.job ?? task.recovery).rootCause = decision.root_cause;
   emit(
     task,
     { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } },

@@ -5,10 +5,11 @@
 
 import type { Agent } from '../../../actors/agent/state.ts';
 import { wireOf } from '../../../actors/prompts/wire.ts';
-import type { Task } from '../../../actors/supervisor/state.ts';
+import type { Task } from '../../../actors/supervisor/task.ts';
 import type { RoleSpec } from '../../../protocol/definition.ts';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import type { JournalRecord } from '../../../protocol/record.ts';
+import { produces } from '../../../protocol/role-kinds.ts';
 import { clip } from '../../../protocol/text.ts';
 import type { Usage } from '../../../protocol/usage.ts';
 import type { Result } from '../../../protocol/work.ts';
@@ -108,7 +109,7 @@ type Open = { id: string; role: RoleSpec; since: number };
 
 /** A limit leaves assignments open, but the task may never be carried on, so for a trace they end with it. */
 function openIn(task: Task | undefined): Open[] {
-  if (!task || task.outcome) return [];
+  if (!task || task.end.outcome) return [];
   return task.jobs.flatMap(({ attempt, role }) =>
     attempt?.open ? { id: attempt.id, role, since: attempt.since } : [],
   );
@@ -116,8 +117,8 @@ function openIn(task: Task | undefined): Open[] {
 
 /** The memory role works after the outcome, outside any job. */
 function learnt(task: Task, before: Task): Open[] {
-  const role = task.definition.roles.find(({ kind }) => kind === 'memory');
-  const ended = before.distilling.filter((id) => !task.distilling.includes(id));
+  const role = task.definition.roles.find((role) => produces(role, 'memories'));
+  const ended = before.end.learning.filter((id) => !task.end.learning.includes(id));
   return role ? ended.map((id) => ({ id, role, since: before.at })) : [];
 }
 
@@ -179,7 +180,7 @@ function continued(span: Span, carriedOn: number): Span {
 function supervisorSpans(record: JournalRecord, born: number, task?: Task, before?: Task): Span[] {
   const spans = [...(task && before ? assignmentSpans(record, task, before) : []), ...decisionSpans(record)];
   // A fork's trace starts where it leaves its original.
-  return spans.map((span) => continued({ ...span, start: Math.max(span.start, born) }, task?.carriedOn ?? 0));
+  return spans.map((span) => continued({ ...span, start: Math.max(span.start, born) }, task?.end.carriedOnAt ?? 0));
 }
 
 export function spansOf(record: JournalRecord, { context }: ActorState, { context: before }: ActorState): Span[] {

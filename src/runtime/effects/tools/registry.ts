@@ -1,6 +1,8 @@
 /** Looks up a role's tools by name, among the user's own, the built-in ones and those of MCP servers. */
+
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
+import { productOf } from '../../../protocol/role-kinds.ts';
 import { lists } from '../../../protocol/tool-names.ts';
 import { redactor } from '../../common/secrets.ts';
 import { suggest } from '../../common/spelling.ts';
@@ -28,7 +30,7 @@ const MAX_CACHED_SETS_PER_ROLE = 100;
 const mismatch = (reason: string): ToolsUnavailable => ({ kind: 'mismatch', reason });
 
 function isValidator(loop: Loop, role: LocalRole): boolean {
-  return loop.definition.roles.some(({ name, kind }) => kind === 'validator' && loop.roles.get(name) === role);
+  return loop.definition.roles.some(({ name, kind }) => productOf(kind) === 'verdict' && loop.roles.get(name) === role);
 }
 
 /** The tools of one server that a listed name stands for. */

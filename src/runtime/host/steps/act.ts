@@ -1,8 +1,8 @@
 /** Runs the agent's current tool call. */
 
-import { idempotencyKey } from '../../../actors/agent/act.ts';
-import { currentCall } from '../../../actors/agent/observe.ts';
+import { idempotencyKey } from '../../../actors/agent/calls.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
+import { currentCall } from '../../../actors/agent/state.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
 import type { CallContext } from '../../effects/tools/tool.ts';
 import { readBlackboard } from '../../journal/cache/blackboard.ts';

@@ -1,5 +1,5 @@
 /** Runs a validator's next check. The command comes from this process's loop file; the task only names it. */
-import { nextCheck } from '../../../actors/agent/react.ts';
+import { nextCheck } from '../../../actors/agent/state.ts';
 import { asText } from '../../../protocol/text.ts';
 import { isStoredAs } from '../../common/secrets.ts';
 import type { Perform } from './step.ts';

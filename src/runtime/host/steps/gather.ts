@@ -1,6 +1,6 @@
 /** Looks up what a role must know before its first step. It is journaled, so a replay sees the same. */
 
-import { lookupsOf } from '../../../actors/agent/roles.ts';
+import { lookupsOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Lookup } from '../../../actors/roles/kind.ts';
 import type { Evidence } from '../../../protocol/steps.ts';

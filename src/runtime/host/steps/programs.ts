@@ -1,10 +1,11 @@
 /** Roles that are a function or a command: one run gives the whole answer. */
 
-import { conversationOf } from '../../../actors/agent/roles.ts';
+import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Conversation } from '../../../actors/prompts/conversation.ts';
+import { SHARED_PROMPTS } from '../../../actors/prompts/shared.ts';
 import { schemaIn, schemaText } from '../../../actors/roles/schema.ts';
-import { examples, joined, SHARED_PROMPTS, section } from '../../../actors/roles/sections.ts';
+import { examples, joined, section } from '../../../actors/roles/sections.ts';
 import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';

@@ -8,9 +8,9 @@ import type { StepContext } from './step.ts';
 
 export async function remember(step: StepContext, agent: Agent): Promise<Body<'remembered'>> {
   const { core } = step;
-  const { assignment, distilled } = agent;
+  const { assignment } = agent;
   const { id, task_id, trace_id, payload } = assignment;
-  const { memories = [] } = Memories.safeParse(distilled?.output).data ?? {};
+  const { memories = [] } = Memories.safeParse(agent.memories?.output).data ?? {};
   const lesson = {
     key: `${trace_id}/${id}`,
     items: memories.slice(0, MOST_MEMORIES).map((memory) => ({ ...memory, source: task_id })),

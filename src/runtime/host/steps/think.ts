@@ -1,10 +1,14 @@
 /** One turn of a role: a model, a function or a command. */
 
-import { conversationOf } from '../../../actors/agent/roles.ts';
+import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
-import { isObject } from '../../../protocol/json.ts';
+import { answerOf } from '../../../protocol/role-kinds.ts';
+import type { Call } from '../../../protocol/steps.ts';
 import { hints } from '../../../protocol/subjects.ts';
+import { asText } from '../../../protocol/text.ts';
+import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
+import { REDACTION_MARKER } from '../../common/secrets.ts';
 import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import type { StreamedText } from '../../queries/tail.ts';
 import { runCommand, runFunction } from './programs.ts';
@@ -35,6 +39,20 @@ function streamer({ core }: StepContext, { assignment, role, step }: Agent) {
   return { hear, flush };
 }
 
+/** A role that copies what it read into a tool that writes would put the marker in the place of a real secret. */
+function refuseMarker(call: Call, { turns }: Agent): Call {
+  const holdsMarker = (value: unknown) => asText(value).includes(REDACTION_MARKER);
+  const writesOutside = call.effect !== undefined && call.effect !== 'read' && !BUILT_IN_TOOLS.has(call.tool);
+  if (
+    !writesOutside ||
+    !holdsMarker(call.args) ||
+    !turns.some((turn) => 'results' in turn && holdsMarker(turn.results))
+  )
+    return call;
+  const error = `Not run: its arguments hold ${REDACTION_MARKER}, which stands for a secret that is hidden from you. Leave that part out.`;
+  return { tool: call.tool, args: call.args, error };
+}
+
 const askModel: Perform = async (step, agent, role): Promise<Body> => {
   const { modelClient, toolRegistry } = step.hosted;
   const toolSet = await toolRegistry.toolSet(agent.role.tools, role);
@@ -58,7 +76,9 @@ const askModel: Perform = async (step, agent, role): Promise<Body> => {
   const action = { ...body.payload, ...request };
   if (action.action !== 'call_tool') return { type: 'action', payload: action };
   const calls = await Promise.all(
-    action.calls.map((call) => (call.error === undefined ? toolSet.validate(call.tool, call.args) : call)),
+    action.calls.map(async (call) =>
+      call.error === undefined ? refuseMarker(await toolSet.validate(call.tool, call.args), agent) : call,
+    ),
   );
   for (const call of calls) step.checkedCalls.add(call);
   return { type: 'action', payload: { ...action, calls } };
@@ -77,7 +97,7 @@ export const think: Perform = async (step, agent, role) => {
   const output = based_on === undefined ? step.hosted.loop.roles.get(output_of)?.output : undefined;
   if (!output || body.type !== 'action' || body.payload.action !== 'final_answer') return body;
   const { answer, confidence: _, ...turn } = body.payload;
-  const parsed = await output.parse(agent.role.kind === 'judge' && isObject(answer) ? answer.answer : answer);
+  const parsed = await output.parse(answerOf(agent.role, answer));
   if ('value' in parsed) return body;
   const problem = `The answer does not fit its schema: ${step.hosted.redactor.text(parsed.problem)}.`;
   if (agent.role.runs !== 'model') return step.failure('error', problem);

@@ -41,16 +41,20 @@ export function applyWrites(
 }
 
 /** A view counts only once it has read the journal to its head. */
-async function current({ bus, views: open }: Cached, { task_id, trace_id }: TaskRef): Promise<Views> {
-  const views = await open();
+async function current(cached: Cached, task: TaskRef): Promise<Views> {
+  const { task_id, trace_id } = task;
+  const views = await cached.views();
   const read = () => views.marks.get(trace_id)?.position ?? 0;
   views.refresh();
-  const stored = await bus.read(journals.of(task_id, SUPERVISOR), read());
+  const from = read();
+  const stored = await cached.bus.read(journals.of(task_id, SUPERVISOR), from);
+  // The cache may be emptied at any time, and the rest of a journal must not be applied to nothing.
+  if (read() < from) return current(cached, task);
   const last = stored.at(-1);
   if (!last) return views;
   views.commit(() => {
     const unread = stored.filter(({ position }) => position > read());
-    if (unread.length === 0) return;
+    if (unread.length === 0 || read() < from) return;
     applyWrites(
       unread.flatMap(({ journal, data }) => envelopesOf(parseRecord(journal, data))),
       {

@@ -74,7 +74,7 @@ export const FORMAT_1_FACTS: { [Name in FactName]?: Reader<Name> } = {
     return memoryGaveUp || troubleIn(rest, 'crashes') ? true : undefined;
   },
   // The agent has counted by `FORMAT_1_NOVELTY`.
-  forgotten: (_rest, { fruitless }) => fruitless || undefined,
+  forgotten: (_rest, { uselessTurns }) => uselessTurns || undefined,
 
   remedy([next], subject) {
     if (!subject.incident) return undefined;

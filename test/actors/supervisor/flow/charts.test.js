@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { getSimplePaths } from 'xstate/graph';
 import { arrivalOf } from '../../../../src/actors/base/actor.ts';
+import { currentOutcome, supervisorActor } from '../../../../src/actors/supervisor/actor.ts';
 import { chartOf } from '../../../../src/actors/supervisor/flow/chart.ts';
 import { mermaidOf } from '../../../../src/actors/supervisor/flow/mermaid.ts';
 import { pickedBy } from '../../../../src/actors/supervisor/flow/nodes.ts';
-import { currentOutcome, supervisorActor } from '../../../../src/actors/supervisor/machine.ts';
 import { defineLoop } from '../../../../src/index.ts';
 import { ENGINE, parseRecord } from '../../../../src/protocol/record.ts';
 import { decodeToken, encodeToken } from '../../../../src/protocol/subjects.ts';
@@ -54,9 +54,9 @@ function walksOf({ machine, nodes }) {
 }
 
 /** What the people and roles of a task must say for it to take the event. */
-function replyFor(event, { stage, chart, jobs: [job], questions }) {
+function replyFor(event, { flow: { stage }, chart, jobs: [job], questions }) {
   const pass = event !== 'fail';
-  if (questions.length > 0) return { type: 'answer', payload: { decision: pass ? 'approve' : 'reject' } };
+  if (questions.open.length > 0) return { type: 'answer', payload: { decision: pass ? 'approve' : 'reject' } };
   const moves = () => [pickedBy(event) ?? chart.target(stage.node.name, event).parts].flat();
   const output = {
     executor: () => job.attempt.id,

@@ -80,7 +80,7 @@ onBothBuses('an outage', (newWorld) => {
 
   it('is not waited for when the provider names a time past max_outage', async () => {
     const server = await endpoint(() => httpError(429, 'tomorrow', { 'retry-after': '3000' }));
-    const { outcome } = await served(newWorld(), solo(server.config, { limits: { max_retries: 0, max_outage: '5m' } }));
+    const { outcome } = await served(newWorld(), solo(server.config, { limits: { max_outage: '5m' } }));
     expect([outcome.status, server.requests.length]).toEqual(['failed', 1]);
   });
 

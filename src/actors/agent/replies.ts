@@ -1,9 +1,9 @@
 /** What an agent makes of a model's reply, or of the lack of one. */
+import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Action, Failure, Summary } from '../../protocol/steps.ts';
 import type { Trigger } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
-import { type Agent, finish, NO_STREAKS, spend } from './state.ts';
-import { raise } from './trouble.ts';
+import { type Agent, NO_STREAKS, spend } from './state.ts';
 
 /** An answer given with less confidence goes to the supervisor first, once. */
 const LEAST_CONFIDENCE = 0.4;
@@ -29,35 +29,37 @@ export function takeAction(agent: Agent, action: Action): void {
   agent.tree = action.tree ?? agent.tree;
   agent.streaks = { ...NO_STREAKS, errors, invalid: action.action === 'invalid' ? invalid + 1 : 0 };
   if (action.action === 'call_tool') {
-    agent.pending = { action, results: [], interruptions: 0, novel: false, sound: false };
+    agent.pending = { action, results: [], interruptions: 0, isNovel: false, allFailed: true };
     return;
   }
   agent.turns = [...agent.turns, { step: agent.step, action, results: [] }];
-  agent.fruitless += 1;
+  agent.uselessTurns += 1;
   conclude(agent, action);
 }
 
-function isUnsure({ doubted, role }: Agent, confidence = 1): boolean {
-  return confidence < LEAST_CONFIDENCE && !doubted && role.kind !== 'analyst';
+function isUnsure({ reportedLowConfidence, role }: Agent, confidence = 1): boolean {
+  return confidence < LEAST_CONFIDENCE && !reportedLowConfidence && !traitsOf(role).auxiliary;
 }
 
+/** A reply without calls is the agent's result, or trouble, or is simply asked for again. */
 function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>): void {
   if (action.action === 'need_reflection') {
-    raise(agent, 'need_reflection', action.reason);
+    agent.trouble = { trigger: 'need_reflection', evidence: action.reason };
   } else if (action.action === 'invalid') {
-    if (agent.streaks.invalid > agent.assignment.payload.max_retries) raise(agent, 'invalid_answer', action.problem);
+    if (agent.streaks.invalid > agent.assignment.payload.max_retries)
+      agent.trouble = { trigger: 'invalid_answer', evidence: action.problem };
   } else if (action.action === 'handoff') {
     const handoff = { next_agent_id: action.next_agent_id, handover_context: action.handover_context };
     const problem = handoffProblem(agent.role, handoff);
-    if (problem) raise(agent, 'handoff_failed', problem);
-    else finish(agent, { handoff });
-  } else if (agent.role.kind === 'memory') {
-    agent.distilled = { output: action.answer };
+    if (problem) agent.trouble = { trigger: 'handoff_failed', evidence: problem };
+    else agent.result = { handoff };
+  } else if (produces(agent.role, 'memories')) {
+    agent.memories = { output: action.answer };
   } else if (agent.recorder.decide('low_confidence', () => isUnsure(agent, action.confidence) || undefined)) {
-    agent.doubted = true;
-    raise(agent, 'low_confidence', `it answered with a confidence of ${action.confidence}`);
+    agent.reportedLowConfidence = true;
+    agent.trouble = { trigger: 'low_confidence', evidence: `it answered with a confidence of ${action.confidence}` };
   } else {
-    finish(agent, { output: action.answer });
+    agent.result = { output: action.answer };
   }
 }
 
@@ -66,25 +68,27 @@ export function takeFailure(agent: Agent, failure: Failure): void {
   spend(agent, failure);
   agent.streaks = { ...agent.streaks, failures, claims: 0 };
   // Only the call is made again: the steps before it were not at fault.
-  agent.fruitless = 0;
+  agent.uselessTurns = 0;
   const { kind, window, reason, retry_after_ms, never_answered, definition } = failure;
   if (kind === 'overflow' && window !== undefined && window < (agent.window ?? Number.POSITIVE_INFINITY)) {
     agent.window = window;
     return;
   }
-  raise(agent, TRIGGERS[kind], reason, {
+  agent.trouble = {
+    trigger: TRIGGERS[kind],
+    evidence: reason,
     attempts: failures,
-    ...(retry_after_ms !== undefined && { retry_after_ms }),
-    ...(never_answered && { never_answered }),
-    ...(definition && { definition }),
-  });
+    retry_after_ms,
+    never_answered,
+    definition,
+  };
 }
 
 export function takeSummary(agent: Agent, summary: Summary): void {
   spend(agent, summary);
   agent.streaks = { ...agent.streaks, claims: 0 };
   agent.turns = agent.turns.slice(summary.turns);
-  agent.fruitless = Math.min(agent.fruitless, agent.turns.length);
+  agent.uselessTurns = Math.min(agent.uselessTurns, agent.turns.length);
   agent.summary = summary.text;
   agent.clip = summary.clip ?? agent.clip;
 }

@@ -1,12 +1,15 @@
 /** What each kind of role is told of the task. */
-import type { RoleSpec } from '../../protocol/definition.ts';
+
 import type { RoleAnswer } from '../../protocol/outcome.ts';
+import { type Product, traitsOf } from '../../protocol/role-kinds.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import type { Context } from '../../protocol/work.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { INPUT, withoutList } from './items.ts';
+import type { Job } from './job.ts';
 import { movesOf } from './moves.ts';
-import { type Job, type Round, roleNamed, type Task } from './state.ts';
+import { failedRounds } from './rounds.ts';
+import { type Round, roleNamed, type Task } from './task.ts';
 
 const ROUNDS_IN_FULL = 3;
 const OLDER_ROUNDS = 20;
@@ -15,11 +18,6 @@ const ANSWER_CHARS = 2000;
 const DECISIONS = 30;
 
 const findingsOf = ({ verdicts }: Round) => verdicts.flatMap(({ pass, findings }) => (pass ? [] : findings));
-
-/** The rounds since the last one that passed. */
-export function failedRounds({ rounds }: Task): Round[] {
-  return rounds.slice(rounds.findLastIndex(({ pass }) => pass) + 1);
-}
 
 function roundsFor(rounds: readonly Round[], role: string): Context {
   if (rounds.length === 0) return {};
@@ -38,19 +36,20 @@ function roundsFor(rounds: readonly Round[], role: string): Context {
 
 /** Where the task stands, in brief. */
 export function describeState(task: Task): string {
-  const last = task.rounds.at(-1);
+  const last = task.work.rounds.at(-1);
   const isMachine = task.definition.flow.type === 'machine';
   return [
     isMachine
-      ? `State: ${task.stage?.node.name}. No state is entered more than ${task.limits.max_rounds} times.`
-      : `Rounds so far: ${task.rounds.length} of at most ${task.limits.max_rounds}.`,
-    task.tree !== undefined && `Changed files: ${clip(task.changedFiles.join(', '), ANSWER_CHARS) || 'none'}.`,
-    ...task.answers.map(({ role, output }) => `Latest answer of ${role}: ${clip(asText(output), ANSWER_CHARS)}`),
+      ? `State: ${task.flow.stage?.node.name}. No state is entered more than ${task.limits.max_rounds} times.`
+      : `Rounds so far: ${task.work.rounds.length} of at most ${task.limits.max_rounds}.`,
+    task.work.tree !== undefined &&
+      `Changed files: ${clip(task.work.changedFiles.join(', '), ANSWER_CHARS) || 'none'}.`,
+    ...task.work.answers.map(({ role, output }) => `Latest answer of ${role}: ${clip(asText(output), ANSWER_CHARS)}`),
     ...(last?.verdicts ?? []).flatMap(({ role, pass, findings }) => [
       `In round ${last?.round}, ${role} ${pass ? 'passed' : 'rejected'} the work.`,
       ...findings.map((finding) => `- ${clip(describeFinding(finding), ANSWER_CHARS)}`),
     ]),
-    last && last.answers !== task.answers && 'More work has been done since that round, and is not yet checked.',
+    last && last.answers !== task.work.answers && 'More work has been done since that round, and is not yet checked.',
   ]
     .filter(Boolean)
     .join('\n');
@@ -68,7 +67,7 @@ function forExecutor(task: Task, job: Job): Context {
   // Its own answer is shown with its round, if it has been judged.
   const isShown = (answer: RoleAnswer) =>
     answer.role !== job.owner.name || !(isItem || rounds.at(-1)?.answers.includes(answer));
-  const answers = task.answers
+  const answers = task.work.answers
     .filter(isShown)
     .map(({ role, output }) => ({ role, output: withoutList(task, role, output) }))
     .filter(({ output }) => !isItem || output !== null);
@@ -83,33 +82,32 @@ function forExecutor(task: Task, job: Job): Context {
   };
 }
 
-const CONTEXTS: Partial<Record<RoleSpec['kind'], (task: Task, job: Job) => Context>> = {
-  executor: forExecutor,
-  validator: ({ output, definition, start }) => ({
+const CONTEXTS: Partial<Record<Product, (task: Task, job: Job) => Context>> = {
+  work: forExecutor,
+  verdict: ({ work, definition, start }) => ({
     thread: start.history,
-    output,
+    output: work.output,
     ...(definition.roles.some(({ tools }) => tools.includes('fetch_url')) && { cites_sources: true }),
   }),
-  judge: ({ answers, start }) => ({ thread: start.history, answers: [...answers] }),
-  orchestrator: (task) => ({
+  consensus: ({ work, start }) => ({ thread: start.history, answers: [...work.answers] }),
+  move: (task) => ({
     thread: task.start.history,
     state: describeState(task),
-    decisions: task.decisions.slice(-DECISIONS),
+    decisions: task.flow.decisions.slice(-DECISIONS),
     moves: movesOf(task).map(({ name, description }) => ({ name, description })),
   }),
 };
 
-/** The user's feedback is for those who do or direct the work. A validator stays independent of it. */
-export const takesFeedback = ({ role }: Job): boolean => role.kind === 'executor' || role.kind === 'orchestrator';
+export const takesFeedback = ({ role }: Job): boolean => traitsOf(role).takesFeedback === true;
 
 export function contextFor(task: Task, job: Job): Context {
   const instructions = [
-    ...(takesFeedback(job) ? [...task.guidance, task.stage?.remark] : []),
+    ...(takesFeedback(job) ? [...task.recovery.feedback, task.flow.stage?.remark] : []),
     ...(job.extra.instructions ?? []),
   ].filter((text) => text !== undefined);
   const context = {
     ...(job.goal !== task.start.goal && { task_goal: task.start.goal }),
-    ...CONTEXTS[job.role.kind]?.(task, job),
+    ...CONTEXTS[traitsOf(job.role).produces]?.(task, job),
     ...job.extra,
     instructions,
   };

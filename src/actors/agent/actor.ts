@@ -1,0 +1,38 @@
+/** The agent's chart, as the host runs it. */
+import { initialTransition } from 'xstate';
+import { SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Actor } from '../base/actor.ts';
+import { inertScope } from '../base/chart.ts';
+import { type AgentState, agentMachine, isOvertaken } from './machine.ts';
+import { address } from './state.ts';
+
+const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'remembering'] as const;
+export type AgentEffect = (typeof EFFECTS)[number];
+
+/** What the runtime must do next for the agent. */
+export function effectOf(state: AgentState): AgentEffect | undefined {
+  return EFFECTS.find((effect) => effect === state.value);
+}
+
+const scope = inertScope(agentMachine);
+
+export const agentActor: Actor<AgentState> = {
+  initial: initialTransition(agentMachine)[0],
+  rejection(state, arrival) {
+    if (state.can(arrival)) return undefined;
+    const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
+    const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isOvertaken(state.context, arrival));
+    return isStale ? { reason, stale: true } : { reason };
+  },
+  // A revocation is appended whatever the state is.
+  takes: (state, arrival) => arrival.type === 'revoke' || state.can(arrival),
+  step(before, arrival) {
+    const state = agentMachine.transition(before, arrival, scope);
+    const { agent } = state.context;
+    return { state, output: agent && agent !== before.context.agent ? agent.outbox : [] };
+  },
+  address({ context: { agent } }, body, at) {
+    if (!agent) throw new Error('An agent without an assignment has no effects');
+    return address(agent, body, at);
+  },
+};
