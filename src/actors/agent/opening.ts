@@ -4,8 +4,8 @@ import type { Prompts } from '../../protocol/prompts.ts';
 import type { Conversation } from '../prompts/conversation.ts';
 import { fill } from '../prompts/group.ts';
 import { SHARED_PROMPTS } from '../prompts/shared.ts';
-import { ROLE_PROMPTS } from '../roles/index.ts';
 import type { Lookup } from '../roles/kind.ts';
+import { ROLE_PROMPTS } from '../roles/kinds.ts';
 import { examples, joined } from '../roles/sections.ts';
 import type { Agent, Opening } from './state.ts';
 

@@ -1,6 +1,6 @@
 /** Built-in prompt text on the bus: stored once under its hash, and never pruned. */
 import { createHash } from 'node:crypto';
-import { BUILT_IN_PROMPTS } from '../../actors/roles/index.ts';
+import { BUILT_IN_PROMPTS } from '../../actors/roles/kinds.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import { canonicalJson, isObject, parseJson } from '../../protocol/json.ts';
