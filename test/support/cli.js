@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
+import { BUNDLED_MAIN } from './bundle.js';
 import { startModelServer } from './model-server.js';
 import { newPrefix, startNats } from './nats.js';
 
@@ -32,9 +33,9 @@ export const jsonLines = (text) =>
 /**
  * Starts the command, and kills it when the test ends. `stdout`, `stderr` and `logs` (pino's lines, parsed) grow as it
  * runs; `exited` resolves to this same object with `code` and `signal` set; `printed(pattern)` waits for output.
- * Options: `cwd`, `env`, `stdin` (text), `terminal` (run under a pty: use `type(text)`), `main` (another copy's).
+ * Options: `cwd`, `env`, `stdin` (text), `terminal` (run under a pty: use `type(text)`), `main` (such as `MAIN`).
  */
-export function startCli(args, { cwd, env, stdin, terminal = false, main = MAIN } = {}) {
+export function startCli(args, { cwd, env, stdin, terminal = false, main = BUNDLED_MAIN } = {}) {
   const argv = [process.execPath, main, ...args];
   const [program, ...rest] = terminal ? onTerminal(argv) : argv;
   const child = spawn(program, rest, { cwd, env: { ...CLEAN_ENV, ...env } });

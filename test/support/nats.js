@@ -41,6 +41,7 @@ export async function freePort() {
  * `stop` ends it and deletes the store. `pid` and `log` are always the current ones.
  */
 export async function startNats(options = {}) {
+  if (process.env.TEST_QUICK) throw new Error('A quick test cannot start NATS. See `isQuick` in vitest.config.js.');
   const { program = process.env.TEST_NATS === 'current' ? CURRENT_SERVER : SYSTEM_SERVER } = options;
   const { host = '127.0.0.1', port = await freePort(), config = '', jetstream = '', env = {} } = options;
   const folder = mkdtempSync(join(tmpdir(), 'loopwright-nats-'));

@@ -6,6 +6,11 @@ import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import { openRuntime } from '../../src/index.ts';
 import { newPrefix, startNats } from './nats.js';
 
+/** The quick run needs neither nats-server nor bubblewrap. */
+const IS_QUICK = Boolean(process.env.TEST_QUICK);
+const BUSES = IS_QUICK ? ['local'] : ['local', 'nats'];
+const SANDBOX = IS_QUICK ? { sandbox: false } : {};
+
 /** A folder with these files, deleted after the test. */
 export function tempFolder(files = {}) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'loopwright-')));
@@ -22,7 +27,7 @@ export function tempFolder(files = {}) {
  * it, as another process would, and `options` are that runtime's. On NATS each has its own data folder.
  */
 export function onBothBuses(title, declare) {
-  describe.each(['local', 'nats'])(`${title} (%s bus)`, (bus) => {
+  describe.each(BUSES)(`${title} (%s bus)`, (bus) => {
     let server;
     beforeAll(async () => {
       if (bus === 'nats') server = await startNats();
@@ -32,7 +37,7 @@ export function onBothBuses(title, declare) {
     function newWorld() {
       const data = tempFolder();
       const env = { LOOP_PREFIX: newPrefix(), LOG_LEVEL: process.env.LOG_LEVEL ?? 'silent' };
-      const options = () => (server ? { data: tempFolder(), nats: server.url, env } : { data, env });
+      const options = () => (server ? { data: tempFolder(), nats: server.url, env } : { data, env, ...SANDBOX });
       async function open(more) {
         const runtime = await openRuntime({ ...options(), ...more });
         onTestFinished(() => runtime.close());
