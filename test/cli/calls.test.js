@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { COMMANDS } from '../../src/cli/commands.ts';
-import { makeProject } from '../support/cli.js';
+import { MAIN, makeProject } from '../support/cli.js';
 import { WRITER } from './loops.js';
 
 const declarations = Object.values(COMMANDS).flat();
@@ -11,7 +11,7 @@ describe('--help', () => {
   it('names every command, and loads no heavy package', async () => {
     const project = await makeProject();
     const coverage = join(project.folder, 'loaded');
-    const { code, stdout } = await project.run(['--help'], { env: { NODE_V8_COVERAGE: coverage } });
+    const { code, stdout } = await project.run(['--help'], { env: { NODE_V8_COVERAGE: coverage }, main: MAIN });
     expect(code).toBe(0);
     for (const { usage } of declarations) expect(stdout).toContain(`\n  ${usage.split(' ')[0]} `);
     const { result } = JSON.parse(readFileSync(join(coverage, readdirSync(coverage)[0]), 'utf8'));

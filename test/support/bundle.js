@@ -1,6 +1,6 @@
 /**
  * The built command in a few files, for the tests that start it again and again: most of a short command's time goes
- * into loading some 700 modules. The tests of the package, its surface, the demo and `up` run `dist` as it is.
+ * into loading some 700 modules. The tests of the package, the demo, upgrades and what is loaded run `dist` itself.
  */
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
