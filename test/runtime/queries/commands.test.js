@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { makeProject } from '../../support/cli.js';
+import { MAIN, makeProject } from '../../support/cli.js';
 import { obey, PRICE } from './loops.js';
 
 /** Says at exit how many of OpenTelemetry's modules were loaded. */
@@ -24,7 +24,7 @@ it('gates on a regression with eval, and sums the runs up with stats (scripted m
     },
   });
 
-  const first = await project.run(['eval', 'loop.yaml', 'good.yaml', '--save', 'base.json']);
+  const first = await project.run(['eval', 'loop.yaml', 'good.yaml', '--save', 'base.json'], { main: MAIN });
   expect(first.stdout).toContain('1 of 2 passed (50%), 360 tokens, cost 0.4200.');
   expect(first.code).toBe(1);
   expect(project.read('loaded')).toBe('0');
@@ -40,7 +40,7 @@ it('gates on a regression with eval, and sums the runs up with stats (scripted m
 
   // `stats` sends no span. The endpoint is set to show that the probe can see the packages.
   const env = { OTEL_EXPORTER_OTLP_ENDPOINT: project.model.url };
-  const { stdout } = await project.run(['stats', '--since', '7d'], { env });
+  const { stdout } = await project.run(['stats', '--since', '7d'], { env, main: MAIN });
   expect(stdout).toMatch(/^6 tasks: 6 succeeded\./);
   expect(stdout).toMatch(/By definition\n.*\nproject +[0-9a-f]{12} .* 6 +100% +0\.0 +180 +0\.2100/);
   expect(stdout).toMatch(/Most failing tools\n.*\ncalculate +3 +3 +100%/);
