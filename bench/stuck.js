@@ -4,8 +4,8 @@
  */
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { NO_ROUNDS, watchRound } from '../dist/actors/stuck/rounds.js';
-import { NO_STEPS, watchStep } from '../dist/actors/stuck/steps.js';
+import { detectStuckRound, NO_ROUNDS } from '../dist/actors/stuck/rounds.js';
+import { detectStuckStep, NO_STEPS } from '../dist/actors/stuck/steps.js';
 
 const TOOL_RUNS = [
   'react/fever',
@@ -42,14 +42,14 @@ const SIMPLE_RULES = {
 };
 
 // The records hold no status, so every result is given as a success.
-const onSteps = detector(NO_STEPS, watchStep, (step) => ({
+const onSteps = detector(NO_STEPS, detectStuckStep, (step) => ({
   tool: step.tool,
   args: step.args,
   result: { status: 'success', data: observed(step), error_message: null },
   polls: false,
 }));
 
-const onRounds = detector(NO_ROUNDS, watchRound, (step) => ({
+const onRounds = detector(NO_ROUNDS, detectStuckRound, (step) => ({
   output: step.args.code,
   tree: undefined,
   findings: [observed(step)],

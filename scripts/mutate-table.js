@@ -11,13 +11,13 @@ const wording = (name, scenarios, text) => row(name, scenarios, text, `${text} i
 const THRESHOLDS = [
   constant('fewer-error-steps', 'tool_errors near_misses advised_tool_errors', 'ERROR_STEPS', 3, 2),
   constant('more-error-steps', 'tool_errors forgetting_by_rule at_break_reflection', 'ERROR_STEPS', 3, 4),
-  constant('lower-confidence', 'low_confidence advised_low_confidence', 'LEAST_CONFIDENCE', 0.4, 0.2),
-  constant('higher-confidence', 'fair_confidence', 'LEAST_CONFIDENCE', 0.4, 0.5),
-  constant('fewer-claims', 'crashes', 'MOST_CLAIMS', 3, 2),
-  constant('more-claims', 'crashes', 'MOST_CLAIMS', 3, 4),
+  constant('lower-confidence', 'low_confidence advised_low_confidence', 'MIN_CONFIDENCE', 0.4, 0.2),
+  constant('higher-confidence', 'fair_confidence', 'MIN_CONFIDENCE', 0.4, 0.5),
+  constant('fewer-claims', 'crashes', 'MAX_CLAIMS', 3, 2),
+  constant('more-claims', 'crashes', 'MAX_CLAIMS', 3, 4),
   constant('stuck-window', 'stuck_in_cycle', 'WINDOW', 24, 2),
   constant('stale-steps', 'stuck_in_cycle stuck_rewording', 'STALE_STEPS', 3, 2),
-  constant('often', 'stuck_failing', 'OFTEN', 4, 3),
+  constant('often', 'stuck_failing', 'SUSPECT_REPEATS', 4, 3),
   row('repeats', 'stuck advised_stuck', 'times >= 3', 'times >= 4'),
   constant('rewording', 'stuck_rewording', 'MIN_OVERLAP', 0.5, 0.9),
   row('same-rounds', 'no_convergence advised_no_convergence', /(period: 1,\s+rounds:) 3/, '$1 2'),
@@ -62,11 +62,11 @@ const RULES = [
   row(
     'retry-keeps-steps',
     'forgetting_by_rule advised_tool_errors',
-    /(adoptOffered\(situation\);\s+goOn\(situation, decision,) true/,
+    /(adoptOfferedDefinition\(situation\);\s+continueWork\(situation, decision,) true/,
     '$1 false',
   ),
   row('forget-one-step', 'forgetting_by_rule advised_stuck', 'agent.uselessTurns || undefined', '1'),
-  constant('most-subtasks', 'advised_need_reflection', 'MOST_SUBTASKS', 20, 1),
+  constant('most-subtasks', 'advised_need_reflection', 'MAX_SUBTASKS', 20, 1),
 ];
 
 const PROMPTS = [

@@ -1,4 +1,4 @@
-/** KeyedQueue the table of commands into a parser, and calls the command that the arguments name. */
+/** Turns the table of commands into a parser, and calls the command that the arguments name. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { COMMANDS } from './commands.ts';

@@ -111,7 +111,7 @@ export const limitOf = (limits: Limits, key: keyof Limits): number | undefined =
   key === 'max_outage' ? outageLimit(limits) : limits[key];
 
 /** The limits, with each that is wanted lower at that value. */
-export function loweredTo(limits: Limits, wanted: Partial<Limits> = {}): Limits {
+export function lowerLimits(limits: Limits, wanted: Partial<Limits> = {}): Limits {
   const lower = Limits.keyof().options.filter(
     (key) => Number(wanted[key]) < (limitOf(limits, key) ?? Number.POSITIVE_INFINITY),
   );

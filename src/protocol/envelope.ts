@@ -10,7 +10,7 @@ import { Usage } from './usage.ts';
 import {
   Assignment,
   Entry,
-  Late,
+  LateResult,
   Merge,
   Note,
   Reflection,
@@ -23,7 +23,7 @@ import {
 } from './work.ts';
 
 /** The actors that take a message as their input. */
-type Taker = 'supervisor' | 'agent';
+type Recipient = 'supervisor' | 'agent';
 /** The mailbox in which a message counts. It counts nowhere else, so that permissions on subjects decide who may say what. */
 export type Route = 'control' | 'supervisor' | 'role' | 'timer';
 
@@ -31,9 +31,9 @@ const fromUser = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'c
 const fromRole = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'supervisor' }) as const;
 const toRole = <P>(payload: P) => ({ payload, takenBy: 'agent', route: 'role' }) as const;
 /** Appended to the actor's journal, and never mailed. */
-const inputOf = <A extends Taker, P>(takenBy: A, payload: P) => ({ payload, takenBy, route: undefined });
+const inputOf = <A extends Recipient, P>(takenBy: A, payload: P) => ({ payload, takenBy, route: undefined });
 /** Only on the record: no actor takes it. */
-const noted = <P>(payload: P) => ({ payload, takenBy: undefined, route: undefined });
+const journalOnly = <P>(payload: P) => ({ payload, takenBy: undefined, route: undefined });
 
 /** Every type of message. Each actor's table of handlers must have a row for all that it takes. */
 export const MESSAGES = {
@@ -55,7 +55,7 @@ export const MESSAGES = {
   note: fromRole(Note),
   wait: fromRole(Wait),
   trouble: fromRole(Trouble),
-  late: fromRole(Late),
+  late: fromRole(LateResult),
 
   assignment: toRole(Assignment),
   resume: toRole(Resume),
@@ -81,22 +81,22 @@ export const MESSAGES = {
   summary: inputOf('agent', Summary),
   remembered: inputOf('agent', z.object({ ids: z.array(z.string()) })),
 
-  transition: noted(Transition),
-  question: noted(Question),
+  transition: journalOnly(Transition),
+  question: journalOnly(Question),
   /** A question is settled, for good. */
-  decision: noted(Answer.extend({ question: z.string() })),
-  entry: noted(Entry),
-  reflection: noted(Reflection),
+  decision: journalOnly(Answer.extend({ question: z.string() })),
+  entry: journalOnly(Entry),
+  reflection: journalOnly(Reflection),
   /** A role's models are all down, and it starts to wait for them. It gives up at `until`. */
-  outage: noted(z.object({ since: z.string(), until: z.string() })),
+  outage: journalOnly(z.object({ since: z.string(), until: z.string() })),
   /** A message that was understood and turned down. */
-  refusal: noted(z.object({ reason: z.string() })),
-  outcome: noted(Outcome),
+  refusal: journalOnly(z.object({ reason: z.string() })),
+  outcome: journalOnly(Outcome),
 };
 
 export type MessageType = keyof typeof MESSAGES;
 export type Payload<T extends MessageType> = z.infer<(typeof MESSAGES)[T]['payload']>;
-export type TakenBy<A extends Taker> = {
+export type TakenBy<A extends Recipient> = {
   [T in MessageType]: (typeof MESSAGES)[T]['takenBy'] extends A ? T : never;
 }[MessageType];
 
@@ -127,7 +127,7 @@ export type Header = z.infer<typeof Header>;
 
 export type Envelope<T extends MessageType = MessageType> = Header & Body<T>;
 
-const Typed = Header.extend({ type: z.string(), payload: z.unknown() });
+const TypedEnvelope = Header.extend({ type: z.string(), payload: z.unknown() });
 const types = new Map<string, { payload: z.ZodType }>(Object.entries(MESSAGES));
 
 export function describeIssues(error: z.ZodError, root: string[] = []): string {
@@ -138,7 +138,7 @@ export function describeIssues(error: z.ZodError, root: string[] = []): string {
 
 /** Why the value is not an envelope, or undefined if it is one. */
 export function envelopeProblem(value: unknown): string | undefined {
-  const head = Typed.safeParse(value);
+  const head = TypedEnvelope.safeParse(value);
   if (!head.success) return describeIssues(head.error);
   const body = types.get(head.data.type)?.payload.safeParse(head.data.payload);
   if (!body) return `unknown type ${JSON.stringify(head.data.type)}`;

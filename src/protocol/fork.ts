@@ -7,23 +7,23 @@ import { ToolResult } from './steps.ts';
 import { Budget } from './usage.ts';
 
 /** Set on a fork's assignments: what acts outside the task, beside the calls whose effect says so. */
-export const Guard = z.object({
+export const ForkGuard = z.object({
   /** Users' tools that took the name of a built-in one. */
   tools: z.array(z.string()),
   /** Roles whose command can reach the network, or write outside the task's files. */
   roles: z.array(z.string()),
 });
-export type Guard = z.infer<typeof Guard>;
+export type ForkGuard = z.infer<typeof ForkGuard>;
 
 /** A call that the original made after the point of the fork. */
-export const Recorded = z.object({
+export const RecordedCall = z.object({
   tool: z.string(),
   args: z.unknown(),
   result: ToolResult,
   /** Present if it changed the task's files. */
   files: z.object({ before: z.string().optional(), after: z.string() }).optional(),
 });
-export type Recorded = z.infer<typeof Recorded>;
+export type RecordedCall = z.infer<typeof RecordedCall>;
 
 /** Ends the copied past. The task goes on under this definition. */
 export const Fork = z.object({
@@ -34,8 +34,8 @@ export const Fork = z.object({
   definition: Definition,
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
-  guard: Guard,
-  recorded: z.array(Recorded),
+  guard: ForkGuard,
+  recorded: z.array(RecordedCall),
   /** What the past cost, by role. */
   inherited: z.record(z.string(), RoleUsage),
   /** The assignments that were in the middle of their work. */
@@ -48,7 +48,7 @@ export type Fork = z.infer<typeof Fork>;
 /** An open assignment goes on under these terms, in a fork or after its task has taken a new definition. */
 export const Amend = z.object({
   role: RoleSpec,
-  guard: Guard.optional(),
+  guard: ForkGuard.optional(),
   mocks: Mocks.optional(),
   breaks: z.array(z.string()).optional(),
   budget: Budget.optional(),

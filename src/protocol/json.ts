@@ -63,7 +63,7 @@ export function canonicalJson(value: unknown): string {
 }
 
 /** What a `$ref` such as `#/$defs/item` points at. Undefined if that is missing, or in another document. */
-export function referent(reference: string, root: unknown): unknown {
+export function resolveReference(reference: string, root: unknown): unknown {
   const [document, ...path] = reference.split('/');
   if (document !== '#') return undefined;
   return path.reduce((node, key) => (isObject(node) ? node[key] : undefined), root);

@@ -14,7 +14,7 @@ const fanOut = {
 const Step = z.strictObject({ role: Name.describe('The role that works'), ...fanOut });
 export type Step = z.infer<typeof Step>;
 
-const Together = z.array(Name).min(1);
+const ParallelStep = z.array(Name).min(1);
 
 const Verdicts = z.strictObject({
   pass: Name.describe('The state after a pass, a consensus or a yes'),
@@ -23,7 +23,7 @@ const Verdicts = z.strictObject({
 
 const FileState = z.strictObject({
   role: Name.optional().describe('The role that works'),
-  roles: Together.optional().describe('Roles that work in parallel'),
+  roles: ParallelStep.optional().describe('Roles that work in parallel'),
   ...fanOut,
   ask: Text.optional().describe('A yes-or-no question for a person'),
   next: z
@@ -40,7 +40,7 @@ export const FileFlow = z.strictObject({
     .optional()
     .describe('validator_pass for a review, consensus for a debate'),
   stages: z
-    .array(z.union([Name, Together, Step]))
+    .array(z.union([Name, ParallelStep, Step]))
     .min(1)
     .optional()
     .describe('Pipeline and review: in order, each a role, a list run in parallel, or a role with for_each'),

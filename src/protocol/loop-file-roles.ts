@@ -1,13 +1,13 @@
 /** A role, as a loop file declares it. */
 import { z } from 'zod';
 import { JsonSchema } from './json-schema.ts';
-import { Argv, Name, Sandbox, Span, Text } from './loop-file-values.ts';
+import { Argv, DurationText, Name, Sandbox, Text } from './loop-file-values.ts';
 import { ROLE_KINDS } from './role-kinds.ts';
 
 const Check = z.strictObject({
   name: Name.optional().describe('Its name in verdicts. Default: the command'),
   run: Text.describe('A shell command that must exit 0'),
-  timeout: Span.optional().describe('How long it may run'),
+  timeout: DurationText.optional().describe('How long it may run'),
 });
 
 export const Sample = z.strictObject({

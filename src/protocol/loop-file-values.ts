@@ -9,7 +9,7 @@ export const Name = Text.normalize().refine((name) => !/\p{Cc}/u.test(name), 'mu
 
 export const Count = z.int().min(1);
 
-export const Span = Duration.refine((ms) => ms > 0, 'must be longer than 0');
+export const DurationText = Duration.refine((ms) => ms > 0, 'must be longer than 0');
 
 /** A `${VAR}` that is still in it has been reported as unset, and is kept so that no other address takes its place. */
 export const Url = Text.refine(

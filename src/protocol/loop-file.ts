@@ -4,7 +4,7 @@ import { DEFAULT_RETRIES, Strategy } from './definition.ts';
 import { Duration } from './duration.ts';
 import { FileFlow } from './loop-file-flow.ts';
 import { FileRole } from './loop-file-roles.ts';
-import { Argv, Count, Name, Sandbox, Span, Text, Url, VariableName } from './loop-file-values.ts';
+import { Argv, Count, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
 
 export const FileModel = z.strictObject({
   model: Text.optional().describe("The endpoint's name for the model. Default: LOOP_MODEL"),
@@ -12,7 +12,7 @@ export const FileModel = z.strictObject({
   api_key_env: VariableName.default('OPENAI_API_KEY').describe('The name of the variable that holds the key'),
   mode: z.enum(['tools', 'json']).default('tools').describe('json is for models without function calling'),
   stream: z.boolean().optional().describe('Whether replies are streamed'),
-  timeout: Span.optional().describe('How long one call may take'),
+  timeout: DurationText.optional().describe('How long one call may take'),
   context_tokens: Count.optional().describe('The size of its context window'),
   max_concurrency: Count.optional().describe('The most calls at once to its endpoint'),
   price: z
@@ -67,7 +67,7 @@ const Fetch = z.strictObject({
 const Approvals = z.strictObject({
   require: z.array(Text).default([]).describe('Tools whose every call needs approval'),
   allow: z.array(Text).default([]).describe("Users' and MCP tools that need none"),
-  timeout: Span.optional().describe('How long an approval stays open before it is denied'),
+  timeout: DurationText.optional().describe('How long an approval stays open before it is denied'),
   notify: Url.optional().describe('A webhook that is told of each question'),
 });
 
@@ -89,10 +89,12 @@ const Limits = z.strictObject({
   ),
   max_reflections: z.int().min(0).default(3).describe('Reflections in a row'),
   max_depth: z.int().min(0).default(3).describe('How deep work may be delegated'),
-  tool_timeout: Span.prefault('2m').describe('For one tool call'),
-  role_timeout: Span.prefault('30m').describe('For one assignment'),
-  task_timeout: Span.optional().describe('For one task. Time spent waiting for a person is not counted'),
-  lease: Span.optional().describe("How soon a dead worker's work is taken over. Default: 10s, or 30s with replicas"),
+  tool_timeout: DurationText.prefault('2m').describe('For one tool call'),
+  role_timeout: DurationText.prefault('30m').describe('For one assignment'),
+  task_timeout: DurationText.optional().describe('For one task. Time spent waiting for a person is not counted'),
+  lease: DurationText.optional().describe(
+    "How soon a dead worker's work is taken over. Default: 10s, or 30s with replicas",
+  ),
 });
 
 export const LoopFile = z.strictObject({
@@ -119,7 +121,7 @@ export type LoopFile = z.infer<typeof LoopFile>;
 export const IGNORED_KEY = /^(x-|\$schema$)/;
 
 /** Where a key that is easily put in the wrong place belongs. */
-export const KEY_HOMES: ReadonlyMap<string, string> = new Map(
+export const MISPLACED_KEYS: ReadonlyMap<string, string> = new Map(
   Object.entries({ loop: FileFlow, limits: Limits, supervisor: Supervisor }).flatMap(([home, { shape }]) =>
     Object.keys(shape).flatMap((key) => (key === 'model' ? [] : [[key, home] as const])),
   ),

@@ -9,7 +9,7 @@ export function clip(text: string, limit: number): string {
 }
 
 /** The text whole, or so many characters of each end with `gap` between them. */
-export function bothEnds(text: string, each: number, gap: string): string {
+export function clipMiddle(text: string, each: number, gap: string): string {
   return text.length <= 2 * each ? text : `${text.slice(0, each)}${gap}${text.slice(-each)}`.toWellFormed();
 }
 

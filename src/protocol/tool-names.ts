@@ -46,7 +46,7 @@ export const BUILT_IN_TOOLS: ReadonlyMap<string, BuiltInTraits> = new Map(Object
 export const ACTION_NAMES: readonly string[] = ['final_answer', 'need_reflection', 'handoff'];
 
 /** Whether the list has the tool, by name or as `<server>.*`. */
-export function lists(patterns: readonly string[], tool: string): boolean {
+export function includesTool(patterns: readonly string[], tool: string): boolean {
   return patterns.some(
     (pattern) => pattern === tool || (pattern.endsWith('.*') && tool.startsWith(pattern.slice(0, -1))),
   );

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { Finding } from './answers.ts';
 import { Answer, Mocks } from './control.ts';
 import { Definition, RoleSpec, Strategy } from './definition.ts';
-import { Amend, Guard } from './fork.ts';
+import { Amend, ForkGuard } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
 import { Budget, Usage } from './usage.ts';
@@ -99,7 +99,7 @@ export const Assignment = z.object({
   memory_scope: z.string().optional(),
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
-  guard: Guard.optional(),
+  guard: ForkGuard.optional(),
 });
 export type Assignment = z.infer<typeof Assignment>;
 
@@ -192,21 +192,21 @@ export const Resume = z.object({
 export type Resume = z.infer<typeof Resume>;
 
 /** `key` is the idempotency key without the task's id, so that it holds in a fork too. */
-const Sent = z.object({ id: z.string(), key: z.string(), version: z.number() });
+const SentMessage = z.object({ id: z.string(), key: z.string(), version: z.number() });
 
 /**
  * Undoes the revocation of an assignment that was at work when its task failed. It carries the last message that the
  * assignment was sent, which the revocation may have overtaken.
  */
 export const Reopen = z.discriminatedUnion('type', [
-  Sent.extend({ type: z.literal('assignment'), payload: Assignment }),
-  Sent.extend({ type: z.literal('resume'), payload: Resume }),
+  SentMessage.extend({ type: z.literal('assignment'), payload: Assignment }),
+  SentMessage.extend({ type: z.literal('resume'), payload: Resume }),
 ]);
 export type Reopen = z.infer<typeof Reopen>;
 
 /** What an external tool returned to a worker that had been fenced off meanwhile. */
-export const Late = z.object({ question: z.string(), observation: Observation });
-export type Late = z.infer<typeof Late>;
+export const LateResult = z.object({ question: z.string(), observation: Observation });
+export type LateResult = z.infer<typeof LateResult>;
 
 /** What is done about an incident. */
 export const Decision = z.object({

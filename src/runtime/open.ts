@@ -6,7 +6,7 @@ import { applyTask, diffTask } from './client/files.ts';
 import type { Core } from './core/core.ts';
 import { openCore, type RuntimeOptions } from './core/open.ts';
 import type { Inspection } from './debug/inspect.ts';
-import type { Hosting } from './host/hosting.ts';
+import type { Dispatcher } from './host/dispatcher.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './host/served-roles.ts';
 import { readOutcome, readTask } from './journal/read.ts';
 import { lazy } from './lazy.ts';
@@ -31,10 +31,10 @@ export function runtimeOn(core: Core): Runtime {
   setMaxListeners(0, closing.signal);
   let closed: Promise<void> | undefined;
   /** Most of the runtime's code is the host's, and a command that only reads never loads it. */
-  let opened: Promise<Hosting> | undefined;
-  function hosting(): Promise<Hosting> {
-    opened ??= import('./host/hosting.ts').then(async ({ Hosting }) => {
-      const host = new Hosting(core);
+  let opened: Promise<Dispatcher> | undefined;
+  function hosting(): Promise<Dispatcher> {
+    opened ??= import('./host/dispatcher.ts').then(async ({ Dispatcher }) => {
+      const host = new Dispatcher(core);
       if (closed) await host.close();
       return host;
     });

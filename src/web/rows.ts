@@ -1,4 +1,4 @@
-/** KeyedQueue a task's messages into the rows of its timeline. */
+/** Turns a task's messages into the rows of its timeline. */
 import { Judgement, Review } from '../protocol/answers.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';

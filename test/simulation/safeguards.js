@@ -75,8 +75,8 @@ export const SAFEGUARDS = {
     breaks: 'revoked work stops',
   },
   'holding an early message': {
-    file: 'runtime/host/supervision.ts',
-    find: '!(await this.#hold(turn, message))',
+    file: 'runtime/host/supervisors.ts',
+    find: '!(await this.#holdIfEarly(turn, message))',
     put: 'true',
     breaks: 'nothing comes before its dependencies',
     workload: 'external role',
@@ -117,7 +117,7 @@ export const SAFEGUARDS = {
   },
   'waiting out an outage': {
     file: 'actors/supervisor/recovery/rules.ts',
-    find: 'offer: nextTry',
+    find: 'offer: nextOutageRetry',
     put: 'offer: () => undefined',
     breaks: 'the result is right',
   },
@@ -130,14 +130,14 @@ export const SAFEGUARDS = {
   },
   'repeating the last resume on reopening': {
     file: AGENT,
-    find: 'sequenceOf(payload) > agent.lastResume',
+    find: 'sequenceNumberOf(payload) > agent.lastResume',
     put: 'false',
     breaks: 'no task hangs',
     workload: 'retry',
   },
   'the unknown outcome on reopening': {
     file: TURN,
-    find: 'cutOff(agent);',
+    find: 'markInterrupted(agent);',
     put: '',
     breaks: 'no external effect runs twice',
     workload: 'retry',

@@ -3,7 +3,7 @@ import { initialTransition } from 'xstate';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Actor } from '../base/actor.ts';
 import { inertScope } from '../base/chart.ts';
-import { type AgentState, agentMachine, isOvertaken } from './machine.ts';
+import { type AgentState, agentMachine, isSuperseded } from './machine.ts';
 import { address } from './state.ts';
 
 const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'remembering'] as const;
@@ -21,7 +21,7 @@ export const agentActor: Actor<AgentState> = {
   rejection(state, arrival) {
     if (state.can(arrival)) return undefined;
     const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
-    const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isOvertaken(state.context, arrival));
+    const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isSuperseded(state.context, arrival));
     return isStale ? { reason, stale: true } : { reason };
   },
   // A revocation is appended whatever the state is.

@@ -3,12 +3,12 @@ import type { Answer } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { type Call, failed, type Observation, succeeded, type ToolResult } from '../../protocol/steps.ts';
-import { BUILT_IN_TOOLS, lists } from '../../protocol/tool-names.ts';
-import { observe, versionKey } from './observe.ts';
+import { BUILT_IN_TOOLS, includesTool } from '../../protocol/tool-names.ts';
+import { takeObservation, versionKey } from './observe.ts';
 import { type Agent, ask, currentCall, emit, report } from './state.ts';
 
-const CHANGED = ' The tool has changed since the call was made, so an earlier approval does not count.';
-const REUSE = ' This is a fork: if the original made the same call, its result is reused and nothing runs.';
+const TOOL_CHANGED_NOTICE = ' The tool has changed since the call was made, so an earlier approval does not count.';
+const REUSE_NOTICE = ' This is a fork: if the original made the same call, its result is reused and nothing runs.';
 
 /** A call's identity is its assignment, step and position. */
 function callId(agent: Agent, position = agent.pending?.results.length): string {
@@ -27,28 +27,28 @@ export const unknownOutcomeId = (agent: Agent, interruptions = agent.pending?.in
   `${callId(agent)}-unknown${interruptions}`;
 
 /** Whether a fork that made the call might repeat a side effect. The built-in tools change only the task's own state. */
-export function actsOutside({ tool, effect }: Call, replaced: readonly string[]): boolean {
+export function hasExternalEffect({ tool, effect }: Call, replaced: readonly string[]): boolean {
   return effect === 'external' || (effect === 'idempotent' && (!BUILT_IN_TOOLS.has(tool) || replaced.includes(tool)));
 }
 
 /** Gives the current call a result without running it. */
-export function settleCall(agent: Agent, given: ToolResult & Partial<Observation>, byPerson = false): void {
+export function setCallResult(agent: Agent, given: ToolResult & Partial<Observation>, byPerson = false): void {
   const call = currentCall(agent);
   if (!agent.pending || !call) return;
   const pin = agent.pins?.[`${agent.assignment.id}.${agent.sequence + 1}`];
   const result = pin === undefined ? given : { ...given, ...succeeded(pin), pinned: true as const };
   const payload = { tool: call.tool, call: agent.pending.results.length, ...result, duration_ms: 0 };
   const message = emit(agent, { type: 'observation', payload });
-  if (message.type === 'observation') observe(agent, message.payload, byPerson);
+  if (message.type === 'observation') takeObservation(agent, message.payload, byPerson);
 }
 
-function deny(agent: Agent, answer: Answer | undefined): void {
+function denyCall(agent: Agent, answer: Answer | undefined): void {
   const why = answer?.by === 'timeout' ? 'nobody approved it in time' : 'a person rejected it';
-  settleCall(agent, failed(`Denied, and not run: ${why}.${answer?.text ? ` They said: ${answer.text}` : ''}`), true);
+  setCallResult(agent, failed(`Denied, and not run: ${why}.${answer?.text ? ` They said: ${answer.text}` : ''}`), true);
 }
 
 const mockOf = ({ mocks }: Agent, tool: string) => (mocks && Object.hasOwn(mocks, tool) ? mocks[tool] : undefined);
-const isGuarded = ({ guard }: Agent, call: Call) => guard !== undefined && actsOutside(call, guard.tools);
+const isGuardedInFork = ({ guard }: Agent, call: Call) => guard !== undefined && hasExternalEffect(call, guard.tools);
 const approvalOf = (agent: Agent, call: Call) => agent.answers[approvalId(agent, call)];
 const forkApprovalOf = (agent: Agent, call: Call) => agent.answers[`${approvalId(agent, call)}-fork`];
 const isRefusal = (answer: Answer | undefined) => answer !== undefined && answer.decision !== 'approve';
@@ -58,14 +58,14 @@ export const CALL_GUARDS = {
     error !== undefined ||
     (tool === 'dispatch' && !!pending?.action.calls.some((call) => call.tool === tool && call.error)),
   hitsToolBreakpoint: (agent, { tool }) =>
-    lists(agent.breaks, `tool:${tool}`) && !agent.answers[`${callId(agent)}-break`],
+    includesTool(agent.breaks, `tool:${tool}`) && !agent.answers[`${callId(agent)}-break`],
   isMocked: (agent, { tool }) => mockOf(agent, tool) !== undefined,
   lacksApproval: (agent, call) => call.needs_approval === true && !approvalOf(agent, call),
   wasDenied: (agent, call) => call.needs_approval === true && isRefusal(approvalOf(agent, call)),
   hasUnknownOutcome: (agent) => !!agent.pending?.interruptions && !agent.answers[unknownOutcomeId(agent)],
   personSettledOutcome: (agent) => !!agent.pending?.interruptions && isRefusal(agent.answers[unknownOutcomeId(agent)]),
-  mayRepeatOriginal: (agent, call) => isGuarded(agent, call) && !forkApprovalOf(agent, call),
-  wasDeniedInFork: (agent, call) => isGuarded(agent, call) && isRefusal(forkApprovalOf(agent, call)),
+  mayRepeatOriginal: (agent, call) => isGuardedInFork(agent, call) && !forkApprovalOf(agent, call),
+  wasDeniedInFork: (agent, call) => isGuardedInFork(agent, call) && isRefusal(forkApprovalOf(agent, call)),
   asksPerson: (agent, { tool }) => tool === 'ask_human' && !agent.answers[`${callId(agent)}-ask`],
   personAnswered: (_, { tool }) => tool === 'ask_human',
   writesBlackboard: (_, { tool }) => tool === 'write_blackboard',
@@ -74,7 +74,7 @@ export const CALL_GUARDS = {
 
 export const CALL_ACTIONS = {
   giveError(agent, { error = 'Not dispatched, because another dispatch in this reply was wrong.' }) {
-    settleCall(agent, failed(error));
+    setCallResult(agent, failed(error));
   },
 
   pauseBeforeCall(agent, { tool, args }) {
@@ -83,7 +83,7 @@ export const CALL_ACTIONS = {
   },
 
   giveMock(agent, { tool }) {
-    settleCall(agent, { ...succeeded(null), ...mockOf(agent, tool), mocked: true });
+    setCallResult(agent, { ...succeeded(null), ...mockOf(agent, tool), mocked: true });
   },
 
   /** For every call of the reply that is still to run, so that a person sees them together. */
@@ -93,13 +93,13 @@ export const CALL_ACTIONS = {
       const { tool, args, needs_approval, revision } = call;
       const id = approvalId(agent, call, position);
       if (position < results.length || !needs_approval || agent.answers[id] || mockOf(agent, tool)) return [];
-      const text = `May ${agent.role.name} call ${tool}?${revision ? CHANGED : ''}${isGuarded(agent, call) ? REUSE : ''}`;
+      const text = `May ${agent.role.name} call ${tool}?${revision ? TOOL_CHANGED_NOTICE : ''}${isGuardedInFork(agent, call) ? REUSE_NOTICE : ''}`;
       return [{ id, kind: 'approval', text, tool, args }];
     });
     ask(agent, questions ?? []);
   },
 
-  giveDenial: (agent, call) => deny(agent, [approvalOf(agent, call), forkApprovalOf(agent, call)].find(isRefusal)),
+  giveDenial: (agent, call) => denyCall(agent, [approvalOf(agent, call), forkApprovalOf(agent, call)].find(isRefusal)),
 
   askAboutOutcome(agent, { tool, args }) {
     const text = [
@@ -115,7 +115,7 @@ export const CALL_ACTIONS = {
   giveSettledOutcome(agent) {
     const { decision, text = '' } = agent.answers[unknownOutcomeId(agent)] ?? {};
     const message = 'The call was cut off and its outcome is unknown. A person chose not to run it again.';
-    settleCall(agent, decision === 'text' ? succeeded(text) : failed(message), true);
+    setCallResult(agent, decision === 'text' ? succeeded(text) : failed(message), true);
   },
 
   /** Only the supervisor can tell whether a recorded result is still unused, so it is asked first. */
@@ -136,7 +136,7 @@ export const CALL_ACTIONS = {
       decision,
       text = decision === 'approve' ? 'Yes.' : 'No.',
     } = agent.answers[`${callId(agent)}-ask`] ?? {};
-    settleCall(agent, by === 'timeout' ? failed('Nobody answered in time.') : succeeded(text), true);
+    setCallResult(agent, by === 'timeout' ? failed('Nobody answered in time.') : succeeded(text), true);
   },
 
   sendNote(agent, call) {
@@ -151,5 +151,5 @@ export const CALL_ACTIONS = {
     report(agent, (spent) => ({ type: 'note', payload: { ...note, awaited: true, ...spent } }));
   },
 
-  acceptDispatch: (agent) => settleCall(agent, succeeded('Passed to the supervisor.')),
+  acceptDispatch: (agent) => setCallResult(agent, succeeded('Passed to the supervisor.')),
 } satisfies Record<string, (agent: Agent, call: Call) => void>;

@@ -5,17 +5,17 @@ import { produces } from '../../protocol/role-kinds.ts';
 import type { Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
-import { settleCall } from './calls.ts';
+import { setCallResult } from './calls.ts';
 import { LIMIT_ACTIONS } from './limits.ts';
-import { observe } from './observe.ts';
+import { takeObservation } from './observe.ts';
 import { takeAction, takeFailure, takeSummary } from './replies.ts';
-import { type Agent, currentCall, NO_STREAKS, newAgent, sequenceOf, spend } from './state.ts';
+import { type Agent, addSpending, currentCall, NO_STREAKS, newAgent, sequenceNumberOf } from './state.ts';
 
 /** After this many claims with no progress, the assignment itself is probably what kills its workers. */
-const MOST_CLAIMS = 3;
+const MAX_CLAIMS = 3;
 
 /** The effect in flight will give no result. Any but an external call can simply be made again. */
-export function cutOff(agent: Agent, interruption?: string): void {
+export function markInterrupted(agent: Agent, interruption?: string): void {
   if (agent.pending && currentCall(agent)?.effect === 'external') {
     agent.pending = { ...agent.pending, interruptions: agent.pending.interruptions + 1, interruption };
   }
@@ -25,7 +25,7 @@ export function countClaim(agent: Agent, claims = agent.streaks.claims + 1): voi
   agent.streaks = { ...agent.streaks, claims };
 }
 
-function amend(agent: Agent, { role, guard, mocks, breaks = [], budget = agent.budget }: Amend): void {
+function applyAmendment(agent: Agent, { role, guard, mocks, breaks = [], budget = agent.budget }: Amend): void {
   const stale = agent.checks.findIndex(({ name }, index) => name !== role.checks?.[index]);
   if (stale >= 0) agent.checks = agent.checks.slice(0, stale);
   if (role.model !== agent.role.model) agent.window = undefined;
@@ -35,8 +35,8 @@ function amend(agent: Agent, { role, guard, mocks, breaks = [], budget = agent.b
 
 function resume(agent: Agent, message: { id: string; payload: Resume }): void {
   const { budget, answers, result, forget, retried, instruction, model, breaks = [] } = message.payload;
-  if (message.payload.amend) amend(agent, message.payload.amend);
-  Object.assign(agent, { budget, breaks, lastResume: sequenceOf(message), revokedWhile: undefined });
+  if (message.payload.amend) applyAmendment(agent, message.payload.amend);
+  Object.assign(agent, { budget, breaks, lastResume: sequenceNumberOf(message), revokedWhile: undefined });
   agent.streaks = retried ? NO_STREAKS : { ...agent.streaks, claims: 0 };
   if (answers) agent.answers = { ...agent.answers, ...answers };
   if (instruction !== undefined) agent.queuedInstructions = [...agent.queuedInstructions, instruction];
@@ -52,19 +52,19 @@ function resume(agent: Agent, message: { id: string; payload: Resume }): void {
     agent.turns = agent.turns.slice(0, agent.turns.length - count);
     agent.uselessTurns = 0;
   }
-  if (result) settleCall(agent, result);
+  if (result) setCallResult(agent, result);
 }
 
 /** Whether a `reopen` carries a `resume` that the revocation overtook. */
 export const carriesResume = (agent: Agent, { type, payload }: Arrival): boolean =>
-  type === 'reopen' && payload.type === 'resume' && sequenceOf(payload) > agent.lastResume;
+  type === 'reopen' && payload.type === 'resume' && sequenceNumberOf(payload) > agent.lastResume;
 
 const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
   assignment() {},
   revoke() {},
   check_in() {},
   resume,
-  amend: (agent, { payload }) => amend(agent, payload),
+  amend: (agent, { payload }) => applyAmendment(agent, payload),
   reopen(agent, event) {
     if (event.payload.type === 'resume' && carriesResume(agent, event)) resume(agent, event.payload);
     agent.revokedWhile = undefined;
@@ -75,14 +75,14 @@ const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
     countClaim(agent, 0);
   },
   check(agent, { payload }) {
-    spend(agent, payload);
+    addSpending(agent, payload);
     agent.checks = [...agent.checks, { name: payload.name, pass: payload.pass, output: payload.output }];
     countClaim(agent, 0);
   },
   action: (agent, { payload }) => takeAction(agent, payload),
   summary: (agent, { payload }) => takeSummary(agent, payload),
   failure: (agent, { payload }) => takeFailure(agent, payload),
-  observation: (agent, { payload }) => observe(agent, payload),
+  observation: (agent, { payload }) => takeObservation(agent, payload),
   revision(agent, { payload: call }) {
     if (!agent.pending) return;
     const { action, results } = agent.pending;
@@ -93,29 +93,29 @@ const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
   },
 
   interrupted(agent, { payload: { reason, duration_ms } }) {
-    spend(agent, { usage: { tool_calls: 1 }, duration_ms });
-    cutOff(agent, reason);
+    addSpending(agent, { usage: { tool_calls: 1 }, duration_ms });
+    markInterrupted(agent, reason);
   },
   expired(agent, { payload }) {
-    cutOff(agent);
-    spend(agent, payload);
+    markInterrupted(agent);
+    addSpending(agent, payload);
     LIMIT_ACTIONS.raiseTimeout(agent);
   },
   claim(agent) {
-    cutOff(agent);
+    markInterrupted(agent);
     countClaim(agent);
-    if (!agent.recorder.decide('crashes', () => agent.streaks.claims > MOST_CLAIMS || undefined)) return;
+    if (!agent.recorder.decide('crashes', () => agent.streaks.claims > MAX_CLAIMS || undefined)) return;
     if (produces(agent.role, 'memories')) agent.result = { error: 'it kept stopping its workers' };
     else
       agent.trouble = {
         trigger: 'crashes',
-        evidence: `${MOST_CLAIMS} workers in a row died on it without finishing a step`,
+        evidence: `${MAX_CLAIMS} workers in a row died on it without finishing a step`,
       };
   },
 };
 
 /** The agent that a first message starts. A `reopen` is the first if the assignment was revoked before it began. */
-function startedBy(event: Arrival): Agent | undefined {
+function agentStartedBy(event: Arrival): Agent | undefined {
   if (event.type === 'assignment') return newAgent(event);
   if (event.type !== 'reopen' || event.payload.type !== 'assignment') return undefined;
   return newAgent({ ...event, ...event.payload, idempotency_key: `${event.task_id}/${event.payload.key}` });
@@ -123,7 +123,7 @@ function startedBy(event: Arrival): Agent | undefined {
 
 /** A draft of the agent, with the message taken in. */
 export function receive(known: Agent | undefined, event: Arrival): Agent | undefined {
-  const before = known ?? startedBy(event);
+  const before = known ?? agentStartedBy(event);
   if (!before) return undefined;
   const { id, at, pins, recorder } = event;
   const sequence = before.sequence + Number(id === `${before.assignment.id}.${before.sequence + 1}`);

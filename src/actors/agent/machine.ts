@@ -11,7 +11,7 @@ import { mapValues } from '../base/chart.ts';
 import { CALL_ACTIONS, CALL_GUARDS } from './calls.ts';
 import { carriesResume, receive } from './handlers.ts';
 import { LIMIT_ACTIONS, LIMIT_GUARDS } from './limits.ts';
-import { type Agent, currentCall, sequenceOf } from './state.ts';
+import { type Agent, currentCall, sequenceNumberOf } from './state.ts';
 import { TURN_ACTIONS, TURN_GUARDS } from './turn.ts';
 
 interface Context {
@@ -40,19 +40,19 @@ const withCall = (use: (agent: Agent, call: Call) => unknown) => (agent: Agent) 
 };
 
 /** A message from the supervisor that a later one has overtaken is dropped. */
-export const isOvertaken = (context: Context, event: Arrival) => sequenceOf(event) <= context.lastFromSupervisor;
+export const isSuperseded = (context: Context, event: Arrival) => sequenceNumberOf(event) <= context.lastFromSupervisor;
 
-const into = <Target extends string>(target: Target) => ({ actions: 'receive', target }) as const;
+const transitionTo = <Target extends string>(target: Target) => ({ actions: 'receive', target }) as const;
 
 /**
  * An effect can be cut off by a crash or by the clock. It is revoked when its task is cancelled or fails, and a
  * retry reopens it, perhaps before the revocation is on record.
  */
 const DURING_EFFECT = {
-  claim: into('deciding'),
-  expired: into('deciding'),
-  failure: into('deciding'),
-  amend: into('deciding'),
+  claim: transitionTo('deciding'),
+  expired: transitionTo('deciding'),
+  failure: transitionTo('deciding'),
+  amend: transitionTo('deciding'),
   revoke: { guard: 'isLatest', actions: ['receive', 'noteWorking'], target: 'closed' },
   reopen: { guard: 'isLatest', actions: ['receive', 'cutOffEffect'], target: 'deciding' },
 } as const;
@@ -62,7 +62,7 @@ export const agentMachine = setup({
   guards: {
     ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, carriesResume }, guard),
     ...mapValues(CALL_GUARDS, (holds) => guard(withCall(holds))),
-    isLatest: ({ context, event }) => !isOvertaken(context, event),
+    isLatest: ({ context, event }) => !isSuperseded(context, event),
     neverStarted: ({ context }) => context.agent === undefined,
   },
   actions: {
@@ -70,7 +70,7 @@ export const agentMachine = setup({
     ...mapValues(CALL_ACTIONS, (change) => action(withCall(change))),
     receive: assign(({ context, event }) => ({
       agent: receive(context.agent, event),
-      lastFromSupervisor: Math.max(context.lastFromSupervisor, event.from === SUPERVISOR ? sequenceOf(event) : 0),
+      lastFromSupervisor: Math.max(context.lastFromSupervisor, event.from === SUPERVISOR ? sequenceNumberOf(event) : 0),
     })),
   },
 }).createMachine({
@@ -78,7 +78,9 @@ export const agentMachine = setup({
   context: { agent: undefined, lastFromSupervisor: 0 },
   initial: 'idle',
   states: {
-    idle: { on: { assignment: into('deciding'), reopen: into('deciding'), revoke: into('closed') } },
+    idle: {
+      on: { assignment: transitionTo('deciding'), reopen: transitionTo('deciding'), revoke: transitionTo('closed') },
+    },
 
     deciding: {
       always: [
@@ -131,29 +133,34 @@ export const agentMachine = setup({
       ],
     },
 
-    gathering: { on: { evidence: into('deciding'), ...DURING_EFFECT } },
-    checking: { on: { check: into('deciding'), ...DURING_EFFECT } },
+    gathering: { on: { evidence: transitionTo('deciding'), ...DURING_EFFECT } },
+    checking: { on: { check: transitionTo('deciding'), ...DURING_EFFECT } },
     thinking: {
       on: {
-        action: into('deciding'),
-        summary: into('deciding'),
+        action: transitionTo('deciding'),
+        summary: transitionTo('deciding'),
         check_in: { actions: ['receive', 'checkIn'], target: 'waiting' },
         ...DURING_EFFECT,
       },
     },
     acting: {
-      on: { observation: into('calling'), interrupted: into('calling'), revision: into('calling'), ...DURING_EFFECT },
+      on: {
+        observation: transitionTo('calling'),
+        interrupted: transitionTo('calling'),
+        revision: transitionTo('calling'),
+        ...DURING_EFFECT,
+      },
     },
-    remembering: { on: { remembered: into('deciding'), ...DURING_EFFECT } },
+    remembering: { on: { remembered: transitionTo('deciding'), ...DURING_EFFECT } },
 
     /** For the supervisor. It holds no process and no budget. */
     waiting: {
       on: {
-        resume: { guard: 'isLatest', ...into('deciding') },
+        resume: { guard: 'isLatest', ...transitionTo('deciding') },
         amend: { actions: 'receive' },
         revoke: { guard: 'isLatest', actions: ['receive', 'noteWaiting'], target: 'closed' },
         reopen: [
-          { guard: and(['isLatest', 'carriesResume']), ...into('deciding') },
+          { guard: and(['isLatest', 'carriesResume']), ...transitionTo('deciding') },
           { guard: 'isLatest', actions: ['receive', 'repeatReport'] },
         ],
       },
@@ -163,10 +170,10 @@ export const agentMachine = setup({
     closed: {
       on: {
         revoke: { guard: 'isLatest', actions: 'receive' },
-        resume: { guard: and(['isLatest', 'wasWaiting']), ...into('deciding') },
+        resume: { guard: and(['isLatest', 'wasWaiting']), ...transitionTo('deciding') },
         reopen: [
-          { guard: and(['isLatest', 'neverStarted']), ...into('deciding') },
-          { guard: and(['isLatest', 'carriesResume']), ...into('deciding') },
+          { guard: and(['isLatest', 'neverStarted']), ...transitionTo('deciding') },
+          { guard: and(['isLatest', 'carriesResume']), ...transitionTo('deciding') },
           { guard: and(['isLatest', 'wasWorking']), actions: ['receive', 'cutOffEffect'], target: 'deciding' },
           { guard: and(['isLatest', 'wasWaiting']), actions: ['receive', 'repeatReport'], target: 'waiting' },
           { guard: 'isLatest', actions: ['receive', 'repeatReport'] },

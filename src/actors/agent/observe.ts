@@ -2,8 +2,8 @@
 import type { Alarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
-import { watchStep } from '../stuck/steps.ts';
-import { type Agent, currentCall, type PendingStep, spend } from './state.ts';
+import { detectStuckStep } from '../stuck/steps.ts';
+import { type Agent, addSpending, currentCall, type PendingStep } from './state.ts';
 
 /** So many steps in a row in which every call failed are a persistent error. Fewer just go back to the agent. */
 const ERROR_STEPS = 3;
@@ -11,17 +11,17 @@ const ERROR_STEPS = 3;
 export const versionKey = (key: unknown, isPrivate: unknown): string => `${isPrivate ? 'private' : 'shared'}/${key}`;
 
 /** `byPerson`: someone decided this result, so it says nothing about the tool. */
-export function observe(agent: Agent, observation: Observation, byPerson = false): void {
+export function takeObservation(agent: Agent, observation: Observation, byPerson = false): void {
   const call = currentCall(agent);
   if (!agent.pending || !call) return;
   const { status, data, error_message, tree, timed_out, duration_ms } = observation;
   const result = { status, data, error_message };
-  spend(agent, { usage: { tool_calls: 1 }, duration_ms });
+  addSpending(agent, { usage: { tool_calls: 1 }, duration_ms });
   agent.tree = tree ?? agent.tree;
   agent.streaks = { ...agent.streaks, claims: 0 };
   noteVersion(agent, call, observation);
 
-  const reading = watchStep(
+  const reading = detectStuckStep(
     agent.detector,
     { ...call, result, changedFiles: tree !== undefined },
     agent.recorder.novelty,
@@ -48,7 +48,7 @@ function noteVersion(agent: Agent, { tool, args }: Call, { status, data }: Obser
   agent.seenVersions = new Map(agent.seenVersions).set(versionKey(args.key, args.private), data.version);
 }
 
-function alarmOf({ action, results, alarm }: PendingStep, errors: number): Alarm | undefined {
+function stuckAlarmOf({ action, results, alarm }: PendingStep, errors: number): Alarm | undefined {
   if (errors < ERROR_STEPS || alarm?.trigger === 'tool_timeout') return alarm;
   const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
   return { trigger: 'tool_errors', evidence: `every call failed in its last ${errors} steps. The last was ${last}` };
@@ -69,5 +69,5 @@ export function endStep(agent: Agent): void {
 
   const moves = action.calls.filter((call, index) => call.tool === 'dispatch' && results[index]?.status === 'success');
   if (moves.length > 0) agent.result = { output: moves.map((call) => call.args) };
-  else agent.trouble = agent.recorder.decide('alarm', () => alarmOf(pending, errors));
+  else agent.trouble = agent.recorder.decide('alarm', () => stuckAlarmOf(pending, errors));
 }

@@ -6,7 +6,7 @@ import { fill } from '../prompts/group.ts';
 import { SHARED_PROMPTS } from '../prompts/shared.ts';
 import type { Lookup } from '../roles/kind.ts';
 import { ROLE_PROMPTS } from '../roles/kinds.ts';
-import { examples, joined } from '../roles/sections.ts';
+import { examples, joinSections } from '../roles/sections.ts';
 import type { Agent, Opening } from './state.ts';
 
 /** What is still to be looked up before the first step. */
@@ -18,14 +18,14 @@ export function openingOf({ role, assignment, evidence = {}, checks }: Agent, pr
   const behaviour = ROLE_PROMPTS[role.kind];
   const { identity, dataRule } = SHARED_PROMPTS.from(prompts);
   return {
-    system: joined([
+    system: joinSections([
       fill(identity, { name: role.name }) + (role.description ? ` ${role.description}` : ''),
       role.prompt,
       behaviour.prompts.from(prompts).system,
       dataRule,
       examples(role, prompts),
     ]),
-    brief: joined(behaviour.brief({ ...assignment.payload, role, evidence, checks, prompts })),
+    brief: joinSections(behaviour.brief({ ...assignment.payload, role, evidence, checks, prompts })),
   };
 }
 

@@ -3,12 +3,12 @@ import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Action, Failure, Summary } from '../../protocol/steps.ts';
 import type { Trigger } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
-import { type Agent, NO_STREAKS, spend } from './state.ts';
+import { type Agent, addSpending, NO_STREAKS } from './state.ts';
 
 /** An answer given with less confidence goes to the supervisor first, once. */
-const LEAST_CONFIDENCE = 0.4;
+const MIN_CONFIDENCE = 0.4;
 
-const TRIGGERS: Record<Failure['kind'], Trigger> = {
+const TRIGGER_BY_FAILURE: Record<Failure['kind'], Trigger> = {
   transient: 'model_error',
   timeout: 'model_timeout',
   unavailable: 'model_unavailable',
@@ -24,7 +24,7 @@ const TRIGGERS: Record<Failure['kind'], Trigger> = {
 export function takeAction(agent: Agent, action: Action): void {
   const { invalid, errors } = agent.streaks;
   agent.step += 1;
-  spend(agent, action, agent.role.runs === 'model' ? 1 : 0);
+  addSpending(agent, action, agent.role.runs === 'model' ? 1 : 0);
   agent.setup = action.setup ?? agent.setup;
   agent.tree = action.tree ?? agent.tree;
   agent.streaks = { ...NO_STREAKS, errors, invalid: action.action === 'invalid' ? invalid + 1 : 0 };
@@ -34,15 +34,15 @@ export function takeAction(agent: Agent, action: Action): void {
   }
   agent.turns = [...agent.turns, { step: agent.step, action, results: [] }];
   agent.uselessTurns += 1;
-  conclude(agent, action);
+  takeFinalAction(agent, action);
 }
 
-function isUnsure({ reportedLowConfidence, role }: Agent, confidence = 1): boolean {
-  return confidence < LEAST_CONFIDENCE && !reportedLowConfidence && !traitsOf(role).auxiliary;
+function hasLowConfidence({ reportedLowConfidence, role }: Agent, confidence = 1): boolean {
+  return confidence < MIN_CONFIDENCE && !reportedLowConfidence && !traitsOf(role).auxiliary;
 }
 
 /** A reply without calls is the agent's result, or trouble, or is simply asked for again. */
-function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>): void {
+function takeFinalAction(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>): void {
   if (action.action === 'need_reflection') {
     agent.trouble = { trigger: 'need_reflection', evidence: action.reason };
   } else if (action.action === 'invalid') {
@@ -55,7 +55,7 @@ function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>
     else agent.result = { handoff };
   } else if (produces(agent.role, 'memories')) {
     agent.memories = { output: action.answer };
-  } else if (agent.recorder.decide('low_confidence', () => isUnsure(agent, action.confidence) || undefined)) {
+  } else if (agent.recorder.decide('low_confidence', () => hasLowConfidence(agent, action.confidence) || undefined)) {
     agent.reportedLowConfidence = true;
     agent.trouble = { trigger: 'low_confidence', evidence: `it answered with a confidence of ${action.confidence}` };
   } else {
@@ -65,7 +65,7 @@ function conclude(agent: Agent, action: Exclude<Action, { action: 'call_tool' }>
 
 export function takeFailure(agent: Agent, failure: Failure): void {
   const failures = agent.streaks.failures + 1;
-  spend(agent, failure);
+  addSpending(agent, failure);
   agent.streaks = { ...agent.streaks, failures, claims: 0 };
   // Only the call is made again: the steps before it were not at fault.
   agent.uselessTurns = 0;
@@ -75,7 +75,7 @@ export function takeFailure(agent: Agent, failure: Failure): void {
     return;
   }
   agent.trouble = {
-    trigger: TRIGGERS[kind],
+    trigger: TRIGGER_BY_FAILURE[kind],
     evidence: reason,
     attempts: failures,
     retry_after_ms,
@@ -85,7 +85,7 @@ export function takeFailure(agent: Agent, failure: Failure): void {
 }
 
 export function takeSummary(agent: Agent, summary: Summary): void {
-  spend(agent, summary);
+  addSpending(agent, summary);
   agent.streaks = { ...agent.streaks, claims: 0 };
   agent.turns = agent.turns.slice(summary.turns);
   agent.uselessTurns = Math.min(agent.uselessTurns, agent.turns.length);

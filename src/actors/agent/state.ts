@@ -6,7 +6,7 @@ import type { Answer, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { Alarm } from '../../protocol/facts.ts';
-import type { Guard } from '../../protocol/fork.ts';
+import type { ForkGuard } from '../../protocol/fork.ts';
 import type { CheckResult, Question } from '../../protocol/outcome.ts';
 import type { Action, Call, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
@@ -16,7 +16,7 @@ import type { Report, Result, Trouble } from '../../protocol/work.ts';
 import { type Arrival, timestamp } from '../base/actor.ts';
 import type { Recorder } from '../base/recorder.ts';
 import type { Conversation, Turn } from '../prompts/conversation.ts';
-import { NO_STEPS, type StepWatch } from '../stuck/steps.ts';
+import { NO_STEPS, type StepHistory } from '../stuck/steps.ts';
 
 export type Opening = Pick<Conversation, 'system' | 'brief'>;
 
@@ -40,7 +40,7 @@ export interface Agent {
   breaks: readonly string[];
   mocks?: Mocks;
   /** Set in a fork. */
-  guard?: Guard;
+  guard?: ForkGuard;
   /** In a fork's past: the results that a person put in place, from the message in hand. */
   pins?: Envelope['pins'];
   budget: Budget;
@@ -72,13 +72,13 @@ export interface Agent {
   /** A memory role's answer, until it is stored. */
   memories?: { output: unknown };
 
-  /** KeyedQueue taken, and time spent on effects. */
+  /** Turns taken, and time spent on effects. */
   step: number;
   activeMs: number;
   /** Spent since its last message to the supervisor, which is also when its budget was granted. */
   unreported: { usage: Usage; steps: number; duration_ms: number };
 
-  detector: StepWatch;
+  detector: StepHistory;
   /** Whether a call has brought something new since it last reported trouble. */
   progressed: boolean;
   /** The latest turns in a row that got nowhere, and can be dropped without hiding a side effect. */
@@ -174,9 +174,9 @@ export function emit(agent: Agent, body: Body, to?: string, key?: string): Envel
 }
 
 /** The place of a message among the supervisor's, such as 7 for `s7`. An assignment comes before all that concern it. */
-export const sequenceOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
+export const sequenceNumberOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
 
-export function spend(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {
+export function addSpending(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {
   const { unreported } = agent;
   agent.activeMs += spent.duration_ms;
   agent.unreported = {

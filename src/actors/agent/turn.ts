@@ -3,7 +3,7 @@ import { produces } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { memoriesByRule } from '../roles/memory.ts';
 import { reviewOfChecks } from '../roles/validator.ts';
-import { countClaim, cutOff } from './handlers.ts';
+import { countClaim, markInterrupted } from './handlers.ts';
 import { endStep } from './observe.ts';
 import { lookupsOf, openingOf } from './opening.ts';
 import { type Agent, ask, currentCall, emit, nextCheck, reportResult, reportTrouble } from './state.ts';
@@ -71,7 +71,7 @@ export const TURN_ACTIONS = {
 
   /** Whatever was in flight is in doubt, as after a crash. */
   cutOffEffect(agent) {
-    cutOff(agent);
+    markInterrupted(agent);
     countClaim(agent);
   },
 

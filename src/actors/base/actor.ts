@@ -28,10 +28,10 @@ export interface Actor<State> {
   address(state: State, body: Body, at: number): Envelope;
 }
 
-let latest = { at: 0, text: '1970-01-01T00:00:00.000Z' };
+let latestOf = { at: 0, text: '1970-01-01T00:00:00.000Z' };
 
 /** Most messages share their millisecond with the one before, and formatting a date is slow. */
 export function timestamp(at: number): string {
-  if (at !== latest.at) latest = { at, text: new Date(at).toISOString() };
-  return latest.text;
+  if (at !== latestOf.at) latestOf = { at, text: new Date(at).toISOString() };
+  return latestOf.text;
 }

@@ -2,7 +2,7 @@
  * Reduces a JSON Schema to the keywords that every endpoint takes, since one that it does not know fails the whole
  * request. Dropped limits move into descriptions. The full schema is still enforced here.
  */
-import { isObject, referent } from '../../protocol/json.ts';
+import { isObject, resolveReference } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 import { memo } from './memo.ts';
 
@@ -17,7 +17,7 @@ export const plainSchema = memo((root: JsonSchema): JsonSchema => {
   function resolve(reference: string, open: string[]): JsonSchema {
     const isLocal = /^#(\/|$)/.test(reference);
     if (!isLocal || open.includes(reference) || ++references > MAX_REFERENCES) return {};
-    return reduce(referent(reference, root), [...open, reference]);
+    return reduce(resolveReference(reference, root), [...open, reference]);
   }
 
   function reduce(schema: unknown, open: string[]): JsonSchema {

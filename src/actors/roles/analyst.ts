@@ -4,7 +4,7 @@ import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
 import type { RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
-import { bullets, digest, recalled, section } from './sections.ts';
+import { bullets, journalDigest, recalledMemories, section } from './sections.ts';
 
 export const ANALYST_STEPS = 5;
 export const ANALYST_TIMEOUT_MS = 120_000;
@@ -42,8 +42,8 @@ export const analyst: RolePrompt = {
           incident.assignment_id && fill(texts.assignment, { id: incident.assignment_id }),
           fence('evidence', incident.evidence, source.prompts),
         ]),
-      digest(source),
-      recalled(source),
+      journalDigest(source),
+      recalledMemories(source),
       section(texts.strategies, bullets((incident?.strategies ?? []).map((name) => `${name}: ${texts[name]}`))),
       section(texts.roles, bullets(incident?.roles ?? [])),
     ];

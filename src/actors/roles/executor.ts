@@ -10,7 +10,7 @@ import {
   earlierTasks,
   goalAndInput,
   instructions,
-  recalled,
+  recalledMemories,
   section,
 } from './sections.ts';
 
@@ -44,7 +44,7 @@ export const executor: RolePrompt = {
         texts.handoff,
         bullets(moves.map(({ name, description }) => (description ? `${name}: ${description}` : name))),
       ),
-      recalled(source),
+      recalledMemories(source),
       ...earlierRounds(source, 'your answer'),
       Boolean(rounds?.at(-1)?.findings.length) && texts.rework,
       instructions(source),

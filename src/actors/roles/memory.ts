@@ -1,25 +1,25 @@
 /** The memory role: turns a finished task's record into a few entries of long-term memory. */
 import { type Finding, Memories } from '../../protocol/answers.ts';
-import { asText, bothEnds } from '../../protocol/text.ts';
+import { asText, clipMiddle } from '../../protocol/text.ts';
 import type { Assignment } from '../../protocol/work.ts';
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
 import type { RolePrompt } from './kind.ts';
 import { schemaIn, schemaText } from './schema.ts';
-import { describeFinding, digest, earlierRounds, section } from './sections.ts';
+import { describeFinding, earlierRounds, journalDigest, section } from './sections.ts';
 
 export const MEMORY_STEPS = 3;
-export const MOST_MEMORIES = 8;
+export const MAX_MEMORIES = 8;
 
-const END_CHARS = 180;
+const EXCERPT_CHARS = 180;
 
 /** On one line, with both ends kept: a check's output names its error at one or the other. */
 function brief(value: unknown): string {
-  return bothEnds(asText(value).replace(/\s+/g, ' ').trim(), END_CHARS, ' … ');
+  return clipMiddle(asText(value).replace(/\s+/g, ' ').trim(), EXCERPT_CHARS, ' … ');
 }
 
 /** A check's output varies from run to run, so findings about one check or item count as one. */
-const areAlike = (a: Finding, b: Finding) => a.problem === b.problem || (a.item !== undefined && a.item === b.item);
+const areSimilar = (a: Finding, b: Finding) => a.problem === b.problem || (a.item !== undefined && a.item === b.item);
 
 /** Without a model: which finding was fixed by what, and why a task did not succeed. */
 export function memoriesByRule({ goal, context: { rounds = [], ending } }: Assignment): Memories {
@@ -31,7 +31,7 @@ export function memoriesByRule({ goal, context: { rounds = [], ending } }: Assig
     const [next] = later;
     if (!next) return [];
     return findings
-      .filter((finding) => !later.some((round) => round.findings.some((other) => areAlike(finding, other))))
+      .filter((finding) => !later.some((round) => round.findings.some((other) => areSimilar(finding, other))))
       .map((finding) =>
         lesson(
           `the review found "${brief(describeFinding(finding))}". It was fixed by: ${brief(next.answer)}`,
@@ -42,12 +42,12 @@ export function memoriesByRule({ goal, context: { rounds = [], ending } }: Assig
   const open = rounds.at(-1)?.findings.map(describeFinding).join('; ');
   const why = `${brief(ending?.reason)}${open ? ` Still not fixed: ${brief(open)}` : ''}`;
   const failure = !succeeded && ending?.reason ? [lesson(`the work ended ${ending.status}: ${why}`, 0.4)] : [];
-  return { memories: [...failure, ...fixes].slice(0, MOST_MEMORIES) };
+  return { memories: [...failure, ...fixes].slice(0, MAX_MEMORIES) };
 }
 
 const PROMPTS = promptGroup('memory', {
   system:
-    `From the record of a finished task, write at most ${MOST_MEMORIES} memories that would help with a similar task: ` +
+    `From the record of a finished task, write at most ${MAX_MEMORIES} memories that would help with a similar task: ` +
     'a `fact` about the world or the project, a `procedure` that worked, or a `lesson` from what went wrong. Each ' +
     'must make sense alone, keep exact names and error codes, and rest on the record. `confidence` is 0 to 1. ' +
     'If there is nothing to learn, give none.',
@@ -69,7 +69,7 @@ export const memory: RolePrompt = {
         fence('ending', ending?.reason ?? output ?? '', source.prompts),
       ),
       ...earlierRounds(source),
-      digest(source),
+      journalDigest(source),
     ];
   },
 

@@ -3,7 +3,7 @@
 import { fence } from '../prompts/fence.ts';
 import { fill, promptGroup } from '../prompts/group.ts';
 import type { RolePrompt } from './kind.ts';
-import { bullets, earlierTasks, goalAndInput, instructions, recalled, section } from './sections.ts';
+import { bullets, earlierTasks, goalAndInput, instructions, recalledMemories, section } from './sections.ts';
 
 const PROMPTS = promptGroup('orchestrator', {
   system:
@@ -31,7 +31,7 @@ export const orchestrator: RolePrompt = {
     return [
       ...goalAndInput(source),
       earlierTasks(source),
-      recalled(source),
+      recalledMemories(source),
       section(
         texts.decisions,
         decisions.length > 0 ? fence('decisions', decisions.join('\n'), source.prompts) : texts.noDecisions,

@@ -9,12 +9,12 @@ import { fill } from '../prompts/group.ts';
 import { SHARED_PROMPTS } from '../prompts/shared.ts';
 import type { BriefSource, Section } from './kind.ts';
 
-export const joined = (sections: Section[]): string => sections.filter(Boolean).join('\n\n');
+export const joinSections = (sections: Section[]): string => sections.filter(Boolean).join('\n\n');
 
 export const bullets = (lines: readonly string[]): string => lines.map((line) => `- ${line}`).join('\n');
 
 export function section(title: string, parts: Section | Section[]): Section {
-  const body = Array.isArray(parts) ? joined(parts) : parts;
+  const body = Array.isArray(parts) ? joinSections(parts) : parts;
   return body && `## ${title}\n${body}`;
 }
 
@@ -68,7 +68,7 @@ export function instructions({ context, prompts }: BriefSource): Section {
   return section(SHARED_PROMPTS.from(prompts).instructions, bullets(context.instructions ?? []));
 }
 
-export function recalled({ evidence: { memories = [] }, prompts }: BriefSource): Section {
+export function recalledMemories({ evidence: { memories = [] }, prompts }: BriefSource): Section {
   const texts = SHARED_PROMPTS.from(prompts);
   const lines = memories.map(({ kind, text, source, confidence }) =>
     fill(texts.memory, { text, kind, source: source ?? 'unknown', confidence: confidence.toFixed(2) }),
@@ -76,7 +76,7 @@ export function recalled({ evidence: { memories = [] }, prompts }: BriefSource):
   return section(texts.memories, lines.length > 0 && fence('memory', bullets(lines), prompts));
 }
 
-export function digest({ evidence, prompts }: BriefSource): Section {
+export function journalDigest({ evidence, prompts }: BriefSource): Section {
   return section(SHARED_PROMPTS.from(prompts).digest, evidence.digest && fence('record', evidence.digest, prompts));
 }
 

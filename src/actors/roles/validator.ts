@@ -1,7 +1,7 @@
 /** The validator: its checks first, then its checklist. It sees the work, never how the work was made. */
 import { type Finding, Review } from '../../protocol/answers.ts';
 import type { CheckResult } from '../../protocol/outcome.ts';
-import { bothEnds } from '../../protocol/text.ts';
+import { clipMiddle } from '../../protocol/text.ts';
 import { fence } from '../prompts/fence.ts';
 import { promptGroup } from '../prompts/group.ts';
 import type { Lookup, RolePrompt } from './kind.ts';
@@ -10,11 +10,11 @@ import { bullets, earlierTasks, goalAndInput, instructions, section } from './se
 
 /** Of a failed check's output, the start and the end go into its finding: tools put the cause at one or the other. */
 const EXCERPT_CHARS = 2000;
-const LOCATION = /(?:^|[\s('"])((?:[\p{L}\w.@-]{1,80}\/){0,12}[\p{L}\w.@-]{1,80}\.[a-z]{1,5}):(\d+)/mu;
+const FILE_AND_LINE = /(?:^|[\s('"])((?:[\p{L}\w.@-]{1,80}\/){0,12}[\p{L}\w.@-]{1,80}\.[a-z]{1,5}):(\d+)/mu;
 
 function findingOf({ name, output }: CheckResult): Finding {
-  const excerpt = bothEnds(output.trim(), EXCERPT_CHARS, '\n[…]\n');
-  const [, file, line] = LOCATION.exec(excerpt) ?? [];
+  const excerpt = clipMiddle(output.trim(), EXCERPT_CHARS, '\n[…]\n');
+  const [, file, line] = FILE_AND_LINE.exec(excerpt) ?? [];
   return {
     problem: `The check "${name}" failed${excerpt ? `:\n${excerpt}` : '.'}`,
     ...(file !== undefined && { location: `${file}:${line}` }),

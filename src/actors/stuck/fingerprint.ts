@@ -1,7 +1,7 @@
 /** Short stand-ins for text, so that a detector's state stays small and its comparisons ignore noise. */
 
 /** Text up to this long is read with care. Longer text is compared exactly, which is much cheaper. */
-export const CLOSE_READING = 16_384;
+export const MAX_DENOISED_CHARS = 16_384;
 
 /** What differs between two runs of one command. Every repetition is bounded, so no text makes a match slow. */
 const NOISE = new RegExp(

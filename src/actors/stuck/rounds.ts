@@ -8,22 +8,22 @@ export interface Round {
   findings: readonly string[];
 }
 
-interface Trace {
+interface RoundFingerprint {
   /** The output and the files. */
   readonly work: number;
   readonly findings: number;
 }
 
-export interface RoundWatch {
+export interface RoundHistory {
   /** Newest first. */
-  readonly recent: readonly Trace[];
+  readonly recent: readonly RoundFingerprint[];
 }
 
-export const NO_ROUNDS: RoundWatch = { recent: [] };
+export const NO_ROUNDS: RoundHistory = { recent: [] };
 
 /** A pattern holds when each of the latest `rounds` equals the one `period` before it in all of `parts`. */
 interface Pattern {
-  parts: (keyof Trace)[];
+  parts: (keyof RoundFingerprint)[];
   period: number;
   rounds: number;
   evidence: string;
@@ -46,21 +46,24 @@ const PATTERNS: Pattern[] = [
 const WINDOW = Math.max(...PATTERNS.map((pattern) => pattern.rounds));
 
 /** Takes in one failed round. `stuck` is the evidence, in plain words. The watch that is passed in is not changed. */
-export function watchRound(watch: RoundWatch, round: Round): { watch: RoundWatch; stuck: string | undefined } {
+export function detectStuckRound(
+  watch: RoundHistory,
+  round: Round,
+): { watch: RoundHistory; stuck: string | undefined } {
   const findings = new Set(round.findings.map((finding) => withoutSpace(withoutNoise(finding))));
   const trace = {
     work: hash(`${round.tree} ${withoutSpace(round.output)}`),
     findings: hash([...findings].sort().join(' ')),
   };
   const recent = [trace, ...watch.recent].slice(0, WINDOW);
-  return { watch: { recent }, stuck: PATTERNS.find((pattern) => holds(pattern, recent))?.evidence };
+  return { watch: { recent }, stuck: PATTERNS.find((pattern) => matchesPattern(pattern, recent))?.evidence };
 }
 
 function withoutSpace(text: string): string {
   return text.replace(/\s+/g, '');
 }
 
-function holds({ parts, period, rounds }: Pattern, recent: readonly Trace[]): boolean {
+function matchesPattern({ parts, period, rounds }: Pattern, recent: readonly RoundFingerprint[]): boolean {
   const repeatsEvery = (gap: number) =>
     recent.slice(gap, rounds).every((trace, index) => parts.every((part) => trace[part] === recent[index]?.[part]));
   // What never changes has every period, but does not swing.

@@ -1,10 +1,10 @@
 /** Takes the answer to a question to whatever waits for it. */
 
 import type { Answer } from '../../protocol/control.ts';
-import { end } from './ending.ts';
+import { endTask } from './ending.ts';
 import type { StageRun } from './job.ts';
-import { close } from './questions.ts';
-import { takeMismatchRuling, takeRuling } from './recovery/reflect.ts';
+import { closeQuestion } from './questions.ts';
+import { takeHumanDecision, takeMismatchDecision } from './recovery/reflect.ts';
 import type { OpenQuestion, Task } from './task.ts';
 
 function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer): void {
@@ -18,22 +18,22 @@ function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
   const { id, kind } = open.question;
   const isBreakpoint = kind === 'breakpoint';
-  close(task, open, answer);
+  closeQuestion(task, open, answer);
   if (isBreakpoint)
     task.breaks = [...task.breaks.filter((point) => point !== 'step'), ...(answer.decision === 'step' ? ['step'] : [])];
 
   if (kind === 'approval' && open.question.tool === undefined && answer.decision === 'reject') {
     // What is refused is a role's whole command, so trying again could only ask again.
-    end(task, { status: 'failed', reason: `It was not allowed to go on. ${open.question.text}`, explained: true });
+    endTask(task, { status: 'failed', reason: `It was not allowed to go on. ${open.question.text}`, explained: true });
   } else if (kind === 'mismatch') {
-    takeMismatchRuling(task, answer);
+    takeMismatchDecision(task, answer);
   } else if (open.about === 'stage') {
     if (task.flow.stage && isBreakpoint) task.flow.stage = { ...task.flow.stage, halted: false };
     else if (task.flow.stage) passGate(task, task.flow.stage, answer);
   } else if (open.about === 'incident') {
     const incident = task.recovery.incidents.find((some) => some.id === open.id);
     if (incident && isBreakpoint) incident.referred = false;
-    else if (incident) takeRuling(task, incident, answer);
+    else if (incident) takeHumanDecision(task, incident, answer);
   } else {
     const job = task.jobs.find((some) => some.id === open.id);
     if (!job) return;

@@ -11,7 +11,7 @@ export const TASK_KEY_PREFIX = 'task.';
 
 const cellKey = (key: string, owner: string | undefined) => JSON.stringify([owner, key]);
 
-export function write(task: Task, entry: Omit<Entry, 'version'>, job?: Job): number {
+export function writeCell(task: Task, entry: Omit<Entry, 'version'>, job?: Job): number {
   const key = cellKey(entry.key, entry.owner);
   const writes = task.blackboard.writes + 1;
   const version = (task.blackboard.cells.get(key)?.version ?? 0) + 1;
@@ -47,7 +47,7 @@ export function applyNote(task: Task, note: Note, by: string, job: Job | undefin
   const problem = noteProblem(task, note, by, job);
   if (problem) return failed(problem);
   const { key, value } = note;
-  const version = write(
+  const version = writeCell(
     task,
     { key, value, by, ...(note.append && { append: true }), ...(note.private && { owner: by }) },
     job,

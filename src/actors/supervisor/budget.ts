@@ -11,7 +11,7 @@ import { deadlineOf } from './clock.ts';
 import type { Ending, Job } from './job.ts';
 import type { Task } from './task.ts';
 
-const MEASURES = [
+const BUDGETS = [
   { part: 'steps', limit: 'max_task_steps', spent: (task: Task) => task.spending.steps },
   {
     part: 'tokens',
@@ -22,14 +22,14 @@ const MEASURES = [
 ] as const;
 
 /** An ending that raising a limit undoes. */
-export function stoppedBy(task: Task, limit: keyof Limits, what: string): Ending {
+export function limitEnding(task: Task, limit: keyof Limits, what: string): Ending {
   const value = limitOf(task.limits, limit) ?? 0;
   const key = limit === 'max_rounds' ? 'loop.max_rounds' : `limits.${limit}`;
   const shown = limit.endsWith('timeout') || limit === 'max_outage' ? formatDuration(value) : value;
   return { status: 'incomplete', reason: `${what}. Raise ${key} (now ${shown}) and run the task again.`, limit };
 }
 
-export function charge(task: Task, role: string, report: Report): void {
+export function chargeUsage(task: Task, role: string, report: Report): void {
   const { usage = {}, steps = usage.model_calls ?? 0 } = report;
   task.spending.usage = addUsage(task.spending.usage, usage);
   task.spending.steps += steps;
@@ -37,21 +37,21 @@ export function charge(task: Task, role: string, report: Report): void {
 }
 
 /** The ending that is due because a budget is used up, if one is. */
-export function exhaustion(task: Task): Ending | undefined {
-  const measure = MEASURES.find(({ limit, spent }) => spent(task) >= (task.limits[limit] ?? Number.POSITIVE_INFINITY));
+export function budgetEnding(task: Task): Ending | undefined {
+  const measure = BUDGETS.find(({ limit, spent }) => spent(task) >= (task.limits[limit] ?? Number.POSITIVE_INFINITY));
   if (!measure) return undefined;
   const spent = Number(measure.spent(task).toFixed(6));
   const amount = measure.part === 'cost' ? `a cost of ${spent}` : `${spent} ${measure.part}`;
-  return { ...stoppedBy(task, measure.limit, `The task has used up its budget, at ${amount}`), explained: true };
+  return { ...limitEnding(task, measure.limit, `The task has used up its budget, at ${amount}`), explained: true };
 }
 
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */
-function spends({ role }: Job): boolean {
+function usesBudget({ role }: Job): boolean {
   return role.runs === 'model' || role.runs === 'external' || produces(role, 'move');
 }
 
 /** Splits what is free among the jobs that hold none. Undefined if nothing is free. */
-export function sliceFor(task: Task, job: Job): Budget | undefined {
+export function budgetSliceFor(task: Task, job: Job): Budget | undefined {
   const isAnalyst = job.advises !== undefined;
   const until = deadlineOf(task);
   const budget: Budget = {
@@ -60,9 +60,9 @@ export function sliceFor(task: Task, job: Job): Budget | undefined {
     role_timeout: isAnalyst ? Math.min(ANALYST_TIMEOUT_MS, task.limits.role_timeout) : task.limits.role_timeout,
     ...(until !== undefined && { until }),
   };
-  if (!spends(job)) return budget;
-  const sharers = task.jobs.filter((other) => !other.slice && spends(other) && other.phase !== 'blocked').length;
-  for (const { part, limit, spent } of MEASURES) {
+  if (!usesBudget(job)) return budget;
+  const sharers = task.jobs.filter((other) => !other.slice && usesBudget(other) && other.phase !== 'blocked').length;
+  for (const { part, limit, spent } of BUDGETS) {
     const total = task.limits[limit];
     if (total === undefined) continue;
     const free = task.jobs.reduce((rest, { slice }) => rest - (slice?.[part] ?? 0), total - spent(task));

@@ -7,21 +7,21 @@ import type { Context } from '../../protocol/work.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { INPUT, withoutList } from './items.ts';
 import type { Job } from './job.ts';
-import { movesOf } from './moves.ts';
+import { legalMovesOf } from './moves.ts';
 import { failedRounds } from './rounds.ts';
 import { type Round, roleNamed, type Task } from './task.ts';
 
 const ROUNDS_IN_FULL = 3;
-const OLDER_ROUNDS = 20;
+const ROUNDS_IN_BRIEF = 20;
 const LINE_CHARS = 200;
 const ANSWER_CHARS = 2000;
-const DECISIONS = 30;
+const DECISIONS_SHOWN = 30;
 
 const findingsOf = ({ verdicts }: Round) => verdicts.flatMap(({ pass, findings }) => (pass ? [] : findings));
 
 function roundsFor(rounds: readonly Round[], role: string): Context {
   if (rounds.length === 0) return {};
-  const older = rounds.slice(0, -ROUNDS_IN_FULL).slice(-OLDER_ROUNDS);
+  const older = rounds.slice(0, -ROUNDS_IN_FULL).slice(-ROUNDS_IN_BRIEF);
   const line = (round: Round) =>
     clip(`Round ${round.round}: ${findingsOf(round).map(describeFinding).join('; ')}`, LINE_CHARS);
   return {
@@ -61,7 +61,7 @@ export function inputFor(task: Task, job: Job): unknown {
   return job.extra.item === undefined ? input : withoutList(task, INPUT, input);
 }
 
-function forExecutor(task: Task, job: Job): Context {
+function executorContext(task: Task, job: Job): Context {
   const rounds = failedRounds(task);
   const isItem = job.extra.item !== undefined;
   // Its own answer is shown with its round, if it has been judged.
@@ -82,8 +82,8 @@ function forExecutor(task: Task, job: Job): Context {
   };
 }
 
-const CONTEXTS: Partial<Record<Product, (task: Task, job: Job) => Context>> = {
-  work: forExecutor,
+const CONTEXT_BY_PRODUCT: Partial<Record<Product, (task: Task, job: Job) => Context>> = {
+  work: executorContext,
   verdict: ({ work, definition, start }) => ({
     thread: start.history,
     output: work.output,
@@ -93,8 +93,8 @@ const CONTEXTS: Partial<Record<Product, (task: Task, job: Job) => Context>> = {
   move: (task) => ({
     thread: task.start.history,
     state: describeState(task),
-    decisions: task.flow.decisions.slice(-DECISIONS),
-    moves: movesOf(task).map(({ name, description }) => ({ name, description })),
+    decisions: task.flow.decisions.slice(-DECISIONS_SHOWN),
+    moves: legalMovesOf(task).map(({ name, description }) => ({ name, description })),
   }),
 };
 
@@ -107,7 +107,7 @@ export function contextFor(task: Task, job: Job): Context {
   ].filter((text) => text !== undefined);
   const context = {
     ...(job.goal !== task.start.goal && { task_goal: task.start.goal }),
-    ...CONTEXTS[traitsOf(job.role).produces]?.(task, job),
+    ...CONTEXT_BY_PRODUCT[traitsOf(job.role).produces]?.(task, job),
     ...job.extra,
     instructions,
   };

@@ -7,7 +7,7 @@ import { revoke } from './jobs.ts';
 import type { Task } from './task.ts';
 
 /** Why the task cannot go on under the definition from where it stands. */
-export function obstacleToAdopting(
+export function whyCannotAdopt(
   { flow: { stage }, jobs, end: { outcome } }: Task,
   definition: Definition,
 ): string | undefined {
@@ -22,7 +22,12 @@ export function obstacleToAdopting(
 }
 
 /** An open assignment is revoked, for `reason`, if its role now runs in another way or `restarts` says so. */
-export function adopt(task: Task, definition: Definition, reason: string, restarts = (_: RoleSpec) => false): void {
+export function adoptDefinition(
+  task: Task,
+  definition: Definition,
+  reason: string,
+  restarts = (_: RoleSpec) => false,
+): void {
   const named = (roles: RoleSpec[], name: string) => roles.find((role) => role.name === name);
   const renewed = (role: RoleSpec): RoleSpec => {
     const now = named(definition.roles, mailboxOf(role)) ?? role;

@@ -5,11 +5,11 @@ import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
 import { describeFinding } from '../roles/sections.ts';
-import { exhaustion } from './budget.ts';
+import { budgetEnding } from './budget.ts';
 import { spendingOf } from './fork.ts';
 import type { Ending } from './job.ts';
-import { assign, revoke } from './jobs.ts';
-import { close } from './questions.ts';
+import { revoke, sendAssignment } from './jobs.ts';
+import { closeQuestion } from './questions.ts';
 import { bestRound, failedRounds, outputOf } from './rounds.ts';
 import { emit, type Round, roleFor, type Task } from './task.ts';
 
@@ -17,7 +17,7 @@ const LESSON_ROUNDS = 10;
 const LESSON_CHARS = 2000;
 
 /** Decides how the task ends. The chart's `ending` state does the rest. */
-export function end(task: Task, ending: Ending | undefined): void {
+export function endTask(task: Task, ending: Ending | undefined): void {
   task.end.ending = ending;
 }
 
@@ -29,14 +29,14 @@ export function revokeAllWork(task: Task): void {
     task.end.suspended ??= { jobs: task.jobs.map((job) => ({ ...job })), incidents: task.recovery.incidents };
   for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
   for (const open of task.questions.open)
-    close(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
+    closeQuestion(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
   task.jobs = [];
   task.recovery.incidents = [];
   task.end.ending = { ...ending, workRevoked: true };
 }
 
 /** The work that the task has to show: short of success, its best round, or else what its last stage finished. */
-function workOf(task: Task, best: () => Round | undefined): Pick<Round, 'output' | 'tree' | 'changedFiles'> {
+function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'output' | 'tree' | 'changedFiles'> {
   const {
     work,
     flow: { stage },
@@ -48,7 +48,7 @@ function workOf(task: Task, best: () => Round | undefined): Pick<Round, 'output'
 }
 
 export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {
-  const { output, tree, changedFiles } = workOf(task, best);
+  const { output, tree, changedFiles } = finalWorkOf(task, best);
   const questions = task.end.outcome || task.end.ending ? [] : task.questions.open.map(({ question }) => question);
   const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
   return {
@@ -94,11 +94,11 @@ function startLearning(task: Task, { status, reason, output }: Outcome): void {
       pass ? [] : findings.map(({ item, ...finding }) => ({ problem: brief(describeFinding(finding)), item })),
     ),
   }));
-  const { id } = assign(task, {
+  const { id } = sendAssignment(task, {
     goal: task.start.goal,
     input: null,
     context: { ending: { status, reason }, output: brief(output), rounds },
-    role: role.runs === 'model' && exhaustion(task) ? { ...role, runs: 'rules' } : role,
+    role: role.runs === 'model' && budgetEnding(task) ? { ...role, runs: 'rules' } : role,
     budget: { steps: MEMORY_STEPS, max_steps: MEMORY_STEPS, role_timeout: task.limits.role_timeout },
   });
   task.end.learning = [...task.end.learning, id];

@@ -7,10 +7,10 @@ import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Wait } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
 import { deadlineOf, resetClock } from './clock.ts';
-import { adopt } from './definition.ts';
+import { adoptDefinition } from './definition.ts';
 import type { Job } from './job.ts';
 import { addressOf, amendmentOf } from './jobs.ts';
-import { ask } from './questions.ts';
+import { askQuestion } from './questions.ts';
 import { emit, type Task } from './task.ts';
 
 /** Why nothing may happen to the task: its past is still being copied, so its calls are not yet guarded. */
@@ -20,7 +20,7 @@ export function unfinishedForkProblem({ id, start: { copy_of }, fork }: Task): s
 }
 
 /** A role asks its own questions again when it is resumed. The original's breakpoints are not the fork's. */
-function askAfresh(task: Task): void {
+function askQuestionsAgain(task: Task): void {
   const open = task.questions.open;
   task.questions.open = [];
   task.questions.decided = new Map();
@@ -31,10 +31,10 @@ function askAfresh(task: Task): void {
   for (const { question, ...subject } of open) {
     const incident = subject.about === 'incident' && task.recovery.incidents.find(({ id }) => id === subject.id);
     if (subject.about === 'job') continue;
-    if (question.kind !== 'breakpoint') ask(task, subject, question);
+    if (question.kind !== 'breakpoint') askQuestion(task, subject, question);
     else if (incident) Object.assign(incident, { referred: false, paused: false });
     else if (task.flow.stage && task.breaks.includes(`state:${task.flow.stage.node.name}`))
-      ask(task, subject, question);
+      askQuestion(task, subject, question);
     else if (task.flow.stage) task.flow.stage = { ...task.flow.stage, halted: false };
   }
 }
@@ -48,8 +48,8 @@ export function takeFork(task: Task, { at: _, recorder: __, ...message }: Arriva
   // What a failure revoked was asked for under the original's terms, so a fork cannot retry it.
   Object.assign(task.end, { outcome: undefined, suspended: undefined, learning: [] });
   // An external role's work has no steps on record for a fork to go on from.
-  adopt(task, definition, 'the task was forked', ({ runs }) => runs === 'external');
-  askAfresh(task);
+  adoptDefinition(task, definition, 'the task was forked', ({ runs }) => runs === 'external');
+  askQuestionsAgain(task);
 
   for (const job of task.jobs) {
     const { attempt, slice } = job;
@@ -80,7 +80,7 @@ export function questionsToAsk(task: Task, job: Job, { questions, repeat }: Wait
   return match || repeat.approved ? [] : questions;
 }
 
-function less(total: Usage, past: Usage): Usage {
+function subtractUsage(total: Usage, past: Usage): Usage {
   const rest = (key: Exclude<keyof Usage, 'estimated'>) =>
     Math.max(0, Number(((total[key] ?? 0) - (past[key] ?? 0)).toFixed(12)));
   return {
@@ -100,7 +100,10 @@ export function spendingOf({ fork, spending: { usage, roles } }: Task): Pick<Out
   const past = new Map(Object.entries(inherited));
   const own = [...roles].map(([role, total]): [string, RoleUsage] => {
     const before = past.get(role) ?? NO_ROLE_USAGE;
-    return [role, { ...less(total, before), duration_ms: Math.max(0, total.duration_ms - before.duration_ms) }];
+    return [
+      role,
+      { ...subtractUsage(total, before), duration_ms: Math.max(0, total.duration_ms - before.duration_ms) },
+    ];
   });
   return {
     usage: own.map(([, spent]) => spent).reduce(addUsage, NO_USAGE),

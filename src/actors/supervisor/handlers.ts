@@ -6,17 +6,17 @@ import type { Arrival, Rejection } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
 import { takeAnswer } from './answers.ts';
 import { startClock } from './clock.ts';
-import { end } from './ending.ts';
+import { endTask } from './ending.ts';
 import { takeFork } from './fork.ts';
 import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
-import { reportRejection, takeLate, takeReport } from './reports.ts';
+import { reportRejection, takeLateResult, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
-import { carryOn, obstacleToRetry, retry } from './retry.ts';
+import { resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
 import { draftOf, type Task } from './task.ts';
 
 /** Whether these limits would let a task that a limit stopped go on. */
-export function liftsLimit({ end: { outcome, ending }, limits }: Task, raised: Limits): boolean {
+export function raisesReachedLimit({ end: { outcome, ending }, limits }: Task, raised: Limits): boolean {
   const key = outcome && ending?.limit;
   return (
     key !== undefined &&
@@ -40,9 +40,11 @@ export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
         ? undefined
         : { reason: 'the timer was replaced', stale: true };
     case 'limits':
-      return liftsLimit(task, event.payload) ? undefined : { reason: 'No limit that stopped the task was raised' };
+      return raisesReachedLimit(task, event.payload)
+        ? undefined
+        : { reason: 'No limit that stopped the task was raised' };
     case 'retry': {
-      const reason = obstacleToRetry(task);
+      const reason = whyCannotRetry(task);
       return reason === undefined ? undefined : { reason };
     }
     default:
@@ -52,11 +54,11 @@ export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
 
 const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned'>> = {
   start(task, { payload: { problem } }) {
-    if (problem) end(task, { status: 'failed', reason: problem, explained: true, byFlow: true });
+    if (problem) endTask(task, { status: 'failed', reason: problem, explained: true, byFlow: true });
   },
   fork(task, event) {
     const { limits } = event.payload.definition;
-    if (liftsLimit(task, limits)) carryOn(task, limits);
+    if (raisesReachedLimit(task, limits)) resumeStoppedTask(task, limits);
     takeFork(task, event);
   },
   merge: (task, { payload }) => takeMerge(task, payload),
@@ -70,7 +72,7 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
   note: takeReport,
   wait: takeReport,
   trouble: takeReport,
-  late: takeLate,
+  late: takeLateResult,
 
   answer(task, { payload, at }) {
     const question = questionFor(task, payload, at);
@@ -81,8 +83,8 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
     if (!task.end.ending || task.end.ending.limit) openIncident(task, 'feedback', payload.text);
   },
   cancel: (task, { payload: { by } }) =>
-    end(task, { status: 'cancelled', reason: `Cancelled${by ? ` by ${by}` : ''}.` }),
-  limits: (task, { payload }) => carryOn(task, payload),
+    endTask(task, { status: 'cancelled', reason: `Cancelled${by ? ` by ${by}` : ''}.` }),
+  limits: (task, { payload }) => resumeStoppedTask(task, payload),
   retry,
 };
 

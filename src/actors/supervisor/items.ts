@@ -6,24 +6,24 @@ import type { Task } from './task.ts';
 
 export const INPUT = 'input';
 
-const locate = ({ definition }: Task, { source }: ForEach) =>
+const locateItems = ({ definition }: Task, { source }: ForEach) =>
   locateList(
     source,
     definition.roles.map(({ name }) => name),
   );
 
 /** A field of a list is that field of each of its items, joined. */
-function field(value: unknown, name: string): unknown {
-  if (Array.isArray(value)) return value.flatMap((item) => field(item, name) ?? []);
+function fieldOf(value: unknown, name: string): unknown {
+  if (Array.isArray(value)) return value.flatMap((item) => fieldOf(item, name) ?? []);
   return isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
 }
 
 /** The items, or why there are none to be had. */
 export function itemsOf(task: Task, forEach: ForEach): unknown[] | string {
   const { source } = forEach;
-  const { owner, fields } = locate(task, forEach);
+  const { owner, fields } = locateItems(task, forEach);
   const root = owner === INPUT ? task.start.input : task.work.answers.find(({ role }) => role === owner)?.output;
-  const items = fields.reduce(field, root);
+  const items = fields.reduce(fieldOf, root);
   if (!Array.isArray(items))
     return `for_each needs a list in ${source}, which ${items === undefined ? 'is missing' : 'is not one'}.`;
   if (items.length > BOUNDS.forEachItems)
@@ -32,10 +32,10 @@ export function itemsOf(task: Task, forEach: ForEach): unknown[] | string {
 }
 
 /** Null if nothing else is left. */
-function without(parent: unknown, [name = '', ...rest]: string[]): unknown {
+function withoutPath(parent: unknown, [name = '', ...rest]: string[]): unknown {
   if (!isObject(parent)) return null;
   const { [name]: child, ...others } = parent;
-  const kept = rest.length === 0 ? null : without(child, rest);
+  const kept = rest.length === 0 ? null : withoutPath(child, rest);
   if (kept !== null) return { ...others, [name]: kept };
   return Object.keys(others).length > 0 ? others : null;
 }
@@ -46,6 +46,6 @@ function without(parent: unknown, [name = '', ...rest]: string[]): unknown {
  */
 export function withoutList(task: Task, of: string, value: unknown): unknown {
   const forEach = task.flow.stage?.node.for_each;
-  const list = forEach && locate(task, forEach);
-  return list?.owner === of ? without(value, list.fields) : value;
+  const list = forEach && locateItems(task, forEach);
+  return list?.owner === of ? withoutPath(value, list.fields) : value;
 }

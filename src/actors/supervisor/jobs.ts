@@ -40,7 +40,7 @@ export function modelOf(task: Task, role: RoleSpec): string | undefined {
   return task.recovery.models.get(role.name) ?? role.model;
 }
 
-function sentOf(message: Envelope): Reopen {
+function lastSentOf(message: Envelope): Reopen {
   const { id, idempotency_key, task_id, version } = message;
   const key = idempotency_key.slice(task_id.length + 1);
   if (message.type === 'assignment') return { id, key, version, type: message.type, payload: message.payload };
@@ -49,7 +49,11 @@ function sentOf(message: Envelope): Reopen {
 }
 
 /** Mails a new assignment, and gives its id. A retry keeps the key of the attempt before it. */
-export function assign(task: Task, work: Omit<Assignment, 'max_retries' | 'tool_timeout'>, retried?: Attempt): Attempt {
+export function sendAssignment(
+  task: Task,
+  work: Omit<Assignment, 'max_retries' | 'tool_timeout'>,
+  retried?: Attempt,
+): Attempt {
   const id = `a${++task.counts.assignments}`;
   const [key, version] = retried ? [retried.key, retried.version + 1] : [`${task.id}/${id}`, 1];
   const { max_retries, tool_timeout } = task.limits;
@@ -60,23 +64,23 @@ export function assign(task: Task, work: Omit<Assignment, 'max_retries' | 'tool_
     { type: 'assignment', payload: { max_retries, tool_timeout, ...(memory_scope && { memory_scope }), ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
-  return { id, key, version, open: true, steps: 0, since: task.at, sent: sentOf(message) };
+  return { id, key, version, open: true, steps: 0, since: task.at, sent: lastSentOf(message) };
 }
 
 export const addressOf = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
 
 /** What an assignment is told of mocks and forks. */
-function termsOf({ fork, start }: Task): Pick<Assignment, 'guard' | 'mocks'> {
+function mockAndForkTermsOf({ fork, start }: Task): Pick<Assignment, 'guard' | 'mocks'> {
   if (fork) return { guard: fork.message.payload.guard, mocks: fork.message.payload.mocks };
   return start.mocks ? { mocks: start.mocks } : {};
 }
 
 export function amendmentOf(task: Task, { role }: Job): Amend {
-  return { role: { ...role, model: modelOf(task, role) }, ...termsOf(task), breaks: [...task.breaks] };
+  return { role: { ...role, model: modelOf(task, role) }, ...mockAndForkTermsOf(task), breaks: [...task.breaks] };
 }
 
 /** Sets the job to work: wakes its open assignment, or makes a new one. */
-export function launch(task: Task, job: Job, budget: Budget): void {
+export function launchJob(task: Task, job: Job, budget: Budget): void {
   const { role, resume } = job;
   const model = modelOf(task, role);
   const breaks = task.breaks.length > 0 && { breaks: [...task.breaks] };
@@ -91,7 +95,7 @@ export function launch(task: Task, job: Job, budget: Budget): void {
       { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...amend, budget } },
       addressOf(job),
     );
-    job.attempt = { ...job.attempt, sent: sentOf(message), outdated: false };
+    job.attempt = { ...job.attempt, sent: lastSentOf(message), outdated: false };
   } else {
     if (resume.instruction)
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
@@ -108,9 +112,9 @@ export function launch(task: Task, job: Job, budget: Budget): void {
       ...(tree !== undefined && { tree, base_tree: task.start.workspace?.tree }),
       ...(roleFor(task, 'memories') && { recall: true as const }),
       ...breaks,
-      ...termsOf(task),
+      ...mockAndForkTermsOf(task),
     };
-    job.attempt = assign(task, work, job.attempt);
+    job.attempt = sendAssignment(task, work, job.attempt);
   }
   job.phase = 'working';
   job.slice = job.attempt.sent.payload.budget;
@@ -132,7 +136,7 @@ export function revoke(task: Task, job: Job, reason: string): void {
 }
 
 /** Gives the job other work: its next assignment is not a retry. */
-export function redirect(job: Job, order: Order): void {
+export function redirectJob(job: Job, order: Order): void {
   Object.assign(job, order);
   job.attempt = undefined;
   job.resume = {};

@@ -35,7 +35,7 @@ const action = (change: (task: Task) => void) =>
   });
 
 const DECIDE = { actions: 'receive', target: 'deciding' } as const;
-const NOTE = { actions: 'receive' } as const;
+const RECORD_ONLY = { actions: 'receive' } as const;
 
 const WHILE_OPEN = {
   result: DECIDE,
@@ -51,7 +51,13 @@ const WHILE_OPEN = {
 } as const;
 
 /** A memory role, a fenced worker and the user can all speak after the end. A retry or a fork goes on from there. */
-const AFTER_THE_END = { result: NOTE, late: NOTE, feedback: NOTE, retry: DECIDE, fork: DECIDE } as const;
+const AFTER_THE_END = {
+  result: RECORD_ONLY,
+  late: RECORD_ONLY,
+  feedback: RECORD_ONLY,
+  retry: DECIDE,
+  fork: DECIDE,
+} as const;
 
 export const supervisorMachine = setup({
   types,
@@ -149,7 +155,7 @@ export const supervisorMachine = setup({
     /** For a person. */
     waiting: { on: WHILE_OPEN },
     /** By a limit. Raising it carries the task on, with its assignments as they stood. */
-    stopped: { on: { ...AFTER_THE_END, note: NOTE, wait: NOTE, trouble: NOTE, limits: DECIDE } },
+    stopped: { on: { ...AFTER_THE_END, note: RECORD_ONLY, wait: RECORD_ONLY, trouble: RECORD_ONLY, limits: DECIDE } },
     ended: { on: AFTER_THE_END },
     /** Cancelled before any supervisor took it. */
     withdrawn: {},

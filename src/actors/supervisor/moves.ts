@@ -10,14 +10,14 @@ import { Name } from '../../protocol/loop-file-values.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { byteLength, clip, messageOf } from '../../protocol/text.ts';
-import { lists } from '../../protocol/tool-names.ts';
-import { DONE, FAILED, type Node, pickedBy } from './flow/nodes.ts';
+import { includesTool } from '../../protocol/tool-names.ts';
+import { DONE, FAILED, type Node, statePickedBy } from './flow/nodes.ts';
 import type { Order } from './job.ts';
 import { emit, roleNamed, type Task } from './task.ts';
 
-const MOST_DISPATCHES = 50;
+const MAX_DISPATCHES = 50;
 const GOAL_CHARS = 300;
-const Dispatches = z.array(Dispatch).min(1).max(MOST_DISPATCHES);
+const Dispatches = z.array(Dispatch).min(1).max(MAX_DISPATCHES);
 
 interface Move {
   name: string;
@@ -27,7 +27,7 @@ interface Move {
   roles: RoleSpec[];
 }
 
-export function isExhausted(task: Task, node: Node): boolean {
+export function isOutOfRounds(task: Task, node: Node): boolean {
   return node.counted && (task.flow.visits.get(node.name) ?? 0) >= task.limits.max_rounds;
 }
 
@@ -48,12 +48,12 @@ function describe(task: Task, target: Node, roles: RoleSpec[]): string {
   return `${roles.map(about).join('; ')}${target.for_each ? `, once for each of ${target.for_each.source}` : ''}`;
 }
 
-export function movesOf(task: Task): Move[] {
+export function legalMovesOf(task: Task): Move[] {
   const from = task.flow.stage?.node;
   return [...(from?.edges.keys() ?? [])].flatMap((event): Move[] => {
-    const name = pickedBy(event);
+    const name = statePickedBy(event);
     const target = from && task.chart.target(from.name, event);
-    if (name === undefined || !target || isExhausted(task, target)) return [];
+    if (name === undefined || !target || isOutOfRounds(task, target)) return [];
     if (target.name === DONE && task.work.rejectedBy.length > 0) return [];
     const roles = target.roles.flatMap((role) => roleNamed(task, role) ?? []);
     const spawned = task.flow.spawned.filter(({ based_on }) => target.roles.join() === based_on);
@@ -71,7 +71,12 @@ export function movesOf(task: Task): Move[] {
 }
 
 /** A role made on the fly, or why it cannot be made. */
-function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<Dispatch['define']>): RoleSpec | string {
+function defineRole(
+  task: Task,
+  chooser: RoleSpec,
+  move: Move,
+  wanted: NonNullable<Dispatch['define']>,
+): RoleSpec | string {
   const [base] = move.roles;
   const { name, prompt, output } = wanted;
   if (move.roles.length !== 1 || base?.runs !== 'model' || !chooser.spawn?.includes(base.name)) {
@@ -84,7 +89,7 @@ function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<D
     return `a new role needs a name of its own, on one line and of at most ${BOUNDS.nameBytes} bytes`;
   }
   const tools = wanted.tools ?? base.tools;
-  const extra = tools.filter((tool) => !lists(base.tools, tool));
+  const extra = tools.filter((tool) => !includesTool(base.tools, tool));
   if (extra.length > 0)
     return `"${name}" cannot hold ${extra.join(', ')}: "${base.name}" holds only ${base.tools.join(', ') || 'no tools'}`;
   try {
@@ -95,7 +100,7 @@ function define(task: Task, chooser: RoleSpec, move: Move, wanted: NonNullable<D
   return { name, kind: base.kind, runs: 'model', model: base.model, prompt, tools, output, based_on: base.name };
 }
 
-function refuse(task: Task, to: string, problem: string): string {
+function refuseDispatches(task: Task, to: string, problem: string): string {
   const from = task.flow.stage?.node.name ?? null;
   const payload = {
     from,
@@ -110,7 +115,7 @@ function refuse(task: Task, to: string, problem: string): string {
 }
 
 /** The event that runs all these states at once, if there is one. */
-function splitTo({ flow: { stage }, chart }: Task, states: string[]): string | undefined {
+function splitEventFor({ flow: { stage }, chart }: Task, states: string[]): string | undefined {
   const holdsAll = (target: string) => states.every((state) => chart.nodes.get(target)?.parts?.includes(state));
   return [...(stage?.node.edges ?? [])].find(([, target]) => holdsAll(target))?.[0];
 }
@@ -118,29 +123,30 @@ function splitTo({ flow: { stage }, chart }: Task, states: string[]): string | u
 /** Makes the dispatches the task's next move. If the statechart does not allow them, journals that and says why. */
 export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): string | undefined {
   const parsed = Dispatches.safeParse([answer].flat());
-  if (!parsed.success) return refuse(task, '', `its answer is not a dispatch: ${describeIssues(parsed.error)}`);
-  const legal = movesOf(task);
+  if (!parsed.success)
+    return refuseDispatches(task, '', `its answer is not a dispatch: ${describeIssues(parsed.error)}`);
+  const legal = legalMovesOf(task);
   const picked: { move: Move; dispatch: Dispatch; roles: RoleSpec[] }[] = [];
   for (const dispatch of parsed.data) {
     const move = legal.find(({ name }) => name === dispatch.role);
     const choice = legal.map(({ name }) => name).join(', ');
     if (!move)
-      return refuse(
+      return refuseDispatches(
         task,
         dispatch.role,
         `"${clip(dispatch.role, 100)}" is not a legal move now; the legal moves are ${choice}`,
       );
-    const made = dispatch.define && define(task, chooser, move, dispatch.define);
-    if (typeof made === 'string') return refuse(task, dispatch.role, made);
+    const made = dispatch.define && defineRole(task, chooser, move, dispatch.define);
+    if (typeof made === 'string') return refuseDispatches(task, dispatch.role, made);
     picked.push({ move, dispatch, roles: made ? [made] : move.roles });
   }
 
   const targets = [...new Set(picked.map(({ move }) => move.target.name))];
   const names = targets.join(' and ');
-  const event = targets.length === 1 ? picked[0]?.move.event : splitTo(task, targets);
-  if (!event) return refuse(task, names, `${names} cannot run at the same time; choose one`);
+  const event = targets.length === 1 ? picked[0]?.move.event : splitEventFor(task, targets);
+  if (!event) return refuseDispatches(task, names, `${names} cannot run at the same time; choose one`);
   if (picked.length > 1 && picked.some(({ move }) => move.target.for_each))
-    return refuse(task, names, `${names} already runs once for each item; dispatch it once`);
+    return refuseDispatches(task, names, `${names} already runs once for each item; dispatch it once`);
 
   // Validators judge the task's goal, once each, whatever the orchestrator would have them look at.
   const orders = picked.flatMap(({ dispatch, roles }, index) =>

@@ -6,7 +6,7 @@ import { openIncident } from './recovery/incident.ts';
 import { reflect } from './recovery/reflect.ts';
 import type { Task } from './task.ts';
 
-const TRIGGERS: Partial<Record<keyof Limits, Trigger>> = {
+const TRIGGER_BY_LIMIT: Partial<Record<keyof Limits, Trigger>> = {
   task_timeout: 'task_timeout',
   max_task_steps: 'budget',
   max_tokens: 'budget',
@@ -31,7 +31,7 @@ export const ENDING_ACTIONS = {
     const { ending } = task.end;
     if (!ending) return;
     task.end.ending = { ...ending, postMortemOpened: true };
-    const trigger = (ending.limit && TRIGGERS[ending.limit]) ?? 'task_end';
+    const trigger = (ending.limit && TRIGGER_BY_LIMIT[ending.limit]) ?? 'task_end';
     reflect(task, openIncident(task, trigger, ending.reason ?? ending.status));
   },
 } satisfies Record<string, (task: Task) => void>;

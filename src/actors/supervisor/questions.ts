@@ -7,7 +7,7 @@ import { timestamp } from '../base/actor.ts';
 import { expiryOf } from './clock.ts';
 import { emit, type OpenQuestion, type QuestionSubject, type Task } from './task.ts';
 
-const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
+const ALLOWED_DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
   approval: ['approve', 'reject'],
   gate: ['approve', 'reject'],
   ask: ['text', 'approve', 'reject'],
@@ -17,7 +17,7 @@ const DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
   mismatch: ['approve', 'reject'],
 };
 
-export function ask(
+export function askQuestion(
   task: Task,
   subject: QuestionSubject,
   asked: Omit<Question, 'id'> & { id?: string },
@@ -40,7 +40,7 @@ export function ask(
     task.questions.decided = new Map([...task.questions.decided].filter(([other]) => other !== id));
 }
 
-export function close(task: Task, open: OpenQuestion, answer: Answer): void {
+export function closeQuestion(task: Task, open: OpenQuestion, answer: Answer): void {
   const { id } = open.question;
   task.questions.open = task.questions.open.filter(({ question }) => question.id !== id);
   task.questions.decided = new Map(task.questions.decided).set(id, answer);
@@ -68,6 +68,6 @@ export function questionFor(task: Task, answer: Answer, at: number): OpenQuestio
   const { kind } = found.question;
   if ((expiryOf(found) ?? Number.POSITIVE_INFINITY) <= at)
     return describe(found.question.id, { decision: 'reject', by: 'timeout' });
-  if (DECISIONS[kind].includes(answer.decision)) return found;
-  return `Question ${id} (${kind}) takes ${DECISIONS[kind].join(' or ')}, not ${answer.decision}`;
+  if (ALLOWED_DECISIONS[kind].includes(answer.decision)) return found;
+  return `Question ${id} (${kind}) takes ${ALLOWED_DECISIONS[kind].join(' or ')}, not ${answer.decision}`;
 }

@@ -4,13 +4,13 @@ import { produces } from '../../protocol/role-kinds.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
-import { charge } from './budget.ts';
+import { chargeUsage } from './budget.ts';
 import { deadlineOf, resetClock, skipIdleTime } from './clock.ts';
 import { questionsToAsk } from './fork.ts';
 import type { Job } from './job.ts';
-import { ask } from './questions.ts';
+import { askQuestion } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
-import { outageAfter } from './recovery/outage.ts';
+import { outageAfterFailure } from './recovery/outage.ts';
 import { takeAdvice } from './recovery/reflect.ts';
 import { parsedAnswer, takeResult } from './results.ts';
 import { resumeAfterRetry } from './retry.ts';
@@ -18,10 +18,11 @@ import { roleFor, type Task } from './task.ts';
 
 type Report = Arrival<'result' | 'note' | 'wait' | 'trouble'>;
 
-const isAbout = ({ assignment_id, depends_on }: Report, id: string) => assignment_id === id || depends_on.includes(id);
+const isAboutJob = ({ assignment_id, depends_on }: Report, id: string) =>
+  assignment_id === id || depends_on.includes(id);
 
 function jobOf(task: Task, report: Report): Job | undefined {
-  return task.jobs.find(({ attempt }) => attempt?.open && isAbout(report, attempt.id));
+  return task.jobs.find(({ attempt }) => attempt?.open && isAboutJob(report, attempt.id));
 }
 
 export function reportRejection(task: Task, report: Report): Rejection | undefined {
@@ -32,7 +33,7 @@ export function reportRejection(task: Task, report: Report): Rejection | undefin
       : noteProblem(task, report.payload, job?.role.name ?? report.from, job);
     return problem === undefined ? undefined : { reason: problem };
   }
-  if (report.type === 'result' && task.end.learning.some((id) => isAbout(report, id))) return undefined;
+  if (report.type === 'result' && task.end.learning.some((id) => isAboutJob(report, id))) return undefined;
   if (!job?.attempt) {
     const known = [report.assignment_id, ...report.depends_on].find((id) => /^a\d+$/.test(id ?? ''));
     return { reason: known ? `assignment ${known} is not open` : 'depends_on does not hold the id of an assignment' };
@@ -48,8 +49,8 @@ export function takeReport(task: Task, report: Report): void {
     return;
   }
   if (!job?.attempt) {
-    charge(task, roleFor(task, 'memories')?.name ?? report.from, report.payload);
-    task.end.learning = task.end.learning.filter((id) => !isAbout(report, id));
+    chargeUsage(task, roleFor(task, 'memories')?.name ?? report.from, report.payload);
+    task.end.learning = task.end.learning.filter((id) => !isAboutJob(report, id));
     return;
   }
 
@@ -58,7 +59,7 @@ export function takeReport(task: Task, report: Report): void {
   const { usage, tree } = report.payload;
   const reported = report.payload.steps ?? usage?.model_calls ?? 0;
   const steps = produces(role, 'move') && role.runs !== 'model' ? Math.max(1, reported) : reported;
-  charge(task, role.name, { ...report.payload, steps });
+  chargeUsage(task, role.name, { ...report.payload, steps });
   skipIdleTime(task, report.payload.duration_ms);
   job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
   // Only our own workers put files on the bus.
@@ -66,14 +67,14 @@ export function takeReport(task: Task, report: Report): void {
   job.slice = undefined;
   job.due = undefined;
   job.phase = 'ready';
-  job.outage = outageAfter(task, job, report);
+  job.outage = outageAfterFailure(task, job, report);
   job.mayAdopt &&= report.type === 'trouble' && report.payload.trigger === 'definition_mismatch';
 
   if (report.type === 'note') {
     job.resume = { result: applyNote(task, report.payload, role.name, job) };
   } else if (report.type === 'wait') {
     const questions = questionsToAsk(task, job, report.payload);
-    for (const question of questions) ask(task, { about: 'job', id: job.id }, question, job.attempt.id);
+    for (const question of questions) askQuestion(task, { about: 'job', id: job.id }, question, job.attempt.id);
     if (questions.length > 0) job.phase = 'asking';
   } else if (report.type === 'result') {
     if (job.advises === undefined) takeResult(task, job, report.payload);
@@ -94,7 +95,7 @@ export function takeReport(task: Task, report: Report): void {
 }
 
 /** What a fenced worker's external call returned settles the question of its outcome, if that is still open. */
-export function takeLate(task: Task, { payload: { question, observation } }: Arrival<'late'>): void {
+export function takeLateResult(task: Task, { payload: { question, observation } }: Arrival<'late'>): void {
   const open = task.questions.open.find(
     (some) => some.question.id === question && some.question.kind === 'unknown_outcome',
   );

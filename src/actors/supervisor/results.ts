@@ -12,14 +12,14 @@ import { answerOf, type Product, produces, traitsOf } from '../../protocol/role-
 import { asText, byteLength } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
-import { write } from './blackboard.ts';
+import { writeCell } from './blackboard.ts';
 import type { FinishedJob, Job, Plan } from './job.ts';
-import { redirect, removeJob } from './jobs.ts';
+import { redirectJob, removeJob } from './jobs.ts';
 import { takeDispatches } from './moves.ts';
 import { openIncident } from './recovery/incident.ts';
 import { roleNamed, type Task } from './task.ts';
 
-const SHAPES: Partial<Record<Product, z.ZodType>> = { verdict: Review, consensus: Judgement };
+const ANSWER_SCHEMAS: Partial<Record<Product, z.ZodType>> = { verdict: Review, consensus: Judgement };
 
 /** A command or an external program may give its JSON as text. */
 export function parsedAnswer({ recorder }: Task, role: RoleSpec, output: unknown): unknown {
@@ -32,7 +32,7 @@ export function parsedAnswer({ recorder }: Task, role: RoleSpec, output: unknown
 
 function answerProblem(role: RoleSpec, output: unknown): string | undefined {
   if (byteLength(asText(output)) > BOUNDS.answerBytes) return `it is over the limit of ${BOUNDS.answerBytes} bytes`;
-  const error = SHAPES[traitsOf(role).produces]?.safeParse(output).error;
+  const error = ANSWER_SCHEMAS[traitsOf(role).produces]?.safeParse(output).error;
   if (error) return describeIssues(error);
   const problem = role.output && schemaProblem(role.output, answerOf(role, output));
   return problem && problem + largeIntegerAdvice(output, problem);
@@ -62,22 +62,22 @@ export function takeResult(task: Task, job: Job, result: Result): void {
 }
 
 /** Gives the job to another role, with what is known so far. One without a schema of its own answers in the stage's. */
-export function passOn(task: Task, job: Job, next: RoleSpec, context: unknown): void {
+export function reassignJob(task: Task, job: Job, next: RoleSpec, context: unknown): void {
   const { output, name: output_of } = job.owner;
   const inherits = task.recorder.decide('inherits_schema', () =>
     output && !next.output && !job.plan ? true : undefined,
   );
   const role = inherits ? { ...next, output, output_of } : next;
   const from = job.role.name;
-  write(task, { key: `handover.${job.attempt?.id}`, value: context, by: from }, job);
-  redirect(job, { role, goal: job.goal, extra: { ...job.extra, handover: { from, context } } });
+  writeCell(task, { key: `handover.${job.attempt?.id}`, value: context, by: from }, job);
+  redirectJob(job, { role, goal: job.goal, extra: { ...job.extra, handover: { from, context } } });
   job.depth += 1;
 }
 
 function handOff(task: Task, job: Job, handoff: NonNullable<Result['handoff']>): void {
   const problem = handoffProblem(job.role, handoff);
   const next = roleNamed(task, handoff.next_agent_id);
-  if (next && !problem) passOn(task, job, next, handoff.handover_context);
+  if (next && !problem) reassignJob(task, job, next, handoff.handover_context);
   else openIncident(task, 'handoff_failed', problem ?? `there is no role "${handoff.next_agent_id}"`, job);
 }
 
@@ -87,7 +87,7 @@ export function nextSubtask(job: Job, plan: Plan): boolean {
   if (goal === undefined) return false;
   const { role, extra } = plan.whole;
   job.plan = plan;
-  redirect(job, { role: { ...role, output: undefined }, goal, extra });
+  redirectJob(job, { role: { ...role, output: undefined }, goal, extra });
   return true;
 }
 
@@ -101,7 +101,7 @@ function finishSubtask(task: Task, job: Job, before: Plan, output: unknown): voi
   job.depth -= 1;
   if (role.output) {
     const instructions = ['The subtasks are done. Join their answers into one, and do none of their work again.'];
-    redirect(job, { role, goal, extra: { ...extra, answers: [...plan.answers], instructions } });
+    redirectJob(job, { role, goal, extra: { ...extra, answers: [...plan.answers], instructions } });
   } else if (plan.parent) {
     finishSubtask(task, job, plan.parent, joined);
   } else {

@@ -8,7 +8,7 @@ import { addressOf } from './jobs.ts';
 import { emit, type Task } from './task.ts';
 
 /** Faults outside the task, which a person may have mended before retrying it. */
-const MENDABLE: Trigger[] = [
+const EXTERNAL_FAULTS: Trigger[] = [
   'model_error',
   'model_timeout',
   'model_unavailable',
@@ -17,7 +17,7 @@ const MENDABLE: Trigger[] = [
   'definition_mismatch',
 ];
 
-export function carryOn(task: Task, limits: Limits): void {
+export function resumeStoppedTask(task: Task, limits: Limits): void {
   task.limits = limits;
   task.clock.timer = undefined;
   Object.assign(task.end, { ending: undefined, outcome: undefined, suspended: undefined, carriedOnAt: task.at });
@@ -27,7 +27,7 @@ export function carryOn(task: Task, limits: Limits): void {
   }
 }
 
-export function obstacleToRetry({ end: { outcome, ending, suspended } }: Task): string | undefined {
+export function whyCannotRetry({ end: { outcome, ending, suspended } }: Task): string | undefined {
   if (!outcome) return 'Only a failed task can be retried, and this one has not ended';
   if (outcome.status !== 'failed')
     return `Only a failed task can be retried, and this one is ${outcome.status}${ending?.limit ? '. Raise its limit, and run it again' : ''}`;
@@ -45,7 +45,7 @@ function undoFallback(task: Task, { role }: Job): void {
     task.recovery.models = new Map([...task.recovery.models].filter(([name]) => name !== role.name));
 }
 
-function startOver(task: Task, job: Job): void {
+function resetFailureCounts(task: Task, job: Job): void {
   Object.assign(job, {
     phase: 'ready',
     slice: undefined,
@@ -60,12 +60,12 @@ function startOver(task: Task, job: Job): void {
 
 /** Trouble from before a retry is not held against it. Says whether this was such trouble. */
 export function resumeAfterRetry(task: Task, job: Job, trigger: Trigger): boolean {
-  if (MENDABLE.includes(trigger)) startOver(task, job);
-  return MENDABLE.includes(trigger);
+  if (EXTERNAL_FAULTS.includes(trigger)) resetFailureCounts(task, job);
+  return EXTERNAL_FAULTS.includes(trigger);
 }
 
 /** Brings back the jobs that the failure revoked. Their assignments are reopened, so that no finished step runs again. */
-function restore(task: Task, { jobs, incidents }: NonNullable<Task['end']['suspended']>): void {
+function restoreRevokedJobs(task: Task, { jobs, incidents }: NonNullable<Task['end']['suspended']>): void {
   const { stage } = task.flow;
   task.jobs = jobs.filter(({ advises }) => advises === undefined).map((job) => ({ ...job, pausedFor: undefined }));
   task.recovery.incidents = incidents.map((incident) => ({ ...incident, referred: false }));
@@ -81,13 +81,15 @@ function restore(task: Task, { jobs, incidents }: NonNullable<Task['end']['suspe
 
 export function retry(task: Task): void {
   const { recovery, end } = task;
-  if (end.suspended) restore(task, end.suspended);
-  recovery.incidents = recovery.incidents.filter(({ trigger, referred }) => referred || !MENDABLE.includes(trigger));
+  if (end.suspended) restoreRevokedJobs(task, end.suspended);
+  recovery.incidents = recovery.incidents.filter(
+    ({ trigger, referred }) => referred || !EXTERNAL_FAULTS.includes(trigger),
+  );
   recovery.reflections = 0;
   for (const job of task.jobs) {
     if (recovery.incidents.some((incident) => incident.job === job.id)) job.phase = 'troubled';
     else if (job.phase === 'working') job.justRetried = true;
-    else if (job.phase !== 'asking') startOver(task, job);
+    else if (job.phase !== 'asking') resetFailureCounts(task, job);
   }
-  carryOn(task, task.limits);
+  resumeStoppedTask(task, task.limits);
 }

@@ -1,4 +1,4 @@
-/** KeyedQueue a stage's answers into the task's output and verdicts. */
+/** Turns a stage's answers into the task's output and verdicts. */
 
 import { Judgement, Review } from '../../protocol/answers.ts';
 import type { RoleAnswer, Verdict } from '../../protocol/outcome.ts';
@@ -6,7 +6,7 @@ import { type Product, produces } from '../../protocol/role-kinds.ts';
 import { asText } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { reviewOfChecks } from '../roles/validator.ts';
-import { NO_ROUNDS, watchRound } from '../stuck/rounds.ts';
+import { detectStuckRound, NO_ROUNDS } from '../stuck/rounds.ts';
 import type { FinishedJob, StageRun } from './job.ts';
 import { type Round, roleNamed, type Task } from './task.ts';
 
@@ -105,7 +105,7 @@ export function watchConvergence(task: Task): string | undefined {
     .map((answer) => asText(answer.output))
     .sort()
     .join('\n');
-  const { watch, stuck } = watchRound(task.work.convergence, { output, tree, findings });
+  const { watch, stuck } = detectStuckRound(task.work.convergence, { output, tree, findings });
   task.work.convergence = watch;
   return task.recorder.decide('no_convergence', () => stuck);
 }

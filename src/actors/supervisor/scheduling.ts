@@ -1,12 +1,12 @@
 /** Which jobs can be set to work now, and what passes a deadline: guards and actions of the chart's `deciding` state. */
 import { formatDuration } from '../../protocol/duration.ts';
 import { takeAnswer } from './answers.ts';
-import { exhaustion, sliceFor, stoppedBy } from './budget.ts';
+import { budgetEnding, budgetSliceFor, limitEnding } from './budget.ts';
 import { deadlineOf, expiryOf, hasPassed } from './clock.ts';
-import { end } from './ending.ts';
+import { endTask } from './ending.ts';
 import type { Job } from './job.ts';
-import { launch, revoke } from './jobs.ts';
-import { ask } from './questions.ts';
+import { launchJob, revoke } from './jobs.ts';
+import { askQuestion } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { reflect, takeAdvice } from './recovery/reflect.ts';
 import type { Task } from './task.ts';
@@ -34,9 +34,9 @@ function nextStepOf(task: Task, job: Job): 'block' | 'pause' | 'launch' | 'unaff
     const first = jobs.find((other) => other.conflicted && other.phase !== 'blocked');
     if (first !== job || flow.stage?.unmerged.length || jobs.some(isUnderWay)) return undefined;
   }
-  if (sliceFor(task, job)) return 'launch';
+  if (budgetSliceFor(task, job)) return 'launch';
   // A job that holds a slice may yet give part of it back.
-  return !jobs.some((other) => other.slice?.steps) && exhaustion(task) ? 'unaffordable' : undefined;
+  return !jobs.some((other) => other.slice?.steps) && budgetEnding(task) ? 'unaffordable' : undefined;
 }
 
 const stopsTask = (step: ReturnType<typeof nextStepOf>, job: Job) =>
@@ -48,15 +48,19 @@ function startJobs(task: Task): void {
     const { role, depth } = job;
     const step = nextStepOf(task, job);
     if (task.end.ending !== ending || stopsTask(step, job)) return;
-    const slice = step === 'launch' && sliceFor(task, job);
-    if (slice) launch(task, job, slice);
+    const slice = step === 'launch' && budgetSliceFor(task, job);
+    if (slice) launchJob(task, job, slice);
     else if (step === 'unaffordable') takeAdvice(task, job, { failure: 'no budget is left for it' });
     else if (step === 'block') {
       job.phase = 'blocked';
-      job.blockedBy = stoppedBy(task, 'max_depth', `The work was passed on ${depth} times, last to "${role.name}"`);
+      job.blockedBy = limitEnding(task, 'max_depth', `The work was passed on ${depth} times, last to "${role.name}"`);
     } else if (step === 'pause') {
       Object.assign(job, { phase: 'asking', pausedFor: breakpointOf(job) });
-      ask(task, { about: 'job', id: job.id }, { kind: 'breakpoint', text: `Paused before ${role.name} starts` });
+      askQuestion(
+        task,
+        { about: 'job', id: job.id },
+        { kind: 'breakpoint', text: `Paused before ${role.name} starts` },
+      );
     }
   }
 }
@@ -75,7 +79,7 @@ export const JOB_GUARDS = {
   hasNewIncident: (task) => newIncident(task) !== undefined,
   canStartJob: (task) => nextJob(task) !== undefined,
   isBudgetSpent(task) {
-    const job = exhaustion(task) && nextJob(task);
+    const job = budgetEnding(task) && nextJob(task);
     return job !== undefined && stopsTask(nextStepOf(task, job), job);
   },
   allJobsBlocked: (task) =>
@@ -89,9 +93,9 @@ export const JOB_GUARDS = {
 export const JOB_ACTIONS = {
   startJobs,
   stopAtTimeout: (task) =>
-    end(task, { ...stoppedBy(task, 'task_timeout', 'The task ran out of time'), explained: true }),
-  stopAtBudget: (task) => end(task, exhaustion(task)),
-  stopAtJobsLimit: (task) => end(task, blockedJob(task)?.blockedBy),
+    endTask(task, { ...limitEnding(task, 'task_timeout', 'The task ran out of time'), explained: true }),
+  stopAtBudget: (task) => endTask(task, budgetEnding(task)),
+  stopAtJobsLimit: (task) => endTask(task, blockedJob(task)?.blockedBy),
 
   denyExpiredQuestion(task) {
     const question = expiredQuestion(task);

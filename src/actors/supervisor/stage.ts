@@ -1,42 +1,42 @@
 /** Moves the task through its loop's statechart: entering a state, filling its stage with jobs, and choosing the way out. */
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
-import { stoppedBy } from './budget.ts';
-import { end } from './ending.ts';
-import { rework } from './flow/chart.ts';
+import { limitEnding } from './budget.ts';
+import { endTask } from './ending.ts';
+import { reworkEvent } from './flow/chart.ts';
 import { DONE, FAILED, type Node } from './flow/nodes.ts';
 import { itemsOf } from './items.ts';
 import type { Ending, Order } from './job.ts';
 import { addJob } from './jobs.ts';
-import { countVisit, isExhausted, movesOf } from './moves.ts';
-import { ask } from './questions.ts';
+import { countVisit, isOutOfRounds, legalMovesOf } from './moves.ts';
+import { askQuestion } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { isJudged, watchConvergence } from './rounds.ts';
 import { emit, roleNamed, type Task } from './task.ts';
 
 /** An assignment depends on the results of the stage before it, unless they are more than this. */
-const MOST_DEPENDENCIES = 20;
+const MAX_DEPENDENCIES = 20;
 const REASON_CHARS = 500;
 
 const DEBATE_REMARK =
   "This is a debate, and there is no consensus yet. Weigh the others' positions, then keep or change yours, and say why.";
 
-function outOfRounds(task: Task, node: Node): Ending {
+function maxRoundsEnding(task: Task, node: Node): Ending {
   const { length } = task.work.rounds;
   const goal = task.definition.flow.type === 'debate' ? 'No consensus' : 'No pass';
   const what =
     task.definition.flow.type === 'machine' || length === 0
       ? `The state "${node.name}" has been entered as often as it may be`
       : `${goal} after ${length} round${length === 1 ? '' : 's'}`;
-  return stoppedBy(task, 'max_rounds', what);
+  return limitEnding(task, 'max_rounds', what);
 }
 
 /** The state whose limit forbids the move, if one does. An orchestrator is not asked once no move could succeed. */
-function barrierTo(task: Task, target: Node | undefined): Node | undefined {
-  if (!target || isExhausted(task, target)) return target;
+function stateAtLimit(task: Task, target: Node | undefined): Node | undefined {
+  if (!target || isOutOfRounds(task, target)) return target;
   const next = [...target.edges.values()].flatMap((name) => task.chart.nodes.get(name) ?? []);
   const isReview = task.definition.flow.type === 'review';
-  return target.kind === 'choose' && isReview ? next.find((node) => isExhausted(task, node)) : undefined;
+  return target.kind === 'choose' && isReview ? next.find((node) => isOutOfRounds(task, node)) : undefined;
 }
 
 function ordersFor(task: Task, node: Node, dispatched: readonly Order[] | undefined): readonly Order[] | string {
@@ -89,23 +89,24 @@ function enterNextState(task: Task): void {
     unmerged: [],
     baseTree: task.work.tree,
     writesBefore: task.blackboard.writes,
-    dependsOn: results.length > MOST_DEPENDENCIES ? [] : results.map(({ message }) => message),
+    dependsOn: results.length > MAX_DEPENDENCIES ? [] : results.map(({ message }) => message),
     remark: task.flow.remark ?? (isDebate ? DEBATE_REMARK : undefined),
     halted: false,
   };
   if (node.kind === 'work') task.flow.remark = undefined;
 
-  if (typeof orders === 'string') end(task, { status: 'failed', reason: orders, byFlow: true });
-  else if (node.kind === 'end') end(task, endingAt(task, node, reason));
-  else if (task.breaks.includes(`state:${node.name}`)) halt(task, 'breakpoint', `Paused on entering "${node.name}"`);
+  if (typeof orders === 'string') endTask(task, { status: 'failed', reason: orders, byFlow: true });
+  else if (node.kind === 'end') endTask(task, endingAt(task, node, reason));
+  else if (task.breaks.includes(`state:${node.name}`))
+    haltStage(task, 'breakpoint', `Paused on entering "${node.name}"`);
 }
 
-function halt(task: Task, kind: 'breakpoint' | 'gate', text: string): void {
+function haltStage(task: Task, kind: 'breakpoint' | 'gate', text: string): void {
   task.flow.stage &&= { ...task.flow.stage, halted: true };
-  ask(task, { about: 'stage' }, { kind, text });
+  askQuestion(task, { about: 'stage' }, { kind, text });
 }
 
-function leave({ flow }: Task, event: string, reason?: string): void {
+function leaveStage({ flow }: Task, event: string, reason?: string): void {
   flow.stage &&= { ...flow.stage, halted: true };
   flow.move = { event, reason };
 }
@@ -118,15 +119,15 @@ function nextOrders({ flow: { stage }, jobs }: Task): readonly Order[] {
   return orders.slice(started, started + Math.max(0, (node.for_each?.concurrency ?? orders.length) - running));
 }
 
-const isQuiet = ({ jobs, recovery }: Task) => jobs.length === 0 && recovery.incidents.length === 0;
+const hasNoOpenWork = ({ jobs, recovery }: Task) => jobs.length === 0 && recovery.incidents.length === 0;
 
 /** Guards of the chart's `deciding`, `leavingStage` and `moving` states. */
 export const FLOW_GUARDS = {
   hasOrdersToStart: (task) => nextOrders(task).length > 0,
   orchestratorHasNoMove: (task) =>
-    task.flow.stage?.node.kind === 'choose' && nextOrders(task).length > 0 && movesOf(task).length === 0,
-  isStageDone: (task) => isQuiet(task) && task.flow.stage?.halted === false,
-  hasMove: (task) => isQuiet(task) && task.flow.move !== undefined,
+    task.flow.stage?.node.kind === 'choose' && nextOrders(task).length > 0 && legalMovesOf(task).length === 0,
+  isStageDone: (task) => hasNoOpenWork(task) && task.flow.stage?.halted === false,
+  hasMove: (task) => hasNoOpenWork(task) && task.flow.move !== undefined,
 
   isGate: ({ flow }) => flow.stage?.node.kind === 'ask',
   /** A job that is finished while still in trouble was given up. */
@@ -141,7 +142,7 @@ export const FLOW_GUARDS = {
     move?.orders !== latest.orders &&
     stage?.node.kind !== 'choose',
   isIllegalMove: (task) => targetOf(task) === undefined,
-  isOutOfRounds: (task) => barrierTo(task, targetOf(task)) !== undefined,
+  isOutOfRounds: (task) => stateAtLimit(task, targetOf(task)) !== undefined,
 } satisfies Record<string, (task: Task) => boolean>;
 
 export const FLOW_ACTIONS = {
@@ -155,36 +156,40 @@ export const FLOW_ACTIONS = {
     task.flow.stage = { ...stage, started: stage.started + orders.length };
   },
 
-  askAtGate: (task) => halt(task, 'gate', task.flow.stage?.node.ask ?? ''),
+  askAtGate: (task) => haltStage(task, 'gate', task.flow.stage?.node.ask ?? ''),
 
   failStage(task) {
     const { node, finished = [] } = task.flow.stage ?? {};
     const example = clip(asText(finished[0]?.output), REASON_CHARS);
-    end(task, { status: 'failed', reason: `Every item of ${node?.for_each?.source} failed. The first: ${example}` });
+    endTask(task, {
+      status: 'failed',
+      reason: `Every item of ${node?.for_each?.source} failed. The first: ${example}`,
+    });
     task.end.suspended = { jobs: finished.map(({ job }) => job), incidents: [] };
   },
 
-  takePassEdge: (task) => leave(task, task.flow.stage?.node.edges.has('pass') ? 'pass' : 'next'),
+  takePassEdge: (task) => leaveStage(task, task.flow.stage?.node.edges.has('pass') ? 'pass' : 'next'),
 
   /** The findings go with the next assignments. Rounds that have stopped changing are an incident. */
   takeFailEdge(task) {
     const hasEdge = task.flow.stage?.node.edges.has('pass');
     const stuck = watchConvergence(task);
-    leave(task, hasEdge ? 'fail' : 'next', task.work.rejectedBy.length > 0 ? describeRejection(task) : undefined);
+    leaveStage(task, hasEdge ? 'fail' : 'next', task.work.rejectedBy.length > 0 ? describeRejection(task) : undefined);
     const target = targetOf(task);
-    if (stuck && hasEdge && target && target.kind !== 'end' && !barrierTo(task, target))
+    if (stuck && hasEdge && target && target.kind !== 'end' && !stateAtLimit(task, target))
       openIncident(task, 'no_convergence', stuck);
   },
 
   /** Work that was done without the user's feedback is done again before the task moves on. */
   redoWithFeedback({ flow, work: { latest }, recovery }) {
-    if (latest) flow.move = { event: rework(latest.state), reason: recovery.feedback.at(-1), orders: latest.orders };
+    if (latest)
+      flow.move = { event: reworkEvent(latest.state), reason: recovery.feedback.at(-1), orders: latest.orders };
   },
 
   refuseMove(task) {
     const move = transitionOf(task, '');
     emit(task, { type: 'transition', payload: { ...move, refused: true } });
-    end(task, {
+    endTask(task, {
       status: 'failed',
       reason: `The statechart has no move "${move.event}" from "${move.from}".`,
       byFlow: true,
@@ -192,12 +197,12 @@ export const FLOW_ACTIONS = {
   },
 
   stopAtMaxRounds(task) {
-    const barrier = task.flow.move && barrierTo(task, targetOf(task));
-    end(
+    const barrier = task.flow.move && stateAtLimit(task, targetOf(task));
+    endTask(
       task,
       barrier
-        ? outOfRounds(task, barrier)
-        : stoppedBy(task, 'max_rounds', `No move is left from "${task.flow.stage?.node.name}"`),
+        ? maxRoundsEnding(task, barrier)
+        : limitEnding(task, 'max_rounds', `No move is left from "${task.flow.stage?.node.name}"`),
     );
   },
 } satisfies Record<string, (task: Task) => void>;

@@ -12,7 +12,7 @@ import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { type Arrival, timestamp } from '../base/actor.ts';
 import type { Recorder } from '../base/recorder.ts';
-import { NO_ROUNDS, type RoundWatch } from '../stuck/rounds.ts';
+import { NO_ROUNDS, type RoundHistory } from '../stuck/rounds.ts';
 import { type Chart, chartOf } from './flow/chart.ts';
 import type { Ending, Incident, Job, Order, StageRun } from './job.ts';
 
@@ -45,7 +45,7 @@ interface Work extends Pick<Round, 'output' | 'answers' | 'tree' | 'changedFiles
   rounds: readonly Round[];
   /** The validators whose last verdict was a failure that nobody has worked on since. */
   rejectedBy: readonly string[];
-  convergence: RoundWatch;
+  convergence: RoundHistory;
   /** The latest stage that made something, and how much of the user's feedback it had been told. */
   latest?: { state: string; orders: readonly Order[]; feedbackSeen: number };
 }

@@ -11,7 +11,7 @@ import { readText } from '../config/text-file.ts';
 import type { Core } from '../core/core.ts';
 import { GivenItem } from '../effects/memory/items.ts';
 import type { MemoryOptions } from '../effects/memory/memory.ts';
-import type { Hosting } from '../host/hosting.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { readOutcome } from '../journal/read.ts';
 import type { TaskOptions } from './submission.ts';
 import { submitTask } from './submit.ts';
@@ -47,7 +47,7 @@ async function refuseTakenIds({ bus }: Core, loop: Loop, tasks: TaskOptions[], n
 
 /** Sends many at a time, except that a thread's tasks go in order. */
 export async function submitBatch(
-  hosting: Hosting,
+  hosting: Dispatcher,
   loop: Loop,
   source: JsonLines | TaskOptions[],
   { onProgress, ...shared }: BatchOptions,

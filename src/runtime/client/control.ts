@@ -8,8 +8,8 @@ import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ENGINE } from '../../protocol/record.ts';
 import { checked, checkId, noSuchTask } from '../common/arguments.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
-import type { Hosting } from '../host/hosting.ts';
 import { redactMail } from '../host/redact-mail.ts';
 import { describeTask, showTask } from '../queries/show.ts';
 
@@ -36,7 +36,7 @@ function readable(control: Control): Control {
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
  * whether it stands, with or without a supervisor at work, and of two rivals exactly one wins.
  */
-export function tell(hosting: Hosting, id: string, write: (state: SupervisorState) => Control): Promise<void> {
+export function tell(hosting: Dispatcher, id: string, write: (state: SupervisorState) => Control): Promise<void> {
   const { core, supervision } = hosting;
   return supervision.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
@@ -78,7 +78,7 @@ export interface Controls {
   retry(id: string, options?: { by?: string }): Promise<Outcome>;
 }
 
-export function controlsOf(hosting: Hosting): Controls {
+export function controlsOf(hosting: Dispatcher): Controls {
   async function say(id: string, write: (state: SupervisorState) => Control): Promise<Outcome> {
     await tell(hosting, id, write);
     const state = await hosting.supervision.lookIfCached(id);

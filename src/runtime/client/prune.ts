@@ -9,20 +9,20 @@ import { StoreFull } from '../bus/limits.ts';
 import { durationOf } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
 import { BLOB_GRACE_MS } from '../effects/workspace/workspace.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
-import type { Hosting } from '../host/hosting.ts';
 import { indexWrite } from '../host/supervisor-hooks.ts';
 import { forgetBlackboard } from '../journal/cache/blackboard.ts';
-import type { Indexed } from '../journal/cache/store.ts';
+import type { IndexedTask } from '../journal/cache/store.ts';
 import { taskIndex } from '../journal/cache/task-index.ts';
-import { isSupervisors, readOutcome, readTask, type StoredRecord } from '../journal/read.ts';
+import { isSupervisorRecord, readOutcome, readTask, type StoredRecord } from '../journal/read.ts';
 
 const AT_ONCE = 16;
 /** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
 const TOMBSTONES = ['pruned', 'revoke'];
 
 /** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
-function entomb({ core, supervision }: Hosting, id: string, cutoff: number): Promise<boolean> {
+function entomb({ core, supervision }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
   return supervision.withCurrentJournal(id, async (journal) => {
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
@@ -48,11 +48,11 @@ async function eraseRecords(bus: Bus, records: StoredRecord[]): Promise<void> {
 }
 
 /** A full log refuses a tombstone too. This erases what no decision rests on: roles' steps, and old index entries. */
-async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: Indexed): Promise<void> {
+async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: IndexedTask): Promise<void> {
   const { records } = await readTask(bus, task_id);
   await eraseRecords(
     bus,
-    records.filter((record) => !isSupervisors(record)),
+    records.filter((record) => !isSupervisorRecord(record)),
   );
   for (const position of positions) {
     const [stored] = await bus.read(journals.index, position - 1, 1);
@@ -62,14 +62,14 @@ async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: 
 }
 
 /** In an order that lets the next prune finish what a crash left. Says whether the task had files. */
-async function erase(core: Core, { positions, ...entry }: Indexed): Promise<boolean> {
+async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<boolean> {
   const { bus } = core;
   const { records, start } = await readTask(bus, entry.task_id);
   await eraseRecords(
     bus,
-    records.filter((record) => !isSupervisors(record)),
+    records.filter((record) => !isSupervisorRecord(record)),
   );
-  await eraseRecords(bus, records.filter(isSupervisors));
+  await eraseRecords(bus, records.filter(isSupervisorRecord));
   if (start) await forgetBlackboard(core, start.trace_id);
   await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);
   await bus.erase(journals.index, positions);
@@ -99,15 +99,15 @@ async function sweepFiles(core: Core): Promise<void> {
   await workspaces.sweep(before, keep);
 }
 
-export async function pruneTasks(hosting: Hosting, { olderThan }: { olderThan: string }): Promise<string[]> {
+export async function pruneTasks(hosting: Dispatcher, { olderThan }: { olderThan: string }): Promise<string[]> {
   const { core } = hosting;
   const cutoff = core.clock.now() - durationOf('The age', olderThan);
   const old = (await taskIndex(core, {})).filter(
     ({ status, created_at }) => status !== 'pruned' && hasEnded(status) && Date.parse(created_at) <= cutoff,
   );
-  const prune = async (entry: Indexed) =>
+  const prune = async (entry: IndexedTask) =>
     (await entomb(hosting, entry.task_id, cutoff)) ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }] : [];
-  const refused: Indexed[] = [];
+  const refused: IndexedTask[] = [];
   const pruned = await pLimit(AT_ONCE).map(old, (entry) =>
     prune(entry).catch(async (error) => {
       if (!(error instanceof StoreFull)) throw error;

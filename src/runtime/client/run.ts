@@ -1,7 +1,7 @@
 /** Runs one task with its roles in this process, or carries on the task that has its id. */
 
 import { statusOf } from '../../actors/supervisor/actor.ts';
-import { liftsLimit } from '../../actors/supervisor/handlers.ts';
+import { raisesReachedLimit } from '../../actors/supervisor/handlers.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
@@ -9,9 +9,9 @@ import { checkId } from '../common/arguments.ts';
 import { sleep } from '../common/clock.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
-import { clashWith, type Named } from '../host/enqueue.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
+import { idConflictOf, type NamedSubmission } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
-import type { Hosting } from '../host/hosting.ts';
 import { requireModels, requireSandbox } from '../host/served-roles.ts';
 import { startTask } from '../host/start.ts';
 import { showIfDiverged, showTask } from '../queries/show.ts';
@@ -36,9 +36,9 @@ const LEARNING_MS = 120_000;
  * here too, since there may be no other process to do it.
  */
 async function startInTurn(
-  hosting: Hosting,
+  hosting: Dispatcher,
   hosted: HostedLoop,
-  submission: Named,
+  submission: NamedSubmission,
   known: SupervisorState | undefined,
 ): Promise<boolean> {
   const { core, supervision } = hosting;
@@ -51,36 +51,36 @@ async function startInTurn(
 }
 
 /** Another `run` may have raised them first, even one that died after mailing its request. That is no error. */
-async function raiseLimits(hosting: Hosting, id: string, { definition: { limits } }: Loop): Promise<void> {
+async function raiseLimits(hosting: Dispatcher, id: string, { definition: { limits } }: Loop): Promise<void> {
   await tell(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
     const { task } = (await hosting.supervision.look(id)).context;
-    if (!task || liftsLimit(task, limits)) throw error;
+    if (!task || raisesReachedLimit(task, limits)) throw error;
   });
 }
 
-async function awaitLearning({ core: { clock }, supervision }: Hosting, id: string): Promise<void> {
+async function awaitLearning({ core: { clock }, supervision }: Dispatcher, id: string): Promise<void> {
   const deadline = clock.now() + LEARNING_MS;
   while (clock.now() < deadline && (await supervision.look(id)).context.task?.end.learning.length)
     await sleep(clock, POLL_MS);
 }
 
-export function runTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+export function runTask(hosting: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
   return hostTask(hosting, loop, options).catch((error) => showIfDiverged(hosting.core, error));
 }
 
-async function hostTask(hosting: Hosting, loop: Loop, options: RunOptions): Promise<Outcome> {
+async function hostTask(hosting: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
   const { core, supervision, chores } = hosting;
   const hosted = hosting.hosted(loop);
   const known = options.id ? await supervision.look(checkId(options.id)) : undefined;
   const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
   const submission = { ...given, id: given.id ?? newTaskId(core.clock) };
   const { id } = submission;
-  const clash = known && clashWith(known, hosted, submission);
+  const clash = known && idConflictOf(known, hosted, submission);
   if (clash) throw new UsageError(clash);
 
   const task = known?.context.task;
   const status = known && statusOf(known);
-  const isRaised = task !== undefined && liftsLimit(task, loop.definition.limits);
+  const isRaised = task !== undefined && raisesReachedLimit(task, loop.definition.limits);
   if (status && hasEnded(status) && !isRaised && !task?.end.learning.length) return showTask(core, id);
 
   const willAsk = isRaised || !status || (status !== 'waiting' && !hasEnded(status));

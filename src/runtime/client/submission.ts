@@ -1,11 +1,11 @@
-/** KeyedQueue a caller's options into a submission, and refuses those that could have no effect. */
+/** Turns a caller's options into a submission, and refuses those that could have no effect. */
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { type Mocks, Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
-import { lists } from '../../protocol/tool-names.ts';
+import { includesTool } from '../../protocol/tool-names.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
@@ -37,7 +37,7 @@ function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
     if (isTooLate)
       throw new UsageError(`The breakpoint ${point} comes after the task's end, so it would never be hit.`);
     const isKnown =
-      (kind !== 'tool' || roles.some(({ tools }) => lists(tools, name))) &&
+      (kind !== 'tool' || roles.some(({ tools }) => includesTool(tools, name))) &&
       (kind !== 'role' || roles.some((role) => role.name === name || role.spawn?.length)) &&
       (kind !== 'state' || chartOf(definition).nodes.has(name));
     if (!isKnown) throw new UsageError(`The breakpoint ${point} names no ${kind} of this loop.`);
@@ -49,7 +49,7 @@ function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
   if (!isObject(mocks))
     throw new UsageError('Mocks must be an object with a result for each tool, such as {"send": "ok"}.');
   const results = Object.entries(mocks).map(([tool, value]) => {
-    if (tool === 'dispatch' || !definition.roles.some(({ tools }) => lists(tools, tool)) || tool.endsWith('.*'))
+    if (tool === 'dispatch' || !definition.roles.some(({ tools }) => includesTool(tools, tool)) || tool.endsWith('.*'))
       throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
     if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
     const result = sanitizeResult(toToolResult(value), redactor(secrets));

@@ -5,12 +5,12 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
-import type { Hosting } from '../host/hosting.ts';
 import type { TaskOptions } from './submission.ts';
 import { submissionOf } from './submission.ts';
 
-export async function submitTask(hosting: Hosting, loop: Loop, options: TaskOptions): Promise<Outcome> {
+export async function submitTask(hosting: Dispatcher, loop: Loop, options: TaskOptions): Promise<Outcome> {
   const hosted = hosting.hosted(loop);
   const earlier =
     options.id && options.goal === undefined ? await hosting.supervision.look(checkId(options.id)) : undefined;

@@ -4,11 +4,11 @@ import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
-import type { Hosting } from '../host/hosting.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { showIfDiverged, withUnreported } from '../queries/show.ts';
 
 export async function waitFor(
-  { core, supervision, waiters }: Hosting,
+  { core, supervision, waiters }: Dispatcher,
   id: string,
   signal?: AbortSignal,
   begin = async () => true,
@@ -28,7 +28,7 @@ export async function waitFor(
 }
 
 /** Waits for a task that other processes host, and says so whenever none does. */
-export function watchTask(hosting: Hosting, id: string, signal?: AbortSignal): Promise<Outcome> {
+export function watchTask(hosting: Dispatcher, id: string, signal?: AbortSignal): Promise<Outcome> {
   let said: string | null = null;
   async function onIdle(state: SupervisorState): Promise<void> {
     said = await hosting.waiters.noticeUnserved(state, said).catch(() => said);

@@ -1,5 +1,5 @@
 /** Converts a model's arguments to the types that the schema expects: JSON encoded twice, numbers sent as text. */
-import { isObject, parseExternalJson, referent } from '../../protocol/json.ts';
+import { isObject, parseExternalJson, resolveReference } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 
 function jsonTypeOf(value: unknown): string {
@@ -13,7 +13,7 @@ function flattenSchema(schema: unknown, root: JsonSchema, seen = new Set<unknown
   if (!isObject(schema)) return schema === false ? [] : [{}];
   seen.add(schema);
   const inner: unknown[] = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
-  if (typeof schema.$ref === 'string') inner.push(referent(schema.$ref, root));
+  if (typeof schema.$ref === 'string') inner.push(resolveReference(schema.$ref, root));
   const own = inner.length === 0 || allowedTypes(schema) ? [schema] : [];
   return [...own, ...inner.flatMap((branch) => flattenSchema(branch, root, seen))];
 }

@@ -1,6 +1,6 @@
 /** Parses a loop file against its schema, converting values whose meaning is clear and reporting the rest. */
 import { isObject } from '../../protocol/json.ts';
-import { IGNORED_KEY, KEY_HOMES, LoopFile } from '../../protocol/loop-file.ts';
+import { IGNORED_KEY, LoopFile, MISPLACED_KEYS } from '../../protocol/loop-file.ts';
 import { quote } from '../common/spelling.ts';
 import type { KeyPath, Problems } from './problems.ts';
 import { dotPath, formatSchemaError, parseWithErrors, type SchemaError, valueAt } from './schema-errors.ts';
@@ -47,7 +47,7 @@ function describePath(root: unknown, path: KeyPath): string {
 
 /** Advice on an unknown key that is better than the nearest word. */
 function unknownKeyAdvice(key: string, value: unknown, { path, suggestion }: SchemaError): string | undefined {
-  const home = KEY_HOMES.get(key);
+  const home = MISPLACED_KEYS.get(key);
   if (home && home !== path[0]) return `It belongs under "${home}".`;
   if (/[\u00a0\u3000]/.test(key)) return 'It has a no-break or wide space. Use plain spaces.';
   if (/[：，]|:\S/.test(key)) return 'Write a plain colon and a space after a key, and a plain comma between entries.';

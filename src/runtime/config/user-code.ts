@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { isObject } from '../../protocol/json.ts';
 import { type JsonSchema, schemaProblem } from '../../protocol/json-schema.ts';
-import { Name, Span, Text } from '../../protocol/loop-file-values.ts';
+import { DurationText, Name, Text } from '../../protocol/loop-file-values.ts';
 import { Effect } from '../../protocol/steps.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { ACTION_NAMES, BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
@@ -24,8 +24,8 @@ const ToolSchema = z.object({
   needsApproval: z
     .custom((value) => ['boolean', 'function'].includes(typeof value), 'must be true, false or a function')
     .optional(),
-  timeout: Span.optional(),
-  cache: Span.optional(),
+  timeout: DurationText.optional(),
+  cache: DurationText.optional(),
   polls: z.boolean().optional(),
   run: Callable,
 });

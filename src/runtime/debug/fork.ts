@@ -1,9 +1,9 @@
 /** Makes a fork: copies the past into the journals of a new task, and then appends the record that lets it go on. */
 import { z } from 'zod';
-import { obstacleToAdopting } from '../../actors/supervisor/definition.ts';
+import { whyCannotAdopt } from '../../actors/supervisor/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { Fork, Guard } from '../../protocol/fork.ts';
+import type { Fork, ForkGuard } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
@@ -17,9 +17,9 @@ import { newTaskId } from '../common/task-ids.ts';
 import { type Loop, reachesOutside } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { sanitizeResult } from '../effects/tools/result.ts';
+import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
-import type { Hosting } from '../host/hosting.ts';
 import { requireSandbox } from '../host/served-roles.ts';
 import { readSupervisor, startIn } from '../journal/read.ts';
 import { showTask } from '../queries/show.ts';
@@ -61,7 +61,7 @@ function checkRepeat(id: string, earlier: Fork, now: Fork): void {
     );
 }
 
-function guardOf({ tools, roles }: Loop): Guard {
+function guardOf({ tools, roles }: Loop): ForkGuard {
   const outside = [...roles].filter(([, { command, sandbox }]) => command && reachesOutside(sandbox));
   return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
 }
@@ -95,7 +95,13 @@ async function copy({ bus, clock }: Core, id: string, entries: TaskEntry[]): Pro
 }
 
 /** If it is already on record, this only makes sure that its mail was sent. */
-function goOn({ core, supervision }: Hosting, hosted: HostedLoop, cut: Cut, id: string, payload: Fork): Promise<void> {
+function goOn(
+  { core, supervision }: Dispatcher,
+  hosted: HostedLoop,
+  cut: Cut,
+  id: string,
+  payload: Fork,
+): Promise<void> {
   return supervision.withCurrentJournal(cut.task_id, async (journal) => {
     await supervision
       .hostOf(journal, hosted)
@@ -107,7 +113,7 @@ function goOn({ core, supervision }: Hosting, hosted: HostedLoop, cut: Cut, id: 
  * Makes the fork for whoever serves the loop, and gives its id. Until its last record is stored the new task takes no
  * message, and the same call with the same id finishes it.
  */
-async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<string> {
+async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<string> {
   const { core } = hosting;
   const hosted = hosting.hosted(loop);
   const { at } = checked(Point, options ?? {});
@@ -148,7 +154,7 @@ async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkO
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
     recorded: recordedAfter(original, entries, guard.tools),
   };
-  const schemaProblem = task && obstacleToAdopting(task, payload.definition);
+  const schemaProblem = task && whyCannotAdopt(task, payload.definition);
   if (schemaProblem) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${schemaProblem}.`);
 
   await copy(core, task_id, entries);
@@ -162,7 +168,7 @@ async function forkTask(hosting: Hosting, loop: Loop, id: string, options: ForkO
   return task_id;
 }
 
-export async function runFork(hosting: Hosting, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
+export async function runFork(hosting: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
   if (options?.run === false) return showTask(hosting.core, await forkTask(hosting, loop, id, options));
   await requireSandbox(hosting.core, hosting.hosted(loop).loop);
   return runTask(hosting, loop, { id: await forkTask(hosting, loop, id, options), onText: options.onText });

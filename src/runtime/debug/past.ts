@@ -1,9 +1,9 @@
 /** Works out a fork's past: the original's records up to a message, retold as the new task's own. */
 
 import { effectOf } from '../../actors/agent/actor.ts';
-import { actsOutside } from '../../actors/agent/calls.ts';
+import { hasExternalEffect } from '../../actors/agent/calls.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import type { Fork, Recorded } from '../../protocol/fork.ts';
+import type { Fork, RecordedCall } from '../../protocol/fork.ts';
 import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
@@ -114,10 +114,10 @@ export function pastOf(original: TaskEntry[], cut: Cut): Past {
 }
 
 /** The results of what the original did outside the task after the cut, and those that it could itself still reuse. */
-export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced: string[]): Recorded[] {
+export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced: string[]): RecordedCall[] {
   const shared = new Set(past.flatMap(envelopesOf).flatMap(({ type, id }) => (type === 'observation' ? id : [])));
   const offline = new OfflineTask();
-  const recorded: Recorded[] = [];
+  const recorded: RecordedCall[] = [];
   for (const entry of original) {
     const before = offline.agent(entry.actor).context.agent;
     try {
@@ -131,7 +131,7 @@ export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced
       if (type !== 'observation' || shared.has(id) || (id !== entry.input.id && !payload.reused)) continue;
       const { tool, status, data, error_message, tree } = payload;
       const call = before?.pending?.action.calls[payload.call];
-      if (!call || !actsOutside(call, replaced)) continue;
+      if (!call || !hasExternalEffect(call, replaced)) continue;
       const files = tree === undefined ? undefined : { before: before?.tree, after: tree };
       recorded.push({ tool, args: call.args, result: { status, data, error_message }, files });
     }

@@ -4,7 +4,7 @@ import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import type { Call } from '../../protocol/steps.ts';
-import { BUILT_IN_TOOLS, lists } from '../../protocol/tool-names.ts';
+import { BUILT_IN_TOOLS, includesTool } from '../../protocol/tool-names.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import type { Loop, ModelConfig } from '../config/loop.ts';
 import { wireFor } from '../effects/model/endpoint/dialects.ts';
@@ -56,7 +56,7 @@ export class Requests {
   async #tools(role: RoleSpec, recorded: ToolSpec[]): Promise<ToolSpec[]> {
     const specs = new Map<string, ToolSpec>();
     for (const name of role.tools) {
-      const onRecord = recorded.filter((spec) => lists([name], spec.name));
+      const onRecord = recorded.filter((spec) => includesTool([name], spec.name));
       // A built-in tool's description is the engine's wording, which the loop file has no say in.
       const isBuiltIn = !this.#loop.tools.has(name) && onRecord.length > 0;
       const found = isBuiltIn ? onRecord : ((await this.#toolSet(role, name))?.specs ?? onRecord);

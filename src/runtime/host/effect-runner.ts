@@ -16,10 +16,10 @@ import { check } from './steps/check.ts';
 import { hasAnswered } from './steps/endpoint.ts';
 import { gather } from './steps/gather.ts';
 import { remember } from './steps/remember.ts';
-import type { Perform, StepContext } from './steps/step.ts';
+import type { EffectHandler, StepContext } from './steps/step.ts';
 import { think } from './steps/think.ts';
 
-const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, Perform> = {
+const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, EffectHandler> = {
   gathering: gather,
   checking: check,
   thinking: think,
@@ -33,7 +33,7 @@ export class EffectRunner implements StepContext {
   readonly isService: boolean;
   readonly checkedCalls = new WeakSet<Call>();
   /** What the assignment needs that no worker has. */
-  readonly #lack: string | undefined;
+  readonly #missing: string | undefined;
   /** Why its work was stopped. */
   stopped: 'revoked' | 'closing' | undefined;
   #abort = new AbortController();
@@ -42,7 +42,7 @@ export class EffectRunner implements StepContext {
   #mustCheckIn = false;
 
   constructor(core: Core, hosted: HostedLoop, { lack, isService }: { lack: string | undefined; isService: boolean }) {
-    this.#lack = lack;
+    this.#missing = lack;
     this.isService = isService;
     this.core = core;
     this.hosted = hosted;
@@ -100,7 +100,7 @@ export class EffectRunner implements StepContext {
   }
 
   /** Someone who has just typed `run` should hear of a wrong address at once, and not after `max_outage`. */
-  async #withDiagnosis(failure: Body<'failure'>, agent: Agent): Promise<Body<'failure'>> {
+  async #markIfNeverAnswered(failure: Body<'failure'>, agent: Agent): Promise<Body<'failure'>> {
     const { kind, model } = failure.payload;
     if (this.isService || (kind !== 'transient' && kind !== 'timeout') || (await hasAnswered(this, agent, model)))
       return failure;
@@ -117,7 +117,7 @@ export class EffectRunner implements StepContext {
     this.#started = clock.now();
     // Nothing can take over from a failure to store memories, so that is left to a redelivery.
     if (effect === 'remembering') return remember(this, agent);
-    if (this.#lack || !role) return this.failure('mismatch', this.#lack ?? `The task needs the role "${name}".`);
+    if (this.#missing || !role) return this.failure('mismatch', this.#missing ?? `The task needs the role "${name}".`);
 
     const cancelTimer = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
       this.#abort.abort(new Error('The time is up')),
@@ -126,7 +126,7 @@ export class EffectRunner implements StepContext {
       this.failure('error', describeThrown(error)),
     );
     cancelTimer();
-    if (!this.signal.aborted) return body.type === 'failure' ? this.#withDiagnosis(body, agent) : body;
+    if (!this.signal.aborted) return body.type === 'failure' ? this.#markIfNeverAnswered(body, agent) : body;
     if (this.stopped) return undefined;
     this.#abort = new AbortController();
     const usage = 'usage' in body.payload ? body.payload.usage : undefined;

@@ -13,10 +13,10 @@ import { isStoredAs } from '../common/secrets.ts';
 import { sanitizeResult } from '../effects/tools/result.ts';
 import { joinThread } from '../journal/thread.ts';
 import type { HostedLoop } from './hosted.ts';
-import type { Supervision } from './supervision.ts';
 import { indexWrite } from './supervisor-hooks.ts';
+import type { Supervisors } from './supervisors.ts';
 
-export type Named = Submission & { id: string };
+export type NamedSubmission = Submission & { id: string };
 
 /** A user's message to a task's supervisor. */
 export function fromUser(task: { task_id: string; trace_id: string }, id: string, body: Body, at: number): Envelope {
@@ -34,7 +34,7 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
 }
 
 /** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
-export function storedSubmission({ id: _, ...given }: Named, { name, redactor, loop }: HostedLoop): Submit {
+export function storedSubmission({ id: _, ...given }: NamedSubmission, { name, redactor, loop }: HostedLoop): Submit {
   const { goal, input, mocks } = given;
   const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, sanitizeResult(result, redactor)]);
   return {
@@ -48,10 +48,10 @@ export function storedSubmission({ id: _, ...given }: Named, { name, redactor, l
 }
 
 /** Why the submission cannot mean the task that already has its id. */
-export function clashWith(
+export function idConflictOf(
   { value, context: { origin, task } }: SupervisorState,
   hosted: HostedLoop,
-  { id, ...given }: Named,
+  { id, ...given }: NamedSubmission,
 ): string | undefined {
   if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
   if (!origin) return undefined;
@@ -74,9 +74,9 @@ export function clashWith(
 
 /** Journals the task as queued, unless it is on record. `mailed`: a message for it is already in the mailbox. */
 export function enqueue(
-  supervision: Supervision,
+  supervision: Supervisors,
   hosted: HostedLoop,
-  submission: Named,
+  submission: NamedSubmission,
   { mailed = false } = {},
 ): Promise<SupervisorState> {
   const { id } = submission;
@@ -97,7 +97,7 @@ export function enqueue(
       if (journal.state.value === 'new' && (await supervision.hostOf(journal, hosted).append({ input, at }, writes)))
         return journal.state;
       await journal.catchUp();
-      const clash = clashWith(journal.state, hosted, submission);
+      const clash = idConflictOf(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);
       const created_at = journal.state.value === 'queued' && journal.state.context.origin?.timestamp;
       if (created_at) {

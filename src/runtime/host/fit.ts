@@ -6,14 +6,14 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { isStoredAs } from '../common/secrets.ts';
 import type { HostedLoop } from './hosted.ts';
 
-export const Needs = RoleSpec.pick({ runs: true, model: true, tools: true, checks: true }).extend({
+export const Requirements = RoleSpec.pick({ runs: true, model: true, tools: true, checks: true }).extend({
   role: z.string(),
   files: z.boolean(),
 });
-export type Needs = z.infer<typeof Needs>;
+export type Requirements = z.infer<typeof Requirements>;
 
 /** What the agent will need once it has taken the message. Undefined if the message cannot set it to work. */
-export function needsOf(message: Envelope, agent: Agent | undefined): Needs | undefined {
+export function requirementsOf(message: Envelope, agent: Agent | undefined): Requirements | undefined {
   const { type, payload } = message.type === 'reopen' ? message.payload : message;
   const start = agent ?? (type === 'assignment' ? payload : undefined);
   const amended = type === 'resume' ? payload.amend?.role : type === 'amend' && payload.role;
@@ -25,7 +25,10 @@ export function needsOf(message: Envelope, agent: Agent | undefined): Needs | un
 }
 
 /** What is missing, as a sentence. */
-export async function lackOf({ loop, toolRegistry }: HostedLoop, needs: Needs): Promise<string | undefined> {
+export async function whatIsMissing(
+  { loop, toolRegistry }: HostedLoop,
+  needs: Requirements,
+): Promise<string | undefined> {
   const { runs, model = '', tools, checks = [] } = needs;
   const lacks = (what: string) => `The task needs ${what}, which this loop file does not have.`;
   const role = loop.roles.get(needs.role);

@@ -11,7 +11,7 @@ import type { Outgoing } from '../bus/bus.ts';
 import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core/core.ts';
 import type { ActorState } from '../effects/telemetry/telemetry.ts';
-import type { Earlier, Entry, Journal } from '../journal/journal.ts';
+import type { Entry, Journal, SeenMessage } from '../journal/journal.ts';
 import { logRecord } from './log.ts';
 
 /** What differs between a supervisor and an agent. */
@@ -28,14 +28,14 @@ export interface ActorHooks<State> {
   awaitRoom?(full: StoreFull): Promise<boolean>;
 }
 
-export type Receipt =
+export type DeliveryResult =
   | { kind: 'taken' | 'duplicate' | 'stopped' }
   | ({ kind: 'refused' } & Rejection)
   /** Another writer took over, with these records, and this result could not be stored. */
   | { kind: 'fenced'; lost: Body; records: JournalRecord[] };
 
 /** Why the message is a dead letter, if it is one. A stale message is dropped without a word. */
-export function refusalIn(receipt: Receipt): string | undefined {
+export function deadLetterReason(receipt: DeliveryResult): string | undefined {
   return receipt.kind === 'refused' && !receipt.stale ? receipt.reason : undefined;
 }
 
@@ -51,8 +51,8 @@ export class Host<State extends ActorState> {
   }
 
   /** `claim` is the message's mailbox sequence, if it came from one. */
-  async deliver(message: Envelope, claim: number | undefined): Promise<Receipt> {
-    return (await this.#admit(message, claim)) ?? this.#perform();
+  async deliver(message: Envelope, claim: number | undefined): Promise<DeliveryResult> {
+    return (await this.#appendInput(message, claim)) ?? this.#performEffects();
   }
 
   /** Stores a record, and says whether it was this writer's turn. `more` is written before what the record asks for. */
@@ -68,7 +68,7 @@ export class Host<State extends ActorState> {
   }
 
   /** Undefined once the message is this process's to see through. */
-  async #admit(input: Envelope, claim: number | undefined): Promise<Receipt | undefined> {
+  async #appendInput(input: Envelope, claim: number | undefined): Promise<DeliveryResult | undefined> {
     const journal = this.#journal;
     for (;;) {
       const at = this.#core.clock.now();
@@ -80,7 +80,7 @@ export class Host<State extends ActorState> {
       if ((await journal.catchUp()).length > 0) continue;
       if (rejection) return { kind: 'refused', ...rejection };
       if (!isRepeat) continue;
-      if (!this.#answersFor(earlier, input, claim)) return { kind: 'duplicate' };
+      if (!this.#isSameDelivery(earlier, input, claim)) return { kind: 'duplicate' };
       await this.#sendAgain(earlier);
       if (!this.#hooks.exclusive || !this.#hooks.effect(journal.state)) return undefined;
       const taking = journal.actor.address(journal.state, { type: 'claim', payload: {} }, at);
@@ -89,13 +89,13 @@ export class Host<State extends ActorState> {
   }
 
   /** The delivery that a record came from answers for it. A copy that was sent again has another sequence. */
-  #answersFor(earlier: Earlier, { version }: Envelope, claim: number | undefined): boolean {
+  #isSameDelivery(earlier: SeenMessage, { version }: Envelope, claim: number | undefined): boolean {
     const isSuperseded = this.#hooks.exclusive && earlier.position < this.#journal.claimed;
     return version === earlier.version && !isSuperseded && (earlier.claim === undefined || earlier.claim === claim);
   }
 
   /** Its writer may have died between the append and the sends, of that record or of those that its effects made. */
-  async #sendAgain({ position }: Earlier): Promise<void> {
+  async #sendAgain({ position }: SeenMessage): Promise<void> {
     const { state } = this.#journal;
     // What a user said has mail of its own, which answers for it.
     const isEffect = ({ claim, input }: JournalRecord) =>
@@ -107,7 +107,7 @@ export class Host<State extends ActorState> {
     for (const record of records) this.#hooks.announce(record, state);
   }
 
-  async #perform(): Promise<Receipt> {
+  async #performEffects(): Promise<DeliveryResult> {
     const journal = this.#journal;
     for (;;) {
       const effect = this.#hooks.effect(journal.state);
@@ -115,14 +115,14 @@ export class Host<State extends ActorState> {
       const body = await effect();
       if (!body) return { kind: 'stopped' };
       const at = this.#core.clock.now();
-      if (await this.#keep({ input: journal.actor.address(journal.state, body, at), at })) continue;
+      if (await this.#appendResult({ input: journal.actor.address(journal.state, body, at), at })) continue;
       const records = await journal.catchUp();
       if (this.#hooks.exclusive) return { kind: 'fenced', lost: body, records };
     }
   }
 
   /** A result has been paid for. Dropped, it would be paid for again, and each new try would count as a crash. */
-  async #keep(entry: Entry): Promise<boolean> {
+  async #appendResult(entry: Entry): Promise<boolean> {
     for (;;) {
       try {
         return await this.append(entry);

@@ -21,7 +21,7 @@ import type { Redactor } from '../common/secrets.ts';
 import type { Core } from '../core/core.ts';
 
 /** An envelope wraps a user's value in a few levels of its own. */
-const DEEPEST = BOUNDS.nesting + 20;
+const MAX_DEPTH = BOUNDS.nesting + 20;
 const DEAD_LETTER_CHARS = 2_000_000;
 
 function routesOf(mailbox: Mailbox): Route[] {
@@ -76,10 +76,10 @@ function withDefaults(value: Record<string, unknown>, mailbox: Mailbox, delivery
 export function readMail(mailbox: Mailbox, delivery: Delivery): Envelope | string {
   const value = parseJson(delivery.data);
   if (!isObject(value)) return 'it is not a JSON object';
-  if (nestsDeeperThan(value, DEEPEST)) return `it is nested deeper than the limit of ${BOUNDS.nesting} levels`;
-  if (isEnvelope(value)) return misplacement(value, mailbox) ?? value;
+  if (nestsDeeperThan(value, MAX_DEPTH)) return `it is nested deeper than the limit of ${BOUNDS.nesting} levels`;
+  if (isEnvelope(value)) return wrongMailboxProblem(value, mailbox) ?? value;
   const completed = withDefaults(value, mailbox, delivery);
-  if (isEnvelope(completed)) return misplacement(completed, mailbox) ?? completed;
+  if (isEnvelope(completed)) return wrongMailboxProblem(completed, mailbox) ?? completed;
   return `it is not an envelope: ${envelopeProblem(completed)}`;
 }
 
@@ -102,7 +102,7 @@ export function needsLaterEngine({ data }: Delivery): boolean {
   return data.includes('"engine"') && isFromLaterEngine(parseJson(data));
 }
 
-function misplacement({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {
+function wrongMailboxProblem({ type, task_id, assignment_id = '' }: Envelope, mailbox: Mailbox): string | undefined {
   const isTaken = ({ route }: { route?: Route }) => route !== undefined && routesOf(mailbox).includes(route);
   if (!isTaken(MESSAGES[type])) {
     const types = Object.entries(MESSAGES).flatMap(([name, traits]) => (isTaken(traits) ? name : []));

@@ -7,33 +7,38 @@ import { z } from 'zod';
 import { parseJson } from '../../protocol/json.ts';
 import { hints } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
-import { lackOf, Needs } from './fit.ts';
+import { Requirements, whatIsMissing } from './fit.ts';
 import type { HostedLoop } from './hosted.ts';
 
 const REPLY_MS = 500;
 /** A deploy hands back many messages with the same needs, and one roll call serves them all for this long. */
-const GOOD_FOR_MS = 1000;
+const CACHE_MS = 1000;
 
-const Hint = z.union([z.object({ ask: z.string(), needs: Needs }), z.object({ fits: z.string() })]);
-type Hint = z.infer<typeof Hint>;
+const RollCallMessage = z.union([z.object({ ask: z.string(), needs: Requirements }), z.object({ fits: z.string() })]);
+type RollCallMessage = z.infer<typeof RollCallMessage>;
 
 /** Undefined if this user of the bus may not use the subject. It then neither asks nor answers. */
-function listen({ bus, log }: Core, loop: string, hear: (hint: Hint) => void): Promise<(() => void) | undefined> {
+function listen(
+  { bus, log }: Core,
+  loop: string,
+  hear: (hint: RollCallMessage) => void,
+): Promise<(() => void) | undefined> {
   return bus
     .listen(hints.workers(loop), (data) => {
-      const hint = Hint.safeParse(parseJson(data)).data;
+      const hint = RollCallMessage.safeParse(parseJson(data)).data;
       if (hint) hear(hint);
     })
     .catch((err) => void log.debug({ err, loop }, 'this process takes no part in roll calls'));
 }
 
-const say = ({ bus }: Core, loop: string, hint: Hint) => bus.hint(hints.workers(loop), JSON.stringify(hint));
+const broadcast = ({ bus }: Core, loop: string, hint: RollCallMessage) =>
+  bus.hint(hints.workers(loop), JSON.stringify(hint));
 
 /** Answers for these roles, until the function that it gives is called. */
 export async function answerRollCalls(core: Core, hosted: HostedLoop, roles: string[]): Promise<() => void> {
   const stop = await listen(core, hosted.name, async (hint) => {
     if (!('ask' in hint) || !roles.includes(hint.needs.role)) return;
-    if (!(await lackOf(hosted, hint.needs))) say(core, hosted.name, { fits: hint.ask });
+    if (!(await whatIsMissing(hosted, hint.needs))) broadcast(core, hosted.name, { fits: hint.ask });
   });
   return stop ?? (() => {});
 }
@@ -46,16 +51,16 @@ export class RollCalls {
     this.#core = core;
   }
 
-  anyFits(loop: string, needs: Needs): Promise<boolean> {
+  anyFits(loop: string, needs: Requirements): Promise<boolean> {
     const [key, now] = [JSON.stringify([loop, needs]), this.#core.clock.now()];
     const recent = this.#recent.get(key);
     if (recent && now < recent.until) return recent.fits;
     const fits = this.#ask(loop, needs);
-    this.#recent.set(key, { until: now + GOOD_FOR_MS, fits });
+    this.#recent.set(key, { until: now + CACHE_MS, fits });
     return fits;
   }
 
-  async #ask(loop: string, needs: Needs): Promise<boolean> {
+  async #ask(loop: string, needs: Requirements): Promise<boolean> {
     const core = this.#core;
     const ask = core.clock.unique();
     let answer = (_fits: boolean) => {};
@@ -64,7 +69,7 @@ export class RollCalls {
     return new Promise<boolean>((resolve) => {
       answer = resolve;
       core.clock.after(REPLY_MS, () => resolve(false));
-      say(core, loop, { ask, needs });
+      broadcast(core, loop, { ask, needs });
     }).finally(stop);
   }
 }

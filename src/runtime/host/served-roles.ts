@@ -48,18 +48,18 @@ export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: stri
 }
 
 /** Why neither the model nor any that it falls back to can be asked. */
-function obstacleToAll(loop: Loop, alias: string): string | undefined {
+function whyNoModelIsUsable(loop: Loop, alias: string): string | undefined {
   const config = loop.models.get(alias);
   const obstacle = config && whyModelIsUnusable(loop, alias, config);
   const fallback = loop.definition.models[alias]?.fallback;
-  return obstacle && (fallback === undefined || obstacleToAll(loop, fallback)) ? obstacle : undefined;
+  return obstacle && (fallback === undefined || whyNoModelIsUsable(loop, fallback)) ? obstacle : undefined;
 }
 
 /** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
 export function requireModels(loop: Loop): void {
   for (const { kind, runs, model } of loop.definition.roles) {
     if (runs !== 'model' || model === undefined || traitsOf({ kind }).auxiliary) continue;
-    const obstacle = obstacleToAll(loop, model);
+    const obstacle = whyNoModelIsUsable(loop, model);
     if (obstacle) throw new UsageError(obstacle);
   }
 }

@@ -2,7 +2,7 @@
 
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Start, Submission, type Submit } from '../../protocol/control.ts';
-import { type Definition, Limits, limitOf, loweredTo } from '../../protocol/definition.ts';
+import { type Definition, Limits, limitOf, lowerLimits } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseExternalJson } from '../../protocol/json.ts';
@@ -11,17 +11,17 @@ import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { ID_DIGITS } from '../common/task-ids.ts';
 import { placeInThread } from '../journal/thread.ts';
-import { clashWith, enqueue, fromUser, type Named, storedSubmission } from './enqueue.ts';
+import { enqueue, fromUser, idConflictOf, type NamedSubmission, storedSubmission } from './enqueue.ts';
 import type { HostedLoop } from './hosted.ts';
 import { deadLetter, derivedId, withoutNulls } from './mail.ts';
-import type { Supervision } from './supervision.ts';
+import type { Supervisors } from './supervisors.ts';
 
 /** The journals whose first messages this process has seen sent. Making sure again would read each from its start. */
-const started = new WeakSet<object>();
+const startedTaskOf = new WeakSet<object>();
 
 /** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
 async function filesOf(
-  { core }: Supervision,
+  { core }: Supervisors,
   { loop: { workspace } }: HostedLoop,
   isQueued: boolean,
 ): Promise<Pick<Start, 'workspace' | 'problem'>> {
@@ -36,11 +36,11 @@ async function filesOf(
 
 /** This process's definition, with whichever limits the submitter set lower. */
 function definitionFor(
-  { core }: Supervision,
+  { core }: Supervisors,
   { loop: { definition } }: HostedLoop,
   { limits: wanted = {} }: Submit,
 ): Definition {
-  const limits = loweredTo(definition.limits, wanted);
+  const limits = lowerLimits(definition.limits, wanted);
   const higher = Limits.keyof().options.filter((key) => Number(wanted[key]) > Number(limitOf(limits, key)));
   if (higher.length > 0)
     core.log.warn({ limits: higher }, "a task was submitted with limits above its loop's, which apply");
@@ -52,9 +52,9 @@ function definitionFor(
  * its thread if that has not ended. `known` is the task's state, where it has one.
  */
 export async function startTask(
-  supervision: Supervision,
+  supervision: Supervisors,
   hosted: HostedLoop,
-  submission: Named,
+  submission: NamedSubmission,
   known: SupervisorState | undefined,
   claim?: number,
 ): Promise<Outcome | undefined> {
@@ -84,11 +84,11 @@ export async function startTask(
   await supervision.withJournal(
     id,
     async (journal) => {
-      if (claim !== undefined || !started.has(journal))
+      if (claim !== undefined || !startedTaskOf.has(journal))
         await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
-      if (claim === undefined) started.add(journal);
+      if (claim === undefined) startedTaskOf.add(journal);
       // Another process may have taken the id meanwhile.
-      const clash = clashWith(journal.state, hosted, submission);
+      const clash = idConflictOf(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);
     },
     { isNew: !origin },
@@ -111,7 +111,7 @@ function readSubmission(data: string): Submission | string {
 }
 
 export async function takeSubmission(
-  supervision: Supervision,
+  supervision: Supervisors,
   hosted: HostedLoop,
   mailbox: Mailbox,
   delivery: Delivery,
@@ -122,7 +122,7 @@ export async function takeSubmission(
     if (typeof given === 'string') throw new UsageError(given);
     const submission = { ...given, id: given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}` };
     const state = await supervision.withJournal(submission.id, async (journal) => journal.state);
-    const clash = clashWith(state, hosted, submission);
+    const clash = idConflictOf(state, hosted, submission);
     if (clash) throw new UsageError(clash);
     const behind = await startTask(supervision, hosted, submission, state, delivery.sequence);
     if (behind) return { kind: 'retry', delayMs: Math.min(50 * delivery.count, 2000) };

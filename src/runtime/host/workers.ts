@@ -14,8 +14,8 @@ import type { Core } from '../core/core.ts';
 import { Journal } from '../journal/journal.ts';
 import { storePrompts } from '../journal/prompts.ts';
 import { EffectRunner } from './effect-runner.ts';
-import { lackOf, type Needs, needsOf } from './fit.ts';
-import { Host, type Receipt, refusalIn } from './host.ts';
+import { type Requirements, requirementsOf, whatIsMissing } from './fit.ts';
+import { type DeliveryResult, deadLetterReason, Host } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, mailTo } from './mail.ts';
@@ -25,7 +25,7 @@ import { RollCalls } from './roll-call.ts';
 const CACHED_WAITERS = 200;
 const ROOM_POLL_MS = 3000;
 /** Mail that this worker does not fit comes round at least this often, and for a lease, before a person is asked. */
-const OFFERS = 4;
+const MIN_REDELIVERIES = 4;
 const LONGEST_HAND_BACK_MS = 1000;
 
 const ACK: Settlement = { kind: 'ack' };
@@ -35,7 +35,7 @@ export type EffectRunners = Map<string, EffectRunner>;
 
 export class Workers {
   readonly #core: Core;
-  readonly #turns = new KeyedQueue();
+  readonly #queue = new KeyedQueue();
   readonly #waiters = new LRUCache<string, Journal<AgentState>>({ max: CACHED_WAITERS });
   /** By assignment's journal: where in the supervisor's its latest answers were found. */
   readonly #answeredAt = new LRUCache<string, Position>({ max: CACHED_WAITERS });
@@ -57,22 +57,22 @@ export class Workers {
     isService: boolean,
   ): Promise<Settlement> {
     const id = journals.of(message.task_id, message.assignment_id ?? '');
-    return this.#turns.take(id, async () => {
+    return this.#queue.take(id, async () => {
       const journal = this.#waiters.get(id) ?? new Journal(this.#core, id, agentActor);
       this.#waiters.delete(id);
       if (journal.length === 0 && (message.type !== 'assignment' || delivery.count > 1)) await journal.catchUp();
-      const needs = needsOf(message, journal.state.context.agent);
-      const lack = needs && (await lackOf(hosted, needs));
-      if (lack && (await this.#isForAnother(hosted, needs, message, delivery, isService)))
+      const needs = requirementsOf(message, journal.state.context.agent);
+      const lack = needs && (await whatIsMissing(hosted, needs));
+      if (lack && (await this.#shouldHandBack(hosted, needs, message, delivery, isService)))
         return this.#handBack(delivery);
       if (needs?.runs === 'model' || needs?.runs === 'command') await this.#storePrompts();
       const runner = new EffectRunner(this.#core, hosted, { lack, isService });
       runners.set(id, runner);
-      const stopWatching = this.#watch(journal, runner);
+      const stopWatching = this.#watchForRevocation(journal, runner);
       try {
         const receipt = await this.#work(journal, runner, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
-        const reason = refusalIn(receipt);
+        const reason = deadLetterReason(receipt);
         if (reason !== undefined) {
           const letter = deadLetter(
             this.#core,
@@ -93,9 +93,15 @@ export class Workers {
   }
 
   /** Whether mail that this worker does not fit should wait for one that does. */
-  async #isForAnother(hosted: HostedLoop, needs: Needs, message: Envelope, delivery: Delivery, isService: boolean) {
+  async #shouldHandBack(
+    hosted: HostedLoop,
+    needs: Requirements,
+    message: Envelope,
+    delivery: Delivery,
+    isService: boolean,
+  ) {
     if (message.type === 'resume' && message.payload.may_adopt) return false;
-    const isRecent = delivery.count < OFFERS || this.#core.clock.now() - delivery.storedAt < hosted.leaseMs;
+    const isRecent = delivery.count < MIN_REDELIVERIES || this.#core.clock.now() - delivery.storedAt < hosted.leaseMs;
     return (isService && isRecent) || this.#rollCalls.anyFits(hosted.name, needs);
   }
 
@@ -113,7 +119,11 @@ export class Workers {
     return this.#promptsStored;
   }
 
-  async #settlementOf(receipt: Receipt, journal: Journal<AgentState>, runner: EffectRunner): Promise<Settlement> {
+  async #settlementOf(
+    receipt: DeliveryResult,
+    journal: Journal<AgentState>,
+    runner: EffectRunner,
+  ): Promise<Settlement> {
     if (receipt.kind !== 'stopped' && receipt.kind !== 'fenced') return ACK;
     if (receipt.kind === 'stopped' && runner.stopped === 'closing') return { kind: 'retry', delayMs: 0 };
     if (receipt.kind === 'stopped') await journal.catchUp();
@@ -123,9 +133,14 @@ export class Workers {
     return isRevoked && journal.state.value === 'closed' ? ACK : { kind: 'abandon' };
   }
 
-  async #work(journal: Journal<AgentState>, runner: EffectRunner, message: Envelope, claim: number): Promise<Receipt> {
+  async #work(
+    journal: Journal<AgentState>,
+    runner: EffectRunner,
+    message: Envelope,
+    claim: number,
+  ): Promise<DeliveryResult> {
     const { type, payload } = message.type === 'reopen' ? message.payload : message;
-    if (type === 'resume' && payload.answers && !(await this.#isSupervisors(journal.id, message))) {
+    if (type === 'resume' && payload.answers && !(await this.#wasSentBySupervisor(journal.id, message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
     // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
@@ -151,7 +166,7 @@ export class Workers {
       },
     });
     const receipt = await host.deliver(message, claim);
-    if (receipt.kind === 'fenced' && worked) await this.#mailLate(runner.hosted, worked, receipt);
+    if (receipt.kind === 'fenced' && worked) await this.#mailLateResult(runner.hosted, worked, receipt);
     return receipt;
   }
 
@@ -161,7 +176,7 @@ export class Workers {
   }
 
   /** An approval counts only if it is on the supervisor's record. */
-  async #isSupervisors(assignment: string, message: Envelope): Promise<boolean> {
+  async #wasSentBySupervisor(assignment: string, message: Envelope): Promise<boolean> {
     const sent = JSON.stringify(message);
     for (const after of new Set([this.#answeredAt.get(assignment) ?? 0, 0])) {
       const stored = await this.#core.bus.read(journals.of(message.task_id, SUPERVISOR), after);
@@ -177,10 +192,10 @@ export class Workers {
   }
 
   /** What an external call returned is worth having even from a worker that has been fenced off. */
-  async #mailLate(
+  async #mailLateResult(
     { name }: HostedLoop,
     agent: Agent,
-    { lost, records }: Extract<Receipt, { kind: 'fenced' }>,
+    { lost, records }: Extract<DeliveryResult, { kind: 'fenced' }>,
   ): Promise<void> {
     if (lost.type !== 'observation' || !agent.pending || currentCall(agent)?.effect !== 'external') return;
     const question = unknownOutcomeId(agent, agent.pending.interruptions + 1);
@@ -198,7 +213,7 @@ export class Workers {
   }
 
   /** The broadcast of a revocation can be lost, so long work also looks for one. */
-  #watch(journal: Journal<AgentState>, runner: EffectRunner): () => void {
+  #watchForRevocation(journal: Journal<AgentState>, runner: EffectRunner): () => void {
     let cancelTimer = () => {};
     const look = async () => {
       schedule();

@@ -10,7 +10,7 @@ import type { Clock } from '../common/clock.ts';
 import { Playback, restore, sinceTombstone } from './restore.ts';
 
 /** What became of an earlier message with the same idempotency key. */
-export interface Earlier {
+export interface SeenMessage {
   version: number;
   position: Position;
   claim: number | undefined;
@@ -27,7 +27,7 @@ export class Journal<State> {
   /** Messages that wait for their dependencies. */
   held: readonly Envelope[] = [];
   readonly ids = new Set<string>();
-  readonly seen = new Map<string, Earlier>();
+  readonly seen = new Map<string, SeenMessage>();
 
   readonly id: JournalId;
   readonly actor: Actor<State>;
@@ -49,7 +49,7 @@ export class Journal<State> {
   async catchUp(): Promise<JournalRecord[]> {
     const records = await this.read(this.head);
     for (const record of sinceTombstone(records))
-      this.#note(record, record.position, restore(this.actor, this.state, new Playback(record)));
+      this.#indexRecord(record, record.position, restore(this.actor, this.state, new Playback(record)));
     return records;
   }
 
@@ -76,11 +76,11 @@ export class Journal<State> {
     };
     const position = await this.#core.bus.append(this.id, JSON.stringify(record), this.head, writes(record, state));
     if (position === 'conflict') return undefined;
-    this.#note(record, position, state);
+    this.#indexRecord(record, position, state);
     return record;
   }
 
-  #note(record: JournalRecord, position: Position, state: State): void {
+  #indexRecord(record: JournalRecord, position: Position, state: State): void {
     const { input, claim, hold } = record;
     this.state = state;
     this.head = position;

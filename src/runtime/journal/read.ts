@@ -10,7 +10,7 @@ import type { Bus, Position, Stored } from '../bus/bus.ts';
 import { checkId } from '../common/arguments.ts';
 import { restoreAll } from './restore.ts';
 
-const AT_ONCE = 16;
+const PARALLEL_READS = 16;
 
 export type StoredRecord = JournalRecord & { journal: JournalId; position: Position };
 
@@ -22,24 +22,24 @@ export interface TaskRecord {
   start: Envelope<'start'> | undefined;
 }
 
-export const placed = ({ journal, position, data }: Stored): StoredRecord => ({
+export const withPosition = ({ journal, position, data }: Stored): StoredRecord => ({
   ...parseRecord(journal, data),
   journal,
   position,
 });
 
-export const isSupervisors = ({ journal }: Pick<StoredRecord, 'journal'>): boolean =>
+export const isSupervisorRecord = ({ journal }: Pick<StoredRecord, 'journal'>): boolean =>
   journal.endsWith(`.${SUPERVISOR}`);
 
 export async function readSupervisor(bus: Bus, id: string): Promise<StoredRecord[]> {
-  return (await bus.read(journals.of(checkId(id), SUPERVISOR))).map(placed);
+  return (await bus.read(journals.of(checkId(id), SUPERVISOR))).map(withPosition);
 }
 
 /** A record's messages, without an input that an earlier record already holds as its output. */
 export function newMessagesIn(record: JournalRecord & Pick<StoredRecord, 'journal'>): Envelope[] {
   const { type, id, assignment_id, step } = record.input;
   const isFromWorker = step !== undefined && id.startsWith(`${assignment_id}.`);
-  const isCopy = isSupervisors(record) ? type === 'timer' || isFromWorker : record.input.from === SUPERVISOR;
+  const isCopy = isSupervisorRecord(record) ? type === 'timer' || isFromWorker : record.input.from === SUPERVISOR;
   return isCopy ? record.output : envelopesOf(record);
 }
 
@@ -50,8 +50,10 @@ export function startIn(records: JournalRecord[]): Envelope<'start'> | undefined
 export async function readTask(bus: Bus, id: string): Promise<TaskRecord> {
   const own = await readSupervisor(bus, id);
   const assignments = own.flatMap(({ output }) => output).filter(({ type }) => type === 'assignment');
-  const others = await pLimit(AT_ONCE).map(assignments, (assignment) => bus.read(journals.of(id, assignment.id)));
-  const records = [...own, ...others.flat().map(placed)].sort((a, b) => a.position - b.position);
+  const others = await pLimit(PARALLEL_READS).map(assignments, (assignment) =>
+    bus.read(journals.of(id, assignment.id)),
+  );
+  const records = [...own, ...others.flat().map(withPosition)].sort((a, b) => a.position - b.position);
   return { records, messages: records.flatMap(newMessagesIn), start: startIn(own) };
 }
 
@@ -96,6 +98,6 @@ export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undef
   const journal = journals.of(checkId(id), SUPERVISOR);
   const head = await bus.head(journal);
   if (head === 0) return undefined;
-  const last = (await bus.read(journal, head - 1)).map(placed).at(-1);
+  const last = (await bus.read(journal, head - 1)).map(withPosition).at(-1);
   return recordedOutcome(last) ?? outcomeIn(await readSupervisor(bus, id));
 }

@@ -12,7 +12,7 @@ import { FORMAT_1_FACTS, FORMAT_1_NOVELTY } from './format-1/facts.ts';
 export type ActorRecord = Pick<JournalRecord, 'engine' | 'at' | 'input' | 'output' | 'facts' | 'hold'>;
 
 /** Keys, at any depth of a payload, whose values are wording or a heuristic's choice. They are read back, and not compared. */
-const READ_BACK = new Set([
+const KEYS_READ_BACK = new Set([
   'budget',
   'context',
   'data',
@@ -30,12 +30,14 @@ const READ_BACK = new Set([
 ]);
 
 /** A later engine may add a key to a message, so only the recorded keys count. */
-function agrees(recorded: unknown, draft: unknown): boolean {
+function matchesRecord(recorded: unknown, draft: unknown): boolean {
   if (Array.isArray(recorded) && Array.isArray(draft))
-    return recorded.length === draft.length && recorded.every((item, index) => agrees(item, draft[index] ?? null));
+    return (
+      recorded.length === draft.length && recorded.every((item, index) => matchesRecord(item, draft[index] ?? null))
+    );
   if (recorded === draft || !isObject(recorded) || !isObject(draft)) return recorded === draft;
   return Object.keys(recorded).every(
-    (key) => READ_BACK.has(key) || recorded[key] === undefined || agrees(recorded[key], draft[key]),
+    (key) => KEYS_READ_BACK.has(key) || recorded[key] === undefined || matchesRecord(recorded[key], draft[key]),
   );
 }
 
@@ -77,7 +79,7 @@ export class Playback extends Recorder {
     const { output } = this.record;
     for (let index = 0; index < Math.max(output.length, this.drafts.length); index++) {
       const [recorded, now] = [output[index], this.drafts[index]];
-      if (!isSameKind(recorded, now) || !agrees(recorded?.payload, now?.payload)) return { recorded, now };
+      if (!isSameKind(recorded, now) || !matchesRecord(recorded?.payload, now?.payload)) return { recorded, now };
     }
     return undefined;
   }

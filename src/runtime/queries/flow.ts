@@ -1,6 +1,6 @@
 /** Reads a loop's flow for display: its states, and the round that each message belongs to. */
-import { chartOf, rework } from '../../actors/supervisor/flow/chart.ts';
-import { type Node, pickedBy } from '../../actors/supervisor/flow/nodes.ts';
+import { chartOf, reworkEvent } from '../../actors/supervisor/flow/chart.ts';
+import { type Node, statePickedBy } from '../../actors/supervisor/flow/nodes.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 
@@ -12,7 +12,7 @@ export function flowStatesOf(definition: Definition): FlowState[] {
     name,
     kind,
     roles,
-    edges: [...edges].map(([event, to]) => ({ label: pickedBy(event) === undefined ? event : 'dispatch', to })),
+    edges: [...edges].map(([event, to]) => ({ label: statePickedBy(event) === undefined ? event : 'dispatch', to })),
   }));
 }
 
@@ -24,7 +24,7 @@ export function roundCounter(): (message: Envelope) => number {
   let [judged, round, passed] = [0, 1, false];
   return ({ type, payload }) => {
     if (type === 'transition' && !payload.refused) {
-      passed = payload.round > judged ? payload.event === 'pass' : passed && payload.event !== rework(payload.to);
+      passed = payload.round > judged ? payload.event === 'pass' : passed && payload.event !== reworkEvent(payload.to);
       judged = payload.round;
     }
     const kind = type === 'assignment' && payload.role.kind;

@@ -1,7 +1,7 @@
 /** Why a task that has not ended, and has no question, is not getting on. */
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
-import { endOfWaiting } from '../../actors/supervisor/recovery/outage.ts';
+import { outageDeadline } from '../../actors/supervisor/recovery/outage.ts';
 import type { Task } from '../../actors/supervisor/task.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
@@ -39,7 +39,7 @@ export function whyDelayed(task: Task | undefined): string | null {
   const { role, due, outage } = task?.jobs.find(({ phase }) => phase === 'delayed') ?? {};
   if (!task || !role || !due) return null;
   const time = (at: number) => new Date(at).toISOString();
-  const until = outage?.isWaiting ? ` It waits out the outage until ${time(endOfWaiting(task, outage))}.` : '';
+  const until = outage?.isWaiting ? ` It waits out the outage until ${time(outageDeadline(task, outage))}.` : '';
   return `It waits to try "${role.name}" again, at ${time(due)}.${until}${outage ? ` ${outage.evidence}` : ''}`;
 }
 

@@ -13,7 +13,7 @@ import { noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
 import {
   asDiverged,
-  isSupervisors,
+  isSupervisorRecord,
   readOutcome,
   readSupervisor,
   readTask,
@@ -87,7 +87,7 @@ export async function showTask({ bus }: Core, id: string): Promise<Outcome> {
   const stored = await requireOutcome(bus, id);
   if (hasEnded(stored.status) || stored.status === 'waiting') return withUnreported(bus, stored);
   const record = await readTask(bus, id);
-  const state = stateIn(record.records.filter(isSupervisors));
+  const state = stateIn(record.records.filter(isSupervisorRecord));
   const outcome = addUnreported(stored, record);
   const diverged = divergenceAmongRoles(state, record);
   return diverged ? asDiverged(outcome, diverged.message) : { ...outcome, reason: await whyIdle(bus, state) };

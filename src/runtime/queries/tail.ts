@@ -7,7 +7,7 @@ import { hints } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
-import { isSupervisors, newMessagesIn, outcomeIn, placed, readTask } from '../journal/read.ts';
+import { isSupervisorRecord, newMessagesIn, outcomeIn, readTask, withPosition } from '../journal/read.ts';
 
 export interface TailOptions {
   role?: string;
@@ -51,7 +51,7 @@ async function* messagesOf(
   const shown = new Set<number>();
   if (id !== undefined) {
     const { records, messages } = await readTask(bus, id);
-    const outcome = outcomeIn(records.filter(isSupervisors));
+    const outcome = outcomeIn(records.filter(isSupervisorRecord));
     if (!outcome && (!follow || records.length > 0)) throw noSuchTask(id);
     if (!outcome) notify(`There is no task "${id}" yet. Waiting for it.`);
     yield* messages;
@@ -61,7 +61,7 @@ async function* messagesOf(
   if (!follow) return;
   for await (const stored of await bus.follow(id, signal)) {
     if (shown.delete(stored.position) || stored.journal.startsWith('~')) continue;
-    const messages = newMessagesIn(placed(stored));
+    const messages = newMessagesIn(withPosition(stored));
     yield* messages;
     if (id !== undefined && messages.some(({ type }) => type === 'outcome')) return;
   }

@@ -5,7 +5,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { journals, nameOfJournal, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
 import { checkId } from '../common/arguments.ts';
-import { newMessagesIn, placed, readTask, type StoredRecord } from '../journal/read.ts';
+import { newMessagesIn, readTask, type StoredRecord, withPosition } from '../journal/read.ts';
 import { hearText, type StreamedText } from './tail.ts';
 
 const CATCH_UP_MS = 2000;
@@ -50,7 +50,7 @@ export async function watchMessages(bus: Bus, id: string, options: WatchOptions)
   const records = await bus.follow(id, signal);
   const stopText = onText && (await hearText(bus, id, onText));
   async function follow(): Promise<void> {
-    for await (const stored of records) if (!passed.delete(stored.position)) passOn(placed(stored));
+    for await (const stored of records) if (!passed.delete(stored.position)) passOn(withPosition(stored));
   }
 
   return {
@@ -65,7 +65,7 @@ export async function watchMessages(bus: Bus, id: string, options: WatchOptions)
 
 export async function readMessage(bus: Bus, task: string, id: string, at: MessageLocation): Promise<Envelope> {
   const records = await bus.read(journals.of(task, checkId(at.journal)), at.position - 1, 1);
-  const message = records.flatMap((stored) => newMessagesIn(placed(stored))).find((some) => some.id === id);
+  const message = records.flatMap((stored) => newMessagesIn(withPosition(stored))).find((some) => some.id === id);
   if (!message) throw new UsageError(`Task "${task}" has no message ${id}.`);
   return message;
 }

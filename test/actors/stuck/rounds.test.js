@@ -1,11 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { NO_ROUNDS, watchRound } from '../../../src/actors/stuck/rounds.ts';
+import { detectStuckRound, NO_ROUNDS } from '../../../src/actors/stuck/rounds.ts';
 
 /** Plays twelve rounds, and gives the number of the first that is flagged, with its evidence. */
 function firstFlag(make) {
   let watch = NO_ROUNDS;
   for (let round = 1; round <= 12; round++) {
-    const reading = watchRound(watch, { output: 'done', tree: undefined, findings: ['wrong'], ...make(round) });
+    const reading = detectStuckRound(watch, { output: 'done', tree: undefined, findings: ['wrong'], ...make(round) });
     if (reading.stuck) return `${round}: ${reading.stuck}`;
     watch = JSON.parse(JSON.stringify(reading.watch), (_, value) => Object.freeze(value));
   }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { NO_STEPS, watchStep } from '../../../src/actors/stuck/steps.ts';
+import { detectStuckStep, NO_STEPS } from '../../../src/actors/stuck/steps.ts';
 
 const ok = (tool, args, data, more) => ({
   tool,
@@ -16,7 +16,7 @@ const write = (index) => ok('write_file', { path: 'a.js', content: `x = ${index}
 function read(steps) {
   let watch = NO_STEPS;
   return steps.map((step) => {
-    const reading = watchStep(watch, step);
+    const reading = detectStuckStep(watch, step);
     watch = JSON.parse(JSON.stringify(reading.watch), (_, value) => Object.freeze(value));
     return reading;
   });

@@ -19,7 +19,7 @@ export interface Chart {
 }
 
 /** A user's feedback sends the task back to the executors' state that it last passed through. */
-export const rework = (state: string): string => `rework:${state}`;
+export const reworkEvent = (state: string): string => `rework:${state}`;
 
 const charts = new LRUCache<string, Chart>({ max: 200 });
 
@@ -37,7 +37,7 @@ function compile(definition: Definition): Chart {
   const executors = new Set(producing(definition.roles, 'work').map(({ name }) => name));
   const reworks = list
     .filter(({ roles }) => roles.some((role) => executors.has(role)))
-    .map(({ name }) => [rework(name), name] as const);
+    .map(({ name }) => [reworkEvent(name), name] as const);
 
   // States and events are written as subject tokens, since XState reads `.` and `*` in them.
   const keyOf = (name: string) => `~${encodeToken(name)}`;

@@ -1,9 +1,9 @@
 /** Draws a statechart in Mermaid. */
 import type { Chart } from './chart.ts';
-import { type Node, pickedBy } from './nodes.ts';
+import { type Node, statePickedBy } from './nodes.ts';
 
 /** Mermaid has no quoting, but reads `#<code>;` as a character. It takes "direction" for an order anywhere in a line. */
-const escaped = (text: string) =>
+const escapeLabel = (text: string) =>
   text.replace(/[^\p{L}\p{N}\p{M} _+.,()?-]|d(?=irection)/giu, (mark) => `#${mark.codePointAt(0)};`);
 
 const KEYWORDS =
@@ -21,14 +21,14 @@ export function mermaidOf({ nodes, initial }: Chart): string {
   const lines = [...nodes.values()].flatMap((node) => {
     const description = describe(node);
     const label = description ? `${node.name} (${description})` : node.name;
-    return label === id(node.name) ? [] : [`state "${escaped(label)}" as ${id(node.name)}`];
+    return label === id(node.name) ? [] : [`state "${escapeLabel(label)}" as ${id(node.name)}`];
   });
   lines.push(`[*] --> ${id(initial.name)}`);
   for (const { name, kind, edges } of nodes.values()) {
     for (const [event, target] of edges) {
-      const move = pickedBy(event);
+      const move = statePickedBy(event);
       const label = move === undefined ? event : `dispatch ${move}`;
-      lines.push(`${id(name)} --> ${id(target)}${event === 'next' ? '' : `: ${escaped(label)}`}`);
+      lines.push(`${id(name)} --> ${id(target)}${event === 'next' ? '' : `: ${escapeLabel(label)}`}`);
     }
     if (kind === 'end') lines.push(`${id(name)} --> [*]`);
   }

@@ -22,12 +22,12 @@ export const DONE = 'done';
 export const FAILED = 'failed';
 const INCOMPLETE = 'incomplete';
 
-const PICK = 'pick:';
-const pick = (move: string): string => `${PICK}${move}`;
-export const pickedBy = (event: string): string | undefined =>
-  event.startsWith(PICK) ? event.slice(PICK.length) : undefined;
+const PICK_PREFIX = 'pick:';
+const pickEvent = (move: string): string => `${PICK_PREFIX}${move}`;
+export const statePickedBy = (event: string): string | undefined =>
+  event.startsWith(PICK_PREFIX) ? event.slice(PICK_PREFIX.length) : undefined;
 
-const end = (name: string): Node => ({ name, kind: 'end', roles: [], edges: new Map(), counted: false });
+const finalNode = (name: string): Node => ({ name, kind: 'end', roles: [], edges: new Map(), counted: false });
 
 /** The initial state comes first. */
 export function nodesOf({ flow, roles }: Definition): Node[] {
@@ -64,7 +64,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
     const choice = node('choose', { roles: [chooser] });
     const executors = named('work');
     const work = executors.map((role) => node('work', { roles: [role] }));
-    for (const { name, roles } of work) choice.edges.set(pick(roles.join()), name);
+    for (const { name, roles } of work) choice.edges.set(pickEvent(roles.join()), name);
     if (executors.length > 1) {
       const parts = work.map(({ name }) => name);
       const several = { ...node('work', { roles: executors }, 'several at once'), parts };
@@ -72,7 +72,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
       work.push(several);
     }
     const check = node('work', { roles: validators });
-    for (const role of validators) choice.edges.set(pick(role), check.name);
+    for (const role of validators) choice.edges.set(pickEvent(role), check.name);
     check.edges.set('pass', DONE).set('fail', choice.name);
     return [
       choice,
@@ -83,7 +83,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
 
   function written({ next, ...state }: MachineState): Node[] {
     const own: Node = { ...state, kind: state.ask === undefined ? 'work' : 'ask', edges: new Map(), counted: true };
-    const picks = (moves: string[]) => new Map(moves.map((move) => [pick(move), move]));
+    const picks = (moves: string[]) => new Map(moves.map((move) => [pickEvent(move), move]));
     if (typeof next !== 'string' && !Array.isArray(next)) return [{ ...own, edges: new Map(Object.entries(next)) }];
     if (state.roles.some((role) => role === orchestrator))
       return [{ ...own, kind: 'choose', edges: picks([next].flat()) }];
@@ -101,7 +101,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
     const groups = new Map<string, Node[]>();
     for (const { name, roles, for_each, next } of states) {
       const isWork = roles.length > 0 && !for_each && roles.every((role) => named('work').includes(role));
-      if (!isWork || !choice.edges.has(pick(name))) continue;
+      if (!isWork || !choice.edges.has(pickEvent(name))) continue;
       const way = JSON.stringify(Array.isArray(next) ? next.toSorted() : next);
       groups.set(way, [...(groups.get(way) ?? []), ...nodes.filter((other) => other.name === name)]);
     }
@@ -122,7 +122,7 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
       const nodes = flow.states.flatMap(written).sort((a, b) => isInitial(b) - isInitial(a));
       return [...nodes, ...nodes.flatMap((state) => splits(state, nodes, flow.states))];
     }
-    if (flow.type === 'pipeline') return chain(flow.stages, end(DONE)).slice(0, -1);
+    if (flow.type === 'pipeline') return chain(flow.stages, finalNode(DONE)).slice(0, -1);
     return orchestrator === undefined ? loop(flow.stages, validators) : orchestrated(orchestrator);
   }
 
@@ -131,5 +131,5 @@ export function nodesOf({ flow, roles }: Definition): Node[] {
   const ends = [DONE, FAILED, INCOMPLETE].filter(
     (name) => reached.has(name) && !nodes.some((state) => state.name === name),
   );
-  return [...nodes, ...ends.map(end)];
+  return [...nodes, ...ends.map(finalNode)];
 }

@@ -4,32 +4,34 @@ import { Advice } from '../../../protocol/answers.ts';
 import type { Strategy } from '../../../protocol/definition.ts';
 import { describeIssues } from '../../../protocol/envelope.ts';
 import { produces, producing } from '../../../protocol/role-kinds.ts';
-import { ACTION_NAMES, BUILT_IN_TOOLS, lists } from '../../../protocol/tool-names.ts';
+import { ACTION_NAMES, BUILT_IN_TOOLS, includesTool } from '../../../protocol/tool-names.ts';
 import type { Decision } from '../../../protocol/work.ts';
-import type { Situation } from './incident.ts';
+import type { IncidentContext } from './incident.ts';
 import { strongerModel } from './rules.ts';
 
-const MOST_SUBTASKS = 20;
+const MAX_SUBTASKS = 20;
 
-function canGoDeeper({ task, job }: Situation): boolean {
+function canSplitFurther({ task, job }: IncidentContext): boolean {
   return job !== undefined && produces(job.role, 'work') && job.depth < task.limits.max_depth;
 }
 
 /** The roles that could take the job over. */
-export function substitutesFor(situation: Situation): string[] {
-  if (!canGoDeeper(situation)) return [];
+export function substituteRolesFor(situation: IncidentContext): string[] {
+  if (!canSplitFurther(situation)) return [];
   const { task, job } = situation;
   return producing(task.definition.roles, 'work')
     .filter(({ name }) => name !== job?.role.name)
     .map(({ name }) => name);
 }
 
-export function strategiesFor(situation: Situation): Strategy[] {
+export function strategiesFor(situation: IncidentContext): Strategy[] {
   const { task, incident } = situation;
   if (incident.trigger === 'task_end') return ['abort'];
   return task.definition.supervisor.strategies.filter((strategy) => {
-    if (strategy === 'decompose') return canGoDeeper(situation);
-    return strategy !== 'escalate' || strongerModel(situation) !== undefined || substitutesFor(situation).length > 0;
+    if (strategy === 'decompose') return canSplitFurther(situation);
+    return (
+      strategy !== 'escalate' || strongerModel(situation) !== undefined || substituteRolesFor(situation).length > 0
+    );
   });
 }
 
@@ -41,7 +43,7 @@ const USED_TOOL = /(?<!\b(?:not|never|n't) )\b(?:use|call|run|try|invoke) (?:the
 /** An instruction may number the steps of its own plan, so there only one that is spoken of as past counts. */
 const PAST_STEP = /\b(?:redo|repeat|retry|undo|back to|from|at|in) step (\d+)/gi;
 
-function inventedTool(situation: Situation, { instruction, subtasks, role }: Advice): string | undefined {
+function inventedTool(situation: IncidentContext, { instruction, subtasks, role }: Advice): string | undefined {
   const { roles } = situation.task.definition;
   const atWork = situation.job ? [situation.job.role] : roles;
   const concerned = role ? roles.filter(({ name }) => name === role) : atWork;
@@ -52,10 +54,10 @@ function inventedTool(situation: Situation, { instruction, subtasks, role }: Adv
   const isTool = (name: string) =>
     name.endsWith('_tool') || BUILT_IN_TOOLS.has(name) || roles.some(({ tools }) => tools.includes(name));
   const used = [...text.matchAll(USED_TOOL)].map(([, name = '']) => name).filter(isTool);
-  return [...named, ...used].find((name) => !lists(held, name));
+  return [...named, ...used].find((name) => !includesTool(held, name));
 }
 
-function problemWith(situation: Situation, advice: Advice): string | undefined {
+function adviceProblem(situation: IncidentContext, advice: Advice): string | undefined {
   const { strategy, instruction, role, root_cause } = advice;
   const subtasks = advice.subtasks ?? [];
   const { task, job } = situation;
@@ -65,13 +67,13 @@ function problemWith(situation: Situation, advice: Advice): string | undefined {
   if (strategy === 'adjust_and_retry' && !instruction?.trim()) return 'adjust_and_retry needs an instruction';
   if (
     strategy === 'decompose' &&
-    (subtasks.length === 0 || subtasks.length > MOST_SUBTASKS || subtasks.some((goal) => !goal.trim()))
+    (subtasks.length === 0 || subtasks.length > MAX_SUBTASKS || subtasks.some((goal) => !goal.trim()))
   ) {
-    return `decompose needs 1 to ${MOST_SUBTASKS} subtasks, none of them empty`;
+    return `decompose needs 1 to ${MAX_SUBTASKS} subtasks, none of them empty`;
   }
   if (
     strategy === 'escalate' &&
-    !substitutesFor(situation).includes(role ?? '') &&
+    !substituteRolesFor(situation).includes(role ?? '') &&
     strongerModel(situation) === undefined
   ) {
     return 'there is no stronger model, and it names no role that could take over';
@@ -84,15 +86,15 @@ function problemWith(situation: Situation, advice: Advice): string | undefined {
 }
 
 /** The decision that the analyst's answer comes to, or why it is thrown away. */
-export function checkAdvice(situation: Situation, answer: unknown): Decision | string {
+export function checkAdvice(situation: IncidentContext, answer: unknown): Decision | string {
   const parsed = Advice.safeParse(answer);
   if (!parsed.success) return describeIssues(parsed.error);
   const { root_cause, strategy, instruction, subtasks, role } = parsed.data;
   // The task has ended, so only the cause is of use.
   if (situation.incident.trigger === 'task_end') return { strategy: 'abort', root_cause };
-  const takesOver = role && substitutesFor(situation).includes(role);
+  const takesOver = role && substituteRolesFor(situation).includes(role);
   return (
-    problemWith(situation, parsed.data) ?? {
+    adviceProblem(situation, parsed.data) ?? {
       strategy,
       root_cause,
       ...(instruction && { instruction }),

@@ -29,12 +29,12 @@ export function openIncident(
 }
 
 /** An incident with what it concerns. */
-export interface Situation {
+export interface IncidentContext {
   task: Task;
   incident: Incident;
   job: Job | undefined;
 }
 
-export function situationOf(task: Task, incident: Incident): Situation {
+export function incidentContextOf(task: Task, incident: Incident): IncidentContext {
   return { task, incident, job: task.jobs.find(({ id }) => id === incident.job) };
 }

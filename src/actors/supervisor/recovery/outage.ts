@@ -5,13 +5,13 @@ import type { Arrival } from '../../base/actor.ts';
 import { hash } from '../../stuck/fingerprint.ts';
 import type { Job, Outage } from '../job.ts';
 import type { Task } from '../task.ts';
-import type { Situation } from './incident.ts';
+import type { IncidentContext } from './incident.ts';
 
 const FIRST_WAIT_MS = 1000;
 const LONGEST_WAIT_MS = 30_000;
 
 /** The job's outage after this report. An answer ends it, and a model that cannot be had at all is not waited for. */
-export function outageAfter(task: Task, { outage, model }: Job, report: Arrival): Outage | undefined {
+export function outageAfterFailure(task: Task, { outage, model }: Job, report: Arrival): Outage | undefined {
   if (report.type !== 'trouble') return undefined;
   const { trigger, evidence, steps, retry_after_ms = 0, never_answered } = report.payload;
   const before = steps ? undefined : outage;
@@ -29,7 +29,7 @@ export function outageAfter(task: Task, { outage, model }: Job, report: Arrival)
   };
 }
 
-export const endOfWaiting = (task: Task, { since }: Outage): number => since + outageLimit(task.limits);
+export const outageDeadline = (task: Task, { since }: Outage): number => since + outageLimit(task.limits);
 
 /** From half to all of the wait, so that tasks which failed together do not come back together. */
 function jittered(task: Task, ms: number): number {
@@ -38,10 +38,10 @@ function jittered(task: Task, ms: number): number {
 }
 
 /** The next try, on whichever model may be called first. Undefined once `max_outage` would be passed. */
-export function nextTry({ task, job }: Situation): Decision | undefined {
+export function nextOutageRetry({ task, job }: IncidentContext): Decision | undefined {
   const outage = job?.outage;
   if (!outage) return undefined;
-  const end = endOfWaiting(task, outage);
+  const end = outageDeadline(task, outage);
   const wait = jittered(task, Math.min(FIRST_WAIT_MS * 2 ** (outage.failures - 1), LONGEST_WAIT_MS));
   const soonest = Math.min(task.at + wait, end);
   const [next] = outage.down

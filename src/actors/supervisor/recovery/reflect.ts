@@ -3,41 +3,41 @@
 import type { Answer } from '../../../protocol/control.ts';
 import type { Fact } from '../../../protocol/facts.ts';
 import type { Decision } from '../../../protocol/work.ts';
-import { exhaustion } from '../budget.ts';
+import { budgetEnding } from '../budget.ts';
 import type { Incident, Job } from '../job.ts';
 import { addJob, removeJob, revoke } from '../jobs.ts';
-import { ask } from '../questions.ts';
+import { askQuestion } from '../questions.ts';
 import { emit, roleFor, type Task } from '../task.ts';
-import { checkAdvice, strategiesFor, substitutesFor } from './advice.ts';
-import { type Situation, situationOf } from './incident.ts';
-import { askPerson, cheapest, escalate, type Remedy, RULES } from './rules.ts';
-import { decide } from './strategies.ts';
+import { checkAdvice, strategiesFor, substituteRolesFor } from './advice.ts';
+import { type IncidentContext, incidentContextOf } from './incident.ts';
+import { askPerson, cheapestRemedy, escalate, type Remedy, RULES } from './rules.ts';
+import { applyDecision } from './strategies.ts';
 
-function byRule(situation: Situation, remedies: Remedy[]): Decision {
+function decideByRule(situation: IncidentContext, remedies: Remedy[]): Decision {
   const { on_exhausted } = situation.task.definition.supervisor;
   const lastResort = on_exhausted === 'human' ? askPerson.offer(situation) : undefined;
-  return cheapest(situation, remedies) ?? lastResort ?? { strategy: 'abort' };
+  return cheapestRemedy(situation, remedies) ?? lastResort ?? { strategy: 'abort' };
 }
 
-function remedyFor(situation: Situation): Fact<'remedy'> {
+function remedyFor(situation: IncidentContext): Fact<'remedy'> {
   const { task, job, incident } = situation;
   const { known = [], otherwise, routine } = RULES[incident.trigger];
-  const decision = cheapest(situation, known);
-  if (decision || !otherwise) return { decision: decision ?? byRule(situation, []) };
+  const decision = cheapestRemedy(situation, known);
+  if (decision || !otherwise) return { decision: decision ?? decideByRule(situation, []) };
   if (!routine && (job ?? task.recovery).reflections >= task.limits.max_reflections)
-    return { decision: byRule(situation, [escalate]) };
-  const hasAnalyst = roleFor(task, 'advice') && !exhaustion(task) && !task.end.ending?.explained;
+    return { decision: decideByRule(situation, [escalate]) };
+  const hasAnalyst = roleFor(task, 'advice') && !budgetEnding(task) && !task.end.ending?.explained;
   const isReferred = hasAnalyst && strategiesFor(situation).length > 0;
-  return { ...(!isReferred && { decision: byRule(situation, otherwise) }), ...(!routine && { counts: true }) };
+  return { ...(!isReferred && { decision: decideByRule(situation, otherwise) }), ...(!routine && { counts: true }) };
 }
 
 export function reflect(task: Task, incident: Incident): void {
-  const situation = situationOf(task, incident);
+  const situation = incidentContextOf(task, incident);
   const { trigger, evidence, assignment_id } = incident;
   if (task.breaks.includes('reflection') && !incident.paused && !task.end.ending) {
     Object.assign(incident, { paused: true, referred: true });
     const text = `Paused before the supervisor reflects on ${trigger}: ${evidence}`;
-    ask(task, { about: 'incident', id: incident.id }, { kind: 'breakpoint', text }, assignment_id);
+    askQuestion(task, { about: 'incident', id: incident.id }, { kind: 'breakpoint', text }, assignment_id);
     return;
   }
 
@@ -47,7 +47,7 @@ export function reflect(task: Task, incident: Incident): void {
   const analyst = roleFor(task, 'advice');
   if (counts) concerned.reflections += 1;
   if (decision || !analyst) {
-    decide(situation, decision ?? { strategy: 'abort' }, 'rules');
+    applyDecision(situation, decision ?? { strategy: 'abort' }, 'rules');
     return;
   }
   const asked = {
@@ -55,7 +55,7 @@ export function reflect(task: Task, incident: Incident): void {
     evidence,
     assignment_id,
     strategies: strategiesFor(situation),
-    roles: substitutesFor(situation),
+    roles: substituteRolesFor(situation),
   };
   const order = { role: analyst, goal: situation.job?.goal ?? task.start.goal, extra: { incident: asked } };
   const job = addJob(task, order, -1);
@@ -70,13 +70,13 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
   removeJob(task, analyst);
   const incident = task.recovery.incidents.find(({ id }) => id === analyst.advises);
   if (!incident) return;
-  const situation = situationOf(task, incident);
+  const situation = incidentContextOf(task, incident);
   const { recorder } = task;
   const decision = recorder.decide('advice', () =>
     'failure' in advice ? advice.failure : checkAdvice(situation, advice.answer),
   );
   if (typeof decision === 'object') {
-    decide(situation, decision, 'analyst');
+    applyDecision(situation, decision, 'analyst');
     return;
   }
   emit(
@@ -84,28 +84,32 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
     { type: 'refusal', payload: { reason: `The analyst's advice is not followed: ${decision}` } },
     { assignment_id: analyst.attempt?.id },
   );
-  const fallback = () => ({ decision: byRule(situation, RULES[incident.trigger].otherwise ?? []) });
-  decide(situation, recorder.decide('remedy', fallback, { incident })?.decision ?? { strategy: 'abort' }, 'rules');
+  const fallback = () => ({ decision: decideByRule(situation, RULES[incident.trigger].otherwise ?? []) });
+  applyDecision(
+    situation,
+    recorder.decide('remedy', fallback, { incident })?.decision ?? { strategy: 'abort' },
+    'rules',
+  );
 }
 
-export function takeRuling(task: Task, incident: Incident, { decision, text, by }: Answer): void {
-  const situation = situationOf(task, incident);
+export function takeHumanDecision(task: Task, incident: Incident, { decision, text, by }: Answer): void {
+  const situation = incidentContextOf(task, incident);
   (situation.job ?? task.recovery).reflections = 0;
   if (situation.job) situation.job.outage = undefined;
   incident.unanswered = by === 'timeout';
-  if (decision === 'reject') decide(situation, { strategy: 'abort' }, incident.unanswered ? 'rules' : 'human');
-  else if (text) decide(situation, { strategy: 'adjust_and_retry', instruction: text }, 'human');
-  else decide(situation, { strategy: 'retry' }, 'human');
+  if (decision === 'reject') applyDecision(situation, { strategy: 'abort' }, incident.unanswered ? 'rules' : 'human');
+  else if (text) applyDecision(situation, { strategy: 'adjust_and_retry', instruction: text }, 'human');
+  else applyDecision(situation, { strategy: 'retry' }, 'human');
 }
 
 /** The ruling holds for every assignment that waits on a mismatch. Each then reports the definition that is current. */
-export function takeMismatchRuling(task: Task, answer: Answer): void {
+export function takeMismatchDecision(task: Task, answer: Answer): void {
   for (const incident of task.recovery.incidents.filter(
     ({ trigger, referred }) => trigger === 'definition_mismatch' && referred,
   )) {
     if (task.end.ending) return;
-    const { job } = situationOf(task, incident);
-    takeRuling(task, incident, answer);
+    const { job } = incidentContextOf(task, incident);
+    takeHumanDecision(task, incident, answer);
     if (job && answer.decision === 'approve')
       Object.assign(job, { mayAdopt: true, resume: { ...job.resume, may_adopt: true } });
   }

@@ -2,29 +2,29 @@
 import type { RoleSpec } from '../../../protocol/definition.ts';
 import type { Decision, Trigger } from '../../../protocol/work.ts';
 import { modelOf } from '../jobs.ts';
-import type { Situation } from './incident.ts';
-import { askToAdopt, goOnUnderCurrent } from './mismatch.ts';
-import { nextTry } from './outage.ts';
+import type { IncidentContext } from './incident.ts';
+import { askToAdopt, retryUnderCurrentDefinition } from './mismatch.ts';
+import { nextOutageRetry } from './outage.ts';
 
 export interface Remedy {
   /** Of those that apply, the cheapest is taken. */
   cost: number;
   /** It is taken even if `supervisor.strategies` leaves its strategy out. */
   always?: true;
-  offer(situation: Situation): Decision | undefined;
+  offer(situation: IncidentContext): Decision | undefined;
 }
 
 const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 60_000;
 
 /** The roles whose work the incident is about. */
-export function rolesConcerned({ task, job }: Situation): RoleSpec[] {
+export function rolesConcerned({ task, job }: IncidentContext): RoleSpec[] {
   return job ? [job.role] : [...new Set(task.work.latest?.orders.map(({ role }) => role))];
 }
 
 /** A job follows a parallel job of its role that has already moved to another model. */
 export function nextModel(
-  { task, job }: Situation,
+  { task, job }: IncidentContext,
   role: RoleSpec,
   way: 'fallback' | 'escalate_to',
 ): string | undefined {
@@ -33,13 +33,13 @@ export function nextModel(
   return job && job.model !== alias ? alias : task.definition.models[alias]?.[way];
 }
 
-export function strongerModel(situation: Situation): string | undefined {
+export function strongerModel(situation: IncidentContext): string | undefined {
   return rolesConcerned(situation)
     .map((role) => nextModel(situation, role, 'escalate_to'))
     .find(Boolean);
 }
 
-const carryOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retry' }) };
+const continueAsIs: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retry' }) };
 
 export const backOff: Remedy = {
   cost: 1,
@@ -55,7 +55,7 @@ export const backOff: Remedy = {
 };
 
 /** An external program that stays silent may have died with the assignment, so it is offered again. */
-const sendAgain: Remedy = {
+const resendAssignment: Remedy = {
   cost: 1,
   offer: ({ task, job, incident }) =>
     job?.role.runs === 'external' && incident.attempts <= task.limits.max_retries ? { strategy: 'retry' } : undefined,
@@ -70,11 +70,11 @@ const fallBack: Remedy = {
   },
 };
 
-const waitOut: Remedy = { cost: 3, offer: nextTry };
-const takeCurrent: Remedy = { cost: 0, always: true, offer: goOnUnderCurrent };
-const askAboutCurrent: Remedy = { cost: 6, always: true, offer: askToAdopt };
+const waitOutOutage: Remedy = { cost: 3, offer: nextOutageRetry };
+const adoptCurrentDefinition: Remedy = { cost: 0, always: true, offer: retryUnderCurrentDefinition };
+const askAboutDefinition: Remedy = { cost: 6, always: true, offer: askToAdopt };
 
-const tell = (write: (evidence: string) => string): Remedy => ({
+const instruct = (write: (evidence: string) => string): Remedy => ({
   cost: 3,
   offer: ({ incident }) => ({ strategy: 'adjust_and_retry', instruction: write(incident.evidence) }),
 });
@@ -95,10 +95,15 @@ export const askPerson: Remedy = { cost: 6, offer: () => ({ strategy: 'human' })
 const stop: Remedy = { cost: 7, always: true, offer: () => ({ strategy: 'abort' }) };
 
 /** The user's words reach the roles whatever the strategy is, so this adds none of its own. */
-const heed: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'adjust_and_retry' }) };
+const passFeedbackOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'adjust_and_retry' }) };
 
 /** Tells the role what to change. The others are for a loop that does not allow `adjust_and_retry`. */
-const correct = (write: (evidence: string) => string): Remedy[] => [tell(write), tryAgain, escalate, askPerson];
+const correctionsFor = (write: (evidence: string) => string): Remedy[] => [
+  instruct(write),
+  tryAgain,
+  escalate,
+  askPerson,
+];
 
 export interface Rule {
   /** Remedies for a known failure. They come before the analyst, and do not count toward `max_reflections`. */
@@ -111,53 +116,55 @@ export interface Rule {
 
 /** When no remedy applies, `supervisor.on_exhausted` decides. */
 export const RULES: Record<Trigger, Rule> = {
-  model_error: { known: [backOff, fallBack, waitOut] },
-  model_timeout: { known: [backOff, fallBack, waitOut] },
-  model_unavailable: { known: [fallBack, waitOut] },
+  model_error: { known: [backOff, fallBack, waitOutOutage] },
+  model_timeout: { known: [backOff, fallBack, waitOutOutage] },
+  model_unavailable: { known: [fallBack, waitOutOutage] },
   no_credit: { known: [askPerson] },
   unknown_outcome: { known: [askPerson] },
-  definition_mismatch: { known: [takeCurrent, askAboutCurrent] },
+  definition_mismatch: { known: [adoptCurrentDefinition, askAboutDefinition] },
   crashes: {},
   model_refused: { known: [fallBack], otherwise: [] },
   context_overflow: { otherwise: [escalate] },
   role_error: { known: [backOff], otherwise: [] },
-  tool_errors: { otherwise: correct(() => 'Your last calls all failed. Read the errors, and try another way.') },
-  tool_timeout: { otherwise: correct(() => 'That call timed out. Ask for less at once, or try another way.') },
+  tool_errors: { otherwise: correctionsFor(() => 'Your last calls all failed. Read the errors, and try another way.') },
+  tool_timeout: { otherwise: correctionsFor(() => 'That call timed out. Ask for less at once, or try another way.') },
   invalid_answer: {
-    otherwise: correct((problem) => `Your answer could not be used: ${problem}. Answer in exactly the form asked for.`),
+    otherwise: correctionsFor(
+      (problem) => `Your answer could not be used: ${problem}. Answer in exactly the form asked for.`,
+    ),
   },
-  illegal_move: { otherwise: correct((problem) => `Your last dispatch was refused: ${problem}.`) },
+  illegal_move: { otherwise: correctionsFor((problem) => `Your last dispatch was refused: ${problem}.`) },
   stuck: {
-    otherwise: correct(
+    otherwise: correctionsFor(
       (evidence) => `You are repeating yourself: ${evidence}. Do something different, or answer with what you have.`,
     ),
   },
   need_reflection: {
-    otherwise: correct(
+    otherwise: correctionsFor(
       () => 'No more help is at hand. Make the most reasonable assumption, say what it is, and go on.',
     ),
   },
-  low_confidence: { otherwise: correct(() => 'Check what you are unsure of, then answer again.') },
+  low_confidence: { otherwise: correctionsFor(() => 'Check what you are unsure of, then answer again.') },
   handoff_failed: {
-    otherwise: correct((problem) => `Your handoff was refused: ${problem}. Mend it, or do the work yourself.`),
+    otherwise: correctionsFor((problem) => `Your handoff was refused: ${problem}. Mend it, or do the work yourself.`),
   },
   merge_conflict: {
-    otherwise: correct(
+    otherwise: correctionsFor(
       (evidence) => `Your last attempt was set aside: ${evidence}. Do the work again, on the files as they are now.`,
     ),
   },
   step_limit: { otherwise: [stop] },
-  role_timeout: { known: [sendAgain], otherwise: [stop] },
+  role_timeout: { known: [resendAssignment], otherwise: [stop] },
   no_convergence: { otherwise: [escalate] },
-  checkpoint: { otherwise: [carryOn], routine: true },
-  feedback: { otherwise: [heed], routine: true },
+  checkpoint: { otherwise: [continueAsIs], routine: true },
+  feedback: { otherwise: [passFeedbackOn], routine: true },
   task_end: { otherwise: [stop], routine: true },
   task_timeout: { known: [stop] },
   budget: { known: [stop] },
 };
 
 /** The cheapest remedy that applies and that the loop allows. */
-export function cheapest(situation: Situation, remedies: Remedy[]): Decision | undefined {
+export function cheapestRemedy(situation: IncidentContext, remedies: Remedy[]): Decision | undefined {
   const { strategies } = situation.task.definition.supervisor;
   return remedies
     .toSorted((a, b) => a.cost - b.cost)

@@ -5,25 +5,32 @@ import type { Fact } from '../../../protocol/facts.ts';
 import type { Decision, Reflection, Trigger } from '../../../protocol/work.ts';
 import { timestamp } from '../../base/actor.ts';
 import { NO_ROUNDS } from '../../stuck/rounds.ts';
-import { stoppedBy } from '../budget.ts';
-import { end } from '../ending.ts';
+import { limitEnding } from '../budget.ts';
+import { endTask } from '../ending.ts';
 import type { Ending } from '../job.ts';
 import { revoke } from '../jobs.ts';
-import { ask } from '../questions.ts';
-import { finishJob, nextSubtask, passOn } from '../results.ts';
+import { askQuestion } from '../questions.ts';
+import { finishJob, nextSubtask, reassignJob } from '../results.ts';
 import { emit, roleNamed } from '../task.ts';
-import type { Situation } from './incident.ts';
-import { adoptOffered, askAboutMismatch } from './mismatch.ts';
-import { endOfWaiting } from './outage.ts';
+import type { IncidentContext } from './incident.ts';
+import { adoptOfferedDefinition, askAboutMismatch } from './mismatch.ts';
+import { outageDeadline } from './outage.ts';
 import { backOff, nextModel, RULES, rolesConcerned } from './rules.ts';
 
-type Act = (situation: Situation, decision: Decision, by: Reflection['decided_by']) => void;
+type StrategyHandler = (situation: IncidentContext, decision: Decision, by: Reflection['decided_by']) => void;
 
 /** The triggers that mean an assignment has reached a limit. Stopping at one can be undone by raising the limit. */
-const LIMITS: Partial<Record<Trigger, keyof Limits>> = { step_limit: 'max_steps', role_timeout: 'role_timeout' };
+const LIMIT_BY_TRIGGER: Partial<Record<Trigger, keyof Limits>> = {
+  step_limit: 'max_steps',
+  role_timeout: 'role_timeout',
+};
 
 /** Lets the work go on. An assignment that has reached a limit cannot, so a new one starts from its files. */
-function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model }: Decision, forget: boolean): void {
+function continueWork(
+  { task, job, incident }: IncidentContext,
+  { delay_ms, instruction, model }: Decision,
+  forget: boolean,
+): void {
   if (!job) {
     const heard = [`Feedback from the user: ${incident.evidence}`, instruction].filter(Boolean).join('\n');
     if (incident.trigger === 'feedback') task.recovery.feedback = [...task.recovery.feedback, heard];
@@ -32,40 +39,44 @@ function goOn({ task, job, incident }: Situation, { delay_ms, instruction, model
     return;
   }
   if (model !== undefined) task.recovery.models = new Map(task.recovery.models).set(job.role.name, model);
-  if (LIMITS[incident.trigger]) revoke(task, job, incident.evidence);
+  if (LIMIT_BY_TRIGGER[incident.trigger]) revoke(task, job, incident.evidence);
   job.resume = { ...(forget && { forget }), ...(instruction !== undefined && { instruction }) };
   job.phase = delay_ms ? 'delayed' : 'ready';
   job.due = delay_ms ? task.at + delay_ms : undefined;
 }
 
-const retry: Act = (situation, decision) => {
+const retry: StrategyHandler = (situation, decision) => {
   const { task, job, incident } = situation;
   if (decision.outage && job?.outage && !job.outage.isWaiting) {
     job.outage = { ...job.outage, isWaiting: true };
-    const payload = { since: timestamp(job.outage.since), until: timestamp(endOfWaiting(task, job.outage)) };
+    const payload = { since: timestamp(job.outage.since), until: timestamp(outageDeadline(task, job.outage)) };
     emit(task, { type: 'outage', payload }, { assignment_id: incident.assignment_id });
   }
-  if (decision.mismatch === 'adopt') adoptOffered(situation);
-  goOn(situation, decision, true);
+  if (decision.mismatch === 'adopt') adoptOfferedDefinition(situation);
+  continueWork(situation, decision, true);
 };
 
-const escalate: Act = (situation, decision) => {
+const escalate: StrategyHandler = (situation, decision) => {
   const { task, job, incident } = situation;
   const role = decision.role === undefined ? undefined : roleNamed(task, decision.role);
   (job ?? task.recovery).escalated = true;
   if (job && role) {
     revoke(task, job, `${role.name} takes over`);
-    passOn(task, job, role, { problem: incident.evidence, cause: decision.root_cause, advice: decision.instruction });
+    reassignJob(task, job, role, {
+      problem: incident.evidence,
+      cause: decision.root_cause,
+      advice: decision.instruction,
+    });
     return;
   }
   for (const concerned of rolesConcerned(situation)) {
     const model = nextModel(situation, concerned, 'escalate_to');
     if (model !== undefined) task.recovery.models = new Map(task.recovery.models).set(concerned.name, model);
   }
-  goOn(situation, decision, true);
+  continueWork(situation, decision, true);
 };
 
-const decompose: Act = ({ task, job }, { subtasks = [] }) => {
+const decompose: StrategyHandler = ({ task, job }, { subtasks = [] }) => {
   if (!job) return;
   revoke(task, job, 'its goal was split');
   job.depth += 1;
@@ -77,25 +88,25 @@ const decompose: Act = ({ task, job }, { subtasks = [] }) => {
   });
 };
 
-function describe({ job, incident }: Situation): string {
+function describe({ job, incident }: IncidentContext): string {
   const evidence = incident.evidence.trim().replace(/\.$/, '');
   if (incident.trigger === 'no_convergence') return `The rounds no longer converge: ${evidence}`;
   if (incident.trigger === 'feedback') return `The user gave feedback: ${evidence}`;
   return `Role "${job?.role.name}" cannot go on (${incident.trigger}): ${evidence}`;
 }
 
-const human: Act = (situation, { instruction, mismatch }) => {
+const askHuman: StrategyHandler = (situation, { instruction, mismatch }) => {
   if (mismatch) return askAboutMismatch(situation);
   const { task, incident } = situation;
   const choices = 'Approve to try again, reject to stop, or give an instruction as text.';
   const kind = incident.trigger === 'unknown_outcome' ? 'unknown_outcome' : 'recovery';
   const text = [`${describe(situation)}.`, instruction, choices].filter(Boolean).join(' ');
   task.recovery.incidents.push({ ...incident, referred: true });
-  ask(task, { about: 'incident', id: incident.id }, { kind, text }, incident.assignment_id);
+  askQuestion(task, { about: 'incident', id: incident.id }, { kind, text }, incident.assignment_id);
 };
 
 /** The limit that left the rules nothing more to try, if one did. */
-function limitReached({ task, job, incident }: Situation): Fact<'exhausted'> | undefined {
+function limitReached({ task, job, incident }: IncidentContext): Fact<'exhausted'> | undefined {
   const { known, otherwise } = RULES[incident.trigger];
   const { max_retries, max_reflections } = task.limits;
   if (otherwise && (job ?? task.recovery).reflections >= max_reflections) return 'max_reflections';
@@ -104,16 +115,16 @@ function limitReached({ task, job, incident }: Situation): Fact<'exhausted'> | u
   return known?.includes(backOff) && incident.attempts > max_retries ? 'max_retries' : undefined;
 }
 
-const WHAT_WAS_TRIED: Record<Fact<'exhausted'>, (situation: Situation) => string> = {
+const WHAT_WAS_TRIED: Record<Fact<'exhausted'>, (situation: IncidentContext) => string> = {
   max_reflections: ({ task }) => `${task.limits.max_reflections} reflections in a row brought no progress`,
   max_retries: ({ incident: { attempts } }) => `It was tried ${attempts === 1 ? 'once' : `${attempts} times`}`,
   max_outage: () => 'It did not come back in time',
 };
 
-function endingOf(situation: Situation, decision: Decision, by: Reflection['decided_by']): Ending {
+function endingOf(situation: IncidentContext, decision: Decision, by: Reflection['decided_by']): Ending {
   const { task, job, incident } = situation;
   const { otherwise } = RULES[incident.trigger];
-  const limit = LIMITS[incident.trigger];
+  const limit = LIMIT_BY_TRIGGER[incident.trigger];
   const subject = { incident, reflections: (job ?? task.recovery).reflections, limits: task.limits };
   const exhausted =
     by === 'rules' && !incident.unanswered
@@ -124,11 +135,11 @@ function endingOf(situation: Situation, decision: Decision, by: Reflection['deci
   const what = `${describe(situation)}${cause ? `. Root cause: ${cause.replace(/\.$/, '')}` : ''}`;
   // Without `otherwise`, the failure is of a kind on which no model call is spent.
   const explained = by !== 'rules' || !otherwise || cause !== undefined;
-  if (limit) return { ...stoppedBy(task, limit, what), explained };
+  if (limit) return { ...limitEnding(task, limit, what), explained };
   const status = incident.trigger === 'no_convergence' ? 'incomplete' : 'failed';
   // Work beside it is revoked, and to carry that on would repeat it.
   const isAlone = job !== undefined && task.jobs.length === 1;
-  if (reached && isAlone) return { ...stoppedBy(task, reached.limit, `${what}. ${reached.says}`), status, explained };
+  if (reached && isAlone) return { ...limitEnding(task, reached.limit, `${what}. ${reached.says}`), status, explained };
   let why = '';
   if (reached) why = ` ${reached.says} (limits.${reached.limit}).`;
   else if (incident.unanswered) why = ' Nobody answered in time (approvals.timeout).';
@@ -136,7 +147,7 @@ function endingOf(situation: Situation, decision: Decision, by: Reflection['deci
   return { status, reason: `${what}.${why}`, explained };
 }
 
-const abort: Act = (situation, decision, by) => {
+const abort: StrategyHandler = (situation, decision, by) => {
   const { task, job } = situation;
   if (task.end.ending && !job) {
     if (decision.root_cause)
@@ -152,23 +163,27 @@ const abort: Act = (situation, decision, by) => {
   } else if (job && (ending.limit || task.end.ending)) {
     job.phase = 'blocked';
     job.blockedBy = ending;
-    if (ending.status === 'failed' && !task.end.ending) end(task, ending);
+    if (ending.status === 'failed' && !task.end.ending) endTask(task, ending);
   } else {
-    end(task, ending);
+    endTask(task, ending);
   }
 };
 
-const ACTS: Record<Strategy, Act> = {
+const STRATEGIES: Record<Strategy, StrategyHandler> = {
   retry,
-  adjust_and_retry: (situation, decision) => goOn(situation, decision, false),
+  adjust_and_retry: (situation, decision) => continueWork(situation, decision, false),
   decompose,
   escalate,
-  human,
+  human: askHuman,
   abort,
 };
 
 /** Journals the decision with its trigger, evidence and maker, and carries it out. */
-export function decide(situation: Situation, decision: Decision, decided_by: Reflection['decided_by']): void {
+export function applyDecision(
+  situation: IncidentContext,
+  decision: Decision,
+  decided_by: Reflection['decided_by'],
+): void {
   const { task, incident } = situation;
   const { trigger, evidence, assignment_id } = incident;
   task.recovery.incidents = task.recovery.incidents.filter(({ id }) => id !== incident.id);
@@ -178,5 +193,5 @@ export function decide(situation: Situation, decision: Decision, decided_by: Ref
     { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } },
     assignment_id ? { assignment_id } : {},
   );
-  ACTS[decision.strategy](situation, decision, decided_by);
+  STRATEGIES[decision.strategy](situation, decision, decided_by);
 }

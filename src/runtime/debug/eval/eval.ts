@@ -8,7 +8,7 @@ import { runTask } from '../../client/run.ts';
 import { checkConcurrency } from '../../common/arguments.ts';
 import { newTaskId } from '../../common/task-ids.ts';
 import type { Loop } from '../../config/loop.ts';
-import type { Hosting } from '../../host/hosting.ts';
+import type { Dispatcher } from '../../host/dispatcher.ts';
 import { type Baseline, prepareToSave, readBaseline, type Score, saveBaseline } from './baseline.ts';
 import { casesOf, type EvalCase, type NamedCase } from './cases.ts';
 import { shortfalls } from './expectations.ts';
@@ -94,7 +94,7 @@ function compare(cases: Score[], baseline: Baseline | undefined): Pick<EvalRepor
 }
 
 /** Leaves nothing for a person to answer, or for whoever serves the loop to pick up. */
-async function withdraw(hosting: Hosting, task_id: string): Promise<void> {
+async function withdraw(hosting: Dispatcher, task_id: string): Promise<void> {
   try {
     await tell(hosting, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
   } catch (error) {
@@ -103,7 +103,7 @@ async function withdraw(hosting: Hosting, task_id: string): Promise<void> {
   }
 }
 
-async function runCase(hosting: Hosting, loop: Loop, task_id: string, given: NamedCase): Promise<CaseResult> {
+async function runCase(hosting: Dispatcher, loop: Loop, task_id: string, given: NamedCase): Promise<CaseResult> {
   const { id, expect = {}, ...task } = given;
   const outcome = await runTask(hosting, loop, { ...task, id: task_id });
   const { status, rounds, usage } = outcome;
@@ -113,7 +113,7 @@ async function runCase(hosting: Hosting, loop: Loop, task_id: string, given: Nam
   return { id, pass: failures.length === 0, failures, task_id, status, rounds, tokens, cost: usage.cost };
 }
 
-async function runCases(hosting: Hosting, loop: Loop, cases: NamedCase[], options: EvalOptions) {
+async function runCases(hosting: Dispatcher, loop: Loop, cases: NamedCase[], options: EvalOptions) {
   const { concurrency = CONCURRENCY, signal } = options;
   checkConcurrency(concurrency);
   const limit = pLimit(concurrency);
@@ -144,7 +144,7 @@ async function runCases(hosting: Hosting, loop: Loop, cases: NamedCase[], option
 }
 
 export async function evaluate(
-  hosting: Hosting,
+  hosting: Dispatcher,
   loop: Loop,
   given: string | EvalCase[],
   options: EvalOptions,

@@ -4,7 +4,7 @@ import { MemoryKind } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
 import type { Memory } from '../../../protocol/steps.ts';
-import { bothEnds, byteLength, clip } from '../../../protocol/text.ts';
+import { byteLength, clip, clipMiddle } from '../../../protocol/text.ts';
 import type { NewMemory } from './memory.ts';
 
 export const SHARED_SCOPE = 'shared';
@@ -79,5 +79,5 @@ export function parseLimit(limit: unknown, byDefault: number): number {
 
 export function parseQuery(query: unknown): string {
   if (typeof query !== 'string') throw new UsageError('A memory query must be a string.');
-  return normalizeText(bothEnds(query, MEMORY_BOUNDS.queryChars / 2, '\n'));
+  return normalizeText(clipMiddle(query, MEMORY_BOUNDS.queryChars / 2, '\n'));
 }

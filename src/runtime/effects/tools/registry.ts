@@ -3,7 +3,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { productOf } from '../../../protocol/role-kinds.ts';
-import { lists } from '../../../protocol/tool-names.ts';
+import { includesTool } from '../../../protocol/tool-names.ts';
 import { redactor } from '../../common/secrets.ts';
 import { suggest } from '../../common/spelling.ts';
 import type { LocalRole, Loop, McpServer } from '../../config/loop.ts';
@@ -70,7 +70,7 @@ export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug
   }
 
   async function find(name: string, role: LocalRole): Promise<RegisteredTool[] | ToolsUnavailable> {
-    if (!lists(role.tools, name))
+    if (!includesTool(role.tools, name))
       return mismatch(`The task needs the tool "${name}", which this loop file does not give its role.`);
     const own = loop.tools.get(name);
     if (own) {

@@ -5,7 +5,7 @@ import type { ToolSpec } from '../../../protocol/chat.ts';
 import { nestsDeeperThan } from '../../../protocol/json.ts';
 import { type Call, failed, type Observation } from '../../../protocol/steps.ts';
 import { clip } from '../../../protocol/text.ts';
-import { lists } from '../../../protocol/tool-names.ts';
+import { includesTool } from '../../../protocol/tool-names.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { nearest } from '../../common/spelling.ts';
 import type { ApprovalRules } from '../../config/loop.ts';
@@ -47,8 +47,8 @@ const badArgumentsMessage = (tool: string, problem: string) => `Bad arguments fo
 
 /** Whether a person must approve a call. Where two rules disagree, the one that requires approval wins. */
 async function needsApproval(entry: RegisteredTool, args: unknown, approvals: ApprovalRules): Promise<boolean> {
-  if (lists(approvals.require, entry.name)) return true;
-  if (entry.needsApproval === undefined) return entry.approvalByDefault && !lists(approvals.allow, entry.name);
+  if (includesTool(approvals.require, entry.name)) return true;
+  if (entry.needsApproval === undefined) return entry.approvalByDefault && !includesTool(approvals.allow, entry.name);
   if (typeof entry.needsApproval === 'boolean') return entry.needsApproval;
   try {
     return Boolean(await entry.needsApproval(args));

@@ -8,9 +8,9 @@ import type { CallContext } from '../../effects/tools/tool.ts';
 import { readBlackboard } from '../../journal/cache/blackboard.ts';
 import { digestOf, searchTrace, stateOf } from '../../queries/for-roles.ts';
 import { revisionOf } from './revision.ts';
-import type { Perform, StepContext } from './step.ts';
+import type { EffectHandler, StepContext } from './step.ts';
 
-function knowledgeOf(step: StepContext, agent: Agent): CallContext['task'] {
+function taskQueriesFor(step: StepContext, agent: Agent): CallContext['task'] {
   const { core } = step;
   const { assignment, role } = agent;
   const { task_id } = assignment;
@@ -24,7 +24,7 @@ function knowledgeOf(step: StepContext, agent: Agent): CallContext['task'] {
   };
 }
 
-export const act: Perform = async (step, agent, role) => {
+export const act: EffectHandler = async (step, agent, role) => {
   const { loop, toolRegistry } = step.hosted;
   const { task_id, payload } = agent.assignment;
   const call = currentCall(agent);
@@ -46,7 +46,7 @@ export const act: Perform = async (step, agent, role) => {
     input: payload.input,
     tree: agent.tree,
     files: () => step.files(agent),
-    task: knowledgeOf(step, agent),
+    task: taskQueriesFor(step, agent),
   };
   const observation = await toolSet.run(call, site, payload.tool_timeout);
   // A command is killed at its timeout, and the model can look at what it left. Other work may still be going on.

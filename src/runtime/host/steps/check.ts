@@ -2,9 +2,9 @@
 import { nextCheck } from '../../../actors/agent/state.ts';
 import { asText } from '../../../protocol/text.ts';
 import { isStoredAs } from '../../common/secrets.ts';
-import type { Perform } from './step.ts';
+import type { EffectHandler } from './step.ts';
 
-export const check: Perform = async (step, agent, role) => {
+export const check: EffectHandler = async (step, agent, role) => {
   const name = nextCheck(agent);
   const { text } = step.hosted.redactor;
   // A check without a name is named after its command, which may hold a secret.

@@ -8,7 +8,7 @@ import { clip } from '../../../protocol/text.ts';
 import type { LocalRole } from '../../config/loop.ts';
 import { sensitiveFiles } from '../../effects/workspace/sensitive.ts';
 import { digestOf, fetchedUrls } from '../../queries/for-roles.ts';
-import type { Perform, StepContext } from './step.ts';
+import type { EffectHandler, StepContext } from './step.ts';
 
 /** A validator reads the rest of a longer diff in the files. */
 const DIFF_CHARS = 60_000;
@@ -47,7 +47,7 @@ const LOOKUPS: Record<Lookup, (step: StepContext, agent: Agent, role: LocalRole)
   digest: async ({ core }, { assignment }) => ({ digest: await digestOf(core.bus, assignment.task_id) }),
 };
 
-export const gather: Perform = async (step, agent, role) => {
+export const gather: EffectHandler = async (step, agent, role) => {
   const found = await Promise.all(lookupsOf(agent).map((lookup) => LOOKUPS[lookup](step, agent, role)));
   return { type: 'evidence', payload: Object.assign({}, ...found) };
 };

@@ -5,7 +5,7 @@ import type { Agent } from '../../../actors/agent/state.ts';
 import type { Conversation } from '../../../actors/prompts/conversation.ts';
 import { SHARED_PROMPTS } from '../../../actors/prompts/shared.ts';
 import { schemaIn, schemaText } from '../../../actors/roles/schema.ts';
-import { examples, joined, section } from '../../../actors/roles/sections.ts';
+import { examples, joinSections, section } from '../../../actors/roles/sections.ts';
 import { Dispatch } from '../../../protocol/answers.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
@@ -79,7 +79,7 @@ export async function runCommand(
   const files = await step.files(agent);
   const { brief, answer } = conversationOf(agent);
   const schema = schemaOf(answer);
-  const stdin = `${joined([
+  const stdin = `${joinSections([
     agent.role.prompt,
     examples(agent.role),
     brief,

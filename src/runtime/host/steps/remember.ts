@@ -1,6 +1,6 @@
 /** Stores what a memory role distilled. The assignment's key makes a second try change nothing. */
 import type { Agent } from '../../../actors/agent/state.ts';
-import { MOST_MEMORIES } from '../../../actors/roles/memory.ts';
+import { MAX_MEMORIES } from '../../../actors/roles/memory.ts';
 import { Memories } from '../../../protocol/answers.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { recalledIds } from '../../queries/for-roles.ts';
@@ -13,7 +13,7 @@ export async function remember(step: StepContext, agent: Agent): Promise<Body<'r
   const { memories = [] } = Memories.safeParse(agent.memories?.output).data ?? {};
   const lesson = {
     key: `${trace_id}/${id}`,
-    items: memories.slice(0, MOST_MEMORIES).map((memory) => ({ ...memory, source: task_id })),
+    items: memories.slice(0, MAX_MEMORIES).map((memory) => ({ ...memory, source: task_id })),
     used: await recalledIds(core.bus, task_id),
     succeeded: payload.context.ending?.status === 'succeeded',
   };

@@ -23,4 +23,4 @@ export interface StepContext {
   memoryOf(agent: Agent): { model?: string; scope?: string; env: Loop['env'] };
 }
 
-export type Perform = (step: StepContext, agent: Agent, role: LocalRole) => Promise<Body>;
+export type EffectHandler = (step: StepContext, agent: Agent, role: LocalRole) => Promise<Body>;

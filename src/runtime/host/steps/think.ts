@@ -12,7 +12,7 @@ import { REDACTION_MARKER } from '../../common/secrets.ts';
 import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import type { StreamedText } from '../../queries/tail.ts';
 import { runCommand, runFunction } from './programs.ts';
-import type { Perform, StepContext } from './step.ts';
+import type { EffectHandler, StepContext } from './step.ts';
 
 /** Streamed text is passed on in batches, not token by token. */
 const BATCH_MS = 40;
@@ -53,7 +53,7 @@ function refuseMarker(call: Call, { turns }: Agent): Call {
   return { tool: call.tool, args: call.args, error };
 }
 
-const askModel: Perform = async (step, agent, role): Promise<Body> => {
+const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
   const { modelClient, toolRegistry } = step.hosted;
   const toolSet = await toolRegistry.toolSet(agent.role.tools, role);
   if ('reason' in toolSet) return step.failure(toolSet.kind, toolSet.reason);
@@ -84,14 +84,14 @@ const askModel: Perform = async (step, agent, role): Promise<Body> => {
   return { type: 'action', payload: { ...action, calls } };
 };
 
-const takeTurn: Perform = async (step, agent, role) => {
+const takeTurn: EffectHandler = async (step, agent, role) => {
   const { runs } = agent.role;
   if (runs === 'function' && role.run) return runFunction(step, agent, role.run);
   return runs === 'command' && role.command ? runCommand(step, agent, role, role.command) : askModel(step, agent, role);
 };
 
 /** An answer has met its JSON Schema by now, but zod's refinements are code, which only this process has. */
-export const think: Perform = async (step, agent, role) => {
+export const think: EffectHandler = async (step, agent, role) => {
   const body = await takeTurn(step, agent, role);
   const { name, based_on, output_of = name } = agent.role;
   const output = based_on === undefined ? step.hosted.loop.roles.get(output_of)?.output : undefined;

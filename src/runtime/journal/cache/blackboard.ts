@@ -5,7 +5,7 @@ import type { Envelope } from '../../../protocol/envelope.ts';
 import { envelopesOf, parseRecord } from '../../../protocol/record.ts';
 import { journals, SUPERVISOR } from '../../../protocol/subjects.ts';
 import { Entry } from '../../../protocol/work.ts';
-import type { Cached, Views } from './store.ts';
+import type { BusAndViews, Views } from './store.ts';
 
 type TaskRef = Pick<Envelope, 'task_id' | 'trace_id'>;
 
@@ -41,7 +41,7 @@ export function applyWrites(
 }
 
 /** A view counts only once it has read the journal to its head. */
-async function current(cached: Cached, task: TaskRef): Promise<Views> {
+async function current(cached: BusAndViews, task: TaskRef): Promise<Views> {
   const { task_id, trace_id } = task;
   const views = await cached.views();
   const read = () => views.marks.get(trace_id)?.position ?? 0;
@@ -70,7 +70,7 @@ async function current(cached: Cached, task: TaskRef): Promise<Views> {
 
 /** One entry, or with no key, the list of keys. `owner` asks for that role's private entries. */
 export async function readBlackboard(
-  core: Cached,
+  core: BusAndViews,
   task: TaskRef,
   key: string | undefined,
   owner: string | undefined,
@@ -87,7 +87,7 @@ export async function readBlackboard(
     .sort((a, b) => (a.key < b.key ? -1 : 1));
 }
 
-export async function forgetBlackboard(core: Cached, trace_id: string): Promise<void> {
+export async function forgetBlackboard(core: BusAndViews, trace_id: string): Promise<void> {
   const { marks, entries, commit } = await core.views();
   if (!marks.doesExist(trace_id)) return;
   commit(() => {

@@ -6,10 +6,10 @@ import type { IndexEntry } from '../../../protocol/outcome.ts';
 import type { Bus, Position } from '../../bus/bus.ts';
 import { openStore, type Store } from '../../bus/local/store.ts';
 
-export type Indexed = IndexEntry & { positions: Position[] };
+export type IndexedTask = IndexEntry & { positions: Position[] };
 
 /** The journals, and the cache that is brought up to date from them. */
-export interface Cached {
+export interface BusAndViews {
   bus: Bus;
   views(): Promise<Views>;
 }
@@ -19,7 +19,7 @@ export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
   marks: Database<{ position: Position; data?: string }, string>;
   /** Blackboard entries as JSON, by trace id and a hash of owner and key. */
   entries: Database<string, [string, string]>;
-  tasks: Database<Indexed, string>;
+  tasks: Database<IndexedTask, string>;
   /** Task ids by status (or `any`), time of creation and id. */
   order: Database<true, string[]>;
 }

@@ -3,28 +3,28 @@ import { parseJson } from '../../../protocol/json.ts';
 import { IndexEntry, type Status } from '../../../protocol/outcome.ts';
 import { encodeToken, journals } from '../../../protocol/subjects.ts';
 import type { Stored } from '../../bus/bus.ts';
-import type { Cached, Indexed, Views } from './store.ts';
+import type { BusAndViews, IndexedTask, Views } from './store.ts';
 
 /** A task's entry, with the positions of all its records in the index. */
 
 const PAGE = 5000;
 const ANY = 'any';
 
-const placesOf = ({ status, created_at, task_id }: IndexEntry) =>
+const indexKeysOf = ({ status, created_at, task_id }: IndexEntry) =>
   status === 'pruned' ? [] : [ANY, status].map((kind) => [kind, created_at, encodeToken(task_id)]);
 
-function take({ tasks, order }: Views, { data, position }: Stored): void {
+function indexEntry({ tasks, order }: Views, { data, position }: Stored): void {
   const entry = IndexEntry.safeParse(parseJson(data)).data;
   if (!entry) return;
   const key = encodeToken(entry.task_id);
   const before = tasks.get(key);
   const latest = before && before.records > entry.records ? before : entry;
-  for (const place of before ? placesOf(before) : []) order.removeSync(place);
-  for (const place of placesOf(latest)) order.putSync(place, true);
+  for (const place of before ? indexKeysOf(before) : []) order.removeSync(place);
+  for (const place of indexKeysOf(latest)) order.putSync(place, true);
   tasks.putSync(key, { ...latest, positions: [...(before?.positions ?? []), position] });
 }
 
-async function catchUp({ bus }: Cached, views: Views): Promise<void> {
+async function catchUp({ bus }: BusAndViews, views: Views): Promise<void> {
   const { marks, tasks, order } = views;
   const read = () => marks.get(journals.index)?.position ?? 0;
   views.refresh();
@@ -44,7 +44,7 @@ async function catchUp({ bus }: Cached, views: Views): Promise<void> {
     if (!last) return;
     views.commit(() => {
       if (read() !== from) return;
-      for (const record of page) take(views, record);
+      for (const record of page) indexEntry(views, record);
       marks.putSync(journals.index, { position: last.position, data: last.data });
     });
   }
@@ -62,15 +62,15 @@ export interface IndexQuery {
 
 /** Newest first. */
 export async function taskIndex(
-  core: Cached,
+  core: BusAndViews,
   { status, loop, since = '', after, limit }: IndexQuery,
-): Promise<Indexed[]> {
+): Promise<IndexedTask[]> {
   const views = await core.views();
   await catchUp(core, views);
   const kind = status ?? ANY;
   const last = after === undefined ? undefined : views.tasks.get(encodeToken(after));
   const start = last ? [kind, last.created_at, encodeToken(last.task_id)] : [kind, '~'];
-  const found: Indexed[] = [];
+  const found: IndexedTask[] = [];
   for (const [, , key = ''] of views.order.getKeys({ start, end: [kind, since], reverse: true })) {
     if (found.length === limit) break;
     const entry = views.tasks.get(key);

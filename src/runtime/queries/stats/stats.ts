@@ -8,7 +8,7 @@ import type { Trigger } from '../../../protocol/work.ts';
 import { timeAgo } from '../../common/arguments.ts';
 import type { Core } from '../../core/core.ts';
 import { taskIndex } from '../../journal/cache/task-index.ts';
-import { isSupervisors, outcomeIn, readTask, type TaskRecord } from '../../journal/read.ts';
+import { isSupervisorRecord, outcomeIn, readTask, type TaskRecord } from '../../journal/read.ts';
 import { totalSpending } from '../cost.ts';
 import type { ListOptions } from '../list.ts';
 import { type Figures, Tally } from './tally.ts';
@@ -135,7 +135,7 @@ export async function gatherStats(core: Core, { since, loop }: StatsOptions): Pr
     const page = await taskIndex(core, { ...query, after });
     await pLimit(AT_ONCE).map(page, async ({ task_id }) => {
       const record = await readTask(core.bus, task_id);
-      const outcome = outcomeIn(record.records.filter(isSupervisors));
+      const outcome = outcomeIn(record.records.filter(isSupervisorRecord));
       // A fork did only part of its work under its definition, and would make that look cheap.
       if (outcome && !record.start?.payload.copy_of) survey.add(outcome, record);
     });

@@ -4,7 +4,7 @@ import { arrivalOf } from '../../../../src/actors/base/actor.ts';
 import { currentOutcome, supervisorActor } from '../../../../src/actors/supervisor/actor.ts';
 import { chartOf } from '../../../../src/actors/supervisor/flow/chart.ts';
 import { mermaidOf } from '../../../../src/actors/supervisor/flow/mermaid.ts';
-import { pickedBy } from '../../../../src/actors/supervisor/flow/nodes.ts';
+import { statePickedBy } from '../../../../src/actors/supervisor/flow/nodes.ts';
 import { defineLoop } from '../../../../src/index.ts';
 import { ENGINE, parseRecord } from '../../../../src/protocol/record.ts';
 import { decodeToken, encodeToken } from '../../../../src/protocol/subjects.ts';
@@ -57,7 +57,7 @@ function walksOf({ machine, nodes }) {
 function replyFor(event, { flow: { stage }, chart, jobs: [job], questions }) {
   const pass = event !== 'fail';
   if (questions.open.length > 0) return { type: 'answer', payload: { decision: pass ? 'approve' : 'reject' } };
-  const moves = () => [pickedBy(event) ?? chart.target(stage.node.name, event).parts].flat();
+  const moves = () => [statePickedBy(event) ?? chart.target(stage.node.name, event).parts].flat();
   const output = {
     executor: () => job.attempt.id,
     validator: () => ({ pass }),

@@ -22,7 +22,7 @@ import { redactMail } from './redact-mail.ts';
 import { answerRollCalls } from './roll-call.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './served-roles.ts';
 import { takeSubmission } from './start.ts';
-import { Supervision } from './supervision.ts';
+import { Supervisors } from './supervisors.ts';
 import { Waiters } from './waiters.ts';
 import { type EffectRunners, Workers } from './workers.ts';
 
@@ -49,7 +49,7 @@ const RUN_SLOTS = 20_000;
 /** The next `run` often follows at once. */
 const LINGER_MS = 500;
 /** The deliveries of another task's message at which `run` looks whether that task has ended. */
-const LEFT_OVER = { first: 4, every: 60 };
+const ORPHAN_CHECK = { first: 4, every: 60 };
 
 const ACK: Settlement = { kind: 'ack' };
 const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlement => ({
@@ -57,9 +57,9 @@ const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlem
   delayMs: Math.min(firstMs * 2 ** (count - 1), longestMs),
 });
 
-export class Hosting {
+export class Dispatcher {
   readonly core: Core;
-  readonly supervision: Supervision;
+  readonly supervision: Supervisors;
   readonly waiters: Waiters;
   /** What `close` must let finish. */
   readonly chores = new Set<Promise<unknown>>();
@@ -74,7 +74,7 @@ export class Hosting {
   constructor(core: Core) {
     this.core = core;
     this.waiters = new Waiters(core);
-    this.supervision = new Supervision(core, (outcome) => this.waiters.settle(outcome));
+    this.supervision = new Supervisors(core, (outcome) => this.waiters.settle(outcome));
     this.#workers = new Workers(core);
     setMaxListeners(0, this.closing);
   }
@@ -130,13 +130,13 @@ export class Hosting {
     const release = () => {
       if (--owned.runs === 0) this.#owned.delete(taskId);
       if (--runner.runs === 0 && !this.closing.aborted)
-        runner.cancelTimer = this.core.clock.after(LINGER_MS, () => this.#retire(name, runner.group));
+        runner.cancelTimer = this.core.clock.after(LINGER_MS, () => this.#stopGroup(name, runner.group));
     };
     const definitions = pinned && pinned.hash !== loop.definition.hash ? [loop.definition, pinned] : [loop.definition];
     const mailboxes = definitions.flatMap((definition) => mailboxesOf(definition, rolesToServe(definition)));
     await this.#consume(runner.group, hosted, mailboxes, RUN_SLOTS).catch((error) => {
       release();
-      this.#retire(name, runner.group);
+      this.#stopGroup(name, runner.group);
       throw error;
     });
     return release;
@@ -149,14 +149,14 @@ export class Hosting {
     };
     this.#runners.set(hosted.name, runner);
     runner.group.closed.catch((error) => {
-      this.#retire(hosted.name, runner.group);
+      this.#stopGroup(hosted.name, runner.group);
       for (const [taskId, owned] of this.#owned)
         if (owned.hosted.name === hosted.name) this.waiters.fail(taskId, error);
     });
     return runner;
   }
 
-  #retire(loop: string, group: ConsumerGroup): void {
+  #stopGroup(loop: string, group: ConsumerGroup): void {
     if (this.#runners.get(loop)?.group === group) this.#runners.delete(loop);
     this.#services.add(group);
     void group.stop(durationOf('drain', DEFAULT_DRAIN)).finally(() => this.#services.delete(group));
@@ -186,12 +186,12 @@ export class Hosting {
   ): Promise<Settlement> {
     let message: Envelope | string | undefined;
     try {
-      if (needsLaterEngine(delivery)) return this.#leaveForLater(mailbox, delivery);
+      if (needsLaterEngine(delivery)) return this.#leaveForLaterRelease(mailbox, delivery);
       if (mailbox.kind === 'submit') return await takeSubmission(this.supervision, fallback, mailbox, delivery);
       message = readMail(mailbox, delivery);
       if (typeof message === 'string') {
         const task = taskOfLaterMail(delivery);
-        if (task !== undefined && (await this.#isOpen(task))) return this.#leaveForLater(mailbox, delivery);
+        if (task !== undefined && (await this.#isOpen(task))) return this.#leaveForLaterRelease(mailbox, delivery);
         await this.core.bus.send([
           deadLetter(this.core, fallback.redactor, mailboxSubject(mailbox), delivery.data, message),
         ]);
@@ -199,7 +199,7 @@ export class Hosting {
       }
       const owner = this.#owned.get(message.task_id)?.hosted;
       const hosted = owner?.name === fallback.name ? owner : fallback;
-      if (hosted !== owner && !servesAll && !(await this.#isLeftOver(message, delivery)))
+      if (hosted !== owner && !servesAll && !(await this.#isOrphaned(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
         return await this.#workers.receive(hosted, mailbox, message, delivery, effectRunners, servesAll);
@@ -229,8 +229,8 @@ export class Hosting {
   }
 
   /** Where only `run` is used, nobody else would ever take the last messages of a task that has ended. */
-  async #isLeftOver({ task_id }: Envelope, { count }: Delivery): Promise<boolean> {
-    return count % LEFT_OVER.every === LEFT_OVER.first && !(await this.#isOpen(task_id));
+  async #isOrphaned({ task_id }: Envelope, { count }: Delivery): Promise<boolean> {
+    return count % ORPHAN_CHECK.every === ORPHAN_CHECK.first && !(await this.#isOpen(task_id));
   }
 
   async #isOpen(taskId: string): Promise<boolean> {
@@ -238,8 +238,8 @@ export class Hosting {
     return status !== undefined && !hasEnded(status);
   }
 
-  #leaveForLater(mailbox: Mailbox, delivery: Delivery): Settlement {
-    if (delivery.count % LEFT_OVER.every === 1)
+  #leaveForLaterRelease(mailbox: Mailbox, delivery: Delivery): Settlement {
+    if (delivery.count % ORPHAN_CHECK.every === 1)
       this.core.log.warn({ subject: mailboxSubject(mailbox) }, 'a message is left for a later release');
     return retry(delivery, 250, 5000);
   }

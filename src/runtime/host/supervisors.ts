@@ -9,7 +9,7 @@ import { envelopesOf, parseRecord } from '../../protocol/record.ts';
 import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
 import { isSameMessage, Journal } from '../journal/journal.ts';
-import { Host, type Receipt, refusalIn } from './host.ts';
+import { type DeliveryResult, deadLetterReason, Host } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, supervisorMailboxFor } from './mail.ts';
@@ -18,22 +18,22 @@ import { supervisorHooks } from './supervisor-hooks.ts';
 const CACHED_TASKS = 20_000;
 /** A dependency that is on its way arrives within a few redeliveries. */
 const LEASES_TO_HOLD = 6;
-const MOST_HELD = 1000;
+const MAX_HELD = 1000;
 const STEP_ID = /^(a\d+)\.(\d+)$/;
 
 type TaskJournal = Journal<SupervisorState>;
 
 /** One message's turn at a task. */
-interface Turn {
+interface TaskHandle {
   journal: TaskJournal;
   host: Host<SupervisorState>;
   hosted: HostedLoop;
 }
 
-export class Supervision {
+export class Supervisors {
   readonly core: Core;
   readonly #onSettled: (outcome: Outcome) => void;
-  readonly #turns = new KeyedQueue();
+  readonly #queue = new KeyedQueue();
   readonly #cache = new LRUCache<string, TaskJournal>({ maxSize: CACHED_TASKS, sizeCalculation: () => 1 });
 
   constructor(core: Core, onSettled: (outcome: Outcome) => void) {
@@ -43,7 +43,7 @@ export class Supervision {
 
   /** `work` may be given a state that is out of date: a new task's is taken to be empty, and is not read. */
   withJournal<T>(taskId: string, work: (journal: TaskJournal) => Promise<T>, { isNew = false } = {}): Promise<T> {
-    return this.#turns.take(taskId, async () => {
+    return this.#queue.take(taskId, async () => {
       const cached = this.#cache.get(taskId);
       const journal = cached ?? new Journal(this.core, journals.of(taskId, SUPERVISOR), supervisorActor);
       if (!cached && !isNew) await journal.catchUp();
@@ -82,7 +82,9 @@ export class Supervision {
       const origin = journal.state.context.origin;
       const message = origin && mail.trace_id !== origin.trace_id ? { ...mail, trace_id: origin.trace_id } : mail;
       if (origin && origin.payload.loop !== hosted.name) {
-        await this.core.bus.send([this.#dead(turn, message, `the task belongs to the loop "${origin.payload.loop}"`)]);
+        await this.core.bus.send([
+          this.#deadLetter(turn, message, `the task belongs to the loop "${origin.payload.loop}"`),
+        ]);
         return;
       }
       const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
@@ -92,15 +94,15 @@ export class Supervision {
         // answers for it, in place of the delivery on its record.
         const taken = journal.seen.get(message.idempotency_key);
         if (isSeen(journal, message)) await turn.host.deliver(message, taken?.claim);
-      } else if (!(await this.#hold(turn, message))) {
-        await this.#report(turn, message, await turn.host.deliver(message, claim));
+      } else if (!(await this.#holdIfEarly(turn, message))) {
+        await this.#reportRefusal(turn, message, await turn.host.deliver(message, claim));
       }
-      await this.#release(turn, isDue ? message : undefined);
+      await this.#releaseHeld(turn, isDue ? message : undefined);
     });
   }
 
   /** The ids in `depends_on` that none of the task's journals holds. */
-  async #missing({ ids }: TaskJournal, { id, type, task_id, depends_on }: Envelope): Promise<string[]> {
+  async #missingDependencies({ ids }: TaskJournal, { id, type, task_id, depends_on }: Envelope): Promise<string[]> {
     const [, own, count] = STEP_ID.exec(id) ?? [];
     const missing: string[] = [];
     for (const dependency of depends_on.filter((other) => !ids.has(other))) {
@@ -119,9 +121,9 @@ export class Supervision {
   }
 
   /** Journals a message that has come too early, and says whether it had. */
-  async #hold({ journal, host, hosted }: Turn, input: Envelope): Promise<boolean> {
+  async #holdIfEarly({ journal, host, hosted }: TaskHandle, input: Envelope): Promise<boolean> {
     for (;;) {
-      if (isSeen(journal, input) || !isOpen(journal) || (await this.#missing(journal, input)).length === 0)
+      if (isSeen(journal, input) || !isOpen(journal) || (await this.#missingDependencies(journal, input)).length === 0)
         return false;
       if ((await journal.catchUp()).length > 0) continue;
       const at = this.core.clock.now();
@@ -140,30 +142,30 @@ export class Supervision {
   }
 
   /** Takes the held messages whose dependencies have come, and gives up those whose time or task is over. */
-  async #release(turn: Turn, due: Envelope | undefined): Promise<void> {
+  async #releaseHeld(turn: TaskHandle, due: Envelope | undefined): Promise<void> {
     const { journal, host } = turn;
     for (let index = 0; ; index++) {
       const input = journal.held[index];
       if (!input) return;
-      const missing = await this.#missing(journal, input);
-      const isOver = !isOpen(journal) || journal.held.length > MOST_HELD || (due && isSameMessage(due, input));
+      const missing = await this.#missingDependencies(journal, input);
+      const isOver = !isOpen(journal) || journal.held.length > MAX_HELD || (due && isSameMessage(due, input));
       if (missing.length > 0 && !isOver) continue;
       const receipt = missing.length === 0 ? await host.deliver(input, undefined) : undefined;
       if (journal.held.includes(input)) {
-        const why = receipt ? refusalIn(receipt) : `its dependencies never came: ${missing.join(', ')}`;
+        const why = receipt ? deadLetterReason(receipt) : `its dependencies never came: ${missing.join(', ')}`;
         const entry = { input, at: this.core.clock.now(), hold: 'expired' } as const;
-        if (!(await host.append(entry, why ? [this.#dead(turn, input, why)] : []))) await journal.catchUp();
+        if (!(await host.append(entry, why ? [this.#deadLetter(turn, input, why)] : []))) await journal.catchUp();
       }
       index = -1;
     }
   }
 
   /** A message that was turned down goes to the dead letters, and on the record of a task that is still open. */
-  async #report(turn: Turn, message: Envelope, receipt: Receipt): Promise<void> {
-    const reason = refusalIn(receipt);
+  async #reportRefusal(turn: TaskHandle, message: Envelope, receipt: DeliveryResult): Promise<void> {
+    const reason = deadLetterReason(receipt);
     if (reason === undefined) return;
     const { journal, host } = turn;
-    await this.core.bus.send([this.#dead(turn, message, reason)]);
+    await this.core.bus.send([this.#deadLetter(turn, message, reason)]);
     while (isOpen(journal)) {
       const at = this.core.clock.now();
       const { task_id, trace_id, from, type } = message;
@@ -192,7 +194,7 @@ export class Supervision {
   }
 
   /** A held message is given up in another's turn, so its type says where it came from. */
-  #dead({ hosted }: Turn, message: Envelope, reason: string) {
+  #deadLetter({ hosted }: TaskHandle, message: Envelope, reason: string) {
     const subject = mailboxSubject(supervisorMailboxFor(hosted.name, message.type));
     return deadLetter(this.core, hosted.redactor, subject, JSON.stringify(message), reason);
   }
