@@ -10,7 +10,7 @@ const pagesIn = (folder) =>
     .filter((path) => path.endsWith('.md') && !/node_modules|\.loopwright/.test(path))
     .map((path) => join(folder, path));
 
-export const PAGES = ['README.md', ...pagesIn('docs'), ...pagesIn('examples')];
+export const PAGES = ['README.md', 'CONTRIBUTING.md', ...pagesIn('docs'), ...pagesIn('examples')];
 
 export const read = (page) => readFileSync(join(ROOT, page), 'utf8');
 
