@@ -5,9 +5,19 @@ export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
 export type { Usage } from './protocol/usage.ts';
+// Making a loop
+// Setting up
+// Running tasks
+// Looking at them
+// Debugging
+// Measuring
 export type {
   AnswerOptions,
+  BatchOptions,
+  CheckOptions,
+  CheckReport,
   Comparison,
+  CostReport,
   DeadLetter,
   Divergence,
   EvalCase,
@@ -17,9 +27,13 @@ export type {
   Inspection,
   ListOptions,
   Loop,
+  LoopInput,
   ModelFunction,
+  NatsServer,
+  NatsServerOptions,
   Replay,
   Resent,
+  RoleInput,
   RunOptions,
   Runtime,
   RuntimeOptions,
@@ -35,22 +49,14 @@ export type {
   ToolContext,
 } from './runtime/index.ts';
 export {
-  type BatchOptions,
-  type CheckOptions,
-  type CheckReport,
-  type CostReport,
   check,
   defineLoop,
   defineRole,
   defineTool,
   init,
-  type LoopInput,
   listTemplates,
   loadLoop,
-  type NatsServer,
-  type NatsServerOptions,
   openRuntime,
-  type RoleInput,
   replay,
   startNatsServer,
 } from './runtime/index.ts';

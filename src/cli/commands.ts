@@ -16,7 +16,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       usage: 'demo',
       summary: 'run the bundled example: four roles refactor unsafe SQL',
       flags: [ID, NO_SANDBOX],
-      load: async () => (await import('./commands/demo.ts')).demo,
+      load: async () => (await import('./commands/run.ts')).demo,
     },
     {
       usage: 'init [template]',

@@ -1,4 +1,4 @@
-/** Exit codes, and leaving without losing output. */
+/** Ends the process: exit codes, signals to stop, and flushing the output. */
 import { constants } from 'node:os';
 import type { Outcome, Status } from '../protocol/outcome.ts';
 import { stderr, stdout } from './terminal/streams.ts';
@@ -23,4 +23,27 @@ export const exitCodeOfSignal = (signal: NodeJS.Signals): number => 128 + consta
 export async function exit(code: number): Promise<never> {
   await Promise.all([stdout.flushed(), stderr.flushed()]);
   process.exit(code);
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** npm passes on the Ctrl-C that the terminal has already sent to the whole process group. */
+const ECHO_MS = 500;
+
+/**
+ * Resolves at the first signal to stop; a second ends the process at once. When the `up` that started this process
+ * is gone, that counts as a hang-up.
+ */
+export function stopRequest(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    let first: number | undefined;
+    for (const signal of SIGNALS) {
+      process.on(signal, () => {
+        first ??= performance.now();
+        if (performance.now() - first > ECHO_MS) process.exit(exitCodeOfSignal(signal));
+        resolve(signal);
+      });
+    }
+    process.once('disconnect', () => resolve('SIGHUP'));
+    if (process.connected === false) resolve('SIGHUP');
+  });
 }

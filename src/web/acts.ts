@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Outcome } from '../protocol/outcome.ts';
 import { checked } from '../runtime/index.ts';
 import type { Acted } from './api.ts';
-import type { Backend } from './backend.ts';
+import type { Backend } from './runner.ts';
 
 const Act = z.intersection(
   z.object({ task: z.string('name a task') }),

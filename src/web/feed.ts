@@ -4,8 +4,8 @@ import type { Envelope } from '../protocol/envelope.ts';
 import { hasEnded } from '../protocol/outcome.ts';
 import { flowStatesOf, type MessageLocation, type StreamedText, unreleased } from '../runtime/index.ts';
 import type { FeedEvent, Row, TaskHead } from './api.ts';
-import type { Backend } from './backend.ts';
 import { rowMaker } from './rows.ts';
+import type { Backend } from './runner.ts';
 
 const BATCH_MS = 80;
 /** Whether anyone serves a task changes without a record. */

@@ -4,8 +4,8 @@ import { z } from 'zod';
 import { type Outcome, Status } from '../protocol/outcome.ts';
 import { checked, checkId, unreleased } from '../runtime/index.ts';
 import type { FileChange, Reads, TaskLine } from './api.ts';
-import type { Backend } from './backend.ts';
 import { oneLine } from './rows.ts';
+import type { Backend } from './runner.ts';
 
 /** Of the waiting tasks, and of the running ones, the inbox looks at this many of the newest. */
 const INBOX_TASKS = 200;

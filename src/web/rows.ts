@@ -1,6 +1,6 @@
 /** Turns a task's messages into the rows of its timeline. */
 import { Judgement, Review } from '../protocol/answers.ts';
-import type { Envelope } from '../protocol/envelope.ts';
+import type { Body, Envelope, MessageType, Payload } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';
 import type { Action } from '../protocol/steps.ts';
 import { USER } from '../protocol/subjects.ts';
@@ -20,6 +20,7 @@ export function oneLine(text: string): string {
   return text.length > LINE_CHARS ? `${line}…` : line;
 }
 
+const toneOf = (isGood: boolean) => (isGood ? 'pass' : 'failure');
 const words = (name: string) => name.replaceAll('_', ' ');
 
 /** A record's fields without the punctuation of JSON. */
@@ -49,7 +50,7 @@ function lookOfAction(action: Action): Look {
   }
 }
 
-function lookOfResult({ payload: { output, error, handoff } }: Envelope<'result'>): Look {
+function lookOfResult({ output, error, handoff }: Payload<'result'>): Look {
   if (error != null) return { title: 'failed', text: plain(error), tone: 'failure' };
   const review = Review.safeParse(output).data;
   if (review) {
@@ -61,69 +62,72 @@ function lookOfResult({ payload: { output, error, handoff } }: Envelope<'result'
   return { text: plain(handoff ?? output) };
 }
 
-/** What is not given here is the message's type and gist, in its sender's lane. */
-function lookOf(message: Envelope): Look {
-  const { type, payload, version } = message;
-  switch (type) {
-    case 'submit':
-    case 'start':
-      return { lane: USER };
-    case 'fork':
-      return { lane: USER, text: `from ${payload.task_id} at ${payload.at}` };
-    case 'assignment':
-      return { lane: payload.role.name, ...(version > 1 && { title: `attempt ${version}`, tone: 'retry' }) };
-    case 'action':
-      return lookOfAction(payload);
-    case 'observation': {
-      const text = payload.error_message ?? plain(payload.data);
-      const standIn = STAND_INS.find((mark) => payload[mark]);
-      return {
-        title: standIn ? `${payload.tool} (${standIn})` : payload.tool,
-        text,
-        ...(payload.status === 'error' && { tone: 'failure' }),
-      };
-    }
-    case 'check':
-      return payload.pass
-        ? { title: `check ${payload.name}`, text: 'passed', tone: 'pass' }
-        : { title: `check ${payload.name}`, text: payload.output, tone: 'failure' };
-    case 'result':
-      return lookOfResult(message);
-    case 'transition': {
-      const { from, to, event, reason = '', refused } = payload;
-      if (refused) return { title: 'illegal move', text: reason, tone: 'failure' };
-      return { title: `→ ${to}`, text: reason, move: { from, to, event } };
-    }
-    case 'trouble':
-      return { title: words(payload.trigger), text: payload.evidence, tone: 'failure' };
-    case 'reflection': {
-      const text = `${words(payload.trigger)}, by ${payload.decided_by}: ${payload.root_cause ?? payload.evidence}`;
-      return { title: words(payload.strategy), text, tone: 'reflection' };
-    }
-    case 'claim':
-      return { title: 'taken over', text: 'A worker carries on from the journal.', tone: 'retry' };
-    case 'question':
-      return { title: words(payload.kind), tone: 'question' };
-    case 'decision':
-      return {
-        lane: USER,
-        title: payload.decision,
-        text: `${payload.text ?? ''} ${payload.by ? `by ${payload.by}` : ''}`,
-      };
-    case 'merge':
-      return { text: payload.changed_files.join(', '), ...(payload.conflicts.length > 0 && { tone: 'failure' }) };
-    case 'outcome': {
-      const tone = payload.status === 'succeeded' ? 'pass' : 'failure';
-      return { title: payload.status, text: payload.reason ?? plain(payload.output), tone };
-    }
-    case 'failure':
-    case 'expired':
-    case 'refusal':
-      return { tone: 'failure' };
-    default:
-      return {};
-  }
-}
+/** By type, what differs from the default: the message's type and gist, in its sender's lane. */
+const LOOKS: { [T in MessageType]: ((payload: Payload<T>, version: number) => Look) | null } = {
+  submit: () => ({ lane: USER }),
+  start: () => ({ lane: USER }),
+  fork: ({ task_id, at }) => ({ lane: USER, text: `from ${task_id} at ${at}` }),
+  assignment: ({ role }, version) => ({
+    lane: role.name,
+    ...(version > 1 && { title: `attempt ${version}`, tone: 'retry' }),
+  }),
+  action: lookOfAction,
+  observation(payload) {
+    const standIn = STAND_INS.find((mark) => payload[mark]);
+    const title = standIn ? `${payload.tool} (${standIn})` : payload.tool;
+    const text = payload.error_message ?? plain(payload.data);
+    return { title, text, ...(payload.status === 'error' && { tone: 'failure' }) };
+  },
+  check: ({ name, pass, output }) => ({ title: `check ${name}`, text: pass ? 'passed' : output, tone: toneOf(pass) }),
+  result: lookOfResult,
+  transition: ({ from, to, event, reason: text = '', refused }) =>
+    refused ? { title: 'illegal move', text, tone: 'failure' } : { title: `→ ${to}`, text, move: { from, to, event } },
+  trouble: ({ trigger, evidence }) => ({ title: words(trigger), text: evidence, tone: 'failure' }),
+  reflection({ trigger, strategy, decided_by, root_cause, evidence }) {
+    const text = `${words(trigger)}, by ${decided_by}: ${root_cause ?? evidence}`;
+    return { title: words(strategy), text, tone: 'reflection' };
+  },
+  claim: () => ({ title: 'taken over', text: 'A worker carries on from the journal.', tone: 'retry' }),
+  question: ({ kind }) => ({ title: words(kind), tone: 'question' }),
+  decision: ({ decision, text = '', by }) => ({ lane: USER, title: decision, text: by ? `${text} by ${by}` : text }),
+  merge: ({ changed_files, conflicts }) => ({
+    text: changed_files.join(', '),
+    ...(conflicts.length > 0 && { tone: 'failure' }),
+  }),
+  outcome: ({ status, reason, output }) => ({
+    title: status,
+    text: reason ?? plain(output),
+    tone: toneOf(status === 'succeeded'),
+  }),
+  failure: () => ({ tone: 'failure' }),
+  expired: () => ({ tone: 'failure' }),
+  refusal: () => ({ tone: 'failure' }),
+  amend: null,
+  answer: null,
+  cancel: null,
+  check_in: null,
+  entry: null,
+  evidence: null,
+  feedback: null,
+  interrupted: null,
+  late: null,
+  limits: null,
+  note: null,
+  outage: null,
+  pruned: null,
+  remembered: null,
+  reopen: null,
+  resume: null,
+  retry: null,
+  revision: null,
+  revoke: null,
+  summary: null,
+  timer: null,
+  wait: null,
+};
+
+const lookOf = <T extends MessageType>(body: Body<T>, version: number): Look =>
+  LOOKS[body.type]?.(body.payload, version) ?? {};
 
 /** Give the function each of a task's messages in order. */
 export function rowMaker(): (message: Envelope, location: MessageLocation) => Row {
@@ -145,7 +149,7 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
 
   return (message, location) => {
     const { id, type, payload, timestamp, depends_on } = message;
-    const { title = type, text = gistOf(message).slice(type.length), ...look } = lookOf(message);
+    const { title = type, text = gistOf(message).slice(type.length), ...look } = lookOf(message, message.version);
     const isTimed = type === 'action' || type === 'observation' || type === 'check' || type === 'failure';
     const usage = type === 'action' ? payload.usage : undefined;
     return {

@@ -10,6 +10,14 @@ import type { TaskHead } from './api.ts';
 
 const LOOK_MS = 500;
 
+/** What the routes work with. */
+export interface Backend {
+  runtime: Runtime;
+  runner: Runner;
+  /** The name on record for answers and cancellations. */
+  by: string | undefined;
+}
+
 export interface LoopSource {
   loop: Loop;
   /** Reads the file again, so that a fork goes on with the loop as it is now. */

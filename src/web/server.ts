@@ -12,11 +12,10 @@ import { messageOf } from '../protocol/text.ts';
 import { checked, type Runtime } from '../runtime/index.ts';
 import { act } from './acts.ts';
 import type { FeedEvent } from './api.ts';
-import type { Backend } from './backend.ts';
 import { feed } from './feed.ts';
 import { denialOf, isLoopback, SAFETY_HEADERS, signIn } from './guard.ts';
 import { READS, Task } from './reads.ts';
-import { type LoopSource, Runner } from './runner.ts';
+import { type Backend, type LoopSource, Runner } from './runner.ts';
 
 const DEFAULT_PORT = 4747;
 const BUILT = new URL('../../dist/web/assets/', import.meta.url);

@@ -2,12 +2,11 @@
 import { z } from 'zod';
 import { type CaseResult, type EvalReport, loadLoop, type Totals } from '../../runtime/index.ts';
 import { action, Count } from '../action.ts';
-import { EXIT, exitCodeOfSignal } from '../exit.ts';
+import { EXIT, exitCodeOfSignal, stopRequest } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';
-import { stopRequest } from '../signals.ts';
 import { count, money, percent, plural } from '../terminal/figures.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
-import { type Column, table } from '../terminal/table.ts';
+import { type Column, figure, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
 const File = z.string().min(1, 'needs a file').optional();
@@ -26,9 +25,9 @@ function caseTable({ cases, regressions, baseline }: EvalReport): string[] {
       paint: (text, { pass }) => stdout.colours[pass ? 'green' : 'red'](text),
     },
     { title: 'task', cell: ({ task_id }) => task_id },
-    { title: 'rounds', align: 'right', cell: ({ rounds }) => count(rounds) },
-    { title: 'tokens', align: 'right', cell: ({ tokens }) => count(tokens) },
-    { title: 'cost', align: 'right', cell: ({ cost }) => money(cost) },
+    figure('rounds', ({ rounds }) => count(rounds)),
+    figure('tokens', ({ tokens }) => count(tokens)),
+    figure('cost', ({ cost }) => money(cost)),
     { title: 'case', elastic: true, cell: ({ id }) => id },
   ];
   return table(columns, cases);
@@ -49,8 +48,8 @@ function comparison({ before, now, removed }: NonNullable<EvalReport['baseline']
   ];
   const columns: Column<(typeof rows)[number]>[] = [
     { title: `${plural(now.cases, 'case')} in both`, cell: ({ name }) => name },
-    { title: 'baseline', align: 'right', cell: ({ cell }) => cell(before) },
-    { title: 'now', align: 'right', cell: ({ cell }) => cell(now) },
+    figure('baseline', ({ cell }) => cell(before)),
+    figure('now', ({ cell }) => cell(now)),
     { title: '', cell: ({ shift }) => shift },
   ];
   return [...table(columns, rows), ...gone];

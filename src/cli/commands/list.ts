@@ -1,9 +1,8 @@
 /** `list`: the tasks, newest first. */
-
 import { z } from 'zod';
 import { hasEnded, Status } from '../../protocol/outcome.ts';
 import { action, Count, DurationText } from '../action.ts';
-import { taskTable } from '../present/tasks.ts';
+import { taskTable } from '../present/outcome.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine } from '../terminal/text.ts';
 

@@ -6,7 +6,7 @@ import { action, Count, fileOrStdin, Text } from '../action.ts';
 import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
-import { type Column, table } from '../terminal/table.ts';
+import { type Column, figure, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
 const Where = { scope: Text, model: Text };
@@ -14,7 +14,7 @@ const Where = { scope: Text, model: Text };
 const COLUMNS: Column<Memory>[] = [
   { title: 'id', cell: ({ id }) => id },
   { title: 'kind', cell: ({ kind }) => kind },
-  { title: 'confidence', align: 'right', cell: ({ confidence }) => confidence.toFixed(2) },
+  figure('confidence', ({ confidence }) => confidence.toFixed(2)),
   { title: 'source', cell: ({ source }) => source ?? '-' },
   { title: 'text', elastic: true, cell: ({ text }) => text },
 ];

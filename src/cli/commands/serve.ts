@@ -5,7 +5,7 @@ import { parseDuration } from '../../protocol/duration.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { LONGEST_TIMER_MS, loadLoop } from '../../runtime/index.ts';
 import { action, Count, DurationText } from '../action.ts';
-import { stopRequest } from '../signals.ts';
+import { stopRequest } from '../exit.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine } from '../terminal/text.ts';
 

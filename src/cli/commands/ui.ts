@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { loadLoop } from '../../runtime/index.ts';
 import { servePage } from '../../web/server.ts';
 import { action, Port, Text } from '../action.ts';
+import { stopRequest } from '../exit.ts';
 import { userName } from '../live/prompt.ts';
-import { stopRequest } from '../signals.ts';
 import { stderr } from '../terminal/streams.ts';
 
 /** 0 is any free port. */

@@ -3,10 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
 import { type Loop, type Runtime, type TaskOptions, unreleased } from '../../runtime/index.ts';
-import { exitCodeOfSignal } from '../exit.ts';
+import { exitCodeOfSignal, stopRequest } from '../exit.ts';
 import { reportEnd } from '../present/report.ts';
 import type { Session } from '../session.ts';
-import { stopRequest } from '../signals.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine, printable, shellWords } from '../terminal/text.ts';
 import { narrator } from './narrator.ts';
@@ -26,13 +25,13 @@ export interface Drive {
 }
 
 /** Resolves when the question has expired, or has been answered from elsewhere. */
-async function settled(runtime: Runtime, id: string, question: Question, signal: AbortSignal): Promise<'moot'> {
+async function settled(runtime: Runtime, id: string, question: Question, signal: AbortSignal): Promise<'closed'> {
   const isOpen = async () =>
     !(Date.parse(question.expires_at ?? '') <= Date.now()) &&
     (await runtime.show(id)).questions.some((open) => open.id === question.id);
   do await sleep(RECHECK_MS, undefined, { signal });
   while (await isOpen());
-  return 'moot';
+  return 'closed';
 }
 
 async function deliver(runtime: Runtime, id: string, question: Question, reply: Reply): Promise<void> {
@@ -68,8 +67,8 @@ async function runAsking(session: Session, { loop, task, asks = true }: Drive, o
       if (outcome.status !== 'waiting' || !question || !asks || !canAsk()) return outcome;
       const asked = new AbortController();
       const reply = await ask(question, settled(runtime, task.id, question, asked.signal)).finally(() => asked.abort());
-      if (reply === 'left') return outcome;
-      if (reply !== 'moot') await deliver(runtime, task.id, question, reply);
+      if (reply === 'eof') return outcome;
+      if (reply !== 'closed') await deliver(runtime, task.id, question, reply);
     }
   } finally {
     done.abort();

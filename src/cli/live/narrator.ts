@@ -12,8 +12,8 @@ import { fit, pad } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 import { tokenView } from './tokens.ts';
 
-/** Told as `tail` tells them. Other types are told in a way of their own, or not at all. */
-const PLAIN: MessageType[] = [
+/** Progress lines that read as they do in `tail`. */
+const AS_IN_TAIL: MessageType[] = [
   'check',
   'failure',
   'expired',
@@ -71,7 +71,7 @@ export function narrator({ roles }: Definition) {
     } else if (message.type === 'result') {
       calls.delete(assignment_id);
       tellResult(message);
-    } else if (PLAIN.includes(message.type) || (message.type === 'transition' && message.payload.refused)) {
+    } else if (AS_IN_TAIL.includes(message.type) || (message.type === 'transition' && message.payload.refused)) {
       say(from, ...gistOf(message));
     }
   }

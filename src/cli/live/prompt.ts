@@ -3,38 +3,26 @@ import { userInfo } from 'node:os';
 import { createInterface } from 'node:readline';
 import type { Question } from '../../protocol/outcome.ts';
 import type { AnswerOptions } from '../../runtime/index.ts';
-import { questionLines } from '../present/question.ts';
+import { ANSWERS, questionLines } from '../present/question.ts';
 import { stderr } from '../terminal/streams.ts';
 
 export type Reply = AnswerOptions | 'step' | 'continue';
 
-interface Form {
-  prompt: string;
-  /** Undefined asks again. */
-  read(line: string): Reply | undefined;
+function promptFor({ kind }: Question): string {
+  if (kind === 'breakpoint') return 'Step or continue? [s/c] ';
+  const { yesOrNo, text } = ANSWERS[kind];
+  return yesOrNo ? `Approve? [y/n${text ? ', or type a text' : ''}] ` : 'Your answer: ';
 }
 
-function yesOrNo(line: string): Reply | undefined {
-  if (/^y(es)?$/i.test(line)) return { approve: true };
-  return /^no?$/i.test(line) ? { reject: true } : undefined;
+/** Undefined if the line does not answer the question. */
+function parseReply({ kind }: Question, line: string): Reply | undefined {
+  if (!line) return undefined;
+  if (kind === 'breakpoint') return (['step', 'continue'] as const).find((word) => word.startsWith(line.toLowerCase()));
+  const { yesOrNo, text } = ANSWERS[kind];
+  if (yesOrNo && /^y(es)?$/i.test(line)) return { approve: true };
+  if (yesOrNo && /^no?$/i.test(line)) return { reject: true };
+  return text && { text: line };
 }
-const text = (line: string) => (line ? { text: line } : undefined);
-
-const DECISION: Form = { prompt: 'Approve? [y/n] ', read: yesOrNo };
-const RULING: Form = { prompt: 'Approve? [y/n, or type a text] ', read: (line) => yesOrNo(line) ?? text(line) };
-
-const FORMS: Record<Question['kind'], Form> = {
-  approval: DECISION,
-  gate: DECISION,
-  mismatch: DECISION,
-  unknown_outcome: RULING,
-  recovery: RULING,
-  ask: { prompt: 'Your answer: ', read: text },
-  breakpoint: {
-    prompt: 'Step or continue? [s/c] ',
-    read: (line) => (['step', 'continue'] as const).find((word) => line && word.startsWith(line.toLowerCase())),
-  },
-};
 
 export const canAsk = (): boolean => process.stdin.isTTY === true && stderr.isTerminal;
 
@@ -59,17 +47,16 @@ async function readLine(): Promise<string | undefined> {
   return done ? undefined : value.trim();
 }
 
-/** `moot` resolves if the question is settled some other way. `left` means that the person pressed Ctrl-D. */
-export async function ask(question: Question, moot: Promise<'moot'>): Promise<Reply | 'moot' | 'left'> {
-  const { prompt, read } = FORMS[question.kind];
+/** `closed` resolves if the question expires or is answered elsewhere. `eof` means that the person pressed Ctrl-D. */
+export async function ask(question: Question, closed: Promise<'closed'>): Promise<Reply | 'closed' | 'eof'> {
   stderr.line(['', ...questionLines(question, stderr.colours)].join('\n'));
   for (;;) {
-    stderr.append(question, '', stderr.colours.bold(prompt));
-    const typed = await Promise.race([readLine().then((line) => ({ line })), moot]);
-    if (typed === 'moot') return typed;
-    if (typed.line === undefined) return 'left';
+    stderr.append(question, '', stderr.colours.bold(promptFor(question)));
+    const typed = await Promise.race([readLine().then((line) => ({ line })), closed]);
+    if (typed === 'closed') return typed;
+    if (typed.line === undefined) return 'eof';
     stderr.entered();
-    const reply = read(typed.line);
+    const reply = parseReply(question, typed.line);
     if (reply) return reply;
   }
 }

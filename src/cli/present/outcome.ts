@@ -1,9 +1,11 @@
-/** An outcome, for a person to read. Each part is a list of printable lines. */
+/** Outcomes, for a person to read. Each part is a list of printable lines. */
+
 import type { Finding } from '../../protocol/answers.ts';
 import type { Outcome, Verdict } from '../../protocol/outcome.ts';
 import type { Session } from '../session.ts';
-import { plural } from '../terminal/figures.ts';
+import { count, localTime, plural } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
+import { type Column, figure, fit, table } from '../terminal/table.ts';
 import { indented, oneLine, printable } from '../terminal/text.ts';
 import { STATUS_TONES } from './message.ts';
 import { answerCommands, questionLines } from './question.ts';
@@ -76,3 +78,20 @@ export function waitingLines({ task_id, questions }: Outcome, session: Session):
     ]),
   );
 }
+
+const GOAL_COLUMNS = 100;
+
+const COLUMNS: Column<Outcome>[] = [
+  { title: 'task', cell: ({ task_id }) => task_id },
+  {
+    title: 'status',
+    cell: ({ status }) => status,
+    paint: (text, { status }) => stdout.colours[STATUS_TONES[status]](text),
+  },
+  { title: 'loop', cell: ({ loop }) => loop },
+  { title: 'created', cell: ({ created_at }) => localTime(created_at).slice(0, -3) },
+  figure('tokens', ({ usage }) => `${usage.estimated ? '~' : ''}${count(usage.input_tokens + usage.output_tokens)}`),
+  { title: 'goal', elastic: true, cell: ({ goal }) => fit(goal, GOAL_COLUMNS) },
+];
+
+export const taskTable = (outcomes: Outcome[]): string[] => table(COLUMNS, outcomes);

@@ -5,17 +5,14 @@ import { localTime } from '../terminal/figures.ts';
 import type { Colours } from '../terminal/streams.ts';
 import { indented, oneLine } from '../terminal/text.ts';
 
-const YES_OR_NO = [['--approve'], ['--reject']];
-const TEXT = ['--text', 'TEXT'];
-
-/** The flags of `answer`. A breakpoint has commands of its own. */
-const ANSWERS: Record<Exclude<Question['kind'], 'breakpoint'>, string[][]> = {
-  approval: YES_OR_NO,
-  gate: YES_OR_NO,
-  mismatch: YES_OR_NO,
-  ask: [TEXT],
-  unknown_outcome: [...YES_OR_NO, TEXT],
-  recovery: [...YES_OR_NO, TEXT],
+/** By kind of question: what answers it. A breakpoint has commands of its own. */
+export const ANSWERS: Record<Exclude<Question['kind'], 'breakpoint'>, { yesOrNo?: true; text?: true }> = {
+  approval: { yesOrNo: true },
+  gate: { yesOrNo: true },
+  mismatch: { yesOrNo: true },
+  ask: { text: true },
+  unknown_outcome: { yesOrNo: true, text: true },
+  recovery: { yesOrNo: true, text: true },
 };
 
 /** The arguments are never cut: what an approver sees is what runs. */
@@ -30,5 +27,7 @@ export function questionLines({ id, kind, text, tool, args, expires_at }: Questi
 
 export function answerCommands(task: string, { id, kind }: Question, session: Session): string[] {
   if (kind === 'breakpoint') return ['step', 'continue'].map((command) => session.suggest(command, task));
-  return ANSWERS[kind].map((flags) => session.suggest('answer', task, '--question', id, ...flags));
+  const { yesOrNo, text } = ANSWERS[kind];
+  const choices = [...(yesOrNo ? [['--approve'], ['--reject']] : []), ...(text ? [['--text', 'TEXT']] : [])];
+  return choices.map((flags) => session.suggest('answer', task, '--question', id, ...flags));
 }

@@ -37,23 +37,20 @@ function entomb({ core, supervision }: Dispatcher, id: string, cutoff: number): 
   });
 }
 
+const isAssignmentRecord = (record: StoredRecord) => !isSupervisorRecord(record);
+
 async function eraseRecords(bus: Bus, records: StoredRecord[]): Promise<void> {
   for (const journal of new Set(records.map((record) => record.journal))) {
     const gone = records.filter((record) => record.journal === journal && !TOMBSTONES.includes(record.input.type));
-    await bus.erase(
-      journal,
-      gone.map(({ position }) => position),
-    );
+    const positions = gone.map(({ position }) => position);
+    await bus.erase(journal, positions);
   }
 }
 
 /** A full log refuses a tombstone too. This erases what no decision rests on: roles' steps, and old index entries. */
 async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: IndexedTask): Promise<void> {
   const { records } = await readTask(bus, task_id);
-  await eraseRecords(
-    bus,
-    records.filter((record) => !isSupervisorRecord(record)),
-  );
+  await eraseRecords(bus, records.filter(isAssignmentRecord));
   for (const position of positions) {
     const [stored] = await bus.read(journals.index, position - 1, 1);
     const entry = IndexEntry.safeParse(parseJson(stored?.data ?? '')).data;
@@ -65,10 +62,7 @@ async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: 
 async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<boolean> {
   const { bus } = core;
   const { records, start } = await readTask(bus, entry.task_id);
-  await eraseRecords(
-    bus,
-    records.filter((record) => !isSupervisorRecord(record)),
-  );
+  await eraseRecords(bus, records.filter(isAssignmentRecord));
   await eraseRecords(bus, records.filter(isSupervisorRecord));
   if (start) await forgetBlackboard(core, start.trace_id);
   await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);

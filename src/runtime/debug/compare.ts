@@ -1,5 +1,4 @@
 /** Finds where two runs part: the first thing that one of them was told, did or saw, and the other not. */
-
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -46,15 +45,10 @@ function contentOf({ type, payload }: Envelope): unknown {
       return { goal: payload.goal, input: payload.input, files: payload.workspace?.tree };
     case 'assignment':
       return { role: payload.role.name, goal: payload.goal, context: payload.context };
-    case 'action':
-      return {
-        ...payload,
-        raw: undefined,
-        setup: undefined,
-        prompts: undefined,
-        usage: undefined,
-        duration_ms: undefined,
-      };
+    case 'action': {
+      const { raw, setup, prompts, usage, duration_ms, ...decided } = payload;
+      return decided;
+    }
     case 'observation':
       return { tool: payload.tool, status: payload.status, data: payload.data, error_message: payload.error_message };
     case 'check':

@@ -203,6 +203,7 @@ export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> 
   /** The built-in text that each assignment was last shown. */
   const shown = new Map<string, Prompts>();
   const checked = { records: 0, requests: 0 };
+  const result = (divergence: Divergence | null) => ({ task_id, ok: !divergence, ...checked, divergence });
 
   for (const [index, entry] of records.entries()) {
     const { actor, input, hold } = entry;
@@ -213,7 +214,7 @@ export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> 
       isChecked && before && current && (await compareEffect(loop, requests, before, current, input, shown.get(actor)));
     const underRecord = new UnderRecord(entry);
     const unsound = restoreOrFind(then, entry, underRecord);
-    if (unsound) return { task_id, ok: false, ...checked, divergence: divergenceOf(unsound, input, before) };
+    if (unsound) return result(divergenceOf(unsound, input, before));
     if (hold) continue;
     const letter = said.get(input.id);
     const given = letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input);
@@ -224,15 +225,9 @@ export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> 
       effect ||
       compareDecisions(entry.output, output) ||
       unless({ kind: 'decision', what: 'the next move', recorded: nextOf(then, actor), now: nextOf(now, actor) });
-    if (finding)
-      return {
-        task_id,
-        ok: false,
-        ...checked,
-        divergence: divergenceOf(finding, input, then.agent(actor).context.agent),
-      };
+    if (finding) return result(divergenceOf(finding, input, then.agent(actor).context.agent));
     checked.records += 1;
     if (input.type === 'action' && input.payload.raw) checked.requests += 1;
   }
-  return { task_id, ok: true, ...checked, divergence: null };
+  return result(null);
 }

@@ -1,7 +1,7 @@
 /** A message in one line, for logs and for the analyst. */
 import { describeFinding } from '../../actors/roles/sections.ts';
 import { Review } from '../../protocol/answers.ts';
-import type { Envelope } from '../../protocol/envelope.ts';
+import type { Body, MessageType, Payload } from '../../protocol/envelope.ts';
 import type { Action } from '../../protocol/steps.ts';
 import { asText, clip } from '../../protocol/text.ts';
 
@@ -22,53 +22,64 @@ function ofAction(action: Action): string {
   }
 }
 
-function detailOf({ type, payload }: Envelope): string {
-  switch (type) {
-    case 'submit':
-    case 'start':
-    case 'assignment':
-      return payload.goal;
-    case 'action':
-      return ofAction(payload);
-    case 'observation':
-      return `${payload.tool} ${payload.status}: ${payload.error_message ?? asText(payload.data)}`;
-    case 'check':
-      return `${payload.name} ${payload.pass ? 'passed' : `failed: ${payload.output}`}`;
-    case 'result': {
-      const review = Review.safeParse(payload.output).data;
-      if (review) return review.pass ? 'passed' : `rejected: ${review.findings?.map(describeFinding).join('; ')}`;
-      return payload.error == null ? asText(payload.handoff ?? payload.output) : `error: ${asText(payload.error)}`;
-    }
-    case 'failure':
-      return `${payload.kind}: ${payload.reason}`;
-    case 'trouble':
-      return `${payload.trigger}: ${payload.evidence}`;
-    case 'reflection':
-      return `${payload.trigger}, so ${payload.strategy} (by ${payload.decided_by}) ${payload.root_cause ?? payload.instruction ?? ''}`;
-    case 'transition':
-      return `${payload.refused ? 'refused: ' : ''}${payload.from ?? 'start'} to ${payload.to} ${payload.reason ?? ''}`;
-    case 'question':
-    case 'feedback':
-      return payload.text;
-    case 'answer':
-    case 'decision':
-      return `${payload.question}: ${payload.decision} ${payload.text ?? ''}`;
-    case 'note':
-    case 'entry':
-      return payload.key;
-    case 'refusal':
-    case 'revoke':
-    case 'interrupted':
-      return payload.reason;
-    case 'outcome':
-      return `${payload.status} ${payload.reason ?? ''}`;
-    default:
-      return '';
-  }
-}
+const none = () => '';
+const goal = ({ goal }: { goal: string }) => goal;
+const reason = ({ reason }: { reason: string }) => reason;
+const answer = ({ question, decision, text = '' }: Payload<'answer'>) => `${question}: ${decision} ${text}`;
 
-export function gistOf(message: Envelope): string {
-  return clip(`${message.type} ${detailOf(message)}`, GIST_CHARS)
+/** What follows the message's type. */
+const DETAILS: { [T in MessageType]: (payload: Payload<T>) => string } = {
+  submit: goal,
+  start: goal,
+  assignment: goal,
+  action: ofAction,
+  observation: ({ tool, status, error_message, data }) => `${tool} ${status}: ${error_message ?? asText(data)}`,
+  check: ({ name, pass, output }) => `${name} ${pass ? 'passed' : `failed: ${output}`}`,
+  result({ output, error, handoff }) {
+    const review = Review.safeParse(output).data;
+    if (review) return review.pass ? 'passed' : `rejected: ${review.findings?.map(describeFinding).join('; ')}`;
+    return error == null ? asText(handoff ?? output) : `error: ${asText(error)}`;
+  },
+  failure: ({ kind, reason }) => `${kind}: ${reason}`,
+  trouble: ({ trigger, evidence }) => `${trigger}: ${evidence}`,
+  reflection: ({ trigger, strategy, decided_by, root_cause, instruction }) =>
+    `${trigger}, so ${strategy} (by ${decided_by}) ${root_cause ?? instruction ?? ''}`,
+  transition: ({ refused, from, to, reason = '' }) =>
+    `${refused ? 'refused: ' : ''}${from ?? 'start'} to ${to} ${reason}`,
+  question: ({ text }) => text,
+  feedback: ({ text }) => text,
+  answer,
+  decision: answer,
+  note: ({ key }) => key,
+  entry: ({ key }) => key,
+  refusal: reason,
+  revoke: reason,
+  interrupted: reason,
+  outcome: ({ status, reason }) => `${status} ${reason ?? ''}`,
+  amend: none,
+  cancel: none,
+  check_in: none,
+  claim: none,
+  evidence: none,
+  expired: none,
+  fork: none,
+  late: none,
+  limits: none,
+  merge: none,
+  outage: none,
+  pruned: none,
+  remembered: none,
+  reopen: none,
+  resume: none,
+  retry: none,
+  revision: none,
+  summary: none,
+  timer: none,
+  wait: none,
+};
+
+export function gistOf<T extends MessageType>({ type, payload }: Body<T>): string {
+  return clip(`${type} ${DETAILS[type](payload)}`, GIST_CHARS)
     .replace(/\s+/g, ' ')
     .trim();
 }

@@ -18,26 +18,19 @@ export interface TailOptions {
   onText?(text: StreamedText): void;
 }
 
-export interface StreamedText {
-  task_id: string;
-  assignment_id: string;
-  role: string;
-  step: number;
-  text: string;
-}
-
-const Streamed = z.object({
+const StreamedText = z.object({
   task_id: z.string(),
   assignment_id: z.string(),
   role: z.string(),
   step: z.number(),
   text: z.string(),
 });
+export type StreamedText = z.infer<typeof StreamedText>;
 
 /** Resolves, once listening, to the function that stops it. */
 export function hearText(bus: Bus, id: string | undefined, hear: (text: StreamedText) => void): Promise<() => void> {
   return bus.listen(id === undefined ? hints.anyTokens : hints.tokens(id), (data) => {
-    const streamed = Streamed.safeParse(parseJson(data)).data;
+    const streamed = StreamedText.safeParse(parseJson(data)).data;
     if (streamed) hear(streamed);
   });
 }

@@ -1,10 +1,12 @@
 /** The page's frame: the bar at the top, and the view that the address names. */
+
 import { render } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
 import { amend, go, taskIn, useAddress } from './address.ts';
 import { useRead } from './client.ts';
 import { useKeys } from './keys.ts';
 import { Dialog } from './parts/dialog.tsx';
+import { Button } from './parts/labels.tsx';
 import { showUnseen } from './parts/value.tsx';
 import { TaskPage } from './task/task.tsx';
 import { Inbox } from './tasks/inbox.tsx';
@@ -70,9 +72,7 @@ function App() {
         <output class={inbox.error ? 'link lost' : 'link'} title={inbox.error}>
           {inbox.error ? 'Reconnecting' : 'Live'}
         </output>
-        <button type="button" class="quiet" aria-label="Keyboard shortcuts" onClick={() => setHelping(true)}>
-          ?
-        </button>
+        <Button class="quiet" aria-label="Keyboard shortcuts" onClick={() => setHelping(true)} text="?" />
         <ThemeSwitch />
       </header>
       {task !== undefined && <TaskPage key={task} id={task} query={address.searchParams} />}

@@ -1,5 +1,5 @@
-/** Small marks that every view uses: a status, a role in its colour, an error. */
-import type { ComponentChildren } from 'preact';
+/** Small components that every view uses: a status, an error, a section, a button. */
+import type { ComponentChildren, ComponentProps } from 'preact';
 import type { Status } from '../../../protocol/outcome.ts';
 import { SUPERVISOR, USER } from '../../../protocol/subjects.ts';
 import type { Loaded } from '../client.ts';
@@ -31,4 +31,10 @@ export const Section = ({ title, children }: { title: string; children: Componen
     <h3>{title}</h3>
     {children}
   </section>
+);
+
+export const Button = ({ text, ...props }: ComponentProps<'button'> & { text: ComponentChildren }) => (
+  <button type="button" {...props}>
+    {text}
+  </button>
 );

@@ -1,49 +1,25 @@
 /** An open question, with the ways to answer its kind. */
+
 import { useState } from 'preact/hooks';
 import type { Question } from '../../../protocol/outcome.ts';
 import { useAct } from '../client.ts';
 import { localTime } from '../figures.ts';
-import { Problem } from './labels.tsx';
+import { Button, Problem } from './labels.tsx';
 import { Text, Value } from './value.tsx';
 
 type Way = 'approve' | 'reject' | 'text' | 'step' | 'continue';
+type Choice = [way: Way, label: string];
 
-const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: [Way, label: string][] }> = {
-  approval: {
-    name: 'Approval',
-    hint: 'A remark, if you like',
-    ways: [
-      ['approve', 'Approve'],
-      ['reject', 'Reject'],
-    ],
-  },
-  gate: {
-    name: 'Gate',
-    hint: 'A remark, if you like',
-    ways: [
-      ['approve', 'Approve'],
-      ['reject', 'Reject'],
-    ],
-  },
-  ask: { name: 'Question', hint: 'Your answer', ways: [['text', 'Answer']] },
-  unknown_outcome: {
-    name: 'Unknown outcome',
-    hint: 'What the call returned',
-    ways: [
-      ['text', 'Answer'],
-      ['approve', 'Approve'],
-      ['reject', 'Reject'],
-    ],
-  },
-  recovery: {
-    name: 'Needs a decision',
-    hint: 'What to do instead',
-    ways: [
-      ['text', 'Answer'],
-      ['approve', 'Approve'],
-      ['reject', 'Reject'],
-    ],
-  },
+const APPROVE: Choice = ['approve', 'Approve'];
+const REJECT: Choice = ['reject', 'Reject'];
+const ANSWER: Choice = ['text', 'Answer'];
+
+const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: Choice[] }> = {
+  approval: { name: 'Approval', hint: 'A remark, if you like', ways: [APPROVE, REJECT] },
+  gate: { name: 'Gate', hint: 'A remark, if you like', ways: [APPROVE, REJECT] },
+  ask: { name: 'Question', hint: 'Your answer', ways: [ANSWER] },
+  unknown_outcome: { name: 'Unknown outcome', hint: 'What the call returned', ways: [ANSWER, APPROVE, REJECT] },
+  recovery: { name: 'Needs a decision', hint: 'What to do instead', ways: [ANSWER, APPROVE, REJECT] },
   mismatch: {
     name: 'The loop file has changed',
     ways: [
@@ -93,15 +69,13 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
           <textarea rows={1} aria-label={hint} placeholder={hint} onInput={(e) => setTyped(e.currentTarget.value)} />
         )}
         {ways.map(([way, label], index) => (
-          <button
+          <Button
             key={way}
-            type="button"
             class={index === 0 ? 'primary' : ''}
             disabled={busy || settled || (way === 'text' && !text)}
             onClick={() => answer(way)}
-          >
-            {label}
-          </button>
+            text={label}
+          />
         ))}
       </div>
       <Problem text={error} />

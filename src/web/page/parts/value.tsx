@@ -1,9 +1,11 @@
 /** Any value from a model, a tool or a user, laid out for reading. It only ever becomes text nodes. */
+
 import { options } from 'preact';
 import { useState } from 'preact/hooks';
 import { isObject } from '../../../protocol/json.ts';
 import { unicodeEscape } from '../../../protocol/text.ts';
 import { count } from '../figures.ts';
+import { Button } from './labels.tsx';
 
 const FIRST_CHARS = 6000;
 const FIRST_ITEMS = 30;
@@ -29,12 +31,6 @@ export const copyable = (value: unknown): string =>
   JSON.stringify(value).replace(UNSEEN, (mark) => mark.split('').map(unicodeEscape).join(''));
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? '';
 
-const More = ({ what, onClick }: { what: string; onClick(): void }) => (
-  <button type="button" class="more" onClick={onClick}>
-    Show all {what}
-  </button>
-);
-
 export function Text({ text, prose = false }: { text: string; prose?: boolean }) {
   const [whole, setWhole] = useState(false);
   const isCut = !whole && text.length > FIRST_CHARS;
@@ -42,7 +38,9 @@ export function Text({ text, prose = false }: { text: string; prose?: boolean })
   return (
     <>
       <pre class={prose ? 'prose' : layout}>{isCut ? text.slice(0, FIRST_CHARS) : text}</pre>
-      {isCut && <More what={`${count(text.length)} characters`} onClick={() => setWhole(true)} />}
+      {isCut && (
+        <Button class="more" text={`Show all ${count(text.length)} characters`} onClick={() => setWhole(true)} />
+      )}
     </>
   );
 }
@@ -65,7 +63,7 @@ export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) 
           </div>
         ))}
       </dl>
-      {isCut && <More what={count(entries.length)} onClick={() => setWhole(true)} />}
+      {isCut && <Button class="more" text={`Show all ${count(entries.length)}`} onClick={() => setWhole(true)} />}
     </>
   );
 }

@@ -1,9 +1,10 @@
 /** What a task cost, by role and by round. */
+
 import { useState } from 'preact/hooks';
 import type { CostReport, Spending } from '../../../runtime/index.ts';
 import { useRead } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
-import { Await, colourOf } from '../parts/labels.tsx';
+import { Await, Button, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
 interface Measure {
@@ -97,9 +98,7 @@ function Report({ costs, lanes }: Omit<ChartProps, 'measure'>) {
       <div class="filters">
         <div class="chips">
           {measures.map((some) => (
-            <button key={some.name} type="button" aria-pressed={some === measure} onClick={() => pick(some)}>
-              {some.name}
-            </button>
+            <Button key={some.name} aria-pressed={some === measure} onClick={() => pick(some)} text={some.name} />
           ))}
         </div>
         <small>

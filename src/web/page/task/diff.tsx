@@ -1,9 +1,10 @@
 /** Changes to files: a whole task's, or one step's. */
+
 import { useState } from 'preact/hooks';
 import type { FileChange } from '../../api.ts';
 import { useRead } from '../client.ts';
 import { count, plural } from '../figures.ts';
-import { Await } from '../parts/labels.tsx';
+import { Await, Button } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
 const OPEN_FILES = 12;
@@ -55,9 +56,11 @@ function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean 
           </div>
         ))}
       {lines.length > limit && (
-        <button type="button" class="more" onClick={() => setLimit(limit * 4)}>
-          Show more of {plural(lines.length, 'line')}
-        </button>
+        <Button
+          class="more"
+          onClick={() => setLimit(limit * 4)}
+          text={`Show more of ${plural(lines.length, 'line')}`}
+        />
       )}
     </details>
   );

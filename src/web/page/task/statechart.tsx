@@ -1,10 +1,11 @@
 /** The loop's statechart, with the path that the task has taken and the state that it is in. */
+
 import { useMemo, useState } from 'preact/hooks';
 import type { FlowState } from '../../../runtime/index.ts';
 import type { Row, Tone } from '../../api.ts';
 import { amend, taskHref } from '../address.ts';
 import { count } from '../figures.ts';
-import { colourOf } from '../parts/labels.tsx';
+import { Button, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 import { draw } from './layout.ts';
 
@@ -102,19 +103,13 @@ export function StatechartView(view: TaskView) {
         {chosen && (
           <p>
             As it was at <a href={taskHref(head.outcome.task_id, { at: chosen.id })}>{chosen.id}</a>.{' '}
-            <button type="button" class="more" onClick={() => amend({ at: undefined })}>
-              Show it now
-            </button>
+            <Button class="more" onClick={() => amend({ at: undefined })} text="Show it now" />
           </p>
         )}
       </div>
       <aside class="panel scrolls" aria-label="Path taken">
         <h2>Path taken</h2>
-        {skipped > 0 && (
-          <button type="button" class="more" onClick={() => setLimit(limit * 4)}>
-            Show earlier moves
-          </button>
-        )}
+        {skipped > 0 && <Button class="more" onClick={() => setLimit(limit * 4)} text="Show earlier moves" />}
         <ol class="path" start={skipped + 1}>
           {moves.slice(skipped).map(({ row, to, event }) => (
             <li key={row.id}>

@@ -1,4 +1,5 @@
 /** One task: where it stands, what it asks, and its four views. */
+
 import { useMemo, useState } from 'preact/hooks';
 import { SUPERVISOR, USER } from '../../../protocol/subjects.ts';
 import { amend, taskHref } from '../address.ts';
@@ -6,7 +7,7 @@ import { useAct } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
 import { useKeys } from '../keys.ts';
 import { Dialog } from '../parts/dialog.tsx';
-import { Problem, StatusLabel } from '../parts/labels.tsx';
+import { Button, Problem, StatusLabel } from '../parts/labels.tsx';
 import { QuestionCard } from '../parts/question.tsx';
 import { CostView } from './cost.tsx';
 import { DiffView } from './diff.tsx';
@@ -31,13 +32,9 @@ function Controls({ head: { outcome, hosted, problem } }: TaskView) {
     <>
       <div class="controls">
         {isUnderWay && hosted && reason && (
-          <button type="button" disabled={busy} onClick={() => act({ task, act: 'run' })}>
-            Run it here
-          </button>
+          <Button disabled={busy} onClick={() => act({ task, act: 'run' })} text="Run it here" />
         )}
-        <button type="button" class="danger" disabled={busy} onClick={() => setConfirming(true)}>
-          Cancel task
-        </button>
+        <Button class="danger" disabled={busy} onClick={() => setConfirming(true)} text="Cancel task" />
       </div>
       {isUnderWay && reason && (
         <p class="notice">
@@ -49,17 +46,13 @@ function Controls({ head: { outcome, hosted, problem } }: TaskView) {
         <Dialog title="Cancel this task?" onClose={() => setConfirming(false)}>
           <p>Its work stops for good. Its record stays, and can still be forked.</p>
           <footer>
-            <button type="button" onClick={() => setConfirming(false)}>
-              Keep it
-            </button>
-            <button
-              type="button"
+            <Button onClick={() => setConfirming(false)} text="Keep it" />
+            <Button
               class="danger"
               disabled={busy}
               onClick={() => act({ task, act: 'cancel' }).then(() => setConfirming(false))}
-            >
-              Yes, cancel
-            </button>
+              text="Yes, cancel"
+            />
           </footer>
         </Dialog>
       )}

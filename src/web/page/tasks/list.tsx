@@ -1,4 +1,5 @@
 /** The tasks, newest first, with filters. */
+
 import { useRef, useState } from 'preact/hooks';
 import type { Status } from '../../../protocol/outcome.ts';
 import type { TaskLine } from '../../api.ts';
@@ -6,7 +7,7 @@ import { amend, taskHref } from '../address.ts';
 import { useRead } from '../client.ts';
 import { ago, count, localTime, money, plural, short, tokensOf } from '../figures.ts';
 import { useKeys } from '../keys.ts';
-import { Await, StatusLabel } from '../parts/labels.tsx';
+import { Await, Button, StatusLabel } from '../parts/labels.tsx';
 
 const PAGE = 100;
 const STATUSES: Status[] = ['running', 'waiting', 'queued', 'succeeded', 'incomplete', 'failed', 'cancelled'];
@@ -60,9 +61,12 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
       <div class="filters">
         <div class="chips">
           {['', ...STATUSES].map((name) => (
-            <button key={name} type="button" aria-pressed={status === name} onClick={() => amend({ status: name })}>
-              {name || 'all'}
-            </button>
+            <Button
+              key={name}
+              aria-pressed={status === name}
+              onClick={() => amend({ status: name })}
+              text={name || 'all'}
+            />
           ))}
         </div>
         <select aria-label="Loop" value={loop} onChange={(e) => amend({ loop: e.currentTarget.value })}>
@@ -122,11 +126,7 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
                 )}
               </p>
             )}
-            {more && (
-              <button type="button" onClick={() => setLimit(tasks.length + PAGE)}>
-                Show older tasks
-              </button>
-            )}
+            {more && <Button onClick={() => setLimit(tasks.length + PAGE)} text="Show older tasks" />}
           </>
         )}
       </Await>

@@ -1,10 +1,11 @@
 /** Starts a new task from one message, with another result if it is an observation. */
+
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import { parseExternalJson } from '../../../../protocol/json.ts';
 import { go, taskHref } from '../../address.ts';
 import { useAct } from '../../client.ts';
-import { Problem } from '../../parts/labels.tsx';
+import { Button, Problem } from '../../parts/labels.tsx';
 import { copyable, pretty } from '../../parts/value.tsx';
 
 const forShell = (word: string) => (/^[\w.-]+$/.test(word) ? word : `'${word.split("'").join("'\\''")}'`);
@@ -51,9 +52,7 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
       <Problem text={isBroken ? 'This is not valid JSON yet.' : error} />
       {hosted ? (
         <footer>
-          <button type="button" class="primary" disabled={busy || isBroken} onClick={fork}>
-            Fork and run
-          </button>
+          <Button class="primary" disabled={busy || isBroken} onClick={fork} text="Fork and run" />
         </footer>
       ) : (
         <>

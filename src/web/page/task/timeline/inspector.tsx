@@ -1,11 +1,12 @@
 /** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
+
 import { useMemo, useState } from 'preact/hooks';
 import type { Row } from '../../../api.ts';
 import { amend } from '../../address.ts';
 import { localTime } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
 import { Dialog } from '../../parts/dialog.tsx';
-import { Await, colourOf } from '../../parts/labels.tsx';
+import { Await, Button, colourOf } from '../../parts/labels.tsx';
 import { pretty, Text } from '../../parts/value.tsx';
 import type { TaskView } from '../feed.ts';
 import { ForkForm } from './fork.tsx';
@@ -49,27 +50,21 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
             <code>{chosen.id}</code> · round {chosen.round}
             {chosen.depends_on.length > 0 && ' · after'}
             {chosen.depends_on.slice(-CAUSES).map((id) => (
-              <button key={id} type="button" class="more" onClick={() => amend({ at: id })}>
-                {id}
-              </button>
+              <Button key={id} class="more" onClick={() => amend({ at: id })} text={id} />
             ))}
           </small>
         </div>
-        <button type="button" class={chosen.type === 'observation' ? 'primary' : ''} onClick={() => setForking(true)}>
-          {forkLabel}
-        </button>
-        <button type="button" class="quiet" aria-label="Close" onClick={() => amend({ at: undefined })}>
-          ×
-        </button>
+        <Button
+          class={chosen.type === 'observation' ? 'primary' : ''}
+          onClick={() => setForking(true)}
+          text={forkLabel}
+        />
+        <Button class="quiet" aria-label="Close" onClick={() => amend({ at: undefined })} text="×" />
       </header>
       <div class="tabs">
         {[...tabs].map(
           ([name, content]) =>
-            content && (
-              <button key={name} type="button" aria-pressed={name === tab} onClick={() => pick(name)}>
-                {name}
-              </button>
-            ),
+            content && <Button key={name} aria-pressed={name === tab} onClick={() => pick(name)} text={name} />,
         )}
       </div>
       <div class="panel scrolls" key={`${chosen.id} ${tab}`}>
