@@ -1,5 +1,32 @@
 /** Every command, under its heading in `--help`. */
-import { APPLY, BREAK, BY, type Declaration, type Flag, ID, MOCK, NO_SANDBOX, SERVING, TASK } from './declaration.ts';
+import type { Declaration, Flag } from './declaration.ts';
+
+const NO_SANDBOX: Flag = ['--no-sandbox', 'run commands and checks unconfined'];
+const ID_FLAG: Flag = ['--id <id>', "the task's id; an existing task is carried on"];
+const BY: Flag = ['--by <who>', 'the name on record (default: your user name)'];
+const BREAK_FLAG: Flag = [
+  '--break <point>',
+  'stop at step, reflection, tool:NAME, role:NAME or state:NAME; may be repeated',
+  { repeats: true },
+];
+
+const MOCK_FLAG: Flag = ['--mock <file>', 'JSON: by tool, the result that stands in for every call to it'];
+const APPLY_FLAG: Flag = ['--apply', 'bring the changed files into the workspace if the task succeeds'];
+
+const TASK_FLAGS: Flag[] = [
+  ['--input <json>', 'data for the roles, beside the goal'],
+  ID_FLAG,
+  ['--thread <key>', "run after the thread's earlier tasks, and see their goals and outputs"],
+  BREAK_FLAG,
+  MOCK_FLAG,
+  APPLY_FLAG,
+];
+
+const SERVE_FLAGS: Flag[] = [
+  ['--concurrency <n>', 'how many assignments of each role run at once'],
+  ['--drain <duration>', 'how long SIGTERM waits for work in hand (default: 30s)'],
+  NO_SANDBOX,
+];
 
 const SCOPE: Flag = ['--scope <name>', "whose memory: a loop's scope, or shared (the default), which every loop reads"];
 const EMBEDDER: Flag = ['--model <name>', 'the embedding model: a hub name or a folder'];
@@ -15,7 +42,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'demo',
       summary: 'run the bundled example: four roles refactor unsafe SQL',
-      flags: [ID, NO_SANDBOX],
+      flags: [ID_FLAG, NO_SANDBOX],
       load: async () => (await import('./commands/run.ts')).demo,
     },
     {
@@ -35,7 +62,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'run <file> [goal]',
       summary: 'host the roles here and run one task',
-      flags: [...TASK, NO_SANDBOX],
+      flags: [...TASK_FLAGS, NO_SANDBOX],
       load: async () => (await import('./commands/run.ts')).run,
     },
     {
@@ -43,7 +70,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: "host roles for all of a loop's tasks",
       flags: [
         ['--role <names>', 'only these, with commas between them; supervisor is one', { repeats: true }],
-        ...SERVING,
+        ...SERVE_FLAGS,
       ],
       load: async () => (await import('./commands/serve.ts')).serve,
     },
@@ -53,7 +80,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [
         ['--nats-port <port>', 'where the nats-server that it starts listens (default: 4222)'],
         ['--ui-port <port>', 'where the web page listens (default: 4747)'],
-        ...SERVING,
+        ...SERVE_FLAGS,
       ],
       load: async () => (await import('./commands/up.ts')).up,
     },
@@ -63,7 +90,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [
         ['--batch <file>', 'one task a line: {"goal", "input"?, "id"?}; - is standard input'],
         ['--wait', 'wait for the outcome'],
-        ...TASK,
+        ...TASK_FLAGS,
       ],
       load: async () => (await import('./commands/submit.ts')).submit,
     },
@@ -144,7 +171,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'continue <id>',
       summary: 'let a task at a breakpoint go on',
-      load: async () => (await control()).proceed,
+      load: async () => (await control()).continueTask,
     },
     {
       usage: 'retry <id>',
@@ -174,9 +201,9 @@ export const COMMANDS: Record<string, Declaration[]> = {
         ['--at <message>', 'the last message that they share (required)'],
         ['--result <json>', 'replaces the data of the observation there'],
         ['--id <id>', "the new task's id"],
-        BREAK,
-        MOCK,
-        APPLY,
+        BREAK_FLAG,
+        MOCK_FLAG,
+        APPLY_FLAG,
         NO_SANDBOX,
       ],
       load: async () => (await debug()).fork,

@@ -5,15 +5,15 @@ import { stderr, stdout } from './terminal/streams.ts';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, incomplete: 3, waiting: 4 } as const;
 
-/** The gravest first. */
-const BY_STATUS: [Status[], number][] = [
+/** Of several outcomes, the one that comes first here sets the exit code. */
+const EXIT_BY_STATUS: [Status[], number][] = [
   [['failed', 'cancelled'], EXIT.failed],
   [['incomplete'], EXIT.incomplete],
   [['waiting', 'queued', 'running'], EXIT.waiting],
 ];
 
 export function exitCodeOf(outcomes: Outcome[]): number {
-  return BY_STATUS.find(([statuses]) => outcomes.some(({ status }) => statuses.includes(status)))?.[1] ?? EXIT.ok;
+  return EXIT_BY_STATUS.find(([statuses]) => outcomes.some(({ status }) => statuses.includes(status)))?.[1] ?? EXIT.ok;
 }
 
 /** As a shell reports a process that the signal ended. */
@@ -27,19 +27,19 @@ export async function exit(code: number): Promise<never> {
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** npm passes on the Ctrl-C that the terminal has already sent to the whole process group. */
-const ECHO_MS = 500;
+const DUPLICATE_SIGNAL_MS = 500;
 
 /**
  * Resolves at the first signal to stop; a second ends the process at once. When the `up` that started this process
  * is gone, that counts as a hang-up.
  */
-export function stopRequest(): Promise<NodeJS.Signals> {
+export function untilStopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => {
     let first: number | undefined;
     for (const signal of SIGNALS) {
       process.on(signal, () => {
         first ??= performance.now();
-        if (performance.now() - first > ECHO_MS) process.exit(exitCodeOfSignal(signal));
+        if (performance.now() - first > DUPLICATE_SIGNAL_MS) process.exit(exitCodeOfSignal(signal));
         resolve(signal);
       });
     }

@@ -28,10 +28,10 @@ export class Session {
   /** The level that the user chose, if any. */
   readonly logLevel: LevelWithSilent | undefined;
   readonly log: Logger;
-  /** Counts only until the runtime is opened. */
+  /** A change has no effect once the runtime is open. */
   sandbox: boolean;
-  /** Set it when work is left unfinished on purpose: closing then does not wait long for it. */
-  hurried = false;
+  /** Set when the command stops with work unfinished: `close` then waits only briefly. */
+  isStopping = false;
 
   readonly #given: Common;
   #opened: Promise<Runtime> | undefined;
@@ -50,7 +50,7 @@ export class Session {
   }
 
   /** Logs what happens, and not only what goes wrong, unless the user chose a level. */
-  logActivity(): void {
+  enableInfoLogs(): void {
     this.log.level = this.logLevel ?? 'info';
   }
 
@@ -84,6 +84,6 @@ export class Session {
       (runtime) => runtime.close(),
       () => {},
     );
-    await (this.hurried ? Promise.race([closed, sleep(GRACE_MS)]) : closed);
+    await (this.isStopping ? Promise.race([closed, sleep(GRACE_MS)]) : closed);
   }
 }

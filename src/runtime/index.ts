@@ -30,7 +30,7 @@ export { type FlowState, flowStatesOf, roundCounter } from './queries/flow.ts';
 export { gistOf } from './queries/gist.ts';
 export type { ListOptions } from './queries/list.ts';
 export type { Stats, StatsOptions } from './queries/stats/stats.ts';
-export type { Figures } from './queries/stats/tally.ts';
+export type { TaskStats } from './queries/stats/tally.ts';
 export type { StreamedText, TailOptions } from './queries/tail.ts';
 export type { MessageLocation } from './queries/watch.ts';
 export { type Runtime, unreleased } from './runtime.ts';

@@ -19,7 +19,7 @@ import { type Runtime, unreleased } from './runtime.ts';
 const runTask = lazy(async () => (await import('./client/run.ts')).runTask);
 const submitTask = lazy(async () => (await import('./client/submit.ts')).submitTask);
 const submitBatch = lazy(async () => (await import('./client/batch.ts')).submitBatch);
-const watchTask = lazy(async () => (await import('./client/wait.ts')).watchTask);
+const waitForTask = lazy(async () => (await import('./client/wait.ts')).waitForTask);
 const controlsOf = lazy(async () => (await import('./client/control.ts')).controlsOf);
 const exportTask = lazy(async () => (await import('./debug/export.ts')).exportTask);
 /** Replays an export under a loop. It opens no bus, and needs no key, server or sandbox. */
@@ -64,11 +64,11 @@ export function runtimeOn(core: Core): Runtime {
     serve: async (loop, options = {}) => (await hosting()).serve(loop, options),
     async submit(loop, { wait, ...options } = {}) {
       const outcome = await submitTask(await hosting(), loop, options);
-      return wait ? watchTask(await hosting(), outcome.task_id) : outcome;
+      return wait ? waitForTask(await hosting(), outcome.task_id) : outcome;
     },
     submitBatch: async (loop, tasks, options = {}) => submitBatch(await hosting(), loop, tasks, options),
     isServed: (loop) => bus.isServed({ kind: 'submit', loop }),
-    wait: async (id, options) => watchTask(await hosting(), id, options?.signal),
+    wait: async (id, options) => waitForTask(await hosting(), id, options?.signal),
     show,
     async cost(id) {
       await requireOutcome(bus, id);

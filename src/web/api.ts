@@ -29,7 +29,7 @@ export interface Row {
   trees?: { from: string; to: string };
 }
 
-export interface TaskHead {
+export interface TaskHeader {
   outcome: Outcome;
   /** The initial state first. Empty until the task starts. */
   states: FlowState[];
@@ -43,11 +43,11 @@ export interface TaskHead {
 
 /** `rows` replace all from the index `from` on. */
 export type FeedEvent =
-  | { kind: 'task'; head: TaskHead; from: number; rows: Row[] }
+  | { kind: 'task'; head: TaskHeader; from: number; rows: Row[] }
   | ({ kind: 'text' } & StreamedText)
   | { kind: 'gone'; reason: string };
 
-export type TaskLine = Pick<
+export type TaskSummary = Pick<
   Outcome,
   'task_id' | 'loop' | 'goal' | 'created_at' | 'status' | 'rounds' | 'usage' | 'questions'
 >;
@@ -59,9 +59,9 @@ export interface FileChange {
 }
 
 /** By the route's name under `/api`. */
-export interface Reads {
-  tasks: { tasks: TaskLine[]; more: boolean };
-  inbox: TaskLine[];
+export interface Queries {
+  tasks: { tasks: TaskSummary[]; more: boolean };
+  inbox: TaskSummary[];
   message: Envelope;
   moment: Inspection;
   diff: FileChange[];
@@ -69,6 +69,6 @@ export interface Reads {
 }
 
 /** `task_id` is the task to look at next: after a fork, the new one. */
-export interface Acted {
+export interface ActionResult {
   task_id: string;
 }

@@ -1,9 +1,9 @@
-/** One task as it happens: all its rows, then each new batch with where the task then stands. */
+/** Streams one task to the page: all its rows, then each new batch with the task's current outcome. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Envelope } from '../protocol/envelope.ts';
 import { hasEnded } from '../protocol/outcome.ts';
 import { flowStatesOf, type MessageLocation, type StreamedText, unreleased } from '../runtime/index.ts';
-import type { FeedEvent, Row, TaskHead } from './api.ts';
+import type { FeedEvent, Row, TaskHeader } from './api.ts';
 import { rowMaker } from './rows.ts';
 import type { Backend } from './runner.ts';
 
@@ -11,7 +11,7 @@ const BATCH_MS = 80;
 /** Whether anyone serves a task changes without a record. */
 const RECHECK_MS = 3000;
 /** Reading a long task takes time, so the feed rests this many times as long as it worked. */
-const REST_TIMES = 4;
+const IDLE_RATIO = 4;
 
 /** Ends when `signal` is aborted. Rejects with a `UsageError` if there is no such task. */
 export async function feed(
@@ -22,7 +22,7 @@ export async function feed(
 ): Promise<void> {
   const rowOf = rowMaker();
   let [sent, unsent]: [number, Row[]] = [0, []];
-  let pinned: Pick<TaskHead, 'states' | 'roles' | 'forked'> = { states: [], roles: [] };
+  let pinned: Pick<TaskHeader, 'states' | 'roles' | 'forked'> = { states: [], roles: [] };
 
   function onMessage(message: Envelope, location: MessageLocation): void {
     unsent.push(rowOf(message, location));
@@ -42,10 +42,10 @@ export async function feed(
         const [from, rows] = [sent, unsent];
         [sent, unsent] = [sent + rows.length, []];
         const outcome = await runtime.show(id);
-        send({ kind: 'task', head: { outcome, ...pinned, ...runner.standing(outcome) }, from, rows });
+        send({ kind: 'task', head: { outcome, ...pinned, ...runner.hostingOf(outcome) }, from, rows });
         due = hasEnded(outcome.status) ? Number.POSITIVE_INFINITY : performance.now() + RECHECK_MS;
       }
-      await sleep(Math.max(BATCH_MS, REST_TIMES * (performance.now() - began)), undefined, { signal });
+      await sleep(Math.max(BATCH_MS, IDLE_RATIO * (performance.now() - began)), undefined, { signal });
     }
   }
 

@@ -34,7 +34,7 @@ const cookieOf = (request: IncomingMessage, token: string) =>
 export const signIn = (request: IncomingMessage, token: string): string =>
   `${cookieOf(request, token)}; Path=/; HttpOnly; SameSite=Lax`;
 
-function holds(request: IncomingMessage, url: URL, token: string): boolean {
+function hasToken(request: IncomingMessage, url: URL, token: string): boolean {
   const { cookie = '', authorization = '' } = request.headers;
   // An address reads a pasted `+`, which base64 has, as a space.
   const pasted = (text: string) => text.replaceAll('+', ' ');
@@ -46,14 +46,14 @@ function holds(request: IncomingMessage, url: URL, token: string): boolean {
 }
 
 /** `url` has the request's Host. Without a token that must be loopback, which defeats DNS rebinding. */
-export function denialOf(request: IncomingMessage, url: URL, token: string | undefined): Denial | undefined {
+export function checkAccess(request: IncomingMessage, url: URL, token: string | undefined): Denial | undefined {
   const { origin, 'sec-fetch-site': site = 'none' } = request.headers;
   if (token === undefined && !isLoopback(url.hostname))
     return { status: 403, reason: 'This page answers only as localhost. For another name, start it with --token.' };
   const isForeign = origin !== undefined && !(URL.canParse(origin) && new URL(origin).host === url.host);
   if (isForeign || (url.pathname.startsWith('/api/') && site !== 'same-origin' && site !== 'none'))
     return { status: 403, reason: 'Requests from other sites are refused.' };
-  if (token !== undefined && !holds(request, url, token))
+  if (token !== undefined && !hasToken(request, url, token))
     return { status: 401, reason: 'This page needs its token. Add ?token=TOKEN to the address.' };
   return undefined;
 }

@@ -11,9 +11,9 @@ import type { Row } from './api.ts';
 const LINE_CHARS = 160;
 
 /** Results that no run of the tool gave here. */
-const STAND_INS = ['pinned', 'mocked', 'reused'] as const;
+const SUBSTITUTED = ['pinned', 'mocked', 'reused'] as const;
 
-type Look = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move'>>;
+type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move'>>;
 
 export function oneLine(text: string): string {
   const line = text.slice(0, LINE_CHARS).toWellFormed().replace(/\s+/g, ' ').trim();
@@ -24,23 +24,23 @@ const toneOf = (isGood: boolean) => (isGood ? 'pass' : 'failure');
 const words = (name: string) => name.replaceAll('_', ' ');
 
 /** A record's fields without the punctuation of JSON. */
-function plain(value: unknown): string {
-  if (Array.isArray(value)) return value.slice(0, LINE_CHARS).map(plain).join('; ');
+function fieldsAsText(value: unknown): string {
+  if (Array.isArray(value)) return value.slice(0, LINE_CHARS).map(fieldsAsText).join('; ');
   if (!isObject(value)) return asText(value);
   return Object.entries(value)
     .map(([key, field]) => `${key}: ${asText(field)}`)
     .join(' · ');
 }
 
-function lookOfAction(action: Action): Look {
+function actionStyle(action: Action): RowStyle {
   switch (action.action) {
     case 'call_tool': {
       const tools = [...new Set(action.calls.map(({ tool }) => tool))].join(', ');
       const title = action.calls.length > 1 ? `${tools} ×${action.calls.length}` : tools;
-      return { title, text: action.thought || plain(action.calls.map(({ args }) => args)) };
+      return { title, text: action.thought || fieldsAsText(action.calls.map(({ args }) => args)) };
     }
     case 'final_answer':
-      return { title: 'answers', text: action.thought || plain(action.answer) };
+      return { title: 'answers', text: action.thought || fieldsAsText(action.answer) };
     case 'need_reflection':
       return { title: 'asks for help', text: action.reason, tone: 'reflection' };
     case 'handoff':
@@ -50,20 +50,21 @@ function lookOfAction(action: Action): Look {
   }
 }
 
-function lookOfResult({ output, error, handoff }: Payload<'result'>): Look {
-  if (error != null) return { title: 'failed', text: plain(error), tone: 'failure' };
+function resultStyle({ output, error, handoff }: Payload<'result'>): RowStyle {
+  if (error != null) return { title: 'failed', text: fieldsAsText(error), tone: 'failure' };
   const review = Review.safeParse(output).data;
   if (review) {
     const text = review.findings?.map(({ problem }) => problem).join(' ') ?? '';
     return review.pass ? { title: 'passed', text, tone: 'pass' } : { title: 'rejected', text, tone: 'failure' };
   }
   const judgement = Judgement.safeParse(output).data;
-  if (judgement) return { title: judgement.consensus ? 'consensus' : 'no consensus', text: plain(judgement.answer) };
-  return { text: plain(handoff ?? output) };
+  if (judgement)
+    return { title: judgement.consensus ? 'consensus' : 'no consensus', text: fieldsAsText(judgement.answer) };
+  return { text: fieldsAsText(handoff ?? output) };
 }
 
 /** By type, what differs from the default: the message's type and gist, in its sender's lane. */
-const LOOKS: { [T in MessageType]: ((payload: Payload<T>, version: number) => Look) | null } = {
+const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) => RowStyle) | null } = {
   submit: () => ({ lane: USER }),
   start: () => ({ lane: USER }),
   fork: ({ task_id, at }) => ({ lane: USER, text: `from ${task_id} at ${at}` }),
@@ -71,15 +72,15 @@ const LOOKS: { [T in MessageType]: ((payload: Payload<T>, version: number) => Lo
     lane: role.name,
     ...(version > 1 && { title: `attempt ${version}`, tone: 'retry' }),
   }),
-  action: lookOfAction,
+  action: actionStyle,
   observation(payload) {
-    const standIn = STAND_INS.find((mark) => payload[mark]);
-    const title = standIn ? `${payload.tool} (${standIn})` : payload.tool;
-    const text = payload.error_message ?? plain(payload.data);
+    const substituted = SUBSTITUTED.find((mark) => payload[mark]);
+    const title = substituted ? `${payload.tool} (${substituted})` : payload.tool;
+    const text = payload.error_message ?? fieldsAsText(payload.data);
     return { title, text, ...(payload.status === 'error' && { tone: 'failure' }) };
   },
   check: ({ name, pass, output }) => ({ title: `check ${name}`, text: pass ? 'passed' : output, tone: toneOf(pass) }),
-  result: lookOfResult,
+  result: resultStyle,
   transition: ({ from, to, event, reason: text = '', refused }) =>
     refused ? { title: 'illegal move', text, tone: 'failure' } : { title: `→ ${to}`, text, move: { from, to, event } },
   trouble: ({ trigger, evidence }) => ({ title: words(trigger), text: evidence, tone: 'failure' }),
@@ -96,7 +97,7 @@ const LOOKS: { [T in MessageType]: ((payload: Payload<T>, version: number) => Lo
   }),
   outcome: ({ status, reason, output }) => ({
     title: status,
-    text: reason ?? plain(output),
+    text: reason ?? fieldsAsText(output),
     tone: toneOf(status === 'succeeded'),
   }),
   failure: () => ({ tone: 'failure' }),
@@ -126,8 +127,8 @@ const LOOKS: { [T in MessageType]: ((payload: Payload<T>, version: number) => Lo
   wait: null,
 };
 
-const lookOf = <T extends MessageType>(body: Body<T>, version: number): Look =>
-  LOOKS[body.type]?.(body.payload, version) ?? {};
+const styleOf = <T extends MessageType>(body: Body<T>, version: number): RowStyle =>
+  ROW_STYLES[body.type]?.(body.payload, version) ?? {};
 
 /** Give the function each of a task's messages in order. */
 export function rowMaker(): (message: Envelope, location: MessageLocation) => Row {
@@ -149,7 +150,7 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
 
   return (message, location) => {
     const { id, type, payload, timestamp, depends_on } = message;
-    const { title = type, text = gistOf(message).slice(type.length), ...look } = lookOf(message, message.version);
+    const { title = type, text = gistOf(message).slice(type.length), ...look } = styleOf(message, message.version);
     const isTimed = type === 'action' || type === 'observation' || type === 'check' || type === 'failure';
     const usage = type === 'action' ? payload.usage : undefined;
     return {

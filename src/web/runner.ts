@@ -6,14 +6,14 @@ import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { messageOf } from '../protocol/text.ts';
 import { type ForkOptions, type Loop, type Runtime, unreleased } from '../runtime/index.ts';
-import type { TaskHead } from './api.ts';
+import type { TaskHeader } from './api.ts';
 
-const LOOK_MS = 500;
+const POLL_MS = 500;
 
 /** What the routes work with. */
 export interface Backend {
   runtime: Runtime;
-  runner: Runner;
+  runner: TaskRunner;
   /** The name on record for answers and cancellations. */
   by: string | undefined;
 }
@@ -30,7 +30,7 @@ const settingsOf = (loop: Loop) => ({
   roles: [...loop.roles].map(([name, role]) => ({ ...role, run: name })),
 });
 
-export class Runner {
+export class TaskRunner {
   readonly #runtime: Runtime;
   readonly #log: Logger;
   readonly #closing = new AbortController();
@@ -44,7 +44,7 @@ export class Runner {
     this.#source = source && { ...source };
   }
 
-  standing({ task_id, loop }: Outcome): Pick<TaskHead, 'hosted' | 'problem'> {
+  hostingOf({ task_id, loop }: Outcome): Pick<TaskHeader, 'hosted' | 'problem'> {
     return { hosted: this.#sourceOf(loop) !== undefined, problem: this.#problems.get(task_id) };
   }
 
@@ -58,11 +58,11 @@ export class Runner {
   }
 
   /** Returns at once. What goes wrong later is shown on the task's page. */
-  carryOn({ task_id, loop }: Outcome): void {
+  resumeTask({ task_id, loop }: Outcome): void {
     const source = this.#sourceOf(loop);
     if (!source) return;
     this.#problems.delete(task_id);
-    this.#attend(source.loop, task_id).catch((error) => {
+    this.#runWhenUnserved(source.loop, task_id).catch((error) => {
       if (this.#closing.signal.aborted) return;
       this.#problems.set(task_id, messageOf(error));
       this.#log.error({ task_id, problem: messageOf(error) }, 'the page could not run a task');
@@ -78,10 +78,10 @@ export class Runner {
     return this.#source?.loop.definition.name === name ? this.#source : undefined;
   }
 
-  /** It keeps watch while others serve the loop, since they may stop, or be a `run` that hosts only its own task. */
-  async #attend(loop: Loop, id: string): Promise<void> {
+  /** Polls while other processes serve the loop, since they may stop, or be a `run` that hosts only its own task. */
+  async #runWhenUnserved(loop: Loop, id: string): Promise<void> {
     while (this.#runs === 0 && (await this.#runtime[unreleased].hostsAllRoles(loop))) {
-      await sleep(LOOK_MS, undefined, { signal: this.#closing.signal });
+      await sleep(POLL_MS, undefined, { signal: this.#closing.signal });
       const status = await this.#runtime[unreleased].status(id);
       if (status !== 'running' && status !== 'queued') return;
     }

@@ -10,22 +10,22 @@ import { RefusedError, UsageError } from '../protocol/errors.ts';
 import { parseExternalJson } from '../protocol/json.ts';
 import { messageOf } from '../protocol/text.ts';
 import { checked, type Runtime } from '../runtime/index.ts';
-import { act } from './acts.ts';
+import { act } from './actions.ts';
 import type { FeedEvent } from './api.ts';
 import { feed } from './feed.ts';
-import { denialOf, isLoopback, SAFETY_HEADERS, signIn } from './guard.ts';
-import { READS, Task } from './reads.ts';
-import { type Backend, type LoopSource, Runner } from './runner.ts';
+import { checkAccess, isLoopback, SAFETY_HEADERS, signIn } from './guard.ts';
+import { QUERIES, Task } from './queries.ts';
+import { type Backend, type LoopSource, TaskRunner } from './runner.ts';
 
 const DEFAULT_PORT = 4747;
-const BUILT = new URL('../../dist/web/assets/', import.meta.url);
+const ASSET_FOLDER = new URL('../../dist/web/assets/', import.meta.url);
 const PAGES = /^\/(inbox|tasks\/[^/]+)?$/;
 const ASSETS = new Map([
   ['/assets/main.js', 'text/javascript'],
   ['/assets/main.css', 'text/css'],
   ['/assets/icon.svg', 'image/svg+xml'],
 ]);
-const LOOKS = new Map(Object.entries(READS).map(([name, read]) => [`/api/${name}`, read]));
+const QUERY_ROUTES = new Map(Object.entries(QUERIES).map(([name, read]) => [`/api/${name}`, read]));
 
 export interface PageOptions {
   runtime: Runtime;
@@ -74,20 +74,20 @@ async function respond(request: IncomingMessage, response: ServerResponse, backe
   const address = `http://${request.headers.host}${request.url}`;
   if (!request.url?.startsWith('/') || !URL.canParse(address)) return refuse(response, 400, 'That is no address.');
   const url = new URL(address);
-  const denial = denialOf(request, url, token);
+  const denial = checkAccess(request, url, token);
   if (denial) return refuse(response, denial.status, denial.reason);
 
   const { pathname: path, searchParams } = url;
   if (request.method === 'POST' && path === '/api/act') return post(request, response, backend);
   if (request.method !== 'GET' && request.method !== 'HEAD') return refuse(response, 405, 'This address is only read.');
   const query = Object.fromEntries(searchParams);
-  const [look, type] = [LOOKS.get(path), ASSETS.get(path)];
+  const [runQuery, type] = [QUERY_ROUTES.get(path), ASSETS.get(path)];
   if (path === '/api/feed') return stream(response, checked(Task, query).task, backend);
-  if (look) return reply(response, 200, 'application/json', JSON.stringify(await look(query, backend)));
-  if (type) return reply(response, 200, type, await readFile(new URL(`..${path}`, BUILT)));
+  if (runQuery) return reply(response, 200, 'application/json', JSON.stringify(await runQuery(query, backend)));
+  if (type) return reply(response, 200, type, await readFile(new URL(`..${path}`, ASSET_FOLDER)));
   if (!PAGES.test(path)) return refuse(response, 404, 'There is no such page.');
   if (token !== undefined && searchParams.has('token')) response.setHeader('set-cookie', signIn(request, token));
-  reply(response, 200, 'text/html', await readFile(new URL('index.html', BUILT)));
+  reply(response, 200, 'text/html', await readFile(new URL('index.html', ASSET_FOLDER)));
 }
 
 function statusOf(error: unknown): number {
@@ -107,7 +107,7 @@ export async function servePage(options: PageOptions): Promise<Page> {
       `On ${host}, other machines could read every task and approve tool calls. Give --token, or set LOOP_UI_TOKEN.`,
     );
   }
-  const backend = { runtime, by, runner: new Runner(runtime, log, source) };
+  const backend = { runtime, by, runner: new TaskRunner(runtime, log, source) };
   const server = createServer((request, response) => {
     for (const [name, value] of Object.entries(SAFETY_HEADERS)) response.setHeader(name, value);
     respond(request, response, backend, token).catch((error) => {

@@ -1,12 +1,14 @@
 /** `answer`, `feedback`, `step`, `continue`, `cancel` and `retry`: what a person tells a task. Each prints where it then stands. */
+
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import { action, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
-import { loopOf, readPause } from '../live/paused.ts';
+import { loadPausedLoop, readPausedRun } from '../live/paused.ts';
 import { userName } from '../live/prompt.ts';
+import { runInTerminal } from '../live/run.ts';
 import { paragraphs, statusLines, waitingLines } from '../present/outcome.ts';
 import type { Session } from '../session.ts';
 import { stderr } from '../terminal/streams.ts';
@@ -15,7 +17,7 @@ const id = z.string();
 const by = Text.transform((name) => name ?? userName());
 const Flag = z.boolean().optional();
 
-async function tell(session: Session, send: (runtime: Runtime) => Promise<Outcome>): Promise<void> {
+async function sendAndShow(session: Session, send: (runtime: Runtime) => Promise<Outcome>): Promise<void> {
   const outcome = await send(await session.runtime());
   await session.print(outcome, () => paragraphs(statusLines(outcome), waitingLines(outcome, session)));
   if (session.json || hasEnded(outcome.status) || outcome.status === 'waiting') return;
@@ -28,35 +30,36 @@ export const answer = action(
     const { approve, reject, text } = answer;
     if (approve && reject) throw new UsageError('Give --approve or --reject, not both.');
     if (!approve && !reject && text === undefined) throw new UsageError('Give --approve, --reject or --text.');
-    await tell(session, (runtime) => runtime.answer(id, answer));
+    await sendAndShow(session, (runtime) => runtime.answer(id, answer));
   },
 );
 
 export const feedback = action({ id, text: z.string(), by }, ({ id, text, by }, session) =>
-  tell(session, (runtime) => runtime.feedback(id, text, { by })),
+  sendAndShow(session, (runtime) => runtime.feedback(id, text, { by })),
 );
 
 /** Where `run` left the task and nobody serves its loop, this process hosts it up to its next stop. */
-const pass = (how: 'step' | 'continue') =>
+const breakpointCommand = (how: 'step' | 'continue') =>
   action({ id }, async ({ id }, session): Promise<number> => {
-    const note = readPause(session, id);
-    session.sandbox = note?.sandbox ?? session.sandbox;
+    const paused = readPausedRun(session, id);
+    session.sandbox = paused?.sandbox ?? session.sandbox;
     const runtime = await session.runtime();
     const { loop: name } = await runtime.show(id);
-    const loop = note && !(await runtime.isServed(name)) && (await loopOf(note, name));
-    if (!loop) return tell(session, () => runtime[how](id)).then(() => EXIT.ok);
+    const loop = paused && !(await runtime.isServed(name)) && (await loadPausedLoop(paused, name));
+    if (!loop) return sendAndShow(session, () => runtime[how](id)).then(() => EXIT.ok);
     await runtime[how](id);
-    const { driveTask } = await import('../live/drive.ts');
-    const code = await driveTask(session, { loop, task: { id }, again: ['run', note.file], asks: false });
+    const code = await runInTerminal(session, { loop, task: { id }, resumeWith: ['run', paused.file], prompts: false });
     // The command has done its job whatever became of the task, unless a signal stopped it.
-    return session.hurried ? code : EXIT.ok;
+    return session.isStopping ? code : EXIT.ok;
   });
 
-export const step = pass('step');
-export const proceed = pass('continue');
+export const step = breakpointCommand('step');
+export const continueTask = breakpointCommand('continue');
 
 export const cancel = action({ id, by }, ({ id, by }, session) =>
-  tell(session, (runtime) => runtime.cancel(id, { by })),
+  sendAndShow(session, (runtime) => runtime.cancel(id, { by })),
 );
 
-export const retry = action({ id, by }, ({ id, by }, session) => tell(session, (runtime) => runtime.retry(id, { by })));
+export const retry = action({ id, by }, ({ id, by }, session) =>
+  sendAndShow(session, (runtime) => runtime.retry(id, { by })),
+);

@@ -6,7 +6,7 @@ import { EXIT } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';
 import type { Session } from '../session.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
-import { fit } from '../terminal/table.ts';
+import { truncate } from '../terminal/table.ts';
 
 const LINE_COLUMNS = 1000;
 
@@ -16,9 +16,11 @@ async function list(session: Session): Promise<number> {
   await session.print(letters, () =>
     paragraphs(
       ...letters.map(({ reason, id, ...rest }) => [
-        stdout.colours.red(fit(reason, LINE_COLUMNS)),
-        `  ${fit(`id: ${id}`, LINE_COLUMNS)}`,
-        ...Object.entries(rest).map(([key, value]) => `  ${fit(`${key}: ${asText(value)}`, stdout.columns() - 2)}`),
+        stdout.colours.red(truncate(reason, LINE_COLUMNS)),
+        `  ${truncate(`id: ${id}`, LINE_COLUMNS)}`,
+        ...Object.entries(rest).map(
+          ([key, value]) => `  ${truncate(`${key}: ${asText(value)}`, stdout.columns() - 2)}`,
+        ),
       ]),
     ),
   );
@@ -31,7 +33,7 @@ async function resend(session: Session, id: string | undefined): Promise<number>
   if (resent.length + kept.length === 0 && !session.json) stderr.line('No dead letters.');
   await session.print(result, () =>
     [...resent.map((each) => `Resent ${each}.`), ...kept.map((each) => `Kept ${each.id}: ${each.reason}.`)].map(
-      (line) => fit(line, LINE_COLUMNS),
+      (line) => truncate(line, LINE_COLUMNS),
     ),
   );
   return kept.length === 0 ? EXIT.ok : EXIT.failed;

@@ -4,7 +4,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { loadLoop, readMocks, replay as replayExport, unreleased } from '../../runtime/index.ts';
 import { action, Json, Switch, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
-import { driveTask } from '../live/drive.ts';
+import { runInTerminal } from '../live/run.ts';
 import { comparisonLines, replayLines } from '../present/debug.ts';
 import { Breaks } from '../task-options.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
@@ -39,8 +39,8 @@ export const fork = action(
     const runtime = await session.runtime();
     await runtime[unreleased].requireSandbox(loop);
     const task = { id: (await runtime.fork(loop, original, { ...options, run: false })).task_id };
-    if (session.json || !stderr.isTerminal) session.logActivity();
-    return driveTask(session, { loop, task, again: ['run', file], apply });
+    if (session.json || !stderr.isTerminal) session.enableInfoLogs();
+    return runInTerminal(session, { loop, task, resumeWith: ['run', file], apply });
   },
 );
 

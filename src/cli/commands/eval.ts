@@ -2,11 +2,11 @@
 import { z } from 'zod';
 import { type CaseResult, type EvalReport, loadLoop, type Totals } from '../../runtime/index.ts';
 import { action, Count } from '../action.ts';
-import { EXIT, exitCodeOfSignal, stopRequest } from '../exit.ts';
+import { EXIT, exitCodeOfSignal, untilStopSignal } from '../exit.ts';
 import { paragraphs } from '../present/outcome.ts';
 import { count, money, percent, plural } from '../terminal/figures.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
-import { type Column, figure, table } from '../terminal/table.ts';
+import { type Column, numberColumn, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
 const File = z.string().min(1, 'needs a file').optional();
@@ -25,32 +25,32 @@ function caseTable({ cases, regressions, baseline }: EvalReport): string[] {
       paint: (text, { pass }) => stdout.colours[pass ? 'green' : 'red'](text),
     },
     { title: 'task', cell: ({ task_id }) => task_id },
-    figure('rounds', ({ rounds }) => count(rounds)),
-    figure('tokens', ({ tokens }) => count(tokens)),
-    figure('cost', ({ cost }) => money(cost)),
-    { title: 'case', elastic: true, cell: ({ id }) => id },
+    numberColumn('rounds', ({ rounds }) => count(rounds)),
+    numberColumn('tokens', ({ tokens }) => count(tokens)),
+    numberColumn('cost', ({ cost }) => money(cost)),
+    { title: 'case', truncates: true, cell: ({ id }) => id },
   ];
   return table(columns, cases);
 }
 
-function change(before: number | null, now: number | null): string {
+function percentChange(before: number | null, now: number | null): string {
   return before && now !== null ? ` (${now < before ? '-' : '+'}${percent(Math.abs(now / before - 1))})` : '';
 }
 
 function comparison({ before, now, removed }: NonNullable<EvalReport['baseline']>): string[] {
   const gone = removed.length > 0 ? [`Only in the baseline: ${oneLine(removed.join(', '))}.`] : [];
   if (now.cases === 0) return ['No case is in the baseline.', ...gone];
-  const row = (name: string, cell: (totals: Totals) => string, shift = '') => ({ name, cell, shift });
+  const row = (name: string, cell: (totals: Totals) => string, delta = '') => ({ name, cell, delta });
   const rows = [
     row('pass rate', ({ pass_rate }) => percent(pass_rate)),
-    row('tokens', ({ tokens }) => count(tokens), change(before.tokens, now.tokens)),
-    row('cost', ({ cost }) => money(cost), change(before.cost, now.cost)),
+    row('tokens', ({ tokens }) => count(tokens), percentChange(before.tokens, now.tokens)),
+    row('cost', ({ cost }) => money(cost), percentChange(before.cost, now.cost)),
   ];
   const columns: Column<(typeof rows)[number]>[] = [
     { title: `${plural(now.cases, 'case')} in both`, cell: ({ name }) => name },
-    figure('baseline', ({ cell }) => cell(before)),
-    figure('now', ({ cell }) => cell(now)),
-    { title: '', cell: ({ shift }) => shift },
+    numberColumn('baseline', ({ cell }) => cell(before)),
+    numberColumn('now', ({ cell }) => cell(now)),
+    { title: '', cell: ({ delta }) => delta },
   ];
   return [...table(columns, rows), ...gone];
 }
@@ -76,7 +76,7 @@ export const evaluate = action(Arguments, async ({ file, cases, ...options }, se
   const loop = await loadLoop(file);
   const runtime = await session.runtime();
   const stop = new AbortController();
-  const stopped = stopRequest().finally(() => stop.abort());
+  const stopped = untilStopSignal().finally(() => stop.abort());
   const report = await runtime.eval(loop, cases, { ...options, signal: stop.signal }).catch((error) => {
     if (!stop.signal.aborted) throw error;
     return stopped;

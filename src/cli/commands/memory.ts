@@ -6,7 +6,7 @@ import { action, Count, fileOrStdin, Text } from '../action.ts';
 import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
-import { type Column, figure, table } from '../terminal/table.ts';
+import { type Column, numberColumn, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
 const Where = { scope: Text, model: Text };
@@ -14,9 +14,9 @@ const Where = { scope: Text, model: Text };
 const COLUMNS: Column<Memory>[] = [
   { title: 'id', cell: ({ id }) => id },
   { title: 'kind', cell: ({ kind }) => kind },
-  figure('confidence', ({ confidence }) => confidence.toFixed(2)),
+  numberColumn('confidence', ({ confidence }) => confidence.toFixed(2)),
   { title: 'source', cell: ({ source }) => source ?? '-' },
-  { title: 'text', elastic: true, cell: ({ text }) => text },
+  { title: 'text', truncates: true, cell: ({ text }) => text },
 ];
 
 const storeOf = async (session: Session) => (await session.runtime()).memory;

@@ -2,7 +2,7 @@
 import { copyDemo, type Loop, loadLoop, newTaskId, sandboxProblem } from '../../runtime/index.ts';
 import { action, Text } from '../action.ts';
 import { demoModel } from '../demo/script.ts';
-import { driveTask } from '../live/drive.ts';
+import { runInTerminal } from '../live/run.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';
 import { stderr } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
@@ -10,8 +10,8 @@ import { printable } from '../terminal/text.ts';
 export const run = action(TaskArguments.shape, async (given, session) => {
   const task = { ...taskOptionsOf(given), id: given.id ?? newTaskId() };
   const loop = await loadLoop(given.file);
-  if (session.json || !stderr.isTerminal) session.logActivity();
-  return driveTask(session, { loop, task, again: ['run', given.file], apply: given.apply });
+  if (session.json || !stderr.isTerminal) session.enableInfoLogs();
+  return runInTerminal(session, { loop, task, resumeWith: ['run', given.file], apply: given.apply });
 });
 
 const SCRIPTED =
@@ -39,5 +39,5 @@ export const demo = action({ id: Text }, async (given, session) => {
     say(`${problem}\n${UNCONFINED}`);
     session.sandbox = false;
   }
-  return driveTask(session, { loop, task, again: ['demo'] });
+  return runInTerminal(session, { loop, task, resumeWith: ['demo'] });
 });

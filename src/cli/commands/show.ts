@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { action, Switch, Text } from '../action.ts';
 import { costLines } from '../present/cost.ts';
 import { inspectionLines } from '../present/debug.ts';
-import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from '../present/outcome.ts';
+import { outputLines, paragraphs, reviewLines, statusLines, waitingLines, withHeading } from '../present/outcome.ts';
 import { localTime } from '../terminal/figures.ts';
-import { fit } from '../terminal/table.ts';
+import { truncate } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 
 const GOAL_COLUMNS = 1000;
@@ -25,12 +25,12 @@ export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ 
     paragraphs(
       statusLines(outcome),
       [
-        `Goal     ${fit(outcome.goal, GOAL_COLUMNS)}`,
+        `Goal     ${truncate(outcome.goal, GOAL_COLUMNS)}`,
         `Loop     ${oneLine(outcome.loop)}`,
         `Created  ${localTime(outcome.created_at)}`,
       ],
       outputLines(outcome),
-      titled(
+      withHeading(
         'Changed files',
         outcome.changed_files.map((path) => `  ${oneLine(path)}`),
       ),

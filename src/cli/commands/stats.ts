@@ -1,10 +1,10 @@
 /** `stats`: figures across tasks. */
-import type { Figures, Stats } from '../../runtime/index.ts';
+import type { Stats, TaskStats } from '../../runtime/index.ts';
 import { action, DurationText, Text } from '../action.ts';
-import { paragraphs, titled } from '../present/outcome.ts';
+import { paragraphs, withHeading } from '../present/outcome.ts';
 import { count, elapsed, localTime, money, percent, plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
-import { type Column, figure, fit, table } from '../terminal/table.ts';
+import { type Column, numberColumn, table, truncate } from '../terminal/table.ts';
 
 const SHOWN_ROWS = 10;
 const HASH_CHARS = 12;
@@ -12,20 +12,20 @@ const TEXT_COLUMNS = 100;
 
 type Tool = Stats['tools'][number];
 
-const mean = (title: string, cell: (figures: NonNullable<Figures['mean']>) => string) =>
-  figure<Figures>(title, (row) => (row.mean ? cell(row.mean) : '-'));
+const mean = (title: string, cell: (figures: NonNullable<TaskStats['mean']>) => string) =>
+  numberColumn<TaskStats>(title, (row) => (row.mean ? cell(row.mean) : '-'));
 const minute = (time: string) => localTime(time).slice(0, -3);
 
 const LOOP: Column<{ loop: string }> = { title: 'loop', cell: ({ loop }) => loop };
-const FIGURES: Column<Figures>[] = [
-  figure('tasks', ({ tasks }) => count(tasks)),
-  figure('success', ({ success_rate }) => percent(success_rate)),
+const FIGURES: Column<TaskStats>[] = [
+  numberColumn('tasks', ({ tasks }) => count(tasks)),
+  numberColumn('success', ({ success_rate }) => percent(success_rate)),
   mean('rounds', ({ rounds }) => rounds.toFixed(1)),
   mean('tokens', ({ tokens }) => count(tokens)),
   mean('cost', ({ cost }) => money(cost)),
   mean('time', ({ duration_ms }) => elapsed(duration_ms)),
   mean('elapsed', ({ elapsed_ms }) => elapsed(elapsed_ms)),
-  figure('feedback', ({ feedback }) => count(feedback)),
+  numberColumn('feedback', ({ feedback }) => count(feedback)),
 ];
 const DEFINITIONS: Column<Stats['definitions'][number]>[] = [
   LOOP,
@@ -35,27 +35,27 @@ const DEFINITIONS: Column<Stats['definitions'][number]>[] = [
 ];
 const TOOLS: Column<Tool>[] = [
   { title: 'tool', cell: ({ tool }) => tool },
-  figure('calls', ({ calls }) => count(calls)),
-  figure('errors', ({ errors }) => count(errors)),
-  figure('error rate', ({ errors, calls }) => percent(errors / calls)),
-  figure('mean time', ({ duration_ms, calls }) => elapsed(duration_ms / calls)),
+  numberColumn('calls', ({ calls }) => count(calls)),
+  numberColumn('errors', ({ errors }) => count(errors)),
+  numberColumn('error rate', ({ errors, calls }) => percent(errors / calls)),
+  numberColumn('mean time', ({ duration_ms, calls }) => elapsed(duration_ms / calls)),
 ];
 const REFLECTIONS: Column<Stats['reflections'][number]>[] = [
   LOOP,
   { title: 'trigger', cell: ({ trigger }) => trigger },
   { title: 'role', cell: ({ role }) => role ?? '-' },
-  figure('count', (row) => count(row.count)),
+  numberColumn('count', (row) => count(row.count)),
 ];
 const FEEDBACK: Column<Stats['feedback'][number]>[] = [
   { title: 'when', cell: ({ at }) => minute(at) },
   { title: 'task', cell: ({ task_id }) => task_id },
   { title: 'by', cell: ({ by }) => by ?? '-' },
-  { title: 'text', elastic: true, cell: ({ text }) => fit(text, TEXT_COLUMNS) },
+  { title: 'text', truncates: true, cell: ({ text }) => truncate(text, TEXT_COLUMNS) },
 ];
 
 function section<Row>(title: string, columns: Column<Row>[], rows: Row[], shown = rows.length): string[] {
   const more = rows.length > shown ? [`…and ${count(rows.length - shown)} more, in --json.`] : [];
-  return titled(title, rows.length > 0 ? [...table(columns, rows.slice(0, shown)), ...more] : []);
+  return withHeading(title, rows.length > 0 ? [...table(columns, rows.slice(0, shown)), ...more] : []);
 }
 
 function statsLines({ total, loops, definitions, tools, reflections, feedback }: Stats): string[] {

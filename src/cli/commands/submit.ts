@@ -6,7 +6,7 @@ import { type Loop, loadLoop, type Runtime, type TaskOptions } from '../../runti
 import { action, fileOrStdin, Switch, Text } from '../action.ts';
 import { EXIT, exitCodeOf } from '../exit.ts';
 import { taskTable } from '../present/outcome.ts';
-import { reportEnd } from '../present/report.ts';
+import { printOutcome } from '../present/report.ts';
 import type { Session } from '../session.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';
 import { progressBar } from '../terminal/bar.ts';
@@ -65,5 +65,5 @@ export const submit = action({ ...TaskArguments.shape, batch: Text, wait: Switch
   stderr.line(
     `Task ${oneLine(queued.task_id)} is submitted. Watch it with: ${session.suggest('tail', queued.task_id)}`,
   );
-  return reportEnd(session, await runtime.wait(queued.task_id), { apply });
+  return printOutcome(session, await runtime.wait(queued.task_id), { apply });
 });

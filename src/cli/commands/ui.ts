@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { loadLoop } from '../../runtime/index.ts';
 import { servePage } from '../../web/server.ts';
 import { action, Port, Text } from '../action.ts';
-import { stopRequest } from '../exit.ts';
+import { untilStopSignal } from '../exit.ts';
 import { userName } from '../live/prompt.ts';
 import { stderr } from '../terminal/streams.ts';
 
@@ -18,7 +18,7 @@ const Arguments = {
 };
 
 export const ui = action(Arguments, async ({ file, port, host, ...given }, session) => {
-  const stopped = stopRequest();
+  const stopped = untilStopSignal();
   const token = given.token ?? (process.env.LOOP_UI_TOKEN || undefined);
   const source = file === undefined ? undefined : { loop: await loadLoop(file), reload: () => loadLoop(file) };
   const runtime = await session.runtime();
@@ -26,6 +26,6 @@ export const ui = action(Arguments, async ({ file, port, host, ...given }, sessi
   await session.print({ url }, () => [url]);
   stderr.line(`ready: ${url}${token === undefined ? '' : '?token=YOUR_TOKEN'}`);
   await stopped;
-  session.hurried = true;
+  session.isStopping = true;
   await close();
 });

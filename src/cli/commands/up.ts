@@ -4,17 +4,17 @@ import { UsageError } from '../../protocol/errors.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { type Loop, loadLoop } from '../../runtime/index.ts';
 import { action, Port } from '../action.ts';
-import { stopRequest } from '../exit.ts';
+import { untilStopSignal } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine, shellWords } from '../terminal/text.ts';
-import { type Child, natsServer, ownCommand } from '../up/children.ts';
-import { type Kept, keep } from '../up/keep.ts';
-import { Serving } from './serve.ts';
+import { type Child, natsServer, subcommandProcess } from '../up/children.ts';
+import { keepRunning, type Restarted } from '../up/restart.ts';
+import { ServeArgs } from './serve.ts';
 
 const PAGE = 'the web page';
 
-const Arguments = Serving.extend({ natsPort: Port, uiPort: Port });
+const Arguments = ServeArgs.extend({ natsPort: Port, uiPort: Port });
 type Arguments = z.output<typeof Arguments>;
 
 /** The table of children: each row is a `loopwright` command that keeps running. */
@@ -39,18 +39,20 @@ export const up = action(Arguments.shape, async (given, session) => {
   if (session.nats && given.natsPort !== undefined) {
     throw new UsageError('--nats-port is for the server that up starts, and with --nats or NATS_URL it starts none.');
   }
-  const stopped = stopRequest();
+  const stopped = untilStopSignal();
   const loop = await loadLoop(given.file);
-  session.logActivity();
+  session.enableInfoLogs();
   const { data, log } = session;
-  const server = session.nats ? undefined : keep('nats-server', natsServer({ data, log, port: given.natsPort }), log);
-  const children: Kept<Child>[] = [];
+  const server = session.nats
+    ? undefined
+    : keepRunning('nats-server', natsServer({ data, log, port: given.natsPort }), log);
+  const children: Restarted<Child>[] = [];
   try {
     const url = session.nats ?? (await server?.ready)?.url;
     // A URL may hold a password, and any user can read a process's arguments.
     const env = { ...process.env, NATS_URL: url, LOOP_DATA: data, LOG_LEVEL: log.level };
     const rows = childrenOf(loop, given, session);
-    children.push(...rows.map(({ name, args }) => keep(name, ownCommand(name, args, env), log)));
+    children.push(...rows.map(({ name, args }) => keepRunning(name, subcommandProcess(name, args, env), log)));
     const started = await Promise.race([Promise.all(children.map(({ ready }) => ready)), stopped]);
     if (typeof started === 'string') return;
 
@@ -59,7 +61,7 @@ export const up = action(Arguments.shape, async (given, session) => {
       : session.suggest('submit', given.file);
     stderr.line(
       oneLine(
-        `ready: ${rows.map(({ name }) => name).join(', ')} (${started.at(-1)?.greeting}). Send work with: ${submit}`,
+        `ready: ${rows.map(({ name }) => name).join(', ')} (${started.at(-1)?.readyText}). Send work with: ${submit}`,
       ),
     );
     await stopped;

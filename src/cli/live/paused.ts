@@ -12,29 +12,29 @@ import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { canCallModels, type Loop, loadLoop } from '../../runtime/index.ts';
 import type { Session } from '../session.ts';
 
-const Note = z.object({ file: z.string(), sandbox: z.boolean() });
-type Note = z.infer<typeof Note>;
+const PausedRun = z.object({ file: z.string(), sandbox: z.boolean() });
+type PausedRun = z.infer<typeof PausedRun>;
 
 const pathOf = ({ data }: Session, id: string) => join(data, 'paused', createHash('sha256').update(id).digest('hex'));
 
-export function notePause(session: Session, { file }: Loop, { task_id, status, questions }: Outcome): void {
+export function savePausedRun(session: Session, { file }: Loop, { task_id, status, questions }: Outcome): void {
   const path = pathOf(session, task_id);
   if (hasEnded(status)) rmSync(path, { force: true });
   if (file === undefined || !questions.some(({ kind }) => kind === 'breakpoint')) return;
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, JSON.stringify({ file, sandbox: session.sandbox } satisfies Note));
+  writeFileSync(path, JSON.stringify({ file, sandbox: session.sandbox } satisfies PausedRun));
 }
 
-export function readPause(session: Session, id: string): Note | undefined {
+export function readPausedRun(session: Session, id: string): PausedRun | undefined {
   try {
-    return Note.safeParse(parseJson(readFileSync(pathOf(session, id), 'utf8'))).data;
+    return PausedRun.safeParse(parseJson(readFileSync(pathOf(session, id), 'utf8'))).data;
   } catch {
     return undefined;
   }
 }
 
 /** Undefined if this shell could not carry the task on: the file is gone or another loop's, or a model has no key. */
-export async function loopOf({ file }: Note, name: string): Promise<Loop | undefined> {
+export async function loadPausedLoop({ file }: PausedRun, name: string): Promise<Loop | undefined> {
   const loop = await loadLoop(file).catch((error) => (error instanceof UsageError ? undefined : Promise.reject(error)));
   return loop?.definition.name === name && (await canCallModels(loop)) ? loop : undefined;
 }

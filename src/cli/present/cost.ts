@@ -3,7 +3,7 @@ import type { RoleUsage } from '../../protocol/outcome.ts';
 import type { CostReport } from '../../runtime/index.ts';
 import { count, elapsed, money } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
-import { type Column, figure, table } from '../terminal/table.ts';
+import { type Column, numberColumn, table } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
 import { paragraphs } from './outcome.ts';
 
@@ -11,19 +11,19 @@ type Row = RoleUsage & { name: string; cache_hits?: number };
 
 const tokens = (value: number, { estimated }: Row) => `${estimated ? '~' : ''}${count(value)}`;
 
-const CALLS: Column<Row> = figure('model calls', (row) => count(row.model_calls));
-const TOOLS: Column<Row>[] = [
-  figure('tool calls', (row) => count(row.tool_calls)),
-  figure('cache hits', (row) => count(row.cache_hits ?? 0)),
+const MODEL_CALLS: Column<Row> = numberColumn('model calls', (row) => count(row.model_calls));
+const TOOL_COLUMNS: Column<Row>[] = [
+  numberColumn('tool calls', (row) => count(row.tool_calls)),
+  numberColumn('cache hits', (row) => count(row.cache_hits ?? 0)),
 ];
-const SPENT: Column<Row>[] = [
-  figure('tokens in', (row) => tokens(row.input_tokens, row)),
-  figure('tokens out', (row) => tokens(row.output_tokens, row)),
-  figure('cost', (row) => money(row.cost)),
-  figure('time', (row) => elapsed(row.duration_ms)),
+const USAGE_COLUMNS: Column<Row>[] = [
+  numberColumn('tokens in', (row) => tokens(row.input_tokens, row)),
+  numberColumn('tokens out', (row) => tokens(row.output_tokens, row)),
+  numberColumn('cost', (row) => money(row.cost)),
+  numberColumn('time', (row) => elapsed(row.duration_ms)),
 ];
 
-const named = (title: string): Column<Row> => ({ title, cell: ({ name }) => name });
+const nameColumn = (title: string): Column<Row> => ({ title, cell: ({ name }) => name });
 
 export function costLines(
   { total, roles, models, flags }: Omit<CostReport, 'rounds'>,
@@ -40,8 +40,13 @@ export function costLines(
     ...(total.cost === null && total.model_calls > 0 ? ['To see the cost, set models.<alias>.price.'] : []),
   ];
   return paragraphs(
-    table([named('role'), CALLS, ...TOOLS, ...SPENT], [...roleRows, { name: 'total', ...total }]),
-    by === 'roles' || modelRows.length === 0 ? [] : table([named('model'), CALLS, ...SPENT], modelRows),
+    table(
+      [nameColumn('role'), MODEL_CALLS, ...TOOL_COLUMNS, ...USAGE_COLUMNS],
+      [...roleRows, { name: 'total', ...total }],
+    ),
+    by === 'roles' || modelRows.length === 0
+      ? []
+      : table([nameColumn('model'), MODEL_CALLS, ...USAGE_COLUMNS], modelRows),
     notes.length > 0 ? [stdout.colours.dim(notes.join(' '))] : [],
     flags.map(({ text }) => stdout.colours.yellow(`! ${oneLine(text)}`)),
   );

@@ -6,60 +6,65 @@ import type { Usage } from '../../protocol/usage.ts';
 import type { Comparison, Inspection, Replay } from '../../runtime/index.ts';
 import { count, money, plural } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
-import { fit, table } from '../terminal/table.ts';
+import { table, truncate } from '../terminal/table.ts';
 import { indented, oneLine } from '../terminal/text.ts';
-import { callText, gistOf } from './message.ts';
-import { paragraphs, titled } from './outcome.ts';
+import { callText, describeMessage } from './message.ts';
+import { paragraphs, withHeading } from './outcome.ts';
 import { patchLines } from './patch.ts';
 
 const LINE_COLUMNS = 160;
 const CELL_COLUMNS = 40;
 const { colours } = stdout;
 
-const item = (text: string) => `  ${fit(text, LINE_COLUMNS)}`;
-const inFull = (value: unknown) =>
+const itemLine = (text: string) => `  ${truncate(text, LINE_COLUMNS)}`;
+const yamlLines = (value: unknown) =>
   value === null ? [] : indented(stringify(value, { lineWidth: 0, aliasDuplicateObjects: false }));
 
 function memoryLines(memory: Inspection['working_memory']): string[] {
   const { summary, turns = [], pending } = memory ?? {};
   const waiting = pending?.calls.map(({ tool, args }, index) => {
     const result = pending.results[index];
-    return item(`now: ${callText(tool, args)} → ${result ? result.status : 'no result yet'}`);
+    return itemLine(`now: ${callText(tool, args)} → ${result ? result.status : 'no result yet'}`);
   });
   return [
-    ...(summary ? [item(`summary: ${summary}`)] : []),
+    ...(summary ? [itemLine(`summary: ${summary}`)] : []),
     ...turns.flatMap((turn) => {
-      if ('instruction' in turn) return item(`instruction: ${turn.instruction}`);
-      const results = turn.results.map(({ data, error_message }) => `  ${item(`→ ${error_message ?? asText(data)}`)}`);
-      return [item(`step ${turn.step}: ${gistOf({ type: 'action', payload: turn.action })[0]}`), ...results];
+      if ('instruction' in turn) return itemLine(`instruction: ${turn.instruction}`);
+      const results = turn.results.map(
+        ({ data, error_message }) => `  ${itemLine(`→ ${error_message ?? asText(data)}`)}`,
+      );
+      return [
+        itemLine(`step ${turn.step}: ${describeMessage({ type: 'action', payload: turn.action })[0]}`),
+        ...results,
+      ];
     }),
     ...(waiting ?? []),
   ];
 }
 
-export function inspectionLines(seen: Inspection): string[] {
-  const { task_id, message, actor, step, state, flow_state, blackboard, files } = seen;
+export function inspectionLines(inspection: Inspection): string[] {
+  const { task_id, message, actor, step, state, flow_state, blackboard, files } = inspection;
   return paragraphs(
     [
       colours.bold(oneLine(`Task ${task_id} at ${message.id} (${message.type})`)),
-      item(gistOf(message)[0]),
+      itemLine(describeMessage(message)[0]),
       oneLine(
         `${actor} is then ${state}${step ? `, at step ${step}` : ''}. The flow is in "${flow_state ?? 'start'}".`,
       ),
     ],
-    titled('Working memory', memoryLines(seen.working_memory)),
-    titled(
+    withHeading('Working memory', memoryLines(inspection.working_memory)),
+    withHeading(
       'Blackboard',
       blackboard.map(({ key, owner, value }) =>
-        item(`${key}${owner ? ` (private to ${owner})` : ''} = ${asText(value)}`),
+        itemLine(`${key}${owner ? ` (private to ${owner})` : ''} = ${asText(value)}`),
       ),
     ),
-    titled(
+    withHeading(
       'Files',
-      files ? [`tree ${files.tree}`, ...files.changed_files.map((path) => `changed ${path}`)].map(item) : [],
+      files ? [`tree ${files.tree}`, ...files.changed_files.map((path) => `changed ${path}`)].map(itemLine) : [],
     ),
-    titled('Model request', inFull(seen.request)),
-    titled('Raw reply', inFull(seen.reply)),
+    withHeading('Model request', yamlLines(inspection.request)),
+    withHeading('Raw reply', yamlLines(inspection.reply)),
   );
 }
 
@@ -73,27 +78,27 @@ export function replayLines({ task_id, records, requests, divergence }: Replay):
 }
 
 /** A fork's figure is what it newly spent, with what it inherited beside it. */
-const spent = (figure: (usage: Usage) => string) => (outcome: Outcome) =>
-  `${figure(outcome.usage)}${outcome.fork ? ` (+${figure(outcome.fork.inherited)} shared)` : ''}`;
+const usageCell = (cellOf: (usage: Usage) => string) => (outcome: Outcome) =>
+  `${cellOf(outcome.usage)}${outcome.fork ? ` (+${cellOf(outcome.fork.inherited)} shared)` : ''}`;
 
-const ROWS: [string, (outcome: Outcome) => string][] = [
+const COMPARED_FIELDS: [string, (outcome: Outcome) => string][] = [
   ['status', ({ status }) => status],
-  ['output', ({ output }) => fit(asText(output), CELL_COLUMNS)],
+  ['output', ({ output }) => truncate(asText(output), CELL_COLUMNS)],
   ['rounds', ({ rounds }) => count(rounds)],
-  ['changed files', ({ changed_files }) => fit(changed_files.join(', ') || '-', CELL_COLUMNS)],
-  ['model calls', spent(({ model_calls }) => count(model_calls))],
-  ['tool calls', spent(({ tool_calls }) => count(tool_calls))],
-  ['tokens', spent(({ input_tokens, output_tokens }) => count(input_tokens + output_tokens))],
-  ['cost', (outcome) => (outcome.usage.cost === null ? '-' : spent(({ cost }) => money(cost))(outcome))],
+  ['changed files', ({ changed_files }) => truncate(changed_files.join(', ') || '-', CELL_COLUMNS)],
+  ['model calls', usageCell(({ model_calls }) => count(model_calls))],
+  ['tool calls', usageCell(({ tool_calls }) => count(tool_calls))],
+  ['tokens', usageCell(({ input_tokens, output_tokens }) => count(input_tokens + output_tokens))],
+  ['cost', (outcome) => (outcome.usage.cost === null ? '-' : usageCell(({ cost }) => money(cost))(outcome))],
   ['definition', ({ definition }) => definition ?? '-'],
 ];
 
 export function comparisonLines({ a, b, parting }: Comparison): string[] {
   const column = (outcome: Outcome) => ({
     title: oneLine(outcome.task_id),
-    cell: ([, figure]: (typeof ROWS)[number]) => figure(outcome),
+    cell: ([, cellOf]: (typeof COMPARED_FIELDS)[number]) => cellOf(outcome),
   });
-  const figures = table([{ title: '', cell: ([name]) => name }, column(a), column(b)], ROWS);
+  const figures = table([{ title: '', cell: ([name]) => name }, column(a), column(b)], COMPARED_FIELDS);
   if (!parting) return paragraphs(['The two runs took the same steps.'], figures);
   const places = `${parting.a ?? 'nothing'} in ${a.task_id}, ${parting.b ?? 'nothing'} in ${b.task_id}`;
   const where = oneLine(`They part at the ${parting.type} of ${parting.role}: ${places}.`);

@@ -5,10 +5,10 @@ import type { Status } from '../../protocol/outcome.ts';
 import { asText } from '../../protocol/text.ts';
 import { elapsed, localTime, plural } from '../terminal/figures.ts';
 
-export type Tone = 'reset' | 'dim' | 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
-type Gist = [text: string, tone?: Tone];
+export type Style = 'reset' | 'dim' | 'bold' | 'red' | 'green' | 'yellow' | 'cyan';
+type Description = [text: string, tone?: Style];
 
-export const STATUS_TONES: Record<Status, Tone> = {
+export const STATUS_STYLES: Record<Status, Style> = {
   queued: 'dim',
   running: 'cyan',
   waiting: 'yellow',
@@ -20,76 +20,77 @@ export const STATUS_TONES: Record<Status, Tone> = {
 
 const LONG_ARGUMENT = 60;
 
-const joined = (...parts: (string | null | undefined)[]) => parts.filter(Boolean).join(': ');
-const signed = (by: string | undefined) => (by ? ` by ${by}` : '');
+const joinWithColons = (...parts: (string | null | undefined)[]) => parts.filter(Boolean).join(': ');
+const byWhom = (by: string | undefined) => (by ? ` by ${by}` : '');
 
 export function callText(tool: string, args: unknown): string {
-  if (tool === 'dispatch' && isObject(args)) return joined(`dispatch ${asText(args.role)}`, asText(args.reason));
+  if (tool === 'dispatch' && isObject(args))
+    return joinWithColons(`dispatch ${asText(args.role)}`, asText(args.reason));
   const values = isObject(args) ? Object.values(args).map(asText) : [asText(args)];
   const short = values.filter((value) => value.length <= LONG_ARGUMENT);
   return [tool, ...(short.length > 0 ? short : values)].join(' ');
 }
 
-function action(action: Payload<'action'>): Gist {
+function action(action: Payload<'action'>): Description {
   switch (action.action) {
     case 'call_tool':
       return [action.calls.map(({ tool, args }) => callText(tool, args)).join(', ')];
     case 'final_answer':
-      return [joined('final_answer', asText(action.answer))];
+      return [joinWithColons('final_answer', asText(action.answer))];
     case 'need_reflection':
-      return [joined('need_reflection', action.reason), 'yellow'];
+      return [joinWithColons('need_reflection', action.reason), 'yellow'];
     case 'handoff':
       return [`handoff to ${action.next_agent_id}`, 'cyan'];
     case 'invalid':
-      return [joined('invalid reply', action.problem), 'yellow'];
+      return [joinWithColons('invalid reply', action.problem), 'yellow'];
   }
 }
 
 /** `call` names the call, where its arguments are known. */
-export function observationGist(seen: Payload<'observation'>, call = seen.tool): Gist {
+export function describeObservation(seen: Payload<'observation'>, call = seen.tool): Description {
   const took =
     (['pinned', 'mocked', 'reused', 'cached'] as const).find((mark) => seen[mark]) ?? elapsed(seen.duration_ms);
-  if (seen.status === 'error') return [joined(`✗ ${call} (${took})`, seen.error_message), 'red'];
+  if (seen.status === 'error') return [joinWithColons(`✗ ${call} (${took})`, seen.error_message), 'red'];
   return [`✓ ${call} (${took}${seen.status === 'partial' ? ', partial' : ''})`];
 }
 
-const decision = ({ question, decision, text, by }: Payload<'answer'>): Gist => [
-  joined(question, `${decision}${signed(by)}`, text),
+const decision = ({ question, decision, text, by }: Payload<'answer'>): Description => [
+  joinWithColons(question, `${decision}${byWhom(by)}`, text),
   'cyan',
 ];
 
-const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
+const DESCRIPTIONS: { [T in MessageType]: (payload: Payload<T>) => Description } = {
   submit: ({ goal }) => [goal],
   start: ({ goal }) => [goal, 'bold'],
   answer: decision,
   decision,
-  feedback: ({ text, by }) => [`feedback${signed(by)}: ${text}`, 'yellow'],
-  cancel: ({ by }) => [`cancelled${signed(by)}`, 'red'],
+  feedback: ({ text, by }) => [`feedback${byWhom(by)}: ${text}`, 'yellow'],
+  cancel: ({ by }) => [`cancelled${byWhom(by)}`, 'red'],
   limits: () => ['the limits were changed', 'cyan'],
-  retry: ({ by }) => [`retried${signed(by)}`, 'cyan'],
+  retry: ({ by }) => [`retried${byWhom(by)}`, 'cyan'],
   outage: ({ until }) => [`waits for its model, until ${localTime(until)} at most`, 'yellow'],
   fork: ({ task_id, at }) => [`forked from ${task_id} at ${at}`, 'cyan'],
   timer: () => ['a deadline came', 'dim'],
   merge: ({ changed_files, conflicts }) =>
     conflicts.length > 0
-      ? [joined('conflict', conflicts.flatMap(({ paths }) => paths).join(', ')), 'red']
+      ? [joinWithColons('conflict', conflicts.flatMap(({ paths }) => paths).join(', ')), 'red']
       : [`${plural(changed_files.length, 'file')} changed`, 'dim'],
   transition: ({ from, to, reason, refused }) => [
-    joined(refused && 'refused', `${from ?? 'start'} → ${to}`, reason),
+    joinWithColons(refused && 'refused', `${from ?? 'start'} → ${to}`, reason),
     refused ? 'yellow' : 'cyan',
   ],
   question: ({ id, kind, text }) => [`${id} (${kind}): ${text}`, 'yellow'],
   entry: ({ key, version, value }) => [`${key} (version ${version}) = ${asText(value)}`],
   note: ({ key, value }) => [`${key} = ${asText(value)}`],
   reflection: ({ trigger, strategy, decided_by, root_cause, evidence }) => [
-    joined(`${trigger} → ${strategy} (${decided_by})`, root_cause ?? evidence),
+    joinWithColons(`${trigger} → ${strategy} (${decided_by})`, root_cause ?? evidence),
     'yellow',
   ],
   refusal: ({ reason }) => [reason, 'yellow'],
-  outcome: ({ status, reason }) => [joined(status, reason), STATUS_TONES[status]],
+  outcome: ({ status, reason }) => [joinWithColons(status, reason), STATUS_STYLES[status]],
   pruned: () => ['the task was deleted', 'dim'],
   assignment: ({ goal }) => [goal, 'bold'],
-  resume: ({ instruction }) => [joined('go on', instruction), 'dim'],
+  resume: ({ instruction }) => [joinWithColons('go on', instruction), 'dim'],
   revoke: ({ reason }) => [reason, 'yellow'],
   amend: ({ role }) => [`goes on as ${role.name}`, 'dim'],
   reopen: () => ['goes on after a retry', 'dim'],
@@ -98,8 +99,8 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
     return error === undefined || error === null ? [asText(output)] : [asText(error), 'red'];
   },
   wait: ({ questions }) => [`needs ${plural(questions.length, 'answer')}`, 'yellow'],
-  trouble: ({ trigger, evidence }) => [joined(trigger, evidence), 'yellow'],
-  late: ({ observation }) => observationGist(observation),
+  trouble: ({ trigger, evidence }) => [joinWithColons(trigger, evidence), 'yellow'],
+  late: ({ observation }) => describeObservation(observation),
   claim: () => ['a worker took it up', 'dim'],
   expired: ({ duration_ms }) => [`out of time after ${elapsed(duration_ms)}`, 'red'],
   check_in: () => ['reports to the supervisor, which has news for it'],
@@ -109,14 +110,14 @@ const GISTS: { [T in MessageType]: (payload: Payload<T>) => Gist } = {
     pass ? 'green' : 'red',
   ],
   action,
-  observation: observationGist,
+  observation: describeObservation,
   interrupted: ({ reason }) => [`? ${reason}`, 'red'],
-  revision: ({ tool, error }) => [joined(`${tool} has changed`, error), 'yellow'],
-  failure: ({ kind, reason }) => [joined(kind, reason), 'red'],
+  revision: ({ tool, error }) => [joinWithColons(`${tool} has changed`, error), 'yellow'],
+  failure: ({ kind, reason }) => [joinWithColons(kind, reason), 'red'],
   summary: ({ turns }) => [`summarised ${plural(turns, 'older step')}`, 'dim'],
   remembered: ({ ids }) => [`stored ${plural(ids.length, 'memory', 'memories')}`, 'dim'],
 };
 
-export function gistOf<T extends MessageType>(body: Body<T>): Gist {
-  return GISTS[body.type](body.payload);
+export function describeMessage<T extends MessageType>(body: Body<T>): Description {
+  return DESCRIPTIONS[body.type](body.payload);
 }

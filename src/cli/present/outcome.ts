@@ -1,13 +1,12 @@
 /** Outcomes, for a person to read. Each part is a list of printable lines. */
-
 import type { Finding } from '../../protocol/answers.ts';
 import type { Outcome, Verdict } from '../../protocol/outcome.ts';
 import type { Session } from '../session.ts';
 import { count, localTime, plural } from '../terminal/figures.ts';
 import { stdout } from '../terminal/streams.ts';
-import { type Column, figure, fit, table } from '../terminal/table.ts';
+import { type Column, numberColumn, table, truncate } from '../terminal/table.ts';
 import { indented, oneLine, printable } from '../terminal/text.ts';
-import { STATUS_TONES } from './message.ts';
+import { STATUS_STYLES } from './message.ts';
 import { answerCommands, questionLines } from './question.ts';
 
 const CHECK_LINES = 12;
@@ -17,7 +16,7 @@ const { colours } = stdout;
 export const paragraphs = (...parts: string[][]): string[] =>
   parts.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 
-export const titled = (title: string, lines: string[]): string[] =>
+export const withHeading = (title: string, lines: string[]): string[] =>
   lines.length > 0 ? [colours.bold(title), ...lines] : [];
 
 export const findingText = ({ location, problem }: Finding): string => (location ? `${location}: ${problem}` : problem);
@@ -27,7 +26,7 @@ const valueText = (value: unknown) => (typeof value === 'string' ? value : JSON.
 export function statusLines({ task_id, status, rounds, reason, questions, fork }: Outcome): string[] {
   const after = rounds > 0 ? ` after ${plural(rounds, 'round')}` : '';
   return [
-    `Task ${oneLine(task_id)}: ${colours[STATUS_TONES[status]](status)}${after}`,
+    `Task ${oneLine(task_id)}: ${colours[STATUS_STYLES[status]](status)}${after}`,
     ...(fork
       ? indented(
           `A fork of ${fork.task_id} at ${fork.at}. Its costs leave out the ${plural(fork.inherited.model_calls, 'model call')} that they share.`,
@@ -39,8 +38,8 @@ export function statusLines({ task_id, status, rounds, reason, questions, fork }
 
 export function outputLines({ output, dissent = [] }: Outcome): string[] {
   return paragraphs(
-    titled('Output', output === null || output === undefined ? [] : [printable(valueText(output).trimEnd())]),
-    titled(
+    withHeading('Output', output === null || output === undefined ? [] : [printable(valueText(output).trimEnd())]),
+    withHeading(
       'Dissent',
       dissent.flatMap(({ role, output }) => indented(`${role}: ${valueText(output)}`)),
     ),
@@ -63,7 +62,7 @@ function verdictLines({ round, role, pass, score, findings, checks }: Verdict, i
 
 export function reviewLines({ verdicts }: Outcome): string[] {
   const last = verdicts.at(-1)?.round;
-  return titled(
+  return withHeading(
     'Verdicts',
     verdicts.flatMap((verdict) => verdictLines(verdict, verdict.round === last)),
   );
@@ -86,12 +85,15 @@ const COLUMNS: Column<Outcome>[] = [
   {
     title: 'status',
     cell: ({ status }) => status,
-    paint: (text, { status }) => stdout.colours[STATUS_TONES[status]](text),
+    paint: (text, { status }) => stdout.colours[STATUS_STYLES[status]](text),
   },
   { title: 'loop', cell: ({ loop }) => loop },
   { title: 'created', cell: ({ created_at }) => localTime(created_at).slice(0, -3) },
-  figure('tokens', ({ usage }) => `${usage.estimated ? '~' : ''}${count(usage.input_tokens + usage.output_tokens)}`),
-  { title: 'goal', elastic: true, cell: ({ goal }) => fit(goal, GOAL_COLUMNS) },
+  numberColumn(
+    'tokens',
+    ({ usage }) => `${usage.estimated ? '~' : ''}${count(usage.input_tokens + usage.output_tokens)}`,
+  ),
+  { title: 'goal', truncates: true, cell: ({ goal }) => truncate(goal, GOAL_COLUMNS) },
 ];
 
 export const taskTable = (outcomes: Outcome[]): string[] => table(COLUMNS, outcomes);

@@ -1,9 +1,9 @@
 /** A patch, for a person to read. */
 import { stdout } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
-import type { Tone } from './message.ts';
+import type { Style } from './message.ts';
 
-const TONES: [RegExp, Tone][] = [
+const TONES: [RegExp, Style][] = [
   [/^(diff --git|--- ("?a\/|\/dev\/null)|\+\+\+ ("?b\/|\/dev\/null))/, 'bold'],
   [/^@@/, 'cyan'],
   [/^\+/, 'green'],

@@ -5,18 +5,18 @@ import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
 import { costLines } from './cost.ts';
-import { outputLines, paragraphs, reviewLines, statusLines, titled, waitingLines } from './outcome.ts';
+import { outputLines, paragraphs, reviewLines, statusLines, waitingLines, withHeading } from './outcome.ts';
 import { patchLines } from './patch.ts';
 
 /** Resolves to the exit code. With `apply`, a success's files are brought into the workspace after it is printed. */
-export async function reportEnd(session: Session, outcome: Outcome, { apply }: { apply: boolean }): Promise<number> {
+export async function printOutcome(session: Session, outcome: Outcome, { apply }: { apply: boolean }): Promise<number> {
   const runtime = await session.runtime();
   const { task_id: id, status, changed_files } = outcome;
   const hasChanges = hasEnded(status) && changed_files.length > 0;
   await session.print(outcome, async () =>
     paragraphs(
       outputLines(outcome),
-      titled('Changes', hasChanges ? patchLines(await runtime.diff(id)) : []),
+      withHeading('Changes', hasChanges ? patchLines(await runtime.diff(id)) : []),
       status === 'succeeded' ? [] : reviewLines(outcome),
       costLines(await runtime.cost(id), 'roles'),
       statusLines(outcome),

@@ -2,14 +2,14 @@
 import { count } from './figures.ts';
 import { stderr } from './streams.ts';
 
-const CELLS = 30;
+const BAR_WIDTH = 30;
 
 export function progressBar(label: string): (done: number, total: number) => void {
   const marks = stderr.isTerminal ? 200 : 10;
   return (done, total) => {
     const mark = (value: number) => Math.floor((value * marks) / total);
     if (mark(done) === mark(done - 1)) return;
-    const bar = '#'.repeat(Math.floor((done * CELLS) / total)).padEnd(CELLS, '-');
+    const bar = '#'.repeat(Math.floor((done * BAR_WIDTH) / total)).padEnd(BAR_WIDTH, '-');
     const text = `${label} [${bar}] ${count(done)}/${count(total)}`;
     if (stderr.isTerminal && done < total) stderr.transient(text);
     else stderr.line(text);

@@ -60,10 +60,10 @@ export const stdout = open(process.stdout);
 
 const errors = open(process.stderr);
 
-const lineWork = {
-  /** Adds to the owner's unfinished line, or starts one with `opening`. */
-  append(owner: unknown, opening: string, text: string): void {
-    if (unfinished?.owner !== owner) errors.write(opening);
+const partialLines = {
+  /** Adds to the owner's unfinished line, or starts one with `prefix`. */
+  append(owner: unknown, prefix: string, text: string): void {
+    if (unfinished?.owner !== owner) errors.write(prefix);
     process.stderr.write(text);
     unfinished = { owner, ending: '\n' };
   },
@@ -80,4 +80,4 @@ const lineWork = {
   },
 };
 
-export const stderr: Output & typeof lineWork = { ...errors, ...lineWork };
+export const stderr: Output & typeof partialLines = { ...errors, ...partialLines };

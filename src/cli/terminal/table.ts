@@ -4,11 +4,11 @@ import { stdout } from './streams.ts';
 import { oneLine } from './text.ts';
 
 const GAP = '  ';
-const NARROWEST = 24;
+const MIN_COLUMNS = 24;
 const characters = new Intl.Segmenter();
 
 /** The text on one printable line of at most `width` columns. */
-export function fit(text: string, width: number): string {
+export function truncate(text: string, width: number): string {
   const start = text.slice(0, width * 8).toWellFormed();
   const line = oneLine(start);
   if (start.length === text.length && stringWidth(line) <= width) return line;
@@ -32,14 +32,16 @@ export interface Column<Row> {
   align?: 'right';
   paint?(text: string, row: Row): string;
   /** A last column of free text, which a terminal shows cut to the room that is left. */
-  elastic?: true;
+  truncates?: true;
 }
 
 export function table<Row>(columns: Column<Row>[], rows: Row[]): string[] {
   let room = stdout.isTerminal ? stdout.columns() : Number.POSITIVE_INFINITY;
-  const laidOut = columns.map(({ title, cell, align, paint, elastic }) => {
-    const cells = rows.map((row) => (elastic ? fit(cell(row), Math.max(room, NARROWEST)) : oneLine(cell(row))));
-    const width = elastic ? 0 : cells.reduce((widest, text) => Math.max(widest, stringWidth(text)), title.length);
+  const laidOut = columns.map(({ title, cell, align, paint, truncates }) => {
+    const cells = rows.map((row) =>
+      truncates ? truncate(cell(row), Math.max(room, MIN_COLUMNS)) : oneLine(cell(row)),
+    );
+    const width = truncates ? 0 : cells.reduce((widest, text) => Math.max(widest, stringWidth(text)), title.length);
     room -= width + GAP.length;
     const painted = rows.map((row, index) => {
       const text = pad(cells[index] ?? '', width, align);
@@ -56,7 +58,7 @@ export function table<Row>(columns: Column<Row>[], rows: Row[]): string[] {
 }
 
 /** A column of numbers. */
-export const figure = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({
+export const numberColumn = <Row>(title: string, cell: (row: Row) => string): Column<Row> => ({
   title,
   cell,
   align: 'right',

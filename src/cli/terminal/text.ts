@@ -1,11 +1,11 @@
 /** Keeps users' and models' text from acting on the terminal or the shell. */
 import { unicodeEscape } from '../../protocol/text.ts';
 
-const ACTIVE = /[^\P{Cc}\n\t]|[\p{Bidi_Control}\u2028\u2029]/gu;
+const CONTROL_CHARACTERS = /[^\P{Cc}\n\t]|[\p{Bidi_Control}\u2028\u2029]/gu;
 
 /** Writes control and direction characters as `\uXXXX`. JSON text keeps its value. */
 export function printable(text: string): string {
-  return text.replaceAll('\r\n', '\n').replace(ACTIVE, unicodeEscape);
+  return text.replaceAll('\r\n', '\n').replace(CONTROL_CHARACTERS, unicodeEscape);
 }
 
 export function oneLine(text: string): string {

@@ -1,4 +1,4 @@
-/** Starts the processes that `up` keeps. None outlives it, even if it is killed. */
+/** Starts the child processes of `up`. None outlives it, even if it is killed. */
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -8,20 +8,20 @@ import { type NatsServer, type NatsServerOptions, startNatsServer } from '../../
 import { EXIT } from '../exit.ts';
 import { stderr } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
-import type { Running, Start } from './keep.ts';
+import type { RunningProcess, StartProcess } from './restart.ts';
 
 const MAIN = fileURLToPath(new URL('../main.js', import.meta.url));
 
-export interface Child extends Running {
+export interface Child extends RunningProcess {
   /** What followed `ready: `. */
-  greeting: string;
+  readyText: string;
 }
 
 /**
- * One of our own commands, which must print a line that starts with `ready: ` and heed `stopRequest`. It has a process
+ * One of our own commands, which must print a line that starts with `ready: ` and heed `untilStopSignal`. It has a process
  * group of its own, so that it hears of Ctrl-C once, and an IPC channel, whose end tells it that `up` is gone.
  */
-export function ownCommand(name: string, args: string[], env: NodeJS.ProcessEnv): Start<Child> {
+export function subcommandProcess(name: string, args: string[], env: NodeJS.ProcessEnv): StartProcess<Child> {
   return (stopping) =>
     new Promise((resolve, reject) => {
       const child = spawn(process.execPath, [...process.execArgv, MAIN, ...args], {
@@ -34,15 +34,15 @@ export function ownCommand(name: string, args: string[], env: NodeJS.ProcessEnv)
       stopping.addEventListener('abort', stop);
       process.setMaxListeners(process.getMaxListeners() + 1).on('exit', kill);
 
-      let complaints: string[] | undefined = [];
+      let startupErrors: string[] | undefined = [];
       const exited = new Promise<void>((done) => {
-        child.on('error', (error) => complaints?.push(error.message));
+        child.on('error', (error) => startupErrors?.push(error.message));
         // What the child started may hold the pipe open, so after a death its end is not waited for long.
         child.on('exit', () => setTimeout(() => child.stderr?.destroy(), 200));
         child.on('close', (code) => {
           stopping.removeEventListener('abort', stop);
           process.off('exit', kill).setMaxListeners(process.getMaxListeners() - 1);
-          const why = `${name} did not start. ${complaints?.join('\n')}`;
+          const why = `${name} did not start. ${startupErrors?.join('\n')}`;
           reject(code === EXIT.usage ? new UsageError(why) : new RefusedError(why));
           done();
         });
@@ -50,18 +50,18 @@ export function ownCommand(name: string, args: string[], env: NodeJS.ProcessEnv)
 
       if (!child.stderr) return;
       createInterface(child.stderr).on('line', (line) => {
-        if (complaints && line.startsWith('ready: ')) {
-          complaints = undefined;
-          resolve({ pid: child.pid, exited, greeting: line.slice('ready: '.length) });
+        if (startupErrors && line.startsWith('ready: ')) {
+          startupErrors = undefined;
+          resolve({ pid: child.pid, exited, readyText: line.slice('ready: '.length) });
         } else if (line.startsWith('{')) stderr.line(printable(line));
-        else if (complaints) complaints.push(line);
+        else if (startupErrors) startupErrors.push(line);
         else stderr.line(printable(`${name}: ${line}`));
       });
     });
 }
 
 /** After a restart it listens on the port that it had. */
-export function natsServer(options: NatsServerOptions & { log: Logger }): Start<NatsServer> {
+export function natsServer(options: NatsServerOptions & { log: Logger }): StartProcess<NatsServer> {
   let { port } = options;
   return async (stopping) => {
     const server = await startNatsServer({ ...options, port });

@@ -25,8 +25,8 @@ export interface AnswerOptions {
 
 type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
 
-/** It goes into the journal as it is, where a record that cannot be read would be the end of the task. */
-function readable(control: Control): Control {
+/** The message is journaled as it is, and one unreadable record would make the whole task unreadable. */
+function validateControl(control: Control): Control {
   const { error } = MESSAGES[control.type].payload.safeParse(control.payload);
   if (error) throw new UsageError(`Nothing was sent: ${describeIssues(error)}.`);
   return control;
@@ -34,9 +34,13 @@ function readable(control: Control): Control {
 
 /**
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
- * whether it stands, with or without a supervisor at work, and of two rivals exactly one wins.
+ * whether it was accepted, even with no supervisor running. Of two conflicting messages, exactly one is accepted.
  */
-export function tell(hosting: Dispatcher, id: string, write: (state: SupervisorState) => Control): Promise<void> {
+export function sendControl(
+  hosting: Dispatcher,
+  id: string,
+  makeMessage: (state: SupervisorState) => Control,
+): Promise<void> {
   const { core, supervision } = hosting;
   return supervision.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
@@ -45,7 +49,7 @@ export function tell(hosting: Dispatcher, id: string, write: (state: SupervisorS
     const message = fromUser(
       origin,
       `u${core.clock.unique().slice(-12)}`,
-      redactMail(readable(write(journal.state)), hosting.redactor),
+      redactMail(validateControl(makeMessage(journal.state)), hosting.redactor),
       at,
     );
     if (message.type === 'retry') message.engine = ENGINE;
@@ -79,8 +83,8 @@ export interface Controls {
 }
 
 export function controlsOf(hosting: Dispatcher): Controls {
-  async function say(id: string, write: (state: SupervisorState) => Control): Promise<Outcome> {
-    await tell(hosting, id, write);
+  async function sendAndShow(id: string, makeMessage: (state: SupervisorState) => Control): Promise<Outcome> {
+    await sendControl(hosting, id, makeMessage);
     const state = await hosting.supervision.lookIfCached(id);
     return (state && (await describeTask(hosting.core, state))) ?? showTask(hosting.core, id);
   }
@@ -90,7 +94,7 @@ export function controlsOf(hosting: Dispatcher): Controls {
     const paused = questions.filter(({ kind }) => kind === 'breakpoint');
     if (paused.length === 0) throw new RefusedError(`Task "${id}" is not at a breakpoint.`);
     for (const { id: question } of paused)
-      await tell(hosting, id, () => ({ type: 'answer', payload: { question, decision } }));
+      await sendControl(hosting, id, () => ({ type: 'answer', payload: { question, decision } }));
     return showTask(hosting.core, id);
   }
 
@@ -98,7 +102,7 @@ export function controlsOf(hosting: Dispatcher): Controls {
     async answer(id, options = {}) {
       const decision = decisionOf(options);
       const { text, by } = options.text === undefined ? options : checked(Feedback, options);
-      return say(id, ({ context: { task } }) => {
+      return sendAndShow(id, ({ context: { task } }) => {
         // It must name its question, or a supervisor that takes it later could apply it to the next one.
         const only = task?.questions.open.length === 1 ? task.questions.open[0]?.question.id : undefined;
         return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
@@ -107,8 +111,8 @@ export function controlsOf(hosting: Dispatcher): Controls {
     step: (id) => passBreakpoints(id, 'step'),
     continue: (id) => passBreakpoints(id, 'approve'),
     feedback: (id, text, { by } = {}) =>
-      say(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
-    cancel: (id, { by } = {}) => say(id, () => ({ type: 'cancel', payload: { by } })),
-    retry: (id, { by } = {}) => say(id, () => ({ type: 'retry', payload: { by } })),
+      sendAndShow(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
+    cancel: (id, { by } = {}) => sendAndShow(id, () => ({ type: 'cancel', payload: { by } })),
+    retry: (id, { by } = {}) => sendAndShow(id, () => ({ type: 'retry', payload: { by } })),
   };
 }

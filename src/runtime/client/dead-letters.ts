@@ -37,8 +37,8 @@ interface Entry {
 
 const DIGEST_DIGITS = 12;
 /** No message shorter than this was ever cut. */
-const SHORTEST_CUT = 64_000;
-const CUT_MARK = /… \[cut: \d+ more characters]$/;
+const MIN_CLIPPED_CHARS = 64_000;
+const CLIP_MARKER = /… \[cut: \d+ more characters]$/;
 
 const Text = z.string().optional().catch(undefined);
 const Fields = z.looseObject({ reason: z.string(), subject: Text, timestamp: Text, message: Text });
@@ -71,7 +71,7 @@ export async function listDeadLetters(bus: Bus): Promise<DeadLetter[]> {
 }
 
 /** A message's own id also chooses several letters, if they are copies of that one message. */
-function choose(entries: Entry[], id: string): Entry[] {
+function selectById(entries: Entry[], id: string): Entry[] {
   const chosen = entries.filter((entry) => entry.messageId === id || fullId(entry) === id);
   if (chosen.length === 0) {
     throw new RefusedError(
@@ -100,10 +100,10 @@ function withId({ kind }: Mailbox, message: string, digest: string): string {
 }
 
 /** The write that resends the letter, or why there is none. */
-function mailOf({ letter: { subject = '', message }, digest }: Entry): Outgoing | string {
+function resendOf({ letter: { subject = '', message }, digest }: Entry): Outgoing | string {
   const mailbox = mailboxOf(subject);
   if (!mailbox || message === undefined) return 'it does not hold a message and the mailbox that it came from';
-  if (message.length > SHORTEST_CUT && CUT_MARK.test(message.slice(-50))) {
+  if (message.length > MIN_CLIPPED_CHARS && CLIP_MARKER.test(message.slice(-50))) {
     return 'only the start of its message was kept, so its sender must send it again';
   }
   return { kind: 'mail', mailbox, data: withId(mailbox, message, digest) };
@@ -114,8 +114,8 @@ export async function resendDeadLetters(bus: Bus, id?: string): Promise<Resent> 
   const entries = await readEntries(bus);
   const sent: { entry: Entry; mail: Outgoing }[] = [];
   const kept: Resent['kept'] = [];
-  for (const entry of id === undefined ? entries : choose(entries, id)) {
-    const mail = mailOf(entry);
+  for (const entry of id === undefined ? entries : selectById(entries, id)) {
+    const mail = resendOf(entry);
     if (typeof mail !== 'string') sent.push({ entry, mail });
     else if (id === undefined) kept.push({ id: entry.letter.id, reason: mail });
     else throw new RefusedError(`Dead letter "${id}" cannot be resent: ${mail}.`);

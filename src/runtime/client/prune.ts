@@ -22,7 +22,7 @@ const AT_ONCE = 16;
 const TOMBSTONES = ['pruned', 'revoke'];
 
 /** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
-function entomb({ core, supervision }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
+function writeTombstone({ core, supervision }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
   return supervision.withCurrentJournal(id, async (journal) => {
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
@@ -48,7 +48,7 @@ async function eraseRecords(bus: Bus, records: StoredRecord[]): Promise<void> {
 }
 
 /** A full log refuses a tombstone too. This erases what no decision rests on: roles' steps, and old index entries. */
-async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: IndexedTask): Promise<void> {
+async function freeSpace({ bus }: Core, { task_id, positions, records: latest }: IndexedTask): Promise<void> {
   const { records } = await readTask(bus, task_id);
   await eraseRecords(bus, records.filter(isAssignmentRecord));
   for (const position of positions) {
@@ -58,7 +58,7 @@ async function makeRoom({ bus }: Core, { task_id, positions, records: latest }: 
   }
 }
 
-/** In an order that lets the next prune finish what a crash left. Says whether the task had files. */
+/** Erases a task in an order that lets the next prune finish after a crash. Says whether the task had files. */
 async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<boolean> {
   const { bus } = core;
   const { records, start } = await readTask(bus, entry.task_id);
@@ -100,12 +100,14 @@ export async function pruneTasks(hosting: Dispatcher, { olderThan }: { olderThan
     ({ status, created_at }) => status !== 'pruned' && hasEnded(status) && Date.parse(created_at) <= cutoff,
   );
   const prune = async (entry: IndexedTask) =>
-    (await entomb(hosting, entry.task_id, cutoff)) ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }] : [];
+    (await writeTombstone(hosting, entry.task_id, cutoff))
+      ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }]
+      : [];
   const refused: IndexedTask[] = [];
   const pruned = await pLimit(AT_ONCE).map(old, (entry) =>
     prune(entry).catch(async (error) => {
       if (!(error instanceof StoreFull)) throw error;
-      await makeRoom(core, entry);
+      await freeSpace(core, entry);
       refused.push(entry);
       return [];
     }),

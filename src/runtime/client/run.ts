@@ -15,11 +15,9 @@ import type { HostedLoop } from '../host/hosted.ts';
 import { requireModels, requireSandbox } from '../host/served-roles.ts';
 import { startTask } from '../host/start.ts';
 import { showIfDiverged, showTask } from '../queries/show.ts';
-import type { StreamedText } from '../queries/tail.ts';
-import { hearText } from '../queries/tail.ts';
-import { tell } from './control.ts';
-import type { TaskOptions } from './submission.ts';
-import { submissionOf } from './submission.ts';
+import { type StreamedText, subscribeToText } from '../queries/tail.ts';
+import { sendControl } from './control.ts';
+import { submissionOf, type TaskOptions } from './submission.ts';
 import { waitFor } from './wait.ts';
 
 export interface RunOptions extends TaskOptions {
@@ -29,13 +27,13 @@ export interface RunOptions extends TaskOptions {
 
 const POLL_MS = 100;
 /** A memory role that takes longer is left for the next process that hosts the task. */
-const LEARNING_MS = 120_000;
+const MEMORY_ROLE_TIMEOUT_MS = 120_000;
 
 /**
  * Says whether the task has started: not if an earlier one of its thread waits for an answer. The earlier ones are hosted
  * here too, since there may be no other process to do it.
  */
-async function startInTurn(
+async function startInThreadOrder(
   hosting: Dispatcher,
   hosted: HostedLoop,
   submission: NamedSubmission,
@@ -52,14 +50,14 @@ async function startInTurn(
 
 /** Another `run` may have raised them first, even one that died after mailing its request. That is no error. */
 async function raiseLimits(hosting: Dispatcher, id: string, { definition: { limits } }: Loop): Promise<void> {
-  await tell(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
+  await sendControl(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
     const { task } = (await hosting.supervision.look(id)).context;
     if (!task || raisesReachedLimit(task, limits)) throw error;
   });
 }
 
-async function awaitLearning({ core: { clock }, supervision }: Dispatcher, id: string): Promise<void> {
-  const deadline = clock.now() + LEARNING_MS;
+async function waitForMemoryRole({ core: { clock }, supervision }: Dispatcher, id: string): Promise<void> {
+  const deadline = clock.now() + MEMORY_ROLE_TIMEOUT_MS;
   while (clock.now() < deadline && (await supervision.look(id)).context.task?.end.learning.length)
     await sleep(clock, POLL_MS);
 }
@@ -83,17 +81,17 @@ async function hostTask(hosting: Dispatcher, loop: Loop, options: RunOptions): P
   const isRaised = task !== undefined && raisesReachedLimit(task, loop.definition.limits);
   if (status && hasEnded(status) && !isRaised && !task?.end.learning.length) return showTask(core, id);
 
-  const willAsk = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
-  if (willAsk) requireModels(loop);
+  const willCallModel = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
+  if (willCallModel) requireModels(loop);
   await requireSandbox(core, loop);
   const release = await hosting.own(hosted, id, task?.definition);
   let learning: Promise<unknown> = Promise.resolve();
-  let stopHearing = () => {};
+  let unsubscribe = () => {};
   try {
-    if (options.onText) stopHearing = await hearText(core.bus, id, options.onText);
+    if (options.onText) unsubscribe = await subscribeToText(core.bus, id, options.onText);
     if (isRaised) await raiseLimits(hosting, id, loop);
     const isThreaded = (known?.context.origin?.payload ?? submission).thread !== undefined;
-    if (isThreaded && !task && !(await startInTurn(hosting, hosted, submission, known)))
+    if (isThreaded && !task && !(await startInThreadOrder(hosting, hosted, submission, known)))
       return await showTask(core, id);
     const outcome = await waitFor(hosting, id, undefined, async () => {
       // A task that is running may have lost its first messages with the process that started it.
@@ -101,10 +99,10 @@ async function hostTask(hosting: Dispatcher, loop: Loop, options: RunOptions): P
       return task !== undefined || isThreaded;
     });
     const learns = (task?.definition ?? loop.definition).roles.some(({ kind }) => kind === 'memory');
-    if (learns && hasEnded(outcome.status)) learning = awaitLearning(hosting, id).catch(() => {});
+    if (learns && hasEnded(outcome.status)) learning = waitForMemoryRole(hosting, id).catch(() => {});
     return outcome;
   } finally {
-    stopHearing();
+    unsubscribe();
     const chore = learning.then(release).finally(() => chores.delete(chore));
     chores.add(chore);
   }

@@ -1,5 +1,4 @@
 /** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
-
 import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
@@ -7,8 +6,7 @@ import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
-import type { TaskOptions } from './submission.ts';
-import { submissionOf } from './submission.ts';
+import { submissionOf, type TaskOptions } from './submission.ts';
 
 export async function submitTask(hosting: Dispatcher, loop: Loop, options: TaskOptions): Promise<Outcome> {
   const hosted = hosting.hosted(loop);

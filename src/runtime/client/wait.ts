@@ -5,7 +5,7 @@ import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
-import { showIfDiverged, withUnreported } from '../queries/show.ts';
+import { showIfDiverged, withUnreportedUsage } from '../queries/show.ts';
 
 export async function waitFor(
   { core, supervision, waiters }: Dispatcher,
@@ -24,11 +24,11 @@ export async function waitFor(
     before = state;
     return outcome;
   };
-  return withUnreported(core.bus, await waiters.until(checkId(id), look, begin, signal));
+  return withUnreportedUsage(core.bus, await waiters.until(checkId(id), look, begin, signal));
 }
 
 /** Waits for a task that other processes host, and says so whenever none does. */
-export function watchTask(hosting: Dispatcher, id: string, signal?: AbortSignal): Promise<Outcome> {
+export function waitForTask(hosting: Dispatcher, id: string, signal?: AbortSignal): Promise<Outcome> {
   let said: string | null = null;
   async function onIdle(state: SupervisorState): Promise<void> {
     said = await hosting.waiters.noticeUnserved(state, said).catch(() => said);

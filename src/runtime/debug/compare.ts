@@ -1,4 +1,4 @@
-/** Finds where two runs part: the first thing that one of them was told, did or saw, and the other not. */
+/** Finds the first request, action or result in which two tasks differ. */
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -8,11 +8,11 @@ import { envelopesOf } from '../../protocol/record.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
 import { type PromptsByHash, promptsOf } from '../journal/prompts.ts';
-import { differenceOf } from './difference.ts';
+import { yamlDiff } from './difference.ts';
 import { exportTask, type TaskExport } from './export.ts';
 import { OfflineTask } from './offline-task.ts';
 
-export interface Parting {
+interface FirstDifference {
   /** The message in each run. Null if that run has nothing in its place. */
   a: string | null;
   b: string | null;
@@ -26,7 +26,7 @@ export interface Comparison {
   a: Outcome;
   b: Outcome;
   /** Null if they did the same. */
-  parting: Parting | null;
+  parting: FirstDifference | null;
 }
 
 /** One thing that happened, without its times, costs and ids. */
@@ -70,7 +70,7 @@ function contentOf({ type, payload }: Envelope): unknown {
 }
 
 /** What a request has beside the turns, which are events of their own. */
-function frameOf(agent: Agent, message: Envelope, prompts: PromptsByHash | undefined): unknown {
+function requestWithoutTurns(agent: Agent, message: Envelope, prompts: PromptsByHash | undefined): unknown {
   const { type, payload } = message;
   const setup = type === 'action' && (payload.setup ?? agent.setup);
   if (!setup) return undefined;
@@ -90,7 +90,7 @@ function eventsOf({ records: entries, outcome, prompts }: TaskExport): Event[] {
       const { id, type, from, to, assignment_id, depends_on } = message;
       seen.add(id);
       const lane = assignment_id ?? (type === 'result' ? depends_on[0] : undefined) ?? SUPERVISOR;
-      const [frame, content] = [agent && frameOf(agent, message, prompts), contentOf(message)];
+      const [frame, content] = [agent && requestWithoutTurns(agent, message, prompts), contentOf(message)];
       const role = type === 'assignment' ? to : from;
       if (frame) events.push({ lane, id, role, type: 'request', content: frame });
       if (content !== undefined) events.push({ lane, id, role, type, content });
@@ -102,15 +102,16 @@ function eventsOf({ records: entries, outcome, prompts }: TaskExport): Event[] {
 }
 
 /** The first of `own` that has no equal in the same place of the same lane of `other`, and what stands there. */
-function firstAlone(
+function firstUnmatched(
   own: Event[],
   other: Event[],
-): { place: number; event: Event; rival: Event | undefined } | undefined {
+): { place: number; event: Event; counterpart: Event | undefined } | undefined {
   const lanes = new Map<string, Event[]>(other.map(({ lane }) => [lane, []]));
   for (const event of other.toReversed()) lanes.get(event.lane)?.push(event);
   for (const [place, event] of own.entries()) {
-    const rival = lanes.get(event.lane)?.pop();
-    if (rival?.type !== event.type || !isSameJson(rival.content, event.content)) return { place, event, rival };
+    const counterpart = lanes.get(event.lane)?.pop();
+    if (counterpart?.type !== event.type || !isSameJson(counterpart.content, event.content))
+      return { place, event, counterpart };
   }
   return undefined;
 }
@@ -118,8 +119,9 @@ function firstAlone(
 export async function compareTasks(core: Core, idA: string, idB: string): Promise<Comparison> {
   const [a, b] = await Promise.all([exportTask(core, idA), exportTask(core, idB)]);
   const [eventsA, eventsB] = [eventsOf(a), eventsOf(b)];
-  const [inA, inB] = [firstAlone(eventsA, eventsB), firstAlone(eventsB, eventsA)];
-  const [left, right] = inB && (!inA || inB.place < inA.place) ? [inB.rival, inB.event] : [inA?.event, inA?.rival];
+  const [inA, inB] = [firstUnmatched(eventsA, eventsB), firstUnmatched(eventsB, eventsA)];
+  const [left, right] =
+    inB && (!inA || inB.place < inA.place) ? [inB.counterpart, inB.event] : [inA?.event, inA?.counterpart];
   const first = left ?? right;
   const shown = (event: Event | undefined) => event && { [event.type]: event.content };
   const parting = first && {
@@ -127,7 +129,7 @@ export async function compareTasks(core: Core, idA: string, idB: string): Promis
     b: right?.id ?? null,
     role: first.role,
     type: first.type,
-    diff: differenceOf([idA, shown(left)], [idB, shown(right)]),
+    diff: yamlDiff([idA, shown(left)], [idB, shown(right)]),
   };
   return { a: a.outcome, b: b.outcome, parting: parting ?? null };
 }

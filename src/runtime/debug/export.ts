@@ -1,5 +1,4 @@
 /** A task's whole record as one JSON value, and the way back from a file of it. */
-
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { describeIssues } from '../../protocol/envelope.ts';

@@ -23,8 +23,8 @@ import type { HostedLoop } from '../host/hosted.ts';
 import { requireSandbox } from '../host/served-roles.ts';
 import { readSupervisor, startIn } from '../journal/read.ts';
 import { showTask } from '../queries/show.ts';
-import { entryOf, locate, recordsOf, type TaskEntry } from './offline-task.ts';
-import { type Cut, pastOf, recordedAfter } from './past.ts';
+import { copyHistory, type ForkPoint, recordedAfter } from './fork-history.ts';
+import { entryOf, findMessage, recordsOf, type TaskEntry } from './offline-task.ts';
 
 export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' | 'onText'> {
   /** The id of the last message that the fork shares with its original. */
@@ -35,25 +35,26 @@ export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' 
   run?: boolean;
 }
 
-/** No delivery has this sequence, so none answers for a copied record, and its mail is never sent. */
-const NOBODY = 0;
+/** No delivery has this sequence, so no redelivery ever resends a copied record's messages. */
+const NO_DELIVERY = 0;
 
-const Point = z.object({ at: z.string('a fork needs "at": the id of the last message that it shares') });
+const HasAt = z.object({ at: z.string('a fork needs "at": the id of the last message that it shares') });
 
-const taken = (id: string) =>
+const idTakenError = (id: string) =>
   new UsageError(`There is already a task "${id}", and it is not this fork. Use another id.`);
 
 /** What a person chose for a fork, less the limits: those can be raised to carry it on. */
-const termsOf = ({ definition, mocks = {}, breaks = [] }: Fork) => ({
+const forkSettingsOf = ({ definition, mocks = {}, breaks = [] }: Fork) => ({
   loop: { ...definition, limits: undefined, hash: undefined },
   mocks,
   breakpoints: breaks.toSorted(),
 });
 
-/** The same call may be repeated. With other terms, the earlier fork's outcome would pass for their result. */
-function checkRepeat(id: string, earlier: Fork, now: Fork): void {
-  const before: Record<string, unknown> = termsOf(earlier);
-  const [changed] = Object.entries(termsOf(now)).find(([key, terms]) => !isSameJson(terms, before[key])) ?? [];
+/** The same call may be repeated. With other settings it is refused, or the earlier fork's outcome would be taken for theirs. */
+function checkSameFork(id: string, earlier: Fork, now: Fork): void {
+  const before: Record<string, unknown> = forkSettingsOf(earlier);
+  const [changed] =
+    Object.entries(forkSettingsOf(now)).find(([key, setting]) => !isSameJson(setting, before[key])) ?? [];
   if (changed)
     throw new UsageError(
       `Task "${id}" is an earlier fork at this message, which keeps the ${changed} that it began with. ` +
@@ -67,7 +68,7 @@ function guardOf({ tools, roles }: Loop): ForkGuard {
 }
 
 /** The result is held to the same limits as a tool's. */
-function pinOf(message: Envelope, data: unknown, { redactor }: HostedLoop): Cut['pin'] {
+function pinOf(message: Envelope, data: unknown, { redactor }: HostedLoop): ForkPoint['pin'] {
   if (data === undefined) return undefined;
   if (message.type !== 'observation')
     throw new UsageError(
@@ -79,33 +80,33 @@ function pinOf(message: Envelope, data: unknown, { redactor }: HostedLoop): Cut[
   return { data: result.data };
 }
 
-/** Appends in the original's order, and skips what an earlier try, or a rival, has already copied. */
-async function copy({ bus, clock }: Core, id: string, entries: TaskEntry[]): Promise<void> {
+/** Appends in the original's order, and skips what an earlier try, or a concurrent call, has already copied. */
+async function copyRecords({ bus, clock }: Core, id: string, entries: TaskEntry[]): Promise<void> {
   const heads = new Map<string, number>();
   for (const { actor, ...entry } of entries) {
     const journal = journals.of(id, actor);
     const head = heads.get(actor) ?? 0;
-    const record: JournalRecord = { v: 1, nonce: clock.unique(), ...entry, claim: NOBODY };
+    const record: JournalRecord = { v: 1, nonce: clock.unique(), ...entry, claim: NO_DELIVERY };
     const position = await bus.append(journal, JSON.stringify(record), head);
     const [there] = position === 'conflict' ? await bus.read(journal, head, 1) : [];
     if (there && isSameJson(parseRecord(journal, there.data).input, entry.input)) heads.set(actor, there.position);
-    else if (position === 'conflict') throw taken(id);
+    else if (position === 'conflict') throw idTakenError(id);
     else heads.set(actor, position);
   }
 }
 
-/** If it is already on record, this only makes sure that its mail was sent. */
-function goOn(
+/** If the record exists already, this only makes sure that its messages were sent. */
+function appendForkRecord(
   { core, supervision }: Dispatcher,
   hosted: HostedLoop,
-  cut: Cut,
+  point: ForkPoint,
   id: string,
   payload: Fork,
 ): Promise<void> {
-  return supervision.withCurrentJournal(cut.task_id, async (journal) => {
+  return supervision.withCurrentJournal(point.task_id, async (journal) => {
     await supervision
       .hostOf(journal, hosted)
-      .deliver(fromUser(cut, id, { type: 'fork', payload }, core.clock.now()), undefined);
+      .deliver(fromUser(point, id, { type: 'fork', payload }, core.clock.now()), undefined);
   });
 }
 
@@ -116,9 +117,9 @@ function goOn(
 async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<string> {
   const { core } = hosting;
   const hosted = hosting.hosted(loop);
-  const { at } = checked(Point, options ?? {});
+  const { at } = checked(HasAt, options ?? {});
   const records = await recordsOf(core.bus, id);
-  const { index, message } = locate(records, id, at);
+  const { index, message } = findMessage(records, id, at);
   const start = startIn(records.slice(0, index + 1))?.payload;
   if (!start) throw new UsageError(`Task "${id}" had not started at ${at}. Fork it at "start" or later.`);
   if (!start.workspace !== !loop.workspace)
@@ -129,9 +130,9 @@ async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: Fo
 
   const task_id = given.id ?? newTaskId(core.clock);
   const stored = await readSupervisor(core.bus, task_id);
-  if (task_id === id) throw taken(id);
+  if (task_id === id) throw idTakenError(id);
   const trace_id = stored[0]?.input.trace_id ?? core.clock.unique();
-  const cut = {
+  const point = {
     from: id,
     at,
     index,
@@ -141,7 +142,7 @@ async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: Fo
     loop: hosted.name,
   };
   const original = records.map(entryOf);
-  const { entries, offline, ...standing } = pastOf(original, cut);
+  const { entries, offline, ...forkState } = copyHistory(original, point);
   const { task } = offline.supervisor.context;
   const guard = guardOf(loop);
   const payload: Fork = {
@@ -149,7 +150,7 @@ async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: Fo
     at,
     definition: loop.definition,
     guard,
-    ...standing,
+    ...forkState,
     breaks: given.breaks,
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
     recorded: recordedAfter(original, entries, guard.tools),
@@ -157,14 +158,14 @@ async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: Fo
   const schemaProblem = task && whyCannotAdopt(task, payload.definition);
   if (schemaProblem) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${schemaProblem}.`);
 
-  await copy(core, task_id, entries);
+  await copyRecords(core, task_id, entries);
   const last = `f${entries.filter(({ input }) => input.type === 'fork').length + 1}`;
   const earlier = stored.find(({ input }) => input.id === last)?.input;
   if (earlier?.type === 'fork') {
-    checkRepeat(task_id, earlier.payload, payload);
+    checkSameFork(task_id, earlier.payload, payload);
     core.notify(`Task ${task_id} is already this fork, so nothing that it has done is done again.`);
   }
-  await goOn(hosting, hosted, cut, last, payload);
+  await appendForkRecord(hosting, hosted, point, last, payload);
   return task_id;
 }
 

@@ -1,5 +1,4 @@
 /** A task as it stood at one of its messages, rebuilt from its journals. */
-
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Conversation } from '../../actors/prompts/conversation.ts';
@@ -14,9 +13,9 @@ import type { Entry } from '../../protocol/work.ts';
 import type { Core } from '../core/core.ts';
 import { applyWrites } from '../journal/cache/blackboard.ts';
 import { loadPrompts, promptsOf } from '../journal/prompts.ts';
-import { entryOf, locate, OfflineTask, recordsOf, type TaskEntry } from './offline-task.ts';
+import { entryOf, findMessage, OfflineTask, recordsOf, type TaskEntry } from './offline-task.ts';
 
-export interface WorkingMemory {
+interface WorkingMemory {
   system: string;
   brief: string;
   /** Stands for the turns that compaction dropped. */
@@ -47,13 +46,13 @@ export interface Inspection {
 }
 
 /** These come before a step. All other messages of an assignment belong to the step before them. */
-const LEAD_UP: Envelope['type'][] = ['assignment', 'evidence', 'check', 'summary', 'amend'];
+const BEFORE_STEP: Envelope['type'][] = ['assignment', 'evidence', 'check', 'summary', 'amend'];
 
 const isModelCall = ({ input }: TaskEntry) =>
   input.type === 'action' || (input.type === 'failure' && input.payload.usage !== undefined);
 
 /** `own` are the entries of one assignment, and `call` the index of the one that the model's reply opens. */
-function exchangeAt(
+function modelCallAt(
   own: TaskEntry[],
   call: number,
   prompts: Prompts | undefined,
@@ -85,7 +84,7 @@ function memoryOf(agent: Agent, prompts: Prompts | undefined): WorkingMemory {
 
 export async function inspect(core: Core, id: string, messageId: string): Promise<Inspection> {
   const records = await recordsOf(core.bus, id);
-  const { index, message } = locate(records, id, messageId);
+  const { index, message } = findMessage(records, id, messageId);
   const entries = records.map(entryOf);
   const past = entries.slice(0, index + 1);
   const name = message.type === 'assignment' ? message.id : (past.at(-1)?.actor ?? SUPERVISOR);
@@ -99,7 +98,7 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
   const { agent } = offline.agent(name).context;
 
   const seen = past.filter(({ actor }) => actor === name).length;
-  const call = LEAD_UP.includes(message.type)
+  const call = BEFORE_STEP.includes(message.type)
     ? own.findIndex((entry, place) => place >= seen && isModelCall(entry))
     : own.slice(0, seen).findLastIndex(isModelCall);
 
@@ -123,6 +122,6 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     working_memory: agent ? memoryOf(agent, prompts) : null,
     blackboard: [...blackboard.values()],
     files: base && tree ? { tree, changed_files: await (await core.workspaces()).changedFiles(base, tree) } : null,
-    ...exchangeAt(own, call, prompts),
+    ...modelCallAt(own, call, prompts),
   };
 }

@@ -1,5 +1,4 @@
-/** A task's actors with no bus under them: records go in, and nothing is stored, sent or performed. */
-
+/** Runs a task's actors in memory, from records: nothing is stored, sent or performed. */
 import { agentActor } from '../../actors/agent/actor.ts';
 import type { AgentState } from '../../actors/agent/machine.ts';
 import { arrivalOf } from '../../actors/base/actor.ts';
@@ -63,7 +62,11 @@ export async function recordsOf(bus: Bus, id: string): Promise<StoredRecord[]> {
 }
 
 /** The message with this id, and the index of the record that first holds it. */
-export function locate(records: StoredRecord[], id: string, messageId: string): { index: number; message: Envelope } {
+export function findMessage(
+  records: StoredRecord[],
+  id: string,
+  messageId: string,
+): { index: number; message: Envelope } {
   for (const [index, record] of records.entries()) {
     const message = newMessagesIn(record).find((some) => some.id === messageId);
     if (message) return { index, message };

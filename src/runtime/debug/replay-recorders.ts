@@ -10,7 +10,7 @@ import { isSameJson } from '../../protocol/json.ts';
 import { Playback } from '../journal/restore.ts';
 
 /** Restores a record, and notes what today's code would have decided. */
-export class UnderRecord extends Playback {
+export class RecordedDecisions extends Playback {
   readonly today = new Map<string, unknown>();
 
   protected override answer<Name extends FactName>(
@@ -25,11 +25,11 @@ export class UnderRecord extends Playback {
 }
 
 /** Decides on the same input under the loop file. */
-export class UnderFile extends Recorder {
-  readonly #recorded: UnderRecord;
+export class LoopFileDecisions extends Recorder {
+  readonly #recorded: RecordedDecisions;
   #sent = 0;
 
-  constructor(recorded: UnderRecord) {
+  constructor(recorded: RecordedDecisions) {
     super();
     this.#recorded = recorded;
     this.novelty = recorded.novelty;
@@ -37,9 +37,9 @@ export class UnderFile extends Recorder {
 
   override send(draft: Envelope): Envelope {
     const index = this.#sent++;
-    const [recorded, twin] = [this.#recorded.record.output[index], this.#recorded.drafts[index]];
-    if (recorded?.type !== draft.type || !twin) return draft;
-    const [mine, theirs]: Record<string, unknown>[] = [draft.payload, twin.payload];
+    const [recorded, underRecord] = [this.#recorded.record.output[index], this.#recorded.drafts[index]];
+    if (recorded?.type !== draft.type || !underRecord) return draft;
+    const [mine, theirs]: Record<string, unknown>[] = [draft.payload, underRecord.payload];
     const changes = Object.keys({ ...mine, ...theirs })
       .filter((key) => !isSameJson(mine?.[key], theirs?.[key]))
       .map((key) => [key, mine?.[key]]);

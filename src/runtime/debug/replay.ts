@@ -1,6 +1,7 @@
 /**
- * Plays a task's recorded inputs to two casts, one under the recorded definition and one under a loop file's, and stops
- * where they part. No model is called and no effect is performed: their results are among the inputs.
+ * Plays a task's recorded inputs to two sets of actors, one under the recorded definition and one under a loop file's,
+ * and stops at the first difference.
+ * No model is called and no effect is performed: their results are among the inputs.
  */
 import { effectOf } from '../../actors/agent/actor.ts';
 import { conversationOf } from '../../actors/agent/opening.ts';
@@ -21,11 +22,11 @@ import { maxRequestTokens } from '../effects/model/window.ts';
 import { compactionRuleOf } from '../journal/format-1/compaction.ts';
 import { promptsOf } from '../journal/prompts.ts';
 import { Diverged } from '../journal/restore.ts';
-import { differenceOf } from './difference.ts';
+import { yamlDiff } from './difference.ts';
 import { readExport, type TaskExport } from './export.ts';
 import { OfflineTask, type TaskEntry } from './offline-task.ts';
-import { UnderFile, UnderRecord } from './replay-recorders.ts';
-import { Requests } from './requests.ts';
+import { LoopFileDecisions, RecordedDecisions } from './replay-recorders.ts';
+import { RequestBuilder } from './requests.ts';
 
 /** An export's path or URL, or the export itself. */
 export interface ReplaySource {
@@ -53,7 +54,7 @@ export interface Replay {
   divergence: Divergence | null;
 }
 
-interface Finding {
+interface Mismatch {
   kind: Divergence['kind'];
   what: string;
   recorded: unknown;
@@ -61,7 +62,7 @@ interface Finding {
   at?: string;
 }
 
-const unless = (finding: Finding) => (isSameJson(finding.recorded, finding.now) ? undefined : finding);
+const ifDifferent = (mismatch: Mismatch) => (isSameJson(mismatch.recorded, mismatch.now) ? undefined : mismatch);
 
 /** A message without the terms that it merely passes on. Those count where they change a request or a decision. */
 function decisionIn({ type, to, payload }: Envelope): unknown {
@@ -74,7 +75,7 @@ function decisionIn({ type, to, payload }: Envelope): unknown {
   return { type, to, role: runs === 'external' ? role : { name, kind, runs }, goal, input, context, tree };
 }
 
-function nextOf(offline: OfflineTask, actor: string): string | undefined {
+function nextEffectOf(offline: OfflineTask, actor: string): string | undefined {
   const state = offline.agent(actor);
   const effect = effectOf(state);
   return effect === 'checking' && state.context.agent ? `checking: ${nextCheck(state.context.agent)}` : effect;
@@ -89,7 +90,7 @@ function limitsIn({ type, payload }: Envelope): Limits | undefined {
  * Puts the loop's definition into the inputs. A fork's past ran under other files, and stays as it is. So do limits
  * that were raised on the way, if the loop has any of them; if it does not, it changes the last.
  */
-function underLoop(entries: TaskEntry[], loop: Loop): { from: number; inputs: Envelope[] } {
+function withLoopDefinition(entries: TaskEntry[], loop: Loop): { from: number; inputs: Envelope[] } {
   const { definition } = loop;
   const from = entries.findLastIndex(({ input }) => input.type === 'start' || input.type === 'fork');
 
@@ -107,11 +108,11 @@ function underLoop(entries: TaskEntry[], loop: Loop): { from: number; inputs: En
 }
 
 /** The turns are the same on both sides, so whole requests are built only if something else differs. */
-function compareRequests(then: [Agent, RequestSetup], now: [Agent, RequestSetup]): Finding | undefined {
+function compareRequests(then: [Agent, RequestSetup], now: [Agent, RequestSetup]): Mismatch | undefined {
   const frame = ([agent, setup]: typeof then) => ({ ...conversationOf(agent), turns: undefined, setup });
   const whole = ([agent, setup]: typeof then) => requestOf(conversationOf(agent), setup);
   if (isSameJson(frame(then), frame(now))) return undefined;
-  return unless({ kind: 'request', what: 'the model request', recorded: whole(then), now: whole(now) });
+  return ifDifferent({ kind: 'request', what: 'the model request', recorded: whole(then), now: whole(now) });
 }
 
 function compareWindow(
@@ -121,7 +122,7 @@ function compareWindow(
   setup: RequestSetup,
   compacted: boolean,
   prompts: Prompts | undefined,
-): Finding | undefined {
+): Mismatch | undefined {
   const config = loop.models.get(setup.model);
   if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
   if (setup.context_tokens === recorded.context_tokens) return undefined;
@@ -132,13 +133,13 @@ function compareWindow(
     maxRequestTokens(config, agent.window),
   );
   const what = 'the compaction of working memory';
-  return unless({ kind: 'decision', what, recorded: { compacts: compacted }, now: { compacts } });
+  return ifDifferent({ kind: 'decision', what, recorded: { compacts: compacted }, now: { compacts } });
 }
 
 /** The input is the result of an effect. Would the loop have asked for the same one? */
 async function compareEffect(
   loop: Loop,
-  requests: Requests,
+  requests: RequestBuilder,
   then: Agent,
   now: Agent,
   { type, payload }: Envelope,
@@ -147,14 +148,14 @@ async function compareEffect(
   if (type === 'check') {
     const run = loop.roles.get(now.role.name)?.checks.find(({ name }) => name === payload.name)?.run;
     const what = `the check "${payload.name}"`;
-    return unless({ kind: 'request', what, recorded: payload.run, now: redactor(loop.secrets).value(run) });
+    return ifDifferent({ kind: 'request', what, recorded: payload.run, now: redactor(loop.secrets).value(run) });
   }
   if (type === 'summary' && then.setup?.model === then.role.model && then.setup)
     return compareWindow(loop, now, then.setup, await requests.setup(now.role, then.setup), true, prompts);
   if (type !== 'action' && type !== 'failure') return undefined;
   if (then.role.runs === 'command') {
     const given = (agent: Agent) => ({ prompt: agent.role.prompt, brief: conversationOf(agent).brief });
-    return unless({ kind: 'request', what: "the command's brief", recorded: given(then), now: given(now) });
+    return ifDifferent({ kind: 'request', what: "the command's brief", recorded: given(then), now: given(now) });
   }
   const recorded = payload.setup ?? then.setup;
   if (!recorded || payload.usage === undefined) return undefined;
@@ -164,17 +165,17 @@ async function compareEffect(
   return (
     compareRequests([then, recorded], [now, setup]) ??
     compareWindow(loop, now, recorded, setup, false, prompts) ??
-    unless({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: validated })
+    ifDifferent({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: validated })
   );
 }
 
-function compareDecisions(recorded: Envelope[], now: Envelope[]): Finding | undefined {
+function compareDecisions(recorded: Envelope[], now: Envelope[]): Mismatch | undefined {
   const [then, made] = [recorded.map(decisionIn), now.map(decisionIn)];
   const first = recorded.find((_, index) => !isSameJson(then[index], made[index]));
-  return unless({ kind: 'decision', what: 'the decision', recorded: then, now: made, at: first?.id });
+  return ifDifferent({ kind: 'decision', what: 'the decision', recorded: then, now: made, at: first?.id });
 }
 
-function restoreOrFind(offline: OfflineTask, entry: TaskEntry, recorder: UnderRecord): Finding | undefined {
+function restoreOrMismatch(offline: OfflineTask, entry: TaskEntry, recorder: RecordedDecisions): Mismatch | undefined {
   try {
     offline.play(entry, recorder);
     return undefined;
@@ -185,21 +186,25 @@ function restoreOrFind(offline: OfflineTask, entry: TaskEntry, recorder: UnderRe
   }
 }
 
-function divergenceOf({ kind, what, recorded, now, at: exactly }: Finding, input: Envelope, agent?: Agent): Divergence {
+function divergenceOf(
+  { kind, what, recorded, now, at: exactly }: Mismatch,
+  input: Envelope,
+  agent?: Agent,
+): Divergence {
   const [at, role, step] = [exactly ?? input.id, agent?.role.name ?? SUPERVISOR, (agent && input.step) || null];
   const summary = `At ${at}, ${what} of ${role}${step === null ? '' : ` in step ${step}`} would differ.`;
-  return { at, kind, role, step, summary, diff: differenceOf(['recorded', recorded], ['now', now]) };
+  return { at, kind, role, step, summary, diff: yamlDiff(['recorded', recorded], ['now', now]) };
 }
 
 export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> {
   const { outcome, records, prompts } = readExport(source?.from);
   const { task_id } = outcome;
   checkLoop(loop);
-  const { from, inputs } = underLoop(records, loop);
+  const { from, inputs } = withLoopDefinition(records, loop);
   if (from < 0) throw new RefusedError(`Task "${task_id}" has not started, so there is nothing to replay.`);
-  const [then, now, requests] = [new OfflineTask(), new OfflineTask(), new Requests(loop)];
-  /** What the actors now say to each other stands in for what they said. */
-  const said = new Map<string, Envelope>();
+  const [then, now, requests] = [new OfflineTask(), new OfflineTask(), new RequestBuilder(loop)];
+  /** By id: the messages that the actors send under the loop file, which replace the recorded ones as inputs. */
+  const sentMessages = new Map<string, Envelope>();
   /** The built-in text that each assignment was last shown. */
   const shown = new Map<string, Prompts>();
   const checked = { records: 0, requests: 0 };
@@ -212,20 +217,25 @@ export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> 
     if (input.type === 'action' || input.type === 'failure') shown.set(actor, promptsOf(input, prompts));
     const effect =
       isChecked && before && current && (await compareEffect(loop, requests, before, current, input, shown.get(actor)));
-    const underRecord = new UnderRecord(entry);
-    const unsound = restoreOrFind(then, entry, underRecord);
-    if (unsound) return result(divergenceOf(unsound, input, before));
+    const recordedDecisions = new RecordedDecisions(entry);
+    const restoreMismatch = restoreOrMismatch(then, entry, recordedDecisions);
+    if (restoreMismatch) return result(divergenceOf(restoreMismatch, input, before));
     if (hold) continue;
-    const letter = said.get(input.id);
-    const given = letter?.type === input.type ? { ...letter, pins: input.pins } : (inputs[index] ?? input);
-    const { output } = now.decide({ ...entry, input: given }, new UnderFile(underRecord));
-    for (const message of output) said.set(message.id, message);
+    const mail = sentMessages.get(input.id);
+    const given = mail?.type === input.type ? { ...mail, pins: input.pins } : (inputs[index] ?? input);
+    const { output } = now.decide({ ...entry, input: given }, new LoopFileDecisions(recordedDecisions));
+    for (const message of output) sentMessages.set(message.id, message);
     if (!isChecked) continue;
-    const finding =
+    const mismatch =
       effect ||
       compareDecisions(entry.output, output) ||
-      unless({ kind: 'decision', what: 'the next move', recorded: nextOf(then, actor), now: nextOf(now, actor) });
-    if (finding) return result(divergenceOf(finding, input, then.agent(actor).context.agent));
+      ifDifferent({
+        kind: 'decision',
+        what: 'the next move',
+        recorded: nextEffectOf(then, actor),
+        now: nextEffectOf(now, actor),
+      });
+    if (mismatch) return result(divergenceOf(mismatch, input, then.agent(actor).context.agent));
     checked.records += 1;
     if (input.type === 'action' && input.payload.raw) checked.requests += 1;
   }

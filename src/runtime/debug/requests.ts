@@ -8,8 +8,7 @@ import { BUILT_IN_TOOLS, includesTool } from '../../protocol/tool-names.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import type { Loop, ModelConfig } from '../config/loop.ts';
 import { wireFor } from '../effects/model/endpoint/dialects.ts';
-import type { ToolRegistry } from '../effects/tools/registry.ts';
-import { openToolRegistry } from '../effects/tools/registry.ts';
+import { openToolRegistry, type ToolRegistry } from '../effects/tools/registry.ts';
 import type { ToolSet } from '../effects/tools/tool-set.ts';
 
 const SILENT = { debug() {}, warn() {} };
@@ -17,7 +16,7 @@ const SILENT = { debug() {}, warn() {} };
 /** The name of a variable that is not set here is left in the value. */
 const isUnset = (value: unknown) => /\$\{\w+\}/.test(JSON.stringify(value) ?? '');
 
-/** How a request is spelt depends on the endpoint and on what it taught, so that is taken from the record. */
+/** A request's dialect was learnt from the endpoint's errors, so it is taken from the record. */
 function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): RequestSetup['wire'] {
   const { model, fields = {}, format, signs_calls, needs_reasoning } = wireOf(recorded);
   const cap = (['max_tokens', 'max_completion_tokens'] as const).find((field) => field in fields);
@@ -33,7 +32,7 @@ function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): R
   );
 }
 
-export class Requests {
+export class RequestBuilder {
   readonly #loop: Loop;
   readonly #toolRegistry: ToolRegistry;
   readonly #redactor: Redactor;

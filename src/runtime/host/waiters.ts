@@ -4,7 +4,7 @@ import { isObject, parseJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { hints } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
-import { type IsServed, servedOnce, whoIsMissing } from '../queries/idle.ts';
+import { cachedIsServed, describeUnservedRoles, type IsServed } from '../queries/idle.ts';
 
 const FIRST_POLL_MS = 1000;
 const SLOWEST_POLL_MS = 5000;
@@ -90,9 +90,9 @@ export class Waiters {
   async noticeUnserved(state: SupervisorState, lastSaid: string | null): Promise<string | null> {
     const { bus, clock, warn } = this.#core;
     if (!this.#served || this.#served.until <= clock.now())
-      this.#served = { until: clock.now() + SLOWEST_POLL_MS, isServed: servedOnce(bus), said: new Set() };
+      this.#served = { until: clock.now() + SLOWEST_POLL_MS, isServed: cachedIsServed(bus), said: new Set() };
     const { isServed, said } = this.#served;
-    const reason = await whoIsMissing(state, isServed);
+    const reason = await describeUnservedRoles(state, isServed);
     if (reason === null || reason === lastSaid || said.has(reason)) return reason;
     said.add(reason);
     warn(`Task ${state.context.origin?.task_id}: ${reason}`);

@@ -5,12 +5,12 @@ import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outc
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
 import { roundCounter } from './flow.ts';
-import { spentOn } from './show.ts';
+import { usageOf } from './show.ts';
 
 /** `cache_hits` counts the tool calls that were answered from the cache. */
 export type Spending = RoleUsage & { cache_hits: number };
 
-export interface CostFlag {
+interface CostFlag {
   kind: 'swelling_context' | 'idle_rounds' | 'large_model';
   text: string;
 }
@@ -24,13 +24,13 @@ export interface CostReport {
   rounds: { round: number; roles: Record<string, Spending> }[];
 }
 
-const SWELLING = { times: 3, tokens: 8000 };
+const CONTEXT_GROWTH = { times: 3, tokens: 8000 };
 /** Tokens a call, on average. */
-const TRIVIAL = { input: 2000, output: 100 };
+const TRIVIAL_TOKENS = { input: 2000, output: 100 };
 /** A model is large if it is called so, or costs this many times as much a token as another that the task used. */
-const DEARER_TIMES = 3;
+const LARGE_PRICE_RATIO = 3;
 
-const NOTHING: Spending = { ...NO_ROLE_USAGE, cache_hits: 0 };
+const NO_SPENDING: Spending = { ...NO_ROLE_USAGE, cache_hits: 0 };
 
 /** What one step spent. */
 interface Charge {
@@ -43,7 +43,7 @@ interface Charge {
 
 function chargesOf(messages: Envelope[]): Charge[] {
   return messages.flatMap((message) => {
-    const { usage, duration_ms } = spentOn(message) ?? {};
+    const { usage, duration_ms } = usageOf(message) ?? {};
     if (usage === undefined && duration_ms === undefined) return [];
     const { from: role, type, payload } = message;
     const model = type === 'action' || type === 'failure' || type === 'summary' ? payload.model : undefined;
@@ -54,11 +54,11 @@ function chargesOf(messages: Envelope[]): Charge[] {
 function sum(charges: Charge[]): Spending {
   return charges.reduce(
     (total, charge) => ({ ...addRoleUsage(total, charge), cache_hits: total.cache_hits + (charge.cached ? 1 : 0) }),
-    NOTHING,
+    NO_SPENDING,
   );
 }
 
-function groups<T, Key>(items: T[], keyOf: (item: T) => Key | undefined): [Key, T[]][] {
+function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key | undefined): [Key, T[]][] {
   const byKey = new Map<Key, T[]>();
   for (const item of items) {
     const key = keyOf(item);
@@ -70,15 +70,15 @@ function groups<T, Key>(items: T[], keyOf: (item: T) => Key | undefined): [Key, 
 }
 
 const sumByRole = (charges: Charge[]) =>
-  Object.fromEntries(groups(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)]));
+  Object.fromEntries(groupBy(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)]));
 
-function swellingContexts(charges: Charge[]): CostFlag[] {
+function growingContexts(charges: Charge[]): CostFlag[] {
   const requests = charges.filter(({ usage }) => usage?.input_tokens);
-  return groups(requests, ({ role }) => role).flatMap(([role, own]) => {
+  return groupBy(requests, ({ role }) => role).flatMap(([role, own]) => {
     const sizes = own.map(({ usage }) => usage?.input_tokens ?? 0);
     const [first = 0] = sizes;
     const peak = sizes.reduce((a, b) => Math.max(a, b));
-    if (peak < SWELLING.tokens || peak < first * SWELLING.times) return [];
+    if (peak < CONTEXT_GROWTH.tokens || peak < first * CONTEXT_GROWTH.times) return [];
     return {
       kind: 'swelling_context',
       text:
@@ -125,13 +125,14 @@ function largeModelsOnTrivialWork(
   const priceOf = ({ cost, input_tokens, output_tokens }: Usage = NO_USAGE) =>
     (cost ?? 0) / (input_tokens + output_tokens);
   const cheapest = Math.min(...Object.values(models).flatMap((spent) => priceOf(spent) || []));
-  const isLarge = (alias: string) => alias === 'large' || priceOf(models[alias]) >= cheapest * DEARER_TIMES;
+  const isLarge = (alias: string) => alias === 'large' || priceOf(models[alias]) >= cheapest * LARGE_PRICE_RATIO;
 
-  return groups(charges, ({ role }) => role).flatMap(([role, own]) =>
-    groups(own, ({ model }) => model).flatMap(([alias, calls]) => {
+  return groupBy(charges, ({ role }) => role).flatMap(([role, own]) =>
+    groupBy(own, ({ model }) => model).flatMap(([alias, calls]) => {
       const { model_calls, input_tokens, output_tokens } = sum(calls);
       const [input, output] = [Math.round(input_tokens / model_calls), Math.round(output_tokens / model_calls)];
-      const isTrivial = !roles[role]?.tool_calls && input < TRIVIAL.input && output > 0 && output < TRIVIAL.output;
+      const isTrivial =
+        !roles[role]?.tool_calls && input < TRIVIAL_TOKENS.input && output > 0 && output < TRIVIAL_TOKENS.output;
       if (!isTrivial || !isLarge(alias)) return [];
       return {
         kind: 'large_model',
@@ -150,7 +151,7 @@ export function costReport({ messages }: TaskRecord): CostReport {
   const definition = messages.findLast((message) => message.type === 'start' || message.type === 'fork')?.payload
     .definition;
   const charges = chargesOf(sinceFork(messages));
-  const byModel = groups(charges, ({ model }) => model).map(([alias, calls]) => {
+  const byModel = groupBy(charges, ({ model }) => model).map(([alias, calls]) => {
     const { cache_hits: _, ...spent } = sum(calls);
     return [alias, { model: definition?.models[alias]?.model ?? null, ...spent }] as const;
   });
@@ -159,9 +160,9 @@ export function costReport({ messages }: TaskRecord): CostReport {
     roles: sumByRole(charges),
     models: Object.fromEntries(byModel),
   };
-  const flags = [...swellingContexts(charges), ...idleRounds(messages), ...largeModelsOnTrivialWork(charges, figures)];
+  const flags = [...growingContexts(charges), ...idleRounds(messages), ...largeModelsOnTrivialWork(charges, figures)];
   const roundOf = roundCounter();
   const rounds = new Map(messages.map((message) => [message, roundOf(message)]));
-  const byRound = groups(sinceFork(messages), (message) => rounds.get(message));
+  const byRound = groupBy(sinceFork(messages), (message) => rounds.get(message));
   return { ...figures, flags, rounds: byRound.map(([round, own]) => ({ round, roles: sumByRole(chargesOf(own)) })) };
 }

@@ -1,4 +1,4 @@
-/** What roles may ask of their own task's record. */
+/** Answers the queries that roles make about their own task's record. */
 import { describeState } from '../../actors/supervisor/context.ts';
 import type { Envelope, MessageType } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
@@ -39,13 +39,13 @@ export async function digestOf(bus: Bus, id: string): Promise<string> {
   const { messages } = await readTask(bus, id);
   const line = (message: Envelope) =>
     `${message.id} ${message.type === 'assignment' ? `to ${message.to}` : message.from}: ${gistOf(message)}`;
-  const telling = messages.filter(({ type }) => !BOOKKEEPING.includes(type));
-  const omitted = telling.length - DIGEST.first - DIGEST.last;
-  if (omitted <= 0) return telling.map(line).join('\n');
+  const relevant = messages.filter(({ type }) => !BOOKKEEPING.includes(type));
+  const omitted = relevant.length - DIGEST.first - DIGEST.last;
+  if (omitted <= 0) return relevant.map(line).join('\n');
   return [
-    ...telling.slice(0, DIGEST.first).map(line),
+    ...relevant.slice(0, DIGEST.first).map(line),
     `[${omitted} more messages]`,
-    ...telling.slice(-DIGEST.last).map(line),
+    ...relevant.slice(-DIGEST.last).map(line),
   ].join('\n');
 }
 

@@ -1,4 +1,4 @@
-/** Why a task that has not ended, and has no question, is not getting on. */
+/** Explains why a task makes no progress, when it has not ended and has no open question. */
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { outageDeadline } from '../../actors/supervisor/recovery/outage.ts';
@@ -11,7 +11,7 @@ import { placeInThread } from '../journal/thread.ts';
 export type IsServed = (mailbox: Mailbox) => Promise<boolean>;
 
 /** Asks the bus once for each mailbox, however many tasks wait on it. */
-export function servedOnce(bus: Bus): IsServed {
+export function cachedIsServed(bus: Bus): IsServed {
   const answers = new Map<string, Promise<boolean>>();
   return (mailbox) => {
     const answer = answers.get(mailboxSubject(mailbox)) ?? bus.isServed(mailbox);
@@ -20,7 +20,7 @@ export function servedOnce(bus: Bus): IsServed {
   };
 }
 
-export async function whoIsMissing(
+export async function describeUnservedRoles(
   { context: { origin, task } }: SupervisorState,
   isServed: IsServed,
 ): Promise<string | null> {
@@ -35,7 +35,7 @@ export async function whoIsMissing(
   return `It waits for the role${idle.length > 1 ? 's' : ''} ${idle.join(' and ')}, which nobody serves for the loop "${loop}".`;
 }
 
-export function whyDelayed(task: Task | undefined): string | null {
+export function retryDelayReason(task: Task | undefined): string | null {
   const { role, due, outage } = task?.jobs.find(({ phase }) => phase === 'delayed') ?? {};
   if (!task || !role || !due) return null;
   const time = (at: number) => new Date(at).toISOString();
@@ -43,7 +43,11 @@ export function whyDelayed(task: Task | undefined): string | null {
   return `It waits to try "${role.name}" again, at ${time(due)}.${until}${outage ? ` ${outage.evidence}` : ''}`;
 }
 
-export async function whyIdle(bus: Bus, state: SupervisorState, isServed = servedOnce(bus)): Promise<string | null> {
+export async function idleReason(
+  bus: Bus,
+  state: SupervisorState,
+  isServed = cachedIsServed(bus),
+): Promise<string | null> {
   const { origin, task } = state.context;
   const unmade = task && unfinishedForkProblem(task);
   if (unmade) return `${unmade}.`;
@@ -51,5 +55,5 @@ export async function whyIdle(bus: Bus, state: SupervisorState, isServed = serve
   const place = origin && !task && thread !== undefined && (await placeInThread(bus, loop, thread, origin.task_id));
   if (place && 'behind' in place)
     return `It waits for task ${place.behind.task_id} (${place.behind.status}), which comes earlier in its thread.`;
-  return (await whoIsMissing(state, isServed)) ?? whyDelayed(task);
+  return (await describeUnservedRoles(state, isServed)) ?? retryDelayReason(task);
 }

@@ -1,5 +1,4 @@
 /** A page of tasks. */
-
 import pLimit from 'p-limit';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Outcome, Status } from '../../protocol/outcome.ts';
@@ -8,7 +7,7 @@ import { quote } from '../common/spelling.ts';
 import type { Core } from '../core/core.ts';
 import { taskIndex } from '../journal/cache/task-index.ts';
 import { readOutcome, readSupervisor, stateIn } from '../journal/read.ts';
-import { type IsServed, servedOnce, whoIsMissing, whyDelayed } from './idle.ts';
+import { cachedIsServed, describeUnservedRoles, type IsServed, retryDelayReason } from './idle.ts';
 
 export interface ListOptions {
   status?: Status;
@@ -22,15 +21,15 @@ export interface ListOptions {
 
 const AT_ONCE = 32;
 
-async function listed({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
+async function listedOutcome({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
   const outcome = await readOutcome(bus, id);
   if (outcome?.status !== 'queued' && outcome?.status !== 'running') return outcome;
   const state = stateIn(await readSupervisor(bus, id));
-  return { ...outcome, reason: (await whoIsMissing(state, isServed)) ?? whyDelayed(state.context.task) };
+  return { ...outcome, reason: (await describeUnservedRoles(state, isServed)) ?? retryDelayReason(state.context.task) };
 }
 
 /** A task that was published straight to a subject has no record until a supervisor takes it. */
-async function noticeUnservedLoops({ bus, warn }: Core, isServed: IsServed, outcomes: Outcome[]): Promise<void> {
+async function warnOfUnservedLoops({ bus, warn }: Core, isServed: IsServed, outcomes: Outcome[]): Promise<void> {
   for (const { mailbox, waiting } of await bus.queues()) {
     const isListed = outcomes.some(({ loop, status }) => loop === mailbox.loop && status === 'queued');
     if (mailbox.kind !== 'submit' || waiting === 0 || isListed || (await isServed(mailbox))) continue;
@@ -48,10 +47,10 @@ export async function listTasks(core: Core, { since, ...query }: ListOptions): P
     throw new UsageError('The limit must be a whole number.');
   const from = since === undefined ? undefined : timeAgo(core.clock, since);
   const entries = await taskIndex(core, { ...query, since: from });
-  const isServed = servedOnce(core.bus);
-  const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listed(core, task_id, isServed)))
+  const isServed = cachedIsServed(core.bus);
+  const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listedOutcome(core, task_id, isServed)))
     .filter((outcome) => outcome !== undefined)
     .filter((outcome) => outcome.status === (status ?? outcome.status));
-  if (status === undefined && query.after === undefined) await noticeUnservedLoops(core, isServed, outcomes);
+  if (status === undefined && query.after === undefined) await warnOfUnservedLoops(core, isServed, outcomes);
   return outcomes;
 }

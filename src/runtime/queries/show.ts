@@ -22,10 +22,10 @@ import {
   type TaskRecord,
 } from '../journal/read.ts';
 import { Diverged, restoreAll } from '../journal/restore.ts';
-import { whyIdle } from './idle.ts';
+import { idleReason } from './idle.ts';
 
 /** Our workers journal what each step costs. Of an external role there is only its result. */
-export function spentOn({ type, payload, step }: Envelope): Report | undefined {
+export function usageOf({ type, payload, step }: Envelope): Report | undefined {
   if (type === 'observation' || type === 'interrupted')
     return { usage: { tool_calls: 1 }, duration_ms: payload.duration_ms };
   if (type === 'action' || type === 'failure' || type === 'summary' || type === 'check' || type === 'expired')
@@ -34,12 +34,12 @@ export function spentOn({ type, payload, step }: Envelope): Report | undefined {
 }
 
 /** An assignment that is at work, or was revoked, has spent more than it has told the supervisor. */
-export async function withUnreported(bus: Bus, outcome: Outcome): Promise<Outcome> {
+export async function withUnreportedUsage(bus: Bus, outcome: Outcome): Promise<Outcome> {
   if (outcome.status === 'succeeded' || outcome.status === 'waiting' || outcome.definition === null) return outcome;
-  return addUnreported(outcome, await readTask(bus, outcome.task_id));
+  return addUnreportedUsage(outcome, await readTask(bus, outcome.task_id));
 }
 
-function addUnreported(outcome: Outcome, { messages }: TaskRecord): Outcome {
+function addUnreportedUsage(outcome: Outcome, { messages }: TaskRecord): Outcome {
   const roleOf = new Map(
     messages.flatMap(({ type, id, payload }) =>
       type === 'assignment' && payload.role.kind !== 'memory' ? [[id, payload.role.name]] : [],
@@ -47,7 +47,7 @@ function addUnreported(outcome: Outcome, { messages }: TaskRecord): Outcome {
   );
   const roles = new Map<string, RoleUsage>();
   for (const message of sinceFork(messages)) {
-    const spent = spentOn(message);
+    const spent = usageOf(message);
     const role = [message.assignment_id, ...message.depends_on].map((id) => roleOf.get(id ?? '')).find(Boolean);
     if (!spent || role === undefined) continue;
     roles.set(role, addRoleUsage(roles.get(role), spent));
@@ -60,7 +60,7 @@ function addUnreported(outcome: Outcome, { messages }: TaskRecord): Outcome {
 /** Where a task stands, from its supervisor's state alone: without what its roles have yet to report. */
 export async function describeTask({ bus }: Core, state: SupervisorState): Promise<Outcome | undefined> {
   const outcome = currentOutcome(state);
-  return outcome?.status === 'running' ? { ...outcome, reason: await whyIdle(bus, state) } : outcome;
+  return outcome?.status === 'running' ? { ...outcome, reason: await idleReason(bus, state) } : outcome;
 }
 
 function divergenceAmongRoles({ context: { task } }: SupervisorState, { records }: TaskRecord): Diverged | undefined {
@@ -85,15 +85,15 @@ export async function requireOutcome(bus: Bus, id: string): Promise<Outcome> {
 
 export async function showTask({ bus }: Core, id: string): Promise<Outcome> {
   const stored = await requireOutcome(bus, id);
-  if (hasEnded(stored.status) || stored.status === 'waiting') return withUnreported(bus, stored);
+  if (hasEnded(stored.status) || stored.status === 'waiting') return withUnreportedUsage(bus, stored);
   const record = await readTask(bus, id);
   const state = stateIn(record.records.filter(isSupervisorRecord));
-  const outcome = addUnreported(stored, record);
+  const outcome = addUnreportedUsage(stored, record);
   const diverged = divergenceAmongRoles(state, record);
-  return diverged ? asDiverged(outcome, diverged.message) : { ...outcome, reason: await whyIdle(bus, state) };
+  return diverged ? asDiverged(outcome, diverged.message) : { ...outcome, reason: await idleReason(bus, state) };
 }
 
-/** A divergence is where the task stands, and no fault of the call that found it. */
+/** Reports a `Diverged` error as the task's status, since the caller did nothing wrong. Rethrows any other. */
 export async function showIfDiverged(core: Core, error: unknown): Promise<Outcome> {
   if (!(error instanceof Diverged)) throw error;
   const outcome = await showTask(core, error.taskId);

@@ -28,10 +28,14 @@ const StreamedText = z.object({
 export type StreamedText = z.infer<typeof StreamedText>;
 
 /** Resolves, once listening, to the function that stops it. */
-export function hearText(bus: Bus, id: string | undefined, hear: (text: StreamedText) => void): Promise<() => void> {
+export function subscribeToText(
+  bus: Bus,
+  id: string | undefined,
+  onText: (text: StreamedText) => void,
+): Promise<() => void> {
   return bus.listen(id === undefined ? hints.anyTokens : hints.tokens(id), (data) => {
     const streamed = StreamedText.safeParse(parseJson(data)).data;
-    if (streamed) hear(streamed);
+    if (streamed) onText(streamed);
   });
 }
 
@@ -70,8 +74,10 @@ export async function* tail(
   const abort = () => done.abort();
   for (const source of [signal, closing]) source?.addEventListener('abort', abort, { signal: done.signal });
   if (signal?.aborted) return;
-  const stopHearing =
-    onText && follow && (await hearText(core.bus, id, (text) => text.role === (role ?? text.role) && onText(text)));
+  const unsubscribe =
+    onText &&
+    follow &&
+    (await subscribeToText(core.bus, id, (text) => text.role === (role ?? text.role) && onText(text)));
   try {
     for await (const message of messagesOf(core, id, follow, done.signal)) {
       if (done.signal.aborted) return;
@@ -80,6 +86,6 @@ export async function* tail(
     }
   } finally {
     done.abort();
-    if (stopHearing) stopHearing();
+    if (unsubscribe) unsubscribe();
   }
 }

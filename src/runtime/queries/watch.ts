@@ -6,7 +6,7 @@ import { journals, nameOfJournal, SUPERVISOR } from '../../protocol/subjects.ts'
 import type { Bus } from '../bus/bus.ts';
 import { checkId } from '../common/arguments.ts';
 import { newMessagesIn, readTask, type StoredRecord, withPosition } from '../journal/read.ts';
-import { hearText, type StreamedText } from './tail.ts';
+import { type StreamedText, subscribeToText } from './tail.ts';
 
 const CATCH_UP_MS = 2000;
 
@@ -48,7 +48,7 @@ export async function watchMessages(bus: Bus, id: string, options: WatchOptions)
   past.forEach(passOn);
   const passed = new Set(past.map(({ position }) => position));
   const records = await bus.follow(id, signal);
-  const stopText = onText && (await hearText(bus, id, onText));
+  const stopText = onText && (await subscribeToText(bus, id, onText));
   async function follow(): Promise<void> {
     for await (const stored of records) if (!passed.delete(stored.position)) passOn(withPosition(stored));
   }

@@ -4,9 +4,9 @@ import { decodeToken, encodeToken } from '../../protocol/subjects.ts';
 
 type Fields = Record<string, string | undefined>;
 
-const MOVED = 'moved';
-/** Browsers ignore a page that rewrites its address as fast as a key repeats, so the bar trails `current`. */
-const BAR_MS = 150;
+const NAVIGATED_EVENT = 'moved';
+/** Browsers ignore a page that rewrites its address as fast as a key repeats, so writing `current` to the bar is throttled. */
+const URL_THROTTLE_MS = 150;
 
 let current = location.href;
 let trailing: number | undefined;
@@ -29,14 +29,14 @@ export function taskIn({ pathname }: URL): string | undefined {
 
 function moveTo(address: string): void {
   current = new URL(address, current).href;
-  dispatchEvent(new Event(MOVED));
+  dispatchEvent(new Event(NAVIGATED_EVENT));
 }
 
-function writeBar(): void {
+function writeAddressBar(): void {
   trailing = undefined;
   if (current === location.href) return;
   history.replaceState(null, '', current);
-  trailing = window.setTimeout(writeBar, BAR_MS);
+  trailing = window.setTimeout(writeAddressBar, URL_THROTTLE_MS);
 }
 
 export function go(address: string): void {
@@ -46,10 +46,10 @@ export function go(address: string): void {
 }
 
 /** Changes the query without adding to the browser's history. */
-export function amend(fields: Fields): void {
+export function updateQuery(fields: Fields): void {
   const { pathname, searchParams } = new URL(current);
   moveTo(href(pathname, { ...Object.fromEntries(searchParams), ...fields }));
-  if (trailing === undefined) writeBar();
+  if (trailing === undefined) writeAddressBar();
 }
 
 function followLink(event: MouseEvent): void {
@@ -63,7 +63,7 @@ export function useAddress(): URL {
   const [address, setAddress] = useState(current);
   useLayoutEffect(() => {
     const gone = new AbortController();
-    addEventListener(MOVED, () => setAddress(current), gone);
+    addEventListener(NAVIGATED_EVENT, () => setAddress(current), gone);
     addEventListener('popstate', () => moveTo(location.href), gone);
     addEventListener('click', followLink, gone);
     return () => gone.abort();

@@ -1,15 +1,15 @@
 /** Asks the server. Its replies are not parsed again here, since it was built from the same types. */
 import { useEffect, useState } from 'preact/hooks';
 import { messageOf } from '../../protocol/text.ts';
-import type { Act } from '../acts.ts';
-import type { Acted, Reads } from '../api.ts';
+import type { UserAction } from '../actions.ts';
+import type { ActionResult, Queries } from '../api.ts';
 import { href } from './address.ts';
 
 const POLL_MS = 1000;
 /** A slow read is repeated less often. */
-const REST_TIMES = 4;
+const IDLE_RATIO = 4;
 
-async function ask<Reply>(address: string, request: RequestInit): Promise<Reply> {
+async function fetchJson<Reply>(address: string, request: RequestInit): Promise<Reply> {
   const response = await fetch(address, request);
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -20,58 +20,58 @@ export interface Loaded<Value> {
   error?: string;
 }
 
-interface ReadOptions {
+interface QueryOptions {
   /** Reads it again and again while the page is in view. */
   live?: boolean;
   /** Reads it again when this changes, showing the old value meanwhile. */
   version?: unknown;
 }
 
-export function useRead<Name extends keyof Reads>(
+export function useQuery<Name extends keyof Queries>(
   name: Name,
   query: Record<string, string | undefined>,
-  { live = false, version }: ReadOptions = {},
-): Loaded<Reads[Name]> {
+  { live = false, version }: QueryOptions = {},
+): Loaded<Queries[Name]> {
   const address = href(`/api/${name}`, query);
-  const [loaded, setLoaded] = useState<Loaded<Reads[Name]> & { address?: string }>({});
+  const [loaded, setLoaded] = useState<Loaded<Queries[Name]> & { address?: string }>({});
   useEffect(() => {
-    const left = new AbortController();
+    const cleanup = new AbortController();
     let timer: number | undefined;
     async function load(isFirst: boolean): Promise<void> {
       const began = performance.now();
       if (isFirst || !document.hidden) {
-        const news = await ask<Reads[Name]>(address, { signal: left.signal }).then(
+        const news = await fetchJson<Queries[Name]>(address, { signal: cleanup.signal }).then(
           (value) => ({ value, error: undefined }),
           (error) => ({ error: messageOf(error) }),
         );
-        if (left.signal.aborted) return;
+        if (cleanup.signal.aborted) return;
         setLoaded((before) => ({ ...((live || before.address === address) && before), ...news, address }));
       }
-      if (live) timer = window.setTimeout(load, Math.max(POLL_MS, REST_TIMES * (performance.now() - began)), false);
+      if (live) timer = window.setTimeout(load, Math.max(POLL_MS, IDLE_RATIO * (performance.now() - began)), false);
     }
     void load(true);
     return () => {
-      left.abort();
+      cleanup.abort();
       clearTimeout(timer);
     };
   }, [address, live, version]);
   return live || loaded.address === address ? loaded : {};
 }
 
-export interface Acting {
+export interface ActionState {
   busy: boolean;
   error?: string;
   /** Resolves to undefined if it was refused. */
-  act(act: Act): Promise<Acted | undefined>;
+  act(act: UserAction): Promise<ActionResult | undefined>;
 }
 
-export function useAct(): Acting {
-  const [state, setState] = useState<Omit<Acting, 'act'>>({ busy: false });
-  async function act(body: Act): Promise<Acted | undefined> {
+export function useAction(): ActionState {
+  const [state, setState] = useState<Omit<ActionState, 'act'>>({ busy: false });
+  async function act(body: UserAction): Promise<ActionResult | undefined> {
     setState({ busy: true });
     try {
       const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
-      const acted = await ask<Acted>('/api/act', request);
+      const acted = await fetchJson<ActionResult>('/api/act', request);
       setState({ busy: false });
       return acted;
     } catch (error) {

@@ -1,13 +1,12 @@
 /** The page's frame: the bar at the top, and the view that the address names. */
-
 import { render } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { amend, go, taskIn, useAddress } from './address.ts';
-import { useRead } from './client.ts';
+import { go, taskIn, updateQuery, useAddress } from './address.ts';
+import { useQuery } from './client.ts';
 import { useKeys } from './keys.ts';
 import { Dialog } from './parts/dialog.tsx';
 import { Button } from './parts/labels.tsx';
-import { showUnseen } from './parts/value.tsx';
+import { escapeInvisibleText } from './parts/value.tsx';
 import { TaskPage } from './task/task.tsx';
 import { Inbox } from './tasks/inbox.tsx';
 import { TaskList } from './tasks/list.tsx';
@@ -40,7 +39,7 @@ function ThemeSwitch() {
 
 function App() {
   const address = useAddress();
-  const inbox = useRead('inbox', {}, { live: true });
+  const inbox = useQuery('inbox', {}, { live: true });
   const [helping, setHelping] = useState(false);
   const [task, isInbox] = [taskIn(address), address.pathname === '/inbox'];
   const open = inbox.value?.reduce((sum, { questions }) => sum + questions.length, 0) ?? 0;
@@ -99,6 +98,6 @@ function App() {
 }
 
 // The server has answered the token with a cookie, so it need not stay where it could be copied with a link.
-amend({ token: undefined });
-showUnseen();
+updateQuery({ token: undefined });
+escapeInvisibleText();
 render(<App />, document.body);

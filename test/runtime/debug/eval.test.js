@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openRuntime, UsageError } from '../../../src/index.ts';
-import { shortfalls } from '../../../src/runtime/debug/eval/expectations.ts';
+import { unmetExpectations } from '../../../src/runtime/debug/eval/expectations.ts';
 import { onBothBuses, tempFolder } from '../../support/runtime.js';
 import { CALL, echoLoop, startLoops } from '../queries/loops.js';
 
@@ -34,8 +34,8 @@ describe('an expectation', () => {
     [{ max_cost: 1 }, { usage: { cost: null, model_calls: 0 } }, { usage: { cost: null, model_calls: 1 } }],
   ])('%j is met by %j and not by %j', (expected, good, bad) => {
     const [key = 'status'] = Object.keys(expected);
-    expect(shortfalls(expected, outcome(good))).toEqual([]);
-    expect(shortfalls(expected, outcome(bad))).toEqual([expect.stringMatching(`^${key}: `)]);
+    expect(unmetExpectations(expected, outcome(good))).toEqual([]);
+    expect(unmetExpectations(expected, outcome(bad))).toEqual([expect.stringMatching(`^${key}: `)]);
   });
 });
 

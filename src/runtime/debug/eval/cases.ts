@@ -15,7 +15,7 @@ import { readText } from '../../config/text-file.ts';
 import { parseYaml } from '../../config/yaml.ts';
 import { Expectations } from './expectations.ts';
 
-const Written = z.strictObject({
+const CaseSchema = z.strictObject({
   id: z.string().max(BOUNDS.idBytes).optional(),
   goal: z.string().optional(),
   input: z.unknown().optional(),
@@ -23,7 +23,7 @@ const Written = z.strictObject({
   expect: Expectations.optional(),
 });
 
-export type EvalCase = z.infer<typeof Written>;
+export type EvalCase = z.infer<typeof CaseSchema>;
 export type NamedCase = EvalCase & { id: string };
 
 const NAME_CHARS = 60;
@@ -38,7 +38,7 @@ function nameOf(goal: string, input: unknown): string {
 /** For the cases of one suite: it remembers their names. */
 function caseSchema(loop: Loop): z.ZodType<NamedCase> {
   const names = new Set<string>();
-  return z.preprocess(normalizeExportedRow, Written).transform((written, context) => {
+  return z.preprocess(normalizeExportedRow, CaseSchema).transform((written, context) => {
     try {
       const { goal, input } = submissionOf(loop, { ...written, id: undefined });
       const id = written.id ?? nameOf(goal, input);

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import type { Status } from '../../../protocol/outcome.ts';
-import { tell } from '../../client/control.ts';
+import { sendControl } from '../../client/control.ts';
 import { runTask } from '../../client/run.ts';
 import { checkConcurrency } from '../../common/arguments.ts';
 import { newTaskId } from '../../common/task-ids.ts';
@@ -11,7 +11,7 @@ import type { Loop } from '../../config/loop.ts';
 import type { Dispatcher } from '../../host/dispatcher.ts';
 import { type Baseline, prepareToSave, readBaseline, type Score, saveBaseline } from './baseline.ts';
 import { casesOf, type EvalCase, type NamedCase } from './cases.ts';
-import { shortfalls } from './expectations.ts';
+import { unmetExpectations } from './expectations.ts';
 
 export interface EvalOptions {
   /** The file of an earlier run's results to compare with, and the file in which to keep this run's. */
@@ -94,9 +94,9 @@ function compare(cases: Score[], baseline: Baseline | undefined): Pick<EvalRepor
 }
 
 /** Leaves nothing for a person to answer, or for whoever serves the loop to pick up. */
-async function withdraw(hosting: Dispatcher, task_id: string): Promise<void> {
+async function cancelCase(hosting: Dispatcher, task_id: string): Promise<void> {
   try {
-    await tell(hosting, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
+    await sendControl(hosting, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
   } catch (error) {
     // It has just ended, or has yet to start.
     if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
@@ -107,8 +107,8 @@ async function runCase(hosting: Dispatcher, loop: Loop, task_id: string, given: 
   const { id, expect = {}, ...task } = given;
   const outcome = await runTask(hosting, loop, { ...task, id: task_id });
   const { status, rounds, usage } = outcome;
-  if (status === 'waiting') await withdraw(hosting, task_id);
-  const failures = shortfalls(expect, outcome);
+  if (status === 'waiting') await cancelCase(hosting, task_id);
+  const failures = unmetExpectations(expect, outcome);
   const tokens = usage.input_tokens + usage.output_tokens;
   return { id, pass: failures.length === 0, failures, task_id, status, rounds, tokens, cost: usage.cost };
 }
@@ -118,10 +118,10 @@ async function runCases(hosting: Dispatcher, loop: Loop, cases: NamedCase[], opt
   checkConcurrency(concurrency);
   const limit = pLimit(concurrency);
   const running = new Set<string>();
-  const withdrawAll = () => Promise.allSettled([...running].map((task_id) => withdraw(hosting, task_id)));
+  const cancelAll = () => Promise.allSettled([...running].map((task_id) => cancelCase(hosting, task_id)));
   let done = 0;
   signal?.throwIfAborted();
-  signal?.addEventListener('abort', withdrawAll);
+  signal?.addEventListener('abort', cancelAll);
   try {
     return await limit.map(cases, async (given) => {
       const task_id = newTaskId(hosting.core.clock);
@@ -138,8 +138,8 @@ async function runCases(hosting: Dispatcher, loop: Loop, cases: NamedCase[], opt
       }
     });
   } finally {
-    signal?.removeEventListener('abort', withdrawAll);
-    await withdrawAll();
+    signal?.removeEventListener('abort', cancelAll);
+    await cancelAll();
   }
 }
 
@@ -158,7 +158,7 @@ export async function evaluate(
   const { name, hash } = loop.definition;
   const report = { loop: name, definition: hash, total: totalOf(cases), cases, ...compare(cases, before) };
   if (save === undefined) return { ...report, saved: false };
-  // Saved over the baseline that it fell short of, a regression would pass at the next try.
+  // A run with regressions must not overwrite its own baseline, or the next run would pass.
   const saved = report.regressions.length === 0 || baseline === undefined || resolve(baseline) !== resolve(save);
   if (saved) saveBaseline(save, report);
   return { ...report, saved };

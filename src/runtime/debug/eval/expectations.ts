@@ -11,7 +11,7 @@ const Text = z.string().min(1);
 const Texts = z.union([Text, z.array(Text)]);
 
 /** Exports and templates put numbers in quotes. */
-const unquoted = <T>(schema: z.ZodType<T>) =>
+const orQuoted = <T>(schema: z.ZodType<T>) =>
   z.preprocess((value) => (typeof value === 'string' ? (parseExternalJson(value) ?? value) : value), schema);
 
 const Pattern = Text.superRefine((source, context) => {
@@ -29,12 +29,12 @@ export const Expectations = z.strictObject({
   matches: Pattern.optional(),
   subset: z.union([z.record(z.string(), z.unknown()), z.array(z.unknown())]).optional(),
   changed_files: Texts.optional(),
-  max_rounds: unquoted(z.int().nonnegative()).optional(),
-  max_cost: unquoted(z.number().nonnegative()).optional(),
+  max_rounds: orQuoted(z.int().nonnegative()).optional(),
+  max_cost: orQuoted(z.number().nonnegative()).optional(),
 });
 export type Expectations = z.infer<typeof Expectations>;
 
-const shown = (value: unknown) => clip(JSON.stringify(value) ?? 'nothing', SHOWN_CHARS);
+const preview = (value: unknown) => clip(JSON.stringify(value) ?? 'nothing', SHOWN_CHARS);
 
 /** A role without a schema answers in text, even when that text is JSON. */
 const asJson = (output: unknown) => (typeof output === 'string' ? parseExternalJson(output) : output);
@@ -45,10 +45,14 @@ function isEqual(output: unknown, wanted: unknown): boolean {
 }
 
 /** At any depth, a map may have more keys, and a list more items, in any order. */
-function holds(whole: unknown, part: unknown): boolean {
-  if (Array.isArray(part)) return Array.isArray(whole) && part.every((item) => whole.some((own) => holds(own, item)));
+function containsSubset(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(part))
+    return Array.isArray(whole) && part.every((item) => whole.some((own) => containsSubset(own, item)));
   if (!isObject(part)) return whole === part;
-  return isObject(whole) && Object.keys(part).every((key) => Object.hasOwn(whole, key) && holds(whole[key], part[key]));
+  return (
+    isObject(whole) &&
+    Object.keys(part).every((key) => Object.hasOwn(whole, key) && containsSubset(whole[key], part[key]))
+  );
 }
 
 const pathsOf = (paths: string | string[]) => [...new Set([paths].flat().map((path) => posix.normalize(path)))].sort();
@@ -58,21 +62,23 @@ const CHECKS: Record<keyof Expectations, (expected: Expectations, outcome: Outco
   status: ({ status: wanted = 'succeeded' }, { status, reason }) =>
     status !== wanted && `expected ${wanted}, got ${status}. ${clip(reason ?? '', 2 * SHOWN_CHARS)}`.trim(),
   equals: ({ equals }, { output }) =>
-    equals !== undefined && !isEqual(output, equals) && `expected ${shown(equals)}, got ${shown(output)}`,
+    equals !== undefined && !isEqual(output, equals) && `expected ${preview(equals)}, got ${preview(output)}`,
   contains({ contains = [] }, { output }) {
     const missing = [contains].flat().filter((text) => !asText(output ?? '').includes(text));
-    return missing.length > 0 && `no ${missing.map(shown).join(' or ')} in ${shown(output)}`;
+    return missing.length > 0 && `no ${missing.map(preview).join(' or ')} in ${preview(output)}`;
   },
   matches: ({ matches }, { output }) =>
     matches !== undefined &&
     !new RegExp(matches).test(asText(output ?? '').trim()) &&
-    `/${clip(matches, SHOWN_CHARS)}/ does not match ${shown(output)}`,
+    `/${clip(matches, SHOWN_CHARS)}/ does not match ${preview(output)}`,
   subset: ({ subset }, { output }) =>
-    subset !== undefined && !holds(asJson(output), subset) && `${shown(subset)} is not part of ${shown(output)}`,
+    subset !== undefined &&
+    !containsSubset(asJson(output), subset) &&
+    `${preview(subset)} is not part of ${preview(output)}`,
   changed_files: ({ changed_files: wanted }, { changed_files }) =>
     wanted !== undefined &&
     !isSameJson(pathsOf(wanted), pathsOf(changed_files)) &&
-    `expected ${shown(pathsOf(wanted))}, got ${shown(changed_files)}`,
+    `expected ${preview(pathsOf(wanted))}, got ${preview(changed_files)}`,
   max_rounds: ({ max_rounds }, { rounds }) =>
     max_rounds !== undefined && rounds > max_rounds && `expected at most ${max_rounds}, got ${rounds}`,
   max_cost({ max_cost }, { usage: { cost, model_calls } }) {
@@ -85,7 +91,7 @@ const CHECKS: Record<keyof Expectations, (expected: Expectations, outcome: Outco
 };
 
 /** One line for each expectation that is not met, starting with its key. */
-export function shortfalls(expected: Expectations, outcome: Outcome): string[] {
+export function unmetExpectations(expected: Expectations, outcome: Outcome): string[] {
   return Object.entries(CHECKS).flatMap(([key, check]) => {
     const problem = check(expected, outcome);
     return problem ? `${key}: ${problem}` : [];

@@ -11,16 +11,16 @@ import { taskIndex } from '../../journal/cache/task-index.ts';
 import { isSupervisorRecord, outcomeIn, readTask, type TaskRecord } from '../../journal/read.ts';
 import { totalSpending } from '../cost.ts';
 import type { ListOptions } from '../list.ts';
-import { type Figures, Tally } from './tally.ts';
+import { Tally, type TaskStats } from './tally.ts';
 
 export type StatsOptions = Pick<ListOptions, 'loop' | 'since'>;
 
 export interface Stats {
-  total: Figures;
+  total: TaskStats;
   /** Most tasks first. */
-  loops: (Figures & { loop: string })[];
+  loops: (TaskStats & { loop: string })[];
   /** By loop, and newest first. The times are those at which its first and last tasks were created. */
-  definitions: (Figures & { loop: string; definition: string; first_at: string; last_at: string })[];
+  definitions: (TaskStats & { loop: string; definition: string; first_at: string; last_at: string })[];
   /** Most calls first. */
   tools: { tool: string; calls: number; errors: number; duration_ms: number }[];
   /** Most frequent first. `role` is null where the reflection concerns the task as a whole. */
@@ -31,30 +31,31 @@ export interface Stats {
 
 const PAGE = 500;
 const AT_ONCE = 8;
-const FEEDBACK = { kept: 20, chars: 1000 };
+const FEEDBACK_LIMITS = { kept: 20, chars: 1000 };
 /** Models make up the names of tools and roles, so there is no end to them. The rest are counted as one. */
-const NAMES = { kept: 1000, chars: 100, rest: '(others)' };
+const NAME_LIMITS = { kept: 1000, chars: 100, rest: '(others)' };
 
-function rowOf<Row>(rows: Map<string, Row>, key: string, blank: () => Row): Row {
+function getOrAdd<Row>(rows: Map<string, Row>, key: string, blank: () => Row): Row {
   const row = rows.get(key) ?? blank();
   rows.set(key, row);
   return row;
 }
 
-function namedRowOf<Row>(rows: Map<string, Row>, group: string, name: string, blank: (name: string) => Row): Row {
-  const short = clip(name, NAMES.chars);
-  const kept = rows.size < NAMES.kept || rows.has(`${group}\n${short}`) ? short : NAMES.rest;
-  return rowOf(rows, `${group}\n${kept}`, () => blank(kept));
+function getOrAddByName<Row>(rows: Map<string, Row>, group: string, name: string, blank: (name: string) => Row): Row {
+  const short = clip(name, NAME_LIMITS.chars);
+  const kept = rows.size < NAME_LIMITS.kept || rows.has(`${group}\n${short}`) ? short : NAME_LIMITS.rest;
+  return getOrAdd(rows, `${group}\n${kept}`, () => blank(kept));
 }
 
-const order = (a: string, b: string) => Number(a > b) - Number(a < b);
+const compareText = (a: string, b: string) => Number(a > b) - Number(a < b);
 /** Ties go by key, so that the order does not depend on which journal was read first. */
-const inKeyOrder = <Row>(rows: Map<string, Row>) => [...rows].sort(([a], [b]) => order(a, b)).map(([, row]) => row);
+const inKeyOrder = <Row>(rows: Map<string, Row>) =>
+  [...rows].sort(([a], [b]) => compareText(a, b)).map(([, row]) => row);
 
-class Survey {
+class StatsCollector {
   readonly #total = new Tally();
   readonly #loops = new Map<string, { loop: string; tally: Tally }>();
-  readonly #definitions = new Map<string, Omit<Stats['definitions'][number], keyof Figures> & { tally: Tally }>();
+  readonly #definitions = new Map<string, Omit<Stats['definitions'][number], keyof TaskStats> & { tally: Tally }>();
   readonly #tools = new Map<string, Stats['tools'][number]>();
   readonly #reflections = new Map<string, Stats['reflections'][number]>();
   #feedback: Stats['feedback'] = [];
@@ -83,10 +84,10 @@ class Survey {
   }
 
   #talliesOf({ loop, definition, created_at }: Outcome): Tally[] {
-    const tallies = [this.#total, rowOf(this.#loops, loop, () => ({ loop, tally: new Tally() })).tally];
+    const tallies = [this.#total, getOrAdd(this.#loops, loop, () => ({ loop, tally: new Tally() })).tally];
     if (definition === null) return tallies;
     const blank = () => ({ loop, definition, first_at: created_at, last_at: created_at, tally: new Tally() });
-    const row = rowOf(this.#definitions, `${loop}\n${definition}`, blank);
+    const row = getOrAdd(this.#definitions, `${loop}\n${definition}`, blank);
     if (created_at < row.first_at) row.first_at = created_at;
     if (created_at > row.last_at) row.last_at = created_at;
     return [...tallies, row.tally];
@@ -94,7 +95,7 @@ class Survey {
 
   #addCall({ tool, status, duration_ms, mocked }: Observation): void {
     if (mocked) return;
-    const row = namedRowOf(this.#tools, '', tool, (name) => ({ tool: name, calls: 0, errors: 0, duration_ms: 0 }));
+    const row = getOrAddByName(this.#tools, '', tool, (name) => ({ tool: name, calls: 0, errors: 0, duration_ms: 0 }));
     row.calls += 1;
     row.errors += Number(status === 'error');
     row.duration_ms += duration_ms;
@@ -102,12 +103,12 @@ class Survey {
 
   #addReflection(loop: string, trigger: Trigger, role = ''): void {
     const blank = (name: string) => ({ loop, trigger, role: name || null, count: 0 });
-    namedRowOf(this.#reflections, `${loop}\n${trigger}`, role, blank).count += 1;
+    getOrAddByName(this.#reflections, `${loop}\n${trigger}`, role, blank).count += 1;
   }
 
   #addFeedback({ task_id, loop }: Outcome, { timestamp: at, payload }: Envelope<'feedback'>): void {
-    const said = { task_id, loop, at, by: payload.by ?? null, text: clip(payload.text, FEEDBACK.chars) };
-    this.#feedback = [said, ...this.#feedback].sort((a, b) => order(b.at, a.at)).slice(0, FEEDBACK.kept);
+    const said = { task_id, loop, at, by: payload.by ?? null, text: clip(payload.text, FEEDBACK_LIMITS.chars) };
+    this.#feedback = [said, ...this.#feedback].sort((a, b) => compareText(b.at, a.at)).slice(0, FEEDBACK_LIMITS.kept);
   }
 
   stats(): Stats {
@@ -119,7 +120,7 @@ class Survey {
         .sort((a, b) => b.tasks - a.tasks),
       definitions: inKeyOrder(this.#definitions)
         .map(summed)
-        .sort((a, b) => order(a.loop, b.loop) || order(b.first_at, a.first_at)),
+        .sort((a, b) => compareText(a.loop, b.loop) || compareText(b.first_at, a.first_at)),
       tools: inKeyOrder(this.#tools).sort((a, b) => b.calls - a.calls),
       reflections: inKeyOrder(this.#reflections).sort((a, b) => b.count - a.count),
       feedback: this.#feedback,
@@ -129,7 +130,7 @@ class Survey {
 
 export async function gatherStats(core: Core, { since, loop }: StatsOptions): Promise<Stats> {
   const query = { loop, since: since === undefined ? undefined : timeAgo(core.clock, since), limit: PAGE };
-  const survey = new Survey();
+  const collector = new StatsCollector();
   let after: string | undefined;
   do {
     const page = await taskIndex(core, { ...query, after });
@@ -137,9 +138,9 @@ export async function gatherStats(core: Core, { since, loop }: StatsOptions): Pr
       const record = await readTask(core.bus, task_id);
       const outcome = outcomeIn(record.records.filter(isSupervisorRecord));
       // A fork did only part of its work under its definition, and would make that look cheap.
-      if (outcome && !record.start?.payload.copy_of) survey.add(outcome, record);
+      if (outcome && !record.start?.payload.copy_of) collector.add(outcome, record);
     });
     after = page[PAGE - 1]?.task_id;
   } while (after !== undefined);
-  return survey.stats();
+  return collector.stats();
 }

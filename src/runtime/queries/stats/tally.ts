@@ -2,7 +2,7 @@
 import { hasEnded, type Outcome, type Status } from '../../../protocol/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../../protocol/usage.ts';
 
-export interface Figures {
+export interface TaskStats {
   tasks: number;
   statuses: Partial<Record<Status, number>>;
   /** The share of the ended tasks that succeeded. */
@@ -16,7 +16,7 @@ export interface Figures {
 }
 
 /** What one task adds. */
-export interface Sample {
+export interface TaskSample {
   outcome: Outcome;
   usage: Usage;
   /** What its roles spent at work, and the time from its creation to its end. */
@@ -27,7 +27,7 @@ export interface Sample {
 }
 
 export class Tally {
-  readonly #all: Omit<Figures, 'success_rate' | 'mean'> = {
+  readonly #all: Omit<TaskStats, 'success_rate' | 'mean'> = {
     tasks: 0,
     statuses: {},
     usage: NO_USAGE,
@@ -36,7 +36,7 @@ export class Tally {
   };
   readonly #ended = { tasks: 0, priced: 0, rounds: 0, tokens: 0, cost: 0, duration_ms: 0, elapsed_ms: 0 };
 
-  add({ outcome: { status, rounds }, usage, ...sample }: Sample): void {
+  add({ outcome: { status, rounds }, usage, ...sample }: TaskSample): void {
     const [all, ended] = [this.#all, this.#ended];
     all.tasks += 1;
     all.statuses[status] = (all.statuses[status] ?? 0) + 1;
@@ -53,7 +53,7 @@ export class Tally {
     ended.elapsed_ms += sample.elapsed_ms;
   }
 
-  figures(): Figures {
+  figures(): TaskStats {
     const { tasks, priced, rounds, tokens, cost, duration_ms, elapsed_ms } = this.#ended;
     if (tasks === 0) return { ...this.#all, success_rate: null, mean: null };
     return {

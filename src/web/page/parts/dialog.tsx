@@ -1,5 +1,4 @@
 /** A modal dialog. The browser traps the focus in it and closes it at Escape. */
-
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { Button } from './labels.tsx';

@@ -1,14 +1,13 @@
 /** An open question, with the ways to answer its kind. */
-
 import { useState } from 'preact/hooks';
 import type { Question } from '../../../protocol/outcome.ts';
-import { useAct } from '../client.ts';
+import { useAction } from '../client.ts';
 import { localTime } from '../figures.ts';
 import { Button, Problem } from './labels.tsx';
 import { Text, Value } from './value.tsx';
 
-type Way = 'approve' | 'reject' | 'text' | 'step' | 'continue';
-type Choice = [way: Way, label: string];
+type AnswerKind = 'approve' | 'reject' | 'text' | 'step' | 'continue';
+type Choice = [way: AnswerKind, label: string];
 
 const APPROVE: Choice = ['approve', 'Approve'];
 const REJECT: Choice = ['reject', 'Reject'];
@@ -39,12 +38,12 @@ const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: Choic
 export function QuestionCard({ task, question }: { task: string; question: Question }) {
   const { id, kind, tool, args, expires_at } = question;
   const { name, hint, ways } = KINDS[kind];
-  const { act, busy, error } = useAct();
+  const { act, busy, error } = useAction();
   const [typed, setTyped] = useState('');
   const [settled, setSettled] = useState(false);
   const text = typed.trim() ? typed : undefined;
 
-  async function answer(way: Way): Promise<void> {
+  async function answer(way: AnswerKind): Promise<void> {
     const acted = await (way === 'step' || way === 'continue'
       ? act({ task, act: way })
       : act({ task, act: 'answer', question: id, text, ...(way !== 'text' && { [way]: true }) }));

@@ -1,5 +1,4 @@
 /** Any value from a model, a tool or a user, laid out for reading. It only ever becomes text nodes. */
-
 import { options } from 'preact';
 import { useState } from 'preact/hooks';
 import { isObject } from '../../../protocol/json.ts';
@@ -11,16 +10,16 @@ const FIRST_CHARS = 6000;
 const FIRST_ITEMS = 30;
 const DEEPEST = 4;
 /** Characters that show as nothing or reorder their neighbours, so that an approver would misread the text. */
-const UNSEEN = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\u200b\u2060-\u2064\ufeff\u{e0000}-\u{e007f}]/gu;
+const INVISIBLE = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\u200b\u2060-\u2064\ufeff\u{e0000}-\u{e007f}]/gu;
 
 function visible(child: unknown): unknown {
   if (Array.isArray(child)) return child.map(visible);
   if (typeof child !== 'string') return child;
-  return child.replace(UNSEEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+  return child.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
 
 /** From now on, all text on the page spells these characters out, so that no view can forget to. */
-export function showUnseen(): void {
+export function escapeInvisibleText(): void {
   options.vnode = ({ props }) => {
     if (props?.children) Object.assign(props, { children: visible(props.children) });
   };
@@ -28,7 +27,7 @@ export function showUnseen(): void {
 
 /** JSON that keeps its value when it is copied from the page. */
 export const copyable = (value: unknown): string =>
-  JSON.stringify(value).replace(UNSEEN, (mark) => mark.split('').map(unicodeEscape).join(''));
+  JSON.stringify(value).replace(INVISIBLE, (mark) => mark.split('').map(unicodeEscape).join(''));
 export const pretty = (value: unknown): string => JSON.stringify(value, null, 2) ?? '';
 
 export function Text({ text, prose = false }: { text: string; prose?: boolean }) {

@@ -1,8 +1,7 @@
 /** What a task cost, by role and by round. */
-
 import { useState } from 'preact/hooks';
 import type { CostReport, Spending } from '../../../runtime/index.ts';
-import { useRead } from '../client.ts';
+import { useQuery } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
 import { Await, Button, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
@@ -151,7 +150,7 @@ export function CostView({ head: { outcome }, lanes }: TaskView) {
   const live = outcome.status === 'running';
   return (
     <div class="sheet scrolls">
-      <Await of={useRead('cost', { task: outcome.task_id }, { live })}>
+      <Await of={useQuery('cost', { task: outcome.task_id }, { live })}>
         {(costs) => <Report costs={costs} lanes={lanes} />}
       </Await>
     </div>

@@ -1,8 +1,7 @@
 /** Changes to files: a whole task's, or one step's. */
-
 import { useState } from 'preact/hooks';
 import type { FileChange } from '../../api.ts';
-import { useRead } from '../client.ts';
+import { useQuery } from '../client.ts';
 import { count, plural } from '../figures.ts';
 import { Await, Button } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
@@ -68,7 +67,7 @@ function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean 
 
 export function Changes({ query, version }: { query: Record<string, string>; version?: string }) {
   return (
-    <Await of={useRead('diff', query, { version })}>
+    <Await of={useQuery('diff', query, { version })}>
       {(changes) =>
         changes.length === 0 ? (
           <p class="empty">No file has changed.</p>

@@ -1,13 +1,13 @@
 /** Keeps one task up to date, and connects again whenever the server was away. */
 import { useEffect, useState } from 'preact/hooks';
-import type { FeedEvent, Row, TaskHead } from '../../api.ts';
+import type { FeedEvent, Row, TaskHeader } from '../../api.ts';
 import { href } from '../address.ts';
 
 const RETRY_MS = 1000;
 const STREAMED_CHARS = 400;
 
 export interface Feed {
-  head?: TaskHead;
+  head?: TaskHeader;
   rows: Row[];
   /** The end of what a model is writing now. */
   writing?: { role: string; assignment: string; text: string };
@@ -16,13 +16,13 @@ export interface Feed {
 
 /** What the views of a task are given. */
 export interface TaskView extends Feed {
-  head: TaskHead;
+  head: TaskHeader;
   /** The user, the supervisor, then the roles. */
   lanes: string[];
   chosen: Row | undefined;
 }
 
-function after(feed: Feed, event: FeedEvent): Feed {
+function applyEvent(feed: Feed, event: FeedEvent): Feed {
   const { rows, writing } = feed;
   switch (event.kind) {
     case 'gone':
@@ -50,25 +50,25 @@ export function useFeed(task: string): Feed {
   useEffect(() => {
     let source: EventSource | undefined;
     let timer: number | undefined;
-    function hangUp(): void {
+    function disconnect(): void {
       source?.close();
       clearTimeout(timer);
     }
     // A browser keeps only six connections to a server, so a tab that is out of view gives its own up.
     function connect(): void {
-      hangUp();
+      disconnect();
       if (document.hidden) return;
       source = new EventSource(href('/api/feed', { task }));
-      source.onmessage = ({ data }) => setFeed((before) => after(before, JSON.parse(data)));
+      source.onmessage = ({ data }) => setFeed((before) => applyEvent(before, JSON.parse(data)));
       source.onerror = () => {
-        hangUp();
+        disconnect();
         timer = window.setTimeout(connect, RETRY_MS);
       };
     }
     connect();
     document.addEventListener('visibilitychange', connect);
     return () => {
-      hangUp();
+      disconnect();
       document.removeEventListener('visibilitychange', connect);
     };
   }, [task]);

@@ -1,9 +1,8 @@
 /** The loop's statechart, with the path that the task has taken and the state that it is in. */
-
 import { useMemo, useState } from 'preact/hooks';
 import type { FlowState } from '../../../runtime/index.ts';
 import type { Row, Tone } from '../../api.ts';
-import { amend, taskHref } from '../address.ts';
+import { taskHref, updateQuery } from '../address.ts';
 import { count } from '../figures.ts';
 import { Button, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
@@ -103,7 +102,7 @@ export function StatechartView(view: TaskView) {
         {chosen && (
           <p>
             As it was at <a href={taskHref(head.outcome.task_id, { at: chosen.id })}>{chosen.id}</a>.{' '}
-            <Button class="more" onClick={() => amend({ at: undefined })} text="Show it now" />
+            <Button class="more" onClick={() => updateQuery({ at: undefined })} text="Show it now" />
           </p>
         )}
       </div>
@@ -113,7 +112,7 @@ export function StatechartView(view: TaskView) {
         <ol class="path" start={skipped + 1}>
           {moves.slice(skipped).map(({ row, to, event }) => (
             <li key={row.id}>
-              <button type="button" aria-pressed={row === chosen} onClick={() => amend({ at: row.id })}>
+              <button type="button" aria-pressed={row === chosen} onClick={() => updateQuery({ at: row.id })}>
                 <b>{to}</b>
                 <small>{row.text || event}</small>
               </button>

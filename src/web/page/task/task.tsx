@@ -1,9 +1,8 @@
 /** One task: where it stands, what it asks, and its four views. */
-
 import { useMemo, useState } from 'preact/hooks';
 import { SUPERVISOR, USER } from '../../../protocol/subjects.ts';
-import { amend, taskHref } from '../address.ts';
-import { useAct } from '../client.ts';
+import { taskHref, updateQuery } from '../address.ts';
+import { useAction } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
 import { useKeys } from '../keys.ts';
 import { Dialog } from '../parts/dialog.tsx';
@@ -24,7 +23,7 @@ const VIEWS = [
 
 function Controls({ head: { outcome, hosted, problem } }: TaskView) {
   const { task_id: task, status, reason } = outcome;
-  const { act, busy, error } = useAct();
+  const { act, busy, error } = useAction();
   const [confirming, setConfirming] = useState(false);
   const isUnderWay = status === 'running' || status === 'queued';
   if (!isUnderWay && status !== 'waiting') return null;
@@ -111,7 +110,7 @@ export function TaskPage({ id, query }: { id: string; query: URLSearchParams }) 
     () => [...new Set([USER, SUPERVISOR, ...(roles ?? []), ...rows.map(({ lane }) => lane)])],
     [roles, rows],
   );
-  useKeys(Object.fromEntries(VIEWS.map(({ name }, index) => [index + 1, () => amend({ view: name })])));
+  useKeys(Object.fromEntries(VIEWS.map(({ name }, index) => [index + 1, () => updateQuery({ view: name })])));
   if (!head) return <main class="sheet">{gone ? <Problem text={gone} /> : <p class="loading">Loading…</p>}</main>;
 
   const view = { ...feed, head, lanes, chosen };

@@ -1,10 +1,10 @@
 /** Every open question, under its task. */
-import type { TaskLine } from '../../api.ts';
+import type { TaskSummary } from '../../api.ts';
 import { taskHref } from '../address.ts';
 import { ago } from '../figures.ts';
 import { QuestionCard } from '../parts/question.tsx';
 
-export function Inbox({ tasks }: { tasks: TaskLine[] | undefined }) {
+export function Inbox({ tasks }: { tasks: TaskSummary[] | undefined }) {
   return (
     <main class="sheet scrolls">
       <h1>Inbox</h1>

@@ -1,10 +1,9 @@
 /** The tasks, newest first, with filters. */
-
 import { useRef, useState } from 'preact/hooks';
 import type { Status } from '../../../protocol/outcome.ts';
-import type { TaskLine } from '../../api.ts';
-import { amend, taskHref } from '../address.ts';
-import { useRead } from '../client.ts';
+import type { TaskSummary } from '../../api.ts';
+import { taskHref, updateQuery } from '../address.ts';
+import { useQuery } from '../client.ts';
 import { ago, count, localTime, money, plural, short, tokensOf } from '../figures.ts';
 import { useKeys } from '../keys.ts';
 import { Await, Button, StatusLabel } from '../parts/labels.tsx';
@@ -13,7 +12,7 @@ const PAGE = 100;
 const STATUSES: Status[] = ['running', 'waiting', 'queued', 'succeeded', 'incomplete', 'failed', 'cancelled'];
 const PERIODS = { '': 'Any time', '1h': 'Last hour', '1d': 'Last day', '7d': 'Last week', '30d': 'Last 30 days' };
 
-function Line({ task: { task_id, loop, goal, status, rounds, usage, created_at } }: { task: TaskLine }) {
+function Line({ task: { task_id, loop, goal, status, rounds, usage, created_at } }: { task: TaskSummary }) {
   return (
     <tr>
       <td>
@@ -44,10 +43,10 @@ function moveFocus(by: number): void {
 export function TaskList({ query, open }: { query: URLSearchParams; open: number }) {
   const { status = '', loop = '', since = '', q = '' } = Object.fromEntries(query);
   const [limit, setLimit] = useState(PAGE);
-  const list = useRead('tasks', { status, loop, since, limit: String(limit) }, { live: true });
+  const list = useQuery('tasks', { status, loop, since, limit: String(limit) }, { live: true });
   const loops = useRef(new Set(loop ? [loop] : [])).current;
   for (const task of list.value?.tasks ?? []) loops.add(task.loop);
-  const matches = ({ goal, task_id }: TaskLine) => `${goal} ${task_id}`.toLowerCase().includes(q.toLowerCase());
+  const matches = ({ goal, task_id }: TaskSummary) => `${goal} ${task_id}`.toLowerCase().includes(q.toLowerCase());
   useKeys({ j: () => moveFocus(1), k: () => moveFocus(-1) });
 
   return (
@@ -64,12 +63,12 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
             <Button
               key={name}
               aria-pressed={status === name}
-              onClick={() => amend({ status: name })}
+              onClick={() => updateQuery({ status: name })}
               text={name || 'all'}
             />
           ))}
         </div>
-        <select aria-label="Loop" value={loop} onChange={(e) => amend({ loop: e.currentTarget.value })}>
+        <select aria-label="Loop" value={loop} onChange={(e) => updateQuery({ loop: e.currentTarget.value })}>
           <option value="">Any loop</option>
           {[...loops].sort().map((name) => (
             <option key={name} value={name}>
@@ -77,7 +76,7 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
             </option>
           ))}
         </select>
-        <select aria-label="Created" value={since} onChange={(e) => amend({ since: e.currentTarget.value })}>
+        <select aria-label="Created" value={since} onChange={(e) => updateQuery({ since: e.currentTarget.value })}>
           {Object.entries(PERIODS).map(([period, label]) => (
             <option key={period} value={period}>
               {label}
@@ -89,7 +88,7 @@ export function TaskList({ query, open }: { query: URLSearchParams; open: number
           aria-label="Search the tasks listed"
           placeholder="Search goal or id"
           value={q}
-          onInput={(e) => amend({ q: e.currentTarget.value })}
+          onInput={(e) => updateQuery({ q: e.currentTarget.value })}
         />
       </div>
       <Await of={list}>

@@ -1,10 +1,9 @@
 /** Starts a new task from one message, with another result if it is an observation. */
-
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import { parseExternalJson } from '../../../../protocol/json.ts';
 import { go, taskHref } from '../../address.ts';
-import { useAct } from '../../client.ts';
+import { useAction } from '../../client.ts';
 import { Button, Problem } from '../../parts/labels.tsx';
 import { copyable, pretty } from '../../parts/value.tsx';
 
@@ -15,7 +14,7 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
   const data = type === 'observation' ? (payload.data ?? null) : undefined;
   const isText = typeof data === 'string';
   const [typed, setTyped] = useState(isText ? data : pretty(data));
-  const { act, busy, error } = useAct();
+  const { act, busy, error } = useAction();
   const editor = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => {
     editor.current?.setSelectionRange(0, 0);

@@ -1,8 +1,7 @@
 /** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
-
 import { useMemo, useState } from 'preact/hooks';
 import type { Row } from '../../../api.ts';
-import { amend } from '../../address.ts';
+import { updateQuery } from '../../address.ts';
 import { localTime } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
 import { Dialog } from '../../parts/dialog.tsx';
@@ -50,7 +49,7 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
             <code>{chosen.id}</code> · round {chosen.round}
             {chosen.depends_on.length > 0 && ' · after'}
             {chosen.depends_on.slice(-CAUSES).map((id) => (
-              <Button key={id} class="more" onClick={() => amend({ at: id })} text={id} />
+              <Button key={id} class="more" onClick={() => updateQuery({ at: id })} text={id} />
             ))}
           </small>
         </div>
@@ -59,7 +58,7 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
           onClick={() => setForking(true)}
           text={forkLabel}
         />
-        <Button class="quiet" aria-label="Close" onClick={() => amend({ at: undefined })} text="×" />
+        <Button class="quiet" aria-label="Close" onClick={() => updateQuery({ at: undefined })} text="×" />
       </header>
       <div class="tabs">
         {[...tabs].map(

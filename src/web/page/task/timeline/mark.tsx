@@ -6,7 +6,7 @@ import { isTrouble } from './plot.ts';
 const DIAMOND = 8;
 const TONED = 5.5;
 
-export const looksOf = (row: Row, lanes: string[]): string =>
+export const classesOf = (row: Row, lanes: string[]): string =>
   `${row.type} ${colourOf(lanes, row.lane)} ${row.tone ? `toned tone-${row.tone}` : ''}`;
 
 interface Props {
@@ -19,7 +19,7 @@ interface Props {
 }
 
 export function Mark({ row, lanes, x, y, radius }: Props) {
-  const looks = `mark ${looksOf(row, lanes)}`;
+  const looks = `mark ${classesOf(row, lanes)}`;
   const [r, isPlain] = [DIAMOND, !row.tone || row.type === 'check'];
   return isTrouble(row) ? (
     <path class={looks} d={`M${x - r},${y}l${r},${-r} ${r},${r} ${-r},${r}z`} />

@@ -3,7 +3,7 @@ import type { RefObject } from 'preact';
 import type { Row, Tone } from '../../../api.ts';
 import { elapsed, short } from '../../figures.ts';
 import { colourOf } from '../../parts/labels.tsx';
-import { looksOf, Mark } from './mark.tsx';
+import { classesOf, Mark } from './mark.tsx';
 import type { Plot } from './plot.ts';
 
 /** As `.message` in the styles. */
@@ -75,7 +75,7 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
           <div
             key={row.id}
             id={`row-${first + offset}`}
-            class={`message ${looksOf(row, lanes)}`}
+            class={`message ${classesOf(row, lanes)}`}
             style={{ paddingLeft: `${width}px` }}
             role="option"
             aria-selected={first + offset === chosen}

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks';
 import type { ChatMessage, ChatRequest } from '../../../../protocol/chat.ts';
 import { asText } from '../../../../protocol/text.ts';
 import type { Row } from '../../../api.ts';
-import { useRead } from '../../client.ts';
+import { useQuery } from '../../client.ts';
 import { count, elapsed, plural } from '../../figures.ts';
 import { Await, Section } from '../../parts/labels.tsx';
 import { pretty, Text, Value } from '../../parts/value.tsx';
@@ -12,7 +12,7 @@ import { useMessage } from './step.tsx';
 
 const OPEN_MESSAGES = 2;
 
-interface FoldProps {
+interface CollapsibleProps {
   title: string;
   note?: string;
   startsOpen?: boolean;
@@ -20,7 +20,7 @@ interface FoldProps {
 }
 
 /** What it holds is made only once it is open. */
-function Fold({ title, note, startsOpen = false, children }: FoldProps) {
+function Collapsible({ title, note, startsOpen = false, children }: CollapsibleProps) {
   const [open, setOpen] = useState(startsOpen);
   return (
     <details class="call fold" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
@@ -38,26 +38,26 @@ function textOf(message: ChatMessage): string {
   return [message.content, ...lines].filter(Boolean).join('\n');
 }
 
-function Sent({ request }: { request: ChatRequest }) {
+function SentMessages({ request }: { request: ChatRequest }) {
   const { model, messages, tools = [] } = request;
   return (
     <Section title={`${plural(messages.length, 'message')} to ${model}`}>
       {messages.map((message, index) => (
-        <Fold
+        <Collapsible
           key={index}
           title={message.role}
           note={textOf(message)}
           startsOpen={index >= messages.length - OPEN_MESSAGES}
         >
           {() => <Text text={textOf(message)} />}
-        </Fold>
+        </Collapsible>
       ))}
       {tools.length > 0 && (
-        <Fold title="tools offered" note={tools.map((tool) => tool.function.name).join(', ')}>
+        <Collapsible title="tools offered" note={tools.map((tool) => tool.function.name).join(', ')}>
           {() => <Text text={pretty(tools)} />}
-        </Fold>
+        </Collapsible>
       )}
-      <Fold title="the exact request, as JSON">{() => <Text text={pretty(request)} />}</Fold>
+      <Collapsible title="the exact request, as JSON">{() => <Text text={pretty(request)} />}</Collapsible>
     </Section>
   );
 }
@@ -65,8 +65,8 @@ function Sent({ request }: { request: ChatRequest }) {
 const NO_MODEL = 'No model was asked at this step.';
 
 export const Request = ({ task, at }: { task: string; at: string }) => (
-  <Await of={useRead('moment', { task, at })}>
-    {({ request }) => (request ? <Sent request={request} /> : <p class="empty">{NO_MODEL}</p>)}
+  <Await of={useQuery('moment', { task, at })}>
+    {({ request }) => (request ? <SentMessages request={request} /> : <p class="empty">{NO_MODEL}</p>)}
   </Await>
 );
 
@@ -89,7 +89,7 @@ export const Reply = ({ task, row }: { task: string; row: Row }) => (
 );
 
 export const StateAt = ({ task, at }: { task: string; at: string }) => (
-  <Await of={useRead('moment', { task, at })}>
+  <Await of={useQuery('moment', { task, at })}>
     {({ actor, state, flow_state, working_memory, blackboard, files }) => (
       <>
         <Section title="State">
@@ -103,9 +103,13 @@ export const StateAt = ({ task, at }: { task: string; at: string }) => (
         <Section title="Blackboard">
           {blackboard.length === 0 && <Text text="Empty" />}
           {blackboard.map(({ key, value, version, by, owner }) => (
-            <Fold key={`${owner} ${key}`} title={key} note={`version ${version}, by ${by}${owner ? ', private' : ''}`}>
+            <Collapsible
+              key={`${owner} ${key}`}
+              title={key}
+              note={`version ${version}, by ${by}${owner ? ', private' : ''}`}
+            >
               {() => <Value value={value} />}
-            </Fold>
+            </Collapsible>
           ))}
         </Section>
         {working_memory && (
@@ -113,9 +117,13 @@ export const StateAt = ({ task, at }: { task: string; at: string }) => (
             {Object.entries(working_memory).map(
               ([part, value]) =>
                 value !== null && (
-                  <Fold key={part} title={part} note={Array.isArray(value) ? count(value.length) : asText(value)}>
+                  <Collapsible
+                    key={part}
+                    title={part}
+                    note={Array.isArray(value) ? count(value.length) : asText(value)}
+                  >
                     {() => <Value value={value} />}
-                  </Fold>
+                  </Collapsible>
                 ),
             )}
           </Section>

@@ -8,7 +8,7 @@ import type { Plot } from './plot.ts';
 const [AXIS, INSET, BAR] = [22, 12, 12];
 const LANE = { least: 14, most: 30 };
 /** In pixels between messages: any closer, and plain marks and arrows would only be noise. */
-const ROOMY = 2.5;
+const MIN_GAP_PX = 2.5;
 const ROUND_LABEL = 64;
 
 interface Props {
@@ -28,7 +28,7 @@ interface Scale {
 }
 
 /** Of the items that fall on one spot, the first. So the drawing's size follows the screen's and not the task's. */
-function thinned<Item>(items: Item[], spotOf: (item: Item) => string): Item[] {
+function onePerSpot<Item>(items: Item[], spotOf: (item: Item) => string): Item[] {
   const taken = new Set<string>();
   return items.filter((item) => taken.size < taken.add(spotOf(item)).size);
 }
@@ -42,11 +42,11 @@ function shapes({ points, spans }: Plot, lanes: string[], { x, y, gap, height }:
     if (fits) labelled = x(index);
     return fits;
   });
-  const marks = thinned(
-    placed.filter(({ row, lane }) => row.tone || gap >= ROOMY || lane < 2),
+  const marks = onePerSpot(
+    placed.filter(({ row, lane }) => row.tone || gap >= MIN_GAP_PX || lane < 2),
     ({ row, lane, index }) => `${lane} ${row.tone} ${Math.round(x(index) / (row.tone ? 6 : 2))}`,
   ).sort((a, b) => Number(a.row.tone !== undefined) - Number(b.row.tone !== undefined));
-  const arrows = (gap < ROOMY ? [] : placed).flatMap(({ causes, lane, index }) =>
+  const arrows = (gap < MIN_GAP_PX ? [] : placed).flatMap(({ causes, lane, index }) =>
     causes.map((cause) => {
       const [from, to] = [y(points[cause]?.lane ?? 0), y(lane)];
       const end = to + Math.sign(from - to) * (BAR / 2 + 1);
@@ -68,7 +68,7 @@ function shapes({ points, spans }: Plot, lanes: string[], { x, y, gap, height }:
       {arrows.map((path) => (
         <path key={path} class="arrow" d={path} marker-end="url(#tip)" />
       ))}
-      {thinned(spans, ({ lane, first, last }) => `${lane} ${x(first) >> 1} ${x(last) >> 1}`).map(
+      {onePerSpot(spans, ({ lane, first, last }) => `${lane} ${x(first) >> 1} ${x(last) >> 1}`).map(
         ({ lane, first, last }) => (
           <rect
             key={first}

@@ -2,7 +2,7 @@
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import type { Action, Observation } from '../../../../protocol/steps.ts';
 import type { Row } from '../../../api.ts';
-import { type Loaded, useRead } from '../../client.ts';
+import { type Loaded, useQuery } from '../../client.ts';
 import { elapsed } from '../../figures.ts';
 import { Await, Section } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
@@ -10,7 +10,16 @@ import { Changes } from '../diff.tsx';
 import { Answer } from './summary.tsx';
 
 /** Fields that are for the runtime. The message's JSON has them. */
-const PLUMBING = new Set(['definition', 'role', 'budget', 'max_retries', 'tool_timeout', 'tree', 'base_tree', 'usage']);
+const INTERNAL_FIELDS = new Set([
+  'definition',
+  'role',
+  'budget',
+  'max_retries',
+  'tool_timeout',
+  'tree',
+  'base_tree',
+  'usage',
+]);
 
 export interface Step {
   action: Row;
@@ -26,7 +35,7 @@ export function stepOf(rows: Row[], chosen: Row): Step | undefined {
 }
 
 export const useMessage = (task: string, { id, journal, position }: Row): Loaded<Envelope> =>
-  useRead('message', { task, id, journal, position: String(position) });
+  useQuery('message', { task, id, journal, position: String(position) });
 
 function Observed({ task, row, observation }: { task: string; row: Row; observation: Observation }) {
   const { status, data, error_message, duration_ms, cached } = observation;
@@ -124,7 +133,7 @@ export function StepDetail({ task, chosen, step }: { task: string; chosen: Row; 
         ) : (
           Object.entries(payload).map(
             ([name, value]) =>
-              !PLUMBING.has(name) &&
+              !INTERNAL_FIELDS.has(name) &&
               !['null', '{}', '[]'].includes(JSON.stringify(value)) && (
                 <Section key={name} title={name.replaceAll('_', ' ')}>
                   <Answer value={value} />

@@ -1,6 +1,6 @@
 /** The timeline: the overview and the list of messages, with the chosen one beside them. */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { amend } from '../../address.ts';
+import { updateQuery } from '../../address.ts';
 import { count, plural } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
 import { colourOf } from '../../parts/labels.tsx';
@@ -51,7 +51,7 @@ export function Timeline(view: TaskView) {
     list.scrollTop += Math.abs(beyond) > 2 * ROW_HEIGHT ? offset - height / 2 : beyond;
   }, [index, height]);
 
-  const choose = (to: number) => amend({ at: points[Math.max(0, Math.min(points.length - 1, to))]?.row.id });
+  const choose = (to: number) => updateQuery({ at: points[Math.max(0, Math.min(points.length - 1, to))]?.row.id });
   const move = (by: number) => () => choose(index < 0 ? Math.ceil(inView.first) : index + by);
   const seek = (found: number) => found >= 0 && choose(found);
   const page = Math.floor(height / ROW_HEIGHT);
@@ -66,7 +66,7 @@ export function Timeline(view: TaskView) {
     End: () => choose(points.length),
     n: () => seek(points.findIndex(({ row }, at) => at > index && isTrouble(row))),
     p: () => seek(points.findLastIndex(({ row }, at) => (index < 0 || at < index) && isTrouble(row))),
-    Escape: () => amend({ at: undefined }),
+    Escape: () => updateQuery({ at: undefined }),
   });
 
   const shared = { plot: plotted, lanes, chosen: index, inView, onChoose: choose };

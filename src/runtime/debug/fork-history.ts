@@ -1,5 +1,4 @@
-/** Works out a fork's past: the original's records up to a message, retold as the new task's own. */
-
+/** Builds a fork's history: the original's records up to a message, rewritten as the new task's own. */
 import { effectOf } from '../../actors/agent/actor.ts';
 import { hasExternalEffect } from '../../actors/agent/calls.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -11,7 +10,7 @@ import { Report } from '../../protocol/work.ts';
 import { Diverged, Playback } from '../journal/restore.ts';
 import { OfflineTask, type TaskEntry } from './offline-task.ts';
 
-export interface Cut {
+export interface ForkPoint {
   /** The original, the message, and the index of the entry that holds it. */
   from: string;
   at: string;
@@ -24,15 +23,15 @@ export interface Cut {
   loop: string;
 }
 
-export interface Past extends Pick<Fork, 'cut_at' | 'at_work' | 'unheard' | 'inherited'> {
+export interface CopiedHistory extends Pick<Fork, 'cut_at' | 'at_work' | 'unheard' | 'inherited'> {
   entries: TaskEntry[];
   offline: OfflineTask;
 }
 
-const LETTERS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke', 'reopen'];
+const MAIL_TO_AGENTS: Envelope['type'][] = ['assignment', 'resume', 'amend', 'revoke', 'reopen'];
 
-/** A message's id carries over. Whatever names the task does not. */
-function retold(message: Envelope, { from, at, task_id, trace_id, loop }: Cut): Envelope {
+/** Keeps the message's id, and replaces each field that names the original task. */
+function renameTask(message: Envelope, { from, at, task_id, trace_id, loop }: ForkPoint): Envelope {
   const { idempotency_key: key } = message;
   const idempotency_key = key.startsWith(`${from}/`) ? task_id + key.slice(from.length) : key;
   const copy = { ...message, task_id, trace_id, idempotency_key };
@@ -42,16 +41,16 @@ function retold(message: Envelope, { from, at, task_id, trace_id, loop }: Cut): 
   return { ...copy, payload, depends_on: [] };
 }
 
-/** An observation that no tool gave is made by the agent itself, from the input that carries the pin. */
-function pinned(input: Envelope, { at, pin }: Cut): Envelope {
+/** Puts the pinned result into the observation. If the agent makes that observation itself, the input carries the pin. */
+function pinned(input: Envelope, { at, pin }: ForkPoint): Envelope {
   if (!pin) return input;
   if (input.id !== at || input.type !== 'observation') return { ...input, pins: { ...input.pins, [at]: pin.data } };
   const { timed_out: _, cached: __, ...observation } = input.payload;
   return { ...input, payload: { ...observation, ...pin, status: 'success', error_message: null, pinned: true } };
 }
 
-/** Gives an actor of the fork the original's decisions and words, under the fork's name. */
-class Retelling extends Playback {
+/** Plays the original's recorded facts and messages back to an actor of the fork, with the fork's ids. */
+class ForkPlayback extends Playback {
   override send(draft: Envelope): Envelope {
     const { task_id, trace_id, idempotency_key, depends_on } = draft;
     const copy = { ...super.send(draft), task_id, trace_id, idempotency_key, depends_on };
@@ -75,36 +74,37 @@ function inheritedBy(offline: OfflineTask, unheard: Envelope[]): Fork['inherited
 }
 
 /** The same entries and cut always give the same past, so a copy that a crash cut short can be finished. */
-export function pastOf(original: TaskEntry[], cut: Cut): Past {
+export function copyHistory(original: TaskEntry[], point: ForkPoint): CopiedHistory {
   const offline = new OfflineTask();
   const entries: TaskEntry[] = [];
   const inFlight = new Map<string, Envelope>();
-  function play(actor: string, input: Envelope, at: number, recorder?: Retelling): void {
+  function play(actor: string, input: Envelope, at: number, recorder?: ForkPlayback): void {
     const entry = offline.decide({ actor, input, at }, recorder);
     const { output } = entry;
     entries.push(entry);
     inFlight.delete(input.id);
-    const isMail = ({ type, to }: Envelope) => (actor === SUPERVISOR ? LETTERS.includes(type) : to === SUPERVISOR);
+    const isMail = ({ type, to }: Envelope) =>
+      actor === SUPERVISOR ? MAIL_TO_AGENTS.includes(type) : to === SUPERVISOR;
     for (const message of output.filter(isMail)) inFlight.set(message.id, message);
   }
 
   const source = new OfflineTask();
-  for (const [index, entry] of original.slice(0, cut.index + 1).entries()) {
+  for (const [index, entry] of original.slice(0, point.index + 1).entries()) {
     const { actor, input, at, hold } = entry;
     // A past that diverges must not be copied as if it were sound.
     source.play(entry);
     if (hold || input.type === 'submit') continue;
-    if (index === cut.index && cut.pin) play(actor, retold(pinned(input, cut), cut), at);
-    else play(actor, retold(input, cut), at, new Retelling(entry));
+    if (index === point.index && point.pin) play(actor, renameTask(pinned(input, point), point), at);
+    else play(actor, renameTask(input, point), at, new ForkPlayback(entry));
   }
-  const cut_at = original[cut.index]?.at ?? 0;
+  const cut_at = original[point.index]?.at ?? 0;
   const open = (offline.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
     attempt?.open && role.runs !== 'external' ? attempt.id : [],
   );
-  // A letter on its way is taken in now, with no effect performed, so that no worker acts before it knows of the fork.
-  for (const letter of [...inFlight.values()].filter(({ from }) => from === SUPERVISOR)) {
-    const { assignment_id = '', type } = letter;
-    if (type === 'revoke' || open.includes(assignment_id)) play(assignment_id, letter, cut_at);
+  // Mail in flight is applied now, with no effect performed, so that no worker acts before it knows of the fork.
+  for (const mail of [...inFlight.values()].filter(({ from }) => from === SUPERVISOR)) {
+    const { assignment_id = '', type } = mail;
+    if (type === 'revoke' || open.includes(assignment_id)) play(assignment_id, mail, cut_at);
   }
   const unheard = [...inFlight.values()].filter(
     ({ to, assignment_id = '' }) => to === SUPERVISOR && open.includes(assignment_id),

@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import type { Outcome } from '../protocol/outcome.ts';
 import { checked } from '../runtime/index.ts';
-import type { Acted } from './api.ts';
+import type { ActionResult } from './api.ts';
 import type { Backend } from './runner.ts';
 
-const Act = z.intersection(
+const UserAction = z.intersection(
   z.object({ task: z.string('name a task') }),
   z.discriminatedUnion('act', [
     z.object({
@@ -19,9 +19,9 @@ const Act = z.intersection(
     z.object({ act: z.literal('fork'), at: z.string(), result: z.unknown().optional() }),
   ]),
 );
-export type Act = z.infer<typeof Act>;
+export type UserAction = z.infer<typeof UserAction>;
 
-async function perform(given: Act, { runtime, runner, by }: Backend): Promise<Outcome> {
+async function perform(given: UserAction, { runtime, runner, by }: Backend): Promise<Outcome> {
   switch (given.act) {
     case 'answer': {
       const { task, act: _, ...answer } = given;
@@ -39,9 +39,9 @@ async function perform(given: Act, { runtime, runner, by }: Backend): Promise<Ou
   }
 }
 
-export async function act(body: unknown, backend: Backend): Promise<Acted> {
-  const given = checked(Act, body);
+export async function act(body: unknown, backend: Backend): Promise<ActionResult> {
+  const given = checked(UserAction, body);
   const outcome = await perform(given, backend);
-  if (given.act !== 'cancel') backend.runner.carryOn(outcome);
+  if (given.act !== 'cancel') backend.runner.resumeTask(outcome);
   return { task_id: outcome.task_id };
 }

@@ -1,28 +1,28 @@
-/** Keeps something running: starts it again whenever it dies, after a pause that grows while it keeps dying. */
+/** Restarts a process whenever it dies, with exponential back-off. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../../protocol/text.ts';
 
-const PAUSE_MS = { first: 250, longest: 30_000 };
+const BACKOFF_MS = { first: 250, longest: 30_000 };
 /** After running this long, a death counts as a first one. */
 const HEALTHY_MS = 10_000;
 
-export interface Running {
+export interface RunningProcess {
   pid: number | undefined;
   exited: Promise<unknown>;
 }
 
 /** Resolves once it is ready. When the signal aborts it must stop, also if it is still starting. */
-export type Start<T extends Running = Running> = (stopping: AbortSignal) => Promise<T>;
+export type StartProcess<T extends RunningProcess = RunningProcess> = (stopping: AbortSignal) => Promise<T>;
 
-export interface Kept<T> {
-  /** Rejects if the first start fails, since a wrong setting does not mend itself. */
+export interface Restarted<T> {
+  /** Rejects if the first start fails, since a retry would not fix a wrong setting. */
   ready: Promise<T>;
   /** Resolves when it has gone. */
   stop(): Promise<void>;
 }
 
-export function keep<T extends Running>(name: string, start: Start<T>, log: Logger): Kept<T> {
+export function keepRunning<T extends RunningProcess>(name: string, start: StartProcess<T>, log: Logger): Restarted<T> {
   const stopping = new AbortController();
   const { signal } = stopping;
   const ready = start(signal);
@@ -35,7 +35,7 @@ export function keep<T extends Running>(name: string, start: Start<T>, log: Logg
       await running?.exited;
       if (signal.aborted) return;
       if (performance.now() - since > HEALTHY_MS) deaths = 0;
-      const pause_ms = Math.min(PAUSE_MS.first * 2 ** deaths, PAUSE_MS.longest);
+      const pause_ms = Math.min(BACKOFF_MS.first * 2 ** deaths, BACKOFF_MS.longest);
       log.warn({ child: name, pause_ms }, 'child died, and will be restarted');
       await sleep(pause_ms, undefined, { signal });
       running = await start(signal).catch((error) => {

@@ -1,9 +1,9 @@
-/** The routes that only look. Each takes the query's fields. */
+/** The read-only routes. Each takes the query's fields. */
 import { parsePatch } from 'diff';
 import { z } from 'zod';
 import { type Outcome, Status } from '../protocol/outcome.ts';
 import { checked, checkId, unreleased } from '../runtime/index.ts';
-import type { FileChange, Reads, TaskLine } from './api.ts';
+import type { FileChange, Queries, TaskSummary } from './api.ts';
 import { oneLine } from './rows.ts';
 import type { Backend } from './runner.ts';
 
@@ -17,7 +17,7 @@ function route<Query, Reply>(schema: z.ZodType<Query>, read: (query: Query, back
   return (query: unknown, backend: Backend) => read(checked(schema, query), backend);
 }
 
-function lineOf({ task_id, loop, goal, created_at, status, rounds, usage, questions }: Outcome): TaskLine {
+function lineOf({ task_id, loop, goal, created_at, status, rounds, usage, questions }: Outcome): TaskSummary {
   return { task_id, loop, goal: oneLine(goal), created_at, status, rounds, usage, questions };
 }
 
@@ -28,7 +28,7 @@ function changesIn(patch: Buffer): FileChange[] {
   });
 }
 
-export const READS: { [Name in keyof Reads]: (query: unknown, backend: Backend) => Promise<Reads[Name]> } = {
+export const QUERIES: { [Name in keyof Queries]: (query: unknown, backend: Backend) => Promise<Queries[Name]> } = {
   tasks: route(
     z.object({
       status: Status.optional(),
