@@ -23,7 +23,7 @@ const changesGlobals = (file) => mentions(/\bvi\.(mock|spyOn|stub|useFakeTimers)
 
 const needsOwnProcess = (file) => isEndToEnd(file) || startsPrograms(file) || changesGlobals(file);
 const isQuick = (file) =>
-  /^test\/(actors|protocol|runtime\/(bus|client|config|host|journal))\//.test(file) &&
+  /^test\/(actors|runtime\/(bus|client|config|host|journal))\//.test(file) &&
   !isEndToEnd(file) &&
   !startsPrograms(file);
 
