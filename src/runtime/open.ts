@@ -32,7 +32,7 @@ export function runtimeOn(core: Core): Runtime {
   let closed: Promise<void> | undefined;
   /** Most of the runtime's code is the host's, and a command that only reads never loads it. */
   let opened: Promise<Dispatcher> | undefined;
-  function hosting(): Promise<Dispatcher> {
+  function dispatcher(): Promise<Dispatcher> {
     opened ??= import('./host/dispatcher.ts').then(async ({ Dispatcher }) => {
       const host = new Dispatcher(core);
       if (closed) await host.close();
@@ -40,13 +40,13 @@ export function runtimeOn(core: Core): Runtime {
     });
     return opened;
   }
-  const controls = async () => controlsOf(await hosting());
+  const controls = async () => controlsOf(await dispatcher());
 
   function show(id: string): Promise<Outcome>;
   function show(id: string, options: { at: string }): Promise<Inspection>;
   async function show(id: string, options?: { at?: string }) {
     if (options?.at !== undefined) return (await import('./debug/inspect.ts')).inspect(core, id, options.at);
-    const state = await (await opened)?.supervision.lookIfCached(id).catch(() => undefined);
+    const state = await (await opened)?.supervisors.lookIfCached(id).catch(() => undefined);
     return (state?.value === 'waiting' && (await describeTask(core, state))) || showTask(core, id);
   }
 
@@ -60,15 +60,15 @@ export function runtimeOn(core: Core): Runtime {
   }
 
   return withCheckedOptions({
-    run: async (loop, options = {}) => runTask(await hosting(), loop, options),
-    serve: async (loop, options = {}) => (await hosting()).serve(loop, options),
+    run: async (loop, options = {}) => runTask(await dispatcher(), loop, options),
+    serve: async (loop, options = {}) => (await dispatcher()).serve(loop, options),
     async submit(loop, { wait, ...options } = {}) {
-      const outcome = await submitTask(await hosting(), loop, options);
-      return wait ? waitForTask(await hosting(), outcome.task_id) : outcome;
+      const outcome = await submitTask(await dispatcher(), loop, options);
+      return wait ? waitForTask(await dispatcher(), outcome.task_id) : outcome;
     },
-    submitBatch: async (loop, tasks, options = {}) => submitBatch(await hosting(), loop, tasks, options),
+    submitBatch: async (loop, tasks, options = {}) => submitBatch(await dispatcher(), loop, tasks, options),
     isServed: (loop) => bus.isServed({ kind: 'submit', loop }),
-    wait: async (id, options) => waitForTask(await hosting(), id, options?.signal),
+    wait: async (id, options) => waitForTask(await dispatcher(), id, options?.signal),
     show,
     async cost(id) {
       await requireOutcome(bus, id);
@@ -82,7 +82,7 @@ export function runtimeOn(core: Core): Runtime {
     feedback: async (...args) => (await controls()).feedback(...args),
     cancel: async (...args) => (await controls()).cancel(...args),
     retry: async (...args) => (await controls()).retry(...args),
-    fork: async (...args) => (await import('./debug/fork.ts')).runFork(await hosting(), ...args),
+    fork: async (...args) => (await import('./debug/fork.ts')).runFork(await dispatcher(), ...args),
     export: (id) => exportTask(core, id),
     replay: async (loop, source) =>
       replay(loop, typeof source === 'string' ? { from: await exportTask(core, source) } : source),
@@ -91,10 +91,10 @@ export function runtimeOn(core: Core): Runtime {
     resend: (id) => resendDeadLetters(bus, id),
     stats: async (options = {}) => (await import('./queries/stats/stats.ts')).gatherStats(core, options),
     eval: async (loop, cases, options = {}) =>
-      (await import('./debug/eval/eval.ts')).evaluate(await hosting(), loop, cases, options),
+      (await import('./debug/eval/eval.ts')).evaluate(await dispatcher(), loop, cases, options),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
-    prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await hosting(), options),
+    prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await dispatcher(), options),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
       import: async (...args) => (await import('./client/batch.ts')).importMemories(core, ...args),

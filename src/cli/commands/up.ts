@@ -1,6 +1,8 @@
 /** `up`: a whole deployment on this machine. It keeps nats-server, a process per role and the web page running. */
+
 import type { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
+import { productOf } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { type Loop, loadLoop } from '../../runtime/index.ts';
 import { action, Port } from '../action.ts';
@@ -20,7 +22,7 @@ type Arguments = z.output<typeof Arguments>;
 /** The table of children: each row is a `loopwright` command that keeps running. */
 function childrenOf({ definition }: Loop, given: Arguments, session: Session): { name: string; args: string[] }[] {
   // The supervisor's process serves the analyst too.
-  const own = definition.roles.filter(({ runs, kind }) => runs !== 'external' && kind !== 'analyst');
+  const own = definition.roles.filter(({ runs, kind }) => runs !== 'external' && productOf(kind) !== 'advice');
   const roles = [SUPERVISOR, ...own.map(({ name }) => name)];
   const sandbox = session.sandbox ? [] : ['--no-sandbox'];
   const serving = [

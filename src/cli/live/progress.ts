@@ -1,8 +1,10 @@
 /** Prints a task's progress on standard error: each assignment, thought, tool call and verdict. */
+
 import stringWidth from 'string-width';
 import { Review } from '../../protocol/answers.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope, MessageType } from '../../protocol/envelope.ts';
+import { productOf } from '../../protocol/role-kinds.ts';
 import type { Call } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { callText, describeMessage, describeObservation, type Style } from '../present/message.ts';
@@ -33,7 +35,7 @@ const AS_IN_TAIL: MessageType[] = [
 export function progressPrinter({ roles }: Definition) {
   const { colours } = stderr;
   const width = Math.max(SUPERVISOR.length, ...roles.map(({ name }) => stringWidth(name)));
-  const kindOf = (role: string) => roles.find(({ name }) => name === role)?.kind;
+  const productBy = (role: string) => productOf(roles.find(({ name }) => name === role)?.kind);
   const label = (role: string) => colours.cyan(pad(oneLine(role), width));
   const tokens = streamedTextPrinter(({ role }) => label(role));
   const calls = new Map<string | undefined, Call[]>();
@@ -45,12 +47,12 @@ export function progressPrinter({ roles }: Definition) {
 
   function printResult(message: Envelope<'result'>): void {
     const { from, payload } = message;
-    const review = kindOf(from) === 'validator' ? Review.safeParse(payload.output).data : undefined;
+    const review = productBy(from) === 'verdict' ? Review.safeParse(payload.output).data : undefined;
     if (review) {
       printLine(from, review.pass ? '✓ pass' : '✗ fail', review.pass ? 'green' : 'red');
       for (const finding of review.findings ?? [])
         printLine(from, `- ${findingText(finding)}`, review.pass ? 'dim' : 'red');
-    } else if (kindOf(from) !== 'orchestrator') {
+    } else if (productBy(from) !== 'move') {
       const [text, tone] = describeMessage(message);
       printLine(from, `← ${text}`, tone);
     }
@@ -60,7 +62,7 @@ export function progressPrinter({ roles }: Definition) {
     const wasStreamed = tokens.noteMessage(message);
     const { from, to, assignment_id } = message;
     if (message.type === 'assignment') {
-      if (kindOf(to) !== 'orchestrator') printLine(to, `→ ${message.payload.goal}`, 'bold');
+      if (productBy(to) !== 'move') printLine(to, `→ ${message.payload.goal}`, 'bold');
     } else if (message.type === 'action') {
       const { payload } = message;
       if (!wasStreamed && payload.thought.trim()) printLine(from, `│ ${payload.thought}`, 'dim');

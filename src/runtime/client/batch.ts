@@ -47,19 +47,19 @@ async function refuseTakenIds({ bus }: Core, loop: Loop, tasks: TaskOptions[], n
 
 /** Sends many at a time, except that a thread's tasks go in order. */
 export async function submitBatch(
-  hosting: Dispatcher,
+  dispatcher: Dispatcher,
   loop: Loop,
   source: JsonLines | TaskOptions[],
   { onProgress, ...shared }: BatchOptions,
 ): Promise<Outcome[]> {
   const tasks: TaskOptions[] = Array.isArray(source) ? source : parseBatch(await bytesOf(source), nameOf(source));
-  await refuseTakenIds(hosting.core, hosting.hosted(loop).loop, tasks, nameOf(source));
+  await refuseTakenIds(dispatcher.core, dispatcher.hosted(loop).loop, tasks, nameOf(source));
   const lastOfThread = new Map<string | undefined, Promise<Outcome>>();
   let sent = 0;
   onProgress?.(sent, tasks.length);
   return pLimit(AT_ONCE).map(tasks, (own) => {
     const task = { ...shared, ...own };
-    const queued = Promise.resolve(lastOfThread.get(task.thread)).then(() => submitTask(hosting, loop, task));
+    const queued = Promise.resolve(lastOfThread.get(task.thread)).then(() => submitTask(dispatcher, loop, task));
     if (task.thread !== undefined) lastOfThread.set(task.thread, queued);
     return queued.finally(() => onProgress?.(++sent, tasks.length));
   });

@@ -37,19 +37,19 @@ function validateControl(control: Control): Control {
  * whether it was accepted, even with no supervisor running. Of two conflicting messages, exactly one is accepted.
  */
 export function sendControl(
-  hosting: Dispatcher,
+  dispatcher: Dispatcher,
   id: string,
   makeMessage: (state: SupervisorState) => Control,
 ): Promise<void> {
-  const { core, supervision } = hosting;
-  return supervision.withCurrentJournal(checkId(id), async (journal) => {
+  const { core, supervisors } = dispatcher;
+  return supervisors.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
     const message = fromUser(
       origin,
       `u${core.clock.unique().slice(-12)}`,
-      redactMail(validateControl(makeMessage(journal.state)), hosting.redactor),
+      redactMail(validateControl(makeMessage(journal.state)), dispatcher.redactor),
       at,
     );
     if (message.type === 'retry') message.engine = ENGINE;
@@ -58,7 +58,7 @@ export function sendControl(
     await core.bus.send([
       { kind: 'mail', mailbox: { kind: 'control', loop: origin.payload.loop }, data: JSON.stringify(message) },
     ]);
-    const receipt = await supervision.hostOf(journal, undefined).deliver(message, undefined);
+    const receipt = await supervisors.hostOf(journal, undefined).deliver(message, undefined);
     if (receipt.kind === 'refused') throw new RefusedError(`${receipt.reason}.`);
   });
 }
@@ -82,20 +82,20 @@ export interface Controls {
   retry(id: string, options?: { by?: string }): Promise<Outcome>;
 }
 
-export function controlsOf(hosting: Dispatcher): Controls {
+export function controlsOf(dispatcher: Dispatcher): Controls {
   async function sendAndShow(id: string, makeMessage: (state: SupervisorState) => Control): Promise<Outcome> {
-    await sendControl(hosting, id, makeMessage);
-    const state = await hosting.supervision.lookIfCached(id);
-    return (state && (await describeTask(hosting.core, state))) ?? showTask(hosting.core, id);
+    await sendControl(dispatcher, id, makeMessage);
+    const state = await dispatcher.supervisors.lookIfCached(id);
+    return (state && (await describeTask(dispatcher.core, state))) ?? showTask(dispatcher.core, id);
   }
 
   async function passBreakpoints(id: string, decision: 'step' | 'approve'): Promise<Outcome> {
-    const { questions } = await showTask(hosting.core, id);
+    const { questions } = await showTask(dispatcher.core, id);
     const paused = questions.filter(({ kind }) => kind === 'breakpoint');
     if (paused.length === 0) throw new RefusedError(`Task "${id}" is not at a breakpoint.`);
     for (const { id: question } of paused)
-      await sendControl(hosting, id, () => ({ type: 'answer', payload: { question, decision } }));
-    return showTask(hosting.core, id);
+      await sendControl(dispatcher, id, () => ({ type: 'answer', payload: { question, decision } }));
+    return showTask(dispatcher.core, id);
   }
 
   return {

@@ -22,8 +22,8 @@ const AT_ONCE = 16;
 const TOMBSTONES = ['pruned', 'revoke'];
 
 /** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
-function writeTombstone({ core, supervision }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
-  return supervision.withCurrentJournal(id, async (journal) => {
+function writeTombstone({ core, supervisors }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
+  return supervisors.withCurrentJournal(id, async (journal) => {
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
     const isOver = task
@@ -33,7 +33,7 @@ function writeTombstone({ core, supervision }: Dispatcher, id: string, cutoff: n
     const at = core.clock.now();
     const input = fromUser(origin, 'pruned', { type: 'pruned', payload: {} }, at);
     const timers = task?.clock.hadTimer ? [{ kind: 'untimer', loop: origin.payload.loop, task: id } as const] : [];
-    return supervision.hostOf(journal, undefined).append({ input, at }, timers);
+    return supervisors.hostOf(journal, undefined).append({ input, at }, timers);
   });
 }
 
@@ -93,14 +93,14 @@ async function sweepFiles(core: Core): Promise<void> {
   await workspaces.sweep(before, keep);
 }
 
-export async function pruneTasks(hosting: Dispatcher, { olderThan }: { olderThan: string }): Promise<string[]> {
-  const { core } = hosting;
+export async function pruneTasks(dispatcher: Dispatcher, { olderThan }: { olderThan: string }): Promise<string[]> {
+  const { core } = dispatcher;
   const cutoff = core.clock.now() - durationOf('The age', olderThan);
   const old = (await taskIndex(core, {})).filter(
     ({ status, created_at }) => status !== 'pruned' && hasEnded(status) && Date.parse(created_at) <= cutoff,
   );
   const prune = async (entry: IndexedTask) =>
-    (await writeTombstone(hosting, entry.task_id, cutoff))
+    (await writeTombstone(dispatcher, entry.task_id, cutoff))
       ? [{ id: entry.task_id, hadFiles: await erase(core, entry) }]
       : [];
   const refused: IndexedTask[] = [];

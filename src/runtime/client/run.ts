@@ -5,6 +5,7 @@ import { raisesReachedLimit } from '../../actors/supervisor/handlers.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { checkId } from '../common/arguments.ts';
 import { sleep } from '../common/clock.ts';
 import { newTaskId } from '../common/task-ids.ts';
@@ -34,42 +35,42 @@ const MEMORY_ROLE_TIMEOUT_MS = 120_000;
  * here too, since there may be no other process to do it.
  */
 async function startInThreadOrder(
-  hosting: Dispatcher,
+  dispatcher: Dispatcher,
   hosted: HostedLoop,
   submission: NamedSubmission,
   known: SupervisorState | undefined,
 ): Promise<boolean> {
-  const { core, supervision } = hosting;
-  for (let state = known; ; state = await supervision.look(submission.id)) {
-    const behind = await startTask(supervision, hosted, submission, state);
+  const { core, supervisors } = dispatcher;
+  for (let state = known; ; state = await supervisors.look(submission.id)) {
+    const behind = await startTask(supervisors, hosted, submission, state);
     if (!behind) return true;
     core.notify(`Task ${behind.task_id} comes earlier in the thread, so it goes first.`);
-    if (!hasEnded((await runTask(hosting, hosted.loop, { id: behind.task_id })).status)) return false;
+    if (!hasEnded((await runTask(dispatcher, hosted.loop, { id: behind.task_id })).status)) return false;
   }
 }
 
 /** Another `run` may have raised them first, even one that died after mailing its request. That is no error. */
-async function raiseLimits(hosting: Dispatcher, id: string, { definition: { limits } }: Loop): Promise<void> {
-  await sendControl(hosting, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
-    const { task } = (await hosting.supervision.look(id)).context;
+async function raiseLimits(dispatcher: Dispatcher, id: string, { definition: { limits } }: Loop): Promise<void> {
+  await sendControl(dispatcher, id, () => ({ type: 'limits', payload: limits })).catch(async (error) => {
+    const { task } = (await dispatcher.supervisors.look(id)).context;
     if (!task || raisesReachedLimit(task, limits)) throw error;
   });
 }
 
-async function waitForMemoryRole({ core: { clock }, supervision }: Dispatcher, id: string): Promise<void> {
+async function waitForMemoryRole({ core: { clock }, supervisors }: Dispatcher, id: string): Promise<void> {
   const deadline = clock.now() + MEMORY_ROLE_TIMEOUT_MS;
-  while (clock.now() < deadline && (await supervision.look(id)).context.task?.end.learning.length)
+  while (clock.now() < deadline && (await supervisors.look(id)).context.task?.end.learning.length)
     await sleep(clock, POLL_MS);
 }
 
-export function runTask(hosting: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
-  return hostTask(hosting, loop, options).catch((error) => showIfDiverged(hosting.core, error));
+export function runTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
+  return hostTask(dispatcher, loop, options).catch((error) => showIfDiverged(dispatcher.core, error));
 }
 
-async function hostTask(hosting: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
-  const { core, supervision, chores } = hosting;
-  const hosted = hosting.hosted(loop);
-  const known = options.id ? await supervision.look(checkId(options.id)) : undefined;
+async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
+  const { core, supervisors, pendingWork } = dispatcher;
+  const hosted = dispatcher.hosted(loop);
+  const known = options.id ? await supervisors.look(checkId(options.id)) : undefined;
   const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
   const submission = { ...given, id: given.id ?? newTaskId(core.clock) };
   const { id } = submission;
@@ -84,26 +85,26 @@ async function hostTask(hosting: Dispatcher, loop: Loop, options: RunOptions): P
   const willCallModel = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
   if (willCallModel) requireModels(loop);
   await requireSandbox(core, loop);
-  const release = await hosting.own(hosted, id, task?.definition);
+  const release = await dispatcher.own(hosted, id, task?.definition);
   let learning: Promise<unknown> = Promise.resolve();
   let unsubscribe = () => {};
   try {
     if (options.onText) unsubscribe = await subscribeToText(core.bus, id, options.onText);
-    if (isRaised) await raiseLimits(hosting, id, loop);
+    if (isRaised) await raiseLimits(dispatcher, id, loop);
     const isThreaded = (known?.context.origin?.payload ?? submission).thread !== undefined;
-    if (isThreaded && !task && !(await startInThreadOrder(hosting, hosted, submission, known)))
+    if (isThreaded && !task && !(await startInThreadOrder(dispatcher, hosted, submission, known)))
       return await showTask(core, id);
-    const outcome = await waitFor(hosting, id, undefined, async () => {
+    const outcome = await waitFor(dispatcher, id, undefined, async () => {
       // A task that is running may have lost its first messages with the process that started it.
-      if (task ? status === 'running' : !isThreaded) await startTask(supervision, hosted, submission, known);
+      if (task ? status === 'running' : !isThreaded) await startTask(supervisors, hosted, submission, known);
       return task !== undefined || isThreaded;
     });
-    const learns = (task?.definition ?? loop.definition).roles.some(({ kind }) => kind === 'memory');
-    if (learns && hasEnded(outcome.status)) learning = waitForMemoryRole(hosting, id).catch(() => {});
+    const learns = (task?.definition ?? loop.definition).roles.some((role) => produces(role, 'memories'));
+    if (learns && hasEnded(outcome.status)) learning = waitForMemoryRole(dispatcher, id).catch(() => {});
     return outcome;
   } finally {
     unsubscribe();
-    const chore = learning.then(release).finally(() => chores.delete(chore));
-    chores.add(chore);
+    const cleanup = learning.then(release).finally(() => pendingWork.delete(cleanup));
+    pendingWork.add(cleanup);
   }
 }

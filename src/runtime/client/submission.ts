@@ -1,9 +1,11 @@
 /** Turns a caller's options into a submission, and refuses those that could have no effect. */
+
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { type Mocks, Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { includesTool } from '../../protocol/tool-names.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
@@ -33,7 +35,7 @@ function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
     // These begin once the task has ended, when nothing can stop it.
     const isTooLate =
       (kind === 'state' && chartOf(definition).nodes.get(name)?.kind === 'end') ||
-      (kind === 'role' && roles.some((role) => role.name === name && role.kind === 'memory'));
+      (kind === 'role' && roles.some((role) => role.name === name && produces(role, 'memories')));
     if (isTooLate)
       throw new UsageError(`The breakpoint ${point} comes after the task's end, so it would never be hit.`);
     const isKnown =

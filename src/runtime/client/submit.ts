@@ -8,13 +8,13 @@ import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
 import { submissionOf, type TaskOptions } from './submission.ts';
 
-export async function submitTask(hosting: Dispatcher, loop: Loop, options: TaskOptions): Promise<Outcome> {
-  const hosted = hosting.hosted(loop);
+export async function submitTask(dispatcher: Dispatcher, loop: Loop, options: TaskOptions): Promise<Outcome> {
+  const hosted = dispatcher.hosted(loop);
   const earlier =
-    options.id && options.goal === undefined ? await hosting.supervision.look(checkId(options.id)) : undefined;
+    options.id && options.goal === undefined ? await dispatcher.supervisors.look(checkId(options.id)) : undefined;
   const submission = submissionOf(loop, options, earlier?.context.origin?.payload.goal);
-  const id = submission.id ?? newTaskId(hosting.core.clock);
-  const outcome = currentOutcome(await enqueue(hosting.supervision, hosted, { ...submission, id }));
+  const id = submission.id ?? newTaskId(dispatcher.core.clock);
+  const outcome = currentOutcome(await enqueue(dispatcher.supervisors, hosted, { ...submission, id }));
   if (!outcome) throw noSuchTask(id);
   return outcome;
 }

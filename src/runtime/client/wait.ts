@@ -8,7 +8,7 @@ import type { Dispatcher } from '../host/dispatcher.ts';
 import { showIfDiverged, withUnreportedUsage } from '../queries/show.ts';
 
 export async function waitFor(
-  { core, supervision, waiters }: Dispatcher,
+  { core, supervisors, waiters }: Dispatcher,
   id: string,
   signal?: AbortSignal,
   begin = async () => true,
@@ -16,7 +16,7 @@ export async function waitFor(
 ): Promise<Outcome> {
   let before: SupervisorState | undefined;
   const look = async () => {
-    const state = await supervision.look(id);
+    const state = await supervisors.look(id);
     const outcome = currentOutcome(state);
     if (!outcome) throw noSuchTask(id);
     const isUnchanged = before?.value === state.value && before.context.task?.cause === state.context.task?.cause;
@@ -28,10 +28,10 @@ export async function waitFor(
 }
 
 /** Waits for a task that other processes host, and says so whenever none does. */
-export function waitForTask(hosting: Dispatcher, id: string, signal?: AbortSignal): Promise<Outcome> {
+export function waitForTask(dispatcher: Dispatcher, id: string, signal?: AbortSignal): Promise<Outcome> {
   let said: string | null = null;
   async function onIdle(state: SupervisorState): Promise<void> {
-    said = await hosting.waiters.noticeUnserved(state, said).catch(() => said);
+    said = await dispatcher.waiters.noticeUnserved(state, said).catch(() => said);
   }
-  return waitFor(hosting, id, signal, undefined, onIdle).catch((error) => showIfDiverged(hosting.core, error));
+  return waitFor(dispatcher, id, signal, undefined, onIdle).catch((error) => showIfDiverged(dispatcher.core, error));
 }

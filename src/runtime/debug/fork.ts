@@ -97,14 +97,14 @@ async function copyRecords({ bus, clock }: Core, id: string, entries: TaskEntry[
 
 /** If the record exists already, this only makes sure that its messages were sent. */
 function appendForkRecord(
-  { core, supervision }: Dispatcher,
+  { core, supervisors }: Dispatcher,
   hosted: HostedLoop,
   point: ForkPoint,
   id: string,
   payload: Fork,
 ): Promise<void> {
-  return supervision.withCurrentJournal(point.task_id, async (journal) => {
-    await supervision
+  return supervisors.withCurrentJournal(point.task_id, async (journal) => {
+    await supervisors
       .hostOf(journal, hosted)
       .deliver(fromUser(point, id, { type: 'fork', payload }, core.clock.now()), undefined);
   });
@@ -114,9 +114,9 @@ function appendForkRecord(
  * Makes the fork for whoever serves the loop, and gives its id. Until its last record is stored the new task takes no
  * message, and the same call with the same id finishes it.
  */
-async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<string> {
-  const { core } = hosting;
-  const hosted = hosting.hosted(loop);
+async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<string> {
+  const { core } = dispatcher;
+  const hosted = dispatcher.hosted(loop);
   const { at } = checked(HasAt, options ?? {});
   const records = await recordsOf(core.bus, id);
   const { index, message } = findMessage(records, id, at);
@@ -165,12 +165,12 @@ async function forkTask(hosting: Dispatcher, loop: Loop, id: string, options: Fo
     checkSameFork(task_id, earlier.payload, payload);
     core.notify(`Task ${task_id} is already this fork, so nothing that it has done is done again.`);
   }
-  await appendForkRecord(hosting, hosted, point, last, payload);
+  await appendForkRecord(dispatcher, hosted, point, last, payload);
   return task_id;
 }
 
-export async function runFork(hosting: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
-  if (options?.run === false) return showTask(hosting.core, await forkTask(hosting, loop, id, options));
-  await requireSandbox(hosting.core, hosting.hosted(loop).loop);
-  return runTask(hosting, loop, { id: await forkTask(hosting, loop, id, options), onText: options.onText });
+export async function runFork(dispatcher: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<Outcome> {
+  if (options?.run === false) return showTask(dispatcher.core, await forkTask(dispatcher, loop, id, options));
+  await requireSandbox(dispatcher.core, dispatcher.hosted(loop).loop);
+  return runTask(dispatcher, loop, { id: await forkTask(dispatcher, loop, id, options), onText: options.onText });
 }

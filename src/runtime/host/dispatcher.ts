@@ -59,10 +59,10 @@ const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlem
 
 export class Dispatcher {
   readonly core: Core;
-  readonly supervision: Supervisors;
+  readonly supervisors: Supervisors;
   readonly waiters: Waiters;
   /** What `close` must let finish. */
-  readonly chores = new Set<Promise<unknown>>();
+  readonly pendingWork = new Set<Promise<unknown>>();
   readonly #workers: Workers;
   readonly #closing = new AbortController();
   readonly #hosted = new Map<Loop, HostedLoop>();
@@ -74,7 +74,7 @@ export class Dispatcher {
   constructor(core: Core) {
     this.core = core;
     this.waiters = new Waiters(core);
-    this.supervision = new Supervisors(core, (outcome) => this.waiters.settle(outcome));
+    this.supervisors = new Supervisors(core, (outcome) => this.waiters.settle(outcome));
     this.#workers = new Workers(core);
     setMaxListeners(0, this.closing);
   }
@@ -187,7 +187,7 @@ export class Dispatcher {
     let message: Envelope | string | undefined;
     try {
       if (needsLaterEngine(delivery)) return this.#leaveForLaterRelease(mailbox, delivery);
-      if (mailbox.kind === 'submit') return await takeSubmission(this.supervision, fallback, mailbox, delivery);
+      if (mailbox.kind === 'submit') return await takeSubmission(this.supervisors, fallback, mailbox, delivery);
       message = readMail(mailbox, delivery);
       if (typeof message === 'string') {
         const task = taskOfLaterMail(delivery);
@@ -204,7 +204,7 @@ export class Dispatcher {
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
         return await this.#workers.receive(hosted, mailbox, message, delivery, effectRunners, servesAll);
       }
-      await this.supervision.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
+      await this.supervisors.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
     } catch (error) {
       const { task_id, trace_id } = typeof message === 'object' ? message : { task_id: undefined, trace_id: undefined };
@@ -234,7 +234,7 @@ export class Dispatcher {
   }
 
   async #isOpen(taskId: string): Promise<boolean> {
-    const status = statusOf(await this.supervision.look(taskId));
+    const status = statusOf(await this.supervisors.look(taskId));
     return status !== undefined && !hasEnded(status);
   }
 
@@ -245,7 +245,7 @@ export class Dispatcher {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.chores);
+    await Promise.allSettled(this.pendingWork);
     const closed = new RefusedError('The runtime is closed. A task that had not ended can be carried on by its id.');
     this.#closing.abort(closed);
     this.waiters.close(closed);

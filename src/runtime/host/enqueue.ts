@@ -74,27 +74,27 @@ export function idConflictOf(
 
 /** Journals the task as queued, unless it is on record. `mailed`: a message for it is already in the mailbox. */
 export function enqueue(
-  supervision: Supervisors,
+  supervisors: Supervisors,
   hosted: HostedLoop,
   submission: NamedSubmission,
   { mailed = false } = {},
 ): Promise<SupervisorState> {
   const { id } = submission;
   const task = storedSubmission(submission, hosted);
-  const { bus, clock } = supervision.core;
+  const { bus, clock } = supervisors.core;
   const letter = JSON.stringify({ id, goal: task.goal });
   const mail: Outgoing[] = mailed
     ? []
     : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
   // The mail goes first: a task that is listed, or holds a place in its thread, must be sure to start.
   const writes = task.thread === undefined ? mail : [...mail, joinThread(hosted.name, task.thread, id)];
-  return supervision.withJournal(
+  return supervisors.withJournal(
     id,
     async (journal) => {
       const at = clock.now();
       const body = { type: 'submit', payload: task } as const;
       const input = fromUser({ task_id: id, trace_id: clock.unique() }, 'submit', body, at);
-      if (journal.state.value === 'new' && (await supervision.hostOf(journal, hosted).append({ input, at }, writes)))
+      if (journal.state.value === 'new' && (await supervisors.hostOf(journal, hosted).append({ input, at }, writes)))
         return journal.state;
       await journal.catchUp();
       const clash = idConflictOf(journal.state, hosted, submission);

@@ -52,16 +52,16 @@ function definitionFor(
  * its thread if that has not ended. `known` is the task's state, where it has one.
  */
 export async function startTask(
-  supervision: Supervisors,
+  supervisors: Supervisors,
   hosted: HostedLoop,
   submission: NamedSubmission,
   known: SupervisorState | undefined,
   claim?: number,
 ): Promise<Outcome | undefined> {
-  const { core } = supervision;
+  const { core } = supervisors;
   const { id } = submission;
   const isUnqueued = submission.thread !== undefined && !known?.context.origin;
-  const state = isUnqueued ? await enqueue(supervision, hosted, submission, { mailed: claim !== undefined }) : known;
+  const state = isUnqueued ? await enqueue(supervisors, hosted, submission, { mailed: claim !== undefined }) : known;
   const { origin, task } = state?.context ?? {};
   const submit = origin?.payload ?? storedSubmission(submission, hosted);
   if (state?.value === 'withdrawn') return undefined;
@@ -73,19 +73,19 @@ export async function startTask(
         ? { history: undefined }
         : await placeInThread(core.bus, hosted.name, submit.thread, id);
     if ('behind' in place) return place.behind;
-    const files = await filesOf(supervision, hosted, claim !== undefined || origin !== undefined);
-    payload = { ...submit, definition: definitionFor(supervision, hosted, submit), ...files, ...place };
+    const files = await filesOf(supervisors, hosted, claim !== undefined || origin !== undefined);
+    payload = { ...submit, definition: definitionFor(supervisors, hosted, submit), ...files, ...place };
   }
   const trace_id = origin?.trace_id ?? core.clock.unique();
   const start = {
     ...fromUser({ task_id: id, trace_id }, 'start', { type: 'start', payload }, core.clock.now()),
     depends_on: origin?.type === 'submit' ? [origin.id] : [],
   };
-  await supervision.withJournal(
+  await supervisors.withJournal(
     id,
     async (journal) => {
       if (claim !== undefined || !startedTaskOf.has(journal))
-        await supervision.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
+        await supervisors.hostOf(journal, hosted).deliver(task?.fork?.message ?? start, claim);
       if (claim === undefined) startedTaskOf.add(journal);
       // Another process may have taken the id meanwhile.
       const clash = idConflictOf(journal.state, hosted, submission);
@@ -111,20 +111,20 @@ function readSubmission(data: string): Submission | string {
 }
 
 export async function takeSubmission(
-  supervision: Supervisors,
+  supervisors: Supervisors,
   hosted: HostedLoop,
   mailbox: Mailbox,
   delivery: Delivery,
 ): Promise<Settlement> {
-  const { core } = supervision;
+  const { core } = supervisors;
   try {
     const given = readSubmission(delivery.data);
     if (typeof given === 'string') throw new UsageError(given);
     const submission = { ...given, id: given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}` };
-    const state = await supervision.withJournal(submission.id, async (journal) => journal.state);
+    const state = await supervisors.withJournal(submission.id, async (journal) => journal.state);
     const clash = idConflictOf(state, hosted, submission);
     if (clash) throw new UsageError(clash);
-    const behind = await startTask(supervision, hosted, submission, state, delivery.sequence);
+    const behind = await startTask(supervisors, hosted, submission, state, delivery.sequence);
     if (behind) return { kind: 'retry', delayMs: Math.min(50 * delivery.count, 2000) };
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;

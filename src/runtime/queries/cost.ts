@@ -1,7 +1,9 @@
 /** What a task cost, by role and by model, and where it looks wasteful. */
+
 import { Review } from '../../protocol/answers.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outcome.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
 import { roundCounter } from './flow.ts';
@@ -97,7 +99,7 @@ function idleRounds(messages: Envelope[]): CostFlag[] {
   for (const message of messages) {
     // A transition counts the rounds that are over.
     if (message.type === 'transition') round = message.payload.round + 1;
-    if (message.type === 'assignment' && message.payload.role.kind === 'validator') {
+    if (message.type === 'assignment' && produces(message.payload.role, 'verdict')) {
       const { tree, context } = message.payload;
       reviews.set(message.assignment_id, { round, work: JSON.stringify([tree, context.output]) });
     }

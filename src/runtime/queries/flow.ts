@@ -1,8 +1,10 @@
 /** Reads a loop's flow for display: its states, and the round that each message belongs to. */
+
 import { chartOf, reworkEvent } from '../../actors/supervisor/flow/chart.ts';
 import { type Node, statePickedBy } from '../../actors/supervisor/flow/nodes.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
+import { productOf } from '../../protocol/role-kinds.ts';
 
 export type FlowState = Pick<Node, 'name' | 'kind' | 'roles'> & { edges: { label: string; to: string }[] };
 
@@ -28,7 +30,8 @@ export function roundCounter(): (message: Envelope) => number {
       judged = payload.round;
     }
     const kind = type === 'assignment' && payload.role.kind;
-    if (kind === 'validator' || (kind && kind !== 'memory' && !passed)) round = judged + 1;
+    const product = productOf(kind || undefined);
+    if (product === 'verdict' || (product && product !== 'memories' && !passed)) round = judged + 1;
     return round;
   };
 }

@@ -1,10 +1,12 @@
 /** Where a task stands, what it has cost so far, and what it waits for. */
+
 import { agentActor } from '../../actors/agent/actor.ts';
 import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
@@ -42,7 +44,7 @@ export async function withUnreportedUsage(bus: Bus, outcome: Outcome): Promise<O
 function addUnreportedUsage(outcome: Outcome, { messages }: TaskRecord): Outcome {
   const roleOf = new Map(
     messages.flatMap(({ type, id, payload }) =>
-      type === 'assignment' && payload.role.kind !== 'memory' ? [[id, payload.role.name]] : [],
+      type === 'assignment' && !produces(payload.role, 'memories') ? [[id, payload.role.name]] : [],
     ),
   );
   const roles = new Map<string, RoleUsage>();

@@ -94,43 +94,45 @@ function compare(cases: Score[], baseline: Baseline | undefined): Pick<EvalRepor
 }
 
 /** Leaves nothing for a person to answer, or for whoever serves the loop to pick up. */
-async function cancelCase(hosting: Dispatcher, task_id: string): Promise<void> {
+async function cancelCase(dispatcher: Dispatcher, task_id: string): Promise<void> {
   try {
-    await sendControl(hosting, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
+    await sendControl(dispatcher, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
   } catch (error) {
     // It has just ended, or has yet to start.
     if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
   }
 }
 
-async function runCase(hosting: Dispatcher, loop: Loop, task_id: string, given: NamedCase): Promise<CaseResult> {
+async function runCase(dispatcher: Dispatcher, loop: Loop, task_id: string, given: NamedCase): Promise<CaseResult> {
   const { id, expect = {}, ...task } = given;
-  const outcome = await runTask(hosting, loop, { ...task, id: task_id });
+  const outcome = await runTask(dispatcher, loop, { ...task, id: task_id });
   const { status, rounds, usage } = outcome;
-  if (status === 'waiting') await cancelCase(hosting, task_id);
+  if (status === 'waiting') await cancelCase(dispatcher, task_id);
   const failures = unmetExpectations(expect, outcome);
   const tokens = usage.input_tokens + usage.output_tokens;
   return { id, pass: failures.length === 0, failures, task_id, status, rounds, tokens, cost: usage.cost };
 }
 
-async function runCases(hosting: Dispatcher, loop: Loop, cases: NamedCase[], options: EvalOptions) {
+async function runCases(dispatcher: Dispatcher, loop: Loop, cases: NamedCase[], options: EvalOptions) {
   const { concurrency = CONCURRENCY, signal } = options;
   checkConcurrency(concurrency);
   const limit = pLimit(concurrency);
   const running = new Set<string>();
-  const cancelAll = () => Promise.allSettled([...running].map((task_id) => cancelCase(hosting, task_id)));
+  const cancelAll = () => Promise.allSettled([...running].map((task_id) => cancelCase(dispatcher, task_id)));
   let done = 0;
   signal?.throwIfAborted();
   signal?.addEventListener('abort', cancelAll);
   try {
     return await limit.map(cases, async (given) => {
-      const task_id = newTaskId(hosting.core.clock);
+      const task_id = newTaskId(dispatcher.core.clock);
       try {
         running.add(task_id);
-        const result = await runCase(hosting, loop, task_id, given);
+        const result = await runCase(dispatcher, loop, task_id, given);
         running.delete(task_id);
         signal?.throwIfAborted();
-        hosting.core.notify(`${++done}/${cases.length} ${result.pass ? 'pass' : 'FAIL'} ${JSON.stringify(result.id)}`);
+        dispatcher.core.notify(
+          `${++done}/${cases.length} ${result.pass ? 'pass' : 'FAIL'} ${JSON.stringify(result.id)}`,
+        );
         return result;
       } catch (error) {
         limit.clearQueue();
@@ -144,17 +146,17 @@ async function runCases(hosting: Dispatcher, loop: Loop, cases: NamedCase[], opt
 }
 
 export async function evaluate(
-  hosting: Dispatcher,
+  dispatcher: Dispatcher,
   loop: Loop,
   given: string | EvalCase[],
   options: EvalOptions,
 ): Promise<EvalReport> {
   const { baseline, save } = options;
-  const named = casesOf(given, loop, hosting.core.notify);
+  const named = casesOf(given, loop, dispatcher.core.notify);
   const before = baseline === undefined ? undefined : readBaseline(baseline);
   if (save !== undefined) prepareToSave(save);
 
-  const cases = await runCases(hosting, loop, named, options);
+  const cases = await runCases(dispatcher, loop, named, options);
   const { name, hash } = loop.definition;
   const report = { loop: name, definition: hash, total: totalOf(cases), cases, ...compare(cases, before) };
   if (save === undefined) return { ...report, saved: false };
