@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { MemoryKind } from './answers.ts';
 import { AssistantMessage, RequestSetup } from './chat.ts';
 import { Definition } from './definition.ts';
+import { Image } from './image.ts';
 import { Usage } from './usage.ts';
 
 export const Effect = z.enum(['read', 'idempotent', 'external']);
@@ -56,6 +57,7 @@ export const ToolResult = z.object({
   status: z.enum(['success', 'partial', 'error']),
   data: z.unknown(),
   error_message: z.string().nullable(),
+  images: z.array(Image).optional(),
 });
 export type ToolResult = z.infer<typeof ToolResult>;
 

@@ -8,6 +8,8 @@ export const Usage = z.object({
   tool_calls: Count,
   input_tokens: Count,
   output_tokens: Count,
+  /** The part of `input_tokens` that the provider read from its cache. */
+  cached_tokens: Count.optional(),
   /** Null when no call had a price. */
   cost: Count.nullable(),
   /** Set when an endpoint did not report some of the tokens. */
@@ -19,11 +21,13 @@ export const NO_USAGE: Usage = { model_calls: 0, tool_calls: 0, input_tokens: 0,
 
 export function addUsage(a: Usage, b: Partial<Usage>): Usage {
   const cost = b.cost ?? null;
+  const cached_tokens = (a.cached_tokens ?? 0) + (b.cached_tokens ?? 0);
   return {
     model_calls: a.model_calls + (b.model_calls ?? 0),
     tool_calls: a.tool_calls + (b.tool_calls ?? 0),
     input_tokens: a.input_tokens + (b.input_tokens ?? 0),
     output_tokens: a.output_tokens + (b.output_tokens ?? 0),
+    ...(cached_tokens > 0 && { cached_tokens }),
     cost: cost === null ? a.cost : (a.cost ?? 0) + cost,
     ...((a.estimated || b.estimated) && { estimated: true }),
   };

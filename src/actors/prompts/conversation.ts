@@ -1,5 +1,6 @@
 /** An agent's working memory: all that a model request is made from, beside the tools and the endpoint's settings. */
 
+import type { Image } from '../../protocol/image.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
 import type { Action, ToolResult } from '../../protocol/steps.ts';
@@ -15,6 +16,8 @@ export interface Conversation {
   system: string;
   /** The first user message: goal, input and context, with outside text fenced. It is never dropped. */
   brief: string;
+  /** Attached to the task. They follow the brief, in the same message. */
+  images?: readonly Image[];
   /** Stands for the turns that compaction dropped. */
   summary: string | undefined;
   /** Tool results are shown cut to this many characters. */
