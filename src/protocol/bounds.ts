@@ -7,6 +7,13 @@ export const BOUNDS = {
   answerBytes: 8 * 1024 * 1024,
   /** A longer tool result is cut, with a marker. */
   toolResultChars: 200_000,
+  attachments: 20,
+  /** The vendors refuse larger images. */
+  imageBytes: 5 * 1024 * 1024,
+  imageSidePixels: 8000,
+  pdfBytes: 32 * 1024 * 1024,
+  /** Of a text file, or of the text in a PDF. */
+  documentBytes: 4 * 1024 * 1024,
   errorChars: 8_000,
   nesting: 100,
   forEachItems: 10_000,

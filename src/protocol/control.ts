@@ -1,6 +1,7 @@
 /** Payloads that come from users. */
 
 import { z } from 'zod';
+import { Attachment } from './attachment.ts';
 import { BOUNDS } from './bounds.ts';
 import { Definition, Limits } from './definition.ts';
 import { nestsDeeperThan } from './json.ts';
@@ -53,6 +54,7 @@ export const Submit = z.object({
   thread: z.string().optional(),
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
+  attachments: z.array(Attachment).optional(),
   /** From the loop that it was submitted with. The limits can only lower those of the loop that serves it. */
   limits: Limits.partial().optional(),
   memory_scope: z.string().optional(),

@@ -1,6 +1,7 @@
 /** The one shape of every message, mailed or journaled, and the table of their types. */
 
 import { z } from 'zod';
+import type { Attachment } from './attachment.ts';
 import { Answer, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
@@ -148,4 +149,12 @@ export function envelopeProblem(value: unknown): string | undefined {
 /** A guard and not a parser, so that readers keep the fields that they do not know. */
 export function isEnvelope(value: unknown): value is Envelope {
   return envelopeProblem(value) === undefined;
+}
+
+/** The attachments and images that a message names. */
+export function attachmentsIn({ type, payload }: Envelope): Attachment[] {
+  if (type === 'submit' || type === 'start' || type === 'assignment') return payload.attachments ?? [];
+  if (type === 'fork') return payload.recorded.flatMap(({ result }) => result.images ?? []);
+  if (type === 'late') return payload.observation.images ?? [];
+  return (type === 'observation' && payload.images) || [];
 }

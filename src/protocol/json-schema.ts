@@ -10,13 +10,32 @@ export type JsonSchema = z.infer<typeof JsonSchema>;
 
 const bySource = new LRUCache<string, ValidateFunction>({ max: 500 });
 
+/** Patterns are Unicode-aware, unless they use what only the older syntax allows, such as `\-`. */
+const regExp = Object.assign(
+  (pattern: string, flags: string): RegExp => {
+    try {
+      return new RegExp(pattern, flags);
+    } catch {
+      return new RegExp(pattern);
+    }
+  },
+  { code: 'new RegExp' },
+);
+
 function compile(schema: JsonSchema): ValidateFunction {
   const source = JSON.stringify(schema);
   const known = bySource.get(source);
   if (known) return known;
   const { $schema, ...body } = schema;
   const Dialect = /draft-0\d/.test(String($schema)) || Array.isArray(body.items) ? Ajv : Ajv2020;
-  const ajv = new Dialect({ strict: false, allErrors: true, logger: false, validateSchema: false, meta: false });
+  const ajv = new Dialect({
+    strict: false,
+    allErrors: true,
+    logger: false,
+    validateSchema: false,
+    meta: false,
+    code: { regExp },
+  });
   const validate = formats.default(ajv).compile(body);
   bySource.set(source, validate);
   return validate;

@@ -69,6 +69,14 @@ export const failed = (message: string, data: unknown = null): ToolResult => ({
   error_message: message,
 });
 
+/** The result alone, out of an observation. */
+export const resultIn = ({ status, data, error_message, images }: ToolResult): ToolResult => ({
+  status,
+  data,
+  error_message,
+  ...(images && { images }),
+});
+
 export const Observation = ToolResult.extend({
   tool: z.string(),
   /** The call's position in its action. */

@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { Finding } from './answers.ts';
+import { Attachment } from './attachment.ts';
 import { Answer, Mocks } from './control.ts';
 import { Definition, RoleSpec, Strategy } from './definition.ts';
 import { Amend, ForkGuard } from './fork.ts';
@@ -84,6 +85,7 @@ export type Context = z.infer<typeof Context>;
 export const Assignment = z.object({
   goal: z.string(),
   input: z.unknown(),
+  attachments: z.array(Attachment).optional(),
   context: Context,
   role: RoleSpec,
   budget: Budget,

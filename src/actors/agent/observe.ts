@@ -1,7 +1,9 @@
 /** What an agent makes of its calls' results: working memory, and signs of being stuck. */
+
 import type { Alarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
+import { resultIn } from '../../protocol/steps.ts';
 import { detectStuckStep } from '../stuck/steps.ts';
 import { type Agent, addSpending, currentCall, type PendingStep } from './state.ts';
 
@@ -14,8 +16,8 @@ export const versionKey = (key: unknown, isPrivate: unknown): string => `${isPri
 export function takeObservation(agent: Agent, observation: Observation, byPerson = false): void {
   const call = currentCall(agent);
   if (!agent.pending || !call) return;
-  const { status, data, error_message, tree, timed_out, duration_ms } = observation;
-  const result = { status, data, error_message };
+  const { status, error_message, tree, timed_out, duration_ms } = observation;
+  const result = resultIn(observation);
   addSpending(agent, { usage: { tool_calls: 1 }, duration_ms });
   agent.tree = tree ?? agent.tree;
   agent.streaks = { ...agent.streaks, claims: 0 };

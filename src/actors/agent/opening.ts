@@ -1,12 +1,14 @@
 /** How an agent's state becomes its conversation. */
 
+import { type Attachment, type DocumentTexts, isImage } from '../../protocol/attachment.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
 import type { Conversation } from '../prompts/conversation.ts';
+import { fence } from '../prompts/fence.ts';
 import { fill } from '../prompts/group.ts';
 import { SHARED_PROMPTS } from '../prompts/shared.ts';
-import type { Lookup } from '../roles/kind.ts';
+import type { Lookup, Section } from '../roles/kind.ts';
 import { ROLE_PROMPTS } from '../roles/kinds.ts';
-import { examples, joinSections } from '../roles/sections.ts';
+import { examples, joinSections, section } from '../roles/sections.ts';
 import type { Agent, Opening } from './state.ts';
 
 /** What is still to be looked up before the first step. */
@@ -29,13 +31,27 @@ export function openingOf({ role, assignment, evidence = {}, checks }: Agent, pr
   };
 }
 
+/** A document whose text is not given is shown by its hash. */
+function attachedFiles(attachments: Attachment[], documents: DocumentTexts | undefined, prompts?: Prompts): Section {
+  const texts = SHARED_PROMPTS.from(prompts);
+  const shown = attachments.map((file) => {
+    const content = isImage(file)
+      ? fill(texts.image, { name: file.name })
+      : `${file.name}\n\n${documents?.get(file.hash) ?? file.hash}`;
+    return fence('attachment', content, prompts);
+  });
+  return section(texts.attachments, shown);
+}
+
 /** `prompts` is the built-in text of a past step. Without it, today's is used. */
-export function conversationOf(agent: Agent, prompts?: Prompts): Conversation {
+export function conversationOf(agent: Agent, prompts?: Prompts, documents?: DocumentTexts): Conversation {
   const { role, summary, clip, turns } = agent;
+  const { attachments } = agent.assignment.payload;
   const { system, brief } = (!prompts && agent.opening) || openingOf(agent, prompts);
   return {
     system,
-    brief,
+    brief: attachments ? joinSections([brief, attachedFiles(attachments, documents, prompts)]) : brief,
+    ...(attachments?.some(isImage) && { images: attachments.filter(isImage) }),
     summary,
     clip,
     turns,

@@ -8,6 +8,8 @@ export const SHARED_PROMPTS = promptGroup('shared', {
   goal: 'Goal',
   wholeTask: 'The whole task, of which this is a part',
   input: 'Input',
+  attachments: 'Attached files',
+  image: 'An image: {name}',
   item: 'Your item',
   thread: 'Earlier tasks in this thread, oldest first',
   earlierTask: 'Goal: {goal}\nOutput: {output}',

@@ -97,8 +97,9 @@ export function detectStuckStep(watch: StepHistory, step: Step, novelty = NOVELT
 /** Timings are noise in a failure or a log. In a short answer they may be the news, as a clock's is. */
 function resultHashOf({ tool, result }: Step, text: string, failed: boolean): number {
   const whole = `${result.error_message ?? ''} ${text}`;
+  const images = result.images?.map((image) => image.hash).join() ?? '';
   const noisy = whole.length <= MAX_DENOISED_CHARS && (failed || /\n|\\n/.test(text));
-  return hash(`${tool} ${result.status} ${noisy ? withoutNoise(whole) : whole}`);
+  return hash(`${tool} ${result.status} ${noisy ? withoutNoise(whole) : whole}${images}`);
 }
 
 function describeRepeats({ recent, stale }: StepHistory, trace: StepFingerprint, tool: string): string | undefined {

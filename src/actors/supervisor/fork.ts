@@ -89,6 +89,7 @@ function subtractUsage(total: Usage, past: Usage): Usage {
     tool_calls: rest('tool_calls'),
     input_tokens: rest('input_tokens'),
     output_tokens: rest('output_tokens'),
+    ...(total.cached_tokens !== undefined && { cached_tokens: rest('cached_tokens') }),
     cost: total.cost === null ? null : rest('cost'),
   };
 }

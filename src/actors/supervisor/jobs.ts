@@ -4,7 +4,7 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import type { Envelope, Header } from '../../protocol/envelope.ts';
 import type { Amend } from '../../protocol/fork.ts';
-import { produces } from '../../protocol/role-kinds.ts';
+import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment, Reopen } from '../../protocol/work.ts';
 import { contextFor, inputFor, takesFeedback } from './context.ts';
@@ -101,10 +101,12 @@ export function launchJob(task: Task, job: Job, budget: Budget): void {
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };
     if (job.conflicted && job.tree === undefined) task.flow.stage &&= { ...task.flow.stage, baseTree: task.work.tree };
     const { checkpoint_every } = task.definition.supervisor;
+    const { attachments } = task.start;
     const tree = job.tree ?? task.flow.stage?.baseTree;
     const work = {
       goal: job.goal,
       input: inputFor(task, job),
+      ...(attachments && !traitsOf(role).auxiliary && { attachments }),
       context: contextFor(task, job),
       role: model === role.model ? role : { ...role, model },
       budget,

@@ -1,6 +1,7 @@
 /** Messages from roles: which job each is about, and what it does to that job. */
 
 import { produces } from '../../protocol/role-kinds.ts';
+import { resultIn } from '../../protocol/steps.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
@@ -101,7 +102,6 @@ export function takeLateResult(task: Task, { payload: { question, observation } 
   );
   const job = open?.about === 'job' ? task.jobs.find(({ id }) => id === open.id) : undefined;
   if (!open || !job) return;
-  const { status, data, error_message } = observation;
   takeAnswer(task, open, { decision: 'text', by: 'the late result' });
-  job.resume = { result: { status, data, error_message } };
+  job.resume = { result: resultIn(observation) };
 }

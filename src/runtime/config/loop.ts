@@ -1,5 +1,6 @@
 /** A loaded loop: the definition that tasks are pinned to, and the capabilities that never leave this process. */
 
+import type { Attachment } from '../../protocol/attachment.ts';
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
@@ -58,7 +59,10 @@ export interface Check {
 /** Serves the role of its name with a function. What it returns is the answer. */
 export interface FunctionRole {
   name: string;
-  run(assignment: { goal: string; input: unknown; context: Context }, context: ToolContext): unknown;
+  run(
+    assignment: { goal: string; input: unknown; context: Context; attachments?: (Attachment & { data: Buffer })[] },
+    context: ToolContext,
+  ): unknown;
 }
 
 export interface LocalRole {

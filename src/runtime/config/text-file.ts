@@ -13,6 +13,9 @@ const READ_ERRORS: Record<string, string> = {
   EACCES: 'you may not read it',
 };
 
+export const unreadable = (file: string, error: unknown): UsageError =>
+  new UsageError(`${file}: ${(isObject(error) && READ_ERRORS[String(error.code)]) || messageOf(error)}.`);
+
 /** UTF-8 unless a byte order mark says otherwise. Lines end in `\n`. */
 export function decodeText(bytes: Uint8Array, file: string): string {
   const encoding = getEncoding(bytes, { maxBytes: 3, defaultEncoding: 'utf-8' });
@@ -29,7 +32,7 @@ export function readText(file: string): string {
   try {
     bytes = readFileSync(file);
   } catch (error) {
-    throw new UsageError(`${file}: ${(isObject(error) && READ_ERRORS[String(error.code)]) || messageOf(error)}.`);
+    throw unreadable(file, error);
   }
   return decodeText(bytes, file);
 }

@@ -6,6 +6,7 @@
 import type { Agent } from '../../../actors/agent/state.ts';
 import { wireOf } from '../../../actors/prompts/wire.ts';
 import type { Task } from '../../../actors/supervisor/task.ts';
+import type { RequestSetup } from '../../../protocol/chat.ts';
 import type { RoleSpec } from '../../../protocol/definition.ts';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import type { JournalRecord } from '../../../protocol/record.ts';
@@ -43,9 +44,23 @@ const operation = (name: string, subject: string, attributes: Span['attributes']
 const usageOf = (usage: Partial<Usage> = {}) => ({
   'gen_ai.usage.input_tokens': usage.input_tokens,
   'gen_ai.usage.output_tokens': usage.output_tokens,
+  'gen_ai.usage.cache_read.input_tokens': usage.cached_tokens,
   'loopwright.usage.cost': usage.cost ?? undefined,
   'loopwright.usage.estimated': usage.estimated,
 });
+
+/** The conventions' names, where they are not those of our presets. */
+const PROVIDER_NAMES = new Map([
+  ['gemini', 'gcp.gemini'],
+  ['azure', 'azure.ai.openai'],
+  ['kimi', 'moonshot_ai'],
+]);
+
+/** An endpoint without a preset is named after the API that it speaks, as the conventions ask. */
+function providerOf(setup: RequestSetup | undefined): string {
+  const name = String(setup?.wire.provider ?? (setup?.wire.api === 'anthropic' ? 'anthropic' : 'openai'));
+  return PROVIDER_NAMES.get(name) ?? name;
+}
 
 function describeStep({ type, payload }: Envelope, agent: Agent): Description | undefined {
   switch (type) {
@@ -56,8 +71,7 @@ function describeStep({ type, payload }: Envelope, agent: Agent): Description | 
       const setup = (type !== 'summary' && payload.setup) || agent.setup;
       const model = (setup?.model === payload.model && wireOf(setup).model) || payload.model;
       const attributes = {
-        // Every endpoint is spoken to in OpenAI's protocol.
-        'gen_ai.provider.name': 'openai',
+        'gen_ai.provider.name': providerOf(setup?.model === payload.model ? setup : undefined),
         'gen_ai.request.model': model,
         'loopwright.model.alias': payload.model,
         ...usageOf(payload.usage),

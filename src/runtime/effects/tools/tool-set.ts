@@ -91,7 +91,9 @@ export function createToolSet(entries: RegisteredTool[], { approvals, cache, red
     const limit = timeLimitFor(entry, entry.timeoutMs(defaultTimeoutMs), context.signal);
     const outcome = await entry.run(parsed.value, context, limit);
     const seen: ObservedResult = sanitizeResult(outcome, redactor);
-    cache.set(entry, args, context, seen);
+    // Pruning may delete an image, so a result that has one is not cached.
+    if (outcome.images) seen.images = outcome.images.map((image) => ({ ...image, name: redactor.text(image.name) }));
+    else cache.set(entry, args, context, seen);
     if (outcome.tree !== undefined) seen.tree = outcome.tree;
     if (outcome.timed_out) seen.timed_out = true;
     return seen;

@@ -15,6 +15,8 @@ export interface CallContext extends Omit<ToolContext, 'workspace'> {
   tree: string | undefined;
   /** The assignment's private folder, made at the first call. Rejects if the loop has no workspace. */
   files(): Promise<Checkout>;
+  /** Puts an image's bytes on the bus, and gives their hash. */
+  storeContent(bytes: Uint8Array): Promise<string>;
   /** What the runtime knows of the task. */
   task: {
     /** With no key, the keys and their versions. */

@@ -4,6 +4,7 @@ import { idempotencyKey } from '../../../actors/agent/calls.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import { currentCall } from '../../../actors/agent/state.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
+import { storeContent } from '../../effects/attachments/store.ts';
 import type { CallContext } from '../../effects/tools/tool.ts';
 import { readBlackboard } from '../../journal/cache/blackboard.ts';
 import { digestOf, searchTrace, stateOf } from '../../queries/for-roles.ts';
@@ -46,6 +47,7 @@ export const act: EffectHandler = async (step, agent, role) => {
     input: payload.input,
     tree: agent.tree,
     files: () => step.files(agent),
+    storeContent: (bytes) => storeContent(step.core.bus, bytes),
     task: taskQueriesFor(step, agent),
   };
   const observation = await toolSet.run(call, site, payload.tool_timeout);

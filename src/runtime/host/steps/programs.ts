@@ -7,6 +7,7 @@ import { SHARED_PROMPTS } from '../../../actors/prompts/shared.ts';
 import { schemaIn, schemaText } from '../../../actors/roles/schema.ts';
 import { examples, joinSections, section } from '../../../actors/roles/sections.ts';
 import { Dispatch } from '../../../protocol/answers.ts';
+import type { Attachment } from '../../../protocol/attachment.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { roundingProblem } from '../../../protocol/integers.ts';
@@ -14,6 +15,7 @@ import { nestsDeeperThan, toPlainJson } from '../../../protocol/json.ts';
 import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import { type FunctionRole, type LocalRole, reachesOutside } from '../../config/loop.ts';
+import { loadContent, loadDocuments } from '../../effects/attachments/store.ts';
 import { answerInText } from '../../effects/model/reply/answer.ts';
 import type { Checkout } from '../../effects/workspace/workspace.ts';
 import { PROMPTS_HASH } from '../../journal/prompts.ts';
@@ -44,6 +46,9 @@ async function answerWith(step: StepContext, agent: Agent, value: unknown, files
   };
 }
 
+const withContent = ({ core }: StepContext, attachments: Attachment[]) =>
+  Promise.all(attachments.map(async (file) => ({ ...file, data: await loadContent(core.bus, file) })));
+
 export async function runFunction(step: StepContext, agent: Agent, run: FunctionRole['run']): Promise<Body> {
   const { signal } = step;
   const { payload, task_id, idempotency_key } = agent.assignment;
@@ -51,12 +56,13 @@ export async function runFunction(step: StepContext, agent: Agent, run: Function
   const instructions = [...(payload.context.instructions ?? []), ...instructionsOf(agent)];
   // The function gets copies: what it changes must not change the agent's state.
   const { goal, input, context } = structuredClone(payload);
+  const attachments = payload.attachments && (await withContent(step, payload.attachments));
   signal.throwIfAborted();
   const value = await new Promise((resolve, reject) => {
     signal.addEventListener('abort', () => reject(signal.reason), { once: true });
     const assignment = { goal, input, context: instructions.length > 0 ? { ...context, instructions } : context };
     const site = { signal, idempotencyKey: idempotency_key, taskId: task_id, input, workspace: files?.folder };
-    Promise.resolve(run(assignment, site)).then(resolve, reject);
+    Promise.resolve(run({ ...assignment, ...(attachments && { attachments }) }, site)).then(resolve, reject);
   });
   return answerWith(step, agent, value, files);
 }
@@ -77,7 +83,8 @@ export async function runCommand(
   if (reachesOutside(sandbox) && agent.streaks.claims > 0) return unknown();
 
   const files = await step.files(agent);
-  const { brief, answer } = conversationOf(agent);
+  const documents = await loadDocuments(step.core.bus, agent.assignment.payload.attachments);
+  const { brief, answer } = conversationOf(agent, undefined, documents);
   const schema = schemaOf(answer);
   const stdin = `${joinSections([
     agent.role.prompt,

@@ -9,6 +9,7 @@ import { hints } from '../../../protocol/subjects.ts';
 import { asText } from '../../../protocol/text.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
 import { REDACTION_MARKER } from '../../common/secrets.ts';
+import { loadDocuments } from '../../effects/attachments/store.ts';
 import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import type { StreamedText } from '../../queries/tail.ts';
 import { runCommand, runFunction } from './programs.ts';
@@ -17,19 +18,21 @@ import type { EffectHandler, StepContext } from './step.ts';
 /** Streamed text is passed on in batches, not token by token. */
 const BATCH_MS = 40;
 
-function streamer({ core }: StepContext, { assignment, role, step }: Agent) {
+/** Whether an earlier try at the answer may have been streamed: one that failed, was cut off, or was not accepted. */
+function isAnotherTry({ streaks, turns }: Agent): boolean {
+  const last = turns.findLast((turn) => 'action' in turn);
+  return streaks.failures + streaks.claims > 0 || (last !== undefined && last.action.action !== 'call_tool');
+}
+
+function streamer({ core }: StepContext, agent: Agent) {
+  const { task_id, id } = agent.assignment;
+  const source = { task_id, assignment_id: id, role: agent.role.name, step: agent.step + 1 };
+  let restart = isAnotherTry(agent);
   let text = '';
   function flush() {
     if (text === '') return;
-    const { task_id, id } = assignment;
-    const streamed: StreamedText = {
-      task_id,
-      assignment_id: id,
-      role: role.name,
-      step: step + 1,
-      text,
-    };
-    text = '';
+    const streamed: StreamedText = { ...source, text, ...(restart && { restart }) };
+    [text, restart] = ['', false];
     core.bus.hint(hints.tokens(task_id), JSON.stringify(streamed));
   }
   function hear(more: string) {
@@ -57,10 +60,12 @@ const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
   const { modelClient, toolRegistry } = step.hosted;
   const toolSet = await toolRegistry.toolSet(agent.role.tools, role);
   if ('reason' in toolSet) return step.failure(toolSet.kind, toolSet.reason);
+  const { attachments } = agent.assignment.payload;
+  const documents = attachments && (await loadDocuments(step.core.bus, attachments));
   const stream = streamer(step, agent);
   const body = await modelClient.think({
     model: agent.role.model ?? '',
-    conversation: conversationOf(agent),
+    conversation: conversationOf(agent, undefined, documents),
     tools: toolSet.specs,
     window: agent.window,
     signal: step.signal,

@@ -18,22 +18,31 @@ export function missingFileError(checkout: Checkout, path: string): Error {
   return new Error(`There is no "${path}". ${alike ? `Did you mean "${alike}"?` : 'list_files shows what there is.'}`);
 }
 
-export async function openText(
-  context: CallContext,
-  given: string,
-  access: FileAccess,
-): Promise<ResolvedPath & { bytes: Buffer }> {
+type OpenFile = ResolvedPath & { bytes: Buffer };
+
+const notText = (given: string, size: number) =>
+  new Error(`"${given}" is binary, UTF-16 or too large (${size} bytes), so it cannot be used as text.`);
+
+export async function openFile(context: CallContext, given: string, access: FileAccess): Promise<OpenFile> {
   const checkout = await context.files();
   const located = await checkout.locate(given, access);
   const stats = lstatIfExists(located.file, '');
   if (!stats) throw missingFileError(checkout, given);
   if (stats.isDirectory()) throw new Error(`"${given}" is a folder. list_files shows what is in it.`);
   const isReadable = (stats.isFile() || stats.isSymbolicLink()) && stats.size <= BOUNDS.workspaceFileBytes;
-  const bytes = isReadable ? await readFile(located.file) : undefined;
-  if (!bytes || bytes.subarray(0, BINARY_CHECK_BYTES).includes(0)) {
-    throw new Error(`"${given}" is binary, UTF-16 or too large (${stats.size} bytes), so it cannot be used as text.`);
-  }
-  return { ...located, bytes };
+  if (!isReadable) throw notText(given, stats.size);
+  return { ...located, bytes: await readFile(located.file) };
+}
+
+export function requireText(bytes: Buffer, given: string): Buffer {
+  if (bytes.subarray(0, BINARY_CHECK_BYTES).includes(0)) throw notText(given, bytes.length);
+  return bytes;
+}
+
+export async function openText(context: CallContext, given: string, access: FileAccess): Promise<OpenFile> {
+  const file = await openFile(context, given, access);
+  requireText(file.bytes, given);
+  return file;
 }
 
 /** The task's files at or below a path. */

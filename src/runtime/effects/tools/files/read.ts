@@ -1,18 +1,20 @@
 /** The `read_file` and `list_files` tools. */
+
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
+import { imageFormatOf, isPdf, textOfPdf } from '../../attachments/content.ts';
 import { childPath } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
-import { FilePath, filesUnder, openText } from './open-file.ts';
+import { FilePath, filesUnder, openFile, requireText } from './open-file.ts';
 
 const MAX_LISTED_PATHS = 1000;
 
 const LineNumber = z.number().int().min(1).optional();
 export const readFile = defineBuiltIn({
   description:
-    'Gives the text of one file, or of some of its lines. Use it before you change or judge a file. ' +
-    'Do not use it to look through many files for something (use search_code), or on a folder or a binary file.',
+    'Gives the text of one file or PDF, or of some of its lines, or shows an image. Use it before you change or judge a file. ' +
+    'Do not use it to look through many files for something (use search_code), or on a folder or any other binary file.',
   parameters: z.object({
     path: FilePath,
     start_line: LineNumber.describe('The first line to give, counted from 1'),
@@ -21,7 +23,13 @@ export const readFile = defineBuiltIn({
   }),
   effect: 'read',
   async run({ path, start_line: start = 1, end_line: end, line_numbers }, context) {
-    const text = new TextDecoder().decode((await openText(context, path, 'read')).bytes);
+    const { bytes } = await openFile(context, path, 'read');
+    const format = imageFormatOf(bytes, path);
+    if (format) {
+      const image = { hash: await context.storeContent(bytes), name: path, ...format };
+      return { ...succeeded(`An image of ${format.width}×${format.height} pixels.`), images: [image] };
+    }
+    const text = isPdf(bytes) ? await textOfPdf(bytes, path) : new TextDecoder().decode(requireText(bytes, path));
     if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
     const lines = text.split(/(?<=\n)/);
     if (start > lines.length) return failed(`"${path}" ends at line ${lines.length}.`);
