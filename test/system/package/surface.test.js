@@ -133,10 +133,13 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       search.api_key_env search.base_url search.provider supervisor supervisor.checkpoint_every supervisor.model
       supervisor.on_exhausted supervisor.strategies task workspace workspace.path workspace.protect workspace.share`),
   );
-  expect([...BUILT_IN_TOOLS.keys()].sort()).toEqual(
-    words(`ask_human calculate delete_file dispatch edit_file fetch_url lint list_files parse_ast query_state
+  // A tool that is added is a row of a table. One that is taken away breaks loop files.
+  expect([...BUILT_IN_TOOLS.keys()]).toEqual(
+    expect.arrayContaining(
+      words(`ask_human calculate delete_file dispatch edit_file fetch_url lint list_files parse_ast query_state
       query_trace read_blackboard read_file recall run_command run_test search_code summarize_log web_search
       write_blackboard write_file`),
+    ),
   );
 });
 
