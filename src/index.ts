@@ -1,18 +1,14 @@
 /** The library. All that is listed here is kept working in later releases. */
+export type { Attachment } from './protocol/attachment.ts';
 export type { AssistantMessage, ChatRequest } from './protocol/chat.ts';
 export type { Envelope } from './protocol/envelope.ts';
 export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
 export type { Usage } from './protocol/usage.ts';
-// Making a loop
-// Setting up
-// Running tasks
-// Looking at them
-// Debugging
-// Measuring
 export type {
   AnswerOptions,
+  AttachmentSource,
   BatchOptions,
   CheckOptions,
   CheckReport,

@@ -15,6 +15,7 @@ const APPLY_FLAG: Flag = ['--apply', 'bring the changed files into the workspace
 
 const TASK_FLAGS: Flag[] = [
   ['--input <json>', 'data for the roles, beside the goal'],
+  ['--attach <file>', 'an image, a PDF or a text file for the roles; may be repeated', { repeats: true }],
   ID_FLAG,
   ['--thread <key>', "run after the thread's earlier tasks, and see their goals and outputs"],
   BREAK_FLAG,

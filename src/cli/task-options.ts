@@ -19,6 +19,7 @@ export const TaskArguments = z.object({
   file: z.string(),
   goal: Text,
   input: Json,
+  attach: z.array(z.string().min(1, 'needs a file')).optional(),
   id: Text,
   thread: Text,
   break: Breaks,
@@ -28,5 +29,9 @@ export const TaskArguments = z.object({
 
 /** Refuses what no task could have, before anything is opened. */
 export function taskOptionsOf(given: Partial<z.output<typeof TaskArguments>>): TaskOptions {
-  return { ...checked(Submission.partial(), { ...given, breaks: given.break }), mocks: readMocks(given.mock) };
+  return {
+    ...checked(Submission.partial(), { ...given, breaks: given.break }),
+    mocks: readMocks(given.mock),
+    attachments: given.attach,
+  };
 }

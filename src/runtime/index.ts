@@ -23,6 +23,7 @@ export type { TaskExport } from './debug/export.ts';
 export type { ForkOptions } from './debug/fork.ts';
 export type { Inspection } from './debug/inspect.ts';
 export type { Divergence, Replay } from './debug/replay.ts';
+export type { AttachmentSource } from './effects/attachments/attach.ts';
 export type { ServeOptions, Service } from './host/dispatcher.ts';
 export { openRuntime, replay } from './open.ts';
 export type { CostReport, Spending } from './queries/cost.ts';

@@ -74,6 +74,7 @@ export function runtimeOn(core: Core): Runtime {
       await requireOutcome(bus, id);
       return (await import('./queries/cost.ts')).costReport(await readTask(bus, id));
     },
+    attachment: async (...args) => (await import('./queries/attachment.ts')).readAttachment(bus, ...args),
     list: (options = {}) => listTasks(core, options),
     tail: (id, options = {}) => tail(core, id, { ...options, closing: closing.signal }),
     answer: async (...args) => (await controls()).answer(...args),

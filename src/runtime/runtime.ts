@@ -1,4 +1,5 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
+import type { Attachment } from '../protocol/attachment.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
 import type { Memory } from '../protocol/steps.ts';
@@ -47,6 +48,8 @@ export interface Runtime extends Controls {
   show(id: string, options: { at: string }): Promise<Inspection>;
   /** What the task has spent, by role, model and round, and where that looks wasteful. */
   cost(id: string): Promise<CostReport>;
+  /** An attachment of the task, or an image from one of its tools, by the hash that its message gives. */
+  attachment(id: string, hash: string): Promise<Attachment & { data: Buffer }>;
   /** Newest first. */
   list(options?: ListOptions): Promise<Outcome[]>;
   /** A task's messages from its start, then live. Without an id, all tasks' from now. */

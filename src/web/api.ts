@@ -1,4 +1,5 @@
 /** What the server sends the page. Both come from one build, so none of this is a promise to anyone else. */
+import type { Attachment } from '../protocol/attachment.ts';
 import type { Envelope, MessageType } from '../protocol/envelope.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import type { CostReport, FlowState, Inspection, StreamedText } from '../runtime/index.ts';
@@ -34,6 +35,7 @@ export interface TaskHeader {
   /** The initial state first. Empty until the task starts. */
   states: FlowState[];
   roles: string[];
+  attachments?: Attachment[];
   forked?: { task_id: string; at: string };
   /** Whether this server has the task's loop file, and so can run and fork it. */
   hosted: boolean;

@@ -22,13 +22,15 @@ export async function feed(
 ): Promise<void> {
   const rowOf = rowMaker();
   let [sent, unsent]: [number, Row[]] = [0, []];
-  let pinned: Pick<TaskHeader, 'states' | 'roles' | 'forked'> = { states: [], roles: [] };
+  let pinned: Pick<TaskHeader, 'states' | 'roles' | 'forked' | 'attachments'> = { states: [], roles: [] };
 
   function onMessage(message: Envelope, location: MessageLocation): void {
     unsent.push(rowOf(message, location));
     const { type, payload } = message;
+    if (type === 'submit' || type === 'start') pinned = { ...pinned, attachments: payload.attachments };
     if (type !== 'start' && type !== 'fork') return;
     pinned = {
+      ...pinned,
       states: flowStatesOf(payload.definition),
       roles: payload.definition.roles.map(({ name }) => name),
       ...(type === 'fork' && { forked: { task_id: payload.task_id, at: payload.at } }),

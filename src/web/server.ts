@@ -1,10 +1,12 @@
 /** The page's HTTP server: its address, its routes, and how errors are told. */
+
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { Logger } from 'pino';
+import { z } from 'zod';
 import { BOUNDS } from '../protocol/bounds.ts';
 import { RefusedError, UsageError } from '../protocol/errors.ts';
 import { parseExternalJson } from '../protocol/json.ts';
@@ -46,7 +48,7 @@ export interface Page {
 }
 
 function reply(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
-  response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
+  response.writeHead(status, { 'content-type': type.startsWith('image/') ? type : `${type}; charset=utf-8` }).end(body);
 }
 
 const refuse = (response: ServerResponse, status: number, reason: string) =>
@@ -70,6 +72,13 @@ async function post(request: IncomingMessage, response: ServerResponse, backend:
   reply(response, 200, 'application/json', JSON.stringify(await act(parseExternalJson(await text(request)), backend)));
 }
 
+/** Its type is one of four images' or plain text, so that a browser runs nothing in it. */
+async function sendAttachment(response: ServerResponse, query: unknown, { runtime }: Backend): Promise<void> {
+  const { task, hash } = checked(Task.extend({ hash: z.string() }), query);
+  const { media_type, data } = await runtime.attachment(task, hash);
+  reply(response, 200, media_type, data);
+}
+
 async function respond(request: IncomingMessage, response: ServerResponse, backend: Backend, token?: string) {
   const address = `http://${request.headers.host}${request.url}`;
   if (!request.url?.startsWith('/') || !URL.canParse(address)) return refuse(response, 400, 'That is no address.');
@@ -83,6 +92,7 @@ async function respond(request: IncomingMessage, response: ServerResponse, backe
   const query = Object.fromEntries(searchParams);
   const [runQuery, type] = [QUERY_ROUTES.get(path), ASSETS.get(path)];
   if (path === '/api/feed') return stream(response, checked(Task, query).task, backend);
+  if (path === '/api/attachment') return sendAttachment(response, query, backend);
   if (runQuery) return reply(response, 200, 'application/json', JSON.stringify(await runQuery(query, backend)));
   if (type) return reply(response, 200, type, await readFile(new URL(`..${path}`, ASSET_FOLDER)));
   if (!PAGES.test(path)) return refuse(response, 404, 'There is no such page.');

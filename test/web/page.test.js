@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
 import { hints } from '../../src/protocol/subjects.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
+import { png } from '../support/media.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import { launchChromium } from './chromium.js';
 import { echo, mailer, solo, startPage, tool } from './harness.js';
@@ -128,7 +129,7 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await press('Request');
     await text('.inspector .panel').toMatch('Write with care');
     await press('Reply');
-    await text('.inspector .panel').toMatch(/1,000 tokens in.*"name": "write_file"/s);
+    await text('.inspector .panel').toMatch(/Tokens: 1,000 in.*"name": "write_file"/s);
     await press('State');
     await text('.inspector .panel').toMatch(/statechart\s*writer/);
 
@@ -348,5 +349,34 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await text('.observed').toMatch('the end of 47');
     await page.keyboard.press('Home');
     await at().toBe('start');
+  });
+});
+
+onBothBuses('attachments on the page, with a scripted model', (newWorld) => {
+  it("shows the task's files and a tool's image, and serves a document only as text", async () => {
+    const world = newWorld();
+    const workspace = tempFolder({ 'chart.png': png(40, 30) });
+    const loop = solo([callTool('read_file', { path: 'chart.png' }), finalAnswer('Seen')], {
+      builtIn: ['read_file'],
+      workspace,
+    });
+    const attachments = [
+      { name: 'shot.png', data: png(20, 10) },
+      { name: '<b>page</b>.html', data: '<script>alert(1)</script>' },
+    ];
+    await (await world.open()).run(loop, { id: 't', attachments });
+    const server = await startPage(world.options());
+    const { page, texts } = await visit(server, 'tasks/t');
+    const widths = () =>
+      expect.poll(() => page.locator('.attachments img').evaluateAll((all) => all.map((img) => img.naturalWidth)));
+    await texts('.attachments a').toEqual(['shot.png', '<b>page</b>.html']);
+    await widths().toEqual([20]);
+    const served = await fetch(new URL(await page.locator('.attachments a').last().getAttribute('href'), server.url));
+    expect([served.headers.get('content-type'), await served.text()]).toEqual([
+      'text/plain; charset=utf-8',
+      attachments[1].data,
+    ]);
+    await page.goto(`${server.url}tasks/t?at=a1.2`);
+    await widths().toEqual([40]);
   });
 });

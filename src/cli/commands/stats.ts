@@ -59,16 +59,17 @@ function section<Row>(title: string, columns: Column<Row>[], rows: Row[], shown 
 }
 
 function statsLines({ total, loops, definitions, tools, reflections, feedback }: Stats): string[] {
-  const { input_tokens, output_tokens, cost, estimated } = total.usage;
+  const { input_tokens, output_tokens, cached_tokens, cost, estimated } = total.usage;
   const statuses = Object.entries(total.statuses)
     .sort(([, a], [, b]) => b - a)
     .map(([status, tasks]) => `${count(tasks)} ${status}`);
   const tokens = `${estimated ? 'about ' : ''}${plural(input_tokens + output_tokens, 'token')}`;
+  const cached = cached_tokens ? ` (${count(cached_tokens)} from the provider's cache)` : '';
   const failing = tools.filter(({ errors }) => errors > 0).sort((a, b) => b.errors - a.errors);
   return paragraphs(
     [
       `${plural(total.tasks, 'task')}: ${statuses.join(', ')}.`,
-      `They used ${tokens}${cost === null ? '' : ` and cost ${money(cost)}`}.`,
+      `They used ${tokens}${cached}${cost === null ? '' : ` and cost ${money(cost)}`}.`,
     ],
     section<Stats['loops'][number]>('By loop (means of the tasks that ended)', [LOOP, ...FIGURES], loops),
     section('By definition', DEFINITIONS, definitions),

@@ -16,8 +16,9 @@ const TOOL_COLUMNS: Column<Row>[] = [
   numberColumn('tool calls', (row) => count(row.tool_calls)),
   numberColumn('cache hits', (row) => count(row.cache_hits ?? 0)),
 ];
-const USAGE_COLUMNS: Column<Row>[] = [
+const usageColumns = (total: RoleUsage): Column<Row>[] => [
   numberColumn('tokens in', (row) => tokens(row.input_tokens, row)),
+  ...(total.cached_tokens ? [numberColumn('cached', (row: Row) => count(row.cached_tokens ?? 0))] : []),
   numberColumn('tokens out', (row) => tokens(row.output_tokens, row)),
   numberColumn('cost', (row) => money(row.cost)),
   numberColumn('time', (row) => elapsed(row.duration_ms)),
@@ -41,12 +42,12 @@ export function costLines(
   ];
   return paragraphs(
     table(
-      [nameColumn('role'), MODEL_CALLS, ...TOOL_COLUMNS, ...USAGE_COLUMNS],
+      [nameColumn('role'), MODEL_CALLS, ...TOOL_COLUMNS, ...usageColumns(total)],
       [...roleRows, { name: 'total', ...total }],
     ),
     by === 'roles' || modelRows.length === 0
       ? []
-      : table([nameColumn('model'), MODEL_CALLS, ...USAGE_COLUMNS], modelRows),
+      : table([nameColumn('model'), MODEL_CALLS, ...usageColumns(total)], modelRows),
     notes.length > 0 ? [stdout.colours.dim(notes.join(' '))] : [],
     flags.map(({ text }) => stdout.colours.yellow(`! ${oneLine(text)}`)),
   );

@@ -1,4 +1,5 @@
 /** Submits many tasks, or imports many memories, from a list or from JSON Lines. */
+
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { UsageError } from '../../protocol/errors.ts';
@@ -14,6 +15,7 @@ import type { MemoryOptions } from '../effects/memory/memory.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { readOutcome } from '../journal/read.ts';
 import type { TaskOptions } from './submission.ts';
+import { attachmentsOf } from './submission.ts';
 import { submitTask } from './submit.ts';
 
 /** A file's path, or a stream of bytes such as `process.stdin`. */
@@ -50,16 +52,19 @@ export async function submitBatch(
   dispatcher: Dispatcher,
   loop: Loop,
   source: JsonLines | TaskOptions[],
-  { onProgress, ...shared }: BatchOptions,
+  { onProgress, attachments, ...shared }: BatchOptions,
 ): Promise<Outcome[]> {
   const tasks: TaskOptions[] = Array.isArray(source) ? source : parseBatch(await bytesOf(source), nameOf(source));
   await refuseTakenIds(dispatcher.core, dispatcher.hosted(loop).loop, tasks, nameOf(source));
+  const attached = await attachmentsOf(dispatcher.core.bus, loop, { attachments });
   const lastOfThread = new Map<string | undefined, Promise<Outcome>>();
   let sent = 0;
   onProgress?.(sent, tasks.length);
   return pLimit(AT_ONCE).map(tasks, (own) => {
     const task = { ...shared, ...own };
-    const queued = Promise.resolve(lastOfThread.get(task.thread)).then(() => submitTask(dispatcher, loop, task));
+    const queued = Promise.resolve(lastOfThread.get(task.thread)).then(() =>
+      submitTask(dispatcher, loop, task, attached),
+    );
     if (task.thread !== undefined) lastOfThread.set(task.thread, queued);
     return queued.finally(() => onProgress?.(++sent, tasks.length));
   });

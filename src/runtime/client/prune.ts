@@ -1,6 +1,8 @@
 /** Deletes old tasks. Each leaves a tombstone, so that a message which is sent again cannot bring it back. */
+
 import pLimit from 'p-limit';
 import type { Envelope } from '../../protocol/envelope.ts';
+import { attachmentsIn } from '../../protocol/envelope.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, IndexEntry } from '../../protocol/outcome.ts';
 import { journals } from '../../protocol/subjects.ts';
@@ -15,7 +17,7 @@ import { indexWrite } from '../host/supervisor-hooks.ts';
 import { forgetBlackboard } from '../journal/cache/blackboard.ts';
 import type { IndexedTask } from '../journal/cache/store.ts';
 import { taskIndex } from '../journal/cache/task-index.ts';
-import { isSupervisorRecord, readOutcome, readTask, type StoredRecord } from '../journal/read.ts';
+import { isSupervisorRecord, readTask, type StoredRecord } from '../journal/read.ts';
 
 const AT_ONCE = 16;
 /** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
@@ -58,16 +60,16 @@ async function freeSpace({ bus }: Core, { task_id, positions, records: latest }:
   }
 }
 
-/** Erases a task in an order that lets the next prune finish after a crash. Says whether the task had files. */
+/** Erases a task in an order that lets the next prune finish after a crash. Says whether it had files or images. */
 async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<boolean> {
   const { bus } = core;
-  const { records, start } = await readTask(bus, entry.task_id);
+  const { records, messages, start } = await readTask(bus, entry.task_id);
   await eraseRecords(bus, records.filter(isAssignmentRecord));
   await eraseRecords(bus, records.filter(isSupervisorRecord));
   if (start) await forgetBlackboard(core, start.trace_id);
   await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);
   await bus.erase(journals.index, positions);
-  return start?.payload.workspace !== undefined;
+  return start?.payload.workspace !== undefined || messages.some((message) => attachmentsIn(message).length > 0);
 }
 
 function treesIn(message: Envelope): string[] {
@@ -80,15 +82,15 @@ function treesIn(message: Envelope): string[] {
 /** Tasks share files by their content, so a file goes only when no task that is left has it. */
 async function sweepFiles(core: Core): Promise<void> {
   const before = core.clock.now() - BLOB_GRACE_MS;
-  const trees = new Set<string>();
+  const [trees, attached] = [new Set<string>(), new Set<string>()];
   await pLimit(AT_ONCE).map(await taskIndex(core, {}), async ({ task_id }) => {
-    if (!(await readOutcome(core.bus, task_id))?.tree) return;
     const { messages } = await readTask(core.bus, task_id);
+    for (const { hash } of messages.flatMap(attachmentsIn)) attached.add(hash);
     const isOurs = ({ type, step }: Envelope) => type !== 'result' || step !== undefined;
     for (const tree of messages.filter(isOurs).flatMap(treesIn)) trees.add(tree);
   });
   const workspaces = await core.workspaces();
-  const keep = await workspaces.blobsOf([...trees]);
+  const keep = new Set([...(await workspaces.blobsOf([...trees])), ...attached]);
   await core.bus.sweepBlobs(before, keep);
   await workspaces.sweep(before, keep);
 }

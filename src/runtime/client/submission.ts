@@ -2,22 +2,27 @@
 
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
+import type { Submit } from '../../protocol/control.ts';
 import { type Mocks, Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { includesTool } from '../../protocol/tool-names.ts';
+import type { Bus } from '../bus/bus.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
 import { readText } from '../config/text-file.ts';
+import type { AttachmentSource } from '../effects/attachments/attach.ts';
 import { sanitizeResult, toToolResult } from '../effects/tools/result.ts';
 
 export interface TaskOptions {
   /** By default the loop's `task`. */
   goal?: string;
   input?: unknown;
+  /** Files for the roles. Images go to a model as images, and PDF and text as text. */
+  attachments?: AttachmentSource[];
   /** With the id of an existing task, that task is meant. */
   id?: string;
   thread?: string;
@@ -83,6 +88,18 @@ export function submissionOf(
   } catch (error) {
     throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);
   }
+}
+
+/** Reads and stores the files that the options attach, and gives what the task's record holds of them. */
+export async function attachmentsOf(
+  bus: Bus,
+  { secrets }: Loop,
+  { attachments: given }: TaskOptions,
+): Promise<Pick<Submit, 'attachments'>> {
+  if (given === undefined) return {};
+  const { storeAttachments } = await import('../effects/attachments/attach.ts');
+  const attachments = await storeAttachments(bus, given, redactor(secrets));
+  return attachments.length > 0 ? { attachments } : {};
 }
 
 /** Reads the `mocks` option from a JSON file. */

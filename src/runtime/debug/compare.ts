@@ -1,10 +1,12 @@
 /** Finds the first request, action or result in which two tasks differ. */
+
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
+import { resultIn } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
 import { type PromptsByHash, promptsOf } from '../journal/prompts.ts';
@@ -50,7 +52,7 @@ function contentOf({ type, payload }: Envelope): unknown {
       return decided;
     }
     case 'observation':
-      return { tool: payload.tool, status: payload.status, data: payload.data, error_message: payload.error_message };
+      return { tool: payload.tool, ...resultIn(payload) };
     case 'check':
       return { name: payload.name, pass: payload.pass };
     case 'failure':
@@ -74,8 +76,8 @@ function requestWithoutTurns(agent: Agent, message: Envelope, prompts: PromptsBy
   const { type, payload } = message;
   const setup = type === 'action' && (payload.setup ?? agent.setup);
   if (!setup) return undefined;
-  const { system, brief, summary, answer } = conversationOf(agent, promptsOf(message, prompts));
-  return { system, brief, summary, answer, tools: setup.tools, mode: setup.mode, ...setup.wire };
+  const { system, brief, images, summary, answer } = conversationOf(agent, promptsOf(message, prompts));
+  return { system, brief, images, summary, answer, tools: setup.tools, mode: setup.mode, ...setup.wire };
 }
 
 function eventsOf({ records: entries, outcome, prompts }: TaskExport): Event[] {

@@ -1,7 +1,8 @@
 /** A task's whole record as one JSON value, and the way back from a file of it. */
+
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { describeIssues } from '../../protocol/envelope.ts';
+import { attachmentsIn, describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import { Outcome } from '../../protocol/outcome.ts';
@@ -9,6 +10,7 @@ import { Prompts } from '../../protocol/prompts.ts';
 import { JournalRecord } from '../../protocol/record.ts';
 import { readText } from '../config/text-file.ts';
 import type { Core } from '../core/core.ts';
+import { loadDocuments } from '../effects/attachments/store.ts';
 import { loadPrompts } from '../journal/prompts.ts';
 import { showTask } from '../queries/show.ts';
 import { entryOf, recordsOf } from './offline-task.ts';
@@ -25,6 +27,8 @@ const TaskExport = z.object({
   records: z.array(z.object({ actor: z.string(), engine, at, input, output, facts, hold })).min(1),
   /** The built-in prompt text that its steps name, by hash. */
   prompts: z.record(z.string(), Prompts).optional(),
+  /** The text of its attached documents, by hash. Images, like the task's files, stay on the bus. */
+  documents: z.record(z.string(), z.string()).optional(),
 });
 export type TaskExport = z.infer<typeof TaskExport>;
 
@@ -36,7 +40,15 @@ export async function exportTask(core: Core, id: string): Promise<TaskExport> {
     core.bus,
     records.map(({ input }) => input),
   );
-  return { format: FORMAT, v: 1, outcome, records, ...(Object.keys(prompts).length > 0 && { prompts }) };
+  const documents = await loadDocuments(core.bus, records[0] && attachmentsIn(records[0].input));
+  return {
+    format: FORMAT,
+    v: 1,
+    outcome,
+    records,
+    ...(Object.keys(prompts).length > 0 && { prompts }),
+    ...(documents.size > 0 && { documents: Object.fromEntries(documents) }),
+  };
 }
 
 /** `from` is a file's path or URL, or what was parsed from such a file. */

@@ -1,10 +1,12 @@
 /** Builds a fork's history: the original's records up to a message, rewritten as the new task's own. */
+
 import { effectOf } from '../../actors/agent/actor.ts';
 import { hasExternalEffect } from '../../actors/agent/calls.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Fork, RecordedCall } from '../../protocol/fork.ts';
 import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
+import { resultIn } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { Report } from '../../protocol/work.ts';
 import { Diverged, Playback } from '../journal/restore.ts';
@@ -45,7 +47,7 @@ function renameTask(message: Envelope, { from, at, task_id, trace_id, loop }: Fo
 function pinned(input: Envelope, { at, pin }: ForkPoint): Envelope {
   if (!pin) return input;
   if (input.id !== at || input.type !== 'observation') return { ...input, pins: { ...input.pins, [at]: pin.data } };
-  const { timed_out: _, cached: __, ...observation } = input.payload;
+  const { timed_out: _, cached: __, images: ___, ...observation } = input.payload;
   return { ...input, payload: { ...observation, ...pin, status: 'success', error_message: null, pinned: true } };
 }
 
@@ -129,11 +131,11 @@ export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced
     }
     for (const { id, type, payload } of envelopesOf(entry)) {
       if (type !== 'observation' || shared.has(id) || (id !== entry.input.id && !payload.reused)) continue;
-      const { tool, status, data, error_message, tree } = payload;
+      const { tool, tree } = payload;
       const call = before?.pending?.action.calls[payload.call];
       if (!call || !hasExternalEffect(call, replaced)) continue;
       const files = tree === undefined ? undefined : { before: before?.tree, after: tree };
-      recorded.push({ tool, args: call.args, result: { status, data, error_message }, files });
+      recorded.push({ tool, args: call.args, result: resultIn(payload), files });
     }
   }
   return [...recorded, ...(offline.supervisor.context.task?.fork?.recorded ?? [])];

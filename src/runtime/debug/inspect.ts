@@ -1,16 +1,17 @@
 /** A task as it stood at one of its messages, rebuilt from its journals. */
+
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Conversation } from '../../actors/prompts/conversation.ts';
 import { requestOf } from '../../actors/prompts/request.ts';
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import type { Prompts } from '../../protocol/prompts.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import type { Call, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Entry } from '../../protocol/work.ts';
 import type { Core } from '../core/core.ts';
+import { loadDocuments } from '../effects/attachments/store.ts';
 import { applyWrites } from '../journal/cache/blackboard.ts';
 import { loadPrompts, promptsOf } from '../journal/prompts.ts';
 import { entryOf, findMessage, OfflineTask, recordsOf, type TaskEntry } from './offline-task.ts';
@@ -55,7 +56,7 @@ const isModelCall = ({ input }: TaskEntry) =>
 function modelCallAt(
   own: TaskEntry[],
   call: number,
-  prompts: Prompts | undefined,
+  conversation: (agent: Agent) => Conversation,
 ): Pick<Inspection, 'request' | 'reply'> {
   const { actor, input } = own[call] ?? {};
   if (actor === undefined || (input?.type !== 'action' && input?.type !== 'failure'))
@@ -65,18 +66,16 @@ function modelCallAt(
   const { agent } = offline.agent(actor).context;
   const setup = input.payload.setup ?? agent?.setup;
   return {
-    request: agent && setup ? requestOf(conversationOf(agent, prompts), setup) : null,
+    request: agent && setup ? requestOf(conversation(agent), setup) : null,
     reply: (input.type === 'action' && input.payload.raw) || null,
   };
 }
 
-function memoryOf(agent: Agent, prompts: Prompts | undefined): WorkingMemory {
-  const { system, brief, summary = null, turns } = conversationOf(agent, prompts);
-  const { pending } = agent;
+function memoryOf({ pending }: Agent, { system, brief, summary, turns }: Conversation): WorkingMemory {
   return {
     system,
     brief,
-    summary,
+    summary: summary ?? null,
     turns,
     pending: pending ? { calls: pending.action.calls, results: pending.results } : null,
   };
@@ -104,6 +103,8 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
 
   const step = (own[call] ?? own.find(isModelCall))?.input;
   const prompts = step && promptsOf(step, await loadPrompts(core.bus, [step]));
+  const documents = await loadDocuments(core.bus, agent?.assignment.payload.attachments);
+  const conversation = (at: Agent) => conversationOf(at, prompts, documents);
 
   const blackboard = new Map<string, Entry>();
   applyWrites(
@@ -119,9 +120,9 @@ export async function inspect(core: Core, id: string, messageId: string): Promis
     step: agent ? (message.step ?? agent.step) : null,
     state: agent ? offline.agent(name).value : offline.supervisor.value,
     flow_state: task?.flow.stage?.node.name ?? null,
-    working_memory: agent ? memoryOf(agent, prompts) : null,
+    working_memory: agent ? memoryOf(agent, conversation(agent)) : null,
     blackboard: [...blackboard.values()],
     files: base && tree ? { tree, changed_files: await (await core.workspaces()).changedFiles(base, tree) } : null,
-    ...modelCallAt(own, call, prompts),
+    ...modelCallAt(own, call, conversation),
   };
 }

@@ -3,11 +3,13 @@
  * and stops at the first difference.
  * No model is called and no effect is performed: their results are among the inputs.
  */
+
 import { effectOf } from '../../actors/agent/actor.ts';
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import { nextCheck } from '../../actors/agent/state.ts';
 import { measuredRequest, requestOf } from '../../actors/prompts/request.ts';
+import type { DocumentTexts } from '../../protocol/attachment.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
@@ -60,6 +62,12 @@ interface Mismatch {
   recorded: unknown;
   now: unknown;
   at?: string;
+}
+
+/** What a step's request holds that its records name only by hash. */
+interface StoredTexts {
+  prompts: Prompts | undefined;
+  documents: DocumentTexts;
 }
 
 const ifDifferent = (mismatch: Mismatch) => (isSameJson(mismatch.recorded, mismatch.now) ? undefined : mismatch);
@@ -121,12 +129,12 @@ function compareWindow(
   recorded: RequestSetup,
   setup: RequestSetup,
   compacted: boolean,
-  prompts: Prompts | undefined,
+  { prompts, documents }: StoredTexts,
 ): Mismatch | undefined {
   const config = loop.models.get(setup.model);
   if (!config || (config.contextTokens === undefined && !compacted)) return undefined;
   if (setup.context_tokens === recorded.context_tokens) return undefined;
-  const conversation = conversationOf(agent, prompts);
+  const conversation = conversationOf(agent, prompts, documents);
   const compacts = compactionRuleOf(recorded, needsCompaction)(
     conversation,
     measuredRequest(conversation, setup).size,
@@ -143,7 +151,7 @@ async function compareEffect(
   then: Agent,
   now: Agent,
   { type, payload }: Envelope,
-  prompts: Prompts | undefined,
+  texts: StoredTexts,
 ) {
   if (type === 'check') {
     const run = loop.roles.get(now.role.name)?.checks.find(({ name }) => name === payload.name)?.run;
@@ -151,7 +159,7 @@ async function compareEffect(
     return ifDifferent({ kind: 'request', what, recorded: payload.run, now: redactor(loop.secrets).value(run) });
   }
   if (type === 'summary' && then.setup?.model === then.role.model && then.setup)
-    return compareWindow(loop, now, then.setup, await requests.setup(now.role, then.setup), true, prompts);
+    return compareWindow(loop, now, then.setup, await requests.setup(now.role, then.setup), true, texts);
   if (type !== 'action' && type !== 'failure') return undefined;
   if (then.role.runs === 'command') {
     const given = (agent: Agent) => ({ prompt: agent.role.prompt, brief: conversationOf(agent).brief });
@@ -164,7 +172,7 @@ async function compareEffect(
   const validated = await Promise.all(calls.map((call) => requests.validate(now.role, call)));
   return (
     compareRequests([then, recorded], [now, setup]) ??
-    compareWindow(loop, now, recorded, setup, false, prompts) ??
+    compareWindow(loop, now, recorded, setup, false, texts) ??
     ifDifferent({ kind: 'decision', what: 'the handling of the calls', recorded: calls, now: validated })
   );
 }
@@ -197,7 +205,8 @@ function divergenceOf(
 }
 
 export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> {
-  const { outcome, records, prompts } = readExport(source?.from);
+  const { outcome, records, prompts, documents: attached = {} } = readExport(source?.from);
+  const documents = new Map(Object.entries(attached));
   const { task_id } = outcome;
   checkLoop(loop);
   const { from, inputs } = withLoopDefinition(records, loop);
@@ -216,7 +225,10 @@ export async function replay(loop: Loop, source: ReplaySource): Promise<Replay> 
     const isChecked = index >= from && !hold;
     if (input.type === 'action' || input.type === 'failure') shown.set(actor, promptsOf(input, prompts));
     const effect =
-      isChecked && before && current && (await compareEffect(loop, requests, before, current, input, shown.get(actor)));
+      isChecked &&
+      before &&
+      current &&
+      (await compareEffect(loop, requests, before, current, input, { prompts: shown.get(actor), documents }));
     const recordedDecisions = new RecordedDecisions(entry);
     const restoreMismatch = restoreOrMismatch(then, entry, recordedDecisions);
     if (restoreMismatch) return result(divergenceOf(restoreMismatch, input, before));

@@ -24,6 +24,8 @@ const StreamedText = z.object({
   role: z.string(),
   step: z.number(),
   text: z.string(),
+  /** The answer starts again: what came before it in this assignment does not count. */
+  restart: z.literal(true).optional(),
 });
 export type StreamedText = z.infer<typeof StreamedText>;
 

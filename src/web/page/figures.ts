@@ -27,3 +27,7 @@ export function ago(timestamp: string): string {
 }
 
 export const localTime = (timestamp: string): string => new Date(timestamp).toLocaleString();
+
+export function tokensInAndOut({ input_tokens = 0, cached_tokens, output_tokens = 0 }: Partial<Usage> = {}): string {
+  return `${count(input_tokens)} in${cached_tokens ? ` (${count(cached_tokens)} cached)` : ''}, ${count(output_tokens)} out`;
+}

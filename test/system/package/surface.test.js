@@ -27,7 +27,8 @@ it('exports these values and types', () => {
     .join(' ')
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
-    words(`AnswerOptions AssistantMessage BatchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
+    words(`AnswerOptions AssistantMessage Attachment AttachmentSource
+      BatchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
@@ -39,7 +40,7 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
+    words(`answer apply attachment cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
       replay resend retry run serve show stats step submit submitBatch tail wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add forget import list search'));
@@ -88,12 +89,12 @@ it('has these commands and flags', () => {
     'prune --older-than <duration>',
     'replay <file> [id] --from <export>',
     'retry <id> --by <who>',
-    'run <file> [goal] --input <json> --id <id> --thread <key> --break <point> --mock <file> --apply --no-sandbox',
+    'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --break <point> --mock <file> --apply --no-sandbox',
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
     'stats --since <duration> --loop <name>',
     'step <id>',
-    'submit <file> [goal] --batch <file> --wait --input <json> --id <id> --thread <key> --break <point> --mock <file> --apply',
+    'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --break <point> --mock <file> --apply',
     'tail [id] --role <name> --type <type> --no-follow',
     'ui [file] --port <port> --host <address> --token <token> --no-sandbox',
     'up <file> --nats-port <port> --ui-port <port> --concurrency <n> --drain <duration> --no-sandbox',

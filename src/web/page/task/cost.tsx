@@ -1,8 +1,9 @@
 /** What a task cost, by role and by round. */
+
 import { useState } from 'preact/hooks';
 import type { CostReport, Spending } from '../../../runtime/index.ts';
 import { useQuery } from '../client.ts';
-import { count, elapsed, money, short, tokensOf } from '../figures.ts';
+import { count, elapsed, money, short, tokensInAndOut, tokensOf } from '../figures.ts';
 import { Await, Button, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
@@ -89,7 +90,7 @@ function Report({ costs, lanes }: Omit<ChartProps, 'measure'>) {
   const cells = (spent: Spending) =>
     measures.map(({ name, of, show }) => (
       <td key={name} class="number">
-        {name === 'Tokens' ? `${count(spent.input_tokens)} in, ${count(spent.output_tokens)} out` : show(of(spent))}
+        {name === 'Tokens' ? tokensInAndOut(spent) : show(of(spent))}
       </td>
     ));
   return (

@@ -28,7 +28,7 @@ function applyEvent(feed: Feed, event: FeedEvent): Feed {
     case 'gone':
       return { rows: [], gone: event.reason };
     case 'text': {
-      const before = writing?.assignment === event.assignment_id ? writing.text : '';
+      const before = writing?.assignment === event.assignment_id && !event.restart ? writing.text : '';
       const text = `${before}${event.text}`.slice(-STREAMED_CHARS);
       return { ...feed, writing: { role: event.role, assignment: event.assignment_id, text } };
     }

@@ -1,11 +1,12 @@
 /** The exact request and raw reply of a step, and the actor's state at a message. */
+
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ChatMessage, ChatRequest } from '../../../../protocol/chat.ts';
 import { asText } from '../../../../protocol/text.ts';
 import type { Row } from '../../../api.ts';
 import { useQuery } from '../../client.ts';
-import { count, elapsed, plural } from '../../figures.ts';
+import { count, elapsed, plural, tokensInAndOut } from '../../figures.ts';
 import { Await, Section } from '../../parts/labels.tsx';
 import { pretty, Text, Value } from '../../parts/value.tsx';
 import { useMessage } from './step.tsx';
@@ -76,7 +77,7 @@ export const Reply = ({ task, row }: { task: string; row: Row }) => (
       type === 'action' && payload.raw ? (
         <Section title={`The raw reply of ${payload.model}`}>
           <small>
-            {count(payload.usage?.input_tokens ?? 0)} tokens in, {count(payload.usage?.output_tokens ?? 0)} out
+            Tokens: {tokensInAndOut(payload.usage)}
             {payload.usage?.estimated && ' (estimated)'}, in {elapsed(payload.duration_ms)}
           </small>
           <Text text={pretty(payload.raw)} />

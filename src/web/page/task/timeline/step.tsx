@@ -1,9 +1,11 @@
 /** What happened at a message. For one of an agent's steps, that is the whole step: thought, calls and observations. */
+
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import type { Action, Observation } from '../../../../protocol/steps.ts';
 import type { Row } from '../../../api.ts';
 import { type Loaded, useQuery } from '../../client.ts';
 import { elapsed } from '../../figures.ts';
+import { Attachments } from '../../parts/attachments.tsx';
 import { Await, Section } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
 import { Changes } from '../diff.tsx';
@@ -38,7 +40,7 @@ export const useMessage = (task: string, { id, journal, position }: Row): Loaded
   useQuery('message', { task, id, journal, position: String(position) });
 
 function Observed({ task, row, observation }: { task: string; row: Row; observation: Observation }) {
-  const { status, data, error_message, duration_ms, cached } = observation;
+  const { status, data, error_message, images, duration_ms, cached } = observation;
   return (
     <>
       <div class={`observed tone-${status === 'error' ? 'failure' : 'pass'}`}>
@@ -48,6 +50,7 @@ function Observed({ task, row, observation }: { task: string; row: Row; observat
         </p>
         {error_message && <Text text={error_message} />}
         {data != null && <Value value={data} />}
+        {images && <Attachments task={task} files={images} />}
       </div>
       {row.trees && <Changes query={{ task, ...row.trees }} />}
     </>
@@ -136,7 +139,11 @@ export function StepDetail({ task, chosen, step }: { task: string; chosen: Row; 
               !INTERNAL_FIELDS.has(name) &&
               !['null', '{}', '[]'].includes(JSON.stringify(value)) && (
                 <Section key={name} title={name.replaceAll('_', ' ')}>
-                  <Answer value={value} />
+                  {name === 'attachments' && 'attachments' in payload && payload.attachments ? (
+                    <Attachments task={task} files={payload.attachments} />
+                  ) : (
+                    <Answer value={value} />
+                  )}
                 </Section>
               ),
           )

@@ -1,6 +1,8 @@
 /** How the task stands or ended: its output and each round's verdicts. */
+
 import type { Finding } from '../../../../protocol/answers.ts';
 import type { Verdict } from '../../../../protocol/outcome.ts';
+import { Attachments } from '../../parts/attachments.tsx';
 import { Section } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
 import type { TaskView } from '../feed.ts';
@@ -41,7 +43,7 @@ function VerdictCard({ verdict: { round, role, pass, score, findings, checks } }
   );
 }
 
-export function Summary({ head: { outcome } }: TaskView) {
+export function Summary({ head: { outcome, attachments } }: TaskView) {
   const { goal, output, reason, verdicts, dissent, status } = outcome;
   const isUnderWay = status === 'running' || status === 'queued';
   return (
@@ -71,6 +73,11 @@ export function Summary({ head: { outcome } }: TaskView) {
       <Section title="Goal">
         <Text text={goal} prose />
       </Section>
+      {attachments && (
+        <Section title="Attachments">
+          <Attachments task={outcome.task_id} files={attachments} />
+        </Section>
+      )}
       <p class="hint">
         Choose a message to see its step, or press <kbd>n</kbd> for the next trouble.
       </p>
