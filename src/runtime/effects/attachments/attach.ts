@@ -10,7 +10,8 @@ import { UsageError } from '../../../protocol/errors.ts';
 import type { Bus } from '../../bus/bus.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { decodeText, unreadable } from '../../config/text-file.ts';
-import { checkSize, imageFormatOf, isPdf, textOfPdf } from './content.ts';
+import { checkSize, imageFormatOf } from './content.ts';
+import { isPdf, textOfPdf } from './pdf.ts';
 import { contentHash } from './store.ts';
 
 /** A file's path or `file:` URL, or its name and content. */

@@ -3,7 +3,8 @@
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
-import { imageFormatOf, isPdf, textOfPdf } from '../../attachments/content.ts';
+import { imageFormatOf } from '../../attachments/content.ts';
+import { isPdf, textOfPdf } from '../../attachments/pdf.ts';
 import { childPath } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
 import { FilePath, filesUnder, openFile, requireText } from './open-file.ts';
@@ -29,7 +30,9 @@ export const readFile = defineBuiltIn({
       const image = { hash: await context.storeContent(bytes), name: path, ...format };
       return { ...succeeded(`An image of ${format.width}×${format.height} pixels.`), images: [image] };
     }
-    const text = isPdf(bytes) ? await textOfPdf(bytes, path) : new TextDecoder().decode(requireText(bytes, path));
+    const text = isPdf(bytes)
+      ? await textOfPdf(bytes, path, context.signal)
+      : new TextDecoder().decode(requireText(bytes, path));
     if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
     const lines = text.split(/(?<=\n)/);
     if (start > lines.length) return failed(`"${path}" ends at line ${lines.length}.`);
