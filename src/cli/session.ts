@@ -10,7 +10,7 @@ import { printable, shellWords } from './terminal/text.ts';
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 const LEVEL_ADVICE = `must be one of ${LEVELS.join(', ')}`;
 const Level = z.string().toLowerCase().pipe(z.enum(LEVELS, LEVEL_ADVICE));
-const GRACE_MS = 2000;
+const CLOSE_GRACE_MS = 2000;
 
 export const Common = z.object({
   data: z.string().min(1, 'needs a folder').optional(),
@@ -28,7 +28,7 @@ export class Session {
   /** The level that the user chose, if any. */
   readonly logLevel: LevelWithSilent | undefined;
   readonly log: Logger;
-  /** A change has no effect once the runtime is open. */
+  /** Whether commands are sandboxed. Read once, when the runtime opens. */
   sandbox: boolean;
   /** Set when the command stops with work unfinished: `close` then waits only briefly. */
   isStopping = false;
@@ -84,6 +84,6 @@ export class Session {
       (runtime) => runtime.close(),
       () => {},
     );
-    await (this.isStopping ? Promise.race([closed, sleep(GRACE_MS)]) : closed);
+    await (this.isStopping ? Promise.race([closed, sleep(CLOSE_GRACE_MS)]) : closed);
   }
 }

@@ -11,7 +11,7 @@ import { Usage } from './usage.ts';
 import {
   Assignment,
   Entry,
-  LateResult,
+  LateToolResult,
   Merge,
   Note,
   Reflection,
@@ -56,7 +56,7 @@ export const MESSAGES = {
   note: fromRole(Note),
   wait: fromRole(Wait),
   trouble: fromRole(Trouble),
-  late: fromRole(LateResult),
+  late: fromRole(LateToolResult),
 
   assignment: toRole(Assignment),
   resume: toRole(Resume),
@@ -121,7 +121,7 @@ export const Header = z.object({
   version: z.number().int().nonnegative(),
   assignment_id: z.string().optional(),
   step: z.number().optional(),
-  /** In a fork's past: by id, the data of observations that the agent makes of this message without a tool. */
+  /** In a fork's past: fixed data, by id, for observations that the agent derives from this message with no tool run. */
   pins: z.record(z.string(), z.unknown()).optional(),
 });
 export type Header = z.infer<typeof Header>;

@@ -5,15 +5,15 @@
 import { z } from 'zod';
 import { Decision, Trouble } from './work.ts';
 
-const Alarm = Trouble.pick({ trigger: true, evidence: true });
-export type Alarm = z.infer<typeof Alarm>;
+const TroubleAlarm = Trouble.pick({ trigger: true, evidence: true });
+export type TroubleAlarm = z.infer<typeof TroubleAlarm>;
 
 /** One entry for each time that the record's actor asked, in order. Null, or no entry, means "no" or "none". */
 const each = <T extends z.ZodType>(fact: T) => z.array(fact.nullable()).optional();
 
 export const Facts = z.object({
   /** Agent: a finished step is reported to the supervisor, as stuck or failing. */
-  alarm: each(Alarm),
+  alarm: each(TroubleAlarm),
   /** Agent: an answer is too unsure to be passed on. */
   low_confidence: each(z.literal(true)),
   /** Agent: too many workers in a row have died on the assignment. */

@@ -207,8 +207,8 @@ export const Reopen = z.discriminatedUnion('type', [
 export type Reopen = z.infer<typeof Reopen>;
 
 /** What an external tool returned to a worker that had been fenced off meanwhile. */
-export const LateResult = z.object({ question: z.string(), observation: Observation });
-export type LateResult = z.infer<typeof LateResult>;
+export const LateToolResult = z.object({ question: z.string(), observation: Observation });
+export type LateToolResult = z.infer<typeof LateToolResult>;
 
 /** What is done about an incident. */
 export const Decision = z.object({

@@ -10,7 +10,7 @@ import type { Row } from './api.ts';
 
 const LINE_CHARS = 160;
 
-/** Results that no run of the tool gave here. */
+/** The flags of a result that was supplied without running the tool. */
 const SUBSTITUTED = ['pinned', 'mocked', 'reused'] as const;
 
 type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move'>>;
@@ -130,7 +130,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
 const styleOf = <T extends MessageType>(body: Body<T>, version: number): RowStyle =>
   ROW_STYLES[body.type]?.(body.payload, version) ?? {};
 
-/** Give the function each of a task's messages in order. */
+/** The returned function keeps state, so call it with each of a task's messages in order. */
 export function rowMaker(): (message: Envelope, location: MessageLocation) => Row {
   const roundOf = roundCounter();
   /** By assignment: its files so far, and whether its last model call failed. */

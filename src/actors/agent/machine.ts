@@ -92,6 +92,7 @@ export const agentMachine = setup({
         { guard: 'hasCalls', target: 'calling' },
         { guard: and(['hasCheckToRun', 'isOutOfTime']), actions: 'raiseTimeout' },
         { guard: 'hasCheckToRun', target: 'checking' },
+        // Every check has run by now, even if an earlier one failed.
         // No model is asked about work that failed a check, so none can pass it.
         { guard: or(['checkFailed', 'hasOnlyChecks']), actions: 'reportVerdictOfChecks', target: 'closed' },
         { actions: 'updateWorkingMemory', target: 'preparing' },
@@ -102,7 +103,7 @@ export const agentMachine = setup({
       always: [
         { guard: 'isOutOfTime', actions: 'raiseTimeout', target: 'deciding' },
         { guard: 'isOutOfSteps', actions: 'raiseStepLimit', target: 'deciding' },
-        // The agent waits with its working memory, until the supervisor grants another slice or a limit is raised.
+        // Reported as trouble. The agent waits, until the supervisor grants another slice or a limit is raised.
         { guard: 'hasSpentItsSlice', actions: 'askForMoreBudget', target: 'deciding' },
         { guard: 'isAtCheckpoint', actions: 'raiseCheckpoint', target: 'deciding' },
         { guard: 'hitsStepBreakpoint', actions: 'pauseBeforeStep', target: 'waiting' },

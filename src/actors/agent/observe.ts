@@ -1,6 +1,6 @@
 /** What an agent makes of its calls' results: working memory, and signs of being stuck. */
 
-import type { Alarm } from '../../protocol/facts.ts';
+import type { TroubleAlarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Call, Observation } from '../../protocol/steps.ts';
 import { resultIn } from '../../protocol/steps.ts';
@@ -50,7 +50,7 @@ function noteVersion(agent: Agent, { tool, args }: Call, { status, data }: Obser
   agent.seenVersions = new Map(agent.seenVersions).set(versionKey(args.key, args.private), data.version);
 }
 
-function stuckAlarmOf({ action, results, alarm }: PendingStep, errors: number): Alarm | undefined {
+function stuckAlarmOf({ action, results, alarm }: PendingStep, errors: number): TroubleAlarm | undefined {
   if (errors < ERROR_STEPS || alarm?.trigger === 'tool_timeout') return alarm;
   const last = `${action.calls.at(-1)?.tool}: ${results.at(-1)?.error_message}`;
   return { trigger: 'tool_errors', evidence: `every call failed in its last ${errors} steps. The last was ${last}` };

@@ -9,14 +9,14 @@ import { SHARED_PROMPTS } from '../prompts/shared.ts';
 import type { Lookup, Section } from '../roles/kind.ts';
 import { ROLE_PROMPTS } from '../roles/kinds.ts';
 import { examples, joinSections, section } from '../roles/sections.ts';
-import type { Agent, Opening } from './state.ts';
+import type { Agent, ConversationOpening } from './state.ts';
 
 /** What is still to be looked up before the first step. */
 export function lookupsOf(agent: Agent): Lookup[] {
   return agent.evidence ? [] : ROLE_PROMPTS[agent.role.kind].lookups(agent.assignment.payload);
 }
 
-export function openingOf({ role, assignment, evidence = {}, checks }: Agent, prompts?: Prompts): Opening {
+export function openingOf({ role, assignment, evidence = {}, checks }: Agent, prompts?: Prompts): ConversationOpening {
   const behaviour = ROLE_PROMPTS[role.kind];
   const { identity, dataRule } = SHARED_PROMPTS.from(prompts);
   return {

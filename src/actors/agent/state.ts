@@ -5,7 +5,7 @@ import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Answer, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
-import type { Alarm } from '../../protocol/facts.ts';
+import type { TroubleAlarm } from '../../protocol/facts.ts';
 import type { ForkGuard } from '../../protocol/fork.ts';
 import type { CheckResult, Question } from '../../protocol/outcome.ts';
 import type { Action, Call, Evidence, ToolResult } from '../../protocol/steps.ts';
@@ -18,7 +18,7 @@ import type { Recorder } from '../base/recorder.ts';
 import type { Conversation, Turn } from '../prompts/conversation.ts';
 import { NO_STEPS, type StepHistory } from '../stuck/steps.ts';
 
-export type Opening = Pick<Conversation, 'system' | 'brief'>;
+export type ConversationOpening = Pick<Conversation, 'system' | 'brief'>;
 
 /** An action whose calls are being made, one at a time. */
 export interface PendingStep {
@@ -31,7 +31,7 @@ export interface PendingStep {
   isNovel: boolean;
   allFailed: boolean;
   /** Reported once every call has its result, so that no call is ever left without one. */
-  alarm?: Alarm;
+  alarm?: TroubleAlarm;
 }
 
 export interface Agent {
@@ -45,7 +45,7 @@ export interface Agent {
   pins?: Envelope['pins'];
   budget: Budget;
   /** What it is about to tell the supervisor: that it cannot go on, or its result. */
-  trouble?: Alarm & Partial<Trouble>;
+  trouble?: TroubleAlarm & Partial<Trouble>;
   result?: Result;
   /** What it was doing when it was revoked. A retry of the task puts it back there. */
   revokedWhile?: 'working' | 'waiting';
@@ -56,7 +56,7 @@ export interface Agent {
 
   evidence?: Evidence;
   checks: readonly CheckResult[];
-  opening?: Opening;
+  opening?: ConversationOpening;
   turns: readonly Turn[];
   summary?: string;
   clip?: number;
@@ -173,7 +173,7 @@ export function emit(agent: Agent, body: Body, to?: string, key?: string): Envel
   return message;
 }
 
-/** The place of a message among the supervisor's, such as 7 for `s7`. An assignment comes before all that concern it. */
+/** The place of a message among the supervisor's, such as 7 for `s7`. Any other id, such as an assignment's, is 0. */
 export const sequenceNumberOf = ({ id }: { id: string }): number => (id.startsWith('s') ? Number(id.slice(1)) : 0);
 
 export function addSpending(agent: Agent, spent: { usage?: Partial<Usage>; duration_ms: number }, steps = 0): void {

@@ -54,7 +54,7 @@ const MAX_WORDS = 24;
 /** The share of their words that two wordings of one request have in common. */
 const MIN_OVERLAP = 0.5;
 /** A failure that has come this often is no news, however different the call. */
-const SAME_FAILURES = 2;
+const REPEATED_FAILURE_THRESHOLD = 2;
 
 /** The thresholds by which a step counts as bringing something new. */
 export const NOVELTY = {
@@ -64,7 +64,7 @@ export const NOVELTY = {
   saysEmpty: EMPTY_RESULT_WORDS,
   maxWords: MAX_WORDS,
   minOverlap: MIN_OVERLAP,
-  sameFailures: SAME_FAILURES,
+  sameFailures: REPEATED_FAILURE_THRESHOLD,
 };
 export type Novelty = typeof NOVELTY;
 

@@ -9,7 +9,7 @@ import { outcomeOf } from './ending.ts';
 import { unfinishedForkProblem } from './fork.ts';
 import { rejectionOf } from './handlers.ts';
 import { type SupervisorState, supervisorMachine } from './machine.ts';
-import { address } from './task.ts';
+import { nextMessage } from './task.ts';
 
 /** Undefined for a task that does not exist, or no longer does. */
 export function statusOf({ value, context: { task } }: SupervisorState): Status | undefined {
@@ -85,6 +85,6 @@ export const supervisorActor: Actor<SupervisorState> = {
   },
   address({ context: { task } }, body, at) {
     if (!task) throw new Error('A task that has not started has no effects');
-    return address(task, body, at);
+    return nextMessage(task, body, at);
   },
 };

@@ -38,7 +38,7 @@ export function stopClock({ clock, at }: Task): void {
   Object.assign(clock, { spentMs: clock.spentMs + at - (clock.since ?? at), since: undefined, justWoken: false });
 }
 
-/** Has the task go on from now with so much of its time spent. */
+/** Restarts the task's clock now, with `spentMs` already used. */
 export function resetClock({ clock, at }: Task, spentMs: number): void {
   Object.assign(clock, { spentMs, since: at, justWoken: false });
 }

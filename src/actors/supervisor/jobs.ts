@@ -40,7 +40,7 @@ export function modelOf(task: Task, role: RoleSpec): string | undefined {
   return task.recovery.models.get(role.name) ?? role.model;
 }
 
-function lastSentOf(message: Envelope): Reopen {
+function reopenPayloadOf(message: Envelope): Reopen {
   const { id, idempotency_key, task_id, version } = message;
   const key = idempotency_key.slice(task_id.length + 1);
   if (message.type === 'assignment') return { id, key, version, type: message.type, payload: message.payload };
@@ -64,7 +64,7 @@ export function sendAssignment(
     { type: 'assignment', payload: { max_retries, tool_timeout, ...(memory_scope && { memory_scope }), ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
-  return { id, key, version, open: true, steps: 0, since: task.at, sent: lastSentOf(message) };
+  return { id, key, version, open: true, steps: 0, since: task.at, sent: reopenPayloadOf(message) };
 }
 
 export const addressOf = (job: Job): Partial<Header> => ({ to: mailboxOf(job.role), assignment_id: job.attempt?.id });
@@ -95,7 +95,7 @@ export function launchJob(task: Task, job: Job, budget: Budget): void {
       { type: 'resume', payload: { ...resume, ...changes, ...breaks, ...amend, budget } },
       addressOf(job),
     );
-    job.attempt = { ...job.attempt, sent: lastSentOf(message), outdated: false };
+    job.attempt = { ...job.attempt, sent: reopenPayloadOf(message), outdated: false };
   } else {
     if (resume.instruction)
       job.extra = { ...job.extra, instructions: [...(job.extra.instructions ?? []), resume.instruction] };

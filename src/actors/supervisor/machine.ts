@@ -111,6 +111,7 @@ export const supervisorMachine = setup({
         { actions: 'recordStage', target: 'judging' },
       ],
     },
+    /** Only a stage with a verdict or a consensus can be rejected. Any other takes the pass edge. */
     judging: {
       always: [
         // A failed check is a rejection, whatever any model said. In a review, the fail edge leads back to the workers.
@@ -139,6 +140,7 @@ export const supervisorMachine = setup({
         { actions: ['recordOutcome', 'stopClock'], target: 'ended' },
       ],
     },
+    /** The analyst looks for the root cause of a task that failed or is incomplete. */
     analysing: {
       always: [
         { guard: 'hasExpiredQuestion', actions: 'denyExpiredQuestion', target: 'ending' },
@@ -154,7 +156,7 @@ export const supervisorMachine = setup({
     merging: { on: { ...WHILE_OPEN, merge: DECIDE } },
     /** For a person. */
     waiting: { on: WHILE_OPEN },
-    /** By a limit. Raising it carries the task on, with its assignments as they stood. */
+    /** By a limit. Raising it carries the task on, with its assignments as they stood. A `cancel` is refused here. */
     stopped: { on: { ...AFTER_THE_END, note: RECORD_ONLY, wait: RECORD_ONLY, trouble: RECORD_ONLY, limits: DECIDE } },
     ended: { on: AFTER_THE_END },
     /** Cancelled before any supervisor took it. */

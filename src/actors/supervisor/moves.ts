@@ -121,7 +121,7 @@ function splitEventFor({ flow: { stage }, chart }: Task, states: string[]): stri
 }
 
 /** Makes the dispatches the task's next move. If the statechart does not allow them, journals that and says why. */
-export function takeDispatches(task: Task, chooser: RoleSpec, answer: unknown): string | undefined {
+export function setMoveFromDispatches(task: Task, chooser: RoleSpec, answer: unknown): string | undefined {
   const parsed = Dispatches.safeParse([answer].flat());
   if (!parsed.success)
     return refuseDispatches(task, '', `its answer is not a dispatch: ${describeIssues(parsed.error)}`);

@@ -15,7 +15,7 @@ import { handoffProblem } from '../roles/handoff.ts';
 import { writeCell } from './blackboard.ts';
 import type { FinishedJob, Job, Plan } from './job.ts';
 import { redirectJob, removeJob } from './jobs.ts';
-import { takeDispatches } from './moves.ts';
+import { setMoveFromDispatches } from './moves.ts';
 import { openIncident } from './recovery/incident.ts';
 import { roleNamed, type Task } from './task.ts';
 
@@ -50,7 +50,7 @@ export function takeResult(task: Task, job: Job, result: Result): void {
   } else if (result.handoff) {
     handOff(task, job, result.handoff);
   } else if (produces(job.role, 'move')) {
-    const problem = takeDispatches(task, job.role, output);
+    const problem = setMoveFromDispatches(task, job.role, output);
     if (problem) openIncident(task, 'illegal_move', problem, job);
     else finishJob(task, job, output);
   } else {

@@ -204,7 +204,7 @@ export function draftOf(task: Task, event: Arrival): Task {
 }
 
 /** The supervisor's next message. Its id is a count, such as `s7`. */
-export function address(task: Task, body: Body, at: number, header?: Partial<Header>): Envelope {
+export function nextMessage(task: Task, body: Body, at: number, header?: Partial<Header>): Envelope {
   const id = `s${task.counts.messages + 1}`;
   return {
     v: 1,
@@ -224,7 +224,7 @@ export function address(task: Task, body: Body, at: number, header?: Partial<Hea
 
 /** Gives the message as it counts: when a record is restored, in the words that it had then. */
 export function emit(task: Task, body: Body, header?: Partial<Header>): Envelope {
-  const message = task.recorder.send(address(task, body, task.at, header));
+  const message = task.recorder.send(nextMessage(task, body, task.at, header));
   task.outbox.push(message);
   task.counts.messages += 1;
   return message;

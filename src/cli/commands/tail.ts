@@ -22,7 +22,7 @@ const Filter = {
 
 const WIDTHS = { id: 10, route: 25, type: 11, gist: 60 };
 
-/** The id is there for `--at`. */
+/** The line shows the message's id, so that the user can pass it to `--at`. */
 function lineOf(message: Envelope, withTask: boolean): string {
   const { colours } = stdout;
   const { timestamp, task_id, id, from, to, type } = message;

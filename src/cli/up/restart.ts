@@ -18,7 +18,7 @@ export type StartProcess<T extends RunningProcess = RunningProcess> = (stopping:
 export interface Restarted<T> {
   /** Rejects if the first start fails, since a retry would not fix a wrong setting. */
   ready: Promise<T>;
-  /** Resolves when it has gone. */
+  /** Resolves when the process has exited. */
   stop(): Promise<void>;
 }
 

@@ -9,7 +9,7 @@ import { mailboxOf } from '../bus/subjects.ts';
 
 /** A message that could not be read or used. Only a letter that another program wrote lacks the optional fields. */
 export interface DeadLetter {
-  /** Chooses it for `resend`. It is the message's own id, unless that is missing or another letter has it too. */
+  /** What to pass to `resend`: the message's own id, unless that is missing or another letter has it too. */
   id: string;
   reason: string;
   /** Where the message came in. */

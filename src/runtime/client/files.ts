@@ -4,13 +4,13 @@ import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import { checked, noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
-import { outcomeIn, readSupervisor, startIn } from '../journal/read.ts';
+import { outcomeIn, readSupervisor, startMessageIn } from '../journal/read.ts';
 
 async function changeOf({ bus }: Core, id: string) {
   const records = await readSupervisor(bus, id);
   const outcome = outcomeIn(records);
   if (!outcome) throw noSuchTask(id);
-  const workspace = startIn(records)?.payload.workspace;
+  const workspace = startMessageIn(records)?.payload.workspace;
   const change = workspace && { from: workspace.tree, to: outcome.tree ?? workspace.tree, path: workspace.path };
   return { status: outcome.status, change };
 }

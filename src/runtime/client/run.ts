@@ -31,8 +31,8 @@ const POLL_MS = 100;
 const MEMORY_ROLE_TIMEOUT_MS = 120_000;
 
 /**
- * Says whether the task has started: not if an earlier one of its thread waits for an answer. The earlier ones are hosted
- * here too, since there may be no other process to do it.
+ * Returns whether the task started. It does not while an earlier task of its thread waits for an answer. Earlier tasks
+ * are hosted here too, since there may be no other process to run them.
  */
 async function startInThreadOrder(
   dispatcher: Dispatcher,

@@ -5,7 +5,7 @@ import type { FileFlow } from '../../protocol/loop-file-flow.ts';
 import { produces, productOf } from '../../protocol/role-kinds.ts';
 import { quote } from '../common/spelling.ts';
 import { readMachineFlow } from './machine.ts';
-import { checkForEach, readStage, type Team, takesStages } from './stages.ts';
+import { canBeInStage, checkForEach, readStage, type Team } from './stages.ts';
 
 interface FlowRules {
   keys: (keyof FileFlow)[];
@@ -111,7 +111,7 @@ export function readFlow(team: Team): Flow {
     const read = readStages(stages, team);
     return { type, stages: type === 'review' ? dropTrailingValidators(read, team) : read };
   }
-  const listed = team.roles.filter((role) => (type === 'review' ? produces(role, 'work') : takesStages(role)));
+  const listed = team.roles.filter((role) => (type === 'review' ? produces(role, 'work') : canBeInStage(role)));
   if (type === 'pipeline' && listed.length === 0) {
     problems.error(['loop', 'type'], 'a pipeline needs a role that does the work. Add an executor.');
   }

@@ -18,7 +18,7 @@ type FanOut = Omit<Step, 'role'>;
 
 const DEFAULT_CONCURRENCY = 4;
 
-export const takesStages = (role: RoleSpec) => !traitsOf(role).single;
+export const canBeInStage = (role: RoleSpec) => !traitsOf(role).single;
 
 /** `named` is one role or several in parallel, and is written at `namedAt`. `path` leads to the whole stage. */
 export function readStage(
@@ -33,7 +33,7 @@ export function readStage(
   const names = [named].flat();
   for (const [index, name] of names.entries()) {
     const role = findRole(name, roles, [...namedAt, index], label, draft);
-    if (role && !takesStages(role)) {
+    if (role && !canBeInStage(role)) {
       const cause = `${label} names ${quote(name)}, but ${aKind(role.kind)} role is called by the supervisor.`;
       problems.error([...namedAt, index], `${cause} Take it out of the flow.`);
     }

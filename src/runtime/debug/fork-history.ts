@@ -116,7 +116,7 @@ export function copyHistory(original: TaskEntry[], point: ForkPoint): CopiedHist
 }
 
 /** The results of what the original did outside the task after the cut, and those that it could itself still reuse. */
-export function recordedAfter(original: TaskEntry[], past: TaskEntry[], replaced: string[]): RecordedCall[] {
+export function reusableCallsAfterCut(original: TaskEntry[], past: TaskEntry[], replaced: string[]): RecordedCall[] {
   const shared = new Set(past.flatMap(envelopesOf).flatMap(({ type, id }) => (type === 'observation' ? id : [])));
   const offline = new OfflineTask();
   const recorded: RecordedCall[] = [];

@@ -21,9 +21,9 @@ import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
 import { requireSandbox } from '../host/served-roles.ts';
-import { readSupervisor, startIn } from '../journal/read.ts';
+import { readSupervisor, startMessageIn } from '../journal/read.ts';
 import { showTask } from '../queries/show.ts';
-import { copyHistory, type ForkPoint, recordedAfter } from './fork-history.ts';
+import { copyHistory, type ForkPoint, reusableCallsAfterCut } from './fork-history.ts';
 import { entryOf, findMessage, recordsOf, type TaskEntry } from './offline-task.ts';
 
 export interface ForkOptions extends Pick<RunOptions, 'id' | 'breaks' | 'mocks' | 'onText'> {
@@ -120,7 +120,7 @@ async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options:
   const { at } = checked(HasAt, options ?? {});
   const records = await recordsOf(core.bus, id);
   const { index, message } = findMessage(records, id, at);
-  const start = startIn(records.slice(0, index + 1))?.payload;
+  const start = startMessageIn(records.slice(0, index + 1))?.payload;
   if (!start) throw new UsageError(`Task "${id}" had not started at ${at}. Fork it at "start" or later.`);
   if (!start.workspace !== !loop.workspace)
     throw new UsageError(
@@ -153,7 +153,7 @@ async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options:
     ...forkState,
     breaks: given.breaks,
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
-    recorded: recordedAfter(original, entries, guard.tools),
+    recorded: reusableCallsAfterCut(original, entries, guard.tools),
   };
   const schemaProblem = task && whyCannotAdopt(task, payload.definition);
   if (schemaProblem) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${schemaProblem}.`);

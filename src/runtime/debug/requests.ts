@@ -17,7 +17,7 @@ const SILENT = { debug() {}, warn() {} };
 const isUnset = (value: unknown) => /\$\{\w+\}/.test(JSON.stringify(value) ?? '');
 
 /** A request's dialect was learnt from the endpoint's errors, so it is taken from the record. */
-function wireLike(recorded: RequestSetup, alias: string, config: ModelConfig): RequestSetup['wire'] {
+function wireInRecordedDialect(recorded: RequestSetup, alias: string, config: ModelConfig): RequestSetup['wire'] {
   const { model, fields = {}, format, signs_calls, needs_reasoning } = wireOf(recorded);
   const cap = (['max_tokens', 'max_completion_tokens'] as const).find((field) => field in fields);
   const dialect = { format, signs_calls, needs_reasoning, cap, stream: fields.stream === true };
@@ -74,7 +74,7 @@ export class RequestBuilder {
       mode: config?.mode ?? recorded.mode,
       tools: await this.#tools(role, recorded.tools),
       context_tokens: config?.contextTokens ?? 0,
-      wire: config ? this.#redactor.value(wireLike(recorded, alias, config)) : {},
+      wire: config ? this.#redactor.value(wireInRecordedDialect(recorded, alias, config)) : {},
     };
     this.#setups.set(recorded, known.set(alias, setup));
     return setup;

@@ -43,7 +43,7 @@ export function newMessagesIn(record: JournalRecord & Pick<StoredRecord, 'journa
   return isCopy ? record.output : envelopesOf(record);
 }
 
-export function startIn(records: JournalRecord[]): Envelope<'start'> | undefined {
+export function startMessageIn(records: JournalRecord[]): Envelope<'start'> | undefined {
   return records.map(({ input }) => input).find((input) => input.type === 'start');
 }
 
@@ -54,7 +54,7 @@ export async function readTask(bus: Bus, id: string): Promise<TaskRecord> {
     bus.read(journals.of(id, assignment.id)),
   );
   const records = [...own, ...others.flat().map(withPosition)].sort((a, b) => a.position - b.position);
-  return { records, messages: records.flatMap(newMessagesIn), start: startIn(own) };
+  return { records, messages: records.flatMap(newMessagesIn), start: startMessageIn(own) };
 }
 
 /** A fork's own messages, without the past that it shares. Of any other task, all. */

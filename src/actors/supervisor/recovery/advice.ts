@@ -40,7 +40,7 @@ const NAME = String.raw`[\`"']([\w.-]+)[\`"']|(\w+(?:[_.]\w+)+)`;
 const NAMED_TOOL = new RegExp(String.raw`(?:${NAME}) tool\b|\btool (?:${NAME})`, 'gi');
 const USED_TOOL = /(?<!\b(?:not|never|n't) )\b(?:use|call|run|try|invoke) (?:the )?[`"']?([a-z]+(?:_[a-z]+)+)/gi;
 
-/** An instruction may number the steps of its own plan, so there only one that is spoken of as past counts. */
+/** A past step that an instruction cites, as in "redo step 3". A bare "step 3" may be part of its own plan. */
 const PAST_STEP = /\b(?:redo|repeat|retry|undo|back to|from|at|in) step (\d+)/gi;
 
 function inventedTool(situation: IncidentContext, { instruction, subtasks, role }: Advice): string | undefined {

@@ -137,7 +137,7 @@ function endingOf(situation: IncidentContext, decision: Decision, by: Reflection
   const explained = by !== 'rules' || !otherwise || cause !== undefined;
   if (limit) return { ...limitEnding(task, limit, what), explained };
   const status = incident.trigger === 'no_convergence' ? 'incomplete' : 'failed';
-  // Work beside it is revoked, and to carry that on would repeat it.
+  // Only a lone job gets a resumable stop: other jobs are revoked, and resuming would repeat their work.
   const isAlone = job !== undefined && task.jobs.length === 1;
   if (reached && isAlone) return { ...limitEnding(task, reached.limit, `${what}. ${reached.says}`), status, explained };
   let why = '';

@@ -5,7 +5,7 @@ import type { Store } from './store.ts';
 
 /** The store is polled often for a while after another process has written, and otherwise seldom. */
 const POLL_MS = { busy: 4, idle: 50 };
-const BUSY_FOR_MS = 500;
+const FAST_POLLING_FOR_MS = 500;
 
 /** The commit that is being made. */
 export interface Commit {
@@ -79,7 +79,7 @@ export class Commits extends Batch<Commit> {
   #observe(counter: number): void {
     if (counter === this.#seen) return;
     this.#seen = counter;
-    this.#busyUntil = performance.now() + BUSY_FOR_MS;
+    this.#busyUntil = performance.now() + FAST_POLLING_FOR_MS;
     this.#notifyWatchers();
   }
 

@@ -10,7 +10,7 @@ export interface NewMemory {
 }
 
 export interface MemoryOptions {
-  /** `shared` by default, which every loop also reads. */
+  /** Defaults to `shared`, the scope that every loop reads besides its own. */
   scope?: string;
   /** The embedding model: a hub name or a folder. */
   model?: string;

@@ -29,7 +29,7 @@ const CODE_IDENTIFIER =
 
 interface RelevanceSignals {
   similarity: number | undefined;
-  /** The share of the entry's or of a passage's topic words, whichever has fewer, that the two have in common. */
+  /** The topic words that the entry and a passage have in common, as a share of the shorter list. */
   overlap: number;
   /** The rarity of a code that the two have in common. */
   exact: number;

@@ -119,10 +119,10 @@ function stepSpans({ input, output, at }: JournalRecord, agent: Agent): Span[] {
 }
 
 /** `since` is when it was given. */
-type Open = { id: string; role: RoleSpec; since: number };
+type OpenAssignment = { id: string; role: RoleSpec; since: number };
 
 /** A limit leaves assignments open, but the task may never be carried on, so for a trace they end with it. */
-function openIn(task: Task | undefined): Open[] {
+function openAssignmentsIn(task: Task | undefined): OpenAssignment[] {
   if (!task || task.end.outcome) return [];
   return task.jobs.flatMap(({ attempt, role }) =>
     attempt?.open ? { id: attempt.id, role, since: attempt.since } : [],
@@ -130,7 +130,7 @@ function openIn(task: Task | undefined): Open[] {
 }
 
 /** The memory role works after the outcome, outside any job. */
-function learnt(task: Task, before: Task): Open[] {
+function endedMemoryAssignments(task: Task, before: Task): OpenAssignment[] {
   const role = task.definition.roles.find((role) => produces(role, 'memories'));
   const ended = before.end.learning.filter((id) => !task.end.learning.includes(id));
   return role ? ended.map((id) => ({ id, role, since: before.at })) : [];
@@ -143,24 +143,25 @@ function errorOf(result: Result | undefined, isRevoked: boolean): string | undef
 
 /** The supervisor makes these, since only it sees the end of an external role's work, or of one that it revokes. */
 function assignmentSpans({ input, output, at }: JournalRecord, task: Task, before: Task): Span[] {
-  const stillOpen = new Set(openIn(task).map(({ id }) => id));
-  return [...openIn(before).filter(({ id }) => !stillOpen.has(id)), ...learnt(task, before)].map(
-    ({ id, role, since }) => {
-      const isOwn = input.type === 'result' && (input.assignment_id === id || input.depends_on.includes(id));
-      const result = isOwn ? input.payload : undefined;
-      const isRevoked = output.some(({ type, assignment_id }) => type === 'revoke' && assignment_id === id);
-      const isRemote = role.runs === 'external';
-      const attributes = {
-        'gen_ai.agent.name': role.name,
-        'loopwright.role.kind': role.kind,
-        // Our own workers' tokens are on their chat spans, and would be counted twice.
-        ...(isRemote && usageOf(result?.usage)),
-      };
-      const error = errorOf(result, isRevoked);
-      const described = operation('invoke_agent', role.name, attributes);
-      return { ...described, id, parent: ROOT, start: since, end: at, isRemote, error };
-    },
-  );
+  const stillOpen = new Set(openAssignmentsIn(task).map(({ id }) => id));
+  return [
+    ...openAssignmentsIn(before).filter(({ id }) => !stillOpen.has(id)),
+    ...endedMemoryAssignments(task, before),
+  ].map(({ id, role, since }) => {
+    const isOwn = input.type === 'result' && (input.assignment_id === id || input.depends_on.includes(id));
+    const result = isOwn ? input.payload : undefined;
+    const isRevoked = output.some(({ type, assignment_id }) => type === 'revoke' && assignment_id === id);
+    const isRemote = role.runs === 'external';
+    const attributes = {
+      'gen_ai.agent.name': role.name,
+      'loopwright.role.kind': role.kind,
+      // Our own workers' tokens are on their chat spans, and would be counted twice.
+      ...(isRemote && usageOf(result?.usage)),
+    };
+    const error = errorOf(result, isRevoked);
+    const described = operation('invoke_agent', role.name, attributes);
+    return { ...described, id, parent: ROOT, start: since, end: at, isRemote, error };
+  });
 }
 
 function decisionSpans({ output, at }: JournalRecord): Span[] {

@@ -70,8 +70,8 @@ export interface Workspaces {
   /** A patch that `git apply` takes. Binary content is included only if asked for. */
   diff(from: Tree, to: Tree, options?: { binary?: boolean }): Promise<Buffer>;
   /**
-   * Brings the change into a folder: three-way, and all or nothing. Gives the paths that it changed, so none the second
-   * time. Rejects with a `RefusedError` on a conflict.
+   * Brings the change into a folder: three-way, and all or nothing. Returns the paths that it changed: none if
+   * the change is already there. Rejects with a `RefusedError` on a conflict.
    */
   apply(from: Tree, to: Tree, folder: string): Promise<string[]>;
 

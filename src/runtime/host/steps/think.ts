@@ -42,7 +42,7 @@ function streamer({ core }: StepContext, agent: Agent) {
   return { hear, flush };
 }
 
-/** A role that copies what it read into a tool that writes would put the marker in the place of a real secret. */
+/** Refuses a call that copies the redaction marker into an outside write, where it would replace a real secret. */
 function refuseMarker(call: Call, { turns }: Agent): Call {
   const holdsMarker = (value: unknown) => asText(value).includes(REDACTION_MARKER);
   const writesOutside = call.effect !== undefined && call.effect !== 'read' && !BUILT_IN_TOOLS.has(call.tool);

@@ -31,7 +31,7 @@ export interface Stats {
 
 const PAGE = 500;
 const AT_ONCE = 8;
-const FEEDBACK_LIMITS = { kept: 20, chars: 1000 };
+const USER_FEEDBACK_LIMITS = { kept: 20, chars: 1000 };
 /** Models make up the names of tools and roles, so there is no end to them. The rest are counted as one. */
 const NAME_LIMITS = { kept: 1000, chars: 100, rest: '(others)' };
 
@@ -107,8 +107,10 @@ class StatsCollector {
   }
 
   #addFeedback({ task_id, loop }: Outcome, { timestamp: at, payload }: Envelope<'feedback'>): void {
-    const said = { task_id, loop, at, by: payload.by ?? null, text: clip(payload.text, FEEDBACK_LIMITS.chars) };
-    this.#feedback = [said, ...this.#feedback].sort((a, b) => compareText(b.at, a.at)).slice(0, FEEDBACK_LIMITS.kept);
+    const said = { task_id, loop, at, by: payload.by ?? null, text: clip(payload.text, USER_FEEDBACK_LIMITS.chars) };
+    this.#feedback = [said, ...this.#feedback]
+      .sort((a, b) => compareText(b.at, a.at))
+      .slice(0, USER_FEEDBACK_LIMITS.kept);
   }
 
   stats(): Stats {

@@ -6,7 +6,13 @@ const K1 = 0.9;
 const B = 0.4;
 
 /** A pair repeats what its two characters have already scored. Fillers only settle ties, or a query of nothing else. */
-const WEIGHTS: Record<Term['kind'], number> = { word: 1, identifier: 1, character: 1, pair: 0.3, filler: 0.05 };
+const WEIGHT_BY_TERM_KIND: Record<Term['kind'], number> = {
+  word: 1,
+  identifier: 1,
+  character: 1,
+  pair: 0.3,
+  filler: 0.05,
+};
 
 /** A posting is one small integer: the slot, and in the low bits how often the term occurs there. */
 const COUNT_BITS = 4;
@@ -64,7 +70,7 @@ export class KeywordIndex {
     for (const { key, kind } of new Map(query.map((term) => [term.key, term])).values()) {
       const postings = this.#postings.get(key) ?? [];
       const idf = this.#idf(postings.length);
-      const weight = WEIGHTS[kind] * idf * (K1 + 1);
+      const weight = WEIGHT_BY_TERM_KIND[kind] * idf * (K1 + 1);
       const rarity = kind === 'identifier' ? idf / this.#idf(1) : 0;
       for (const posting of postings) {
         const slot = posting >> COUNT_BITS;

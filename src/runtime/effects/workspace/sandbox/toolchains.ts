@@ -49,7 +49,7 @@ function toolchainFoldersOf(bin: string): string[] {
   );
 }
 
-/** `hidden` are folders that must stay unseen, so nothing that holds one, or lies in the first, is given. */
+/** Leaves out any folder that contains one of the `hidden` folders, or is inside the workspace. */
 export function findToolchains(hidden: [workspace: string, ...others: string[]]): Toolchains {
   const search = (process.env.PATH ?? '/usr/bin:/bin').split(':').filter((folder) => isAbsolute(folder));
   const bins = [...new Set([...search, dirname(process.execPath)])];
