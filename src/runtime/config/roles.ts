@@ -16,6 +16,9 @@ import { readText } from './text-file.ts';
 import { checkRoleTools, ORCHESTRATOR_TOOLS } from './tool-lists.ts';
 import { invalidSchemaReason } from './user-code.ts';
 
+/** A role with one of these names is of that kind. A new kind does not join them: users' roles may have its name. */
+const KINDS_BY_NAME = ['executor', 'validator', 'orchestrator', 'judge', 'memory'] as const;
+
 export interface Role {
   spec: RoleSpec;
   local: LocalRole;
@@ -103,7 +106,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   const { name, description, output, handoff, checklist, spawn } = role;
   const { problems } = draft;
   const label = `role ${quote(name)}`;
-  const kind = role.kind ?? ROLE_KINDS.find((each) => each === name) ?? 'executor';
+  const kind = role.kind ?? KINDS_BY_NAME.find((each) => each === name) ?? 'executor';
 
   if (name === SUPERVISOR || name === USER) {
     problems.error([...path, 'name'], `the role name ${quote(name)} is reserved. Choose another.`);
