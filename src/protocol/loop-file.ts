@@ -28,6 +28,12 @@ export const FileModel = z.strictObject({
 });
 export type FileModel = z.infer<typeof FileModel>;
 
+const Setup = z.strictObject({
+  run: Text.describe('A line for /bin/sh that installs the dependencies'),
+  network: Sandbox.shape.network.describe('What it may reach, as in sandbox.network. Default: true'),
+  inputs: z.array(Text).optional().describe('Globs whose change makes it run again. Default: manifests and lock files'),
+});
+
 const Workspace = z.strictObject({
   path: Text.optional().describe("Default: the loop file's folder"),
   protect: z.array(Text).optional().describe('Globs that no role may change. The loop file is always protected'),
@@ -35,6 +41,10 @@ const Workspace = z.strictObject({
     .array(Text)
     .optional()
     .describe('Globs that are visible read-only, and not copied. Default: **/node_modules and .venv'),
+  setup: z.union([Text, Setup]).optional().describe('Installs dependencies in the sandbox, once for all tasks'),
+  include: z.array(Text).optional().describe('Globs of ignored files, .env* too, that commands can read'),
+  git: z.boolean().optional().describe('Whether git status, diff, log, blame and describe work in the copy'),
+  scratch: z.boolean().optional().describe("Whether ignored files that a command makes last for the role's later ones"),
 });
 
 const Server = z.strictObject({

@@ -43,11 +43,23 @@ export interface SandboxPolicy {
 /** Whether a command can do something that rolling back the task's files would not undo. */
 export const reachesOutside = ({ network, write }: SandboxPolicy): boolean => network || write.length > 0;
 
+export interface SetupConfig {
+  run: string;
+  /** The loop's own policy, with the setup's network and nothing to write to. */
+  policy: SandboxPolicy;
+  /** Undefined for the usual manifests and lock files. */
+  inputs?: string[];
+}
+
 export interface WorkspaceConfig {
   /** Absolute. */
   path: string;
   protect: string[];
   share: string[];
+  setup?: SetupConfig;
+  include?: string[];
+  git?: boolean;
+  scratch?: boolean;
 }
 
 export interface Check {

@@ -7,11 +7,18 @@ import { produces } from '../../protocol/role-kinds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { quote } from '../common/spelling.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
-import type { Loop, McpServer } from './loop.ts';
-import type { Role } from './roles.ts';
+import type { Loop, McpServer, SetupConfig } from './loop.ts';
+import { type Role, sandboxPolicyOf } from './roles.ts';
 import { builtInTraitsOf, checkToolExists } from './tool-lists.ts';
 
 const DEFAULT_SHARED_GLOBS = ['**/node_modules', '.venv'];
+
+type WrittenSetup = NonNullable<Exclude<Draft['written']['workspace'], string | undefined>['setup']>;
+
+function readSetup(draft: Draft, setup: WrittenSetup): SetupConfig {
+  const { run, network = true, inputs } = typeof setup === 'string' ? { run: setup } : setup;
+  return { run, policy: sandboxPolicyOf(draft, { network, write: [] }), inputs };
+}
 
 export function readWorkspace(draft: Draft, roles: Role[]): Loop['workspace'] {
   const { workspace } = draft.written;
@@ -24,12 +31,20 @@ export function readWorkspace(draft: Draft, roles: Role[]): Loop['workspace'] {
     path: given = '.',
     protect = [],
     share = DEFAULT_SHARED_GLOBS,
+    setup,
+    ...layers
   } = typeof workspace === 'string' ? { path: workspace } : (workspace ?? {});
   const path = resolveUserPath(draft.folder, given);
   const own = draft.file === undefined ? '..' : relative(path, draft.file);
   const isInside = own.split(sep)[0] !== '..' && !isAbsolute(own);
   const ownGlob = own.replaceAll(sep, '/').replace(/[*?[\]{}()!]/g, '\\$&');
-  return { path, protect: [...new Set([...protect, ...(isInside ? [ownGlob] : [])])], share: [...share] };
+  return {
+    path,
+    protect: [...new Set([...protect, ...(isInside ? [ownGlob] : [])])],
+    share: [...share],
+    ...layers,
+    ...(setup && { setup: readSetup(draft, setup) }),
+  };
 }
 
 export function readMemory({ written, folder, problems }: Draft, name: string, roles: Role[]): Loop['memory'] {

@@ -33,7 +33,7 @@ const MAX_CHECK_NAME_CHARS = 80;
 
 export const aKind = (kind: string) => `${/^[aeiou]/.test(kind) ? 'an' : 'a'} ${kind}`;
 
-function sandboxPolicyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
+export function sandboxPolicyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
   const { network = false, env = [], read = [], write = [] } = { ...written.sandbox, ...own };
   const absolute = (paths: string[]) => paths.map((path) => resolveUserPath(folder, path));
   return { network, env, read: absolute(read), write: absolute(write) };

@@ -132,7 +132,9 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       roles.prompt_file roles.sandbox roles.sandbox.env roles.sandbox.network roles.sandbox.read roles.sandbox.write
       roles.spawn roles.tools sandbox sandbox.env sandbox.network sandbox.read sandbox.write search
       search.api_key_env search.base_url search.provider supervisor supervisor.checkpoint_every supervisor.model
-      supervisor.on_exhausted supervisor.strategies task workspace workspace.path workspace.protect workspace.share`),
+      supervisor.on_exhausted supervisor.strategies task workspace workspace.git workspace.include workspace.path
+      workspace.protect workspace.scratch workspace.setup workspace.setup.inputs workspace.setup.network
+      workspace.setup.run workspace.share`),
   );
   // A tool that is added is a row of a table. One that is taken away breaks loop files.
   expect([...BUILT_IN_TOOLS.keys()]).toEqual(
