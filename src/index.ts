@@ -10,6 +10,7 @@ export type {
   AnswerOptions,
   AttachmentSource,
   BatchOptions,
+  BranchOptions,
   CheckOptions,
   CheckReport,
   Comparison,

@@ -13,14 +13,27 @@ const BREAK_FLAG: Flag = [
 const MOCK_FLAG: Flag = ['--mock <file>', 'JSON: by tool, the result that stands in for every call to it'];
 const APPLY_FLAG: Flag = ['--apply', 'bring the changed files into the workspace if the task succeeds'];
 
+const BRANCH_FLAGS: Flag[] = [
+  ['--branch <name>', "commit the changes to this new branch; after a final /, the task's id is added"],
+  ['--pr', 'also push the branch, and open a pull request with gh'],
+];
+const ATTACH_FLAG: Flag = [
+  '--attach <file>',
+  'an image, a PDF or a text file for the roles; may be repeated',
+  { repeats: true },
+];
+const FROM_TASK_FLAG: Flag = ['--from-task <id>', "start from that task's files, knowing its goal and answer"];
+
 const TASK_FLAGS: Flag[] = [
   ['--input <json>', 'data for the roles, beside the goal'],
-  ['--attach <file>', 'an image, a PDF or a text file for the roles; may be repeated', { repeats: true }],
+  ATTACH_FLAG,
   ID_FLAG,
   ['--thread <key>', "run after the thread's earlier tasks, and see their goals and outputs"],
+  FROM_TASK_FLAG,
   BREAK_FLAG,
   MOCK_FLAG,
   APPLY_FLAG,
+  ...BRANCH_FLAGS,
 ];
 
 const SERVE_FLAGS: Flag[] = [
@@ -184,7 +197,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'apply <id>',
       summary: "bring a task's changes into the workspace: three-way, all or nothing",
-      flags: [['--to <dir>', 'into this folder instead']],
+      flags: [['--to <dir>', 'into this folder instead'], ...BRANCH_FLAGS],
       load: async () => (await files()).apply,
     },
   ],

@@ -24,7 +24,10 @@ export const TaskArguments = z.object({
   thread: Text,
   break: Breaks,
   mock: Text,
+  fromTask: Text,
   apply: Switch,
+  branch: Text,
+  pr: Switch,
 });
 
 /** Refuses what no task could have, before anything is opened. */
@@ -33,5 +36,6 @@ export function taskOptionsOf(given: Partial<z.output<typeof TaskArguments>>): T
     ...checked(Submission.partial(), { ...given, breaks: given.break }),
     mocks: readMocks(given.mock),
     attachments: given.attach,
+    fromTask: given.fromTask,
   };
 }

@@ -55,22 +55,42 @@ export const Submit = z.object({
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
   attachments: z.array(Attachment).optional(),
+  /** It starts from this task's files, and knows its goal and answer. */
+  from_task: z.string().optional(),
   /** From the loop that it was submitted with. The limits can only lower those of the loop that serves it. */
   limits: Limits.partial().optional(),
   memory_scope: z.string().optional(),
 });
 export type Submit = z.infer<typeof Submit>;
 
+/** The git repository around a workspace, as it stood when the files were read. */
+export const RepositoryState = z.object({
+  /** Of `HEAD`. The commit is null before the first, and the branch when `HEAD` is detached. */
+  commit: z.string().nullable(),
+  branch: z.string().nullable(),
+  /** The workspace's paths that differed from that commit. */
+  uncommitted: z.array(z.string()),
+});
+export type RepositoryState = z.infer<typeof RepositoryState>;
+
 /** A submission, pinned to its definition and files by the supervisor that took it. */
 export const Start = Submit.extend({
   definition: Definition,
   /** The files, and the folder that they were read from. */
-  workspace: z.object({ tree: z.string(), path: z.string() }).optional(),
+  workspace: z
+    .object({
+      tree: z.string(),
+      path: z.string(),
+      /** With `from_task`: the files as they were read from the folder, before any task changed them. */
+      original_tree: z.string().optional(),
+      repository: RepositoryState.optional(),
+    })
+    .optional(),
   /** In a fork: the task whose records follow, up to this message. */
   copy_of: z.object({ task_id: z.string(), at: z.string() }).optional(),
   /** Why it cannot run, such as a workspace past a limit. */
   problem: z.string().optional(),
-  /** The thread's earlier tasks, oldest first. */
+  /** The thread's earlier tasks, or the one that it starts from. Oldest first. */
   history: z.array(z.object({ goal: z.string(), output: z.unknown() })).optional(),
 });
 export type Start = z.infer<typeof Start>;
@@ -87,3 +107,12 @@ export type Answer = z.infer<typeof Answer>;
 
 export const Feedback = z.object({ text: bounded('the text', BOUNDS.goalBytes), by: z.string().optional() });
 export const Signed = z.object({ by: z.string().optional() });
+
+/** The task's files, as `tree` holds them, were committed to a branch of the user's repository. */
+export const Branch = z.object({
+  name: z.string(),
+  commit: z.string(),
+  tree: z.string(),
+  pull_request: z.string().optional(),
+});
+export type Branch = z.infer<typeof Branch>;

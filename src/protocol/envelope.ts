@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import type { Attachment } from './attachment.ts';
-import { Answer, Feedback, Signed, Start, Submit } from './control.ts';
+import { Answer, Branch, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
 import { CheckResult, Outcome, Question } from './outcome.ts';
@@ -42,6 +42,7 @@ export const MESSAGES = {
   start: inputOf('supervisor', Start),
   fork: inputOf('supervisor', Fork),
   pruned: inputOf('supervisor', z.object({})),
+  branch: inputOf('supervisor', Branch),
   merge: inputOf('supervisor', Merge),
   timer: { payload: z.object({ at: z.number() }), takenBy: 'supervisor', route: 'timer' } as const,
 

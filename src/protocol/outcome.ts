@@ -1,6 +1,8 @@
 /** Where a task stands, as `run` and `show` report it. */
+
 import { z } from 'zod';
 import { Finding } from './answers.ts';
+import type { Branch } from './control.ts';
 import { addUsage, NO_USAGE, Usage } from './usage.ts';
 
 export const Status = z.enum(['queued', 'running', 'waiting', 'succeeded', 'incomplete', 'failed', 'cancelled']);
@@ -68,12 +70,19 @@ export const Outcome = z.object({
   roles: z.record(z.string(), RoleUsage),
   /** The git tree of the task's files, if it has a workspace. */
   tree: z.string().optional(),
+  /** The branch that holds those files, and the address of its pull request. */
+  branch: z.string().optional(),
+  pull_request: z.string().optional(),
   /** A fork: its original, and what their shared past cost. `usage` and `roles` are only what it has spent since. */
   fork: z.object({ task_id: z.string(), at: z.string(), inherited: Usage }).optional(),
   /** A debate that ended without consensus: each side's last position. */
   dissent: z.array(RoleAnswer).optional(),
 });
 export type Outcome = z.infer<typeof Outcome>;
+
+export function withBranch({ pull_request: _, ...outcome }: Outcome, { name, pull_request }: Branch): Outcome {
+  return { ...outcome, branch: name, ...(pull_request && { pull_request }) };
+}
 
 /** A record of the task index. A task's last entry counts; `pruned` removes it. */
 export const IndexEntry = z.object({

@@ -2,6 +2,7 @@
 import { lazy } from './lazy.ts';
 
 export type { BatchOptions } from './client/batch.ts';
+export type { BranchOptions } from './client/branch.ts';
 export type { CheckOptions, CheckReport } from './client/check.ts';
 export type { AnswerOptions } from './client/control.ts';
 export type { DeadLetter, Resent } from './client/dead-letters.ts';

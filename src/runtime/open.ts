@@ -95,6 +95,7 @@ export function runtimeOn(core: Core): Runtime {
       (await import('./debug/eval/eval.ts')).evaluate(await dispatcher(), loop, cases, options),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
+    branch: async (...args) => (await import('./client/branch.ts')).branchTask(await dispatcher(), ...args),
     prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await dispatcher(), options),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
@@ -115,6 +116,7 @@ export function runtimeOn(core: Core): Runtime {
         const mailboxes = mailboxesOf(definition, rolesToServe(definition));
         return (await Promise.all(mailboxes.map((mailbox) => bus.isServed(mailbox)))).every(Boolean);
       },
+      checkBranch: async (...args) => (await import('./client/branch.ts')).checkBranch(core, ...args),
       requireSandbox: (loop) => requireSandbox(core, loop),
     },
   });

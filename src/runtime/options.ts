@@ -6,13 +6,13 @@ import type { Runtime } from './runtime.ts';
 
 type Method = Exclude<keyof Runtime, 'memory' | symbol>;
 
-const TASK = ['goal', 'input', 'attachments', 'id', 'thread', 'breaks', 'mocks'];
+const TASK = ['goal', 'input', 'attachments', 'id', 'thread', 'fromTask', 'breaks', 'mocks'];
 
 /** By method: the place of its options among its arguments, and their names. */
 const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   run: [1, [...TASK, 'onText']],
   submit: [1, [...TASK, 'wait']],
-  submitBatch: [2, ['input', 'attachments', 'thread', 'breaks', 'mocks', 'onProgress']],
+  submitBatch: [2, ['input', 'attachments', 'thread', 'fromTask', 'breaks', 'mocks', 'onProgress']],
   serve: [1, ['roles', 'concurrency']],
   wait: [1, ['signal']],
   show: [1, ['at']],
@@ -26,6 +26,7 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   eval: [2, ['baseline', 'save', 'concurrency', 'signal']],
   diff: [1, ['binary', 'fromTree', 'toTree']],
   apply: [1, ['to']],
+  branch: [1, ['name', 'pr', 'to']],
   prune: [0, ['olderThan']],
 };
 

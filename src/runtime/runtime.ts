@@ -1,9 +1,11 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
+
 import type { Attachment } from '../protocol/attachment.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
 import type { Memory } from '../protocol/steps.ts';
 import type { BatchOptions, JsonLines } from './client/batch.ts';
+import type { BranchOptions } from './client/branch.ts';
 import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
 import type { DiffOptions } from './client/files.ts';
@@ -78,6 +80,8 @@ export interface Runtime extends Controls {
   diff(id: string, options?: DiffOptions): Promise<Buffer>;
   /** Brings them into the workspace, or the folder `to`: three-way, and all or nothing. Gives the changed paths. */
   apply(id: string, options?: { to?: string }): Promise<string[]>;
+  /** Commits them to a new branch, on the commit that the task started from. The outcome has no `branch` if nothing changed. */
+  branch(id: string, options?: BranchOptions): Promise<Outcome>;
   /** Deletes the tasks that ended longer ago than a duration, and gives their ids. */
   prune(options: { olderThan: string }): Promise<string[]>;
 
@@ -96,6 +100,8 @@ export interface Runtime extends Controls {
     status(id: string): Promise<Status | undefined>;
     /** Whether every mailbox of the loop has a consumer, be it a `serve` or another task's `run`. */
     hostsAllRoles(loop: Loop): Promise<boolean>;
+    /** Rejects now with what `branch` would reject with once the task has run. */
+    checkBranch(loop: Loop, task: { id: string; fromTask?: string }, options: BranchOptions): Promise<void>;
     /** Rejects if the loop runs commands and the sandbox does not work. */
     requireSandbox(loop: Loop): Promise<void>;
   };

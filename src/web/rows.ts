@@ -119,6 +119,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   remembered: null,
   reopen: null,
   resume: null,
+  branch: null,
   retry: null,
   revision: null,
   revoke: null,

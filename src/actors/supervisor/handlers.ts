@@ -2,6 +2,7 @@
 
 import { type Limits, limitOf } from '../../protocol/definition.ts';
 import type { TakenBy } from '../../protocol/envelope.ts';
+import { withBranch } from '../../protocol/outcome.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
 import { takeAnswer } from './answers.ts';
@@ -60,6 +61,9 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
     const { limits } = event.payload.definition;
     if (raisesReachedLimit(task, limits)) resumeStoppedTask(task, limits);
     takeFork(task, event);
+  },
+  branch({ end }, { payload }) {
+    end.outcome &&= withBranch(end.outcome, payload);
   },
   merge: (task, { payload }) => takeMerge(task, payload),
   timer(task, { payload }) {

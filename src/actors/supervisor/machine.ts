@@ -52,6 +52,7 @@ const WHILE_OPEN = {
 
 /** A memory role, a fenced worker and the user can all speak after the end. A retry or a fork goes on from there. */
 const AFTER_THE_END = {
+  branch: RECORD_ONLY,
   result: RECORD_ONLY,
   late: RECORD_ONLY,
   feedback: RECORD_ONLY,

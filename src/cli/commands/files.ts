@@ -1,6 +1,9 @@
 /** `diff` and `apply`: a task's changes to files. */
+
 import { z } from 'zod';
-import { action, Text } from '../action.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import { action, Switch, Text } from '../action.ts';
+import { deliveryOf } from '../delivery.ts';
 import { patchLines } from '../present/patch.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
@@ -14,8 +17,24 @@ export const diff = action({ id: z.string() }, async ({ id }, session) => {
   await session.print({ task_id: id, changed_files, diff: patch.toString() }, () => patchLines(patch));
 });
 
-export const apply = action({ id: z.string(), to: Text }, async ({ id, to }, session) => {
-  const paths = await (await session.runtime()).apply(id, { to });
+function warnIfUnaccepted({ task_id, status, verdicts }: Outcome): void {
+  if (status === 'succeeded') return;
+  const failed = (verdicts.at(-1)?.checks ?? []).flatMap(({ name, pass }) => (pass ? [] : name));
+  const why = failed.length > 0 ? `, and its last round failed the check ${failed.join(', ')}` : '';
+  stderr.line(stderr.colours.yellow(oneLine(`Warning: task ${task_id} did not succeed. It ended ${status}${why}.`)));
+}
+
+export const apply = action({ id: z.string(), to: Text, branch: Text, pr: Switch }, async (given, session) => {
+  const { id, to } = given;
+  const [runtime, { branch }] = [await session.runtime(), deliveryOf(given)];
+  if (branch) {
+    const outcome = await runtime.branch(id, { ...branch, to });
+    warnIfUnaccepted(outcome);
+    if (!outcome.branch) stderr.line('No file changed, so there is no branch.');
+    return session.print(outcome, () => [outcome.branch ?? [], outcome.pull_request ?? []].flat().map(oneLine));
+  }
+  const paths = await runtime.apply(id, { to });
+  warnIfUnaccepted(await runtime.show(id));
   await session.print({ task_id: id, changed_files: paths }, () => paths.map(oneLine));
   stderr.line(paths.length > 0 ? `Applied: ${plural(paths.length, 'file')} changed.` : 'There was nothing to change.');
 });

@@ -1,6 +1,8 @@
 /** `run` hosts a loop's roles for one task. `demo` does so for the SQL example, with a real or a scripted model. */
+
 import { copyDemo, type Loop, loadLoop, newTaskId, sandboxProblem } from '../../runtime/index.ts';
 import { action, Text } from '../action.ts';
+import { deliveryOf } from '../delivery.ts';
 import { demoModel } from '../demo/script.ts';
 import { runInTerminal } from '../live/run.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';
@@ -11,7 +13,7 @@ export const run = action(TaskArguments.shape, async (given, session) => {
   const task = { ...taskOptionsOf(given), id: given.id ?? newTaskId() };
   const loop = await loadLoop(given.file);
   if (session.json || !stderr.isTerminal) session.enableInfoLogs();
-  return runInTerminal(session, { loop, task, resumeWith: ['run', given.file], apply: given.apply });
+  return runInTerminal(session, { loop, task, resumeWith: ['run', given.file], ...deliveryOf(given) });
 });
 
 const SCRIPTED =

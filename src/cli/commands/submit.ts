@@ -1,9 +1,19 @@
 /** `submit`: queues one task or a batch, and may wait for the outcomes. */
+
 import pLimit from 'p-limit';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Outcome, Status } from '../../protocol/outcome.ts';
-import { type Loop, loadLoop, type Runtime, type TaskOptions } from '../../runtime/index.ts';
+import {
+  type BranchOptions,
+  type Loop,
+  loadLoop,
+  newTaskId,
+  type Runtime,
+  type TaskOptions,
+  unreleased,
+} from '../../runtime/index.ts';
 import { action, fileOrStdin, Switch, Text } from '../action.ts';
+import { deliverBranch, deliveryOf } from '../delivery.ts';
 import { EXIT, exitCodeOf } from '../exit.ts';
 import { taskTable } from '../present/outcome.ts';
 import { printOutcome } from '../present/report.ts';
@@ -22,27 +32,39 @@ async function warnIfUnserved(runtime: Runtime, queued: Outcome | undefined): Pr
   if (outcome?.status === 'queued' && outcome.reason) stderr.line(oneLine(`Queued. ${outcome.reason}`));
 }
 
-async function submitBatch(session: Session, loop: Loop, file: string, shared: TaskOptions, wait: boolean) {
+async function submitBatch(
+  session: Session,
+  loop: Loop,
+  file: string,
+  shared: TaskOptions,
+  wait: boolean,
+  branch?: BranchOptions,
+) {
   const runtime = await session.runtime();
   const queued = await runtime.submitBatch(loop, fileOrStdin(file), { ...shared, onProgress: progressBar('Sent') });
   await warnIfUnserved(runtime, queued.at(-1));
-  if (!wait) {
+  if (!wait && !branch) {
     await session.print(queued, () => queued.map(({ task_id }) => oneLine(task_id)));
     return EXIT.ok;
   }
   const draw = progressBar('Done');
   let done = 0;
   draw(done, queued.length);
-  const outcomes = await pLimit(AT_ONCE).map(queued, ({ task_id }) =>
-    runtime.wait(task_id).finally(() => draw(++done, queued.length)),
-  );
+  const oneAtATime = pLimit(1);
+  const delivered = await pLimit(AT_ONCE).map(queued, async ({ task_id }) => {
+    const outcome = await runtime.wait(task_id).finally(() => draw(++done, queued.length));
+    return oneAtATime(deliverBranch, session, outcome, branch);
+  });
+  const outcomes = delivered.map(({ outcome }) => outcome);
+  const problems = delivered.flatMap(({ problem }) => problem ?? []);
   await session.print(outcomes, () => taskTable(outcomes));
   const tally = Status.options.flatMap((status) => {
     const { length } = outcomes.filter((outcome) => outcome.status === status);
     return length > 0 ? `${count(length)} ${status}` : [];
   });
   stderr.line(`${tally.join(', ')}.`);
-  return exitCodeOf(outcomes);
+  for (const problem of problems) stderr.line(problem);
+  return problems.length > 0 ? EXIT.failed : exitCodeOf(outcomes);
 }
 
 export const submit = action({ ...TaskArguments.shape, batch: Text, wait: Switch }, async (given, session) => {
@@ -53,17 +75,20 @@ export const submit = action({ ...TaskArguments.shape, batch: Text, wait: Switch
   }
   // Whoever serves the loop has its keys; whoever submits need not.
   const loop = await loadLoop(file, { lenient: true });
-  if (batch !== undefined) return submitBatch(session, loop, batch, task, wait);
-
   const runtime = await session.runtime();
+  const delivery = deliveryOf(batch === undefined ? given : { ...given, branch: given.branch?.replace(/\/?$/, '/') });
+  const { branch } = delivery;
+  if (branch) await runtime[unreleased].checkBranch(loop, { ...task, id: task.id ?? newTaskId() }, branch);
+  if (batch !== undefined) return submitBatch(session, loop, batch, task, wait, branch);
+
   const queued = await runtime.submit(loop, task);
   await warnIfUnserved(runtime, queued);
-  if (!wait && !apply) {
+  if (!wait && !apply && !branch) {
     await session.print(queued, () => [oneLine(queued.task_id)]);
     return EXIT.ok;
   }
   stderr.line(
     `Task ${oneLine(queued.task_id)} is submitted. Watch it with: ${session.suggest('tail', queued.task_id)}`,
   );
-  return printOutcome(session, await runtime.wait(queued.task_id), { apply });
+  return printOutcome(session, await runtime.wait(queued.task_id), delivery);
 });

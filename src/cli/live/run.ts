@@ -1,8 +1,10 @@
 /** Runs one task in this process while a person watches: progress, questions, Ctrl-C, and the report at the end. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome, type Question } from '../../protocol/outcome.ts';
 import { type Loop, type Runtime, type TaskOptions, unreleased } from '../../runtime/index.ts';
+import { branchFlags, type Delivery } from '../delivery.ts';
 import { exitCodeOfSignal, untilStopSignal } from '../exit.ts';
 import { printOutcome } from '../present/report.ts';
 import type { Session } from '../session.ts';
@@ -14,12 +16,11 @@ import { ask, canAsk, type Reply, userName } from './prompt.ts';
 
 const RECHECK_MS = 1000;
 
-export interface TerminalRun {
+export interface TerminalRun extends Delivery {
   loop: Loop;
   task: TaskOptions & { id: string };
   /** The start of the command that carries the task on, such as `run loop.yaml`. */
   resumeWith: string[];
-  apply?: boolean;
   /** False stops at the first question, on a terminal too. */
   prompts?: boolean;
 }
@@ -83,8 +84,13 @@ async function runWithPrompts(
 
 /** Resolves to the exit code. */
 export async function runInTerminal(session: Session, run: TerminalRun): Promise<number> {
-  const { task, resumeWith, apply = false } = run;
-  const flags = [...(apply ? ['--apply'] : []), ...(session.sandbox ? [] : ['--no-sandbox'])];
+  const { task, resumeWith, apply, branch } = run;
+  if (branch) await (await session.runtime())[unreleased].checkBranch(run.loop, task, branch);
+  const flags = [
+    ...(apply ? ['--apply'] : []),
+    ...(branch ? branchFlags(branch) : []),
+    ...(session.sandbox ? [] : ['--no-sandbox']),
+  ];
   const resumeText = session.suggest(...resumeWith, '--id', task.id, ...flags);
   const stopped = untilStopSignal();
   stderr.line(stderr.colours.bold(`Task ${oneLine(task.id)}`));
@@ -105,7 +111,7 @@ export async function runInTerminal(session: Session, run: TerminalRun): Promise
   }
   void stopped.then((signal) => process.exit(exitCodeOfSignal(signal)));
   stderr.line();
-  const code = await printOutcome(session, end, { apply });
+  const code = await printOutcome(session, end, run);
   const isPaused = end.status === 'waiting' && end.questions.every(({ kind }) => kind === 'breakpoint');
   if (!hasEnded(end.status) && !isPaused)
     stderr.line(

@@ -67,6 +67,7 @@ const DESCRIPTIONS: { [T in MessageType]: (payload: Payload<T>) => Description }
   feedback: ({ text, by }) => [`feedback${byWhom(by)}: ${text}`, 'yellow'],
   cancel: ({ by }) => [`cancelled${byWhom(by)}`, 'red'],
   limits: () => ['the limits were changed', 'cyan'],
+  branch: ({ name, pull_request }) => [`committed to ${name}${pull_request ? `: ${pull_request}` : ''}`, 'cyan'],
   retry: ({ by }) => [`retried${byWhom(by)}`, 'cyan'],
   outage: ({ until }) => [`waits for its model, until ${localTime(until)} at most`, 'yellow'],
   fork: ({ task_id, at }) => [`forked from ${task_id} at ${at}`, 'cyan'],

@@ -23,7 +23,16 @@ export const findingText = ({ location, problem }: Finding): string => (location
 
 const valueText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
 
-export function statusLines({ task_id, status, rounds, reason, questions, fork }: Outcome): string[] {
+export function statusLines({
+  task_id,
+  status,
+  rounds,
+  reason,
+  questions,
+  fork,
+  branch,
+  pull_request,
+}: Outcome): string[] {
   const after = rounds > 0 ? ` after ${plural(rounds, 'round')}` : '';
   return [
     `Task ${oneLine(task_id)}: ${colours[STATUS_STYLES[status]](status)}${after}`,
@@ -33,12 +42,15 @@ export function statusLines({ task_id, status, rounds, reason, questions, fork }
         )
       : []),
     ...(reason && !(status === 'waiting' && questions.length > 0) ? indented(reason) : []),
+    ...(branch ? indented(`Its changes are on the branch ${branch}`) : []),
+    ...(pull_request ? indented(`Pull request: ${pull_request}`) : []),
   ];
 }
 
-export function outputLines({ output, dissent = [] }: Outcome): string[] {
+export function outputLines({ output, status, dissent = [] }: Outcome): string[] {
+  const title = status === 'incomplete' || status === 'failed' ? 'Output (not accepted)' : 'Output';
   return paragraphs(
-    withHeading('Output', output === null || output === undefined ? [] : [printable(valueText(output).trimEnd())]),
+    withHeading(title, output === null || output === undefined ? [] : [printable(valueText(output).trimEnd())]),
     withHeading(
       'Dissent',
       dissent.flatMap(({ role, output }) => indented(`${role}: ${valueText(output)}`)),

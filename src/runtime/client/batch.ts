@@ -15,7 +15,7 @@ import type { MemoryOptions } from '../effects/memory/memory.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { readOutcome } from '../journal/read.ts';
 import type { TaskOptions } from './submission.ts';
-import { attachmentsOf } from './submission.ts';
+import { referencesOf } from './submission.ts';
 import { submitTask } from './submit.ts';
 
 /** A file's path, or a stream of bytes such as `process.stdin`. */
@@ -56,14 +56,14 @@ export async function submitBatch(
 ): Promise<Outcome[]> {
   const tasks: TaskOptions[] = Array.isArray(source) ? source : parseBatch(await bytesOf(source), nameOf(source));
   await refuseTakenIds(dispatcher.core, dispatcher.hosted(loop).loop, tasks, nameOf(source));
-  const attached = await attachmentsOf(dispatcher.core.bus, loop, { attachments });
+  const references = await referencesOf(dispatcher.core.bus, loop, { attachments });
   const lastOfThread = new Map<string | undefined, Promise<Outcome>>();
   let sent = 0;
   onProgress?.(sent, tasks.length);
   return pLimit(AT_ONCE).map(tasks, (own) => {
     const task = { ...shared, ...own };
     const queued = Promise.resolve(lastOfThread.get(task.thread)).then(() =>
-      submitTask(dispatcher, loop, task, attached),
+      submitTask(dispatcher, loop, task, references),
     );
     if (task.thread !== undefined) lastOfThread.set(task.thread, queued);
     return queued.finally(() => onProgress?.(++sent, tasks.length));

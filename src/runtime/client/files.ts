@@ -11,7 +11,7 @@ async function changeOf({ bus }: Core, id: string) {
   const outcome = outcomeIn(records);
   if (!outcome) throw noSuchTask(id);
   const workspace = startMessageIn(records)?.payload.workspace;
-  const change = workspace && { from: workspace.tree, to: outcome.tree ?? workspace.tree, path: workspace.path };
+  const change = workspace && { ...workspace, from: workspace.tree, to: outcome.tree ?? workspace.tree };
   return { status: outcome.status, change };
 }
 
@@ -38,5 +38,10 @@ export async function applyTask(core: Core, id: string, { to }: { to?: string } 
   const { status, change } = await changeOf(core, id);
   if (!hasEnded(status))
     throw new RefusedError(`Task "${id}" is ${status}. Its changes can be applied once it has ended.`);
-  return change ? (await core.workspaces()).apply(change.from, change.to, to ?? change.path) : [];
+  if (!change) return [];
+  const [workspaces, folder] = [await core.workspaces(), to ?? change.path];
+  // A task that started from another brings that one's change too, unless the folder has it already.
+  const { from, original_tree: original = from } = change;
+  const pending = await workspaces.apply(original, from, folder, { dryRun: true }).catch(() => undefined);
+  return workspaces.apply(pending?.length === 0 ? from : original, change.to, folder);
 }

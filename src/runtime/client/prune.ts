@@ -74,9 +74,9 @@ async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<
 
 function treesIn(message: Envelope): string[] {
   if (message.type === 'fork') return message.payload.recorded.flatMap(({ files }) => files?.after ?? []);
-  const { tree }: Record<string, unknown> =
+  const { tree, original_tree }: Record<string, unknown> =
     message.type === 'start' ? (message.payload.workspace ?? {}) : message.payload;
-  return typeof tree === 'string' ? [tree] : [];
+  return [tree, original_tree].filter((each) => typeof each === 'string');
 }
 
 /** Tasks share files by their content, so a file goes only when no task that is left has it. */

@@ -18,7 +18,7 @@ import { startTask } from '../host/start.ts';
 import { showIfDiverged, showTask } from '../queries/show.ts';
 import { type StreamedText, subscribeToText } from '../queries/tail.ts';
 import { sendControl } from './control.ts';
-import { attachmentsOf, submissionOf, type TaskOptions } from './submission.ts';
+import { referencesOf, submissionOf, type TaskOptions } from './submission.ts';
 import { waitFor } from './wait.ts';
 
 export interface RunOptions extends TaskOptions {
@@ -72,8 +72,8 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
   const hosted = dispatcher.hosted(loop);
   const known = options.id ? await supervisors.look(checkId(options.id)) : undefined;
   const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
-  const attached = options.attachments && (await attachmentsOf(core.bus, loop, options));
-  const submission = { ...given, ...attached, id: given.id ?? newTaskId(core.clock) };
+  const references = await referencesOf(core.bus, loop, options);
+  const submission = { ...given, ...references, id: given.id ?? newTaskId(core.clock) };
   const { id } = submission;
   const clash = known && idConflictOf(known, hosted, submission);
   if (clash) throw new UsageError(clash);

@@ -16,6 +16,7 @@ import type { Loop } from '../config/loop.ts';
 import { readText } from '../config/text-file.ts';
 import type { AttachmentSource } from '../effects/attachments/attach.ts';
 import { sanitizeResult, toToolResult } from '../effects/tools/result.ts';
+import { takeOverFrom } from '../journal/earlier-task.ts';
 
 export interface TaskOptions {
   /** By default the loop's `task`. */
@@ -26,6 +27,8 @@ export interface TaskOptions {
   /** With the id of an existing task, that task is meant. */
   id?: string;
   thread?: string;
+  /** The id of a task that has ended. This one starts from its files, and knows its goal and answer. */
+  fromTask?: string;
   /** `step`, `reflection`, `tool:NAME`, `role:NAME` or `state:NAME`. */
   breaks?: string[];
   /** By tool, what every call to it returns. The tool does not run, and needs no approval. */
@@ -90,16 +93,20 @@ export function submissionOf(
   }
 }
 
-/** Reads and stores the files that the options attach, and gives what the task's record holds of them. */
-export async function attachmentsOf(
+export type References = Pick<Submit, 'attachments' | 'from_task'>;
+
+/** Stores the files that the options attach, and checks the task that they start from. */
+export async function referencesOf(
   bus: Bus,
-  { secrets }: Loop,
-  { attachments: given }: TaskOptions,
-): Promise<Pick<Submit, 'attachments'>> {
-  if (given === undefined) return {};
+  loop: Loop,
+  { attachments: given, fromTask }: TaskOptions,
+): Promise<References> {
+  if (fromTask !== undefined) await takeOverFrom(bus, fromTask, loop.workspace !== undefined);
+  const earlier = fromTask === undefined ? {} : { from_task: fromTask };
+  if (given === undefined) return earlier;
   const { storeAttachments } = await import('../effects/attachments/attach.ts');
-  const attachments = await storeAttachments(bus, given, redactor(secrets));
-  return attachments.length > 0 ? { attachments } : {};
+  const attachments = await storeAttachments(bus, given, redactor(loop.secrets));
+  return attachments.length > 0 ? { ...earlier, attachments } : earlier;
 }
 
 /** Reads the `mocks` option from a JSON file. */

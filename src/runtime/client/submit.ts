@@ -1,30 +1,30 @@
 /** Queues a task: it is on record at once, and starts when a supervisor takes its message. */
 
 import { currentOutcome } from '../../actors/supervisor/actor.ts';
-import type { Submit } from '../../protocol/control.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
-import { attachmentsOf, submissionOf, type TaskOptions } from './submission.ts';
+import type { References } from './submission.ts';
+import { referencesOf, submissionOf, type TaskOptions } from './submission.ts';
 
-/** `attached` holds unless the options attach files of their own. */
+/** `shared` are those of a batch, which hold unless the options have their own. */
 export async function submitTask(
   dispatcher: Dispatcher,
   loop: Loop,
   options: TaskOptions,
-  attached?: Pick<Submit, 'attachments'>,
+  shared?: References,
 ): Promise<Outcome> {
   const hosted = dispatcher.hosted(loop);
   const earlier =
     options.id && options.goal === undefined ? await dispatcher.supervisors.look(checkId(options.id)) : undefined;
   const submission = submissionOf(loop, options, earlier?.context.origin?.payload.goal);
   const id = submission.id ?? newTaskId(dispatcher.core.clock);
-  const own = await attachmentsOf(dispatcher.core.bus, loop, options);
+  const own = await referencesOf(dispatcher.core.bus, loop, options);
   const outcome = currentOutcome(
-    await enqueue(dispatcher.supervisors, hosted, { ...submission, ...attached, ...own, id }),
+    await enqueue(dispatcher.supervisors, hosted, { ...submission, ...shared, ...own, id }),
   );
   if (!outcome) throw noSuchTask(id);
   return outcome;

@@ -16,7 +16,7 @@ import type { HostedLoop } from './hosted.ts';
 import { indexWrite } from './supervisor-hooks.ts';
 import type { Supervisors } from './supervisors.ts';
 
-export type NamedSubmission = Submission & Pick<Submit, 'attachments'> & { id: string };
+export type NamedSubmission = Submission & Pick<Submit, 'attachments' | 'from_task'> & { id: string };
 
 /** A user's message to a task's supervisor. */
 export function fromUser(task: { task_id: string; trace_id: string }, id: string, body: Body, at: number): Envelope {
@@ -57,7 +57,7 @@ export function idConflictOf(
   if (!origin) return undefined;
   const unmade = task && unfinishedForkProblem(task);
   if (unmade) return `${unmade}.`;
-  const { loop, goal, input = null, attachments = [] } = origin.payload;
+  const { loop, goal, input = null, attachments = [], from_task } = origin.payload;
   if (loop !== hosted.name) return `Task "${id}" belongs to the loop "${loop}". Use another id.`;
   if (!isStoredAs(goal, given.goal, hosted.loop))
     return `Task "${id}" has a different goal: "${clip(goal, 200)}". Use another id, or leave the goal out.`;
@@ -68,6 +68,8 @@ export function idConflictOf(
     (!task?.end.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
   if (isOtherwise)
     return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
+  if (given.from_task !== undefined && given.from_task !== from_task)
+    return `Task "${id}" did not start from task "${given.from_task}". Use another id.`;
   if (given.attachments && !isSameJson(given.attachments, attachments))
     return `Task "${id}" has different attachments. Use another id, or leave them out.`;
   const isSameInput = given.input === undefined || isStoredAs(input, given.input, hosted.loop);

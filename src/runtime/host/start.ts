@@ -5,11 +5,12 @@ import { type Start, Submission, type Submit } from '../../protocol/control.ts';
 import { type Definition, Limits, limitOf, lowerLimits } from '../../protocol/definition.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { isObject, parseExternalJson } from '../../protocol/json.ts';
+import { isObject, isSameJson, parseExternalJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { ID_DIGITS } from '../common/task-ids.ts';
+import { takeOverFrom } from '../journal/earlier-task.ts';
 import { placeInThread } from '../journal/thread.ts';
 import { enqueue, fromUser, idConflictOf, type NamedSubmission, storedSubmission } from './enqueue.ts';
 import type { HostedLoop } from './hosted.ts';
@@ -23,11 +24,21 @@ const startedTaskOf = new WeakSet<object>();
 async function filesOf(
   { core }: Supervisors,
   { loop: { workspace } }: HostedLoop,
+  { from_task }: Submit,
   isQueued: boolean,
-): Promise<Pick<Start, 'workspace' | 'problem'>> {
-  if (!workspace) return {};
+): Promise<Pick<Start, 'workspace' | 'history' | 'problem'>> {
   try {
-    return { workspace: { tree: await (await core.workspaces()).snapshot(workspace), path: workspace.path } };
+    if (from_task !== undefined) return await takeOverFrom(core.bus, from_task, workspace !== undefined);
+    if (!workspace) return {};
+    const workspaces = await core.workspaces();
+    // Only a branch needs the repository, so one that git cannot read does not stop the task.
+    const [tree, repository] = await Promise.all([
+      workspaces.snapshot(workspace),
+      workspaces
+        .repositoryState(workspace)
+        .catch((err) => void core.log.warn({ err }, 'git could not read the repository')),
+    ]);
+    return { workspace: { tree, path: workspace.path, ...(repository && { repository }) } };
   } catch (error) {
     if (isQueued && error instanceof UsageError) return { problem: error.message };
     throw error;
@@ -73,8 +84,11 @@ export async function startTask(
         ? { history: undefined }
         : await placeInThread(core.bus, hosted.name, submit.thread, id);
     if ('behind' in place) return place.behind;
-    const files = await filesOf(supervisors, hosted, claim !== undefined || origin !== undefined);
-    payload = { ...submit, definition: definitionFor(supervisors, hosted, submit), ...files, ...place };
+    const files = await filesOf(supervisors, hosted, submit, claim !== undefined || origin !== undefined);
+    // In a thread, the task that it starts from may be among the earlier ones already.
+    const others = place.history?.filter((entry) => !isSameJson(entry, files.history?.[0]));
+    const history = others ? [...others, ...(files.history ?? [])] : files.history;
+    payload = { ...submit, definition: definitionFor(supervisors, hosted, submit), ...files, history };
   }
   const trace_id = origin?.trace_id ?? core.clock.unique();
   const start = {

@@ -1,9 +1,12 @@
 /** Reads a task's journals. Each is read by its exact name: the supervisor's names the others. */
+
 import pLimit from 'p-limit';
 import { currentOutcome, outcomeAtStart, supervisorActor } from '../../actors/supervisor/actor.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import type { Branch } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
+import { withBranch } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { type JournalId, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus, Position, Stored } from '../bus/bus.ts';
@@ -85,12 +88,17 @@ function restoredOutcome(records: JournalRecord[]): Outcome | undefined {
 const recordedOutcome = (record: JournalRecord | undefined) =>
   record?.output.find((message) => message.type === 'outcome')?.payload;
 
+export const branchIn = (records: JournalRecord[]): Branch | undefined =>
+  records.map(({ input }) => input).findLast((input) => input.type === 'branch')?.payload;
+
 /** A task that has ended is shown as it was recorded, whatever a later release would decide. */
 export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
-  const last = records.findLast(
+  const last = records.findLastIndex(
     (record) => recordedOutcome(record) || ['limits', 'retry', 'fork', 'pruned'].includes(record.input.type),
   );
-  return recordedOutcome(last) ?? restoredOutcome(records);
+  const [outcome, branch] = [recordedOutcome(records[last]), branchIn(records.slice(last + 1))];
+  if (!outcome) return restoredOutcome(records);
+  return branch ? withBranch(outcome, branch) : outcome;
 }
 
 /** Most tasks that have ended need only their last record. */

@@ -22,6 +22,11 @@ async function membersOf(bus: Bus, loop: string, thread: string): Promise<string
   return [...new Set(stored.flatMap(({ data }) => Member.safeParse(parseJson(data)).data?.task_id ?? []))];
 }
 
+export function historyEntryOf({ goal, output }: Outcome): { goal: string; output: unknown } {
+  const text = asText(output);
+  return { goal: clip(goal, HISTORY_CHARS), output: text.length > HISTORY_CHARS ? clip(text, HISTORY_CHARS) : output };
+}
+
 /** The earlier tasks' goals and outputs, or the one that this task must still wait for. */
 export async function placeInThread(
   bus: Bus,
@@ -39,11 +44,7 @@ export async function placeInThread(
     const outcome = await readOutcome(bus, earlier);
     if (outcome && !hasEnded(outcome.status)) return { behind: outcome };
     if (!outcome?.definition) continue;
-    const text = asText(outcome.output);
-    history.unshift({
-      goal: clip(outcome.goal, HISTORY_CHARS),
-      output: text.length > HISTORY_CHARS ? clip(text, HISTORY_CHARS) : outcome.output,
-    });
+    history.unshift(historyEntryOf(outcome));
     if (history.length === HISTORY_TASKS) break;
   }
   return { history };

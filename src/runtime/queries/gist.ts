@@ -71,6 +71,7 @@ const DETAILS: { [T in MessageType]: (payload: Payload<T>) => string } = {
   remembered: none,
   reopen: none,
   resume: none,
+  branch: ({ name }) => name,
   retry: none,
   revision: none,
   summary: none,

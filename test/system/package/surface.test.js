@@ -28,7 +28,7 @@ it('exports these values and types', () => {
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
     words(`AnswerOptions AssistantMessage Attachment AttachmentSource
-      BatchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
+      BatchOptions BranchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
@@ -40,7 +40,7 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply attachment cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
+    words(`answer apply attachment branch cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
       replay resend retry run serve show stats step submit submitBatch tail wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add forget import list search'));
@@ -67,7 +67,7 @@ it('has these commands and flags', () => {
   expect(syntaxOf(COMMON)).toEqual(['--data <dir>', '--nats <url>', '--json', '--log-level <level>']);
   expect(Object.values(COMMANDS).flat().flatMap(linesOf).sort()).toEqual([
     'answer <id> --question <qid> --approve --reject --text <text> --by <who>',
-    'apply <id> --to <dir>',
+    'apply <id> --to <dir> --branch <name> --pr',
     'cancel <id> --by <who>',
     'check <file> --probe',
     'compare <a> <b>',
@@ -89,12 +89,12 @@ it('has these commands and flags', () => {
     'prune --older-than <duration>',
     'replay <file> [id] --from <export>',
     'retry <id> --by <who>',
-    'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --break <point> --mock <file> --apply --no-sandbox',
+    'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr --no-sandbox',
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
     'stats --since <duration> --loop <name>',
     'step <id>',
-    'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --break <point> --mock <file> --apply',
+    'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr',
     'tail [id] --role <name> --type <type> --no-follow',
     'ui [file] --port <port> --host <address> --token <token> --no-sandbox',
     'up <file> --nats-port <port> --ui-port <port> --concurrency <n> --drain <duration> --no-sandbox',
@@ -152,12 +152,12 @@ it('journals these fields and types of message', () => {
     words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
   );
   expect(keysOf(MESSAGES)).toEqual(
-    words(`action amend answer assignment cancel check check_in claim decision entry evidence expired failure feedback
+    words(`action amend answer assignment branch cancel check check_in claim decision entry evidence expired failure feedback
       fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
       reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
   );
   expect(keysOf(Outcome.shape)).toEqual(
-    words(`changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
+    words(`branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
       task_id tree usage verdicts`),
   );
 });

@@ -123,7 +123,13 @@ function swapInUpdates(steps: FileUpdate[], root: string, staging: string): void
 }
 
 /** Gives the paths that it changed: none, if the change is there already. */
-export async function applyChange(context: MergeContext, from: Tree, to: Tree, folder: string): Promise<string[]> {
+export async function applyChange(
+  context: MergeContext,
+  from: Tree,
+  to: Tree,
+  folder: string,
+  dryRun = false,
+): Promise<string[]> {
   const root = realPath(folder);
   if (!lstatIfExists(root, '')?.isDirectory())
     throw new RefusedError(`Nothing was applied: ${folder} is not a folder.`);
@@ -136,7 +142,8 @@ export async function applyChange(context: MergeContext, from: Tree, to: Tree, f
         `Undo or set aside yours in ${folder} and apply again, or merge the task's diff by hand.`,
     );
   }
-  if (steps.length === 0) return [];
+  const paths = steps.map(({ path }) => path.toWellFormed()).sort();
+  if (dryRun || paths.length === 0) return paths;
   let staging: string | undefined;
   try {
     staging = mkdtempSync(join(root, STAGING_PREFIX));
@@ -147,5 +154,5 @@ export async function applyChange(context: MergeContext, from: Tree, to: Tree, f
   } finally {
     if (staging) rmSync(staging, { recursive: true, force: true });
   }
-  return steps.map(({ path }) => path.toWellFormed()).sort();
+  return paths;
 }

@@ -1,4 +1,5 @@
 /** Opens the workspaces of a data folder. Nothing is read or made until a task has files. */
+
 import { join, resolve } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
@@ -7,6 +8,9 @@ import { createCheckout } from './copy/checkout.ts';
 import { CopyPool } from './copy/pool.ts';
 import { mergeTrees } from './merge.ts';
 import { PathRules } from './path-rules.ts';
+import { parentsOf } from './paths.ts';
+import { commitFiles } from './repository/commit.ts';
+import { readRepositoryState } from './repository/state.ts';
 import { execInCopy } from './sandbox.ts';
 import { SourceFolder } from './source.ts';
 import { type Blobs, ObjectStore } from './store/objects.ts';
@@ -65,7 +69,13 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       if (code !== 0) throw new RefusedError(`git could not compare the task's files: ${stderr.trim()}`);
       return stdout;
     },
-    apply: (from, to, folder) => applyChange(context, from, to, resolve(folder)),
+    apply: (from, to, folder, options) => applyChange(context, from, to, resolve(folder), options?.dryRun),
+    repositoryState(config) {
+      const { rules } = sourceFolderFor(config);
+      const isLeftOut = (path: string) => rules.excludes(path) || rules.matchesShare(path);
+      return readRepositoryState(rules.root, (path) => ![...parentsOf(path), path].some(isLeftOut));
+    },
+    commit: (repository, ...rest) => commitFiles(repository, trees, ...rest),
 
     async blobsOf(all) {
       const hashes = new Set<string>();

@@ -1,5 +1,7 @@
 /** Tasks' files: git trees that any machine can rebuild from the bus, and private folders to work in. */
+import type { RepositoryState } from '../../../protocol/control.ts';
 import type { SandboxPolicy, WorkspaceConfig } from '../../config/loop.ts';
+import type { Repository } from './repository/repository.ts';
 
 /** A git tree's id. Whoever is handed one can fetch its content from the bus. */
 export type Tree = string;
@@ -59,6 +61,9 @@ export interface Checkout {
   release(): Promise<void>;
 }
 
+/** What to commit: the difference between two trees, or some paths as a tree has them. */
+export type CommitContent = { from: Tree; to: Tree } | { paths: string[]; to: Tree };
+
 export interface Workspaces {
   /** Reads the user's folder, and puts it on the bus. Rejects with a `UsageError` past a limit. */
   snapshot(config: WorkspaceConfig): Promise<Tree>;
@@ -73,7 +78,16 @@ export interface Workspaces {
    * Brings the change into a folder: three-way, and all or nothing. Returns the paths that it changed: none if
    * the change is already there. Rejects with a `RefusedError` on a conflict.
    */
-  apply(from: Tree, to: Tree, folder: string): Promise<string[]>;
+  apply(from: Tree, to: Tree, folder: string, options?: { dryRun: boolean }): Promise<string[]>;
+  /** Where the git repository around the user's folder stands, if there is one. */
+  repositoryState(config: WorkspaceConfig): Promise<RepositoryState | undefined>;
+  /** Makes a commit on `parent`, and moves no branch. Gives `parent` if there is nothing to commit. */
+  commit(
+    repository: Repository,
+    parent: string | null,
+    content: CommitContent,
+    message: string,
+  ): Promise<string | null>;
 
   /** The hashes of the bus's blobs that hold these trees. */
   blobsOf(trees: Tree[]): Promise<Set<string>>;

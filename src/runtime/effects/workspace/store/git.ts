@@ -11,8 +11,15 @@ export interface GitExit {
   stderr: string;
 }
 
-export async function git(args: string[], cwd: string, env: Record<string, string | undefined>): Promise<GitExit> {
-  const child = spawn('git', args, { cwd, env: { PATH: process.env.PATH, ...env }, stdio: ['ignore', 'pipe', 'pipe'] });
+export async function git(
+  args: string[],
+  cwd: string,
+  env: Record<string, string | undefined>,
+  stdin?: Uint8Array | string,
+): Promise<GitExit> {
+  const child = spawn('git', args, { cwd, env: { PATH: process.env.PATH, ...env } });
+  // If git stops reading, its exit code says why.
+  child.stdin.on('error', () => {}).end(stdin);
   try {
     const [stdout, stderr] = await Promise.all([buffer(child.stdout), text(child.stderr), once(child, 'close')]);
     return { code: child.exitCode, stdout, stderr };
