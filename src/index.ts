@@ -13,6 +13,8 @@ export type {
   BranchOptions,
   CheckOptions,
   CheckReport,
+  CodeLoop,
+  CodeOptions,
   Comparison,
   CostReport,
   DeadLetter,

@@ -74,6 +74,21 @@ export const COMMANDS: Record<string, Declaration[]> = {
   ],
   Run: [
     {
+      usage: 'code [goal]',
+      summary: 'work on this git repository until its tests pass, and commit to a new branch',
+      flags: [
+        ['--check <command>', 'must pass, in place of the commands that are found; may be repeated', { repeats: true }],
+        ['--max-tokens <n>', "the task's budget (default: 5000000)"],
+        ['--max-cost <amount>', "the task's budget in money; LOOP_PRICE gives the model's price"],
+        ...BRANCH_FLAGS,
+        FROM_TASK_FLAG,
+        ATTACH_FLAG,
+        ID_FLAG,
+        NO_SANDBOX,
+      ],
+      load: async () => (await import('./commands/code.ts')).code,
+    },
+    {
       usage: 'run <file> [goal]',
       summary: 'host the roles here and run one task',
       flags: [...TASK_FLAGS, NO_SANDBOX],

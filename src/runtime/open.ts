@@ -96,6 +96,7 @@ export function runtimeOn(core: Core): Runtime {
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
     branch: async (...args) => (await import('./client/branch.ts')).branchTask(await dispatcher(), ...args),
+    codeLoop: async (options) => (await import('./client/code/code-loop.ts')).makeCodeLoop(core, options),
     prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await dispatcher(), options),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),

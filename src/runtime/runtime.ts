@@ -6,6 +6,7 @@ import type { Outcome, Status } from '../protocol/outcome.ts';
 import type { Memory } from '../protocol/steps.ts';
 import type { BatchOptions, JsonLines } from './client/batch.ts';
 import type { BranchOptions } from './client/branch.ts';
+import type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
 import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
 import type { DiffOptions } from './client/files.ts';
@@ -34,6 +35,8 @@ export const unreleased = Symbol('unreleased');
 export interface Runtime extends Controls {
   /** Hosts the loop's roles for one task, until it ends or nothing can proceed without an answer. */
   run(loop: Loop, options?: RunOptions): Promise<Outcome>;
+  /** The loop that `code` runs in a git repository. It has tried the checks, and told `notify` what it found. */
+  codeLoop(options?: CodeOptions): Promise<CodeLoop>;
   /** Hosts roles for all the loop's tasks. Resolves once they take work. */
   serve(loop: Loop, options?: ServeOptions): Promise<Service>;
   /** Queues a task for whoever serves the loop. With `wait`, resolves as `wait` does. */

@@ -1,19 +1,29 @@
 /** `init`: copies a template into the working folder, and overwrites nothing. */
+
 import { readFileSync } from 'node:fs';
 import { init, listTemplates, type Template } from '../../runtime/index.ts';
 import { action, Switch, Text } from '../action.ts';
+import type { Session } from '../session.ts';
 import { table } from '../terminal/table.ts';
+
+/** It is written for the repository, and not copied. */
+const CODE: Template = { name: 'code', description: 'The loop that `loopwright code` runs in this repository' };
+
+async function initCode(session: Session): Promise<{ template: string; files: string[] }> {
+  await (await session.runtime()).codeLoop({ file: 'loop.yaml' });
+  return { template: CODE.name, files: ['loop.yaml'] };
+}
 
 export const initProject = action({ template: Text, list: Switch }, async (given, session) => {
   if (given.list) {
-    const all = await listTemplates();
+    const all = [CODE, ...(await listTemplates())];
     const columns = (['name', 'description'] as const).map((key) => ({
       title: key,
       cell: (row: Template) => row[key],
     }));
     return session.print(all, () => table(columns, all));
   }
-  const { template, files } = await init(given.template);
+  const { template, files } = await (given.template === CODE.name ? initCode(session) : init(given.template));
   const needsPackages =
     files.includes('package.json') && 'dependencies' in JSON.parse(readFileSync('package.json', 'utf8'));
   await session.print({ template, files }, () => [
@@ -23,6 +33,6 @@ export const initProject = action({ template: Text, list: Switch }, async (given
     'Set OPENAI_API_KEY and LOOP_MODEL, in your shell or in a .env file here. Then:',
     ...(needsPackages ? ['  npm install'] : []),
     `  ${session.suggest('check', 'loop.yaml')}`,
-    `  ${session.suggest('run', 'loop.yaml')}`,
+    `  ${session.suggest('run', 'loop.yaml', ...(template === CODE.name ? ['GOAL', '--branch', 'NAME'] : []))}`,
   ]);
 });

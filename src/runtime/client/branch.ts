@@ -198,7 +198,7 @@ export async function branchTask(dispatcher: Dispatcher, id: string, options: Br
       `Task "${id}" has no commit on record to start a branch from. Apply it to a folder instead.`,
     );
   const repository = await openRepository(options.to ?? workspace.path);
-  const name = await branchName(repository, id, options.name);
+  const name = await branchName(repository, id, options.name ?? task.branch?.name);
   if (options.pr) refuseUncommitted(state, 'They were there when the task began, so make only the branch.');
 
   const tree = outcome.tree ?? workspace.tree;

@@ -11,6 +11,8 @@ export interface Core {
   bus: Bus;
   clock: Clock;
   log: Logger;
+  /** The data folder. */
+  data: string;
   /** Whether commands must run confined. */
   sandbox: boolean;
   /** Those of the process's own variables. */

@@ -64,6 +64,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
   const place = nats ? `${nats.replace(/\/\/[^/,]*@/g, '//')} ${env.LOOP_PREFIX ?? ''}` : undefined;
   return {
     bus,
+    data,
     clock: world?.clock ?? realClock,
     log,
     sandbox,

@@ -28,7 +28,7 @@ it('exports these values and types', () => {
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
     words(`AnswerOptions AssistantMessage Attachment AttachmentSource
-      BatchOptions BranchOptions ChatRequest CheckOptions CheckReport Comparison CostReport
+      BatchOptions BranchOptions ChatRequest CheckOptions CheckReport CodeLoop CodeOptions Comparison CostReport
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
@@ -40,7 +40,7 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply attachment branch cancel close compare continue cost dead diff eval export feedback fork isServed list memory prune
+    words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff eval export feedback fork isServed list memory prune
       replay resend retry run serve show stats step submit submitBatch tail wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add forget import list search'));
@@ -70,6 +70,7 @@ it('has these commands and flags', () => {
     'apply <id> --to <dir> --branch <name> --pr',
     'cancel <id> --by <who>',
     'check <file> --probe',
+    'code [goal] --check <command> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
     'compare <a> <b>',
     'continue <id>',
     'dead --resend [id]',

@@ -1,0 +1,64 @@
+/** `code`: one goal in the git repository around the working folder, ending in a branch. */
+
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { unreleased } from '../../runtime/index.ts';
+import { action, Count, Switch, Text } from '../action.ts';
+import { exitCodeOfSignal, untilStopSignal } from '../exit.ts';
+import { runInTerminal } from '../live/run.ts';
+import { TaskArguments, taskOptionsOf } from '../task-options.ts';
+import { stderr } from '../terminal/streams.ts';
+import { oneLine } from '../terminal/text.ts';
+
+const Cost = z
+  .string()
+  .refine((text) => /^\d*\.?\d+$/.test(text) && Number(text) > 0, 'must be a number above 0, such as 2.50')
+  .transform(Number)
+  .optional();
+
+const Arguments = {
+  ...TaskArguments.pick({ goal: true, id: true, attach: true, fromTask: true }).shape,
+  check: z.array(z.string().regex(/\S/, 'needs a command')).optional(),
+  maxCost: Cost,
+  maxTokens: Count,
+  branch: Text,
+  pr: Switch,
+};
+
+export const code = action(Arguments, async (given, session) => {
+  const { check: checks, maxCost, maxTokens, fromTask, pr } = given;
+  const task = taskOptionsOf(given);
+  const runtime = await session.runtime();
+  if (task.goal === undefined && !(task.id && (await runtime[unreleased].status(task.id))))
+    throw new UsageError(
+      'Give a goal, as in: loopwright code "Fix the failing test". With --id alone, a task that exists is carried on.',
+    );
+
+  const stop = new AbortController();
+  const options = {
+    id: task.id,
+    checks,
+    maxCost,
+    maxTokens,
+    fromTask,
+    branch: { name: given.branch, pr },
+    signal: stop.signal,
+  };
+  const made = await Promise.race([runtime.codeLoop(options), untilStopSignal()]);
+  if (typeof made === 'string') {
+    stop.abort();
+    session.isStopping = true;
+    return exitCodeOfSignal(made);
+  }
+  const { loop, id, branch } = made;
+  stderr.line(oneLine(`The loop is saved as ${loop.file}`));
+  const exitCode = await runInTerminal(session, { loop, task: { ...task, id }, resumeWith: ['code'], branch });
+  const limit = /limits\.(max_tokens|max_cost)/.exec(
+    (await runtime.show(id).catch(() => undefined))?.reason ?? '',
+  )?.[1];
+  if (limit)
+    stderr.line(
+      `To raise it and carry on: ${session.suggest('code', '--id', id, `--${limit.replace('_', '-')}`, 'N')}`,
+    );
+  return exitCode;
+});
