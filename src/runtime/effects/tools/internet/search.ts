@@ -3,6 +3,7 @@ import { convert } from 'html-to-text';
 import { z } from 'zod';
 import { parseJson } from '../../../../protocol/json.ts';
 import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
+import { proxiedFetch } from '../../../common/http.ts';
 import type { Loop } from '../../../config/loop.ts';
 import { readBody } from './body.ts';
 
@@ -76,7 +77,7 @@ export async function search(query: string, limit: number, loop: Loop, signal: A
 
   const headers = { accept: 'application/json', ...(key && provider.keyHeader(key)) };
   // A redirect is not followed, since the key would go with it.
-  const response = await fetch(searchUrl(baseUrl, provider.path, provider.query(query, limit)), {
+  const response = await proxiedFetch(loop.env)(searchUrl(baseUrl, provider.path, provider.query(query, limit)), {
     headers,
     signal,
     redirect: 'manual',

@@ -17,6 +17,7 @@ import {
 import type { Logger } from 'pino';
 import { clip } from '../../../../protocol/text.ts';
 import { LONGEST_TIMER_MS, withTimeout } from '../../../common/clock.ts';
+import { proxiedFetch } from '../../../common/http.ts';
 import { withQuotedIntegers } from '../../../common/integer-streams.ts';
 import type { Redactor } from '../../../common/secrets.ts';
 import type { McpServer } from '../../../config/loop.ts';
@@ -78,7 +79,7 @@ export class McpSession {
     if ('url' in config)
       return new StreamableHTTPClientTransport(new URL(config.url), {
         requestInit: { headers: config.headers },
-        fetch: (url, init) => fetch(url, init).then(withQuotedIntegers),
+        fetch: (url, init) => proxiedFetch()(url, init).then(withQuotedIntegers),
       });
     const [command = '', ...args] = config.command;
     // Windows has no process groups.
