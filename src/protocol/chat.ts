@@ -19,6 +19,7 @@ export type AssistantMessage = z.infer<typeof AssistantMessage>;
 export const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: JsonSchema });
 export type ToolSpec = z.infer<typeof ToolSpec>;
 
+/** The `content` of a user message that has images is a list of `text` and `image_url` parts. */
 export type ChatMessage =
   | { role: 'system' | 'user'; content: string }
   | { role: 'tool'; tool_call_id: string; content: string }

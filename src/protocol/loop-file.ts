@@ -5,11 +5,33 @@ import { Duration } from './duration.ts';
 import { FileFlow } from './loop-file-flow.ts';
 import { FileRole } from './loop-file-roles.ts';
 import { Argv, Count, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
+import { ApiName } from './message.ts';
+
+export const ProviderName = z.enum([
+  'openai',
+  'anthropic',
+  'gemini',
+  'azure',
+  'deepseek',
+  'glm',
+  'qwen',
+  'kimi',
+  'openrouter',
+  'ollama',
+  'llamacpp',
+  'vllm',
+]);
+export type ProviderName = z.infer<typeof ProviderName>;
 
 export const FileModel = z.strictObject({
   model: Text.optional().describe("The endpoint's name for the model. Default: LOOP_MODEL"),
-  base_url: Url.optional().describe('An OpenAI-compatible endpoint. Default: OPENAI_BASE_URL, else OpenAI'),
-  api_key_env: VariableName.default('OPENAI_API_KEY').describe('The name of the variable that holds the key'),
+  provider: ProviderName.optional().describe('A preset for base_url, api_key_env and api'),
+  api: ApiName.optional().describe("The API that the endpoint speaks. Default: the provider's, else chat"),
+  base_url: Url.optional().describe("The endpoint. Default: the provider's, else OPENAI_BASE_URL, else OpenAI"),
+  api_key_env: VariableName.optional().describe(
+    "The variable that holds the key. Default: the provider's, else OPENAI_API_KEY",
+  ),
+  images: z.boolean().optional().describe('false for a model that cannot take images'),
   mode: z.enum(['tools', 'json']).default('tools').describe('json is for models without function calling'),
   stream: z.boolean().optional().describe('Whether replies are streamed'),
   timeout: DurationText.optional().describe('How long one call may take'),
@@ -19,6 +41,8 @@ export const FileModel = z.strictObject({
     .strictObject({
       input: z.number().min(0).describe('Per million input tokens'),
       output: z.number().min(0).describe('Per million output tokens'),
+      cached_input: z.number().min(0).optional().describe('Per million tokens read from the cache. Default: input'),
+      cache_write: z.number().min(0).optional().describe('Per million tokens written to the cache. Default: input'),
     })
     .optional()
     .describe('For cost reports and max_cost'),

@@ -5,6 +5,7 @@ import { MemoryKind } from './answers.ts';
 import { AssistantMessage, RequestSetup } from './chat.ts';
 import { Definition } from './definition.ts';
 import { Image } from './image.ts';
+import { RecordedReply } from './message.ts';
 import { Usage } from './usage.ts';
 
 export const Effect = z.enum(['read', 'idempotent', 'external']);
@@ -29,8 +30,10 @@ const Spent = { usage: Usage.partial().optional(), duration_ms: z.number() };
 
 const Turn = z.object({
   thought: z.string(),
-  /** Absent for a function or a command. */
+  /** The reply as a Chat Completions message, whatever the API. Absent for a function or a command. */
   raw: AssistantMessage.optional(),
+  /** The whole reply, with the provider's own items, when the API is not `chat`. */
+  reply: RecordedReply.optional(),
   /** The model's alias. */
   model: z.string().optional(),
   /** Present at the first step, and when it differs from the step before. */

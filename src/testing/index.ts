@@ -38,7 +38,7 @@ export function finalAnswer(answer: unknown, confidence?: number): AssistantMess
 }
 
 /**
- * A model that gives these replies in order, and fails the call after the last.
+ * A model that gives these replies in order, streams its answer, and fails at once after the last.
  *
  * With `per: 'assignment'` every assignment starts from the first reply, so any number of tasks can share the model
  * at once. The place in the script is then the number of the model's own replies in the request.
@@ -54,10 +54,11 @@ export function scriptedModel(
     requests.push(request);
     const reply = replies[place];
     if (reply === undefined) {
-      throw new Error(`the script has ${replies.length} replies, and was asked for number ${place + 1}`);
+      const error = new Error(`the script has ${replies.length} replies, and was asked for number ${place + 1}`);
+      throw Object.assign(error, { retryable: false });
     }
     const said = typeof reply === 'function' ? await reply(request) : reply;
     return typeof said === 'string' ? { role: 'assistant', content: said } : said;
   };
-  return Object.assign(model, { requests });
+  return Object.assign(model, { requests, stream: true });
 }

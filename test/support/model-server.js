@@ -9,7 +9,7 @@ const piecesOf = (text) => text?.match(/.{1,8}/gsu) ?? [];
 
 export const delta = (fields, finish_reason = null) => ({ choices: [{ index: 0, delta: fields, finish_reason }] });
 
-function chunksOf({ content, tool_calls = [], ...rest }, finish, usage) {
+export function chunksOf({ content, tool_calls = [], ...rest }, finish, usage) {
   const calls = tool_calls.flatMap(({ function: { name, arguments: args }, ...call }, index) => [
     { index, ...call, function: { name, arguments: '' } },
     ...piecesOf(args).map((piece) => ({ index, function: { arguments: piece } })),

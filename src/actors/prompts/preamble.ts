@@ -5,15 +5,19 @@ import type { Conversation } from './conversation.ts';
 import { fill, promptGroup } from './group.ts';
 import { memo } from './memo.ts';
 import { namesOf } from './names.ts';
-import { plainSchema } from './schema.ts';
+import { plainSchema, withObjectRoot } from './schema.ts';
 import { SHARED_PROMPTS } from './shared.ts';
 import { tokensIn } from './tokens.ts';
 import { wireOf } from './wire.ts';
 
-interface Preamble {
+export type ResponseFormat = { type: 'json_object' } | { type: 'json_schema'; name: string; schema: JsonSchema };
+
+/** It never has both `tools` and `format`: some endpoints then refuse the request, and others stop calling tools. */
+export interface Preamble {
   system: string;
-  /** `tools` or `response_format`. Never both: some endpoints then refuse the request, and others stop calling tools. */
-  fields: Record<string, unknown>;
+  /** Under their names on the wire. */
+  tools?: ToolSpec[];
+  format?: ResponseFormat;
   toolTokens: number;
 }
 
@@ -45,7 +49,7 @@ const TEXT: JsonSchema = { type: 'string' };
 const object = (properties: JsonSchema, required: string[]) => ({ type: 'object', properties, required });
 
 /** The actions that are offered as tools. Each is made once, so that its size is measured once. */
-const actionsIn = memo((texts: ReturnType<typeof REPLY_PROMPTS.from>) => {
+const actionTools = memo((texts: ReturnType<typeof REPLY_PROMPTS.from>) => {
   const confidence = { type: 'number', description: texts.confidence };
   return {
     confidence,
@@ -72,7 +76,7 @@ const actionsIn = memo((texts: ReturnType<typeof REPLY_PROMPTS.from>) => {
 
 const textsOf = ({ prompts }: Conversation) => REPLY_PROMPTS.from(prompts);
 
-const offered = memo(({ name, description, parameters }: ToolSpec) => {
+const portableTool = memo(({ name, description, parameters }: ToolSpec) => {
   const spec = {
     name,
     description: description.toWellFormed(),
@@ -82,10 +86,10 @@ const offered = memo(({ name, description, parameters }: ToolSpec) => {
   return { spec, json, tokens: tokensIn(json) + 10 };
 });
 
-const spelled = memo((schema: JsonSchema) => JSON.stringify(schema));
+const schemaText = memo((schema: JsonSchema) => JSON.stringify(schema));
 
 const schemaRule = ({ answer, prompts }: Conversation) =>
-  typeof answer === 'string' ? [] : [fill(REPLY_PROMPTS.from(prompts).schema, { schema: spelled(answer) })];
+  typeof answer === 'string' ? [] : [fill(REPLY_PROMPTS.from(prompts).schema, { schema: schemaText(answer) })];
 
 const answerSchema = ({ answer }: Conversation) => (typeof answer === 'string' ? TEXT : answer);
 
@@ -98,14 +102,14 @@ function systemOf({ system, prompts }: Conversation, rules: string[]): string {
 function withTools(conversation: Conversation, setup: RequestSetup): Preamble {
   const { answer, handoff } = conversation;
   const texts = textsOf(conversation);
-  const { finalAnswer, needReflection, handoffTo } = actionsIn(texts);
+  const { finalAnswer, needReflection, handoffTo } = actionTools(texts);
   const names = namesOf(setup.tools);
   const tools = [
     ...setup.tools,
     ...(answer === 'dispatch' ? [] : [finalAnswer(answerSchema(conversation))]),
     needReflection,
     ...(handoff.length > 0 ? [handoffTo(handoff)] : []),
-  ].map(offered);
+  ].map(portableTool);
   return {
     system: systemOf(conversation, [
       texts.toolsStart,
@@ -113,9 +117,11 @@ function withTools(conversation: Conversation, setup: RequestSetup): Preamble {
       texts.toolsNeedReflection,
       ...schemaRule(conversation),
     ]),
-    fields: {
-      tools: tools.map(({ spec }) => ({ type: 'function', function: { ...spec, name: names.onWire(spec.name) } })),
-    },
+    tools: tools.map(({ spec: { name, description, parameters } }) => ({
+      name: names.onWire(name),
+      description,
+      parameters: wireOf(setup).object_roots ? withObjectRoot(parameters) : parameters,
+    })),
     toolTokens: tools.reduce((sum, { tokens }) => sum + tokens, 0),
   };
 }
@@ -136,7 +142,7 @@ function actionRules(conversation: Conversation, tools: ToolSpec[]): string[] {
 /** One shape per action and tool. Were the fields merely optional, a small model would leave out those it needs. */
 function replySchema(conversation: Conversation, tools: ToolSpec[]): JsonSchema {
   const { answer, handoff } = conversation;
-  const { confidence, handoffTo } = actionsIn(textsOf(conversation));
+  const { confidence, handoffTo } = actionTools(textsOf(conversation));
   const only = (value: string) => ({ type: 'string', enum: [value] });
   const shape = (action: string, fields: JsonSchema, optional?: JsonSchema) => {
     const required = { thought: TEXT, action: only(action), ...fields };
@@ -147,7 +153,7 @@ function replySchema(conversation: Conversation, tools: ToolSpec[]): JsonSchema 
     type: 'object',
     anyOf: [
       ...tools.map((tool) =>
-        shape('call_tool', { tool_name: only(tool.name), tool_parameters: offered(tool).spec.parameters }),
+        shape('call_tool', { tool_name: only(tool.name), tool_parameters: portableTool(tool).spec.parameters }),
       ),
       ...(answer === 'dispatch' ? [] : [shape('final_answer', final, { confidence })]),
       shape('need_reflection', {}),
@@ -160,18 +166,18 @@ function withJson(conversation: Conversation, setup: RequestSetup): Preamble {
   const { tools } = setup;
   const texts = textsOf(conversation);
   const { format } = wireOf(setup);
-  const schema = format === 'json_schema' && {
-    json_schema: { name: 'reply', schema: replySchema(conversation, tools) },
-  };
   return {
     system: systemOf(conversation, [
       texts.jsonStart,
       ...actionRules(conversation, tools),
-      ...(tools.length > 0 ? [texts.jsonTools, ...tools.map((tool) => offered(tool).json)] : []),
+      ...(tools.length > 0 ? [texts.jsonTools, ...tools.map((tool) => portableTool(tool).json)] : []),
       ...(conversation.answer === 'dispatch' ? [texts.jsonDispatch] : []),
       ...schemaRule(conversation),
     ]),
-    fields: format ? { response_format: { type: format, ...schema } } : {},
+    format:
+      format === 'json_schema'
+        ? { type: format, name: 'reply', schema: replySchema(conversation, tools) }
+        : format && { type: format },
     toolTokens: 0,
   };
 }

@@ -8,7 +8,7 @@ export const INSTRUCTION_MARK = 'Instruction: ';
 
 export const SUMMARY_PROMPTS = promptGroup('summary', { heading: 'Summary of your earlier steps:' });
 
-export function openingOf({ summary, prompts }: Conversation): string {
+export function summarySection({ summary, prompts }: Conversation): string {
   if (!summary) return '';
   const lines = summary.toWellFormed().split('\n');
   const instructions = lines.filter((line) => line.startsWith(INSTRUCTION_MARK));

@@ -1,74 +1,89 @@
 /** All the turns of a conversation as messages. Each is rendered and measured once, however many steps follow it. */
-import type { ChatMessage, RequestSetup } from '../../protocol/chat.ts';
+import type { RequestSetup } from '../../protocol/chat.ts';
+import type { Message } from '../../protocol/message.ts';
 import type { Conversation, Turn } from './conversation.ts';
 import { namesOf } from './names.ts';
-import { MESSAGE_TOKENS, tokensIn } from './tokens.ts';
-import { messagesOf, type Style, TURN_PROMPTS } from './turn.ts';
+import { userTokens } from './tokens.ts';
+import { messagesOf, type RenderOptions, TURN_PROMPTS } from './turn.ts';
 import { wireOf } from './wire.ts';
 
 export interface Transcript {
   /** Instructions that came before any step. They go at the end of the first user message. */
   opening: string;
-  messages: ChatMessage[];
+  /** No two user messages are in a row, which some chat templates refuse. */
+  messages: Message[];
   tokens: number;
 }
 
-interface Draft extends Transcript {
-  /** All that the rendering depends on, beside the turns. */
+/** Estimates the tokens of an assistant message, which depend on how its API writes it. */
+export type MeasureReply = (message: Message) => number;
+
+interface CachedTranscript extends Transcript {
+  /** All that the rendering depends on, beside the turns and the texts. */
   key: string;
-  texts: Style['texts'];
+  texts: RenderOptions['texts'];
   turns: Turn[];
   ids: Set<string>;
 }
 
-const USABLE_ID = /^[\w-]{1,40}$/;
-const NOTHING: Transcript = { opening: '', messages: [], tokens: 0 };
+/** Some Chat Completions endpoints take no longer id than this. */
+const MAX_ID_CHARS = { chat: 40, other: 64 };
+const EMPTY_TRANSCRIPT: Transcript = { opening: '', messages: [], tokens: 0 };
 
 /** By a conversation's first turn. */
-const drafts = new WeakMap<Turn, Draft>();
+const cache = new WeakMap<Turn, CachedTranscript>();
 
-function claimId(ids: Set<string>, given: string | null | undefined): string {
-  let id = given && USABLE_ID.test(given) ? given : undefined;
+function claimId(ids: Set<string>, given: string | undefined, maxChars: number): string {
+  let id = given && given.length <= maxChars && /^[\w-]+$/.test(given) ? given : undefined;
   // Nine letters and digits is the one form that every endpoint takes.
   for (let n = ids.size; id === undefined || ids.has(id); n++) id = `call${n.toString(36).padStart(5, '0')}`;
   ids.add(id);
   return id;
 }
 
-function tokensOf(message: ChatMessage): number {
-  return tokensIn(message.role === 'assistant' ? JSON.stringify(message) : message.content) + MESSAGE_TOKENS;
-}
-
-/** Some chat templates refuse two user messages in a row, so those are joined. */
-function append(draft: Draft, message: ChatMessage): void {
-  const last = draft.messages.at(-1);
+function append(transcript: Transcript, message: Message, measureReply: MeasureReply): void {
+  const last = transcript.messages.at(-1);
   if (message.role === 'user' && last === undefined) {
-    draft.opening += `\n\n${message.content}`;
+    for (const part of message.parts) if (part.type === 'text') transcript.opening += `\n\n${part.text}`;
     return;
   }
-  draft.tokens += tokensOf(message);
+  transcript.tokens += message.role === 'user' ? userTokens(message.parts) : measureReply(message);
   if (message.role === 'user' && last?.role === 'user') {
-    draft.messages.splice(-1, 1, { role: 'user', content: `${last.content}\n\n${message.content}` });
-  } else draft.messages.push(message);
+    transcript.messages.splice(-1, 1, { role: 'user', parts: [...last.parts, ...message.parts] });
+  } else transcript.messages.push(message);
+}
+
+/** The index of the first turn whose reasoning the provider has not refused. */
+function firstWithReasoning(turns: readonly Turn[], setup: RequestSetup): number {
+  const { api, drops_reasoning } = wireOf(setup);
+  if (!api) return 0;
+  if (drops_reasoning) return turns.length;
+  return turns.findLastIndex(
+    (turn) => 'action' in turn && turn.action.reply?.resets_reasoning && turn.action.model === setup.model,
+  );
 }
 
 /** The result is good until the next call. */
-export function transcriptOf({ turns, clip, prompts }: Conversation, setup: RequestSetup): Transcript {
+export function transcriptOf(conversation: Conversation, setup: RequestSetup, measureReply: MeasureReply): Transcript {
+  const { turns, clip, prompts } = conversation;
   const [first] = turns;
-  if (first === undefined) return NOTHING;
-  const { signs_calls, needs_reasoning } = wireOf(setup);
-  const key = [setup.mode, clip, signs_calls, needs_reasoning, namesOf(setup.tools).key, setup.model].join();
+  if (first === undefined) return EMPTY_TRANSCRIPT;
+  const { fields: _, ...wire } = wireOf(setup);
+  const reasoningFrom = firstWithReasoning(turns, setup);
+  const key = JSON.stringify([setup.model, setup.mode, wire, namesOf(setup.tools).key, clip, reasoningFrom]);
   const texts = TURN_PROMPTS.from(prompts);
-  const known = drafts.get(first);
-  const draft: Draft =
+  const known = cache.get(first);
+  const transcript: CachedTranscript =
     known?.key === key && known.texts === texts && known.turns.every((turn, index) => turn === turns[index])
       ? known
       : { key, texts, turns: [], ids: new Set(), opening: '', messages: [], tokens: 0 };
-  drafts.set(first, draft);
-  const style: Style = { prompts, texts, setup, clip, claimId: (given) => claimId(draft.ids, given) };
-  for (const turn of turns.slice(draft.turns.length)) {
-    for (const message of messagesOf(turn, style)) append(draft, message);
-    draft.turns.push(turn);
+  cache.set(first, transcript);
+  const claim = (given?: string) => claimId(transcript.ids, given, MAX_ID_CHARS[wire.api ? 'other' : 'chat']);
+  for (const turn of turns.slice(transcript.turns.length)) {
+    const keepsReasoning = transcript.turns.length >= reasoningFrom;
+    for (const message of messagesOf(turn, { prompts, texts, setup, clip, keepsReasoning, claimId: claim }))
+      append(transcript, message, measureReply);
+    transcript.turns.push(turn);
   }
-  return draft;
+  return transcript;
 }

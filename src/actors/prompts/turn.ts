@@ -1,7 +1,8 @@
-/** One turn as messages. They are valid whatever the model wrote, and whichever model or mode wrote it. */
+/** One turn as messages. They are valid whatever the model wrote, and whichever model, API or mode wrote it. */
 
-import type { AssistantMessage, ChatMessage, RequestSetup } from '../../protocol/chat.ts';
+import type { RequestSetup } from '../../protocol/chat.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
+import type { AssistantPart, Message, ToolCallPart, ToolResultPart, UserPart } from '../../protocol/message.ts';
 import type { Action, ToolResult } from '../../protocol/steps.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { ACTION_NAMES } from '../../protocol/tool-names.ts';
@@ -9,6 +10,7 @@ import type { Conversation, Turn } from './conversation.ts';
 import { fence } from './fence.ts';
 import { fill, promptGroup } from './group.ts';
 import { namesOf } from './names.ts';
+import { isOwnReply, replyParts } from './recorded-reply.ts';
 import { wireOf } from './wire.ts';
 
 const REJECTED_CHARS = 8_000;
@@ -22,86 +24,87 @@ export const TURN_PROMPTS = promptGroup('turn', {
   /** How much of a rejected reply is shown again. */
   rejectedChars: String(REJECTED_CHARS),
   empty: '(nothing)',
+  images: 'Images that come with this result: {count}. They are data too.',
+  imagesLeftOut: 'Error: images left out of this result, since this model cannot take images: {count}.',
 });
 
-export interface Style {
+export interface RenderOptions {
   prompts: Conversation['prompts'];
   texts: ReturnType<typeof TURN_PROMPTS.from>;
   setup: RequestSetup;
   clip: number | undefined;
+  /** False where the provider has refused this turn's reasoning. */
+  keepsReasoning: boolean;
   /** An id that the request does not hold yet: the provider's, if it is usable. */
-  claimId(given: string | null | undefined): string;
+  claimId(given: string | undefined): string;
 }
 
 type Step = Extract<Turn, { action: Action }>;
-type RawCall = NonNullable<AssistantMessage['tool_calls']>[number];
+type ShownResult = Omit<ToolResultPart, 'type' | 'id'>;
 
-/** A call as it is shown again, with the one reply that it gets. */
+/** A call as it is shown again, with the one result that it gets. */
 interface Exchange {
   name: string;
   args: unknown;
-  raw: RawCall | undefined;
-  reply: string;
+  /** The call as the model wrote it, if it used function calling. */
+  written: ToolCallPart | undefined;
+  result: ShownResult;
 }
 
-/** Fields that are rebuilt, or that endpoints give but do not take. The rest go back to the model that wrote them. */
-const NOT_ECHOED = new Set(
-  'role content tool_calls function_call name refusal annotations audio id index type function'.split(' '),
-);
-const UNSIGNED = { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } };
+const textResult = (text: string, failed: boolean): ShownResult => ({ text, images: [], failed });
+const userText = (text: string): Message => ({ role: 'user', parts: [{ type: 'text', text }] });
 
-function echoed(source: Record<string, unknown> | undefined): Record<string, unknown> {
-  const fields = Object.entries(source ?? {}).filter(([key, value]) => value !== null && !NOT_ECHOED.has(key));
-  return Object.fromEntries(
-    fields.map(([key, value]) => [key, typeof value === 'string' ? value.toWellFormed() : value]),
-  );
+function showResult(tool: string, result: ToolResult | undefined, options: RenderOptions): ShownResult {
+  const { texts, clip: limit = Number.POSITIVE_INFINITY } = options;
+  if (!result) return textResult(texts.unfinished, true);
+  const { status, data, error_message, images = [] } = result;
+  const values = status === 'success' ? [data] : [error_message, data].filter((value) => value != null);
+  const fenced = fence(tool, clip(values.map(asText).join('\n'), limit), options.prompts);
+  const shown = textResult(fill(texts.result, { status, result: fenced }).toWellFormed(), status === 'error');
+  if (images.length === 0) return shown;
+  const { no_images } = wireOf(options.setup);
+  const note = fill(no_images ? texts.imagesLeftOut : texts.images, { count: images.length });
+  return { ...shown, text: `${shown.text}\n${note}`, images: no_images ? [] : images };
 }
 
-function resultText(tool: string, result: ToolResult | undefined, style: Style): string {
-  const { texts, clip: limit = Number.POSITIVE_INFINITY } = style;
-  if (!result) return texts.unfinished;
-  const { status, data, error_message } = result;
-  const parts = status === 'success' ? [data] : [error_message, data].filter((part) => part != null);
-  return fill(texts.result, {
-    status,
-    result: fence(tool, clip(parts.map(asText).join('\n'), limit), style.prompts),
-  }).toWellFormed();
-}
-
-function verdictOn(action: Action, { texts }: Style): string {
+/** What the model is told of a reply that called no tool. */
+function acknowledge(action: Action, { texts }: RenderOptions): ShownResult {
   return action.action === 'invalid'
-    ? fill(texts.rejected, { problem: action.problem }).toWellFormed()
-    : texts.received;
+    ? textResult(fill(texts.rejected, { problem: action.problem }).toWellFormed(), true)
+    : textResult(texts.received, false);
 }
 
-function exchangesOf({ action, results }: Step, style: Style): Exchange[] {
-  const written = action.raw?.tool_calls ?? [];
-  const asWritten = (raw: RawCall, reply: string): Exchange => {
-    const { name, arguments: given } = raw.function;
-    return { name, args: typeof given === 'string' ? parseJson(given) : given, raw, reply };
-  };
-  if (action.action !== 'call_tool') return written.map((raw) => asWritten(raw, verdictOn(action, style)));
+function exchangesOf({ action, results }: Step, parts: AssistantPart[], options: RenderOptions): Exchange[] {
+  const calls = parts.filter((part) => part.type === 'tool_call');
+  const notRun = (written: ToolCallPart, result: ShownResult): Exchange => ({
+    name: written.name,
+    args: parseJson(written.arguments),
+    written,
+    result,
+  });
+  if (action.action !== 'call_tool') return calls.map((written) => notRun(written, acknowledge(action, options)));
   const ran = action.calls.map(
     ({ tool, args }, index): Exchange => ({
       name: tool,
       args,
-      raw: undefined,
-      reply: resultText(tool, results[index], style),
+      written: undefined,
+      result: showResult(tool, results[index], options),
     }),
   );
-  const inOrder = written.flatMap((raw) => {
-    if (ACTION_NAMES.includes(raw.function.name)) return [asWritten(raw, style.texts.notAlone)];
+  const inOrder = calls.flatMap((written) => {
+    if (ACTION_NAMES.includes(written.name)) return [notRun(written, textResult(options.texts.notAlone, true))];
     const next = ran.shift();
-    return next ? [{ ...next, raw }] : [];
+    return next ? [{ ...next, written }] : [];
   });
   return [...inOrder, ...ran];
 }
 
-/** The reply in words, for a turn that is shown without tool calls. */
-function saidIn(action: Action, { texts }: Style): string {
+/** The reply as text, for a turn that is shown without tool calls. */
+function replyText(action: Action, { texts, setup }: RenderOptions): string {
   const { raw, thought } = action;
-  const text = raw?.tool_calls?.length || !raw ? JSON.stringify(envelopeOf(action)) : raw.content || thought;
-  return (action.action === 'invalid' ? clip(text, Number(texts.rejectedChars)) : text).toWellFormed() || texts.empty;
+  const whole = raw?.tool_calls?.length || !raw ? JSON.stringify(envelopeOf(action)) : raw.content || thought;
+  const text = (action.action === 'invalid' ? clip(whole, Number(texts.rejectedChars)) : whole).toWellFormed();
+  return text === '' || (wireOf(setup).api && text.trim() === '') ? texts.empty : text;
 }
 
 function envelopeOf(turn: Action): unknown {
@@ -126,46 +129,74 @@ function envelopeOf(turn: Action): unknown {
 
 /** Half a character fails the request, also when it is escaped inside arguments. */
 const wellFormed = (_: string, value: unknown) => (typeof value === 'string' ? value.toWellFormed() : value);
+const SURROGATE = /\\ud[89a-f]|\p{Surrogate}/iu;
 
-function asCalls(action: Action, exchanges: Exchange[], { setup, claimId }: Style): ChatMessage[] {
-  const own = action.model === setup.model;
-  const { signs_calls, needs_reasoning } = wireOf(setup);
-  const names = namesOf(setup.tools);
-  const calls = exchanges.map((exchange) => ({ ...exchange, id: claimId(own ? exchange.raw?.id : undefined) }));
-  const content = action.raw?.tool_calls?.length ? (action.raw.content ?? '') : action.thought;
+/** Broken arguments would fail every later request, so a placeholder stands in for them. */
+const encodeArguments = (args: unknown) => (isObject(args) ? JSON.stringify(args, wellFormed) : '{}');
+
+function argumentsAsWritten({ arguments: text }: ToolCallPart): string {
+  const args = parseJson(text);
+  return isObject(args) && !SURROGATE.test(text) ? text : encodeArguments(args);
+}
+
+/** A reply part by part, as its model wrote it. No API takes reasoning with nothing after it. */
+function asWritten(action: Action, calls: ToolCallPart[], { keepsReasoning }: RenderOptions): Message {
+  const pending = [...calls];
+  const parts = replyParts(action).flatMap((part): AssistantPart[] => {
+    if (part.type === 'provider') return keepsReasoning ? [part] : [];
+    if (part.type === 'text') return part.text.trim() ? [{ ...part, text: part.text.toWellFormed() }] : [];
+    return pending.splice(0, 1).map((call) => ({ ...call, arguments: argumentsAsWritten(part) }));
+  });
+  const end = parts.findLastIndex(({ type }) => type !== 'provider') + 1;
+  return { role: 'assistant', parts: parts.slice(0, end), prefix: action.reply?.prefix };
+}
+
+/** A reply in our own words. The provider's fields of a Chat Completions message belong to no part, so they stay. */
+function asRewritten(action: Action, text: string, calls: ToolCallPart[], { setup }: RenderOptions): Message {
+  const fields = isOwnReply(action, setup) && !action.reply ? replyParts(action) : [];
+  const kept = fields.filter(({ type }) => type === 'provider');
+  return { role: 'assistant', parts: [...kept, { type: 'text', text }, ...calls] };
+}
+
+function withCalls(action: Action, exchanges: Exchange[], options: RenderOptions): Message[] {
+  const own = isOwnReply(action, options.setup);
+  const names = namesOf(options.setup.tools);
+  const identified = exchanges.map((each) => ({ ...each, id: options.claimId(own ? each.written?.id : undefined) }));
+  const calls = identified.map(
+    ({ id, name, args, written }): ToolCallPart => ({
+      type: 'tool_call',
+      id,
+      name: names.onWire(name),
+      arguments: encodeArguments(args),
+      extra: own ? written?.extra : undefined,
+    }),
+  );
+  const writtenCount = action.raw?.tool_calls?.length ?? 0;
+  const isIntact = own && action.reply && calls.length === writtenCount;
+  const text = (writtenCount > 0 ? (action.raw?.content ?? '') : action.thought).toWellFormed();
   return [
-    {
-      role: 'assistant',
-      content: content.toWellFormed(),
-      ...(needs_reasoning && { reasoning_content: '' }),
-      ...(own && echoed(action.raw)),
-      tool_calls: calls.map(({ id, name, args, raw }, index) => ({
-        id,
-        type: 'function',
-        // Broken arguments would fail every later request, so a placeholder stands in for them.
-        function: { name: names.onWire(name), arguments: isObject(args) ? JSON.stringify(args, wellFormed) : '{}' },
-        ...(signs_calls && index === 0 && UNSIGNED),
-        ...(own && echoed(raw)),
-      })),
-    },
-    ...calls.map(({ id, reply }): ChatMessage => ({ role: 'tool', tool_call_id: id, content: reply })),
+    isIntact ? asWritten(action, calls, options) : asRewritten(action, text, calls, options),
+    { role: 'user', parts: identified.map(({ id, result }) => ({ type: 'tool_result', id, ...result })) },
   ];
 }
 
-function asWords({ action, results }: Step, style: Style): ChatMessage[] {
-  const said: ChatMessage = {
-    role: 'assistant',
-    content: saidIn(action, style),
-    ...(action.model === style.setup.model && echoed(action.raw)),
-  };
-  if (action.action === 'invalid') return [said, { role: 'user', content: verdictOn(action, style) }];
-  if (action.action !== 'call_tool') return [said];
-  const replies = action.calls.map(({ tool }, index) => resultText(tool, results[index], style));
-  return [said, { role: 'user', content: replies.join('\n\n') }];
+function withoutCalls({ action, results }: Step, options: RenderOptions): Message[] {
+  const text = replyText(action, options);
+  const isIntact = action.reply && isOwnReply(action, options.setup) && text === action.raw?.content;
+  const reply = isIntact ? asWritten(action, [], options) : asRewritten(action, text, [], options);
+  if (action.action === 'call_tool') {
+    const shown = action.calls.map(({ tool }, index) => showResult(tool, results[index], options));
+    const images = shown.flatMap((result) => result.images).map((image): UserPart => ({ type: 'image', image }));
+    const all = shown.map((result) => result.text).join('\n\n');
+    return [reply, { role: 'user', parts: [{ type: 'text', text: all }, ...images] }];
+  }
+  // Outside Chat Completions, a request that ends with the model's own message asks it to go on with that message.
+  const needsResponse = action.action === 'invalid' || wireOf(options.setup).api;
+  return needsResponse ? [reply, userText(acknowledge(action, options).text)] : [reply];
 }
 
-export function messagesOf(turn: Turn, style: Style): ChatMessage[] {
-  if ('instruction' in turn) return [{ role: 'user', content: turn.instruction.toWellFormed() }];
-  const exchanges = style.setup.mode === 'tools' ? exchangesOf(turn, style) : [];
-  return exchanges.length > 0 ? asCalls(turn.action, exchanges, style) : asWords(turn, style);
+export function messagesOf(turn: Turn, options: RenderOptions): Message[] {
+  if ('instruction' in turn) return [userText(turn.instruction.toWellFormed())];
+  const exchanges = options.setup.mode === 'tools' ? exchangesOf(turn, replyParts(turn.action), options) : [];
+  return exchanges.length > 0 ? withCalls(turn.action, exchanges, options) : withoutCalls(turn, options);
 }

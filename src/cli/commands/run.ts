@@ -22,7 +22,9 @@ const SCRIPTED =
 const UNCONFINED = 'The scripted demo goes on without a sandbox, since it runs only the code that comes with it.';
 
 async function loadScripted(file: string): Promise<Loop> {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(LOOP_MODEL|OPENAI_BASE_URL)/.test(name));
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(LOOP_MODEL|LOOP_PROVIDER|OPENAI_BASE_URL)/.test(name),
+  );
   const loop = await loadLoop(file, { env: { ...Object.fromEntries(inherited), LOOP_MODEL: 'scripted' } });
   return { ...loop, models: new Map([...loop.models].map(([alias, model]) => [alias, { ...model, call: demoModel }])) };
 }
@@ -31,7 +33,8 @@ const say = (text: string) => stderr.line(stderr.colours.yellow(printable(text))
 
 export const demo = action({ id: Text }, async (given, session) => {
   const task = { ...taskOptionsOf(given), id: given.id ?? newTaskId() };
-  const model = process.env.OPENAI_API_KEY?.trim() && process.env.LOOP_MODEL?.trim();
+  const { OPENAI_API_KEY, LOOP_PROVIDER, LOOP_MODEL } = process.env;
+  const model = (OPENAI_API_KEY?.trim() || LOOP_PROVIDER?.trim()) && LOOP_MODEL?.trim();
   const file = await copyDemo(session.data);
   const loop = await (model ? loadLoop(file) : loadScripted(file));
   say(model ? `The demo uses the model ${model}.` : SCRIPTED);

@@ -6,7 +6,7 @@ import { RefusedError } from '../../protocol/errors.ts';
 import { serverVersion } from '../bus/nats/server.ts';
 import { checkLoop, type Loop } from '../config/loop.ts';
 import { type RuntimeOptions, settingsOf } from '../core/open.ts';
-import { whyModelIsUnusable } from '../effects/model/endpoint/access.ts';
+import { whyModelIsUnusable } from '../effects/model/access.ts';
 import { probe } from '../effects/model/probe.ts';
 import { sandboxProblem } from '../effects/workspace/sandbox.ts';
 import { runsCommands } from '../host/served-roles.ts';

@@ -5,6 +5,8 @@ import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
+import type { ProviderName } from '../../protocol/loop-file.ts';
+import type { ApiName } from '../../protocol/message.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { ArgumentSchema } from './parameters.ts';
 import type { Tool, ToolContext } from './tool.ts';
@@ -20,15 +22,23 @@ export interface ModelConfig {
   call?: ModelFunction;
   /** Undefined when neither the file nor the environment names one. */
   model?: string;
+  provider?: ProviderName;
+  /** Without it, `chat`. */
+  api?: ApiName;
+  /** Empty when the provider has no address of its own, and none is given. */
   baseUrl: string;
   apiKeyEnv: string;
+  /** Whether the key may be missing, unless the endpoint is known to need one. */
+  keyOptional?: boolean;
+  /** False for a model that cannot take images. */
+  images?: boolean;
   mode: 'tools' | 'json';
   stream?: boolean;
   timeoutMs?: number;
   contextTokens?: number;
   maxConcurrency?: number;
   /** Per million tokens. */
-  price?: { input: number; output: number };
+  price?: { input: number; output: number; cached_input?: number; cache_write?: number };
   params: Record<string, unknown>;
 }
 

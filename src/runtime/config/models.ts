@@ -1,15 +1,15 @@
 /** Resolves model aliases, and checks their fallbacks, escalations and prices. */
 import type { Definition, RoleSpec } from '../../protocol/definition.ts';
-import { FileModel } from '../../protocol/loop-file.ts';
+import { FileModel, ProviderName } from '../../protocol/loop-file.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop, ModelConfig } from './loop.ts';
 import type { KeyPath } from './problems.ts';
+import { DEFAULT_PROVIDER_OF, PROVIDERS } from './providers.ts';
 
 const MODEL_TIERS = ['large', 'medium', 'small'];
 const MODEL_LINK_KEYS = ['fallback', 'escalate_to'] as const;
-const OPENAI_BASE_URL = 'https://api.openai.com/v1';
 
 function declaredModels({ written }: Draft): Map<string, FileModel> {
   return new Map([
@@ -25,6 +25,38 @@ export function checkModelAlias(draft: Draft, alias: string, path: KeyPath, user
   draft.problems.error(path, `${user} names unknown model ${quote(alias)}. ${suggest(alias, aliases)}${declare}`);
 }
 
+/** `LOOP_PROVIDER` goes with `LOOP_MODEL`: it is for an alias that says nothing of its model or its endpoint. */
+function providerInEnvironment({ model, provider, base_url, api, api_key_env }: FileModel, env: Loop['env']) {
+  return (model ?? provider ?? base_url ?? api ?? api_key_env) ? undefined : env.LOOP_PROVIDER?.trim().toLowerCase();
+}
+
+function endpointOf(given: FileModel, model: string | undefined, env: Loop['env']) {
+  const provider = given.provider ?? ProviderName.safeParse(providerInEnvironment(given, env)).data;
+  const preset = PROVIDERS[provider ?? DEFAULT_PROVIDER_OF[given.api ?? 'chat']];
+  const address = given.base_url ?? (env[preset.baseUrlEnv ?? '']?.trim() || preset.baseUrl || '');
+  const baseUrl = address.replace(/^(https?:\/\/[^/?]+)\/?(?=\?|$)/i, (whole, origin) =>
+    preset.defaultPath ? origin + preset.defaultPath : whole,
+  );
+  return {
+    provider,
+    api: given.api ?? (provider && !preset.chatOnlyUrls?.test(baseUrl) ? preset.api : 'chat'),
+    baseUrl,
+    apiKeyEnv: given.api_key_env ?? preset.apiKeyEnv,
+    keyOptional:
+      (given.api_key_env ?? preset.apiKeyEnv) === preset.apiKeyEnv && (!provider || preset.keyOptional === true),
+    images: given.images ?? (preset.textOnlyModels?.test(model ?? '') ? false : undefined),
+  };
+}
+
+function checkProviderInEnvironment(inUse: FileModel[], { env, problems }: Draft): void {
+  const name = inUse.map((given) => providerInEnvironment(given, env)).find(Boolean);
+  if (!name || ProviderName.safeParse(name).success) return;
+  problems.error(
+    ['models'],
+    `LOOP_PROVIDER names unknown provider ${quote(name)}. ${suggest(name, ProviderName.options)}`,
+  );
+}
+
 function toModelConfig(alias: string, given: FileModel, { env, code, problems }: Draft): ModelConfig {
   const call = code.models.get(alias);
   const ofTier = MODEL_TIERS.includes(alias) ? env[`LOOP_MODEL_${alias.toUpperCase()}`]?.trim() : undefined;
@@ -32,10 +64,10 @@ function toModelConfig(alias: string, given: FileModel, { env, code, problems }:
   return {
     call,
     model: problems.isSkipped(['models', alias, 'model']) ? undefined : model,
-    baseUrl: given.base_url ?? (env.OPENAI_BASE_URL?.trim() || OPENAI_BASE_URL),
-    apiKeyEnv: given.api_key_env,
+    ...endpointOf(given, model, env),
+    ...(call && { provider: undefined, api: 'chat' }),
     mode: given.mode,
-    stream: given.stream,
+    stream: given.stream ?? (call && 'stream' in call && call.stream === true ? true : undefined),
     timeoutMs: given.timeout,
     contextTokens: given.context_tokens,
     maxConcurrency: given.max_concurrency,
@@ -76,6 +108,10 @@ export function readModels(
     written.limits.max_cost === undefined ? [] : aliases.filter((alias) => !all.get(alias)?.price);
 
   const inUse = withLinks(roles.flatMap(({ model }) => model ?? []));
+  checkProviderInEnvironment(
+    inUse.flatMap((alias) => (models.get(alias)?.call ? [] : (all.get(alias) ?? []))),
+    draft,
+  );
   for (const alias of unpriced(inUse).filter((each) => !problems.isSkipped(['models', each, 'price']))) {
     problems.error(
       ['limits', 'max_cost'],

@@ -3,15 +3,16 @@
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import type { Conversation } from '../../actors/prompts/conversation.ts';
-import { requestOf } from '../../actors/prompts/request.ts';
-import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
+import type { AssistantMessage } from '../../protocol/chat.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
+import type { ModelRequest } from '../../protocol/message.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import type { Call, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Entry } from '../../protocol/work.ts';
 import type { Core } from '../core/core.ts';
 import { loadDocuments } from '../effects/attachments/store.ts';
+import { requestOf } from '../effects/model/request.ts';
 import { applyWrites } from '../journal/cache/blackboard.ts';
 import { loadPrompts, promptsOf } from '../journal/prompts.ts';
 import { entryOf, findMessage, OfflineTask, recordsOf, type TaskEntry } from './offline-task.ts';
@@ -42,7 +43,7 @@ export interface Inspection {
   /** The actor's files, and which of them differ from those that the task started with. */
   files: { tree: string; changed_files: string[] } | null;
   /** The model call of the message's step, or the next one where the message leads up to a call. */
-  request: ChatRequest | null;
+  request: ModelRequest | null;
   reply: AssistantMessage | null;
 }
 

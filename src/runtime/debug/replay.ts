@@ -8,7 +8,6 @@ import { effectOf } from '../../actors/agent/actor.ts';
 import { conversationOf } from '../../actors/agent/opening.ts';
 import type { Agent } from '../../actors/agent/state.ts';
 import { nextCheck } from '../../actors/agent/state.ts';
-import { measuredRequest, requestOf } from '../../actors/prompts/request.ts';
 import type { DocumentTexts } from '../../protocol/attachment.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';
@@ -20,6 +19,7 @@ import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { redactor } from '../common/secrets.ts';
 import { checkLoop, type Loop } from '../config/loop.ts';
 import { needsCompaction } from '../effects/model/compact.ts';
+import { measuredInput, requestOf } from '../effects/model/request.ts';
 import { maxRequestTokens } from '../effects/model/window.ts';
 import { compactionRuleOf } from '../journal/format-1/compaction.ts';
 import { promptsOf } from '../journal/prompts.ts';
@@ -137,7 +137,7 @@ function compareWindow(
   const conversation = conversationOf(agent, prompts, documents);
   const compacts = compactionRuleOf(recorded, needsCompaction)(
     conversation,
-    measuredRequest(conversation, setup).size,
+    measuredInput(conversation, setup).size,
     maxRequestTokens(config, agent.window),
   );
   const what = 'the compaction of working memory';

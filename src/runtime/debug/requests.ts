@@ -7,7 +7,7 @@ import type { Call } from '../../protocol/steps.ts';
 import { BUILT_IN_TOOLS, includesTool } from '../../protocol/tool-names.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import type { Loop, ModelConfig } from '../config/loop.ts';
-import { wireFor } from '../effects/model/endpoint/dialects.ts';
+import { wireLike } from '../effects/model/wire.ts';
 import { openToolRegistry, type ToolRegistry } from '../effects/tools/registry.ts';
 import type { ToolSet } from '../effects/tools/tool-set.ts';
 
@@ -18,18 +18,13 @@ const isUnset = (value: unknown) => /\$\{\w+\}/.test(JSON.stringify(value) ?? ''
 
 /** A request's dialect was learnt from the endpoint's errors, so it is taken from the record. */
 function wireInRecordedDialect(recorded: RequestSetup, alias: string, config: ModelConfig): RequestSetup['wire'] {
-  const { model, fields = {}, format, signs_calls, needs_reasoning } = wireOf(recorded);
-  const cap = (['max_tokens', 'max_completion_tokens'] as const).find((field) => field in fields);
-  const dialect = { format, signs_calls, needs_reasoning, cap, stream: fields.stream === true };
-  const params = Object.entries(config.params).map(([key, value]) => [key, isUnset(value) ? fields[key] : value]);
-  return wireFor(
-    {
-      ...config,
-      model: config.model ?? (alias === recorded.model ? model : alias),
-      params: Object.fromEntries(params),
-    },
-    { ...dialect, plainStream: !fields.stream_options },
-  );
+  const wire = wireOf(recorded);
+  const params = Object.entries(config.params).map(([key, value]) => [
+    key,
+    isUnset(value) ? wire.fields?.[key] : value,
+  ]);
+  const model = config.model ?? (alias === recorded.model ? wire.model : alias);
+  return wireLike(wire, { ...config, model, params: Object.fromEntries(params) });
 }
 
 export class RequestBuilder {

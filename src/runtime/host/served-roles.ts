@@ -6,7 +6,7 @@ import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
-import { whyModelIsUnusable } from '../effects/model/endpoint/access.ts';
+import { whyModelIsUnusable } from '../effects/model/access.ts';
 
 /** The analyst is the supervisor's own, and is served with it. */
 export function rolesToServe({ roles }: Definition, wanted?: string[]): string[] {

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { requestOf } from '../../../dist/actors/prompts/request.js';
 import { schemaProblem } from '../../../dist/protocol/json-schema.js';
+import { requestOf } from '../../../dist/runtime/effects/model/request.js';
 import { conversationOf, flawsIn, ok, READ, rawCall, VERDICT } from '../../runtime/effects/model/harness.js';
 
 const setupOf = (fields) => ({ model: 'main', mode: 'tools', tools: [READ], wire: {}, ...fields });

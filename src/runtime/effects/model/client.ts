@@ -12,8 +12,12 @@ export interface Prompt {
   /** From the last `overflow` failure: the request's estimate must be under this. */
   window: number | undefined;
   signal: AbortSignal;
-  /** Receives streamed text. */
+  /** Receives the answer as it is streamed. */
   onText(text: string): void;
+  /** What `onText` was given so far is not the answer after all. */
+  onRestart?(): void;
+  /** Gives an image's bytes by their hash. */
+  getBlob?(hash: string): Promise<Uint8Array | undefined>;
 }
 
 export interface ModelClient {

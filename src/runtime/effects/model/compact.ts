@@ -1,9 +1,10 @@
 /** Plans a compaction. It frees about half of the room at once, so the prompt's prefix then stays the same for long. */
 import type { Conversation, Turn } from '../../../actors/prompts/conversation.ts';
-import { measuredRequest, type Size } from '../../../actors/prompts/request.ts';
+import type { Size } from '../../../actors/prompts/input.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { RequestSetup } from '../../../protocol/chat.ts';
 import { asText } from '../../../protocol/text.ts';
+import { measuredInput } from './request.ts';
 
 export interface CompactionPlan {
   /** How many of the oldest turns go. A turn holds its calls and their results, so these are never parted. */
@@ -56,7 +57,7 @@ export function needsCompaction({ turns, clip }: Conversation, { total, history 
 export function planCompaction(conversation: Conversation, setup: RequestSetup, room: number): CompactionPlan | Size {
   const { turns } = conversation;
   const sizeFrom = (start: number, clip: number | undefined, summary?: string) =>
-    measuredRequest({ ...conversation, turns: turns.slice(start), clip, summary }, setup).size;
+    measuredInput({ ...conversation, turns: turns.slice(start), clip, summary }, setup).size;
   const bare = sizeFrom(turns.length, undefined);
   const free = room - bare.total;
   if (free < 0) return bare;

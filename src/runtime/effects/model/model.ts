@@ -1,35 +1,52 @@
 /** One model of a loop: asks it, learns its endpoint's dialect, and turns each reply into an action or a failure. */
 import type { Logger } from 'pino';
+import type { ModelInput, Size } from '../../../actors/prompts/input.ts';
 import { memo } from '../../../actors/prompts/memo.ts';
 import { namesOf } from '../../../actors/prompts/names.ts';
-import { measuredRequest, type Size } from '../../../actors/prompts/request.ts';
+import { hasObjectRoot, plainSchema } from '../../../actors/prompts/schema.ts';
 import { wireOf } from '../../../actors/prompts/wire.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
-import type { ChatRequest, RequestSetup, ToolSpec } from '../../../protocol/chat.ts';
+import type { RequestSetup, ToolSpec } from '../../../protocol/chat.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { isSameJson, nestsDeeperThan } from '../../../protocol/json.ts';
+import type { RecordedReply } from '../../../protocol/message.ts';
 import type { Failure } from '../../../protocol/steps.ts';
 import { asText, byteLength, clip } from '../../../protocol/text.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import type { ModelConfig } from '../../config/loop.ts';
+import { imagesIn } from './apis/api.ts';
+import { apiOf } from './apis/apis.ts';
 import type { Prompt } from './client.ts';
 import { classifyError, classifyFinish, contextWindowInError } from './endpoint/classify.ts';
-import type { CallError, Completion, Reply, Send } from './endpoint/completion.ts';
-import { type Dialect, dialectOf, findDialectFix, maxOutputTokens, wireFor } from './endpoint/dialects.ts';
+import type { CallError, Completion, Reply, Send, StreamListener } from './endpoint/completion.ts';
+import { type Dialect, type DialectFix, dialectOf, findDialectFix, withChange } from './endpoint/dialects.ts';
+import { loadImages } from './images.ts';
 import { type ParsedAction, parseAction } from './reply/action.ts';
 import { TOO_DEEP } from './reply/answer.ts';
-import { redactReply, redactStream } from './reply/redact.ts';
+import { AnswerStream } from './reply/answer-stream.ts';
+import { redactParts, redactReply } from './reply/redact.ts';
 import { splitThinking } from './reply/thinking.ts';
-import { reportedTokens, usageOf } from './usage.ts';
+import { measuredInput, renderRequest } from './request.ts';
+import { usageOf } from './usage.ts';
 import { windowAfterOverflow } from './window.ts';
+import { maxOutputTokens, wireFor } from './wire.ts';
 
 export type Log = Pick<Logger, 'debug' | 'warn'>;
 
 export interface PreparedRequest {
   setup: RequestSetup;
-  request: ChatRequest;
-  size: Size;
+  input: ModelInput;
 }
+
+/** The last request of a call, and what came of it. */
+interface Exchange extends PreparedRequest {
+  prefix: string | undefined;
+  completion: Completion;
+  /** How many requests it took. */
+  calls: number;
+}
+
+type ReadReply = ParsedAction & { raw: Reply['message']; reply?: RecordedReply };
 
 type CallFailure = Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'window'>;
 
@@ -58,70 +75,84 @@ export class Model {
     private readonly log: Log,
   ) {
     this.#dialect = dialectOf(config);
-    this.#setupFor = this.#memoizeSetups();
-    const secret = Object.entries(config.params).filter(([, value]) => !Object.is(redactor.value(value), value));
+    this.#setupFor = this.#memoizeSetups(this.#dialect);
+    const { fields = {} } = wireFor(config, this.#dialect);
+    const secret = Object.entries(fields).filter(([, value]) => !Object.is(redactor.value(value), value));
     this.#secretParams = Object.fromEntries(secret);
   }
 
-  #memoizeSetups() {
-    const wire = this.redactor.value(wireFor(this.config, this.#dialect));
-    return memo(
-      (tools: ToolSpec[]): RequestSetup => ({
+  #memoizeSetups(dialect: Dialect) {
+    const { mode, contextTokens = 0 } = this.config;
+    const { api, provider, ...settings } = wireFor(this.config, dialect);
+    const wire = { ...(api && { api }), ...(provider && { provider }), ...this.redactor.value(settings) };
+    return memo((tools: ToolSpec[]): RequestSetup => {
+      const needsRoots = mode === 'tools' && !tools.every(({ parameters }) => hasObjectRoot(plainSchema(parameters)));
+      return {
         model: this.alias,
-        mode: this.config.mode,
+        mode,
         tools,
-        wire,
-        context_tokens: this.config.contextTokens ?? 0,
-      }),
-    );
+        wire: needsRoots ? { ...wire, object_roots: true } : wire,
+        context_tokens: contextTokens,
+      };
+    });
   }
 
-  draft({ conversation, tools }: Prompt): PreparedRequest {
-    const setup = this.#setupFor(tools);
-    return { setup, ...measuredRequest(conversation, setup) };
+  prepare({ conversation, tools }: Prompt, setupFor = this.#setupFor): PreparedRequest {
+    const setup = setupFor(tools);
+    return { setup, input: measuredInput(conversation, setup) };
   }
 
-  async ask(prompt: Prompt, first = this.draft(prompt)): Promise<Body<'action' | 'failure'>> {
+  async ask(prompt: Prompt, first = this.prepare(prompt)): Promise<Body<'action' | 'failure'>> {
     const started = performance.now();
-    const { draft, completion, calls } = await this.#sendAdaptingDialect(prompt, first);
-    const usage = { ...usageOf(completion, draft.size.total, this.config.price), model_calls: calls };
+    const stream = new AnswerStream(prompt, this.config.mode, this.redactor);
+    const exchange = await this.#sendAdaptingDialect(prompt, first, stream);
+    const { setup, input, completion, calls } = exchange;
+    const usage = { ...usageOf(completion, input.size.total, this.config.price), model_calls: calls };
     const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
     const read =
-      'cause' in completion ? this.#describeFailure(completion, draft) : this.#parseReply(completion, prompt, draft);
-    if ('kind' in read) return { type: 'failure', payload: { ...read, setup: draft.setup, ...spent } };
-    return { type: 'action', payload: { ...read, setup: draft.setup, ...spent } };
+      'cause' in completion
+        ? this.#describeFailure(completion, input.size)
+        : this.#readReply(completion, prompt, exchange);
+    const isStreamed = this.config.stream || wireOf(setup).fields?.stream;
+    stream.end(isStreamed && !('kind' in read) ? read : undefined);
+    if ('kind' in read) return { type: 'failure', payload: { ...read, setup, ...spent } };
+    return { type: 'action', payload: { ...read, setup, ...spent } };
   }
 
-  async #sendAdaptingDialect(
-    prompt: Prompt,
-    first: PreparedRequest,
-  ): Promise<{ draft: PreparedRequest; completion: Completion; calls: number }> {
-    const tried: Dialect[] = [];
-    for (let draft = first; ; draft = this.draft(prompt)) {
-      const stream = redactStream(this.redactor, prompt.onText);
-      const options = { signal: prompt.signal, onText: stream.write };
-      const completion = await this.send({ ...draft.request, ...this.#secretParams }, options);
-      if (!('cause' in completion)) stream.end();
+  async #sendAdaptingDialect(prompt: Prompt, first: PreparedRequest, listener: StreamListener): Promise<Exchange> {
+    const images = first.input.messages.flatMap(imagesIn);
+    const imageData = images.length > 0 ? await loadImages(images, prompt) : undefined;
+    const tried: DialectFix[] = [];
+    for (let prepared = first; ; ) {
+      const { request, prefix } = renderRequest(prepared.input, prepared.setup, imageData);
+      const completion = await this.send({ ...request, ...this.#secretParams }, { signal: prompt.signal, listener });
       const mayAdapt =
         'cause' in completion && !this.config.call && classifyError(completion, this.config).kind !== 'overflow';
       const fix =
-        mayAdapt && tried.length < MAX_DIALECT_RETRIES ? findDialectFix(completion, wireOf(draft.setup)) : undefined;
-      if (!fix || tried.includes(fix)) return { draft, completion, calls: tried.length + 1 };
+        mayAdapt && tried.length < MAX_DIALECT_RETRIES ? findDialectFix(completion, wireOf(prepared.setup)) : undefined;
+      if (!fix || tried.includes(fix)) return { ...prepared, prefix, completion, calls: tried.length + 1 };
       tried.push(fix);
-      this.#dialect = { ...this.#dialect, ...fix };
-      this.#setupFor = this.#memoizeSetups();
-      this.log.debug({ model: this.alias, dialect: this.#dialect }, 'the endpoint refused a request; rewording it');
+      this.log.debug({ model: this.alias, change: fix.change }, 'the endpoint refused a request; rewording it');
+      if (!fix.once) {
+        this.#dialect = withChange(this.#dialect, fix.change);
+        this.#setupFor = this.#memoizeSetups(this.#dialect);
+      }
+      const dialect = tried.reduce((sum, { change }) => withChange(sum, change), this.#dialect);
+      prepared = this.prepare(prompt, this.#memoizeSetups(dialect));
     }
   }
 
-  #describeFailure(error: CallError, { size }: PreparedRequest): CallFailure {
+  #describeFailure(error: CallError, size: Size): CallFailure {
     const { alias, config } = this;
     const { kind, advice = '' } = classifyError(error, config);
     const words = clip(this.redactor.text(error.text).toWellFormed(), 1000).replace(/\.$/, '');
     const where = config.call ? '' : ` (${config.model} at ${new URL(config.baseUrl).host})`;
     const what =
       error.cause === 'unreachable' ? 'could not be reached' : `failed${error.status ? ` with ${error.status}` : ''}`;
-    const todo = advice.replace('<alias>', () => alias).replace('<key>', () => config.apiKeyEnv);
+    const todo = advice
+      .replace('<alias>', () => alias)
+      .replace('<key>', () => config.apiKeyEnv)
+      .replace('<url>', apiOf(config).baseUrlHint);
     return {
       kind,
       reason: this.redactor.text(`Model "${alias}"${where} ${what}: ${words}. ${todo}`.trim()),
@@ -130,46 +161,50 @@ export class Model {
     };
   }
 
-  #parseReply(
-    reply: Reply,
-    { conversation }: Prompt,
-    { setup, size }: PreparedRequest,
-  ): CallFailure | (ParsedAction & { raw: Reply['message'] }) {
+  #readReply(reply: Reply, { conversation }: Prompt, exchange: Exchange): CallFailure | ReadReply {
     const { message } = reply;
     const { redactor } = this;
-    const rejected = (problem: string, raw: Reply['message']) =>
-      ({ action: 'invalid', problem, thought: splitThinking(raw).thinking, raw }) as const;
-    const discarded = (problem: string) =>
-      rejected(problem, { content: clip(redactor.text(message.content ?? ''), BOUNDS.errorChars) });
-    const unfit = whyUnstorable(message);
+    const { setup, input } = exchange;
+    const discarded = (problem: string): ReadReply => {
+      const raw = { content: clip(redactor.text(message.content ?? ''), BOUNDS.errorChars) };
+      return { action: 'invalid', problem, thought: splitThinking(raw).thinking, raw };
+    };
+    const unfit = whyUnstorable(reply);
     if (unfit) return discarded(unfit);
     const tools = setup.tools.map(({ name }) => namesOf(setup.tools).onWire(name));
     const raw = redactReply(message, tools, redactor);
+    const recorded = { raw, ...recordParts(reply, exchange, tools, redactor) };
+    const withThinking = (given: Reply['message']) =>
+      reply.thinking ? { ...given, reasoning: redactor.text(reply.thinking) } : given;
+    const rejected = (problem: string): ReadReply => ({
+      action: 'invalid',
+      problem,
+      thought: splitThinking(withThinking(raw)).thinking,
+      ...recorded,
+    });
     const ending = classifyFinish(reply);
     const cap = maxOutputTokens(this.config);
-    const { input, output } = reportedTokens(reply);
-    this.#warnIfPromptTruncated(input, size);
+    this.#warnIfPromptTruncated(reply.usage?.input ?? 0, input.size);
     switch (ending) {
       case 'complete': {
-        const reading = { conversation, mayBeCut: cap !== undefined && output >= cap };
-        const meant = parseAction(message, setup, reading);
+        const reading = { conversation, mayBeCut: cap !== undefined && (reply.usage?.output ?? 0) >= cap };
+        const meant = parseAction(withThinking(message), setup, reading);
         if (meant.action === 'call_tool' && meant.calls.some(({ args }) => !Object.is(redactor.value(args), args)))
           return discarded(SECRET_IN_CALL_PROBLEM);
-        return { ...(isSameJson(raw, message) ? meant : parseAction(raw, setup, reading)), raw };
+        return { ...(isSameJson(raw, message) ? meant : parseAction(withThinking(raw), setup, reading)), ...recorded };
       }
       case 'malformed':
-        return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.', raw);
+        return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.');
       case 'cut':
         return rejected(
           `It was cut off at the output limit (${cap ? `max_tokens is ${cap}` : "the endpoint's own max_tokens"}), so none of it was used. Reply more briefly, or work in smaller steps. (To allow longer replies, raise models.${this.alias}.params.max_tokens.)`,
-          raw,
         );
       default: {
         const why = clip(asText(raw.refusal || `finish_reason "${reply.finish}"`), 1000);
         return {
           kind: ending,
           reason: `Model "${this.alias}" ${FINISH_DESCRIPTIONS[ending]}: ${why}`,
-          ...(ending === 'overflow' && { window: windowAfterOverflow(size, this.config, undefined) }),
+          ...(ending === 'overflow' && { window: windowAfterOverflow(input.size, this.config, undefined) }),
         };
       }
     }
@@ -186,8 +221,21 @@ export class Model {
   }
 }
 
-function whyUnstorable(message: Reply['message']): string | undefined {
-  if (nestsDeeperThan(message, BOUNDS.nesting)) return TOO_DEEP;
+function recordParts({ parts }: Reply, { setup, prefix }: Exchange, tools: string[], redactor: Redactor) {
+  const { api, model = '', drops_reasoning } = wireOf(setup);
+  if (!api || !parts) return undefined;
+  const reply: RecordedReply = {
+    api,
+    model,
+    parts: redactParts(parts, tools, redactor),
+    ...(prefix && { prefix }),
+    ...(drops_reasoning && { resets_reasoning: true }),
+  };
+  return { reply };
+}
+
+function whyUnstorable({ message, parts }: Reply): string | undefined {
+  if ([message, parts].some((value) => nestsDeeperThan(value, BOUNDS.nesting))) return TOO_DEEP;
   const texts = [message.content, ...(message.tool_calls ?? []).map((call) => call.function.arguments)];
   const bytes = texts.reduce<number>((sum, text) => sum + byteLength(asText(text)), 0);
   return bytes > BOUNDS.answerBytes ? `It is longer than ${BOUNDS.answerBytes} bytes.` : undefined;

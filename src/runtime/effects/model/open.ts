@@ -4,9 +4,10 @@ import type { Failure } from '../../../protocol/steps.ts';
 import { clip, messageOf } from '../../../protocol/text.ts';
 import { redactor } from '../../common/secrets.ts';
 import type { Loop } from '../../config/loop.ts';
+import { openConnections, whyModelIsUnusable } from './access.ts';
 import type { ModelClient, Prompt } from './client.ts';
 import { needsCompaction, planCompaction } from './compact.ts';
-import { openConnections, whyModelIsUnusable } from './endpoint/access.ts';
+import { NO_IMAGES_ADVICE } from './endpoint/classify.ts';
 import { type Log, Model } from './model.ts';
 import { summarise } from './summary.ts';
 import { explainOversizedRequest, maxRequestTokens } from './window.ts';
@@ -38,7 +39,7 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
 
   async function compact(prompt: Prompt, model: Model, room: number): Promise<Body<'summary' | 'failure'>> {
     const { alias, config } = model;
-    const plan = planCompaction(prompt.conversation, model.draft(prompt).setup, room);
+    const plan = planCompaction(prompt.conversation, model.prepare(prompt).setup, room);
     if ('total' in plan) return earlyFailure(alias, 'too_large', explainOversizedRequest(alias, config, plan, room));
     const summariser = loop.summariser === undefined ? undefined : getModel(loop.summariser);
     return {
@@ -53,10 +54,15 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
         if (prompt.signal.aborted) return earlyFailure(prompt.model, 'transient', 'The call was stopped.');
         const model = getModel(prompt.model);
         if (!(model instanceof Model)) return model;
-        const draft = model.draft(prompt);
+        const [image] = prompt.conversation.images ?? [];
+        if (image && model.config.images === false) {
+          const reason = `Model "${prompt.model}" (${model.config.model}) cannot take images, and "${image.name}" is attached. ${NO_IMAGES_ADVICE} If it can, set models.${prompt.model}.images: true.`;
+          return earlyFailure(prompt.model, 'unavailable', reason);
+        }
+        const prepared = model.prepare(prompt);
         const room = maxRequestTokens(model.config, prompt.window);
-        if (needsCompaction(prompt.conversation, draft.size, room)) return await compact(prompt, model, room);
-        return await model.ask(prompt, draft);
+        if (needsCompaction(prompt.conversation, prepared.input.size, room)) return await compact(prompt, model, room);
+        return await model.ask(prompt, prepared);
       } catch (error) {
         const why = clip(secrets.text(messageOf(error)), 1000);
         return earlyFailure(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);

@@ -54,13 +54,14 @@ function summaryPrompt(summariser: Model, prompt: Prompt, lines: string[], plan:
     ...prompt,
     tools: [],
     onText() {},
+    onRestart() {},
     conversation: plainConversation(
       SUMMARISER_PROMPT,
       `${fence('assignment', clip(prompt.conversation.brief, 1000))}\n${fence('steps', steps)}\nSummarise these steps in at most ${Math.floor(plan.summaryTokens / 3)} words.`,
     ),
   });
   const room = Math.min(maxRequestTokens(summariser.config), 32_000);
-  return withSteps(trimToFit(lines, (steps) => summariser.draft(withSteps(steps)).size.total <= room));
+  return withSteps(trimToFit(lines, (steps) => summariser.prepare(withSteps(steps)).input.size.total <= room));
 }
 
 export async function summarise(prompt: Prompt, plan: CompactionPlan, summariser: Model | undefined): Promise<Summary> {

@@ -1,31 +1,30 @@
 /** Works out the tokens and cost of one model call. Missing counts are estimated, so that budgets hold. */
 import { tokensIn } from '../../../actors/prompts/tokens.ts';
-import { isObject } from '../../../protocol/json.ts';
 import type { Usage } from '../../../protocol/usage.ts';
 import type { ModelConfig } from '../../config/loop.ts';
-import type { Completion } from './endpoint/completion.ts';
+import type { Completion, Tokens } from './endpoint/completion.ts';
 
-const tokenCount = (value: unknown) => (typeof value === 'number' && value > 0 ? value : 0);
-
-/** Zero stands for "not reported". */
-export function reportedTokens({ usage }: Completion): { input: number; output: number } {
-  const { prompt_tokens, completion_tokens, total_tokens } = isObject(usage) ? usage : {};
-  const input = tokenCount(prompt_tokens);
-  // Some endpoints leave thinking out of the completion count, and show it only in the total.
-  return { input, output: Math.max(tokenCount(completion_tokens), input && tokenCount(total_tokens) - input) };
+function costOf({ input, output, cached, written }: Tokens, price: NonNullable<ModelConfig['price']>): number {
+  const { cached_input = price.input, cache_write = price.input } = price;
+  const inputCost = (input - cached - written) * price.input + cached * cached_input + written * cache_write;
+  return (inputCost + output * price.output) / 1e6;
 }
 
 export function usageOf(completion: Completion, estimate: number, price: ModelConfig['price']): Partial<Usage> {
   if ('cause' in completion && completion.partial === undefined) return { model_calls: 1 };
-  const { input, output } = reportedTokens(completion);
-  const input_tokens = input || estimate;
-  const output_tokens =
-    output || tokensIn('cause' in completion ? (completion.partial ?? '') : JSON.stringify(completion.message));
+  const reported = completion.usage;
+  const input = reported?.input || estimate;
+  const output =
+    reported?.output ||
+    tokensIn('cause' in completion ? (completion.partial ?? '') : JSON.stringify(completion.message));
+  const cached = Math.min(reported?.cached ?? 0, input);
+  const written = Math.min(reported?.written ?? 0, input - cached);
   return {
     model_calls: 1,
-    input_tokens,
-    output_tokens,
-    cost: price ? (input_tokens * price.input + output_tokens * price.output) / 1e6 : null,
-    ...(!(input && output) && { estimated: true }),
+    input_tokens: input,
+    output_tokens: output,
+    ...(cached > 0 && { cached_tokens: cached }),
+    cost: price ? costOf({ input, output, cached, written }, price) : null,
+    ...(!(reported?.input && reported.output) && { estimated: true }),
   };
 }

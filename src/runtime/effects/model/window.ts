@@ -1,7 +1,7 @@
 /** Works out how many tokens a request may have, and explains a request that cannot be made to fit. */
-import type { Size } from '../../../actors/prompts/request.ts';
+import type { Size } from '../../../actors/prompts/input.ts';
 import type { ModelConfig } from '../../config/loop.ts';
-import { maxOutputTokens } from './endpoint/dialects.ts';
+import { maxOutputTokens } from './wire.ts';
 
 /** The tokens that are kept free for the reply. */
 const replyReserveTokens = (config: ModelConfig, context: number) =>
@@ -27,7 +27,7 @@ export function explainOversizedRequest(alias: string, config: ModelConfig, size
   const parts: [string, number][] = [
     ['the system prompt', size.system],
     ["the tools' descriptions", size.tools],
-    ['the goal with its input and context', size.brief],
+    ['the goal with its input, context and images', size.brief],
     ['the latest step', size.history],
     ['the output cap (params.max_tokens)', maxOutputTokens(config) ?? 0],
   ];

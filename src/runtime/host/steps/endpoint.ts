@@ -1,6 +1,6 @@
 /** Tells an endpoint that has gone down from one that was never up. */
 import type { Agent } from '../../../actors/agent/state.ts';
-import { endpointOf } from '../../effects/model/endpoint/access.ts';
+import { endpointOf } from '../../effects/model/access.ts';
 import { readTask } from '../../journal/read.ts';
 import type { StepContext } from './step.ts';
 

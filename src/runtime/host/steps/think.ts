@@ -70,6 +70,7 @@ const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
     window: agent.window,
     signal: step.signal,
     onText: stream.hear,
+    getBlob: (hash) => step.core.bus.getBlob(hash),
   });
   stream.flush();
   if (body.type === 'summary') return body;

@@ -1,6 +1,6 @@
 /** When the first release compacted working memory. Its steps do not record their model's window, so a replay needs this. */
 import type { Conversation } from '../../../actors/prompts/conversation.ts';
-import type { Size } from '../../../actors/prompts/request.ts';
+import type { Size } from '../../../actors/prompts/input.ts';
 import type { RequestSetup } from '../../../protocol/chat.ts';
 import { asText } from '../../../protocol/text.ts';
 

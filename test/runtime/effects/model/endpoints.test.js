@@ -1,9 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { requestOf } from '../../../../dist/actors/prompts/request.js';
 import { Action } from '../../../../dist/protocol/steps.js';
-import { whyModelIsUnusable } from '../../../../dist/runtime/effects/model/endpoint/access.js';
-import { dialectOf, wireFor } from '../../../../dist/runtime/effects/model/endpoint/dialects.js';
+import { whyModelIsUnusable } from '../../../../dist/runtime/effects/model/access.js';
+import { dialectOf } from '../../../../dist/runtime/effects/model/endpoint/dialects.js';
 import { probe } from '../../../../dist/runtime/effects/model/probe.js';
+import { requestOf } from '../../../../dist/runtime/effects/model/request.js';
+import { wireFor } from '../../../../dist/runtime/effects/model/wire.js';
 import { callTool } from '../../../../dist/testing/index.js';
 import { clientOn, conversationOf, endpoint, loopOf, rawCall, serve, turnOf, VERDICT } from './harness.js';
 
@@ -151,7 +152,8 @@ describe('usage', () => {
     ],
   ])('%s', async (_, usage, output_tokens, cost) => {
     const { think } = await endpoint([{ content: 'Done.', usage }], { price });
-    expect((await think()).usage).toEqual({ model_calls: 1, input_tokens: 1000, output_tokens, cost });
+    const cached_tokens = usage.prompt_tokens_details?.cached_tokens;
+    expect((await think()).usage).toEqual({ model_calls: 1, input_tokens: 1000, output_tokens, cached_tokens, cost });
   });
 
   it.each([null, { prompt_tokens: 0, completion_tokens: 0 }])(

@@ -43,12 +43,14 @@ export function clientOn(models, fields) {
   onTestFinished(() => client.close());
   const defaults = { model: 'main', tools: [READ], signal: new AbortController().signal, onText() {} };
   async function think(given = {}) {
-    const { model, tools, signal, onText, window, ...rest } = { ...defaults, ...given };
+    const { model, tools, signal, onText, onRestart, getBlob, window, ...rest } = { ...defaults, ...given };
     const { type, payload } = await client.think({
       model,
       tools,
       signal,
       onText,
+      onRestart,
+      getBlob,
       window,
       conversation: conversationOf(rest),
     });

@@ -9,7 +9,7 @@ it('gives its replies in order, records the requests, and fails when the script 
     { calls: [{ tool: 'read', args: { path: 'a' } }] },
     { answer: 'Done.' },
     { answer: 'm', confidence: 0.5 },
-    { kind: 'error', reason: expect.stringContaining('3 replies, and was asked for number 4') },
+    { kind: 'unavailable', reason: expect.stringContaining('3 replies, and was asked for number 4') },
   ]);
   expect(call.requests.map(({ messages }) => messages[1].content)).toEqual([
     'Test it.',

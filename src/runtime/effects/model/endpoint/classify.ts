@@ -8,28 +8,40 @@ interface FailureRule {
   says?: RegExp;
   status?: number[];
   when?(error: CallError, config: ModelConfig): boolean;
-  /** `<alias>` and `<key>` stand for the model's alias and its key's variable. */
+  /** `<alias>` and `<key>` stand for the model's alias and its key's variable, and `<url>` for a hint on its address. */
   advice?: string;
 }
 
 const hasErrorCode = (...codes: (number | string)[]) => new RegExp(`"code":"?(${codes.join('|')})\\b`);
 const cause = (wanted: CallError['cause']) => (error: CallError) => error.cause === wanted;
-const isQwen = (_: CallError, { baseUrl, model }: ModelConfig) => /dashscope|qwen|qwq/i.test(`${baseUrl} ${model}`);
+const isQwen = (_: CallError, { provider, baseUrl, model }: ModelConfig) =>
+  /dashscope|qwen|qwq/i.test(`${provider} ${baseUrl} ${model}`);
 const REJECTION_STATUSES = [400, 404, 422, 500];
 
 const OVERFLOW_MESSAGE =
-  /context[_ ](length|window|size)|maximum context|more than max tokens allowed|range of input length|input token count|prompt is too long|request too large/i;
+  /context[_ ](length|window|size|limit)|exceeded model token limit|input token length too long|maximum context|more than max tokens allowed|range of input length|input token count|prompt is too long|request too large/i;
+
+const NO_CREDIT_MESSAGE =
+  /insufficient_quota|arrearage|exceeded_current_quota_error|insufficient balance|credit balance is too low|billing_error|specified API usage limits/i;
+const NO_IMAGES_MESSAGE =
+  /(not|n't|no endpoints found that) support\w*\b[^.]{0,40}\b(image|vision|multi-?modal)|image\w*[^.]{0,40}\b(not|only) supported|unknown variant .?image|not a multi-?modal model/i;
+
+export const NO_IMAGES_ADVICE = 'Give this role a model that takes images, or leave the images out.';
 
 /** The first rule that matches decides. Overflow comes early, since endpoints send it as 400, 429 and 500. */
 const FAILURE_RULES: FailureRule[] = [
   { kind: 'error', when: cause('threw') },
+  { kind: 'unavailable', when: cause('gave_up') },
   { kind: 'timeout', when: cause('timeout'), advice: 'If it is only slow, raise models.<alias>.timeout.' },
   { kind: 'transient', when: cause('unreachable'), advice: 'Is the server running, and is its base_url right?' },
   { kind: 'transient', when: (error) => error.cause !== 'status' },
   { kind: 'overflow', says: OVERFLOW_MESSAGE },
   { kind: 'overflow', says: hasErrorCode(1261) },
   { kind: 'overflow', status: [413] },
-  { kind: 'refused', says: /content_filter|content_policy|data_inspection_failed|"code":"?1301\b/ },
+  {
+    kind: 'refused',
+    says: /content_filter|content_policy|data_inspection_failed|invalid_prompt|bio_policy|"code":"?1301\b/,
+  },
   {
     kind: 'no_credit',
     says: hasErrorCode(1113),
@@ -43,16 +55,21 @@ const FAILURE_RULES: FailureRule[] = [
   { kind: 'transient', says: /insufficient_quota/, when: isQwen },
   { kind: 'transient', status: [402], when: (error) => error.retryAfterMs !== undefined },
   { kind: 'no_credit', status: [402], advice: 'Add credit to the account.' },
-  { kind: 'no_credit', says: /insufficient_quota|arrearage/i, advice: 'Add credit to the account.' },
+  { kind: 'no_credit', says: NO_CREDIT_MESSAGE, advice: 'Add credit to the account.' },
   { kind: 'unavailable', status: [429], says: /limit: 0\b/, advice: 'This key has no quota for the model.' },
   { kind: 'transient', status: [408, 409, 425, 429] },
+  {
+    kind: 'unavailable',
+    says: NO_IMAGES_MESSAGE,
+    advice: `This model cannot take images. ${NO_IMAGES_ADVICE} With models.<alias>.images: false, those from tools are left out.`,
+  },
+  { kind: 'unavailable', says: /"code":"(invalid_(base64_)?image|image_|unsupported_image)/ },
   { kind: 'unavailable', status: [401, 403], advice: 'Check the key in <key>.' },
   {
     kind: 'unavailable',
     status: REJECTION_STATUSES,
     says: /reasoning_effort/,
-    advice:
-      'With tools it may need models.<alias>.params: { reasoning_effort: none }. To keep reasoning, set mode: json.',
+    advice: 'With tools it may need models.<alias>.api: responses, or else params: { reasoning_effort: none }.',
   },
   {
     kind: 'unavailable',
@@ -72,7 +89,7 @@ const FAILURE_RULES: FailureRule[] = [
     says: /tool_choice/,
     advice: 'Remove tool_choice from models.<alias>.params.',
   },
-  { kind: 'unavailable', status: [404], advice: "Check the model's name, and base_url (most end in /v1)." },
+  { kind: 'unavailable', status: [404], advice: "Check the model's name, and base_url (<url>)." },
   { kind: 'unavailable', when: ({ status }) => status !== undefined && status < 500 },
 ];
 
@@ -86,16 +103,19 @@ export function classifyError(error: CallError, config: ModelConfig): Pick<Failu
 
 /** The context window that an overflow error names, in the endpoint's tokens. */
 export function contextWindowInError({ text }: CallError): number | undefined {
-  const found = /(?:"n_ctx":|context length is |input length should be \[1, |tokens allowed \(|Limit )(\d+)/.exec(text);
+  const found =
+    /(?:"n_ctx":|context length is |input length should be \[1, |tokens allowed \(|Limit |token limit: |\d > |tokens > )(\d+)/.exec(
+      text,
+    );
   return found ? Number(found[1]) : undefined;
 }
 
 type FinishKind = 'complete' | 'cut' | 'malformed' | 'refused' | 'overflow' | 'transient';
 
 const FINISH_KINDS: [RegExp, FinishKind][] = [
-  [/^(stop|tool_calls|tool_call|function_call|end_turn|tool_use|stop_sequence|eos|eos_token)$/i, 'complete'],
-  [/^(length|max_tokens|model_length)$/i, 'cut'],
-  [/malformed_function_call/i, 'malformed'],
+  [/^(stop|completed|tool_calls|tool_call|function_call|end_turn|tool_use|stop_sequence|eos|eos_token)$/i, 'complete'],
+  [/^(length|max_tokens|max_output_tokens|model_length)$/i, 'cut'],
+  [/malformed_function_call|schema_enforcement_failed/i, 'malformed'],
   [/content_filter|sensitive|safety|recitation|prohibited|refusal/i, 'refused'],
   [/context_window/i, 'overflow'],
 ];

@@ -1,40 +1,56 @@
-/** Sends requests to an OpenAI-compatible endpoint: once each, under deadlines of our own. */
-import OpenAI, { APIConnectionError, APIError } from 'openai';
-import { Stream } from 'openai/core/streaming';
-import { Agent } from 'undici';
-import type { ChatRequest } from '../../../../protocol/chat.ts';
+/** Sends requests to an endpoint through its vendor's SDK: once each, under deadlines of our own. */
 import { parseExternalJson } from '../../../../protocol/json.ts';
+import type { ModelRequest } from '../../../../protocol/message.ts';
 import { messageOf } from '../../../../protocol/text.ts';
 import { LONGEST_TIMER_MS } from '../../../common/clock.ts';
+import type { HttpClient } from '../../../common/http.ts';
 import { withQuotedIntegers } from '../../../common/integer-streams.ts';
 import {
   type CallError,
   type Completion,
-  parseCompletion,
   parseErrorBody,
+  type ReplyReader,
   type Send,
   type SendOptions,
+  type StreamReader,
 } from './completion.ts';
-import { StreamAssembler } from './stream.ts';
 
-export interface Connection {
-  send: Send;
-  close(): Promise<void>;
+export interface Endpoint {
+  baseUrl: string;
+  key: string | undefined;
+  headers: Record<string, string>;
+  fetch: HttpClient['fetch'];
+  /** Bounds the whole call. A stream that has begun may be silent for half of it. */
+  timeoutMs: number;
 }
 
-class Client extends OpenAI {
-  /** The stock error keeps only the body's `error` field, which several endpoints do not have. */
-  protected override makeStatusError(status: number, body: object, text: string | undefined, headers: Headers) {
-    return new APIError(status, { error: parseErrorBody(body ?? text, status).text }, text, headers);
-  }
+/** Beside `key` and `headers`, these are options that every vendor's SDK takes. */
+export interface SdkOptions extends Pick<Endpoint, 'key' | 'headers' | 'fetch'> {
+  baseURL: string;
+  defaultQuery: Record<string, string>;
+  maxRetries: 0;
+  timeout: number;
+  logLevel: 'off';
 }
 
-function retryAfterMs(headers: Headers | undefined): number | undefined {
+export interface Sdk {
+  post(path: string, body: ModelRequest, signal: AbortSignal): Promise<Response>;
+  events(response: Response): AsyncIterable<unknown>;
+  isUnreachable(error: unknown): boolean;
+  /** Defined if the endpoint stated this error. One that came inside a stream has no status. */
+  refusalOf(error: unknown): { status?: number; headers?: Headers; error?: unknown; message: string } | undefined;
+}
+
+export type OpenSdk = (options: SdkOptions) => Sdk;
+
+/** Gemini gives the wait in the body. */
+function retryAfterMs(headers: Headers | undefined, text: string): number | undefined {
   const after = headers?.get('retry-after') ?? '';
   const waits = [
     Number.parseFloat(headers?.get('retry-after-ms') ?? ''),
     after === '' ? Number.NaN : Number(after) * 1000,
     Date.parse(after) - Date.now(),
+    Number(/retryDelay\\*":\s*\\*"([\d.]+)s/.exec(text)?.[1]) * 1000,
   ];
   const wait = waits.find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
@@ -45,65 +61,62 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
-function toCallError(error: unknown, { partial, usage }: StreamAssembler): CallError {
-  if (error instanceof APIConnectionError) return { cause: 'unreachable', text: messageOf(rootCause(error)) };
-  if (!(error instanceof APIError)) {
-    return { cause: 'broken', text: `its reply broke off: ${messageOf(rootCause(error))}`, partial, usage };
-  }
-  const stated = {
-    ...parseErrorBody(error.error ?? error.message, error.status),
-    retryAfterMs: retryAfterMs(error.headers),
+function toCallError(error: unknown, sdk: Sdk, reader: StreamReader): CallError {
+  if (sdk.isUnreachable(error)) return { cause: 'unreachable', text: messageOf(rootCause(error)) };
+  const refusal = sdk.refusalOf(error);
+  if (!refusal)
+    return { cause: 'broken', text: `its reply broke off: ${messageOf(rootCause(error))}`, ...reader.progress() };
+  const stated = parseErrorBody(refusal.error ?? refusal.message, refusal.status);
+  return {
+    ...stated,
+    retryAfterMs: retryAfterMs(refusal.headers, stated.text),
+    ...(refusal.status === undefined && reader.progress()),
   };
-  return error.status === undefined ? { ...stated, partial, usage } : stated;
 }
 
-/** `timeoutMs` bounds the whole call. A stream that has begun may be silent for half of it. */
-export function connect(baseURL: string, key: string | undefined, timeoutMs: number): Connection {
-  // Node's own limits would end a slow model's call after five minutes, whatever the user allows.
-  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+export function httpSender(openSdk: OpenSdk, api: ReplyReader & { path: string }, endpoint: Endpoint): Send {
+  const { baseUrl, timeoutMs, ...access } = endpoint;
   const limitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
-  const client = new Client({
-    baseURL,
-    apiKey: key ?? 'none',
-    defaultHeaders: key ? {} : { authorization: null },
+  // The SDKs add the path to the end of the address, which would put it inside a query.
+  const sdk = openSdk({
+    ...access,
+    baseURL: baseUrl.replace(/[?#].*/, ''),
+    defaultQuery: Object.fromEntries(new URL(baseUrl).searchParams),
     maxRetries: 0,
     timeout: LONGEST_TIMER_MS,
     logLevel: 'off',
-    fetchOptions: { dispatcher },
   });
 
-  async function send(body: ChatRequest, { signal, onText }: SendOptions): Promise<Completion> {
+  return async (body: ModelRequest, { signal, listener }: SendOptions): Promise<Completion> => {
     const call = new AbortController();
     const stop = (cause: CallError['cause'], text: string) => () => call.abort({ cause, text });
     const cancel = stop('aborted', 'the call was stopped');
     const deadline = setTimeout(stop('timeout', `it gave no complete reply in ${timeoutMs / 1000}s`), limitMs);
     let silence: NodeJS.Timeout | undefined;
-    const assembler = new StreamAssembler();
-    const stopped = (): CallError => ({ ...call.signal.reason, partial: assembler.partial, usage: assembler.usage });
+    const reader = api.stream(listener);
+    const stopped = (): CallError => ({ ...call.signal.reason, ...reader.progress() });
     signal.addEventListener('abort', cancel);
     if (signal.aborted) cancel();
     try {
-      const response = await client.post('/chat/completions', { body, signal: call.signal }).asResponse();
+      const response = await sdk.post(api.path, body, call.signal);
       const type = response.headers.get('content-type') ?? '';
       if (!type.includes('event-stream') && (!body.stream || /json|html/.test(type))) {
         const text = await response.text();
-        return parseCompletion(parseExternalJson(text) ?? text);
+        return api.parse(parseExternalJson(text) ?? text);
       }
-      for await (const chunk of Stream.fromSSEResponse(withQuotedIntegers(response), new AbortController(), client)) {
+      for await (const event of sdk.events(withQuotedIntegers(response))) {
         silence ??= setTimeout(stop('timeout', `its stream was silent for ${timeoutMs / 2000}s`), limitMs / 2);
         silence.refresh();
-        const text = assembler.add(chunk);
-        if (text) onText(text);
+        reader.add(event);
       }
-      return call.signal.aborted ? stopped() : assembler.end();
+      if (call.signal.aborted) return stopped();
+      return reader.end() ?? { cause: 'broken', text: 'its stream ended half-way', ...reader.progress() };
     } catch (error) {
-      return call.signal.aborted ? stopped() : toCallError(error, assembler);
+      return call.signal.aborted ? stopped() : toCallError(error, sdk, reader);
     } finally {
       clearTimeout(deadline);
       clearTimeout(silence);
       signal.removeEventListener('abort', cancel);
     }
-  }
-
-  return { send, close: () => dispatcher.destroy() };
+  };
 }

@@ -36,11 +36,16 @@ interface ParseContext {
 type Fields = Record<string, unknown>;
 
 /** How chat templates write a call. In a reply's text, it means that the server did not parse it. */
-const CALL_MARKUP = /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>/;
+const CALL_MARKUP =
+  /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>|<\/?[|｜‖]+\s*DSML/;
+/** Fenced blocks, indented blocks and inline code. Markup there is quoted, and is no call. */
+const MARKDOWN_CODE = /^[ \t]*(`{3,}|~{3,})[\s\S]*?^[ \t]*\1|(?<=\n\n)(?:(?: {4}|\t).*\n?)+|(`{1,3})[^`\n]+\2/gm;
 const CALL_NOT_PARSED =
   "It has a tool call written as text, which was not run. Use function calling. (If this keeps happening, the server's tool-call parser does not match the model: mend that, or set mode: json.)";
 const MUST_DISPATCH_PROBLEM = 'You give no answer yourself: call dispatch.';
 const JSON_ACTIONS = ['call_tool', ...ACTION_NAMES];
+
+const hasUnparsedCall = (text: string) => CALL_MARKUP.test(text) && CALL_MARKUP.test(text.replace(MARKDOWN_CODE, ''));
 
 const invalid = (problem: string): ActionChoice => ({ action: 'invalid', problem });
 
@@ -103,7 +108,7 @@ function actionFromText(
   thinking: string,
   { conversation: { answer }, mayBeCut }: ParseContext,
 ): ActionChoice {
-  if (CALL_MARKUP.test(said + thinking) && parseExternalJson(said) === undefined) return invalid(CALL_NOT_PARSED);
+  if ([said, thinking].some(hasUnparsedCall) && parseExternalJson(said) === undefined) return invalid(CALL_NOT_PARSED);
   if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
   return toAnswerAction(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
 }

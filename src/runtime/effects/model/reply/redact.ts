@@ -1,20 +1,18 @@
 /** Takes secrets out of a model's reply, without rewriting its structure or what its provider has signed. */
 import type { AssistantMessage } from '../../../../protocol/chat.ts';
 import { isObject } from '../../../../protocol/json.ts';
+import type { AssistantPart } from '../../../../protocol/message.ts';
 import type { Redactor } from '../../../common/secrets.ts';
 
 /** Fields that say what a part is, and opaque ones that a provider wants back byte for byte. */
-const KEPT_FIELDS = new Set(
-  'role type id format signature thought_signature thoughtSignature encrypted_content'.split(' '),
+const VERBATIM_FIELDS = new Set(
+  'role type id call_id status phase format signature thought_signature thoughtSignature encrypted_content'.split(' '),
 );
 
 const isEncrypted = ({ type }: Record<string, unknown>) => /encrypted|redacted/.test(String(type));
 
-/**
- * A signed item whose text holds a secret is left out whole: changed, it would fail its signature. The caller must not
- * run calls from the result unless the original's arguments held no secret.
- */
-export function redactReply(message: AssistantMessage, tools: string[], redactor: Redactor): AssistantMessage {
+/** A signed item whose text holds a secret is left out of its list whole: changed, it would fail its signature. */
+function redactFields<Value>(given: Value, tools: string[], redactor: Redactor): Value {
   const isSignedSecret = (item: unknown) =>
     isObject(item) && typeof item.signature === 'string' && JSON.stringify(redact(item)) !== JSON.stringify(item);
 
@@ -23,7 +21,7 @@ export function redactReply(message: AssistantMessage, tools: string[], redactor
     if (key === 'arguments') return redactor.value(value);
     const isKept =
       typeof value === 'string' &&
-      (KEPT_FIELDS.has(key) || (key === 'data' && isEncrypted(owner)) || (key === 'name' && tools.includes(value)));
+      (VERBATIM_FIELDS.has(key) || (key === 'data' && isEncrypted(owner)) || (key === 'name' && tools.includes(value)));
     return isKept ? value : redact(value);
   }
 
@@ -34,21 +32,29 @@ export function redactReply(message: AssistantMessage, tools: string[], redactor
     return Object.fromEntries(Object.keys(value).map((key) => [key, redactField(value, key)]));
   }
 
-  return redact(message);
+  return redact(given);
+}
+
+/** The caller must not run calls from the result unless the original's arguments held no secret. */
+export function redactReply(message: AssistantMessage, tools: string[], redactor: Redactor): AssistantMessage {
+  return redactFields(message, tools, redactor);
+}
+
+/** If one of the provider's items must be left out, all are: the later ones are signed together with it. */
+export function redactParts(parts: AssistantPart[], tools: string[], redactor: Redactor): AssistantPart[] {
+  const items = parts.flatMap((part) => (part.type === 'provider' ? [part.item] : []));
+  const isWhole = redactFields(items, tools, redactor).length === items.length;
+  const kept = parts.filter(({ type }) => isWhole || type !== 'provider');
+  return redactFields(kept, tools, redactor);
 }
 
 /** Passes streamed text on, holding back an end that may be the start of a secret until more has come. */
-export function redactStream(redactor: Redactor, onText: (text: string) => void) {
+export function redactStream(redactor: Redactor, onText: (text: string) => void): (more: string) => void {
   let held = '';
-  function release(length: number): void {
+  return (more) => {
+    held += more;
+    const length = redactor.settledLength(held);
     if (length > 0) onText(redactor.text(held.slice(0, length)));
     held = held.slice(length);
-  }
-  return {
-    write(more: string): void {
-      held += more;
-      release(redactor.settledLength(held));
-    },
-    end: () => release(held.length),
   };
 }

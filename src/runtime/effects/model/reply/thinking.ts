@@ -25,3 +25,8 @@ export function splitThinking({ content, reasoning_content, reasoning }: Assista
   const thinking = [reasoning_content, reasoning, leaked].find((text) => typeof text === 'string' && text.trim());
   return { thinking: typeof thinking === 'string' ? thinking.trim() : '', said: said.trim() };
 }
+
+/** For text that is still coming: what stands after a leading block of reasoning. Empty while that block is open. */
+export function afterLeadingThinking(text: string): string {
+  return (THINKING_OPEN_TAG.test(text) ? splitInlineThinking(text)[1] : text).trimStart();
+}

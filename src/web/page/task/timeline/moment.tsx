@@ -2,13 +2,14 @@
 
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
-import type { ChatMessage, ChatRequest } from '../../../../protocol/chat.ts';
+import type { ModelRequest } from '../../../../protocol/message.ts';
 import { asText } from '../../../../protocol/text.ts';
 import type { Row } from '../../../api.ts';
 import { useQuery } from '../../client.ts';
 import { count, elapsed, plural, tokensInAndOut } from '../../figures.ts';
 import { Await, Section } from '../../parts/labels.tsx';
 import { pretty, Text, Value } from '../../parts/value.tsx';
+import { outlineOf } from './request-outline.ts';
 import { useMessage } from './step.tsx';
 
 const OPEN_MESSAGES = 2;
@@ -33,29 +34,23 @@ function Collapsible({ title, note, startsOpen = false, children }: CollapsibleP
   );
 }
 
-function textOf(message: ChatMessage): string {
-  const calls = (message.role === 'assistant' && message.tool_calls) || [];
-  const lines = calls.map((call) => `${call.function.name} ${asText(call.function.arguments)}`);
-  return [message.content, ...lines].filter(Boolean).join('\n');
-}
-
-function SentMessages({ request }: { request: ChatRequest }) {
-  const { model, messages, tools = [] } = request;
+function SentMessages({ request }: { request: ModelRequest }) {
+  const { messages, toolNames } = outlineOf(request);
   return (
-    <Section title={`${plural(messages.length, 'message')} to ${model}`}>
+    <Section title={`${plural(messages.length, 'message')} to ${request.model}`}>
       {messages.map((message, index) => (
         <Collapsible
           key={index}
           title={message.role}
-          note={textOf(message)}
+          note={message.text}
           startsOpen={index >= messages.length - OPEN_MESSAGES}
         >
-          {() => <Text text={textOf(message)} />}
+          {() => <Text text={message.text} />}
         </Collapsible>
       ))}
-      {tools.length > 0 && (
-        <Collapsible title="tools offered" note={tools.map((tool) => tool.function.name).join(', ')}>
-          {() => <Text text={pretty(tools)} />}
+      {toolNames.length > 0 && (
+        <Collapsible title="tools offered" note={toolNames.join(', ')}>
+          {() => <Text text={pretty(request.tools)} />}
         </Collapsible>
       )}
       <Collapsible title="the exact request, as JSON">{() => <Text text={pretty(request)} />}</Collapsible>

@@ -1,10 +1,14 @@
 /** Connects to each model of a loop with its API key, and limits the concurrent calls to each endpoint. */
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Loop, ModelConfig } from '../../../config/loop.ts';
-import type { Completion, Send } from './completion.ts';
-import { dialectOf } from './dialects.ts';
-import { functionSender } from './function.ts';
-import type { Connection } from './http.ts';
+import { openHttpClient } from '../../common/http.ts';
+import type { Loop, ModelConfig } from '../../config/loop.ts';
+import { PROVIDERS } from '../../config/providers.ts';
+import { apiOf } from './apis/apis.ts';
+import type { Completion, Send } from './endpoint/completion.ts';
+import { dialectOf } from './endpoint/dialects.ts';
+import { headersFor } from './endpoint/headers.ts';
+import { httpSender } from './endpoint/http.ts';
+import { functionSender } from './function-model.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
@@ -13,14 +17,17 @@ export const endpointOf = ({ call, baseUrl }: ModelConfig) => call ?? baseUrl.re
 
 /** Why the model cannot be asked at all, and what to do about it. A server of the user's own may need no key. */
 export function whyModelIsUnusable(loop: Loop, alias: string, config: ModelConfig): string | undefined {
-  const { call, model, baseUrl, apiKeyEnv } = config;
+  const { call, model, provider, baseUrl, apiKeyEnv, keyOptional = apiKeyEnv === 'OPENAI_API_KEY' } = config;
   if (call) return undefined;
   if (!model) return `Model "${alias}" has no name. Set LOOP_MODEL, or models.${alias}.model in the loop file.`;
+  if (provider && baseUrl === '') {
+    return `Model "${alias}" has no address. Set ${PROVIDERS[provider].baseUrlEnv}, or models.${alias}.base_url in the loop file.`;
+  }
   if (!/^https?:\/\//i.test(baseUrl) || !URL.canParse(baseUrl)) {
     return `The base_url of model "${alias}" is not an http or https URL. Write it like http://localhost:8080/v1.`;
   }
   const key = apiKeyOf(loop, config);
-  if (key === undefined && (dialectOf(config).hosted || apiKeyEnv !== 'OPENAI_API_KEY')) {
+  if (key === undefined && (dialectOf(config).hosted || !keyOptional)) {
     return `Model "${alias}" has no key. Set ${apiKeyEnv} in the environment, or in a .env file beside the loop file.`;
   }
   return /[^ -~]/.test(key ?? '') ? `${apiKeyEnv} holds a character that no key has. Copy the key again.` : undefined;
@@ -29,20 +36,20 @@ export function whyModelIsUnusable(loop: Loop, alias: string, config: ModelConfi
 /** A call that is stopped while it waits for its turn ends at once, and is never sent. */
 function withConcurrencyLimit(send: Send, limit: LimitFunction): Send {
   return (request, options) =>
-    new Promise<Completion>((resolve) => {
+    new Promise<Completion>((resolve, reject) => {
       const leave = () => resolve({ cause: 'aborted', text: 'the call was stopped' });
       options.signal.addEventListener('abort', leave, { once: true });
       limit(async () => {
         options.signal.removeEventListener('abort', leave);
         if (options.signal.aborted) leave();
         else resolve(await send(request, options));
-      });
+      }).catch(reject);
     });
 }
 
 export function openConnections(loop: Loop) {
   const limits = new Map<unknown, LimitFunction>();
-  const connections: Promise<Connection>[] = [];
+  const http = openHttpClient(loop.env);
 
   for (const config of loop.models.values()) {
     const known = limits.get(endpointOf(config))?.concurrency ?? Number.POSITIVE_INFINITY;
@@ -50,22 +57,24 @@ export function openConnections(loop: Loop) {
     if (wanted < known) limits.set(endpointOf(config), pLimit(wanted));
   }
 
-  function httpSender(config: ModelConfig): Send {
-    const connection = import('./http.ts').then(({ connect }) =>
-      connect(config.baseUrl, apiKeyOf(loop, config), config.timeoutMs ?? DEFAULT_TIMEOUT_MS),
-    );
-    connections.push(connection);
-    return async (request, options) => (await connection).send(request, options);
+  function endpointSender(config: ModelConfig): Send {
+    const { baseUrl, timeoutMs = DEFAULT_TIMEOUT_MS } = config;
+    const key = apiKeyOf(loop, config);
+    const endpoint = { baseUrl, key, headers: headersFor(loop.env, config, key), fetch: http.fetch, timeoutMs };
+    const api = apiOf(config);
+    let sender: Promise<Send> | undefined;
+    return async (request, options) => {
+      sender ??= api.loadSdk().then((openSdk) => httpSender(openSdk, api, endpoint));
+      return (await sender)(request, options);
+    };
   }
 
   return {
     sender(config: ModelConfig): Send {
-      const send = config.call ? functionSender(config.call, config.timeoutMs) : httpSender(config);
+      const send = config.call ? functionSender(config.call, config.timeoutMs) : endpointSender(config);
       const limit = limits.get(endpointOf(config));
       return limit ? withConcurrencyLimit(send, limit) : send;
     },
-    async close(): Promise<void> {
-      await Promise.all(connections.splice(0).map(async (connection) => (await connection).close()));
-    },
+    close: http.close,
   };
 }
