@@ -35,15 +35,13 @@ const readPage = (tokens) => ({
 
 async function measure(runtime, api, tokens) {
   const server = await startVendor(api, model);
-  const loop = defineLoop(
-    {
-      name: `${api}-${tokens}`,
-      models: { main: { ...server.settings, price: PRICE } },
-      tools: [readPage(tokens)],
-      roles: [{ name: 'reader', model: 'main', tools: ['read_page'] }],
-      loop: { type: 'pipeline' },
-    },
-  );
+  const loop = defineLoop({
+    name: `${api}-${tokens}`,
+    models: { main: { ...server.settings, price: PRICE } },
+    tools: [readPage(tokens)],
+    roles: [{ name: 'reader', model: 'main', tools: ['read_page'] }],
+    loop: { type: 'pipeline' },
+  });
   const { status, usage } = await runtime.run(loop, { goal: 'Read the report.' });
   await server.close();
   if (status !== 'succeeded' || usage.model_calls !== STEPS) throw new Error(`${api}: ${status} ${server.refusals}`);

@@ -68,8 +68,10 @@ export function openHttpClient(env: Env): HttpClient {
       const dispatcher = dispatchers.get(proxy) ?? openDispatcher(proxy);
       dispatchers.set(proxy, dispatcher);
       // A dispatcher works only with the fetch of its own release of undici, which Node's global one is not.
-      const { fetch } = await import('undici');
-      return fetch(url, { ...init, dispatcher: await dispatcher });
+      // The two behave alike, and differ in the declarations of their bodies.
+      const fetch = (await import('undici')).fetch as unknown as HttpClient['fetch'];
+      const options = { ...init, dispatcher: await dispatcher };
+      return fetch(url, options);
     },
     async close() {
       const open = [...dispatchers.values()];

@@ -61,9 +61,9 @@ it('falls back to another API in mid-assignment, and shows, replays and forks th
     },
   });
   expect(await project.json(['run', 'loop.yaml', 'Count.', '--id', 't'])).toMatchObject({ status: 'succeeded' });
-  const { id } = (await project.messages('t')).findLast(({ type }) => type === 'action');
+  const { id } = (await project.messages('t')).findLast(({ type }) => type === 'observation');
   const last = second.requests.at(-1);
-  expect((await project.json(['show', 't', '--at', id])).request).toEqual(last);
+  expect((await project.json(['show', 't', '--at', id])).request).toEqual(second.requests.at(-2));
 
   project.write('t.json', (await project.run(['export', 't'])).stdout);
   const offline = { env: { LOOP_PROVIDER: '', ANTHROPIC_API_KEY: '' } };

@@ -7,7 +7,9 @@ import { startVendor, VENDOR_KEY } from '../../../support/vendors/server.js';
 import { clientOn, endpoint, serve, turnOf } from './harness.js';
 
 function loopWith(models, env) {
-  const inherited = Object.keys(process.env).filter((name) => /^(LOOP_|OPENAI_|ANTHROPIC_|AZURE_)|_API_KEY$/.test(name));
+  const inherited = Object.keys(process.env).filter((name) =>
+    /^(LOOP_|OPENAI_|ANTHROPIC_|AZURE_)|_API_KEY$/.test(name),
+  );
   stubEnv({ ...Object.fromEntries(inherited.map((name) => [name, undefined])), ...env });
   return defineLoop({ name: 'l', models, roles: [{ name: 'clerk', model: 'large' }], loop: { type: 'pipeline' } });
 }

@@ -120,8 +120,8 @@ function mergeReasoningDetails(details: unknown[], fragments: unknown[]): unknow
     const detail = (index === undefined ? details.slice(-1) : details)
       .filter(isObject)
       .findLast((known) => known.index === index && known.type === type && (!known.id || !id || known.id === id));
-    // Encrypted data comes whole unless an index says where it goes on.
-    if (!detail || (index === undefined && 'data' in fragment)) details.push({ ...fragment });
+    // With no index to say otherwise, a signature ends an entry, and encrypted data comes whole.
+    if (!detail || (index === undefined && (detail.signature || 'data' in fragment))) details.push({ ...fragment });
     else mergeDelta(detail, fragment, STREAMED_DETAIL_FIELDS);
   }
   return details;
