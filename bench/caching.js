@@ -14,8 +14,11 @@ import { APIS, startVendor, VENDOR_KEY } from '../test/support/vendors/server.js
 const STEPS = 30;
 const TARGET = 0.85;
 const PRICE = { input: 3, output: 15, cached_input: 0.3, cache_write: 3.75 };
-/** About how many tokens each tool result has. */
-const RESULT_TOKENS = [1000, 200];
+/** `tokens` is about how many each tool result has. Some Claude models cache no prefix under 4,096 tokens. */
+const CASES = [1000, 200].flatMap((tokens) => [
+  ...APIS.map((api) => ({ api, tokens, least: 1024, target: TARGET })),
+  { api: 'anthropic', tokens, least: 4096, target: 0 },
+]);
 
 function model({ messages }) {
   const step = messages.filter(({ role }) => role === 'assistant').length + 1;
@@ -33,10 +36,10 @@ const readPage = (tokens) => ({
     Array.from({ length: tokens / 2 }, (_, n) => (page * 1e6 + n * 7919).toString(36).padStart(7, 'w')).join(' '),
 });
 
-async function measure(runtime, api, tokens) {
-  const server = await startVendor(api, model);
+async function measure(runtime, { api, tokens, least }) {
+  const server = Object.assign(await startVendor(api, model), { leastCachedTokens: least });
   const loop = defineLoop({
-    name: `${api}-${tokens}`,
+    name: `${api}-${tokens}-${least}`,
     models: { main: { ...server.settings, price: PRICE } },
     tools: [readPage(tokens)],
     roles: [{ name: 'reader', model: 'main', tools: ['read_page'] }],
@@ -51,19 +54,22 @@ async function measure(runtime, api, tokens) {
 process.env.VENDOR_KEY = VENDOR_KEY;
 const data = mkdtempSync(join(tmpdir(), 'loopwright-caching-'));
 const runtime = await openRuntime({ data });
-console.log(
-  '| API | Tokens a result | Input tokens | Cached | Cost | Cost with no cache |\n| --- | --- | --- | --- | --- | --- |',
-);
-for (const tokens of RESULT_TOKENS) {
-  for (const api of APIS) {
-    const { input_tokens, output_tokens, cached_tokens = 0, cost } = await measure(runtime, api, tokens);
-    const share = cached_tokens / input_tokens;
-    const uncached = (input_tokens * PRICE.input + output_tokens * PRICE.output) / 1e6;
-    console.log(
-      `| ${[api, tokens, input_tokens, `${(share * 100).toFixed(1)}%`, cost.toFixed(3), uncached.toFixed(3)].join(' | ')} |`,
-    );
-    if (share < TARGET) process.exitCode = 1;
-  }
+const printRow = (...cells) => console.log(`| ${cells.join(' | ')} |`);
+printRow('API', 'Shortest cached prefix', 'Tokens a result', 'Input tokens', 'Cached', 'Cost', 'Cost with no cache');
+for (const each of CASES) {
+  const { input_tokens, output_tokens, cached_tokens = 0, cost } = await measure(runtime, each);
+  const share = cached_tokens / input_tokens;
+  const uncached = (input_tokens * PRICE.input + output_tokens * PRICE.output) / 1e6;
+  printRow(
+    each.api,
+    each.least,
+    each.tokens,
+    input_tokens,
+    `${(share * 100).toFixed(1)}%`,
+    cost.toFixed(3),
+    uncached.toFixed(3),
+  );
+  if (share < each.target) process.exitCode = 1;
 }
 await runtime.close();
 rmSync(data, { recursive: true });

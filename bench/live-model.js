@@ -1,7 +1,7 @@
 /**
  * Gives a real model three small assignments in both modes, streamed and not, then overflows its context.
  * It exits 1 if the model layer fails; a model's wrong or rejected answer is only counted.
- * Usage: OPENAI_BASE_URL=http://127.0.0.1:8080/v1 LOOP_MODEL=NAME node bench/live-model.js
+ * Usage: OPENAI_BASE_URL=http://127.0.0.1:8080/v1 LOOP_MODEL=NAME node bench/live-model.js [chat|responses|anthropic]
  */
 import { openModelClient } from '../dist/runtime/effects/model/open.js';
 
@@ -11,6 +11,7 @@ if (!baseUrl || !model) {
   process.exit(0);
 }
 
+const [api = 'chat'] = process.argv.slice(2);
 const MAX_ASKS = 3;
 const object = (properties) => ({ type: 'object', properties, required: Object.keys(properties) });
 const WEATHER = {
@@ -34,8 +35,16 @@ const ASSIGNMENTS = [
   },
 ];
 
-function mindFor(mode, stream) {
-  const config = { model, baseUrl, apiKeyEnv: 'OPENAI_API_KEY', mode, stream, params: { max_tokens: 150, seed: 1 } };
+function clientFor(mode, stream) {
+  const config = {
+    model,
+    api,
+    baseUrl,
+    apiKeyEnv: 'OPENAI_API_KEY',
+    mode,
+    stream,
+    params: { max_tokens: 150, ...(api === 'chat' && { seed: 1 }) },
+  };
   return openModelClient({ models: new Map([['live', config]]), env: process.env, secrets: [] }, { log: console });
 }
 
@@ -46,13 +55,13 @@ const callTurn = (step, action, data) => ({
 });
 
 /** Plays the agent until it ends its work or has asked `MAX_ASKS` times, and gives all that `think` returned. */
-async function work(mind, { brief, answer, tools = [], turns = [] }, onText) {
+async function work(client, { brief, answer, tools = [], turns = [] }, onText) {
   let conversation = { system: 'You are a helpful assistant.', brief, turns, answer, handoff: [] };
   let window;
   const trail = [];
   while (trail.filter(({ type }) => type !== 'summary').length < MAX_ASKS) {
     const { signal } = new AbortController();
-    const { type, payload } = await mind.think({ model: 'live', conversation, tools, window, signal, onText });
+    const { type, payload } = await client.think({ model: 'live', conversation, tools, window, signal, onText });
     trail.push({ type, ...payload });
     if (process.env.VERBOSE) console.error(payload.raw ?? payload, payload.problem ?? '');
     if (type === 'summary') {
@@ -74,10 +83,10 @@ const story = (trail) => trail.map(({ type, action, kind }) => action ?? kind ??
 
 for (const mode of ['tools', 'json']) {
   for (const stream of [false, true]) {
-    const mind = mindFor(mode, stream);
+    const client = clientFor(mode, stream);
     for (const assignment of ASSIGNMENTS) {
       let pieces = 0;
-      const trail = await work(mind, assignment, () => pieces++);
+      const trail = await work(client, assignment, () => pieces++);
       const last = trail.at(-1);
       const right = last.action === 'final_answer' && assignment.right(last.answer);
       const usage = trail.some((step) => step.usage?.estimated) ? 'estimated' : 'reported';
@@ -85,14 +94,14 @@ for (const mode of ['tools', 'json']) {
       console.log(`  ${story(trail)}: ${last.reason ?? (right ? 'right' : 'not right')}`);
       if (last.type === 'failure') process.exitCode = 1;
     }
-    await mind.close();
+    await client.close();
   }
 }
 
-const mind = mindFor('json', false);
+const client = clientFor('json', false);
 const call = { action: 'call_tool', thought: 'I will look.', calls: [{ tool: WEATHER.name, args: { city: 'Oslo' } }] };
 const turns = [callTurn(1, call, `17 °C. ${'It is mild and dry. '.repeat(9000)}`)];
-const trail = await work(mind, { ...ASSIGNMENTS[2], turns }, () => {});
+const trail = await work(client, { ...ASSIGNMENTS[2], turns }, () => {});
 console.log(`a tool result of 180,000 characters\n  ${story(trail)}`);
 if (!trail.some(({ type }) => type === 'action')) process.exitCode = 1;
-await mind.close();
+await client.close();

@@ -28,9 +28,9 @@ export const FileModel = z.strictObject({
   provider: ProviderName.optional().describe('A preset for base_url, api_key_env and api'),
   api: ApiName.optional().describe("The API that the endpoint speaks. Default: the provider's, else chat"),
   base_url: Url.optional().describe("The endpoint. Default: the provider's, else OPENAI_BASE_URL, else OpenAI"),
-  api_key_env: VariableName.optional().describe(
-    "The variable that holds the key. Default: the provider's, else OPENAI_API_KEY",
-  ),
+  api_key_env: VariableName.optional()
+    .meta({ default: 'OPENAI_API_KEY' })
+    .describe("The variable that holds the key. Default: the provider's, else OPENAI_API_KEY"),
   images: z.boolean().optional().describe('false for a model that cannot take images'),
   mode: z.enum(['tools', 'json']).default('tools').describe('json is for models without function calling'),
   stream: z.boolean().optional().describe('Whether replies are streamed'),

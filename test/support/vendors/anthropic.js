@@ -2,8 +2,7 @@
 import { z } from 'zod';
 import { checkPairing, digest, parseRequest, piecesOf, refuseIf, ToolName, ToolSchema, tokensOf } from './common.js';
 
-/** The least is that of the models that need the most. */
-const CACHE = { leastTokens: 4096, markers: 4, lookBackBlocks: 20 };
+const CACHE = { markers: 4, lookBackBlocks: 20 };
 
 const { strictObject: only, literal, string } = z;
 const cache_control = only({ type: literal('ephemeral'), ttl: z.enum(['5m', '1h']).optional() }).optional();
@@ -76,8 +75,8 @@ function blocksOf({ tools = [], system = [], messages }) {
 }
 
 /** A prefix is written only at a marker, and looked for only at a marker and a few blocks before it. */
-function useCache(cache, blocks) {
-  const markers = [...blocks.keys()].filter((at) => blocks[at].isMarked && blocks[at].tokens >= CACHE.leastTokens);
+function useCache({ cache, leastCachedTokens }, blocks) {
+  const markers = [...blocks.keys()].filter((at) => blocks[at].isMarked && blocks[at].tokens >= leastCachedTokens);
   const searched = markers.flatMap((at) => blocks.slice(Math.max(0, at + 1 - CACHE.lookBackBlocks), at + 1));
   const read = Math.max(0, ...searched.filter(({ hash }) => cache.has(hash)).map(({ tokens }) => tokens));
   for (const at of markers) cache.add(blocks[at].hash);
@@ -169,10 +168,10 @@ export const anthropic = {
       tools: tools?.map((tool) => ({ function: tool })),
     };
   },
-  write({ id, text, calls, thinking }, request, { account, cache }) {
+  write({ id, text, calls, thinking }, request, state) {
     const blocks = blocksOf(request);
     const content = [
-      { type: 'thinking', thinking, signature: digest(account, blocks.at(-1).hash, thinking) },
+      { type: 'thinking', thinking, signature: digest(state.account, blocks.at(-1).hash, thinking) },
       ...(text ? [{ type: 'text', text, citations: null }] : []),
       ...calls.map((call) => ({
         type: 'tool_use',
@@ -182,7 +181,7 @@ export const anthropic = {
         caller: { type: 'direct' },
       })),
     ];
-    const usage = { ...useCache(cache, blocks), output_tokens: tokensOf(content) };
+    const usage = { ...useCache(state, blocks), output_tokens: tokensOf(content) };
     const body = {
       type: 'message',
       id: `msg_${id}`,

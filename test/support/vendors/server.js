@@ -42,10 +42,19 @@ async function write(response, { status = 200, headers, body, events }) {
  *
  * `settings` are the keys of a model in a loop file. `requests` holds the bodies, `incoming` their URLs and headers,
  * `replies` the bodies of the answers, and `refusals` the reasons. Changing `account` makes earlier reasoning unreadable.
+ * `leastCachedTokens` is the shortest prefix that Anthropic's caches, which depends on the model.
  */
 export async function startVendor(api, handler) {
   const vendor = VENDORS[api];
-  const state = { account: 'first', cache: new Set(), requests: [], incoming: [], replies: [], refusals: [] };
+  const state = {
+    account: 'first',
+    cache: new Set(),
+    leastCachedTokens: 1024,
+    requests: [],
+    incoming: [],
+    replies: [],
+    refusals: [],
+  };
 
   async function answer({ url, headers }, request) {
     refuseIf(url.split('?')[0] !== vendor.path, `Unknown URL ${url}`, 404);

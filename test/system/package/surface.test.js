@@ -124,9 +124,10 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       loop.stages.concurrency loop.stages.for_each loop.stages.on_error loop.stages.role loop.states loop.states.ask
       loop.states.concurrency loop.states.for_each loop.states.next loop.states.next.fail loop.states.next.pass
       loop.states.on_error loop.states.role loop.states.roles loop.type mcp mcp.command mcp.env mcp.headers mcp.url
-      memory memory.model memory.scope models models.api_key_env models.base_url models.context_tokens
-      models.escalate_to models.fallback models.max_concurrency models.mode models.model models.params models.price
-      models.price.input models.price.output models.stream models.timeout modules name roles roles.checklist
+      memory memory.model memory.scope models models.api models.api_key_env models.base_url models.context_tokens
+      models.escalate_to models.fallback models.images models.max_concurrency models.mode models.model models.params models.price
+      models.price.cache_write models.price.cached_input models.price.input models.price.output models.provider
+      models.stream models.timeout modules name roles roles.checklist
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt

@@ -1,5 +1,5 @@
 import { cpSync } from 'node:fs';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { demoModel } from '../../../dist/cli/demo/script.js';
 import { callTool, finalAnswer } from '../../../dist/testing/index.js';
@@ -15,29 +15,32 @@ async function serveApi(api, handler) {
 const repliesIn = ({ messages }) => messages.filter(({ role }) => role === 'assistant').length;
 const holds = ({ tools }, name) => tools.some((tool) => tool.function.name === name);
 
-describe.each(buses())('on $name', (bus) => {
-  it.each(APIS)("the demo's loop passes over the %s API, with a kill in mid-assignment", async (api) => {
-    let first;
-    let killedAt;
-    const server = await serveApi(api, async (request) => {
-      if (killedAt === undefined && holds(request, 'write_file') && repliesIn(request) === 3) {
-        killedAt = server.requests.length - 1;
-        await first.stop('SIGKILL');
-      }
-      return demoModel(request);
-    });
-    const project = await makeProject({ bus, env: { VENDOR_KEY } });
-    cpSync('examples/sql-refactor', project.folder, { recursive: true });
-    const models = { large: { ...server.settings, stream: true }, medium: server.settings };
-    project.write('loop.yaml', { ...parse(project.read('loop.yaml')), models, limits: { lease: '1s' } });
-
-    first = project.start(['run', 'loop.yaml', '--id', 'd']);
-    expect((await first.exited).signal).toBe('SIGKILL');
-    const outcome = await project.json(['run', 'loop.yaml', '--id', 'd']);
-    expect(outcome).toMatchObject({ status: 'succeeded', usage: { cached_tokens: expect.any(Number) } });
-    expect(server.refusals).toEqual([]);
-    expect(server.requests[killedAt + 1]).toEqual(server.requests[killedAt]);
+async function killAndCarryOn(api, bus) {
+  let first;
+  let killedAt;
+  const server = await serveApi(api, async (request) => {
+    if (killedAt === undefined && holds(request, 'write_file') && repliesIn(request) === 3) {
+      killedAt = server.requests.length - 1;
+      await first.stop('SIGKILL');
+    }
+    return demoModel(request);
   });
+  const project = await makeProject({ bus, env: { VENDOR_KEY } });
+  cpSync('examples/sql-refactor', project.folder, { recursive: true });
+  cpSync('node_modules/node-sqlite3-wasm', `${project.folder}/node_modules/node-sqlite3-wasm`, { recursive: true });
+  const models = { large: { ...server.settings, stream: true }, medium: server.settings };
+  project.write('loop.yaml', { ...parse(project.read('loop.yaml')), models, limits: { lease: '1s' } });
+
+  first = project.start(['run', 'loop.yaml', '--id', 'd']);
+  expect((await first.exited).signal).toBe('SIGKILL');
+  const outcome = await project.json(['run', 'loop.yaml', '--id', 'd']);
+  expect(outcome, api).toMatchObject({ status: 'succeeded', usage: { cached_tokens: expect.any(Number) } });
+  expect(server.refusals, api).toEqual([]);
+  expect(server.requests[killedAt + 1], api).toEqual(server.requests[killedAt]);
+}
+
+it.each(buses())("the demo's loop passes over each API on $name, with a kill in mid-assignment", async (bus) => {
+  await Promise.all(APIS.map((api) => killAndCarryOn(api, bus)));
 });
 
 it('falls back to another API in mid-assignment, and shows, replays and forks those steps', async () => {
