@@ -71,6 +71,11 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [['--probe', 'make two small calls to each model, and say which mode works']],
       load: async () => (await import('./commands/check.ts')).checkFile,
     },
+    {
+      usage: 'login <file> <server>',
+      summary: "sign in to one of a loop's MCP servers, in the browser",
+      load: async () => (await import('./commands/login.ts')).signIn,
+    },
   ],
   Run: [
     {

@@ -3,8 +3,9 @@ import { z } from 'zod';
 import { DEFAULT_RETRIES, Strategy } from './definition.ts';
 import { Duration } from './duration.ts';
 import { FileFlow } from './loop-file-flow.ts';
+import { FileMcpServer } from './loop-file-mcp.ts';
 import { FileRole } from './loop-file-roles.ts';
-import { Argv, Count, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
+import { Count, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
 import { ApiName } from './message.ts';
 
 export const ProviderName = z.enum([
@@ -71,13 +72,6 @@ const Workspace = z.strictObject({
   scratch: z.boolean().optional().describe("Whether ignored files that a command makes last for the role's later ones"),
 });
 
-const Server = z.strictObject({
-  command: Argv.optional().describe('The program that serves it over standard input and output'),
-  env: z.record(z.string(), z.string()).optional().describe('Variables for that program'),
-  url: Url.optional().describe('In place of `command`: its streamable HTTP address'),
-  headers: z.record(z.string(), z.string()).optional().describe('Headers for that address'),
-});
-
 const Commands = z.strictObject({
   test: Text.default('npm test').describe('What run_test runs'),
   lint: Text.default('npm run lint').describe('What lint runs'),
@@ -141,7 +135,8 @@ export const LoopFile = z.strictObject({
   sandbox: Sandbox.default({}).describe('What commands and checks can reach'),
   commands: Commands.prefault({}).describe("The project's own checks"),
   modules: z.array(Text).default([]).describe('JS or TS files whose default export is { tools, roles }'),
-  mcp: z.record(Name, Server).default({}).describe('MCP servers, by name'),
+  mcp: z.record(Name, FileMcpServer).default({}).describe('MCP servers, by name'),
+  mcpServers: z.record(Name, FileMcpServer).optional().describe('The same as `mcp`, as READMEs give it'),
   memory: Memory.optional().describe('Long-term memory'),
   search: Search.optional().describe('For web_search'),
   fetch: Fetch.prefault({}).describe('For fetch_url'),

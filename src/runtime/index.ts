@@ -26,6 +26,7 @@ export type { ForkOptions } from './debug/fork.ts';
 export type { Inspection } from './debug/inspect.ts';
 export type { Divergence, Replay } from './debug/replay.ts';
 export type { AttachmentSource } from './effects/attachments/attach.ts';
+export type { LoginOptions } from './effects/tools/mcp/oauth/login.ts';
 export type { ServeOptions, Service } from './host/dispatcher.ts';
 export { openRuntime, replay } from './open.ts';
 export type { CostReport, Spending } from './queries/cost.ts';
@@ -42,6 +43,8 @@ export { type Runtime, unreleased } from './runtime.ts';
 export const loadLoop = lazy(async () => (await import('./config/load.ts')).loadLoop);
 /** Draws a loop's statechart, and says what this machine lacks to run it. It opens no data folder. */
 export const check = lazy(async () => (await import('./client/check.ts')).check);
+/** Signs a person in to one of the loop's MCP servers. Workers that run as this user then use and refresh the tokens. */
+export const login = lazy(async () => (await import('./effects/tools/mcp/oauth/login.ts')).login);
 export const listTemplates = lazy(async () => (await import('./client/templates.ts')).listTemplates);
 /** Copies a template into the folder `to`, or the working folder. It overwrites nothing. */
 export const init = lazy(async () => (await import('./client/templates.ts')).init);

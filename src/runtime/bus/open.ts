@@ -7,7 +7,7 @@ interface BusOptions {
   data: string;
   /** One URL, or several with commas between them. Without it the bus is local. */
   nats?: string | undefined;
-  /** Read for `NATS_CREDS`, `NATS_TOKEN`, `NATS_CA`, `NATS_CERT`, `NATS_KEY`, `LOOP_REPLICAS` and `LOOP_PREFIX`. */
+  /** Read for the `NATS_` variables, `LOOP_REPLICAS` and `LOOP_PREFIX`. */
   env: Record<string, string | undefined>;
   log: Logger;
 }

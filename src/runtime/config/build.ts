@@ -11,10 +11,12 @@ import type { Draft } from './draft.ts';
 import { substituteVariables } from './environment.ts';
 import { readFlow } from './flow.ts';
 import type { Loop } from './loop.ts';
+import { readMcpServers } from './mcp.ts';
+import { gatherMcpServers } from './mcp-pasted.ts';
 import { readModels } from './models.ts';
 import { deepCopy, parseLoopFile } from './parse.ts';
 import type { KeyPath } from './problems.ts';
-import { readApprovals, readMcpServers, readMemory, readSearch, readWorkspace } from './resources.ts';
+import { readApprovals, readMemory, readSearch, readWorkspace } from './resources.ts';
 import { buildAnalystRole, readRoles } from './roles.ts';
 import { valueAt } from './schema-errors.ts';
 import { confirmSecrets, possibleSecretsInEnvironment, possibleSecretsInLoop } from './secret-values.ts';
@@ -45,8 +47,9 @@ export function draftLoop(
   if (isObject(root)) {
     const models = root.models;
     const hasKey = (...path: string[]) => valueAt(root, path) != null;
+    gatherMcpServers(root, options);
     possibleSecrets.push(...substituteVariables(root, env, problems, lenient));
-    const written = parseLoopFile(root, problems, sourceText ?? (() => undefined));
+    const written = parseLoopFile(root, problems, (path) => sourceText?.(problems.asWritten(path)));
     if (written) return { ...options, written, possibleSecrets, rawModels: models, hasKey };
   } else if (!problems.hasErrors) {
     const cause =

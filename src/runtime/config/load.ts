@@ -19,7 +19,7 @@ export interface LoadOptions {
 }
 
 /** These choose the store, which must be the same for the commands that take no loop file. */
-const PROCESS_ONLY_VARIABLE = /^(NATS_(URL|CREDS|TOKEN|CA|CERT|KEY)|LOOP_(DATA|PREFIX|REPLICAS))$/;
+const PROCESS_ONLY_VARIABLE = /^(NATS_(URL|CREDS|TOKEN|CA|CERT|KEY|JS_DOMAIN)|LOOP_(DATA|PREFIX|REPLICAS))$/;
 
 /** Python projects often have a folder of this name. */
 function readDotenv(folder: string): Record<string, string> {

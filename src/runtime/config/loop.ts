@@ -6,6 +6,7 @@ import type { Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { ProviderName } from '../../protocol/loop-file.ts';
+import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
 import type { ApiName } from '../../protocol/message.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { ArgumentSchema } from './parameters.ts';
@@ -100,8 +101,15 @@ export interface LocalRole {
 /** Which tools need a person's approval, which are exempt, and the webhook that is told of each question. */
 export type ApprovalRules = { require: string[]; allow: string[]; notify?: string };
 
-export type McpServer =
-  { command: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
+export interface RemoteMcpServer {
+  url: string;
+  headers: Record<string, string>;
+  oauth?: McpOAuth;
+  /** It is known to speak only the HTTP transport of 2024. */
+  sse?: boolean;
+}
+
+export type McpServer = { command: string[]; env: Record<string, string>; cwd?: string } | RemoteMcpServer;
 
 /** What `loadLoop` and `defineLoop` give, and the runtime's methods take. Read it, and change nothing in it. */
 export interface Loop {

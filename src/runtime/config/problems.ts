@@ -25,15 +25,26 @@ export class Problems {
   readonly warnings: string[] = [];
   readonly #errors: { place: FileLocation; message: string }[] = [];
   readonly #skipped: KeyPath[] = [];
+  readonly #moved: { now: KeyPath; written: KeyPath }[] = [];
 
   constructor(private readonly locationOf: (path: KeyPath) => FileLocation) {}
 
   error(path: KeyPath, message: string): void {
-    this.#errors.push({ place: this.locationOf(path), message });
+    this.#errors.push({ place: this.locationOf(this.asWritten(path)), message });
   }
 
   warn(path: KeyPath, message: string): void {
-    this.warnings.push(withLocation(this.locationOf(path), message));
+    this.warnings.push(withLocation(this.locationOf(this.asWritten(path)), message));
+  }
+
+  /** Marks a value that was written elsewhere in the file than where it now is. */
+  markMoved(now: KeyPath, written: KeyPath): void {
+    this.#moved.push({ now, written });
+  }
+
+  asWritten(path: KeyPath): KeyPath {
+    const move = this.#moved.find(({ now }) => now.every((key, at) => key === path[at]));
+    return move ? [...move.written, ...path.slice(move.now.length)] : path;
   }
 
   /** Marks a value that was reported and then removed, so that the rest of the file can still be checked. */

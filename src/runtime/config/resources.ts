@@ -1,13 +1,12 @@
-/** Reads what a loop's roles can reach: its workspace, memory, MCP servers, search service and approvals. */
+/** Reads what a loop's roles can reach: its workspace, memory, search service and approvals. */
 
 import { existsSync } from 'node:fs';
 import { isAbsolute, relative, sep } from 'node:path';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { byteLength } from '../../protocol/text.ts';
-import { quote } from '../common/spelling.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
-import type { Loop, McpServer, SetupConfig } from './loop.ts';
+import type { Loop, SetupConfig } from './loop.ts';
 import { type Role, sandboxPolicyOf } from './roles.ts';
 import { builtInTraitsOf, checkToolExists } from './tool-lists.ts';
 
@@ -59,19 +58,6 @@ export function readMemory({ written, folder, problems }: Draft, name: string, r
   }
   const isFolder = model !== undefined && (/^[.~]/.test(model) || existsSync(resolveUserPath(folder, model)));
   return { model: isFolder ? resolveUserPath(folder, model) : model, scope };
-}
-
-export function readMcpServers({ written, problems }: Draft): Loop['mcp'] {
-  const servers = new Map<string, McpServer>();
-  for (const [name, { command, env, url, headers }] of Object.entries(written.mcp)) {
-    const refuse = (cause: string) => problems.error(['mcp', name], `MCP server ${quote(name)} ${cause}`);
-    if (/[.*]/.test(name)) refuse('needs a name without . or *, since roles list its tools as <name>.<tool>.');
-    if (command && !url && !headers) servers.set(name, { command, env: env ?? {} });
-    else if (url && !command && !env) servers.set(name, { url, headers: headers ?? {} });
-    else if (!problems.isSkipped(['mcp', name]))
-      refuse('needs either "command" (with "env") or "url" (with "headers").');
-  }
-  return servers;
 }
 
 export function readSearch({ written: { search }, problems }: Draft): Loop['search'] {

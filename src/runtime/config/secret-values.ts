@@ -73,6 +73,17 @@ export function forwardedSecretsIn([name, value]: Variable): PossibleSecret[] {
   ];
 }
 
+/** READMEs put keys in a server's arguments: `--api-key=X`, `--api-key X`, or a URL with a password. */
+function possibleSecretsInArgument(argument: string, index: number, argv: string[]): PossibleSecret[] {
+  const [, name = '', value = ''] =
+    /^([\w-]+)=(.*)$/.exec(argument) ?? /^(-[\w-]+) ([^-].*)$/.exec(`${argv[index - 1]} ${argument}`) ?? [];
+  const isKey = PASSWORD_NAME.test(name) && !isLocalPath(value);
+  return [
+    ...(isKey ? [asSetting(name, value)] : []),
+    ...(argument.includes('://') ? urlCredentialsIn(argument, false) : []),
+  ];
+}
+
 /** The tokens, seeds and key lines of a credentials file. */
 function readKeyFileLines(file: string | undefined): string[] {
   try {
@@ -107,6 +118,11 @@ export function possibleSecretsInLoop(
       Object.entries('url' in server ? server.headers : server.env).flatMap((variable) =>
         possibleSecretsIn(variable, true),
       ),
+    ),
+    ...[...mcp.values()].flatMap((server) =>
+      'url' in server
+        ? [asCredential(server.oauth?.client_secret ?? '')]
+        : server.command.flatMap(possibleSecretsInArgument),
     ),
     ...[...roles.values()].flatMap(({ sandbox }) =>
       sandbox.env.flatMap((name) => possibleSecretsIn([name, env[name]])),

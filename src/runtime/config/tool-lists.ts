@@ -42,6 +42,9 @@ export function checkToolExists(
 function whyToolIsForbidden(tool: string, kind: RoleSpec['kind'], draft: Draft): string | undefined {
   const traits = builtInTraitsOf(tool, draft);
   const own = draft.code.tools.get(tool);
+  const servers = Object.entries(draft.written.mcp).filter(([server]) => tool.startsWith(`${server}.`));
+  if (!own && servers.length > 0 && servers.every(([, { disabled }]) => disabled))
+    return 'its MCP server is disabled. Enable the server, or take the tool off.';
   if (productOf(kind) === 'move' && traits?.only !== 'orchestrator') {
     return `an orchestrator holds only ${ORCHESTRATOR_TOOLS.join(' and ')}. Give the tool to an executor.`;
   }

@@ -18,7 +18,7 @@ const declarations = (path) => readFileSync(new URL(`../../../dist/${path}.d.ts`
 
 it('exports these values and types', () => {
   expect(keysOf(library)).toEqual(
-    words(`RefusedError UsageError check defineLoop defineRole defineTool init listTemplates loadLoop openRuntime replay
+    words(`RefusedError UsageError check defineLoop defineRole defineTool init listTemplates loadLoop login openRuntime replay
       startNatsServer`),
   );
   expect(keysOf(testing)).toEqual(words('callTool callTools finalAnswer scriptedModel'));
@@ -30,7 +30,7 @@ it('exports these values and types', () => {
     words(`AnswerOptions AssistantMessage Attachment AttachmentSource
       BatchOptions BranchOptions ChatRequest CheckOptions CheckReport CodeLoop CodeOptions Comparison CostReport
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
-      EvalReport ForkOptions Inspection ListOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
+      EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
       TaskExport TaskOptions Tool ToolContext Usage Verdict`),
   );
@@ -82,6 +82,7 @@ it('has these commands and flags', () => {
     'fork <file> <original> --at <message> --result <json> --id <id> --break <point> --mock <file> --apply --no-sandbox',
     'init [template] --list',
     'list --status <status> --since <duration> --limit <n>',
+    'login <file> <server>',
     'memory add <text> --scope <name> --model <name>',
     'memory forget <id> --scope <name>',
     'memory import <file> --scope <name> --model <name>',
@@ -123,11 +124,16 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       limits.task_timeout limits.tool_timeout loop loop.exit_condition loop.initial loop.max_rounds loop.stages
       loop.stages.concurrency loop.stages.for_each loop.stages.on_error loop.stages.role loop.states loop.states.ask
       loop.states.concurrency loop.states.for_each loop.states.next loop.states.next.fail loop.states.next.pass
-      loop.states.on_error loop.states.role loop.states.roles loop.type mcp mcp.command mcp.env mcp.headers mcp.url
-      memory memory.model memory.scope models models.api models.api_key_env models.base_url models.context_tokens
-      models.escalate_to models.fallback models.images models.max_concurrency models.mode models.model models.params models.price
-      models.price.cache_write models.price.cached_input models.price.input models.price.output models.provider
-      models.stream models.timeout modules name roles roles.checklist
+      loop.states.on_error loop.states.role loop.states.roles loop.type mcp mcp.args mcp.command mcp.cwd mcp.disabled
+      mcp.env mcp.headers mcp.oauth mcp.oauth.client_id mcp.oauth.client_secret mcp.oauth.grant mcp.oauth.issuer
+      mcp.oauth.port mcp.oauth.scope mcp.type mcp.url mcpServers mcpServers.args mcpServers.command mcpServers.cwd
+      mcpServers.disabled mcpServers.env mcpServers.headers mcpServers.oauth mcpServers.oauth.client_id
+      mcpServers.oauth.client_secret mcpServers.oauth.grant mcpServers.oauth.issuer mcpServers.oauth.port
+      mcpServers.oauth.scope mcpServers.type mcpServers.url memory memory.model memory.scope models models.api
+      models.api_key_env models.base_url models.context_tokens models.escalate_to models.fallback models.images
+      models.max_concurrency models.mode models.model models.params models.price models.price.cache_write
+      models.price.cached_input models.price.input models.price.output models.provider models.stream models.timeout
+      modules name roles roles.checklist
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt

@@ -20,7 +20,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { checkName } from '../limits.ts';
-import { classifyError, Forbidden, TransientError, Unavailable } from './errors.ts';
+import { classifyError, Forbidden, NoResponders, TransientError, Unavailable } from './errors.ts';
 import type { Settings } from './settings.ts';
 
 /** Room for headers, which count toward the payload limit. */
@@ -55,7 +55,8 @@ const credentialsRefused = (servers: string) =>
     `NATS at ${servers} did not accept the credentials. Check the URL's user and password, NATS_TOKEN or NATS_CREDS.`,
   );
 
-export async function connectJetStream({ options, servers }: Settings, log: Logger): Promise<JetStreamClient> {
+export async function connectJetStream(settings: Settings, log: Logger): Promise<JetStreamClient> {
+  const { options, servers } = settings;
   const connection = await connect({
     ...options,
     name: 'loopwright',
@@ -71,12 +72,13 @@ export async function connectJetStream({ options, servers }: Settings, log: Logg
         'that the server runs, the URL and, for TLS, NATS_CA, NATS_CERT and NATS_KEY.',
     );
   });
-  return new JetStreamClient(connection, servers, options.inboxPrefix, log);
+  return new JetStreamClient(connection, settings, log);
 }
 
 export class JetStreamClient {
   readonly connection: NatsConnection;
   readonly servers: string;
+  readonly domain: string | undefined;
   readonly log: Logger;
   readonly maxPayload: number;
   /** Of the server that was reached first. */
@@ -93,9 +95,10 @@ export class JetStreamClient {
   #connected = true;
   #retries = true;
 
-  constructor(connection: NatsConnection, servers: string, prefix: string | undefined, log: Logger) {
+  constructor(connection: NatsConnection, { servers, domain, options }: Settings, log: Logger) {
     this.connection = connection;
-    this.#prefix = prefix;
+    this.#prefix = options.inboxPrefix;
+    this.domain = domain;
     this.servers = servers;
     this.log = log;
     this.maxPayload = connection.info?.max_payload ?? 1024 * 1024;
@@ -139,15 +142,21 @@ export class JetStreamClient {
   /** One try at a request that JetStream answers. */
   async request<T>(subject: string, data: Payload, answer: z.ZodType<T>, headers?: MsgHdrs): Promise<T> {
     const message = await this.#limit(() => this.#send(subject, data, headers));
-    if (message.data.length === 0) throw new TransientError(`nothing answers on ${subject}`);
+    if (message.data.length === 0) throw new NoResponders(`nothing answers on ${subject}`);
     const body = Reply.parse(JSON.parse(textOf(message.data)));
     if (body.error) throw classifyError(subject, body.error);
     return answer.parse(body);
   }
 
+  apiSubject(operation: string): string {
+    return this.domain ? `$JS.${this.domain}.API.${operation}` : `$JS.API.${operation}`;
+  }
+
   /** Calls JetStream's API until it answers. */
   api<T>(operation: string, request: object | undefined, answer: z.ZodType<T>): Promise<T> {
-    return this.withRetries(() => this.request(`$JS.API.${operation}`, request ? JSON.stringify(request) : '', answer));
+    return this.withRetries(() =>
+      this.request(this.apiSubject(operation), request ? JSON.stringify(request) : '', answer),
+    );
   }
 
   /** Repeats the action after transient errors. `again` says that an earlier try may have had an effect. */

@@ -51,7 +51,7 @@ export class NatsConsumer implements Consumer {
     this.#payloads = payloads;
     this.#durable = durable;
     this.#options = options;
-    this.#pullSubject = `$JS.API.CONSUMER.MSG.NEXT.${durable.stream}.${durable.name}`;
+    this.#pullSubject = js.apiSubject(`CONSUMER.MSG.NEXT.${durable.stream}.${durable.name}`);
     this.#inbox = js.inbox();
     this.#subscription = js.connection.subscribe(`${this.#inbox}.*`, {
       callback: (error, message) => (error ? this.#fail(error) : this.#receive(message)),

@@ -12,10 +12,14 @@ export const CODES = {
   streamNotFound: 10059,
   subjectsOverlap: 10065,
   wrongLastSequence: 10071,
+  limitRequired: 10113,
+  limitTooHigh: 10122,
 } as const;
 
 /** Trying again may help. If the request was a write, it may or may not have been made. */
 export class TransientError extends Error {}
+
+export class NoResponders extends TransientError {}
 
 /** An outage that has lasted too long for one request to wait. */
 export class Unavailable extends RefusedError {
@@ -34,12 +38,22 @@ export class Forbidden extends RefusedError {
   }
 }
 
+/** By error code: the setting of the account that stands in the way. */
+const ACCOUNT_ADVICE: Record<number, string> = {
+  10026: "Raise the account's max_consumers.",
+  10027: "Raise the account's max_streams: Loopwright needs 7.",
+  10039: 'Enable JetStream for the account, or set NATS_JS_DOMAIN to a domain in which it has it.',
+  [CODES.limitRequired]: 'The account has max_bytes_required: make this stream with a limit, or turn that off.',
+  10121: "Raise the account's max_ack_pending.",
+  [CODES.limitTooHigh]: "Raise the account's disk_max_stream_bytes.",
+};
+
 /** JetStream answered with an error code. */
 class ApiError extends RefusedError {
   readonly code: number;
 
   constructor(subject: string, code: number, description: string) {
-    super(`NATS refused a request. It answered "${description}" to ${subject}.`);
+    super(`NATS refused a request. It answered "${description}" to ${subject}. ${ACCOUNT_ADVICE[code] ?? ''}`.trim());
     this.code = code;
   }
 }
@@ -61,10 +75,13 @@ export function classifyError(
   );
 }
 
+export const hasApiCode = (error: unknown, ...codes: number[]) =>
+  error instanceof ApiError && codes.includes(error.code);
+
 /** For `catch`: turns these refusals into undefined. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {
-    if (error instanceof ApiError && codes.includes(error.code)) return undefined;
+    if (hasApiCode(error, ...codes)) return undefined;
     throw error;
   };
 }

@@ -59,7 +59,7 @@ export async function* scan(
     arrived.push(item);
     wake();
   };
-  const next = `$JS.API.CONSUMER.MSG.NEXT.${stream}.${name}`;
+  const next = js.apiSubject(`CONSUMER.MSG.NEXT.${stream}.${name}`);
   const inbox = js.inbox();
   const subscription = js.connection.subscribe(inbox, { callback: (error, message) => arrive(error ?? message) });
   const stopListening = js.onError((error, forbidden = next) => forbidden === next && arrive(error));
@@ -72,13 +72,13 @@ export async function* scan(
     stopListening();
     subscription.unsubscribe();
     live?.removeEventListener('abort', end);
-    js.publish(`$JS.API.CONSUMER.DELETE.${stream}.${name}`, '', inbox);
+    js.publish(js.apiSubject(`CONSUMER.DELETE.${stream}.${name}`), '', inbox);
     wake();
   };
 
   try {
     const request = JSON.stringify({ stream_name: stream, config });
-    await js.request(`$JS.API.CONSUMER.CREATE.${stream}.${name}.${subject}`, request, z.unknown());
+    await js.request(js.apiSubject(`CONSUMER.CREATE.${stream}.${name}.${subject}`), request, z.unknown());
     live?.addEventListener('abort', end);
     const max_bytes = Math.max(BATCH_BYTES, 2 * js.maxPayload);
     const pull = JSON.stringify({

@@ -9,6 +9,8 @@ export interface Settings {
   servers: string;
   prefix: string;
   replicas: number;
+  /** The JetStream domain, if it is not that of the server that is connected to. */
+  domain?: string;
   options: NodeConnectionOptions;
 }
 
@@ -47,6 +49,9 @@ export function readSettings(urls: string, env: Record<string, string | undefine
   }
   const replicas = Number(env.LOOP_REPLICAS || 1);
   if (![1, 2, 3, 4, 5].includes(replicas)) throw new UsageError('LOOP_REPLICAS must be a number from 1 to 5.');
+  const domain = env.NATS_JS_DOMAIN?.trim() || undefined;
+  if (domain && /[\s.*>]/.test(domain))
+    throw new UsageError('NATS_JS_DOMAIN must be a name with no space, dot, * or >.');
 
   const servers = urls.split(/\s*,\s*/).flatMap((url) => (url.trim() ? [parseUrl(url.trim())] : []));
   const hosts = (servers.length > 0 ? servers : [parseUrl('')]).map(({ host }) => host);
@@ -64,5 +69,5 @@ export function readSettings(urls: string, env: Record<string, string | undefine
     ...(creds && { authenticator: credsAuthenticator(Buffer.from(creds)) }),
     ...((tls.ca || tls.cert || servers.some(({ secure }) => secure)) && { tls }),
   };
-  return { servers: hosts.join(', '), prefix, replicas, options };
+  return { servers: hosts.join(', '), prefix, replicas, domain, options };
 }

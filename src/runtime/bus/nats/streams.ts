@@ -1,20 +1,24 @@
 /** Makes the streams that are missing. A finished one is never changed: its settings are the operator's. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { nanos } from '@nats-io/transport-node';
+import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { DEAD_LETTERS } from '../limits.ts';
 import type { JetStreamClient } from './client.ts';
-import { Forbidden } from './errors.ts';
+import { CODES, Forbidden, hasApiCode, NoResponders } from './errors.ts';
 import type { Names, StreamSubject } from './names.ts';
 import { StreamApi, type StreamInfo } from './stream-api.ts';
-import { createLimited } from './stream-limits.ts';
+import { createLimited, requiredMailLimit } from './stream-limits.ts';
 import { withCreationLock } from './stream-lock.ts';
 import { isAtLeast } from './version.ts';
 
 const FIRST_SAFE_CLUSTER = '2.10.27';
+/** A leaf node that has just started needs a moment to reach its hub. */
+const DOMAIN_WAIT = { tries: 15, pauseMs: 200 };
 
-function layout(names: Names) {
+function layout(names: Names, mailLimit: number | undefined) {
   const of = ({ stream, subject }: StreamSubject) => ({ name: stream, subjects: [subject] });
-  const queue = (target: StreamSubject) => ({ ...of(target), retention: 'workqueue' });
+  const queue = (target: StreamSubject) => ({ ...of(target), retention: 'workqueue', max_bytes: mailLimit });
   return {
     log: of(names.streamSubject('log', '*.*')),
     blobs: {
@@ -31,6 +35,7 @@ function layout(names: Names) {
     ],
     dead: {
       ...of(names.streamSubject('dead')),
+      max_bytes: mailLimit,
       discard: 'old',
       max_msgs: DEAD_LETTERS.count,
       max_age: nanos(DEAD_LETTERS.ageMs),
@@ -48,13 +53,38 @@ function checkReplicas(js: JetStreamClient, replicas: number): void {
   );
 }
 
+/** Without this, a wrong domain would look like an outage, and be waited for. */
+async function checkJetStream(js: JetStreamClient, names: Names): Promise<void> {
+  const { domain, servers, connection } = js;
+  if (!domain) {
+    if (connection.info?.jetstream || connection.info?.cluster) return;
+    throw new RefusedError(
+      `NATS at ${servers} runs without JetStream. Start it with -js, or from nats.conf. On a leaf node, set NATS_JS_DOMAIN to the hub's domain.`,
+    );
+  }
+  const subject = js.apiSubject(`STREAM.INFO.${names.streamSubject('log').stream}`);
+  for (let tries = 0; tries < DOMAIN_WAIT.tries; tries++) {
+    if (!((await js.request(subject, '', z.unknown()).catch((error) => error)) instanceof NoResponders)) return;
+    await sleep(DOMAIN_WAIT.pauseMs);
+  }
+  throw new RefusedError(
+    `NATS at ${servers} reaches no JetStream domain "${domain}". Check NATS_JS_DOMAIN, and the leaf node's connection.`,
+  );
+}
+
 /** Resolves to the number of replicas that the log has. */
 export async function ensureStreams(js: JetStreamClient, names: Names, wanted: number): Promise<number> {
-  if (!js.connection.info?.jetstream && !js.connection.info?.cluster) {
-    throw new RefusedError(`NATS at ${js.servers} runs without JetStream. Start it with -js, or from nats.conf.`);
-  }
+  await checkJetStream(js, names);
   checkReplicas(js, wanted);
-  const { log, blobs, queues, dead } = layout(names);
+  return ensureLayout(js, names, wanted).catch(async (error) => {
+    // Only now is the account asked for its limits, since a user needs a permission for that.
+    if (!hasApiCode(error, CODES.limitRequired)) throw error;
+    return ensureLayout(js, names, wanted, await requiredMailLimit(js, wanted));
+  });
+}
+
+async function ensureLayout(js: JetStreamClient, names: Names, wanted: number, mailLimit?: number): Promise<number> {
+  const { log, blobs, queues, dead } = layout(names, mailLimit);
   const asWanted = new StreamApi(js, wanted);
 
   async function findLog(): Promise<StreamInfo | undefined> {
@@ -80,7 +110,7 @@ export async function ensureStreams(js: JetStreamClient, names: Names, wanted: n
    */
   async function make(streams: StreamApi, otherHolders: string[]): Promise<void> {
     const isNew = !(await Promise.all(queues.map((queue) => streams.find(queue)))).some(Boolean);
-    if (isNew && otherHolders.length === 0) await createLimited(streams, log, blobs);
+    if (isNew && otherHolders.length === 0) await createLimited(streams, log, blobs, mailLimit !== undefined);
     else if (isNew)
       js.log.warn({ rivals: otherHolders }, "another prefix has not finished its streams, so this one's get no limit");
     await ensureAll(streams);
@@ -98,7 +128,7 @@ export async function ensureStreams(js: JetStreamClient, names: Names, wanted: n
     await ensureAll(new StreamApi(js, replicas));
     return replicas;
   } catch (cause) {
-    if (!(cause instanceof Forbidden) || cause.subject.startsWith('$JS.API.STREAM.INFO.')) throw cause;
+    if (!(cause instanceof Forbidden) || cause.subject.includes('.API.STREAM.INFO.')) throw cause;
     throw new RefusedError(
       `The streams do not exist yet, and this user may not make them. Start the supervisor first.`,
       { cause },

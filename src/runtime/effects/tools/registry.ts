@@ -2,6 +2,7 @@
 
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
+import { RefusedError } from '../../../protocol/errors.ts';
 import { productOf } from '../../../protocol/role-kinds.ts';
 import { includesTool } from '../../../protocol/tool-names.ts';
 import { redactor } from '../../common/secrets.ts';
@@ -15,8 +16,8 @@ import { describeThrown, sanitizeMessage } from './result.ts';
 import type { ToolSet } from './tool-set.ts';
 import { createToolSet } from './tool-set.ts';
 
-/** `mismatch`: a pinned tool is not the local role's. `transient`: an MCP server cannot be reached. */
-type ToolsUnavailable = { kind: 'mismatch' | 'transient'; reason: string };
+/** `mismatch`: a pinned tool is not the local role's. `transient`: an MCP server cannot be reached. `error`: it denies access. */
+type ToolsUnavailable = { kind: 'mismatch' | 'transient' | 'error'; reason: string };
 
 export interface ToolRegistry {
   toolSet(pinned: string[], role: LocalRole): Promise<ToolSet | ToolsUnavailable>;
@@ -63,7 +64,7 @@ export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug
 
   async function listMcpTools(name: string, config: McpServer): Promise<RegisteredTool[]> {
     if (closed) throw new Error('This process is shutting down.');
-    const setup = { name, config, folder: loop.folder, redactor: shared.redactor, log };
+    const setup = { name, config, loop, redactor: shared.redactor, log };
     const server = servers.get(name) ?? import('./mcp/server.ts').then(({ Server }) => new Server(setup));
     servers.set(name, server);
     return (await server).entries();
@@ -84,7 +85,10 @@ export function openToolRegistry(loop: Loop, { log }: { log: Pick<Logger, 'debug
     if (!server) return mismatch(`The task needs the tool "${name}", which this loop file does not have.`);
     return listMcpTools(...server).then(
       (offered) => selectMcpTools(offered, name, isValidator(loop, role)),
-      (error): ToolsUnavailable => ({ kind: 'transient', reason: describeThrown(error) }),
+      (error): ToolsUnavailable => ({
+        kind: error instanceof RefusedError ? 'error' : 'transient',
+        reason: describeThrown(error),
+      }),
     );
   }
 

@@ -14,7 +14,7 @@ import type { ResultCache } from './cache.ts';
 import type { RegisteredTool } from './registered-tool.ts';
 import { describeThrown, sanitizeMessage, sanitizeResult } from './result.ts';
 import { timeLimitFor } from './time-limit.ts';
-import type { CallContext } from './tool.ts';
+import type { CallContext, CallOutcome } from './tool.ts';
 
 /** The tools of one assignment: those that its pinned role lists, none of which may exceed the local role's. */
 export interface ToolSet {
@@ -25,7 +25,11 @@ export interface ToolSet {
    * Runs a validated call. Never rejects: a throw, a timeout or an abort is an error observation. The result is plain,
    * well-formed JSON within the size limit, and has `tree` if the call changed the task's files.
    */
-  run(call: Call, context: CallContext, defaultTimeoutMs: number): Promise<Omit<Observation, 'call'>>;
+  run(
+    call: Call,
+    context: CallContext,
+    defaultTimeoutMs: number,
+  ): Promise<Omit<Observation, 'call'> & Pick<CallOutcome, 'lost'>>;
 }
 
 export interface ToolSetServices {
@@ -34,7 +38,7 @@ export interface ToolSetServices {
   redactor: Redactor;
 }
 
-type ObservedResult = Omit<Observation, 'call' | 'tool' | 'duration_ms'>;
+type ObservedResult = Omit<Observation, 'call' | 'tool' | 'duration_ms'> & Pick<CallOutcome, 'lost'>;
 
 function unknownToolMessage(name: string, known: string[]): string {
   const shown = clip(name, 100);
@@ -96,6 +100,7 @@ export function createToolSet(entries: RegisteredTool[], { approvals, cache, red
     else cache.set(entry, args, context, seen);
     if (outcome.tree !== undefined) seen.tree = outcome.tree;
     if (outcome.timed_out) seen.timed_out = true;
+    if (outcome.lost) seen.lost = true;
     return seen;
   }
 

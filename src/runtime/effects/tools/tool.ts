@@ -49,4 +49,5 @@ export interface BuiltInTool<Args = unknown> {
 /** Only infers the type of `run`'s arguments from `parameters`. */
 export const defineBuiltIn = <Args>(tool: BuiltInTool<Args>): BuiltInTool => tool;
 
-export type CallOutcome = ToolResult & { tree?: string; timed_out?: true };
+/** `lost`: the connection to an `external` tool broke in mid-call, so nobody knows whether it had its effect. */
+export type CallOutcome = ToolResult & { tree?: string; timed_out?: true; lost?: true };

@@ -17,6 +17,7 @@ import {
 import { type MergeContext, mergeFile } from './merge.ts';
 import { STAGING_PREFIX } from './path-rules.ts';
 import { lstatIfExists, nonFolderAncestor, parentsOf, realPath, toFsPath } from './paths.ts';
+import { spellingsIn } from './spelling.ts';
 import { GIT_MODE, sameEntry, type TreeEntry } from './store/trees.ts';
 import type { Tree } from './workspace.ts';
 
@@ -45,9 +46,11 @@ function isEmptyAfterDeleting(root: string, path: string, deleted: Set<string>):
 async function planUpdates(context: MergeContext, from: Tree, to: Tree, root: string) {
   const steps: FileUpdate[] = [];
   const conflicts: string[] = [];
+  const onDisk = spellingsIn(root);
   for (const { path, before, after } of (await context.trees.compare(from, to)).changes) {
     await yieldIfDue();
-    const stats = fileAt(root, path);
+    // Where case is ignored, both names of a renamed file open it. It counts only under the name that it has.
+    const stats = onDisk(path) === path ? fileAt(root, path) : undefined;
     if (stats && stats.size > BOUNDS.workspaceFileBytes) {
       conflicts.push(path);
       continue;
@@ -62,8 +65,8 @@ async function planUpdates(context: MergeContext, from: Tree, to: Tree, root: st
   }
   const deleted = new Set(steps.filter((step) => !step.new).map(({ path }) => path));
   for (const { path } of steps.filter((step) => !step.old)) {
-    const obstacle = nonFolderAncestor(root, path);
-    if (obstacle ? !deleted.has(obstacle) : !isEmptyAfterDeleting(root, path, deleted)) conflicts.push(path);
+    const obstacle = nonFolderAncestor(root, onDisk(path));
+    if (obstacle ? !deleted.has(obstacle) : !isEmptyAfterDeleting(root, onDisk(path), deleted)) conflicts.push(path);
   }
   // Deletions go first, to make room.
   return { steps: steps.sort((a, b) => Number(Boolean(a.new)) - Number(Boolean(b.new))), conflicts: conflicts.sort() };
@@ -90,6 +93,16 @@ async function stageUpdates({ trees }: MergeContext, steps: FileUpdate[], stagin
   }
 }
 
+/** Where case is ignored, files that move to a folder of another case would land in the folder that they left. */
+function foldersToRespell(steps: FileUpdate[], root: string): { folder: string; before: string }[] {
+  const foldersOf = (some: FileUpdate[]) => new Set(some.flatMap(({ path }) => parentsOf(path)));
+  const left = foldersOf(steps.filter((step) => !step.new));
+  const onDisk = spellingsIn(root);
+  return [...foldersOf(steps.filter((step) => !step.old))]
+    .map((folder) => ({ folder, before: onDisk(folder) }))
+    .filter(({ folder, before }) => before !== folder && left.has(before));
+}
+
 /** Synchronous, so that no signal handler runs in the middle. Each file is replaced in one rename. */
 function swapInUpdates(steps: FileUpdate[], root: string, staging: string): void {
   const undo: (() => void)[] = [];
@@ -99,6 +112,10 @@ function swapInUpdates(steps: FileUpdate[], root: string, staging: string): void
     undo.push(() => mkdirSync(toFsPath(root, folder)));
   }
   try {
+    for (const { folder, before } of foldersToRespell(steps, root)) {
+      renameSync(toFsPath(root, before), toFsPath(root, folder));
+      undo.push(() => renameSync(toFsPath(root, folder), toFsPath(root, before)));
+    }
     for (const [index, step] of steps.entries()) {
       const file = toFsPath(root, step.path);
       const now = fileAt(root, step.path);

@@ -6,8 +6,12 @@ import ignore, { type Ignore } from 'ignore';
 import { childPath, decodeFileName, lstatIfExists, parentsOf, toFsPath } from './paths.ts';
 import { git } from './store/git.ts';
 
-/** Rules from outside the workspace. `prefix` is the way from where they apply down to it. */
-export type OuterIgnoreRules = { text: string; prefix: string }[];
+export interface OuterIgnoreRules {
+  /** Rules from outside the workspace. `prefix` is the way from where they apply down to it. */
+  files: { text: string; prefix: string }[];
+  /** The repository's `core.ignorecase`, which holds for the rules inside too. */
+  ignoreCase: boolean;
+}
 
 /** A path reaches a layer's rules without its first `skip` characters, and with `prefix` before it. */
 interface IgnoreLayer {
@@ -16,17 +20,20 @@ interface IgnoreLayer {
   prefix: string;
 }
 
-const compileRules = (rules: string | Ignore) => ignore({ ignorecase: false, allowRelativePaths: true }).add(rules);
+const compileRules = (rules: string | Ignore, ignorecase: boolean) =>
+  ignore({ ignorecase, allowRelativePaths: true }).add(rules);
 const pathForLayer = ({ prefix, skip }: IgnoreLayer, path: string) => prefix + path.slice(skip);
 
 export class IgnoreRules {
   private constructor(
     /** Innermost first: the first layer that matches a path decides. */
     private readonly layers: IgnoreLayer[],
+    readonly ignoreCase: boolean,
   ) {}
 
-  static of(outer: OuterIgnoreRules): IgnoreRules {
-    return new IgnoreRules(outer.map(({ text, prefix }) => ({ rules: compileRules(text), skip: 0, prefix })));
+  static of({ files, ignoreCase }: OuterIgnoreRules): IgnoreRules {
+    const layers = files.map(({ text, prefix }) => ({ rules: compileRules(text, ignoreCase), skip: 0, prefix }));
+    return new IgnoreRules(layers, ignoreCase);
   }
 
   has(path: string, isFolder: boolean): boolean {
@@ -39,19 +46,21 @@ export class IgnoreRules {
 
   /** The rules for what lies in a folder, given these for the folder itself. */
   inside(root: string, folder: string): IgnoreRules {
-    if (folder !== '' && this.has(folder, true)) return IgnoreRules.of([{ text: '*', prefix: '' }]);
+    const { ignoreCase } = this;
+    if (folder !== '' && this.has(folder, true))
+      return IgnoreRules.of({ files: [{ text: '*', prefix: '' }], ignoreCase });
     // An inner file may have taken the folder back from an outer one, which must then stop ignoring all in it.
     const layers = this.layers.map((layer) => {
       const path = pathForLayer(layer, `${folder}/`);
       if (folder === '' || !layer.rules.ignores(path)) return layer;
-      return { ...layer, rules: compileRules(layer.rules).add(`!/${path.replace(/[\\*?[\]]/g, '\\$&')}`) };
+      return { ...layer, rules: compileRules(layer.rules, ignoreCase).add(`!/${path.replace(/[\\*?[\]]/g, '\\$&')}`) };
     });
     const file = childPath(folder, '.gitignore');
     const stats = lstatIfExists(root, file);
     // As git does, this passes over a link or a file that cannot be read.
-    if (!stats?.isFile() || !(stats.mode & 0o400)) return new IgnoreRules(layers);
-    const rules = compileRules(new TextDecoder().decode(readFileSync(toFsPath(root, file))));
-    return new IgnoreRules([{ rules, skip: childPath(folder, '').length, prefix: '' }, ...layers]);
+    if (!stats?.isFile() || !(stats.mode & 0o400)) return new IgnoreRules(layers, ignoreCase);
+    const rules = compileRules(new TextDecoder().decode(readFileSync(toFsPath(root, file))), ignoreCase);
+    return new IgnoreRules([{ rules, skip: childPath(folder, '').length, prefix: '' }, ...layers], ignoreCase);
   }
 
   /** The rules for one path, given those from outside the workspace. */
@@ -75,12 +84,14 @@ async function queryGit(folder: string, ...args: string[]): Promise<Buffer> {
 
 export async function readOuterIgnoreRules(root: string): Promise<OuterIgnoreRules> {
   const top = findRepositoryRoot(root);
-  if (top === undefined) return [];
+  if (top === undefined) return { files: [], ignoreCase: false };
   const line = async (...args: string[]) => String(await queryGit(top, ...args)).trimEnd();
-  const [exclude, personal] = await Promise.all([
+  const [exclude, personal, caseSetting] = await Promise.all([
     line('rev-parse', '--git-path', 'info/exclude'),
     line('config', '--path', 'core.excludesFile'),
+    line('config', '--bool', 'core.ignorecase'),
   ]);
+  const ignoreCase = caseSetting === 'true';
   const way = relative(top, root);
   const between = way === '' ? [] : ['', ...parentsOf(way)].reverse().map((folder) => join(top, folder));
   const sources = [
@@ -93,7 +104,8 @@ export async function readOuterIgnoreRules(root: string): Promise<OuterIgnoreRul
     return existsSync(path) ? [{ text: readFileSync(path, 'utf8'), prefix: childPath(relative(base, root), '') }] : [];
   });
   // A folder that the repository ignores whole is no part of it.
-  return rules.some(({ text, prefix }) => prefix !== '' && compileRules(text).ignores(prefix)) ? [] : rules;
+  const isIgnored = rules.some(({ text, prefix }) => prefix !== '' && compileRules(text, ignoreCase).ignores(prefix));
+  return { files: isIgnored ? [] : rules, ignoreCase };
 }
 
 /** Files that the user's repository tracks although a rule matches them. Git does not count those as ignored. */

@@ -41,7 +41,7 @@ export async function sandboxProblem(): Promise<string | undefined> {
   sandboxWorks = code === 0;
   if (sandboxWorks) return undefined;
   const why = code === 127 ? `${sandbox.probe[0]} is not installed` : stderr.trim() || 'it did not start';
-  return `There is no working sandbox (${why}). ${sandbox.advice}, or ${NO_SANDBOX_ADVICE}.`;
+  return `There is no working sandbox (${why}). ${sandbox.advice(stderr)}, or ${NO_SANDBOX_ADVICE}.`;
 }
 
 export const fitsInEnv = (value: string) => Buffer.byteLength(value) <= MAX_VARIABLE_BYTES && !value.includes('\0');

@@ -10,6 +10,7 @@ import type { PathRules } from './path-rules.ts';
 import { lstatIfExists, parentsOf } from './paths.ts';
 import { scanFolder, sizeLimitChecker } from './scan.ts';
 import { findShared } from './shared.ts';
+import { foldCase } from './spelling.ts';
 import type { TreeEntry, TreeStore } from './store/trees.ts';
 import { BLOB_GRACE_MS, type Tree } from './workspace.ts';
 
@@ -59,11 +60,13 @@ export class SourceFolder {
     this.#outer = undefined;
     this.#shared = undefined;
     const [outer, forced] = await Promise.all([this.ignores(), trackedIgnoredFiles(rules.root)]);
-    const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]));
+    // With `core.ignorecase`, git still tracks a file whose name on disk has changed in case.
+    const key = outer.ignoreCase ? foldCase : (path: string) => path;
+    const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]).map(key));
     const count = sizeLimitChecker(`the workspace ${rules.path}`);
     const { files } = await scanFolder(rules.root, outer, (path, stats, ignores) => {
       if (rules.excludes(path) || rules.matchesShare(path)) return false;
-      if (!tracked.has(path) && ignores.has(path, stats.isDirectory())) return false;
+      if (!tracked.has(key(path)) && ignores.has(path, stats.isDirectory())) return false;
       if (!stats.isDirectory()) count(path, stats.size);
       return true;
     });

@@ -50,9 +50,9 @@ export const act: EffectHandler = async (step, agent, role) => {
     storeContent: (bytes) => storeContent(step.core.bus, bytes),
     task: taskQueriesFor(step, agent),
   };
-  const observation = await toolSet.run(call, site, payload.tool_timeout);
+  const { lost, ...observation } = await toolSet.run(call, site, payload.tool_timeout);
   // A command is killed at its timeout, and the model can look at what it left. Other work may still be going on.
-  if (observation.timed_out && call.effect === 'external' && !isBuiltIn) {
+  if ((observation.timed_out || lost) && call.effect === 'external' && !isBuiltIn) {
     const { tool, error_message, duration_ms } = observation;
     return { type: 'interrupted', payload: { tool, reason: error_message ?? '', duration_ms } };
   }

@@ -26,6 +26,8 @@ const METHODS = {
     HANDSHAKE === 'fail'
       ? { error: { code: -32603, message: 'no licence' } }
       : { result: { protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'faulty', version: '1' } } },
+  // As some older programs do, on any request that comes before `initialize`.
+  'server/discover': () => (HANDSHAKE === 'strict' ? process.exit(1) : { error: { code: -32601, message: 'unknown' } }),
   ping: () => ({ result: {} }),
   'tools/list': ({ cursor }) => ({
     result: cursor ? { tools: specs.slice(2) } : { tools: specs.slice(0, 2), nextCursor: 'rest' },

@@ -62,6 +62,12 @@ describe('a faulty MCP server', () => {
     expect((await toolRegistry.toolSet(['s.*'], role)).specs).toHaveLength(6);
   });
 
+  it('is started again, and not probed, if the probe ends it', async () => {
+    const { loop, alive } = faulty({ HANDSHAKE: 'strict' });
+    expect((await (await open(loop)).call('s.pid')).status).toBe('success');
+    expect(alive()).toHaveLength(2);
+  });
+
   it('is named when its command does not exist', async () => {
     const { toolSet } = await open({
       mcp: { s: { command: [join(tempFolder(), 'absent')], env: {} } },
@@ -75,7 +81,7 @@ describe('a faulty MCP server', () => {
     const script = `
       import { openToolRegistry } from '${new URL('../../../../dist/runtime/effects/tools/registry.js', import.meta.url)}';
       const mcp = new Map([['s', ${JSON.stringify(config)}]]);
-      const loop = { mcp, secrets: [], tools: new Map(), definition: { roles: [] } };
+      const loop = { mcp, env: {}, secrets: [], tools: new Map(), definition: { roles: [] } };
       await openToolRegistry(loop, { log: { debug() {} } }).toolSet(['s.*'], { tools: ['s.*'] });
       console.log('ready');`;
     const host = spawn(process.execPath, ['--input-type=module', '-e', script], {

@@ -54,11 +54,18 @@ describe('the reference MCP servers over stdio', () => {
     vi.stubEnv('USERS_OWN', 'mine');
     onTestFinished(() => vi.unstubAllEnvs());
     const all = { command: [process.execPath, reference('everything')], env: { TOKEN: 'marker-token-1234' } };
+    const site = { storeContent: async () => 'hash' };
     const approvals = { require: ['all.*'], allow: [] };
-    const { toolSet, call } = await open({ mcp: { all }, listed: ['all.*'], secrets: [all.env.TOKEN], approvals });
+    const { toolSet, call } = await open({
+      mcp: { all },
+      listed: ['all.*'],
+      secrets: [all.env.TOKEN],
+      approvals,
+      site,
+    });
     const env = JSON.parse((await call('all.get-env')).data);
     expect([env.TOKEN, env.USERS_OWN, env.PATH]).toEqual(['[redacted]', undefined, process.env.PATH]);
-    expect((await call('all.get-tiny-image')).data).toContain('[image/png content, not shown]');
+    expect((await call('all.get-tiny-image')).images).toMatchObject([{ hash: 'hash', media_type: 'image/png' }]);
     expect((await toolSet.validate('all.echo', { message: 'hi' })).needs_approval).toBe(true);
   });
 });
@@ -68,12 +75,12 @@ describe('MCP over HTTP', () => {
   const LOOPBACK_ONLY = `data:text/javascript,import { Server } from 'node:net'; const { listen } = Server.prototype;
     Server.prototype.listen = function (port, done) { return listen.call(this, Number(port), '127.0.0.1', done); };`;
 
-  async function start(port) {
-    const server = spawn(process.execPath, ['--import', LOOPBACK_ONLY, reference('everything'), 'streamableHttp'], {
+  async function start(port, transport = 'streamableHttp') {
+    const server = spawn(process.execPath, ['--import', LOOPBACK_ONLY, reference('everything'), transport], {
       env: { PORT: port },
     });
     onTestFinished(() => server.kill('SIGKILL'));
-    for await (const line of createInterface(server.stderr)) if (line.includes('listening')) return server;
+    for await (const line of createInterface(server.stderr)) if (/listening|running on/.test(line)) return server;
     throw new Error('The reference server did not start.');
   }
 
@@ -89,6 +96,17 @@ describe('MCP over HTTP', () => {
     expect((await slow).error_message).toContain('gave no result');
     await start(port);
     expect((await call('all.echo', { message: 'again' })).data).toContain('again');
+  });
+
+  it('finds that a server speaks only the transport of 2024, and sees it die mid-call', async () => {
+    const { port, url, close } = await serve(() => {});
+    await close();
+    const server = await start(port, 'sse');
+    const { call } = await open({ mcp: { all: { url: `${url}/sse`, headers: {} } }, listed: ['all.*'] });
+    const slow = call('all.trigger-long-running-operation', { duration: 600, steps: 1 });
+    expect((await call('all.get-sum', { a: 2, b: 3 })).data).toContain('5');
+    server.kill('SIGKILL');
+    expect((await slow).error_message).toContain('gave no result');
   });
 
   it('opens a new session when the server has forgotten the old one, and runs the call once', async () => {
@@ -123,7 +141,7 @@ describe('MCP over HTTP', () => {
     );
     const s = { url, headers: { authorization: 'Bearer marker-token-1234' } };
     const { toolSet, logged } = await open({ mcp: { s }, listed: ['s.*'], secrets: ['marker-token-1234'] });
-    expect(toolSet).toEqual({ kind: 'transient', reason: expect.stringContaining('bad Bearer [redacted]') });
+    expect(toolSet).toEqual({ kind: 'error', reason: expect.stringContaining('bad Bearer [redacted]') });
     expect(JSON.stringify(logged)).not.toContain('marker-token');
   });
 });

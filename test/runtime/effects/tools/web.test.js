@@ -137,6 +137,21 @@ describe('web_search', () => {
     expect(requests[0].url).toBe('/searx/search?q=a+%26+b&format=json');
   });
 
+  it.each([
+    ['error', []],
+    ['partial', [{ title: 'T', url: 'https://site.example/', content: '' }]],
+  ])("gives %s when some of SearXNG's engines did not answer", async (status, results) => {
+    const unresponsive_engines = [
+      ['google', 'Suspended: CAPTCHA'],
+      ['bing', 'timeout'],
+    ];
+    const { url } = await serve(json({ results, unresponsive_engines }));
+    expect(await search({ provider: 'searxng', baseUrl: url })).toMatchObject({
+      status,
+      error_message: expect.stringContaining('google (Suspended: CAPTCHA), bing (timeout)'),
+    });
+  });
+
   it('asks Brave with its key, and strips the markup of snippets', async () => {
     const results = [{ title: 'A &amp; B', url: 'https://site.example/', description: 'a <strong>b</strong>' }];
     const { url, requests } = await serve(json({ web: { results } }));

@@ -91,6 +91,16 @@ describe('a sandboxed command', () => {
     stubEnv({ PATH: tempFolder() });
     await expect(sh('true')).rejects.toThrow(/bwrap is not installed.*Install bubblewrap.*--no-sandbox/);
   });
+
+  it.each(['setting up uid map: Permission denied', 'loopback: Failed RTM_NEWADDR: Operation not permitted'])(
+    'gives the remedy for AppArmor when bwrap prints "%s"',
+    async (line) => {
+      vi.resetModules();
+      const { sandboxProblem } = await import('../../../../src/runtime/effects/workspace/sandbox.ts');
+      stubEnv({ PATH: write(tempFolder(), { bwrap: { executable: `#!/bin/sh\necho "bwrap: ${line}" >&2; exit 1` } }) });
+      expect(await sandboxProblem()).toMatch(/AppArmor.*sysctl -w kernel.apparmor_restrict_unprivileged_userns=0/);
+    },
+  );
 });
 
 describe.each([true, false])('a command (sandbox: %s)', (sandbox) => {

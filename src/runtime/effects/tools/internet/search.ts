@@ -18,6 +18,8 @@ interface SearchProvider {
   query(q: string, limit: number): Record<string, string>;
   keyHeader(key: string): Record<string, string>;
   hits: z.ZodType<SearchHit[]>;
+  /** For a service that asks other engines: those that failed, each with its reason. */
+  failedEngines?: z.ZodType<string[]>;
   /** By HTTP status. */
   advice: Record<number, string>;
 }
@@ -34,6 +36,9 @@ const PROVIDERS: Record<string, SearchProvider> = {
     hits: z
       .object({ results: z.array(z.object({ title: AnyText, url: AnyText, content: AnyText })) })
       .transform(({ results }) => results.map(({ title, url, content }) => ({ title, url, snippet: content }))),
+    failedEngines: z
+      .object({ unresponsive_engines: z.array(z.union([z.array(AnyText), AnyText.transform((name) => [name])])) })
+      .transform((body) => body.unresponsive_engines.map(([name, why]) => `${name}${why ? ` (${why})` : ''}`)),
     advice: { 403: 'The instance must list "json" under search.formats in its settings.yml.' },
   },
   brave: {
@@ -85,8 +90,14 @@ export async function search(query: string, limit: number, loop: Loop, signal: A
   const { bytes } = await readBody(response.body);
   if (!response.ok)
     return failed(`The search service answered ${response.status}. ${provider.advice[response.status] ?? ''}`.trim());
-  const hits = provider.hits.safeParse(parseJson(new TextDecoder().decode(bytes)));
+  const body = parseJson(new TextDecoder().decode(bytes));
+  const hits = provider.hits.safeParse(body);
   if (!hits.success)
     return failed('The search service did not answer with results. Check search.provider and search.base_url.');
-  return succeeded(hits.data.filter(({ url }) => url !== '').slice(0, limit));
+  const found = hits.data.filter(({ url }) => url !== '').slice(0, limit);
+  const engines = provider.failedEngines?.safeParse(body).data?.join(', ');
+  if (!engines) return succeeded(found);
+  const problem = `These search engines did not answer: ${engines}.`;
+  if (found.length === 0) return failed(`${problem} That nothing was found does not show that nothing exists.`);
+  return { status: 'partial', data: found, error_message: `${problem} The results are from the others.` };
 }

@@ -7,10 +7,8 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getDefaultEnvironment, type StdioServerParameters } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
+import { getDefaultEnvironment, type StdioServerParameters } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../../../protocol/text.ts';
 import { IntegerQuoter } from '../../../common/integer-streams.ts';
 import { signalGroup } from '../../../common/process-groups.ts';
@@ -45,6 +43,11 @@ export class ProcessTransport implements Transport {
   /** False from the moment at which the server is seen to have ended. */
   get open(): boolean {
     return !this.#closing;
+  }
+
+  /** By this and `stderr` the SDK knows a stdio transport, on which silence after its probe means an older server. */
+  get pid(): number | undefined {
+    return this.#running?.group;
   }
 
   async start(): Promise<void> {

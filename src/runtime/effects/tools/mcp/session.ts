@@ -1,95 +1,120 @@
 /** One connection to an MCP server, from its handshake to its end. */
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import {
   type CallToolResult,
-  CallToolResultSchema,
-  ErrorCode,
-  ListToolsResultSchema,
-  McpError,
-  type Tool,
-} from '@modelcontextprotocol/sdk/types.js';
-import type { Logger } from 'pino';
+  Client,
+  SdkErrorCode,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { isObject } from '../../../../protocol/json.ts';
 import { clip } from '../../../../protocol/text.ts';
 import { LONGEST_TIMER_MS, withTimeout } from '../../../common/clock.ts';
-import { proxiedFetch } from '../../../common/http.ts';
-import { withQuotedIntegers } from '../../../common/integer-streams.ts';
-import type { Redactor } from '../../../common/secrets.ts';
-import type { McpServer } from '../../../config/loop.ts';
 import { describeThrown } from '../result.ts';
+import { httpStatusOf, isAccessDenied, isErrorReply, isSdkError, isSessionExpired } from './errors.ts';
+import { HANDSHAKE_TIMEOUT_MS, type Handshake, handshakesFor } from './handshakes.ts';
+import { failUnansweredRequests, httpTransport } from './http-transport.ts';
+import { type ListedTool, listTools } from './list.ts';
+import type { Authorizer } from './oauth/authorizer.ts';
 import { ProcessTransport } from './process-transport.ts';
+import { type ServerSetup, sdkLogger } from './setup.ts';
 
-const HANDSHAKE_TIMEOUT_MS = 30_000;
 const PING_TIMEOUT_MS = 2000;
 const TERMINATE_TIMEOUT_MS = 1000;
-const MAX_PAGES = 100;
 const STDERR_TAIL = { lines: 10, chars: 500 };
-
-export interface ServerSetup {
-  name: string;
-  config: McpServer;
-  folder: string;
-  redactor: Redactor;
-  log: Pick<Logger, 'debug'>;
-}
-
-export const isMcpError = (error: unknown, code: number) => error instanceof McpError && error.code === code;
-
-/** What a restarted server answers to a session that it has forgotten: 404 by the standard, and often 400. */
-export const isSessionExpired = (error: unknown) =>
-  error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
 
 export class McpSession {
   /** Resolves after the handshake. If that fails, the server is ended first. */
-  readonly ready: Promise<void>;
-  readonly #client: Client;
-  readonly #transport: Transport;
-  readonly #stderrTail: string[] = [];
+  readonly ready: Promise<Client>;
+  readonly #setup: ServerSetup;
+  readonly #authorizer: Authorizer | undefined;
+  readonly #onEnd: () => void;
+  #transport?: Transport;
+  #stderrTail: string[] = [];
   #callsInFlight = 0;
   /** A retired session takes no new call, and closes once those in flight have ended. */
   #retired = false;
   #checking?: Promise<void>;
   #closing?: Promise<void>;
 
-  constructor(setup: ServerSetup, onEnd: () => void) {
-    const { name, version } = createRequire(import.meta.url)('../../../../../package.json');
-    this.#transport = this.#transportFor(setup);
-    this.#client = new Client({ name, version });
-    this.#client.onclose = () => {
-      this.#retired = true;
-      onEnd();
-    };
-    this.#client.onerror = (error) => {
-      setup.log.debug({ server: setup.name, error: setup.redactor.text(describeThrown(error)) }, 'MCP error');
-      // Over HTTP, a broken stream is the only sign that the server has gone.
-      if ('url' in setup.config && this.#client.getServerVersion()) this.#checkAlive();
-    };
-    this.ready = this.#client.connect(this.#transport, { timeout: HANDSHAKE_TIMEOUT_MS }).catch(async (error) => {
+  constructor(setup: ServerSetup, authorizer: Authorizer | undefined, onEnd: () => void) {
+    this.#setup = setup;
+    this.#authorizer = authorizer;
+    this.#onEnd = onEnd;
+    this.ready = this.#connect().catch(async (error) => {
       await this.close();
-      throw new Error(this.explain(error));
+      throw error;
     });
   }
 
-  #transportFor({ name, config, folder, redactor, log }: ServerSetup): Transport {
-    if ('url' in config)
-      return new StreamableHTTPClientTransport(new URL(config.url), {
-        requestInit: { headers: config.headers },
-        fetch: (url, init) => proxiedFetch()(url, init).then(withQuotedIntegers),
-      });
+  async #connect(): Promise<Client> {
+    let failure: unknown;
+    for (const handshake of handshakesFor(this.#setup.config)) {
+      if (this.#retired || handshake.after?.(failure) === false) continue;
+      try {
+        return await this.#greet(handshake);
+      } catch (error) {
+        // At a wrong address the older transport fails too, and its error would mislead.
+        failure = handshake.sse && !isAccessDenied(error) ? (failure ?? error) : error;
+        await this.#transport?.close();
+      }
+    }
+    throw failure;
+  }
+
+  async #greet({ probeMs, sse }: Handshake): Promise<Client> {
+    const { name, config, redactor, log } = this.#setup;
+    const own = createRequire(import.meta.url)('../../../../../package.json');
+    const client = new Client(
+      { name: own.name, version: own.version },
+      {
+        versionNegotiation: probeMs ? { mode: 'auto', probe: { timeoutMs: probeMs } } : { mode: 'legacy' },
+        logger: sdkLogger(this.#setup),
+      },
+    );
+    const transport = this.#openTransport(sse === true);
+    this.#transport = transport;
+    const connecting = client.connect(transport, { timeout: HANDSHAKE_TIMEOUT_MS });
+    // The SDK's limit does not cover the wait for the older transport's first event.
+    await (sse ? withTimeout(connecting, HANDSHAKE_TIMEOUT_MS) : connecting);
+    if (transport instanceof StreamableHTTPClientTransport) failUnansweredRequests(transport);
+    client.onclose = () => {
+      this.#retired = true;
+      this.#onEnd();
+    };
+    client.onerror = (error) => {
+      log.debug({ server: name, error: redactor.text(describeThrown(error)) }, 'MCP error');
+      // The older transport's one stream is its session, and carries every reply.
+      if (transport instanceof SSEClientTransport && error instanceof SseError) void this.close();
+      // Over HTTP, a broken stream is the only sign that the server has gone.
+      else if ('url' in config && !isAccessDenied(error)) this.#checkAlive(client);
+    };
+    log.debug({ server: name, revision: client.getNegotiatedProtocolVersion() }, 'MCP server connected');
+    return client;
+  }
+
+  #openTransport(sse: boolean): Transport {
+    const { name, config, loop, redactor, log } = this.#setup;
+    if ('url' in config) return httpTransport({ ...this.#setup, config }, this.#authorizer, sse);
     const [command = '', ...args] = config.command;
+    const { env, cwd = loop.folder } = config;
+    if (cwd && !existsSync(cwd)) throw new Error(`its cwd ${cwd} does not exist`);
     // Windows has no process groups.
     const Stdio = process.platform === 'win32' ? StdioClientTransport : ProcessTransport;
-    const transport = new Stdio({ command, args, env: config.env, cwd: folder, stderr: 'pipe' });
+    const transport = new Stdio({ command, args, env, cwd, stderr: 'pipe' });
+    const tail: string[] = [];
+    this.#stderrTail = tail;
     if (transport.stderr instanceof Readable) {
       createInterface(transport.stderr).on('line', (raw) => {
         const line = clip(redactor.text(raw), STDERR_TAIL.chars);
         log.debug({ server: name, line }, 'MCP server output');
-        if (this.#stderrTail.push(line) > STDERR_TAIL.lines) this.#stderrTail.shift();
+        if (tail.push(line) > STDERR_TAIL.lines) tail.shift();
       });
     }
     return transport;
@@ -97,52 +122,47 @@ export class McpSession {
 
   /** The error, with what the server last printed. */
   explain(error: unknown): string {
-    return this.#stderrTail.length > 0
-      ? `${describeThrown(error)}. It last printed:\n${this.#stderrTail.join('\n')}`
-      : describeThrown(error);
+    const status = httpStatusOf(error);
+    const reason = `${describeThrown(error)}${status ? ` (HTTP ${status})` : ''}`;
+    return this.#stderrTail.length > 0 ? `${reason}. It last printed:\n${this.#stderrTail.join('\n')}` : reason;
   }
 
   async usable(): Promise<boolean> {
+    await this.ready.catch(() => {});
     await this.#checking;
     return !this.#retired && !(this.#transport instanceof ProcessTransport && !this.#transport.open);
   }
 
-  async tools(): Promise<Tool[]> {
-    const tools: Tool[] = [];
-    let cursor: string | undefined;
-    for (let page = 0; page < MAX_PAGES; page += 1) {
-      const request = { method: 'tools/list', params: { cursor } };
-      const listed = await this.#client.request(request, ListToolsResultSchema, { timeout: HANDSHAKE_TIMEOUT_MS });
-      tools.push(...listed.tools);
-      cursor = listed.nextCursor;
-      if (!cursor) return tools;
-    }
-    throw new Error(`its list of tools has more than ${MAX_PAGES} pages`);
+  async tools(): Promise<ListedTool[]> {
+    return listTools(await this.ready, this.#setup);
   }
 
-  async call(name: string, args: unknown, signal: AbortSignal): Promise<CallToolResult> {
+  async call({ name, inputSchema }: ListedTool, args: unknown, signal: AbortSignal): Promise<CallToolResult> {
+    const client = await this.ready;
     this.#callsInFlight += 1;
     try {
-      const request = { method: 'tools/call', params: { name, arguments: args } };
-      return await this.#client.request(request, CallToolResultSchema, { signal, timeout: LONGEST_TIMER_MS });
+      // From the input schema the SDK learns which arguments also go in headers. It gets no output schema: the call has
+      // had its effect by then, and a large integer, which arrives as a string, would fail the check.
+      const options = { signal, timeout: LONGEST_TIMER_MS, toolDefinition: { name, inputSchema } };
+      return await client.callTool({ name, arguments: isObject(args) ? args : undefined }, options);
     } finally {
       this.#callsInFlight -= 1;
-      if (signal.aborted) this.#checkAlive();
+      if (signal.aborted) this.#checkAlive(client);
       if (this.#retired) this.retire();
     }
   }
 
   /** A server that still answers keeps its state, such as an open browser. One that does not is replaced. */
-  #checkAlive(): void {
-    if (this.#retired) return;
-    this.#checking ??= this.#client
-      .ping({ timeout: PING_TIMEOUT_MS })
+  #checkAlive(client: Client): void {
+    if (this.#retired || this.#checking) return;
+    const options = { timeout: PING_TIMEOUT_MS };
+    // The current revision has no ping.
+    this.#checking = (client.getProtocolEra() === 'modern' ? client.discover(options) : client.ping(options))
       .catch((error) => {
         const busy =
-          isMcpError(error, ErrorCode.RequestTimeout) ||
-          (error instanceof StreamableHTTPError && !isSessionExpired(error));
+          isSdkError(error, SdkErrorCode.RequestTimeout) || (httpStatusOf(error) && !isSessionExpired(error));
         if (busy) this.retire();
-        else if (!(error instanceof McpError)) void this.close();
+        else if (!isErrorReply(error) && !isAccessDenied(error)) void this.close();
       })
       .then(() => {
         this.#checking = undefined;
@@ -156,7 +176,9 @@ export class McpSession {
 
   close(): Promise<void> {
     this.#retired = true;
-    this.#closing ??= this.#terminateSession().then(() => this.#transport.close());
+    this.#closing ??= this.#terminateSession()
+      .then(() => this.#transport?.close())
+      .then(this.#onEnd);
     return this.#closing;
   }
 

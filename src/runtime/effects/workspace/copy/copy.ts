@@ -10,6 +10,7 @@ import { lstatIfExists, nonFolderAncestor, parentsOf, toFsPath } from '../paths.
 import { scanFolder, sizeLimitChecker } from '../scan.ts';
 import { linkShared } from '../shared.ts';
 import type { SourceFolder } from '../source.ts';
+import { spellingsIn } from '../spelling.ts';
 import { hashObject } from '../store/objects.ts';
 import { type FileEdits, sameEntry, type TreeEntry, type TreeStore } from '../store/trees.ts';
 import type { Tree } from '../workspace.ts';
@@ -152,7 +153,8 @@ export class WorkingCopy {
       const isExcluded = [path, ...parentsOf(path)].some((part) => rules.excludes(part)) || rules.shares(path);
       const isKnown = this.files.has(path);
       const displaces = !isKnown && this.tree && (await this.trees.entry(this.tree, path));
-      const isOdd = displaces || isExcluded || parentsOf(path).some((parent) => this.files.has(parent));
+      const isRespelled = !isKnown && spellingsIn(this.folder)(path) !== path;
+      const isOdd = displaces || isExcluded || isRespelled || parentsOf(path).some((parent) => this.files.has(parent));
       if (!isPlain || (!isKnown && (isOdd || (await this.ignores(path))))) return this.#scanAll();
       onDiskNow.set(path, stats);
     }
@@ -193,8 +195,11 @@ export class WorkingCopy {
       const entry = files.get(path);
       return entry ? [{ path, entry }] : [];
     });
+    const onDisk = spellingsIn(folder);
     for (const path of paths) {
       this.#cache.delete(path);
+      // Where case is ignored, a renamed file's old name still opens it.
+      if (!files.has(path) && files.has(onDisk(path)) && lstatIfExists(folder, path)) continue;
       if (nonFolderAncestor(folder, path) || (!files.has(path) && lstatIfExists(folder, path)?.isDirectory())) continue;
       await removePath(folder, path);
       if (!files.has(path)) removeEmptyParents(folder, path);

@@ -4,6 +4,7 @@ import { isAbsolute } from 'node:path';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
 import { lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
+import { spellingsIn } from '../spelling.ts';
 import type { FileAccess, ResolvedPath } from '../workspace.ts';
 import type { WorkingCopy } from './copy.ts';
 
@@ -70,6 +71,14 @@ export async function locate(copy: WorkingCopy, given: string, access: FileAcces
   if (rules.protects(path)) throw pathRefused(given, 'is protected: no role may change it.');
   if (access === 'write' && (await copy.ignores(path))) {
     throw pathRefused(given, 'is ignored by git, so it would not be kept. Use another path.');
+  }
+  // Writing `A.txt` and then deleting `a.txt` would otherwise leave neither, where case is ignored.
+  const onDisk = spellingsIn(copy.folder)(path);
+  if (onDisk !== path && lstatIfExists(copy.folder, path)) {
+    throw pathRefused(
+      given,
+      `is ${JSON.stringify(onDisk)} here, where case is ignored. Use that name. To rename it, delete it first.`,
+    );
   }
   copy.touched.add(path);
   return { path, file, isShared };

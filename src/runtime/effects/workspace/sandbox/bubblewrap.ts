@@ -132,8 +132,18 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
   };
 }
 
+/** What bubblewrap prints when AppArmor lets it make a user namespace, and then denies it every capability there. */
+const APPARMOR_SIGNS =
+  /setting up [ug]id map: Permission denied|Failed RTM_NEW(ADDR|LINK)|Creating new namespace failed: Permission denied/;
+const APPARMOR_ADVICE =
+  'On Ubuntu 24.04 and later, AppArmor stops bubblewrap from using user namespaces. Allow it with ' +
+  '`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`, or for bubblewrap alone with the AppArmor profile in docs/workspace.md';
+
 export const bubblewrap: Sandbox = {
-  advice: 'Install bubblewrap (apt install bubblewrap) and allow it to make user namespaces',
+  advice: (stderr) =>
+    APPARMOR_SIGNS.test(stderr)
+      ? APPARMOR_ADVICE
+      : 'Install bubblewrap (apt install bubblewrap) and allow it to make user namespaces',
   probe: [...ISOLATION_ARGS, '--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev', '/bin/sh', '-c', ':'],
   enter,
 };

@@ -16,8 +16,8 @@ export interface SandboxRequest {
 }
 
 export interface Sandbox {
-  /** What to tell the user when the probe fails. */
-  advice: string;
+  /** What to tell the user when the probe fails, given what it printed. */
+  advice(stderr: string): string;
   /** Exits 0 if it works. */
   probe: string[];
   /** Returns the arguments to put before the command, the variables to set, and any cleanup to run after it. */

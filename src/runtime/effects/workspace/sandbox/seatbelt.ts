@@ -78,7 +78,7 @@ async function enter({ copy, policy, readable, data, scratch }: SandboxRequest) 
 }
 
 export const seatbelt: Sandbox = {
-  advice: 'Run it outside any other sandbox',
+  advice: () => 'Run it outside any other sandbox',
   probe: [SANDBOX_EXEC, '-p', '(version 1) (allow default)', '/usr/bin/true'],
   enter,
 };
