@@ -16,7 +16,7 @@ export function replyTo(request) {
   const { id, method, params } = JSON.parse(request);
   return id === undefined
     ? undefined
-    : `{"jsonrpc": "2.0", "id": ${id}, "result": ${RESULTS[method]?.(params) ?? '{}'}}`;
+    : `{"jsonrpc": "2.0", "id": ${JSON.stringify(id)}, "result": ${RESULTS[method]?.(params) ?? '{}'}}`;
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url))

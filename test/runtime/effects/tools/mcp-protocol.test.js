@@ -41,8 +41,11 @@ describe('a server on the current SDK', () => {
 });
 
 describe('an older server', () => {
-  it('is reached though it answers the probe with 500', async () => {
-    const { loop } = await scriptedServer({ 'server/discover': (_, response) => void response.writeHead(500).end() });
+  it.each([
+    ['500', (response) => response.writeHead(500).end()],
+    ['an empty stream', (response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end()],
+  ])('is reached though it answers the probe with %s', async (_, reply) => {
+    const { loop } = await scriptedServer({ 'server/discover': (_, response) => void reply(response) });
     expect(namesOf((await open(loop)).toolSet)).toEqual(['s.act']);
   });
 });

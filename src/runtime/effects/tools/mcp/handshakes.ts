@@ -1,11 +1,13 @@
 /** The ways to greet an MCP server, and which to try after one fails. Each gets a connection of its own. */
 import { ProtocolError, SdkErrorCode, UnsupportedProtocolVersionError } from '@modelcontextprotocol/client';
 import type { McpServer } from '../../../config/loop.ts';
-import { httpStatusOf, isAccessDenied, isSdkError } from './errors.ts';
+import { httpStatusOf, isSdkError } from './errors.ts';
 
 export const HANDSHAKE_TIMEOUT_MS = 30_000;
 /** An older program may ignore the probe, and this is how long that holds up its start. */
 const STDIO_PROBE_MS = 2000;
+const HTTP_PROBE_MS = 10_000;
+const PROBE_FAILURES = [SdkErrorCode.EraNegotiationFailed, SdkErrorCode.RequestTimeout];
 
 export interface Handshake {
   /** How long to wait for an answer to `server/discover`, before `initialize`. Absent: only `initialize` is sent. */
@@ -25,8 +27,8 @@ const STDIO: Handshake[] = [
 ];
 
 const HTTP: Handshake[] = [
-  { probeMs: HANDSHAKE_TIMEOUT_MS },
-  { after: (error) => isSdkError(error, SdkErrorCode.EraNegotiationFailed) && !isAccessDenied(error) },
+  { probeMs: HTTP_PROBE_MS },
+  { after: (error) => PROBE_FAILURES.some((code) => isSdkError(error, code)) },
   { sse: true, after: (error) => [400, 404, 405].includes(httpStatusOf(error) ?? 0) },
 ];
 

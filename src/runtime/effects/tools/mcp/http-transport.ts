@@ -15,6 +15,39 @@ import { STREAM_ENDED } from './errors.ts';
 import type { Authorizer } from './oauth/authorizer.ts';
 import type { ServerSetup } from './setup.ts';
 
+/** Fails a request when its stream ends for good with no reply. The SDK would wait for the request's timeout. */
+class StreamableTransport extends StreamableHTTPClientTransport {
+  readonly #unanswered = new Set<RequestId | undefined>();
+  #watcher: Transport['onmessage'];
+
+  override async send(...[message, options]: Parameters<StreamableHTTPClientTransport['send']>): Promise<void> {
+    if (!isJSONRPCRequest(message)) return super.send(message, options);
+    const { id } = message;
+    const onRequestStreamEnd = () => {
+      const error = { code: STREAM_ENDED, message: 'The connection closed before the reply' };
+      if (this.#unanswered.has(id)) this.onmessage?.({ jsonrpc: '2.0', id, error });
+    };
+    this.#watchReplies();
+    this.#unanswered.add(id);
+    options?.requestSignal?.addEventListener('abort', () => this.#unanswered.delete(id));
+    await super.send(message, { ...options, onRequestStreamEnd }).catch((error) => {
+      this.#unanswered.delete(id);
+      throw error;
+    });
+  }
+
+  /** The client sets one handler for its probe, and then another. */
+  #watchReplies(): void {
+    const receive = this.onmessage;
+    if (receive === this.#watcher) return;
+    this.#watcher = (message) => {
+      if (isJSONRPCResponse(message)) this.#unanswered.delete(message.id);
+      receive?.(message);
+    };
+    this.onmessage = this.#watcher;
+  }
+}
+
 export function httpTransport(
   { config, loop }: ServerSetup<RemoteMcpServer>,
   authorizer: Authorizer | undefined,
@@ -26,32 +59,5 @@ export function httpTransport(
     return response;
   };
   const options = { requestInit: { headers: config.headers }, fetch, authProvider: authorizer };
-  return new (sse ? SSEClientTransport : StreamableHTTPClientTransport)(new URL(config.url), options);
-}
-
-/**
- * Fails a request when its stream ends for good with no reply: the SDK would wait for its timeout. Call it after the
- * handshake, when the client has set its handlers.
- */
-export function failUnansweredRequests(transport: StreamableHTTPClientTransport): void {
-  const unanswered = new Set<RequestId | undefined>();
-  const [send, receive] = [transport.send.bind(transport), transport.onmessage];
-  transport.onmessage = (message) => {
-    if (isJSONRPCResponse(message)) unanswered.delete(message.id);
-    receive?.(message);
-  };
-  transport.send = async (message, options) => {
-    if (!isJSONRPCRequest(message)) return send(message, options);
-    const { id } = message;
-    const onRequestStreamEnd = () => {
-      const error = { code: STREAM_ENDED, message: 'The connection closed before the reply' };
-      if (unanswered.delete(id)) receive?.({ jsonrpc: '2.0', id, error });
-    };
-    unanswered.add(id);
-    options?.requestSignal?.addEventListener('abort', () => unanswered.delete(id));
-    await send(message, { ...options, onRequestStreamEnd }).catch((error) => {
-      unanswered.delete(id);
-      throw error;
-    });
-  };
+  return new (sse ? SSEClientTransport : StreamableTransport)(new URL(config.url), options);
 }

@@ -19,7 +19,7 @@ import { LONGEST_TIMER_MS, withTimeout } from '../../../common/clock.ts';
 import { describeThrown } from '../result.ts';
 import { httpStatusOf, isAccessDenied, isErrorReply, isSdkError, isSessionExpired } from './errors.ts';
 import { HANDSHAKE_TIMEOUT_MS, type Handshake, handshakesFor } from './handshakes.ts';
-import { failUnansweredRequests, httpTransport } from './http-transport.ts';
+import { httpTransport } from './http-transport.ts';
 import { type ListedTool, listTools } from './list.ts';
 import type { Authorizer } from './oauth/authorizer.ts';
 import { ProcessTransport } from './process-transport.ts';
@@ -83,7 +83,6 @@ export class McpSession {
     const connecting = client.connect(transport, { timeout: HANDSHAKE_TIMEOUT_MS });
     // The SDK's limit does not cover the wait for the older transport's first event.
     await (sse ? withTimeout(connecting, HANDSHAKE_TIMEOUT_MS) : connecting);
-    if (transport instanceof StreamableHTTPClientTransport) failUnansweredRequests(transport);
     client.onclose = () => {
       this.#retired = true;
       this.#onEnd();
