@@ -40,6 +40,11 @@ const SYNTAX_HINTS: { code?: ErrorCode; line?: RegExp; say(rest: string): string
   { code: 'TAB_AS_INDENT', say: () => TAB_INDENT_HINT },
   { line: /^ *\t/, say: () => TAB_INDENT_HINT },
   { code: 'MULTIPLE_DOCS', say: () => 'a second YAML document starts here. A file holds only one.' },
+  {
+    code: 'MULTILINE_IMPLICIT_KEY',
+    line: /^\{/,
+    say: () => 'JSON that is pasted into YAML must lose its outer { and }.',
+  },
   { code: 'BAD_DQ_ESCAPE', say: () => "a backslash in double quotes starts an escape. Use 'single quotes'." },
   { line: /^(<{7}|={7}|>{7})/, say: () => 'this is the marker of an unresolved merge conflict.' },
   { line: /^\s*(```|\/\/)/, say: () => 'this line is not YAML. Remove it, or start it with # to make it a comment.' },

@@ -63,6 +63,7 @@ it.each([
   [/:6: .*unknown key "arsg".*"args"/, servers({ a: { command: 'x', arsg: [] } })],
   [/:5: nobody can be asked for \$\{input:url\}/, servers({ a: { url: ref('input:url') } })],
   [/:4: .*type sse, which needs "url"/, servers({ a: { command: 'x', type: 'sse' } })],
+  [/:3: .*lose its outer/, JSON.stringify({ mcpServers: { a: FILES } }, null, 2)],
   [/"a" is given twice/, `mcp: { a: { command: x } }\n${servers({ a: FILES })}`],
   [/"a.b" needs another name/, servers({ a: FILES, 'a.b': FILES })],
   [/needs oauth.client_secret/, servers({ a: { url: URL, oauth: { grant: 'client_credentials' } } })],
