@@ -18,6 +18,9 @@ export const BOUNDS = {
   nesting: 100,
   forEachItems: 10_000,
   blackboardValueBytes: 1024 * 1024,
+  /** For one command, with all that it starts. */
+  commandProcesses: 1000,
+  commandOutputBytes: 1024 * 1024 * 1024,
   workspaceFiles: 200_000,
   workspaceBytes: 2 * 1024 * 1024 * 1024,
   workspaceFileBytes: 200 * 1024 * 1024,

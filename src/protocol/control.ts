@@ -68,6 +68,8 @@ export const RepositoryState = z.object({
   /** Of `HEAD`. The commit is null before the first, and the branch when `HEAD` is detached. */
   commit: z.string().nullable(),
   branch: z.string().nullable(),
+  /** From the repository's root to the workspace: empty, or ending in `/`. */
+  prefix: z.string(),
   /** The workspace's paths that differed from that commit. */
   uncommitted: z.array(z.string()),
 });

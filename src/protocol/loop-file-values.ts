@@ -28,8 +28,33 @@ export const Argv = z
   .array(z.string(), 'must be a list of the program and its arguments, such as [node, server.js]')
   .refine(([program]) => Boolean(program?.trim()), 'must start with a program');
 
+const BYTE_SIZE = /^(?=.*[1-9])(\d+(?:\.\d+)?) ?([KMGT])(?:i?B|i)?$/i;
+
+/** A kilobyte is 1,024 bytes, as it is for memory in Docker and the JVM. */
+export function parseByteSize(text: string): number {
+  const [, count, unit = ''] = BYTE_SIZE.exec(text) ?? [];
+  return Number(count) * 1024 ** ('KMGT'.indexOf(unit.toUpperCase()) + 1);
+}
+
+const Host = z
+  .string()
+  .refine(
+    (text) =>
+      /^(\*\.)?([^\s/@*?#:\\[\]]+|\[[\da-f:.]+\])(:\d+)?$/i.test(text) &&
+      URL.canParse(`http://${text.replace('*.', '')}`),
+    'must be a host such as example.com, *.example.com or example.com:8443, with no scheme or path',
+  );
+
 export const Sandbox = z.strictObject({
-  network: z.boolean().optional().describe('Whether commands reach the network. Default: false'),
+  network: z
+    .union([z.boolean(), z.array(Host)])
+    .optional()
+    .describe('Whether commands reach the network, or the hosts that they may reach. Default: false'),
+  memory: z
+    .string()
+    .regex(BYTE_SIZE, 'must be a size such as 512MB or 2GB')
+    .optional()
+    .describe('The most memory that a command may use, such as 2GB'),
   env: z.array(VariableName).optional().describe('The names of your variables that commands see'),
   read: z.array(Text).optional().describe("Paths outside the task's files that commands may read"),
   write: z.array(Text).optional().describe("Paths outside the task's files that commands may change"),

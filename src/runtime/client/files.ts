@@ -31,7 +31,9 @@ export async function diffTask(core: Core, id: string, options: DiffOptions = {}
   const [fromTree, toTree] = [checked(Tree, options.fromTree), checked(Tree, options.toTree)];
   const change = fromTree && toTree ? undefined : (await changeOf(core, id)).change;
   const [from, to] = [fromTree ?? change?.from, toTree ?? change?.to];
-  return from && to ? (await core.workspaces()).diff(from, to, { binary: options.binary }) : Buffer.alloc(0);
+  // `git apply` reads paths from the repository's root, and passes over those outside its working folder.
+  const prefix = change?.repository?.prefix;
+  return from && to ? (await core.workspaces()).diff(from, to, { binary: options.binary, prefix }) : Buffer.alloc(0);
 }
 
 export async function applyTask(core: Core, id: string, { to }: { to?: string } = {}): Promise<string[]> {

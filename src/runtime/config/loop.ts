@@ -45,14 +45,19 @@ export interface ModelConfig {
 
 /** Paths are absolute. */
 export interface SandboxPolicy {
+  /** All of the network. */
   network: boolean;
+  /** Or these hosts, through a proxy. A name may lead to a private address only if `allowPrivate` has that. */
+  proxy?: { hosts: string[]; allowPrivate: string[] };
+  memoryBytes?: number;
   env: string[];
   read: string[];
   write: string[];
 }
 
 /** Whether a command can do something that rolling back the task's files would not undo. */
-export const reachesOutside = ({ network, write }: SandboxPolicy): boolean => network || write.length > 0;
+export const reachesOutside = ({ network, proxy, write }: SandboxPolicy): boolean =>
+  network || proxy !== undefined || write.length > 0;
 
 export interface SetupConfig {
   run: string;

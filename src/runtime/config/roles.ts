@@ -3,6 +3,7 @@
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { Sandbox } from '../../protocol/loop-file-values.ts';
+import { parseByteSize } from '../../protocol/loop-file-values.ts';
 import { KIND_KEYS, produces, productOf, ROLE_KINDS, traitsOf } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
@@ -34,9 +35,17 @@ const MAX_CHECK_NAME_CHARS = 80;
 export const aKind = (kind: string) => `${/^[aeiou]/.test(kind) ? 'an' : 'a'} ${kind}`;
 
 export function sandboxPolicyOf({ written, folder }: Draft, own: Sandbox = {}): SandboxPolicy {
-  const { network = false, env = [], read = [], write = [] } = { ...written.sandbox, ...own };
+  const { network = false, memory, env = [], read = [], write = [] } = { ...written.sandbox, ...own };
   const absolute = (paths: string[]) => paths.map((path) => resolveUserPath(folder, path));
-  return { network, env, read: absolute(read), write: absolute(write) };
+  return {
+    network: network === true,
+    ...(Array.isArray(network) &&
+      network.length > 0 && { proxy: { hosts: network, allowPrivate: written.fetch.allow } }),
+    ...(memory !== undefined && { memoryBytes: parseByteSize(memory) }),
+    env,
+    read: absolute(read),
+    write: absolute(write),
+  };
 }
 
 function readChecks(role: FileRole, { written: { commands } }: Draft): Check[] {

@@ -137,8 +137,9 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt
-      roles.prompt_file roles.sandbox roles.sandbox.env roles.sandbox.network roles.sandbox.read roles.sandbox.write
-      roles.spawn roles.tools sandbox sandbox.env sandbox.network sandbox.read sandbox.write search
+      roles.prompt_file roles.sandbox roles.sandbox.env roles.sandbox.memory
+      roles.sandbox.network roles.sandbox.read roles.sandbox.write
+      roles.spawn roles.tools sandbox sandbox.env sandbox.memory sandbox.network sandbox.read sandbox.write search
       search.api_key_env search.base_url search.provider supervisor supervisor.checkpoint_every supervisor.model
       supervisor.on_exhausted supervisor.strategies task workspace workspace.git workspace.include workspace.path
       workspace.protect workspace.scratch workspace.setup workspace.setup.inputs workspace.setup.network

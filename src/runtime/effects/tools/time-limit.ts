@@ -33,7 +33,8 @@ export function timeLimitFor(
 
       function finish(outcome: Awaited<ReturnType<TimeLimit>>) {
         release();
-        resolve(interruption ?? outcome);
+        // What a command printed before it was stopped often says why it hung.
+        resolve(interruption ? { ...interruption, data: outcome.data } : outcome);
       }
 
       function stop() {

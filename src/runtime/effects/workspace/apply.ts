@@ -1,9 +1,21 @@
 /** Brings a task's change into the user's folder: plan it, stage it, then swap it in or leave all as it was. */
-import { chmodSync, mkdirSync, mkdtempSync, renameSync, rmdirSync, rmSync, type Stats, unlinkSync } from 'node:fs';
+
+import {
+  chmodSync,
+  lchownSync,
+  mkdirSync,
+  mkdtempSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  type Stats,
+  unlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { isRunning } from '../../common/process-groups.ts';
 import { yieldIfDue } from '../../common/yield.ts';
 import {
   createFile,
@@ -79,12 +91,34 @@ function permissions(stats: Stats, { mode }: TreeEntry): number {
   return mode === GIT_MODE.executable ? bits | ((bits & 0o444) >> 2) : bits & ~0o111;
 }
 
-async function stageUpdates({ trees }: MergeContext, steps: FileUpdate[], staging: string): Promise<void> {
+/** Root gives a file back to its owner, and a new file or folder to the owner of the folder that it goes into. */
+function keepOwner(made: string | Buffer, root: string, path: string, stats?: Stats): void {
+  if (process.geteuid?.() !== 0) return;
+  const above = ['', ...parentsOf(path)].map((folder) => lstatIfExists(root, folder));
+  const owner = stats ?? above.findLast((each) => each?.isDirectory());
+  if (owner) lchownSync(made, owner.uid, owner.gid);
+}
+
+/** A staging folder is named after its process, and is left behind if that is killed. */
+function clearAbandonedStaging(root: string): void {
+  for (const name of listFolder(root, '').filter((each) => each.startsWith(STAGING_PREFIX))) {
+    const [, pid] = /^(\d+)-/.exec(name.slice(STAGING_PREFIX.length)) ?? [];
+    if (!pid || !isRunning(Number(pid))) rmSync(toFsPath(root, name), { recursive: true, force: true });
+  }
+}
+
+async function stageUpdates(
+  { trees }: MergeContext,
+  steps: FileUpdate[],
+  root: string,
+  staging: string,
+): Promise<void> {
   for (const [index, step] of steps.entries()) {
     for (const side of ['old', 'new'] as const) {
       const entry = step[side];
       if (!entry) continue;
       createFile(staging, `${index}.${side}`, entry.mode, await trees.objects.read('blob', entry.hash));
+      keepOwner(join(staging, `${index}.${side}`), root, step.path, step.stats);
       if (step.stats?.isFile() && entry.mode !== GIT_MODE.link) {
         chmodSync(join(staging, `${index}.${side}`), permissions(step.stats, entry));
       }
@@ -126,6 +160,7 @@ function swapInUpdates(steps: FileUpdate[], root: string, staging: string): void
         for (const parent of parentsOf(step.path).filter((folder) => !lstatIfExists(root, folder)?.isDirectory())) {
           mkdirSync(toFsPath(root, parent));
           undo.push(() => rmdirSync(toFsPath(root, parent)));
+          keepOwner(toFsPath(root, parent), root, parent);
         }
         if (lstatIfExists(root, step.path)?.isDirectory()) clear(step.path);
         renameSync(join(staging, `${index}.new`), file);
@@ -150,6 +185,7 @@ export async function applyChange(
   const root = realPath(folder);
   if (!lstatIfExists(root, '')?.isDirectory())
     throw new RefusedError(`Nothing was applied: ${folder} is not a folder.`);
+  clearAbandonedStaging(root);
   const { steps, conflicts } = await planUpdates(context, from, to, root);
   if (conflicts.length > 0) {
     const more =
@@ -163,8 +199,8 @@ export async function applyChange(
   if (dryRun || paths.length === 0) return paths;
   let staging: string | undefined;
   try {
-    staging = mkdtempSync(join(root, STAGING_PREFIX));
-    await stageUpdates(context, steps, staging);
+    staging = mkdtempSync(join(root, `${STAGING_PREFIX}${process.pid}-`));
+    await stageUpdates(context, steps, root, staging);
     swapInUpdates(steps, root, staging);
   } catch (error) {
     throw error instanceof RefusedError ? error : new RefusedError(`Applying to ${root} failed: ${messageOf(error)}.`);

@@ -54,7 +54,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
     async changedFiles(from, to) {
       return (await trees.compare(from, to)).changes.map(({ path }) => path.toWellFormed());
     },
-    async diff(from, to, { binary = false } = {}) {
+    async diff(from, to, { binary = false, prefix = '' } = {}) {
       if (from === to) return Buffer.alloc(0);
       for (const side of await Promise.all([trees.compare(from, to), trees.compare(to, from)])) {
         await objects.fetch(side.objects);
@@ -63,6 +63,8 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
         'diff-tree',
         '-r',
         binary ? '--binary' : '--patch',
+        `--src-prefix=a/${prefix}`,
+        `--dst-prefix=b/${prefix}`,
         from,
         to,
       ]);

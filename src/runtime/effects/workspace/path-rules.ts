@@ -1,5 +1,6 @@
 /** Decides which paths of a workspace are excluded, shared and protected. */
-import picomatch from 'picomatch';
+
+import { globMatcher } from '../../common/globs.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
 import { parentsOf, pathInside, realPath } from './paths.ts';
 
@@ -18,11 +19,6 @@ const normalizeGlob = (glob: string) => glob.replace(/^\.?\/+|\/+$/g, '').replac
 const positiveGlobs = (globs: string[]) => globs.filter((glob) => !glob.startsWith('!')).map(normalizeGlob);
 const negatedGlobs = (globs: string[]) =>
   globs.filter((glob) => glob.startsWith('!')).map((glob) => normalizeGlob(glob.slice(1)));
-
-function globMatcher(globs: string[]): (path: string) => boolean {
-  const matches = picomatch(globs, { dot: true, nocase: process.platform === 'darwin', flags: 's' });
-  return (path) => matches(path);
-}
 
 export class PathRules {
   /** The user's folder, as configured and with links resolved. */

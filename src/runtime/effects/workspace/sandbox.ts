@@ -1,4 +1,5 @@
 /** Runs a command in a copy, inside this system's sandbox. */
+
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +9,7 @@ import { removePath } from './disk.ts';
 import { lstatIfExists, realPath } from './paths.ts';
 import { bubblewrap } from './sandbox/bubblewrap.ts';
 import type { Sandbox } from './sandbox/confinement.ts';
+import { type NetworkAccess, openNetwork } from './sandbox/network.ts';
 import { runProcess } from './sandbox/process.ts';
 import { seatbelt } from './sandbox/seatbelt.ts';
 import { findToolchains } from './sandbox/toolchains.ts';
@@ -59,7 +61,8 @@ function moveLongValuesToFiles(variables: Record<string, string>, folder: string
   return { variables: Object.fromEntries(entries), files };
 }
 
-export async function execInCopy(
+async function execWith(
+  network: NetworkAccess,
   copy: WorkingCopy,
   command: Command,
   options: { sandbox: boolean; data: string },
@@ -79,7 +82,14 @@ export async function execInCopy(
   const tools = findToolchains([rules.root, data]);
   const given = moveLongValuesToFiles(command.variables ?? {}, scratch);
   const sandbox = options.sandbox ? SANDBOXES[process.platform] : undefined;
-  const entered = await sandbox?.enter({ copy, policy, readable: [...tools.folders, ...given.files], data, scratch });
+  const entered = await sandbox?.enter({
+    copy,
+    policy,
+    readable: [...tools.folders, ...given.files, ...network.readable],
+    proxyPort: network.port,
+    data,
+    scratch,
+  });
   const named = policy.env.flatMap((name) => (command.env[name] === undefined ? [] : [[name, command.env[name]]]));
   const env = {
     ...NON_INTERACTIVE_ENV,
@@ -87,14 +97,30 @@ export async function execInCopy(
     // The copy may lie inside the user's repository, which git must not take for its own.
     ...(entered?.variables ?? { HOME: homedir(), TMPDIR: tmpdir(), GIT_CEILING_DIRECTORIES: copy.home }),
     ...Object.fromEntries(named),
+    ...network.variables,
     ...given.variables,
   };
   // Through a shell, a missing program exits 127 as it does outside a sandbox.
-  const prefix = entered ? [...entered.prefix, '/bin/sh', '-c', 'exec "$@"', 'sh'] : [];
+  const prefix = entered ? [...entered.prefix, ...network.prefix, '/bin/sh', '-c', 'exec "$@"', 'sh'] : [];
   try {
-    return await runProcess({ ...command, argv: [...prefix, ...command.argv], cwd: copy.folder, env });
+    return await runProcess({
+      ...command,
+      argv: [...prefix, ...command.argv],
+      cwd: copy.folder,
+      env,
+      memoryBytes: policy.memoryBytes,
+    });
   } finally {
     await entered?.leave?.();
     await removePath(scratch, '');
   }
+}
+
+export async function execInCopy(
+  copy: WorkingCopy,
+  command: Command,
+  options: { sandbox: boolean; data: string },
+): Promise<CommandResult> {
+  const network = await openNetwork(command.policy, options.sandbox);
+  return network.explain(await execWith(network, copy, command, options).finally(network.close));
 }

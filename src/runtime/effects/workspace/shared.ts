@@ -1,7 +1,8 @@
 /** Finds the paths that `workspace.share` names in the user's folder, and links them into a working copy. */
+
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import picomatch from 'picomatch';
+import { basesOf } from '../../common/globs.ts';
 import { yieldIfDue } from '../../common/yield.ts';
 import type { IgnoreRules } from './ignores.ts';
 import type { PathRules } from './path-rules.ts';
@@ -13,7 +14,7 @@ const PACKAGE_GROUP_FOLDER = /^(@|\.bin$)/;
 /** The outermost matches. An ignored folder is searched only if a glob starts with its name. */
 export async function findShared(rules: PathRules, outer: IgnoreRules): Promise<string[]> {
   const { root } = rules;
-  const bases = rules.shareGlobs.map((glob) => picomatch.scan(glob).base);
+  const bases = rules.shareGlobs.flatMap(basesOf);
   const named = new Set(bases.flatMap((base) => [base, ...parentsOf(base)]));
   const found: string[] = [];
   async function visit(folder: string, above: IgnoreRules): Promise<void> {

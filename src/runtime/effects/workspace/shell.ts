@@ -20,6 +20,10 @@ function describeExitCode(code: number | null): string | undefined {
 
 export async function runShell(checkout: Checkout, line: string, command: Omit<Command, 'argv'>): Promise<ShellRun> {
   const argv = ['/bin/sh', '-c', 'exec /bin/sh -c "$1" 2>&1', 'sh', line];
-  const { code, stdout, stderr } = await checkout.exec({ ...command, argv, stdoutBytes: MAX_LOG_BYTES });
-  return { code, output: stripVTControlCharacters(stdout + stderr), failure: describeExitCode(code) };
+  const { code, stdout, stderr, killedBecause } = await checkout.exec({ ...command, argv, stdoutBytes: MAX_LOG_BYTES });
+  return {
+    code,
+    output: stripVTControlCharacters(stdout + stderr),
+    failure: killedBecause ? `was killed, since ${killedBecause}.` : describeExitCode(code),
+  };
 }

@@ -38,6 +38,8 @@ export interface CommandResult {
   code: number | null;
   stdout: string;
   stderr: string;
+  /** The limit that it passed, as the rest of a sentence. */
+  killedBecause?: string;
 }
 
 /** A private folder that holds one tree. */
@@ -72,8 +74,8 @@ export interface Workspaces {
   /** Three-way, in the given order. A tree that conflicts with those before it is left out whole, and named. */
   merge(base: Tree, trees: Tree[]): Promise<{ tree: Tree; conflicts: { index: number; paths: string[] }[] }>;
   changedFiles(from: Tree, to: Tree): Promise<string[]>;
-  /** A patch that `git apply` takes. Binary content is included only if asked for. */
-  diff(from: Tree, to: Tree, options?: { binary?: boolean }): Promise<Buffer>;
+  /** A patch that `git apply` takes. Binary content is included only if asked for. `prefix` goes before each path. */
+  diff(from: Tree, to: Tree, options?: { binary?: boolean; prefix?: string }): Promise<Buffer>;
   /**
    * Brings the change into a folder: three-way, and all or nothing. Returns the paths that it changed: none if
    * the change is already there. Rejects with a `RefusedError` on a conflict.

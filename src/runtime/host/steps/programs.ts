@@ -94,7 +94,7 @@ export async function runCommand(
     brief.includes('</untrusted_data>') && SHARED_PROMPTS.from(undefined).dataRule,
     section('Your answer', schema && `Print it as JSON that fits this schema: ${JSON.stringify(schema)}`),
   ])}\n`;
-  const { code, stdout, stderr } = await files.exec({
+  const { code, stdout, stderr, killedBecause } = await files.exec({
     argv,
     policy: sandbox,
     env: step.hosted.loop.env,
@@ -111,6 +111,6 @@ export async function runCommand(
   const said = step.hosted.redactor.text(stderr.trim() || stdout.trim()).slice(-STDERR_CHARS);
   return step.failure(
     'error',
-    `Its command ${code === null ? 'was killed' : `exited with ${code}`}${said && `: ${said}`}`,
+    `Its command ${code === null ? `was killed${killedBecause ? `, since ${killedBecause}` : ''}` : `exited with ${code}`}${said && `: ${said}`}`,
   );
 }

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { mayConnect } from '../../../../src/runtime/effects/tools/internet/addresses.ts';
+import { mayConnect } from '../../../../src/runtime/common/addresses.ts';
 import { open, serve } from './harness.js';
 
 const page =

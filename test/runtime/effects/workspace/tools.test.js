@@ -267,3 +267,73 @@ describe('commands', () => {
     expect(await toolSet.validate('run_command', { command: 'true' })).toMatchObject({ effect });
   });
 });
+
+describe('text that is easy to damage', () => {
+  // "// 中文 表" in GBK. The last character ends in the byte of a backslash.
+  const GBK = Buffer.from('2f2f20d6d0cec420955c0a696e7420613b0a', 'hex');
+
+  it('keeps the bytes of a file that is not UTF-8, and refuses what would change them', async () => {
+    const { call, now } = await role({ 'a.c': GBK });
+    const path = 'a.c';
+    expect(await call('read_file', { path })).toMatchObject({
+      status: 'partial',
+      error_message: expect.stringContaining('not UTF-8'),
+    });
+    expect(await call('write_file', { path, content: '// \uFFFD\nint b;\n' })).toMatchObject(error('is not UTF-8'));
+    expect(await call('edit_file', { path, old_text: 'int a;', new_text: 'int 数;' })).toMatchObject(
+      error('only ASCII'),
+    );
+    expect(await call('edit_file', { path, old_text: '\\', new_text: '/' })).toMatchObject(error('inside a character'));
+    await call('edit_file', { path, old_text: 'int a;', new_text: 'int b;' });
+    expect(await now()).toEqual({ 'a.c': Buffer.concat([GBK.subarray(0, -3), Buffer.from('b;\n')]) });
+  });
+
+  it('refuses an edit that would change nothing, or whose matches overlap', async () => {
+    const { call } = await role({ dos: 'a\r\nb\r\n', same: 'x\nx\nx' });
+    const unix = { path: 'dos', old_text: '\r\n', new_text: '\n', replace_all: true };
+    expect(await call('edit_file', unix)).toMatchObject(error('keeps the line endings'));
+    expect(await call('edit_file', { path: 'same', old_text: 'x\nx', new_text: 'y' })).toMatchObject(
+      error('more than once'),
+    );
+  });
+
+  it('takes both spellings of an accent for one file, also when it is protected', async () => {
+    const [stored, kept] = ['café/né.txt', 'clé'].map((path) => path.normalize('NFD'));
+    const { call, now } = await role({ [stored]: 'old', [kept]: 'kept' }, { protect: [kept.normalize()] });
+    expect(await call('read_file', { path: stored.normalize() })).toMatchObject({ data: 'old' });
+    await call('write_file', { path: stored.normalize(), content: 'new' });
+    expect(await call('delete_file', { path: kept })).toMatchObject(error('protected'));
+    expect(await now()).toEqual({ [stored]: 'new', [kept]: 'kept' });
+  });
+});
+
+describe('globs', () => {
+  const ROUTES = ['app/(auth)/a.ts', 'app/[id]/a.ts', 'app/(shop)/[...slug]/a.js', 'app/auth/a.ts', 'src/lib/a.js'];
+  const files = Object.fromEntries(ROUTES.map((path) => [path, 'x']));
+
+  it.each([
+    ['app/(auth)/**', [0]],
+    ['app/[id]', [1]],
+    ['app/(shop)/[...slug]/*.[jt]s', [2]],
+    ['app/(auth|none)/*', [3]],
+    ['app/@(auth)', [3]],
+    ['app/\\(auth\\)', [0]],
+  ])('protect %s', async (glob, indexes) => {
+    const { call } = await role(files, { protect: [glob] });
+    const refused = [];
+    for (const [index, path] of ROUTES.entries())
+      if ((await call('delete_file', { path })).status === 'error') refused.push(index);
+    expect(refused).toEqual(indexes);
+  });
+
+  it('search from the root or from the folder that is given', async () => {
+    const { call } = await role(files);
+    const search = async (path, glob) =>
+      (await call('search_code', { pattern: 'x', path, glob })).data.map((line) => line.split(':')[0]);
+    for (const glob of ['lib/*.js', './lib/*.js', 'src/lib/*.js'])
+      expect(await search('src', glob)).toEqual([ROUTES[4]]);
+    expect(await search('app/(shop)', '[...slug]/*')).toEqual([ROUTES[2]]);
+    expect(await search('.', 'app/(auth)/**')).toEqual([ROUTES[0]]);
+    expect(await search('.', '!app/**')).toEqual([ROUTES[4]]);
+  });
+});

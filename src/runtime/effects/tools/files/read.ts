@@ -1,7 +1,9 @@
 /** The `read_file` and `list_files` tools. */
 
+import { isUtf8 } from 'node:buffer';
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
+import type { ToolResult } from '../../../../protocol/steps.ts';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { imageFormatOf } from '../../attachments/content.ts';
 import { isPdf, textOfPdf } from '../../attachments/pdf.ts';
@@ -10,6 +12,7 @@ import { defineBuiltIn } from '../tool.ts';
 import { FilePath, filesUnder, openFile, requireText } from './open-file.ts';
 
 const MAX_LISTED_PATHS = 1000;
+const NOT_UTF8 = 'This file is not UTF-8, so what is not ASCII is shown wrongly. edit_file can change the rest safely.';
 
 const LineNumber = z.number().int().min(1).optional();
 export const readFile = defineBuiltIn({
@@ -33,12 +36,14 @@ export const readFile = defineBuiltIn({
     const text = isPdf(bytes)
       ? await textOfPdf(bytes, path, context.signal)
       : new TextDecoder().decode(requireText(bytes, path));
-    if (start === 1 && end === undefined && !line_numbers) return succeeded(text);
+    const give = (data: string): ToolResult =>
+      isUtf8(bytes) || isPdf(bytes) ? succeeded(data) : { status: 'partial', data, error_message: NOT_UTF8 };
+    if (start === 1 && end === undefined && !line_numbers) return give(text);
     const lines = text.split(/(?<=\n)/);
     if (start > lines.length) return failed(`"${path}" ends at line ${lines.length}.`);
     if (end !== undefined && end < start) return failed(`end_line (${end}) is before start_line (${start}).`);
     const wanted = lines.slice(start - 1, end);
-    return succeeded(wanted.map((line, index) => (line_numbers ? `${start + index}: ${line}` : line)).join(''));
+    return give(wanted.map((line, index) => (line_numbers ? `${start + index}: ${line}` : line)).join(''));
   },
 });
 

@@ -1,4 +1,5 @@
 /** `search_code`. A model's pattern can take for ever to match, so it runs on a thread that can be stopped. */
+
 import { once } from 'node:events';
 import type * as Fs from 'node:fs';
 import { Worker } from 'node:worker_threads';
@@ -6,6 +7,7 @@ import picomatch from 'picomatch';
 import { z } from 'zod';
 import { failed, succeeded } from '../../../../protocol/steps.ts';
 import { messageOf } from '../../../../protocol/text.ts';
+import { readingsOf } from '../../../common/globs.ts';
 import { toFsPath } from '../../workspace/paths.ts';
 import { defineBuiltIn } from '../tool.ts';
 import { filesUnder } from './open-file.ts';
@@ -19,7 +21,8 @@ const STALL_CHECK_MS = 250;
 interface SearchJob {
   files: { path: string; file: string | Uint8Array }[];
   pattern: RegExp;
-  glob: RegExp | undefined;
+  /** A file's path, with accents composed, must match one of these if there are any. */
+  globs: RegExp[];
   maxMatches: number;
   maxLineChars: number;
   /** Counts the lines and files begun. */
@@ -27,12 +30,13 @@ interface SearchJob {
 }
 
 /** Sent to the thread as text, so it uses nothing from outside itself. */
-function search({ files, pattern, glob, maxMatches, maxLineChars, progress }: SearchJob, fs: typeof Fs): string[] {
+function search({ files, pattern, globs, maxMatches, maxLineChars, progress }: SearchJob, fs: typeof Fs): string[] {
   const matches: string[] = [];
   for (const { path, file } of files) {
     Atomics.add(progress, 0, 1);
     const name = typeof file === 'string' ? file : Buffer.from(file);
-    if ((glob && !glob.test(path)) || !fs.lstatSync(name).isFile()) continue;
+    if ((globs.length > 0 && !globs.some((glob) => glob.test(path.normalize()))) || !fs.lstatSync(name).isFile())
+      continue;
     const bytes = fs.readFileSync(name);
     if (bytes.includes(0)) continue;
     for (const [index, line] of new TextDecoder().decode(bytes).split(/\r?\n/).entries()) {
@@ -69,6 +73,14 @@ async function searchInWorker(job: SearchJob, signal: AbortSignal): Promise<stri
   }
 }
 
+/** A glob with a `/` may start at the project's root, or at the folder that is searched. */
+function globsUnder(folder: string, given: string): RegExp[] {
+  const [, negation = '', glob = ''] = /^(!(?!\())?(?:\.?\/)?(.*)/s.exec(given) ?? [];
+  const starts = glob.includes('/') ? ['', folder && `${folder.replace(/[^\p{L}\p{M}\p{N}/]/gu, '\\$&')}/`] : ['**/'];
+  const all = starts.flatMap((start) => readingsOf(start + glob)).map((each) => picomatch.makeRe(each, { dot: true }));
+  return negation ? [new RegExp(`^(?!${all.map(({ source }) => source).join('|')})`)] : all;
+}
+
 export const searchCode = defineBuiltIn({
   description:
     'Finds the lines that match a regular expression, as path:line: text. Use it to find where a name or a phrase occurs. ' +
@@ -89,13 +101,13 @@ export const searchCode = defineBuiltIn({
       return failed(`${messageOf(error)}. To find a character such as ( or [ itself, put \\ before it.`);
     }
     const checkout = await context.files();
-    const { paths, isShared } = await filesUnder(checkout, path);
+    const { path: folder, paths, isShared } = await filesUnder(checkout, path);
     if (isShared) return failed(`"${path}" is shared, and is not searched. read_file and list_files can see it.`);
     const { file: root } = await checkout.locate('.', 'read');
     const job = {
       files: paths.map((each) => ({ path: each, file: toFsPath(root, each) })),
       pattern,
-      glob: glob ? picomatch.makeRe(glob.includes('/') ? glob : `**/${glob}`, { dot: true }) : undefined,
+      globs: glob ? globsUnder(folder, glob) : [],
       maxMatches: MAX_MATCHES,
       maxLineChars: MAX_LINE_CHARS,
       progress: new Int32Array(new SharedArrayBuffer(4)),

@@ -1,4 +1,5 @@
 /** `write_file`, `edit_file` and `delete_file`. A file keeps its line endings, byte order mark and executable bit. */
+import { isUtf8 } from 'node:buffer';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
@@ -38,6 +39,11 @@ export const writeFile = defineBuiltIn({
     const stats = lstatIfExists(file, '');
     if (stats?.isDirectory()) return failed(`"${given}" is a folder. Give the path of a file.`);
     const old = stats ? readFileSync(file, 'latin1') : '';
+    if (!isUtf8(Buffer.from(old, 'latin1'))) {
+      return failed(
+        `"${given}" is not UTF-8, so writing it anew would damage text that you cannot see. Change it with edit_file, or convert it first, as with iconv. To replace it whole, delete it first.`,
+      );
+    }
     let bytes = toByteString(usesCrlf(old) ? withCrlf(content) : content);
     if (old.startsWith(BOM) && !bytes.startsWith(BOM)) bytes = BOM + bytes;
     try {
@@ -52,8 +58,14 @@ export const writeFile = defineBuiltIn({
   },
 });
 
-/** Finds each occurrence of a text in another, whichever line endings each has. */
-function findOccurrences(text: string, wanted: string): { start: number; end: number; line: number }[] {
+interface Occurrence {
+  start: number;
+  end: number;
+  line: number;
+}
+
+/** Finds each occurrence of a text in another, whichever line endings each has. None overlaps the one before it. */
+function findOccurrences(text: string, wanted: string): Occurrence[] {
   const plain = withLf(text);
   const found = [];
   let inPlain = 0;
@@ -72,6 +84,16 @@ function findOccurrences(text: string, wanted: string): { start: number; end: nu
   return found;
 }
 
+/** Why an edit cannot be made safely in a file whose encoding is unknown. */
+function encodingProblem(text: string, oldText: string, newText: string, places: Occurrence[]): string | undefined {
+  if (/[^\p{ASCII}]/u.test(oldText + newText)) return 'only ASCII text can be found in it or added to it';
+  // In GBK, Big5 and Shift JIS the second byte of a character can look like a letter, a digit or a backslash.
+  const maySplit = places.some(({ start }) => text.charCodeAt(start - 1) > 0x80 && /^[0-9@-~]/.test(oldText));
+  return maySplit
+    ? 'old_text may start inside a character there. Start it at a space or at the start of a line'
+    : undefined;
+}
+
 export const editFile = defineBuiltIn({
   description:
     'Replaces an exact piece of text in a file. Use it for a small change to a file that you have read. ' +
@@ -86,7 +108,10 @@ export const editFile = defineBuiltIn({
   async run({ path: given, old_text, new_text, replace_all }, context) {
     const { path, file, bytes } = await openText(context, given, 'write');
     const text = bytes.toString('latin1');
-    const places = findOccurrences(text, toByteString(withLf(old_text)));
+    const wanted = toByteString(withLf(old_text));
+    const places = findOccurrences(text, wanted);
+    const problem = !isUtf8(bytes) && encodingProblem(text, old_text, new_text, places);
+    if (problem) return failed(`"${given}" is not UTF-8, so ${problem}. Or convert the file first, as with iconv.`);
     if (places.length === 0 && old_text.includes(REDACTION_MARKER)) {
       return failed(
         `old_text holds ${REDACTION_MARKER}, which stands for a secret that is hidden from you, and is not in "${given}". Replace only the text before or after it.`,
@@ -103,10 +128,18 @@ export const editFile = defineBuiltIn({
         `old_text occurs ${places.length} times in "${given}" (lines ${lines.join(', ')}). Give more of the text around it, or set replace_all.`,
       );
     }
+    if (!replace_all && withLf(text).indexOf(wanted) !== withLf(text).lastIndexOf(wanted)) {
+      return failed(
+        `old_text occurs more than once in "${given}", in places that overlap (from line ${lines[0]}). Give more of the text around it.`,
+      );
+    }
     const replacement = toByteString(usesCrlf(text) ? withCrlf(new_text) : new_text);
     const kept = [0, ...places.map(({ end }) => end)].map((from, index) => text.slice(from, places[index]?.start));
+    const edited = kept.join(replacement);
+    if (edited === text && old_text !== new_text)
+      return failed(`Nothing changed: edit_file keeps the line endings of "${given}". To change those, run a command.`);
     context.signal.throwIfAborted();
-    replaceFile(file, kept.join(replacement));
+    replaceFile(file, edited);
     return succeeded({ path, replaced: places.length, lines });
   },
 });

@@ -4,7 +4,7 @@ import { MIMEType } from 'node:util';
 import { decodeBuffer } from 'encoding-sniffer';
 import { Agent, fetch, type Response } from 'undici';
 import { failed, type ToolResult } from '../../../../protocol/steps.ts';
-import { hostOf, mayConnect, portOf } from './addresses.ts';
+import { hostOf, mayConnect, portOf } from '../../../common/addresses.ts';
 import { MAX_BODY_BYTES, readBody } from './body.ts';
 import { htmlToText } from './readable.ts';
 

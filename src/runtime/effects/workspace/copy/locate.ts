@@ -1,9 +1,11 @@
 /** Resolves a path that a role gives, following links, and checks that the role may access it. */
+
 import { readlinkSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
-import { lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
+import { listFolder } from '../disk.ts';
+import { childPath, lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
 import { spellingsIn } from '../spelling.ts';
 import type { FileAccess, ResolvedPath } from '../workspace.ts';
 import type { WorkingCopy } from './copy.ts';
@@ -13,6 +15,14 @@ const MAX_PATH_BYTES = 2048;
 const MAX_NAME_BYTES = 255;
 
 const pathRefused = (given: string, why: string) => new RefusedError(`${JSON.stringify(clip(given, 200))} ${why}`);
+
+/** An accent can be stored apart from its letter, as macOS does. Either spelling means the file that is there. */
+function storedName(root: string, folder: string, name: string): string {
+  const isAmbiguous = name.normalize('NFC') !== name.normalize('NFD') && !lstatIfExists(root, childPath(folder, name));
+  if (!isAmbiguous || !lstatIfExists(root, folder)?.isDirectory()) return name;
+  const names = listFolder(root, folder).map((path) => path.slice(path.lastIndexOf('/') + 1));
+  return names.find((other) => other.normalize() === name.normalize()) ?? name;
+}
 
 /** The path with no link left in it, but for the last name unless `follow`. Throws if it leaves the task's files. */
 export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean): string {
@@ -43,6 +53,7 @@ export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean)
       if (done.pop() === undefined) throw outside();
       continue;
     }
+    name = storedName(copy.folder, done.join('/'), name);
     const path = [...done, name].join('/');
     const root = rules.shares(path) ? rules.root : copy.folder;
     // The user may keep a shared folder anywhere, behind a link.

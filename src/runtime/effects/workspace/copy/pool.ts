@@ -1,10 +1,11 @@
 /** Pools this process's working copies for reuse, and deletes those that dead processes left behind. */
+
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readlinkSync, renameSync } from 'node:fs';
 import { readdir, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { hasCode } from '../../../common/system-errors.ts';
+import { isRunning } from '../../../common/process-groups.ts';
 import { removePath } from '../disk.ts';
 import { lstatIfExists, realPath } from '../paths.ts';
 import type { SourceFolder } from '../source.ts';
@@ -20,14 +21,6 @@ const ABANDONED_AFTER_MS = 24 * 3_600_000;
 function pidNamespaceId(): string {
   const namespace = existsSync('/proc/self/ns/pid') ? readlinkSync('/proc/self/ns/pid') : '';
   return createHash('sha256').update(`${hostname()} ${namespace}`).digest('hex').slice(0, 8);
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return !hasCode(error, 'ESRCH');
-  }
 }
 
 async function removeAbandoned(root: string): Promise<void> {

@@ -23,5 +23,5 @@ export async function readRepositoryState(
   const uncommitted = [...paths].filter(
     (path) => !path.endsWith('/') && (isCopied(path) || !lstatIfExists(folder, path)),
   );
-  return { commit, branch: ref?.replace(/^refs\/heads\//, '') ?? null, uncommitted };
+  return { commit, branch: ref?.replace(/^refs\/heads\//, '') ?? null, prefix, uncommitted };
 }

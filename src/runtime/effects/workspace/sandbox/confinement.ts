@@ -9,6 +9,8 @@ export interface SandboxRequest {
   policy: SandboxPolicy;
   /** Visible, and read-only, beside what the policy names. */
   readable: string[];
+  /** A port of this machine's loopback to leave open, where a sandbox has none of its own. */
+  proxyPort?: number;
   /** The data folder, with links resolved. */
   data: string;
   /** An empty folder that goes when the command ends. */

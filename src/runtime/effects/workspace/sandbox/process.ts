@@ -6,6 +6,7 @@ import type { Readable } from 'node:stream';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { signalGroup } from '../../../common/process-groups.ts';
 import type { CommandResult } from '../workspace.ts';
+import { watchProcesses } from './limits.ts';
 
 /** How much of a log is kept. */
 export const MAX_LOG_BYTES = 32 * 1024;
@@ -20,6 +21,7 @@ export interface ProcessOptions {
   env: Record<string, string>;
   stdin?: string;
   stdoutBytes?: number;
+  memoryBytes?: number;
   signal: AbortSignal;
 }
 
@@ -63,7 +65,19 @@ export async function runProcess(options: ProcessOptions): Promise<CommandResult
   const killGroup = () => child.pid && signalGroup(child.pid, 'SIGKILL');
   signal.addEventListener('abort', killGroup);
   if (signal.aborted) killGroup();
-  await once(child, 'exit');
+  let killedBecause: string | undefined;
+  function kill(why: string): void {
+    killedBecause ??= why;
+    killGroup();
+  }
+  let printed = 0;
+  for (const stream of [child.stdout, child.stderr])
+    stream.on('data', (chunk: Buffer) => {
+      printed += chunk.length;
+      if (printed > BOUNDS.commandOutputBytes)
+        kill(`it printed more than the limit of ${BOUNDS.commandOutputBytes / 2 ** 30} GB`);
+    });
+  await once(child, 'exit').finally(watchProcesses(Number(child.pid), options.memoryBytes, kill));
   signal.removeEventListener('abort', killGroup);
   killGroup();
   const drainTimer = setTimeout(() => {
@@ -71,5 +85,10 @@ export async function runProcess(options: ProcessOptions): Promise<CommandResult
   }, OUTPUT_DRAIN_MS);
   await closed;
   clearTimeout(drainTimer);
-  return { code: child.exitCode, stdout: stdout(), stderr: stderr() };
+  return {
+    code: child.exitCode,
+    stdout: stdout(),
+    stderr: stderr(),
+    ...(killedBecause && child.exitCode === null && { killedBecause }),
+  };
 }

@@ -44,7 +44,7 @@ const NETWORK_RULES = [
   '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"))',
 ];
 
-async function enter({ copy, policy, readable, data, scratch }: SandboxRequest) {
+async function enter({ copy, policy, readable, proxyPort, data, scratch }: SandboxRequest) {
   const { rules } = copy.source;
   const shared = (await copy.source.shared()).map((path) => join(rules.root, path));
   // Paths go in as parameters, so that none can be read as part of the profile.
@@ -55,6 +55,7 @@ async function enter({ copy, policy, readable, data, scratch }: SandboxRequest) 
   const profile = [
     ...BASE_RULES,
     ...(policy.network ? NETWORK_RULES : []),
+    ...(proxyPort ? ['(allow system-socket)', `(allow network-outbound (remote ip "localhost:${proxyPort}"))`] : []),
     ...rule('allow file-read*', [...SYSTEM_PATHS, ...policy.read]),
     ...rule('deny file-read-data', [rules.root, data]),
     ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), copy.home]),

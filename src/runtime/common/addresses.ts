@@ -1,4 +1,4 @@
-/** Which addresses `fetch_url` may connect to: public ones, and those that the loop's `fetch.allow` names. */
+/** Which addresses `fetch_url` and the sandbox's proxy may connect to: public ones, and those that the loop's `fetch.allow` names. */
 import ipaddr from 'ipaddr.js';
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
