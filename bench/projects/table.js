@@ -1,0 +1,114 @@
+/**
+ * Published projects, each with the lines of shell that fetch it into an empty folder, and a bug that its own tests
+ * catch: in this file, the first text becomes the second.
+ */
+
+const npm = (name, to = '.') =>
+  `mkdir -p ${to} && t=$(npm pack --silent ${name}) && tar xzf $t -C ${to} --strip-components=1 && rm $t`;
+
+const pypi = (name, version) =>
+  `pip download --quiet --no-deps --no-binary ${name} ${name}==${version} && tar xzf *.tar.gz --strip-components=1 && rm *.tar.gz`;
+
+const maven = (artifact, kind, to) =>
+  `mvn -q -B dependency:unpack -Dartifact=${artifact}:jar:${kind} -DoutputDirectory=${to} -DmarkersDirectory=target`;
+
+const ignore = (...globs) => `printf '%s\\n' ${globs.map((glob) => `'${glob}'`).join(' ')} >> .gitignore`;
+
+const COMMONS_CLI = 'commons-cli:commons-cli:1.9.0';
+const CACHETOOLS = {
+  fetch: [pypi('cachetools', '5.5.0'), ignore('__pycache__', '*.egg-info', '.venv')],
+  bug: ['src/cachetools/__init__.py', 'return self.__maxsize', 'return self.__maxsize + 1'],
+};
+
+export const PROJECTS = [
+  {
+    name: 'split2 4.2.0',
+    stack: 'npm, nothing installed',
+    fetch: [npm('split2@4.2.0'), ignore('node_modules', '.nyc_output')],
+    bug: ['index.js', '.length > this.maxLength', '.length < this.maxLength'],
+  },
+  {
+    name: 'fastq 1.17.1',
+    stack: 'yarn, installed by its user',
+    tools: ['npm install --prefix "$TOOLS" --global yarn@1'],
+    fetch: [npm('fastq@1.17.1'), ignore('node_modules', '.nyc_output'), 'yarn install --silent --ignore-scripts'],
+    bug: ['queue.js', 'return _running === 0 &&', 'return _running !== 0 &&'],
+  },
+  { name: 'cachetools 5.5.0', stack: 'pip, nothing installed', ...CACHETOOLS },
+  {
+    name: 'humanize 4.11.0',
+    stack: 'pip, an editable install in `venv/`, a generated `_version.py`',
+    fetch: [
+      pypi('humanize', '4.11.0'),
+      'python3 -m venv venv',
+      'venv/bin/pip install --quiet -e ".[tests]"',
+      'sh scripts/generate-translation-binaries.sh || true',
+    ],
+    bug: ['src/humanize/filesize.py', 'base = 1024 if', 'base = 1000 if'],
+  },
+  {
+    name: 'cobra 1.8.1',
+    stack: 'Go',
+    fetch: [
+      'go mod download github.com/spf13/cobra@v1.8.1',
+      'cp -R "$(go env GOMODCACHE)/github.com/spf13/cobra@v1.8.1/." .',
+      'chmod -R u+w .',
+    ],
+    bug: ['args.go', 'if len(args) < n {', 'if len(args) <= n {'],
+  },
+  {
+    name: 'semver 1.0.23',
+    stack: 'Cargo, with an ignored `Cargo.lock`',
+    fetch: [
+      'cargo info --quiet semver@1.0.23',
+      'tar xzf "$(printenv CARGO_HOME || echo ~/.cargo)"/registry/cache/*/semver-1.0.23.crate --strip-components=1',
+      ignore('target', 'Cargo.lock'),
+      'cargo generate-lockfile --quiet',
+    ],
+    bug: ['src/eval.rs', 'if ver.major != cmp.major {', 'if ver.major == cmp.major {'],
+  },
+  {
+    name: 'commons-cli 1.9.0',
+    stack: 'Maven',
+    fetch: [
+      maven(COMMONS_CLI, 'sources', 'src/main/java'),
+      maven(COMMONS_CLI, 'test-sources', 'src/test/java'),
+      'cp src/main/java/META-INF/maven/commons-cli/commons-cli/pom.xml src/main/java/META-INF/*.txt .',
+      'mkdir -p src/test/resources/org/apache/commons/cli',
+      'mv src/test/java/org/apache/commons/cli/*.file src/test/resources/org/apache/commons/cli',
+      'rm -rf target src/*/java/META-INF',
+      ignore('target'),
+    ],
+    bug: ['src/main/java/org/apache/commons/cli/Util.java', 'return str.substring(2);', 'return str.substring(1);'],
+  },
+  {
+    name: 'fastq 1.17.1 with reusify 1.0.4',
+    stack: 'A pnpm monorepo, put together from the two',
+    tools: ['npm install --prefix "$TOOLS" --global pnpm@9'],
+    fetch: [
+      npm('fastq@1.17.1', 'packages/fastq'),
+      npm('reusify@1.0.4', 'packages/reusify'),
+      `echo '{"private": true}' > package.json`,
+      `echo 'packages: [packages/*]' > pnpm-workspace.yaml`,
+      'echo link-workspace-packages=true > .npmrc',
+      ignore('node_modules', '.nyc_output'),
+      'pnpm install --silent --ignore-scripts',
+    ],
+    bug: ['packages/reusify/reusify.js', 'return current', 'return null'],
+  },
+  ...['uv', 'poetry'].map((tool) => ({
+    name: 'cachetools 5.5.0',
+    stack: `${tool}, with a manifest written for it`,
+    tools: [
+      `python3 -m venv "$TOOLS/${tool}"`,
+      `"$TOOLS/${tool}/bin/pip" install --quiet ${tool}`,
+      `ln -s "$TOOLS/${tool}/bin/${tool}" "$TOOLS/bin"`,
+    ],
+    fetch: [
+      ...CACHETOOLS.fetch,
+      `printf '[project]\\nname = "cachetools"\\nversion = "5.5.0"\\nrequires-python = ">=3.9"\\n' >> pyproject.toml`,
+      `POETRY_VIRTUALENVS_CREATE=false ${tool} lock --quiet`,
+    ],
+    bug: CACHETOOLS.bug,
+  })),
+];
