@@ -4,11 +4,12 @@
 #   scripts/llama-server.sh [MODEL.gguf]
 #
 # Without a file it serves HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0), which it downloads and converts once.
+# SIZE=360M or SIZE=1.7B takes a larger one of that family.
 # Without llama-server on the PATH it installs llama.cpp from conda-forge, with micromamba.
 # LLAMA_HOME holds all that it fetches. PORT (8080), THREADS (2) and SLOTS (1, of 8,192 tokens each) are the server's.
 set -eu
 home=${LLAMA_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/loopwright/llama}
-name=SmolLM2-135M-Instruct
+name=SmolLM2-${SIZE:-135M}-Instruct
 model=${1:-$home/$name.gguf}
 slots=${SLOTS:-1}
 PATH=$PATH:$home/env/bin
