@@ -16,6 +16,7 @@ export const BOUNDS = {
   documentBytes: 4 * 1024 * 1024,
   errorChars: 8_000,
   nesting: 100,
+  attempts: 32,
   forEachItems: 10_000,
   blackboardValueBytes: 1024 * 1024,
   /** For one command, with all that it starts. */

@@ -125,6 +125,8 @@ export const Definition = z.object({
   /** As declared, then the analyst (kind `analyst`) if `supervisor.model` is set. */
   roles: z.array(RoleSpec),
   flow: Flow,
+  /** How many times the flow is run side by side, if more than once. */
+  attempts: z.number().optional(),
   limits: Limits,
   /** By alias, for the aliases in use. `model` is the endpoint's name for it, where that is known. */
   models: z.record(

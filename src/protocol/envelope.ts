@@ -5,7 +5,7 @@ import type { Attachment } from './attachment.ts';
 import { Answer, Branch, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
-import { CheckResult, Outcome, Question } from './outcome.ts';
+import { CheckResult, Outcome, Question, Status } from './outcome.ts';
 import { Action, Call, Evidence, Failure, Observation, Summary } from './steps.ts';
 import { Usage } from './usage.ts';
 import {
@@ -84,6 +84,8 @@ export const MESSAGES = {
   remembered: inputOf('agent', z.object({ ids: z.array(z.string()) })),
 
   transition: journalOnly(Transition),
+  /** One of `loop.attempts` starts or ends. */
+  attempt: journalOnly(z.object({ attempt: z.number(), status: Status, reason: z.string().optional() })),
   question: journalOnly(Question),
   /** A question is settled, for good. */
   decision: journalOnly(Answer.extend({ question: z.string() })),

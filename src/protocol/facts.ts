@@ -37,6 +37,8 @@ export const Facts = z.object({
   no_convergence: each(z.string()),
   /** Supervisor: the round whose work a task keeps when it ends without a pass. */
   best_round: each(z.number()),
+  /** Supervisor: the attempt that it keeps then. */
+  best_attempt: each(z.number()),
   /** Supervisor: a gap was time in which nobody ran the task, and does not count toward its timeout. */
   idle: each(z.literal(true)),
 });

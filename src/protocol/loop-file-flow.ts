@@ -1,5 +1,7 @@
 /** The `loop` section of a loop file: its shape, stages and states. */
+
 import { z } from 'zod';
+import { BOUNDS } from './bounds.ts';
 import { Count, Name, Text } from './loop-file-values.ts';
 
 const fanOut = {
@@ -35,6 +37,9 @@ export type FileState = z.infer<typeof FileState>;
 export const FileFlow = z.strictObject({
   type: z.enum(['pipeline', 'review', 'debate', 'machine']).default('pipeline').describe('The shape of the flow'),
   max_rounds: Count.default(5).describe('The most rounds; in a machine, the most times that a state is entered'),
+  attempts: Count.max(BOUNDS.attempts)
+    .optional()
+    .describe('Independent attempts under one budget. The first to pass wins. Default: 1'),
   exit_condition: z
     .enum(['validator_pass', 'consensus'])
     .optional()

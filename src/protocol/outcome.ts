@@ -75,6 +75,8 @@ export const Outcome = z.object({
   pull_request: z.string().optional(),
   /** A fork: its original, and what their shared past cost. `usage` and `roles` are only what it has spent since. */
   fork: z.object({ task_id: z.string(), at: z.string(), inherited: Usage }).optional(),
+  /** With `loop.attempts`: the one whose output, files and verdicts these are. `usage` is of them all. */
+  attempt: z.number().optional(),
   /** A debate that ended without consensus: each side's last position. */
   dissent: z.array(RoleAnswer).optional(),
 });

@@ -102,6 +102,8 @@ export const Assignment = z.object({
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
   guard: ForkGuard.optional(),
+  /** Which of `loop.attempts` it belongs to. Entries and transitions name theirs too. */
+  attempt: z.number().optional(),
 });
 export type Assignment = z.infer<typeof Assignment>;
 
@@ -147,6 +149,7 @@ export const Entry = z.object({
   append: z.boolean().optional(),
   /** The role to which it is private. */
   owner: z.string().optional(),
+  attempt: z.number().optional(),
 });
 export type Entry = z.infer<typeof Entry>;
 
@@ -241,6 +244,7 @@ export const Transition = z.object({
   round: z.number(),
   reason: z.string().optional(),
   refused: z.literal(true).optional(),
+  attempt: z.number().optional(),
 });
 export type Transition = z.infer<typeof Transition>;
 

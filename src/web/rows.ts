@@ -83,6 +83,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   result: resultStyle,
   transition: ({ from, to, event, reason: text = '', refused }) =>
     refused ? { title: 'illegal move', text, tone: 'failure' } : { title: `→ ${to}`, text, move: { from, to, event } },
+  attempt: ({ attempt, status, reason: text = '' }) => ({ title: `attempt ${attempt} ${status}`, text }),
   trouble: ({ trigger, evidence }) => ({ title: words(trigger), text: evidence, tone: 'failure' }),
   reflection({ trigger, strategy, decided_by, root_cause, evidence }) {
     const text = `${words(trigger)}, by ${decided_by}: ${root_cause ?? evidence}`;

@@ -83,7 +83,7 @@ export const SAFEGUARDS = {
   },
   'slices of the budget': {
     file: 'actors/supervisor/budget.ts',
-    find: 'const free = task.jobs.reduce(',
+    find: 'const free = allJobs(task).reduce(',
     put: 'const free = sharers * [].reduce(',
     breaks: 'budgets hold',
     workload: 'step budget',

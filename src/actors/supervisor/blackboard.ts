@@ -1,8 +1,10 @@
 /** The blackboard's rules. The supervisor is its one writer, and applies roles' notes in journal order. */
+
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { failed, succeeded, type ToolResult } from '../../protocol/steps.ts';
 import { byteLength } from '../../protocol/text.ts';
 import type { Entry, Note } from '../../protocol/work.ts';
+import { attemptField } from './attempts.ts';
 import type { Job } from './job.ts';
 import { emit, type Task } from './task.ts';
 
@@ -23,7 +25,7 @@ export function writeCell(task: Task, entry: Omit<Entry, 'version'>, job?: Job):
     isList: entry.append === true || Array.isArray(entry.value),
   };
   task.blackboard = { writes, cells: new Map(task.blackboard.cells).set(key, cell) };
-  emit(task, { type: 'entry', payload: { ...entry, version } });
+  emit(task, { type: 'entry', payload: { ...entry, version, ...attemptField(task) } });
   return version;
 }
 

@@ -7,6 +7,7 @@ import { produces } from '../../protocol/role-kinds.ts';
 import { addUsage, type Budget } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
 import { ANALYST_STEPS, ANALYST_TIMEOUT_MS } from '../roles/analyst.ts';
+import { allJobs, rivalsOf } from './attempts.ts';
 import { deadlineOf } from './clock.ts';
 import type { Ending, Job } from './job.ts';
 import type { Task } from './task.ts';
@@ -50,6 +51,14 @@ function usesBudget({ role }: Job): boolean {
   return role.runs === 'model' || role.runs === 'external' || produces(role, 'move');
 }
 
+/** How many jobs will want a slice. An attempt that holds none will want one soon, even if it has no such job yet. */
+function countSharers(task: Task): number {
+  const waiting = ({ jobs }: Task) =>
+    jobs.filter((job) => !job.slice && usesBudget(job) && job.phase !== 'blocked').length;
+  const least = ({ jobs }: Task) => Number(!jobs.some(({ slice }) => slice?.steps));
+  return rivalsOf(task).reduce((sum, other) => sum + Math.max(waiting(other), least(other)), waiting(task));
+}
+
 /** Splits what is free among the jobs that hold none. Undefined if nothing is free. */
 export function budgetSliceFor(task: Task, job: Job): Budget | undefined {
   const isAnalyst = job.advises !== undefined;
@@ -61,11 +70,11 @@ export function budgetSliceFor(task: Task, job: Job): Budget | undefined {
     ...(until !== undefined && { until }),
   };
   if (!usesBudget(job)) return budget;
-  const sharers = task.jobs.filter((other) => !other.slice && usesBudget(other) && other.phase !== 'blocked').length;
+  const sharers = countSharers(task);
   for (const { part, limit, spent } of BUDGETS) {
     const total = task.limits[limit];
     if (total === undefined) continue;
-    const free = task.jobs.reduce((rest, { slice }) => rest - (slice?.[part] ?? 0), total - spent(task));
+    const free = allJobs(task).reduce((rest, { slice }) => rest - (slice?.[part] ?? 0), total - spent(task));
     if (free <= 0) return undefined;
     budget[part] = free / sharers;
   }

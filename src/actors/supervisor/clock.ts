@@ -1,4 +1,5 @@
 /** A task's running time, and its one timer. Time spent waiting for a person is not counted. */
+import { liveJobs, openQuestions } from './attempts.ts';
 import { emit, type OpenQuestion, type Task } from './task.ts';
 
 /** A shorter gap is the ordinary delay of a message. */
@@ -47,8 +48,8 @@ export function resetClock({ clock, at }: Task, spentMs: number): void {
 export function setTimer(task: Task): void {
   const deadlines = [
     task.end.ending ? undefined : deadlineOf(task),
-    ...task.questions.open.map(expiryOf),
-    ...task.jobs.map(({ due }) => due),
+    ...openQuestions(task).map(expiryOf),
+    ...liveJobs(task).map(({ due }) => due),
   ];
   const at = Math.min(...deadlines.filter((time) => time !== undefined));
   if (at >= (task.clock.timer ?? Number.POSITIVE_INFINITY)) return;

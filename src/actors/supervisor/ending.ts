@@ -5,6 +5,7 @@ import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
 import { describeFinding } from '../roles/sections.ts';
+import { attemptField, openQuestions } from './attempts.ts';
 import { budgetEnding } from './budget.ts';
 import { spendingOf } from './fork.ts';
 import type { Ending } from './job.ts';
@@ -27,7 +28,8 @@ export function revokeAllWork(task: Task): void {
   if (!ending) return;
   if (ending.status === 'failed')
     task.end.suspended ??= { jobs: task.jobs.map((job) => ({ ...job })), incidents: task.recovery.incidents };
-  for (const job of task.jobs) revoke(task, job, `the task has ended ${ending.status}`);
+  for (const job of task.jobs)
+    revoke(task, job, `the ${task.attempts ? 'attempt' : 'task'} has ended ${ending.status}`);
   for (const open of task.questions.open)
     closeQuestion(task, open, { decision: 'reject', by: `the task's end (${ending.status})` });
   task.jobs = [];
@@ -49,7 +51,7 @@ function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'ou
 
 export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {
   const { output, tree, changedFiles } = finalWorkOf(task, best);
-  const questions = task.end.outcome || task.end.ending ? [] : task.questions.open.map(({ question }) => question);
+  const questions = task.end.outcome || task.end.ending ? [] : openQuestions(task).map(({ question }) => question);
   const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
   return {
     task_id: task.id,
@@ -65,6 +67,7 @@ export function outcomeOf(task: Task, status: Status, best = () => bestRound(tas
     verdicts: task.work.rounds.flatMap(({ verdicts }) => verdicts),
     questions,
     ...spendingOf(task),
+    ...attemptField(task),
     ...(tree !== undefined && { tree }),
     ...(dissents && { dissent: [...(task.work.rounds.at(-1) ?? task.work).answers] }),
   };

@@ -1,11 +1,13 @@
 /** How a task goes on as a fork: under a new definition, with its questions asked afresh and no side effect repeated. */
 
+import type { Definition } from '../../protocol/definition.ts';
 import { withoutApprovals } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { NO_ROLE_USAGE, type Outcome, type Question, type RoleUsage } from '../../protocol/outcome.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import type { Wait } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
+import { inEachAttempt } from './attempts.ts';
 import { deadlineOf, resetClock } from './clock.ts';
 import { adoptDefinition } from './definition.ts';
 import type { Job } from './job.ts';
@@ -45,8 +47,17 @@ export function takeFork(task: Task, { at: _, recorder: __, ...message }: Arriva
   resetClock(task, spentMs + Math.max(0, cut_at - since));
   task.clock.timer = undefined;
   Object.assign(task, { created_at: message.timestamp, breaks, fork: { message, recorded } });
+  Object.assign(task.end, { outcome: undefined, learning: [] });
+  const before = task.definition;
+  inEachAttempt(task, () => {
+    task.definition = before;
+    forkAttempt(task, definition, at_work);
+  });
+}
+
+function forkAttempt(task: Task, definition: Definition, at_work: string[]): void {
   // What a failure revoked was asked for under the original's terms, so a fork cannot retry it.
-  Object.assign(task.end, { outcome: undefined, suspended: undefined, learning: [] });
+  task.end.suspended = undefined;
   // An external role's work has no steps on record for a fork to go on from.
   adoptDefinition(task, definition, 'the task was forked', ({ runs }) => runs === 'external');
   askQuestionsAgain(task);

@@ -6,12 +6,14 @@ import { withBranch } from '../../protocol/outcome.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
 import { takeAnswer } from './answers.ts';
+import { switchToBestAttempt } from './attempt-endings.ts';
+import { attemptsOf, inEachAttempt, numberOf, scheduleVisits, startAttempts, switchTo } from './attempts.ts';
 import { startClock } from './clock.ts';
 import { endTask } from './ending.ts';
 import { takeFork } from './fork.ts';
 import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
-import { reportRejection, takeLateResult, takeReport } from './reports.ts';
+import { jobOf, reportRejection, takeLateResult, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
 import { resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
 import { draftOf, type Task } from './task.ts';
@@ -25,13 +27,34 @@ export function raisesReachedLimit({ end: { outcome, ending }, limits }: Task, r
   );
 }
 
+/** The attempt that a message is about, in a task that has several. */
+function attemptFor(task: Task, event: Arrival): Task {
+  if (!task.attempts) return task;
+  const asks = (id: string) => (each: Task) => each.questions.open.some(({ question }) => question.id === id);
+  switch (event.type) {
+    case 'result':
+    case 'note':
+    case 'wait':
+    case 'trouble':
+      return attemptsOf(task).find((each) => jobOf(each, event)) ?? task;
+    case 'answer': {
+      const open = questionFor(task, event.payload, event.at);
+      return (typeof open !== 'string' && attemptsOf(task).find(asks(open.question.id))) || task;
+    }
+    case 'late':
+      return attemptsOf(task).find(asks(event.payload.question)) ?? task;
+    default:
+      return task;
+  }
+}
+
 export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
   switch (event.type) {
     case 'result':
     case 'note':
     case 'wait':
     case 'trouble':
-      return reportRejection(task, event);
+      return reportRejection(attemptFor(task, event), event);
     case 'answer': {
       const question = questionFor(task, event.payload, event.at);
       return typeof question === 'string' ? { reason: question } : undefined;
@@ -56,6 +79,7 @@ export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
 const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned'>> = {
   start(task, { payload: { problem } }) {
     if (problem) endTask(task, { status: 'failed', reason: problem, explained: true, byFlow: true });
+    else startAttempts(task);
   },
   fork(task, event) {
     const { limits } = event.payload.definition;
@@ -84,10 +108,14 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
   },
   feedback(task, { payload }) {
     // After the end it is only kept on record, unless the task can be carried on.
-    if (!task.end.ending || task.end.ending.limit) openIncident(task, 'feedback', payload.text);
+    inEachAttempt(task, ({ end }) => {
+      if (!end.ending || end.ending.limit) openIncident(task, 'feedback', payload.text);
+    });
   },
-  cancel: (task, { payload: { by } }) =>
-    endTask(task, { status: 'cancelled', reason: `Cancelled${by ? ` by ${by}` : ''}.` }),
+  cancel(task, { payload: { by } }) {
+    switchToBestAttempt(task);
+    endTask(task, { status: 'cancelled', reason: `Cancelled${by ? ` by ${by}` : ''}.` });
+  },
   limits: (task, { payload }) => resumeStoppedTask(task, payload),
   retry,
 };
@@ -95,7 +123,10 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
 /** A draft of the task, with the message taken in. */
 export function receive(before: Task, event: Arrival): Task {
   const task = draftOf(before, event);
+  switchTo(task, numberOf(attemptFor(task, event)));
   handle(HANDLERS, task, event);
-  if (!task.end.outcome) startClock(task);
+  if (task.end.outcome) switchTo(task, numberOf(before));
+  else startClock(task);
+  scheduleVisits(task);
   return task;
 }

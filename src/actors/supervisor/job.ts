@@ -147,6 +147,7 @@ export interface Ending {
   /** The analyst has already had its say, or cannot be asked. */
   explained?: boolean;
   /** The steps of the chart's `ending` state that are done. */
+  attemptClosed?: true;
   workRevoked?: true;
   postMortemOpened?: true;
 }

@@ -7,6 +7,7 @@ import type { Amend } from '../../protocol/fork.ts';
 import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment, Reopen } from '../../protocol/work.ts';
+import { attemptField } from './attempts.ts';
 import { contextFor, inputFor, takesFeedback } from './context.ts';
 import type { Attempt, Job, Order } from './job.ts';
 import { emit, roleFor, type Task } from './task.ts';
@@ -114,6 +115,7 @@ export function launchJob(task: Task, job: Job, budget: Budget): void {
       ...(tree !== undefined && { tree, base_tree: task.start.workspace?.tree }),
       ...(roleFor(task, 'memories') && { recall: true as const }),
       ...breaks,
+      ...attemptField(task),
       ...mockAndForkTermsOf(task),
     };
     job.attempt = sendAssignment(task, work, job.attempt);

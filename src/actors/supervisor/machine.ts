@@ -3,10 +3,12 @@
  * woke it. In an `always` list the first row whose guard holds is taken, and a row without a target looks again from
  * the top. The loop's own flow is a second chart, in `flow/`, which `moving` steps through.
  */
+
 import { assign, type SnapshotFrom, setup } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
+import { ATTEMPT_ACTIONS, ATTEMPT_GUARDS } from './attempt-endings.ts';
 import { setTimer, stopClock } from './clock.ts';
 import { receive } from './handlers.ts';
 import { ENDING_ACTIONS, ENDING_GUARDS } from './post-mortem.ts';
@@ -62,9 +64,12 @@ const AFTER_THE_END = {
 
 export const supervisorMachine = setup({
   types,
-  guards: mapValues({ ...JOB_GUARDS, ...FLOW_GUARDS, ...ENDING_GUARDS }, guard),
+  guards: mapValues({ ...JOB_GUARDS, ...FLOW_GUARDS, ...ENDING_GUARDS, ...ATTEMPT_GUARDS }, guard),
   actions: {
-    ...mapValues({ ...JOB_ACTIONS, ...FLOW_ACTIONS, ...ENDING_ACTIONS, recordStage, setTimer, stopClock }, action),
+    ...mapValues(
+      { ...JOB_ACTIONS, ...FLOW_ACTIONS, ...ENDING_ACTIONS, ...ATTEMPT_ACTIONS, recordStage, setTimer, stopClock },
+      action,
+    ),
     enqueue: assign(({ event }) => (event.type === 'submit' ? { origin: event } : {})),
     forget: assign({ origin: undefined, task: undefined }),
     receive: assign(({ context: { origin, task }, event }) => {
@@ -100,6 +105,8 @@ export const supervisorMachine = setup({
         { guard: 'allJobsBlocked', actions: 'stopAtJobsLimit', target: 'ending' },
         { guard: 'hasMove', target: 'moving' },
         { guard: 'isStageDone', target: 'leavingStage' },
+        // With `loop.attempts`, the rows above are for one attempt. Each of the others gets its turn.
+        { guard: 'hasAttemptToVisit', actions: 'visitNextAttempt' },
         { guard: 'needsAnswer', actions: ['stopClock', 'setTimer'], target: 'waiting' },
         { actions: 'setTimer', target: 'running' },
       ],
@@ -132,6 +139,11 @@ export const supervisorMachine = setup({
 
     ending: {
       always: [
+        // With `loop.attempts`, only a pass or a cancellation ends the task at once. Otherwise the last to end does.
+        { guard: 'attemptJustEnded', actions: 'closeAttempt' },
+        { guard: 'anotherAttemptMayPass', actions: 'turnToOtherAttempts', target: 'deciding' },
+        { guard: 'isNotTheKeptAttempt', actions: 'switchToBestAttempt' },
+        { guard: 'otherAttemptsHaveWork', actions: 'cancelOtherAttempts' },
         // A cancellation or a failure. A limit leaves its assignments waiting, since it can be raised.
         { guard: 'isFinalAndWorkIsOpen', actions: 'revokeAllWork' },
         { guard: 'needsMerge', actions: 'setTimer', target: 'merging' },

@@ -4,6 +4,7 @@ import type { Answer } from '../../protocol/control.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { timestamp } from '../base/actor.ts';
+import { openQuestions } from './attempts.ts';
 import { expiryOf } from './clock.ts';
 import { emit, type OpenQuestion, type QuestionSubject, type Task } from './task.ts';
 
@@ -55,7 +56,7 @@ function describe(id: string, { decision, by }: Answer): string {
 
 /** The question that the answer decides, or why it decides none. */
 export function questionFor(task: Task, answer: Answer, at: number): OpenQuestion | string {
-  const open = task.end.outcome ? [] : task.questions.open;
+  const open = task.end.outcome ? [] : openQuestions(task);
   const ids = open.map(({ question }) => question.id);
   if (answer.question === undefined && ids.length > 1)
     return `${ids.length} questions are open. Name one: ${ids.join(', ')}`;

@@ -22,7 +22,7 @@ type Report = Arrival<'result' | 'note' | 'wait' | 'trouble'>;
 const isAboutJob = ({ assignment_id, depends_on }: Report, id: string) =>
   assignment_id === id || depends_on.includes(id);
 
-function jobOf(task: Task, report: Report): Job | undefined {
+export function jobOf(task: Task, report: Report): Job | undefined {
   return task.jobs.find(({ attempt }) => attempt?.open && isAboutJob(report, attempt.id));
 }
 

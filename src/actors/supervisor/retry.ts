@@ -3,6 +3,7 @@
 import type { Limits } from '../../protocol/definition.ts';
 import { ENGINE } from '../../protocol/record.ts';
 import type { Trigger } from '../../protocol/work.ts';
+import { inEachAttempt } from './attempts.ts';
 import type { Job } from './job.ts';
 import { addressOf } from './jobs.ts';
 import { emit, type Task } from './task.ts';
@@ -17,23 +18,34 @@ const EXTERNAL_FAULTS: Trigger[] = [
   'definition_mismatch',
 ];
 
+/** Every attempt that a limit stopped goes on. */
 export function resumeStoppedTask(task: Task, limits: Limits): void {
   task.limits = limits;
   task.clock.timer = undefined;
-  Object.assign(task.end, { ending: undefined, outcome: undefined, suspended: undefined, carriedOnAt: task.at });
+  task.attempts &&= { ...task.attempts, kept: undefined };
+  Object.assign(task.end, { outcome: undefined, carriedOnAt: task.at });
+  inEachAttempt(task, ({ end }) => end.ending?.limit && resumeAttempt(task));
+}
+
+function resumeAttempt(task: Task): void {
+  Object.assign(task.end, { ending: undefined, suspended: undefined });
   for (const job of task.jobs) {
     job.outage = undefined;
     if (job.phase === 'blocked') Object.assign(job, { phase: 'ready', reflections: 0 });
   }
 }
 
-export function whyCannotRetry({ end: { outcome, ending, suspended } }: Task): string | undefined {
+const hasFailedStep = ({ ending, suspended }: Task['end']) =>
+  ending?.status === 'failed' && !ending.byFlow && (ending.limit !== undefined || suspended !== undefined);
+
+export function whyCannotRetry({ end }: Task): string | undefined {
+  const { outcome, ending } = end;
   if (!outcome) return 'Only a failed task can be retried, and this one has not ended';
   if (outcome.status !== 'failed')
     return `Only a failed task can be retried, and this one is ${outcome.status}${ending?.limit ? '. Raise its limit, and run it again' : ''}`;
-  return ending?.byFlow || !(ending?.limit || suspended)
-    ? 'No step of this task failed, so a retry would end the same way. Fork it at an earlier message, or start a new task'
-    : undefined;
+  return hasFailedStep(end)
+    ? undefined
+    : 'No step of this task failed, so a retry would end the same way. Fork it at an earlier message, or start a new task';
 }
 
 /** A role that fell back goes back to its own model, which may be the one that is up now. */
@@ -79,7 +91,7 @@ function restoreRevokedJobs(task: Task, { jobs, incidents }: NonNullable<Task['e
   }
 }
 
-export function retry(task: Task): void {
+function retryAttempt(task: Task): void {
   const { recovery, end } = task;
   if (end.suspended) restoreRevokedJobs(task, end.suspended);
   recovery.incidents = recovery.incidents.filter(
@@ -91,5 +103,10 @@ export function retry(task: Task): void {
     else if (job.phase === 'working') job.justRetried = true;
     else if (job.phase !== 'asking') resetFailureCounts(task, job);
   }
+  resumeAttempt(task);
+}
+
+export function retry(task: Task): void {
+  inEachAttempt(task, ({ end }) => hasFailedStep(end) && retryAttempt(task));
   resumeStoppedTask(task, task.limits);
 }

@@ -110,18 +110,26 @@ export function watchConvergence(task: Task): string | undefined {
   return task.recorder.decide('no_convergence', () => stuck);
 }
 
-/** Of the rounds since the last pass: most checks passed, then highest score, then fewest findings, then latest. */
+function meritsOf(judged: Round | undefined): number[] {
+  const { verdicts = [], round = 0 } = judged ?? {};
+  const scores = verdicts.flatMap(({ score }) => score ?? []);
+  return [
+    Number(judged !== undefined),
+    verdicts.flatMap(({ checks }) => checks).filter(({ pass }) => pass).length,
+    scores.length === 0 ? -1 : scores.reduce((sum, score) => sum + score) / scores.length,
+    -verdicts.flatMap(({ findings }) => findings).length,
+    round,
+  ];
+}
+
+/** Sorts the better round first: most checks passed, then highest score, then fewest findings, then latest. */
+export function compareRounds(a: Round | undefined, b: Round | undefined): number {
+  const others = meritsOf(b);
+  const gaps = meritsOf(a).map((merit, index) => (others[index] ?? 0) - merit);
+  return gaps.find((gap) => gap !== 0) ?? 0;
+}
+
+/** Of the rounds since the last pass. */
 export function bestRound(task: Task): Round | undefined {
-  const merits = ({ verdicts, round }: Round) => {
-    const scores = verdicts.flatMap(({ score }) => score ?? []);
-    return [
-      verdicts.flatMap(({ checks }) => checks).filter(({ pass }) => pass).length,
-      scores.length === 0 ? -1 : scores.reduce((sum, score) => sum + score) / scores.length,
-      -verdicts.flatMap(({ findings }) => findings).length,
-      round,
-    ];
-  };
-  const better = (a: number[], b: number[]) =>
-    a.map((merit, index) => (b[index] ?? 0) - merit).find((gap) => gap !== 0) ?? 0;
-  return failedRounds(task).sort((a, b) => better(merits(a), merits(b)))[0];
+  return failedRounds(task).sort(compareRounds)[0];
 }

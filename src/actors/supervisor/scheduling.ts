@@ -1,6 +1,8 @@
 /** Which jobs can be set to work now, and what passes a deadline: guards and actions of the chart's `deciding` state. */
+
 import { formatDuration } from '../../protocol/duration.ts';
 import { takeAnswer } from './answers.ts';
+import { liveJobs, openQuestions } from './attempts.ts';
 import { budgetEnding, budgetSliceFor, limitEnding } from './budget.ts';
 import { deadlineOf, expiryOf, hasPassed } from './clock.ts';
 import { endTask } from './ending.ts';
@@ -86,8 +88,8 @@ export const JOB_GUARDS = {
     blockedJob(task) !== undefined &&
     task.recovery.incidents.length === 0 &&
     task.jobs.every(({ phase, conflicted }) => phase === 'blocked' || (conflicted && phase === 'ready')),
-  needsAnswer: ({ questions, jobs }) =>
-    questions.open.length > 0 && !jobs.some(({ phase }) => phase === 'working' || phase === 'delayed'),
+  needsAnswer: (task) =>
+    openQuestions(task).length > 0 && !liveJobs(task).some(({ phase }) => phase === 'working' || phase === 'delayed'),
 } satisfies Record<string, (task: Task) => boolean>;
 
 export const JOB_ACTIONS = {

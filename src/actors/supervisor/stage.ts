@@ -1,6 +1,8 @@
 /** Moves the task through its loop's statechart: entering a state, filling its stage with jobs, and choosing the way out. */
+
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
+import { attemptField } from './attempts.ts';
 import { limitEnding } from './budget.ts';
 import { endTask } from './ending.ts';
 import { reworkEvent } from './flow/chart.ts';
@@ -66,9 +68,20 @@ function targetOf({ flow: { stage, move }, chart }: Task): Node | undefined {
   return stage ? chart.target(stage.node.name, move?.event ?? '') : chart.initial;
 }
 
-function transitionOf({ flow: { stage, move }, work }: Task, to: string) {
+function transitionOf(task: Task, to: string) {
+  const {
+    flow: { stage, move },
+    work,
+  } = task;
   const { event = '', reason } = move ?? {};
-  return { from: stage?.node.name ?? null, to, event, round: work.rounds.length, ...(reason && { reason }) };
+  return {
+    from: stage?.node.name ?? null,
+    to,
+    event,
+    round: work.rounds.length,
+    ...(reason && { reason }),
+    ...attemptField(task),
+  };
 }
 
 function enterNextState(task: Task): void {

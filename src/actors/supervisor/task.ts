@@ -106,6 +106,22 @@ interface End {
   learning: readonly string[];
 }
 
+/** What each of `loop.attempts` has to itself. */
+export type AttemptParts = Pick<Task, 'flow' | 'jobs' | 'work' | 'recovery' | 'blackboard'> &
+  Pick<Questions, 'open'> &
+  Pick<End, 'ending' | 'suspended'>;
+
+/** `attempts.ts` and `attempt-endings.ts`. Attempts are numbered from 1. */
+interface Attempts {
+  /** The one whose parts the task holds now. */
+  current: number;
+  others: ReadonlyMap<number, AttemptParts>;
+  /** Those that have not been looked at since the message in hand. */
+  unvisited: readonly number[];
+  /** Once all have ended without a pass: the one whose ending is the task's. */
+  kept?: number;
+}
+
 export interface Task {
   id: string;
   trace_id: string;
@@ -128,6 +144,7 @@ export interface Task {
   clock: Clock;
   blackboard: Blackboard;
   end: End;
+  attempts: Attempts | undefined;
 
   /** How many messages and assignments it has made, and how many jobs, incidents and questions together. */
   counts: { messages: number; assignments: number; ids: number };
@@ -176,6 +193,7 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
     clock: { spentMs: 0, since: start.at, justWoken: false, timer: undefined, hadTimer: false },
     blackboard: { writes: 0, cells: new Map() },
     end: { ending: undefined, outcome: undefined, learning: [] },
+    attempts: undefined,
     counts: { messages: 0, assignments: 0, ids: 0 },
     cause: start.id,
     at: start.at,

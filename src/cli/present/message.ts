@@ -76,9 +76,18 @@ const DESCRIPTIONS: { [T in MessageType]: (payload: Payload<T>) => Description }
     conflicts.length > 0
       ? [joinWithColons('conflict', conflicts.flatMap(({ paths }) => paths).join(', ')), 'red']
       : [`${plural(changed_files.length, 'file')} changed`, 'dim'],
-  transition: ({ from, to, reason, refused }) => [
-    joinWithColons(refused && 'refused', `${from ?? 'start'} → ${to}`, reason),
+  transition: ({ from, to, reason, refused, attempt }) => [
+    joinWithColons(
+      attempt === undefined ? '' : `attempt ${attempt}`,
+      refused && 'refused',
+      `${from ?? 'start'} → ${to}`,
+      reason,
+    ),
     refused ? 'yellow' : 'cyan',
+  ],
+  attempt: ({ attempt, status, reason }) => [
+    joinWithColons(`attempt ${attempt}`, status, reason),
+    STATUS_STYLES[status],
   ],
   question: ({ id, kind, text }) => [`${id} (${kind}): ${text}`, 'yellow'],
   entry: ({ key, version, value }) => [`${key} (version ${version}) = ${asText(value)}`],

@@ -32,8 +32,9 @@ export function statusLines({
   fork,
   branch,
   pull_request,
+  attempt,
 }: Outcome): string[] {
-  const after = rounds > 0 ? ` after ${plural(rounds, 'round')}` : '';
+  const after = rounds > 0 ? ` after ${plural(rounds, 'round')}${attempt ? ` of attempt ${attempt}` : ''}` : '';
   return [
     `Task ${oneLine(task_id)}: ${colours[STATUS_STYLES[status]](status)}${after}`,
     ...(fork

@@ -1,6 +1,8 @@
 /** What users tell a task's supervisor: answers, feedback, cancellations, retries and raised limits. */
+
 import { arrivalOf } from '../../actors/base/actor.ts';
 import { supervisorActor } from '../../actors/supervisor/actor.ts';
+import { openQuestions } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Answer, Feedback } from '../../protocol/control.ts';
 import { type Body, describeIssues, MESSAGES } from '../../protocol/envelope.ts';
@@ -104,7 +106,8 @@ export function controlsOf(dispatcher: Dispatcher): Controls {
       const { text, by } = options.text === undefined ? options : checked(Feedback, options);
       return sendAndShow(id, ({ context: { task } }) => {
         // It must name its question, or a supervisor that takes it later could apply it to the next one.
-        const only = task?.questions.open.length === 1 ? task.questions.open[0]?.question.id : undefined;
+        const open = task ? openQuestions(task) : [];
+        const only = open.length === 1 ? open[0]?.question.id : undefined;
         return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
       });
     },

@@ -149,6 +149,7 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     name,
     roles: specs,
     flow,
+    ...(Number(written.loop.attempts) > 1 && { attempts: written.loop.attempts }),
     models: pinned,
     supervisor,
     limits: { ...limits, max_rounds: written.loop.max_rounds },

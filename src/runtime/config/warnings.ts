@@ -59,6 +59,19 @@ const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined
   },
 ];
 
+function attemptWarnings({ definition: { roles }, tools, mcp }: Loop): string[] {
+  const isJudged = roles.some((role) => produces(role, 'verdict') || produces(role, 'consensus'));
+  const actsOutside = (name: string) =>
+    tools.has(name) ? tools.get(name)?.effect !== 'read' : mcp.has(name.slice(0, name.indexOf('.')));
+  const outside = roles.flatMap((role) => role.tools).find(actsOutside);
+  return [
+    ...(isJudged ? [] : ['no role judges the work, so the fastest attempt wins, however poor it is. Add a validator.']),
+    ...(outside
+      ? [`every attempt may call ${quote(outside)}, and what it does is not undone for those that lose.`]
+      : []),
+  ];
+}
+
 export function addWarnings(loop: Loop, { written, code, problems }: Draft): void {
   const declared = loop.definition.roles.slice(0, written.roles.length);
   const inUse = rolesInUse(loop.definition);
@@ -74,6 +87,8 @@ export function addWarnings(loop: Loop, { written, code, problems }: Draft): voi
   }
   if (written.loop.stages && isDirected(loop.definition))
     problems.warn(['loop', 'stages'], 'the orchestrator picks each move of this review, so "stages" is not used.');
+  for (const advice of loop.definition.attempts ? attemptWarnings(loop) : [])
+    problems.warn(['loop', 'attempts'], advice);
   for (const name of code.roles.keys()) {
     if (!loop.roles.has(name))
       problems.warn(['modules'], `a module serves role ${quote(name)}, which "roles" does not list.`);

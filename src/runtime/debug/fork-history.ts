@@ -2,6 +2,7 @@
 
 import { effectOf } from '../../actors/agent/actor.ts';
 import { hasExternalEffect } from '../../actors/agent/calls.ts';
+import { allJobs } from '../../actors/supervisor/attempts.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Fork, RecordedCall } from '../../protocol/fork.ts';
 import { addRoleUsage, type RoleUsage } from '../../protocol/outcome.ts';
@@ -100,7 +101,7 @@ export function copyHistory(original: TaskEntry[], point: ForkPoint): CopiedHist
     else play(actor, renameTask(input, point), at, new ForkPlayback(entry));
   }
   const cut_at = original[point.index]?.at ?? 0;
-  const open = (offline.supervisor.context.task?.jobs ?? []).flatMap(({ attempt, role }) =>
+  const open = allJobs(offline.supervisor.context.task).flatMap(({ attempt, role }) =>
     attempt?.open && role.runs !== 'external' ? attempt.id : [],
   );
   // Mail in flight is applied now, with no effect performed, so that no worker acts before it knows of the fork.

@@ -1,6 +1,7 @@
 /** What the runtime does for a supervisor: its mail, timers, index entries and announcements, and merging files. */
 
 import { currentOutcome, statusOf } from '../../actors/supervisor/actor.ts';
+import { allJobs, openQuestions } from '../../actors/supervisor/attempts.ts';
 import { takesFeedback } from '../../actors/supervisor/context.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Task } from '../../actors/supervisor/task.ts';
@@ -17,7 +18,7 @@ import { mailTo } from './mail.ts';
 
 /** A revocation that is sent again after a crash may since have been undone by a retry. */
 const isReopened = (task: Task | undefined, id: string) =>
-  task?.jobs.some(({ attempt }) => attempt?.open && attempt.id === id);
+  allJobs(task).some(({ attempt }) => attempt?.open && attempt.id === id);
 
 function route({ clock }: Core, loop: string, message: Envelope, at: number, task: Task | undefined): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
@@ -31,8 +32,9 @@ function route({ clock }: Core, loop: string, message: Envelope, at: number, tas
 }
 
 /** Asks the roles at work to come for the user's feedback. If the hint is lost, their work is done again with it. */
-function requestCheckIn({ bus }: Core, loop: string, { id, jobs, recovery }: Task): void {
-  for (const job of jobs) {
+function requestCheckIn({ bus }: Core, loop: string, task: Task): void {
+  const { id, recovery } = task;
+  for (const job of allJobs(task)) {
     if (job.attempt?.open && takesFeedback(job) && job.feedbackSeen < recovery.feedback.length)
       bus.hint(hints.checkIn(loop), journals.of(id, job.attempt.id));
   }
@@ -86,7 +88,7 @@ export function supervisorHooks(
     announce({ output }, state, before) {
       const { origin, task } = state.context;
       const loop = origin?.payload.loop ?? '';
-      const isOpen = (id: string) => task?.questions.open.some(({ question }) => question.id === id);
+      const isOpen = (id: string) => task && openQuestions(task).some(({ question }) => question.id === id);
       for (const message of output) {
         const { type, task_id, assignment_id = '' } = message;
         if (type === 'revoke' && !isReopened(task, assignment_id))

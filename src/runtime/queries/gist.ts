@@ -46,6 +46,7 @@ const DETAILS: { [T in MessageType]: (payload: Payload<T>) => string } = {
     `${trigger}, so ${strategy} (by ${decided_by}) ${root_cause ?? instruction ?? ''}`,
   transition: ({ refused, from, to, reason = '' }) =>
     `${refused ? 'refused: ' : ''}${from ?? 'start'} to ${to} ${reason}`,
+  attempt: ({ attempt, status, reason = '' }) => `${attempt} ${status} ${reason}`,
   question: ({ text }) => text,
   feedback: ({ text }) => text,
   answer,

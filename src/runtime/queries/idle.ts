@@ -1,4 +1,5 @@
 /** Explains why a task makes no progress, when it has not ended and has no open question. */
+import { allJobs } from '../../actors/supervisor/attempts.ts';
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { outageDeadline } from '../../actors/supervisor/recovery/outage.ts';
@@ -25,7 +26,9 @@ export async function describeUnservedRoles(
   isServed: IsServed,
 ): Promise<string | null> {
   const loop = origin?.payload.loop ?? '';
-  const working = task?.jobs.filter(({ phase }) => phase === 'working').map(({ role }) => mailboxOf(role)) ?? [];
+  const working = allJobs(task)
+    .filter(({ phase }) => phase === 'working')
+    .map(({ role }) => mailboxOf(role));
   const roles = [...new Set([...working, SUPERVISOR])];
   const served = await Promise.all(
     roles.map((role) => isServed(task ? { kind: 'inbox', loop, role } : { kind: 'submit', loop })),
@@ -36,7 +39,7 @@ export async function describeUnservedRoles(
 }
 
 export function retryDelayReason(task: Task | undefined): string | null {
-  const { role, due, outage } = task?.jobs.find(({ phase }) => phase === 'delayed') ?? {};
+  const { role, due, outage } = allJobs(task).find(({ phase }) => phase === 'delayed') ?? {};
   if (!task || !role || !due) return null;
   const time = (at: number) => new Date(at).toISOString();
   const until = outage?.isWaiting ? ` It waits out the outage until ${time(outageDeadline(task, outage))}.` : '';

@@ -2,6 +2,7 @@
 
 import { agentActor } from '../../actors/agent/actor.ts';
 import { currentOutcome } from '../../actors/supervisor/actor.ts';
+import { allJobs } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
@@ -66,7 +67,7 @@ export async function describeTask({ bus }: Core, state: SupervisorState): Promi
 }
 
 function divergenceAmongRoles({ context: { task } }: SupervisorState, { records }: TaskRecord): Diverged | undefined {
-  for (const { attempt, phase } of task?.jobs ?? []) {
+  for (const { attempt, phase } of allJobs(task)) {
     if (!task || !attempt || phase !== 'working') continue;
     const journal = journals.of(task.id, attempt.id);
     const { diverged } = restoreAll(

@@ -5,6 +5,7 @@
 
 import type { Agent } from '../../../actors/agent/state.ts';
 import { wireOf } from '../../../actors/prompts/wire.ts';
+import { allJobs } from '../../../actors/supervisor/attempts.ts';
 import type { Task } from '../../../actors/supervisor/task.ts';
 import type { RequestSetup } from '../../../protocol/chat.ts';
 import type { RoleSpec } from '../../../protocol/definition.ts';
@@ -124,7 +125,7 @@ type OpenAssignment = { id: string; role: RoleSpec; since: number };
 /** A limit leaves assignments open, but the task may never be carried on, so for a trace they end with it. */
 function openAssignmentsIn(task: Task | undefined): OpenAssignment[] {
   if (!task || task.end.outcome) return [];
-  return task.jobs.flatMap(({ attempt, role }) =>
+  return allJobs(task).flatMap(({ attempt, role }) =>
     attempt?.open ? { id: attempt.id, role, since: attempt.since } : [],
   );
 }

@@ -16,7 +16,8 @@ function taskQueriesFor(step: StepContext, agent: Agent): CallContext['task'] {
   const { assignment, role } = agent;
   const { task_id } = assignment;
   return {
-    readBlackboard: (key, isPrivate) => readBlackboard(core, assignment, key, isPrivate ? role.name : undefined),
+    readBlackboard: (key, isPrivate) =>
+      readBlackboard(core, assignment, key, isPrivate ? role.name : undefined, assignment.payload.attempt),
     state: () => stateOf(core.bus, task_id),
     trace: (filter) => searchTrace(core.bus, task_id, filter),
     digest: () => digestOf(core.bus, task_id),

@@ -9,9 +9,11 @@ import type { BusAndViews, Views } from './store.ts';
 
 type TaskRef = Pick<Envelope, 'task_id' | 'trace_id'>;
 
-const slot = (key: string, owner: string | undefined) =>
+const slot = ({ key, owner, attempt }: Pick<Entry, 'key' | 'owner' | 'attempt'>) =>
   createHash('sha1')
-    .update(JSON.stringify([owner, key]))
+    .update(
+      JSON.stringify(attempt === undefined || key.startsWith(TASK_KEY_PREFIX) ? [owner, key] : [owner, key, attempt]),
+    )
     .digest('hex');
 const rangeOf = (trace_id: string) => ({ start: [trace_id], end: [trace_id, '~'] });
 const parse = (json: string | undefined) => (json === undefined ? undefined : Entry.parse(JSON.parse(json)));
@@ -34,7 +36,7 @@ export function applyWrites(
   table: { get(slot: string): Entry | undefined; set(slot: string, entry: Entry): unknown },
 ): void {
   for (const { append, ...entry } of messages.flatMap(writesIn)) {
-    const at = slot(entry.key, entry.owner);
+    const at = slot(entry);
     const list = append && (table.get(at)?.value ?? []);
     table.set(at, Array.isArray(list) ? { ...entry, value: [...list, entry.value] } : entry);
   }
@@ -68,21 +70,22 @@ async function current(cached: BusAndViews, task: TaskRef): Promise<Views> {
   return views;
 }
 
-/** One entry, or with no key, the list of keys. `owner` asks for that role's private entries. */
+/** One entry, or with no key, the list of keys. `owner` asks for that role's private entries. Each attempt has its own. */
 export async function readBlackboard(
   core: BusAndViews,
   task: TaskRef,
   key: string | undefined,
   owner: string | undefined,
+  attempt?: number,
 ): Promise<unknown> {
   const { entries } = await current(core, task);
   if (key !== undefined) {
-    const { value = null, version = 0, by } = parse(entries.get([task.trace_id, slot(key, owner)])) ?? {};
+    const { value = null, version = 0, by } = parse(entries.get([task.trace_id, slot({ key, owner, attempt })])) ?? {};
     return { key, value, version, by };
   }
   return [...entries.getRange(rangeOf(task.trace_id))]
     .flatMap(({ value }) => parse(value) ?? [])
-    .filter((entry) => entry.owner === owner)
+    .filter((entry) => entry.owner === owner && (entry.attempt ?? attempt) === attempt)
     .map(({ key, version, by }) => ({ key, version, by }))
     .sort((a, b) => (a.key < b.key ? -1 : 1));
 }

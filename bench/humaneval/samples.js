@@ -1,0 +1,38 @@
+/** A model whose samples are kept in a file, so that methods share them and a run can be carried on. */
+import { createHash } from 'node:crypto';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import OpenAI from 'openai';
+
+export const readLines = (file) =>
+  existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean).map(JSON.parse) : [];
+
+export function openSamples(file, params) {
+  const client = new OpenAI({ apiKey: process.env.OPENAI_API_KEY ?? 'none', timeout: 3_600_000 });
+  const samples = new Map(readLines(file).map(({ key, reply }) => [key, reply]));
+
+  async function draw(key, messages) {
+    const seed = Number.parseInt(key.slice(0, 7), 16);
+    const chunks = await client.chat.completions.create({ ...params, messages, seed, stream: true });
+    let content = '';
+    for await (const { choices } of chunks) content += choices[0]?.delta.content ?? '';
+    const reply = { role: 'assistant', content };
+    appendFileSync(file, `${JSON.stringify({ key, reply })}\n`);
+    return reply;
+  }
+
+  /** Within one method, the nth call with the same messages gets the nth sample. `calls` counts them all. */
+  return function newModel() {
+    const asked = new Map();
+    const model = ({ messages }) => {
+      const request = JSON.stringify(messages);
+      asked.set(request, (asked.get(request) ?? 0) + 1);
+      const key = createHash('sha256')
+        .update(`${asked.get(request)} ${request}`)
+        .digest('hex');
+      if (!samples.has(key)) samples.set(key, draw(key, messages));
+      model.calls += 1;
+      return samples.get(key);
+    };
+    return Object.assign(model, { calls: 0 });
+  };
+}
