@@ -1,6 +1,7 @@
 /** Advice on a loop that is valid, but will probably not do what its author wants. */
 
 import { existsSync } from 'node:fs';
+import { relative } from 'node:path';
 import type { Definition, Flow, RoleSpec, Stage } from '../../protocol/definition.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
 import { type Product, produces, producing, productOf } from '../../protocol/role-kinds.ts';
@@ -72,6 +73,25 @@ function attemptWarnings({ definition: { roles }, tools, mcp }: Loop): string[] 
   ];
 }
 
+function workspaceWarnings({ workspace, roles }: Loop): [string[], string][] {
+  if (!workspace) return [];
+  const written = new Set([...roles.values()].flatMap(({ sandbox }) => sandbox.write));
+  const inside = [...written].map((path) => relative(workspace.path, path)).filter((path) => !/^\.\.(\/|$)/.test(path));
+  return [
+    ...inside.map((path): [string[], string] => [
+      ['sandbox', 'write'],
+      `sandbox.write opens ${quote(path || '.')} in your own folder: what a task builds there stays, applied or not, and your ` +
+        'own tests may then pass on it. Builds need no such setting: use workspace.scratch.',
+    ]),
+    ...workspace.share
+      .filter((glob) => /(^|\/)\.env/i.test(glob) && !glob.startsWith('!'))
+      .map((glob): [string[], string] => [
+        ['workspace', 'share'],
+        `workspace.share never shows ${quote(glob)}. To let commands read it, name it under workspace.include.`,
+      ]),
+  ];
+}
+
 export function addWarnings(loop: Loop, { written, code, problems }: Draft): void {
   const declared = loop.definition.roles.slice(0, written.roles.length);
   const inUse = rolesInUse(loop.definition);
@@ -100,6 +120,7 @@ export function addWarnings(loop: Loop, { written, code, problems }: Draft): voi
       `${quote(tool)} is under both "require" and "allow", so it needs approval.`,
     );
   }
+  for (const advice of workspaceWarnings(loop)) problems.warn(...advice);
   if (loop.workspace && !existsSync(loop.workspace.path)) {
     problems.warn(
       ['workspace'],

@@ -11,6 +11,7 @@ import type { Core } from '../core/core.ts';
 import { describeThrown, sanitizeMessage } from '../effects/tools/result.ts';
 import type { Checkout } from '../effects/workspace/workspace.ts';
 import type { HostedLoop } from './hosted.ts';
+import { originOf } from './origin.ts';
 import { act } from './steps/act.ts';
 import { check } from './steps/check.ts';
 import { hasAnswered } from './steps/endpoint.ts';
@@ -75,11 +76,13 @@ export class EffectRunner implements StepContext {
     };
   }
 
-  files({ tree }: Agent): Promise<Checkout> {
+  files({ tree, assignment }: Agent): Promise<Checkout> {
     const { workspace } = this.hosted.loop;
     if (tree === undefined || !workspace)
       return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
-    this.#checkout ??= this.core.workspaces().then((workspaces) => workspaces.checkout(tree, workspace));
+    this.#checkout ??= Promise.all([this.core.workspaces(), originOf(this.core.bus, assignment, workspace)]).then(
+      ([workspaces, origin]) => workspaces.checkout(tree, workspace, origin),
+    );
     return this.#checkout;
   }
 

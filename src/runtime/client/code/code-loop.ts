@@ -109,6 +109,11 @@ function describeFailingTests(run: string, output: string): string {
   return `${run} already fails:${shown}\nThe task is done only when it passes. To ask for less, give --check "COMMAND".`;
 }
 
+function describeFailedSetup(message: string, { secrets }: Loop, { manifests }: Survey): string {
+  const advice = whyCannotStart(message, manifests) ?? 'To change it, run "loopwright init code" and edit loop.yaml.';
+  return `${redactor(secrets).text(message)}\n${advice}`;
+}
+
 /** Runs the checks as the validator will, and gives those to keep. Rejects if a test cannot start. */
 async function tryChecks(
   core: Core,
@@ -123,13 +128,19 @@ async function tryChecks(
   await requireSandbox(core, loop);
   const workspaces = await core.workspaces();
   const earlier = fromTask === undefined ? undefined : await takeOverFrom(core.bus, fromTask, true);
-  const checkout = await workspaces.checkout(
-    earlier?.workspace?.tree ?? (await workspaces.snapshot(workspace)),
-    workspace,
-  );
+  const {
+    tree = await workspaces.snapshot(workspace),
+    original_tree: base = tree,
+    repository: head,
+  } = earlier?.workspace ?? {};
+  const checkout = await workspaces.checkout(tree, workspace, { base, head });
   const settings = { policy: role.sandbox, env, signal, defaultTimeoutMs: loop.definition.limits.tool_timeout };
   const kept: CodeCheck[] = [];
   try {
+    if (workspace.setup) core.notify('Installing the dependencies, unless an earlier task has.');
+    await checkout.prepare(settings).catch((error) => {
+      throw error instanceof RefusedError ? new UsageError(describeFailedSetup(error.message, loop, survey)) : error;
+    });
     for (const check of checks) {
       const { run, isLint } = check;
       core.notify(`Trying ${run} on the files as they are.`);

@@ -91,7 +91,7 @@ export function adaptUserTool(tool: Tool): RegisteredTool {
 }
 
 export function adaptBuiltInTool(name: string, tool: BuiltInTool, role: LocalRole): RegisteredTool {
-  const files = BUILT_IN_TOOLS.get(name)?.files;
+  const { files, shell } = BUILT_IN_TOOLS.get(name) ?? {};
   return {
     name,
     description: tool.description,
@@ -106,6 +106,8 @@ export function adaptBuiltInTool(name: string, tool: BuiltInTool, role: LocalRol
       if (!files) return limit(work);
       const checkout = await context.files();
       return exclusively(checkout, async () => {
+        // Installing dependencies does not count against the call's time. If it fails, the call says so.
+        if (shell) await checkout.prepare({ env: context.loop.env, signal: context.signal }).catch(() => {});
         const outcome = await limit(work, { waitForStop: files !== 'read' });
         if (files === 'read') return outcome;
         const paths = isObject(args) && typeof args.path === 'string' ? [args.path] : undefined;

@@ -14,8 +14,9 @@ export type CheckOptions = Omit<Command, 'argv' | 'stdoutBytes'> & { defaultTime
 async function executeCheck(
   checkout: Checkout,
   check: Check,
-  { defaultTimeoutMs, ...command }: CheckOptions,
+  { defaultTimeoutMs, ...given }: CheckOptions,
 ): Promise<CheckResult> {
+  const command = { purpose: 'check' as const, ...given };
   const fail = (output: string, why: string) => ({
     name: check.name,
     pass: false,
@@ -26,6 +27,7 @@ async function executeCheck(
       return fail('', `uses ${name}, whose value does not fit in a variable. Read the file that ${name}_FILE names.`);
     }
   }
+  await checkout.prepare(command);
   const timeoutMs = check.timeoutMs ?? defaultTimeoutMs;
   const deadline = new AbortController();
   const cancelTimer = realClock.after(timeoutMs, () => deadline.abort());

@@ -44,9 +44,12 @@ export async function removePath(root: string, path: string): Promise<void> {
   const stats = lstatIfExists(root, path);
   if (!stats) return;
   if (!stats.isDirectory()) return unlinkSync(toFsPath(root, path));
-  const erase = () => rm(toFsPath(root, path), { recursive: true, force: true });
-  // A command may have left folders that their owner cannot write to.
-  await erase().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwX', `${root}/${path}`]).then(erase, erase));
+  const run = (program: string, ...flags: string[]) => promisify(execFile)(program, [...flags, `${root}/${path}`]);
+  await rm(toFsPath(root, path), { recursive: true, force: true }).catch(async () => {
+    // A command may have left folders that their owner cannot write to, or paths that are too long for Node to name.
+    await run('chmod', '-R', 'u+rwX').catch(() => {});
+    await run('rm', '-rf');
+  });
 }
 
 export function removeEmptyParents(root: string, path: string): void {
@@ -60,6 +63,10 @@ export function removeEmptyParents(root: string, path: string): void {
 export const statSignature = (stats: Stats) =>
   `${stats.ino} ${stats.mode} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
 
+/** A file that was changed within a tick of the file system's clock could change again and look the same. */
+export const isSettled = (stats: Stats, readAt: number) => readAt - stats.ctimeMs > clockTickMs(stats);
+export const clockTickMs = ({ ctimeMs }: Stats) => (ctimeMs % 1000 === 0 ? 2000 : 20);
+
 /** What files were last seen to hold, so that an unchanged one is not read again. */
 export class StatCache {
   readonly #seen = new Map<string, { signature: string; entry: TreeEntry }>();
@@ -69,10 +76,8 @@ export class StatCache {
     return seen?.signature === statSignature(stats) ? seen.entry : undefined;
   }
 
-  /** A file that was changed within a tick of the file system's clock could change again and look the same. */
   set(path: string, stats: Stats, entry: TreeEntry, readAt: number): void {
-    const tickMs = stats.ctimeMs % 1000 === 0 ? 2000 : 20;
-    if (readAt - stats.ctimeMs > tickMs) this.#seen.set(path, { signature: statSignature(stats), entry });
+    if (isSettled(stats, readAt)) this.#seen.set(path, { signature: statSignature(stats), entry });
     else this.delete(path);
   }
 

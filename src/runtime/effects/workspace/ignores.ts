@@ -110,8 +110,11 @@ export async function readOuterIgnoreRules(root: string): Promise<OuterIgnoreRul
 
 /** Files that the user's repository tracks although a rule matches them. Git does not count those as ignored. */
 export async function trackedIgnoredFiles(root: string): Promise<string[]> {
-  if (findRepositoryRoot(root) === undefined) return [];
-  const listed = await queryGit(root, 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard');
+  const top = findRepositoryRoot(root);
+  if (top === undefined) return [];
+  // Git cannot say which of a submodule's files the parent's rules match, so then this gives all that are tracked.
+  const which = existsSync(join(top, '.gitmodules')) ? ['--recurse-submodules'] : ['--ignored', '--exclude-standard'];
+  const listed = await queryGit(root, 'ls-files', '-z', '--cached', ...which);
   const paths = listed.toString('latin1').split('\0').filter(Boolean);
   return paths.map((path) => path.replace(/[^/]+/g, (name) => decodeFileName(Buffer.from(name, 'latin1'))));
 }

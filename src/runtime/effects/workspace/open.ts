@@ -6,12 +6,11 @@ import type { WorkspaceConfig } from '../../config/loop.ts';
 import { applyChange } from './apply.ts';
 import { createCheckout } from './copy/checkout.ts';
 import { CopyPool } from './copy/pool.ts';
+import { CommandRunner } from './layers/commands.ts';
 import { mergeTrees } from './merge.ts';
-import { PathRules } from './path-rules.ts';
 import { parentsOf } from './paths.ts';
 import { commitFiles } from './repository/commit.ts';
 import { readRepositoryState } from './repository/state.ts';
-import { execInCopy } from './sandbox.ts';
 import { SourceFolder } from './source.ts';
 import { type Blobs, ObjectStore } from './store/objects.ts';
 import { TreeStore } from './store/trees.ts';
@@ -29,24 +28,26 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
   const objects = new ObjectStore(join(data, 'workspaces/git'), blobs);
   const trees = new TreeStore(objects);
   const pool = new CopyPool(join(data, 'workspaces/copies'), trees);
+  const commands = new CommandRunner(join(data, 'workspaces'), trees, () => pool.newPath(), { sandbox, data });
   const context = { trees, scratch: () => pool.newPath() };
   const sources = new Map<string, SourceFolder>();
   const held = new Set<Checkout>();
 
   function sourceFolderFor(config: WorkspaceConfig): SourceFolder {
-    const key = JSON.stringify([config.path, config.protect, config.share]);
-    const source = sources.get(key) ?? new SourceFolder(new PathRules(config, data), trees);
+    const key = JSON.stringify(config);
+    const source = sources.get(key) ?? new SourceFolder(config, data, trees);
     sources.set(key, source);
     return source;
   }
 
   return {
     snapshot: (config) => sourceFolderFor(config).snapshot(),
-    async checkout(tree, config) {
-      const checkout: Checkout = createCheckout(await pool.acquire(tree, sourceFolderFor(config)), {
-        exec: (copy, command) => execInCopy(copy, command, { sandbox, data }),
-        returnToPool: (copy) => pool.release(copy).finally(() => held.delete(checkout)),
-      });
+    async checkout(tree, config, origin = {}) {
+      const copy = await pool.acquire(tree, sourceFolderFor(config));
+      const session = commands.open(copy, origin);
+      const checkout: Checkout = createCheckout(copy, session, () =>
+        pool.release(copy).finally(() => held.delete(checkout)),
+      );
       held.add(checkout);
       return checkout;
     },
@@ -88,7 +89,9 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       }
       return hashes;
     },
-    sweep: (before, keep) => objects.sweep(before, keep),
+    async sweep(before, keep) {
+      await Promise.all([objects.sweep(before, keep), commands.sweep()]);
+    },
     async close() {
       await Promise.allSettled([...held].map((checkout) => checkout.release()));
       await pool.close();

@@ -7,6 +7,8 @@ import { parentsOf, pathInside, realPath } from './paths.ts';
 /** Where `apply` stages its files, in the user's folder. */
 export const STAGING_PREFIX = '.loopwright-apply-';
 
+export const isEnvName = (name: string) => /^\.env/i.test(name);
+
 /** Such a name never enters a task's files, at any depth. */
 export function isExcludedName(name: string): boolean {
   return /^\.(git$|env|loopwright$)/i.test(name) || name.startsWith(STAGING_PREFIX);
@@ -20,15 +22,26 @@ const positiveGlobs = (globs: string[]) => globs.filter((glob) => !glob.startsWi
 const negatedGlobs = (globs: string[]) =>
   globs.filter((glob) => glob.startsWith('!')).map((glob) => normalizeGlob(glob.slice(1)));
 
+/** Matches what the globs name and all inside it, less their exceptions. */
+export function pathMatcher(globs: string[]): (path: string) => boolean {
+  if (globs.length === 0) return () => false;
+  const covering = (some: string[]) => globMatcher(some.flatMap((glob) => [glob, `${glob}/**`]));
+  const [isListed, isExcepted] = [covering(positiveGlobs(globs)), covering(negatedGlobs(globs))];
+  return (path) => isListed(path) && !isExcepted(path);
+}
+
 export class PathRules {
   /** The user's folder, as configured and with links resolved. */
   readonly path: string;
   readonly root: string;
   readonly shareGlobs: string[];
+  readonly includeGlobs: string[];
+  readonly includes: (path: string) => boolean;
   /** These two look at the path itself, not at the folders above it. */
   readonly matchesShare: (path: string) => boolean;
   readonly matchesProtect: (path: string) => boolean;
   readonly #isUnprotected: (path: string) => boolean;
+  readonly #protectsAny: boolean;
   readonly #data: string | undefined;
 
   constructor(config: WorkspaceConfig, data: string) {
@@ -37,6 +50,9 @@ export class PathRules {
     this.shareGlobs = positiveGlobs(config.share);
     const [isListed, isExcepted] = [globMatcher(this.shareGlobs), globMatcher(negatedGlobs(config.share))];
     this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
+    this.includeGlobs = positiveGlobs(config.include ?? []);
+    this.includes = pathMatcher(config.include ?? []);
+    this.#protectsAny = config.protect.length > 0;
     this.matchesProtect = globMatcher(positiveGlobs(config.protect));
     this.#isUnprotected = globMatcher(negatedGlobs(config.protect));
     this.#data = pathInside(this.root, realPath(data));
@@ -51,10 +67,16 @@ export class PathRules {
     return path === this.#data || isExcludedName(path.slice(path.lastIndexOf('/') + 1));
   }
 
-  protects(path: string): boolean {
+  /** Git's and Loopwright's own folders, which no setting can show to a command. */
+  isInternal(path: string): boolean {
+    return this.excludes(path) && (path === this.#data || !isEnvName(path.slice(path.lastIndexOf('/') + 1)));
+  }
+
+  readonly protects = (path: string): boolean => {
+    if (!this.#protectsAny) return false;
     const line = [path, ...parentsOf(path)];
     return line.some(this.matchesProtect) && !line.some(this.#isUnprotected);
-  }
+  };
 
   shares(path: string): boolean {
     return [path, ...parentsOf(path)].some(this.matchesShare);

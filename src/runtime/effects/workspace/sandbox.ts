@@ -6,9 +6,9 @@ import { join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { WorkingCopy } from './copy/copy.ts';
 import { removePath } from './disk.ts';
-import { lstatIfExists, realPath } from './paths.ts';
+import { lstatIfExists, pathInside, realPath } from './paths.ts';
 import { bubblewrap } from './sandbox/bubblewrap.ts';
-import type { Sandbox } from './sandbox/confinement.ts';
+import type { ExtraMount, Extras, Sandbox } from './sandbox/confinement.ts';
 import { type NetworkAccess, openNetwork } from './sandbox/network.ts';
 import { runProcess } from './sandbox/process.ts';
 import { seatbelt } from './sandbox/seatbelt.ts';
@@ -29,6 +29,21 @@ const NON_INTERACTIVE_ENV = {
   LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
   npm_config_update_notifier: 'false',
 };
+
+export interface SandboxOptions {
+  sandbox: boolean;
+  data: string;
+}
+
+/** Whether commands see the copy at the path of the user's folder, and other things where a mount puts them. */
+export const mountsCopy = ({ sandbox }: SandboxOptions) => sandbox && process.platform === 'linux';
+
+/** Where a command finds what is mounted. On macOS that is in a home folder of links, or where it really is. */
+export function seenAt(copy: WorkingCopy, options: SandboxOptions, { at, from }: ExtraMount): string {
+  const inHome = pathInside(homedir(), at);
+  if (mountsCopy(options)) return at;
+  return options.sandbox && inHome !== undefined ? join(copy.home, 'scratch', inHome) : from;
+}
 
 let sandboxWorks = false;
 
@@ -65,7 +80,8 @@ async function execWith(
   network: NetworkAccess,
   copy: WorkingCopy,
   command: Command,
-  options: { sandbox: boolean; data: string },
+  options: SandboxOptions,
+  extras: Extras,
 ): Promise<CommandResult> {
   const problem = options.sandbox ? await sandboxProblem() : undefined;
   if (problem) throw new RefusedError(problem);
@@ -86,6 +102,7 @@ async function execWith(
     copy,
     policy,
     readable: [...tools.folders, ...given.files, ...network.readable],
+    mounts: extras.mounts,
     proxyPort: network.port,
     data,
     scratch,
@@ -96,6 +113,7 @@ async function execWith(
     ...tools.variables,
     // The copy may lie inside the user's repository, which git must not take for its own.
     ...(entered?.variables ?? { HOME: homedir(), TMPDIR: tmpdir(), GIT_CEILING_DIRECTORIES: copy.home }),
+    ...extras.variables,
     ...Object.fromEntries(named),
     ...network.variables,
     ...given.variables,
@@ -119,8 +137,9 @@ async function execWith(
 export async function execInCopy(
   copy: WorkingCopy,
   command: Command,
-  options: { sandbox: boolean; data: string },
+  options: SandboxOptions,
+  extras: Extras = { mounts: [], variables: {} },
 ): Promise<CommandResult> {
   const network = await openNetwork(command.policy, options.sandbox);
-  return network.explain(await execWith(network, copy, command, options).finally(network.close));
+  return network.explain(await execWith(network, copy, command, options, extras).finally(network.close));
 }

@@ -7,13 +7,9 @@ import { isStorable, listFolder } from './disk.ts';
 import type { IgnoreRules } from './ignores.ts';
 import { lstatIfExists } from './paths.ts';
 
-export interface ScanResult {
-  files: Map<string, Stats>;
-  /** What was not admitted, and folders that hold nothing that was. */
-  dropped: string[];
-}
-
 type PathFilter = (path: string, stats: Stats, ignores: IgnoreRules) => boolean;
+
+const FILES_PER_YIELD = 64;
 
 const megabytes = (bytes: number) => `${Math.ceil(bytes / 2 ** 20).toLocaleString('en')} MB`;
 const SIZE_LIMIT_ADVICE = 'List what roles need not change in .gitignore, or under workspace.share in the loop file.';
@@ -41,22 +37,19 @@ export function sizeLimitChecker(where: string): (path: string, size: number) =>
 }
 
 /** Reads no content, and follows no link. */
-export async function scanFolder(root: string, outer: IgnoreRules, include: PathFilter): Promise<ScanResult> {
-  const found: ScanResult = { files: new Map(), dropped: [] };
+export async function scanFolder(root: string, outer: IgnoreRules, include: PathFilter): Promise<Map<string, Stats>> {
+  const files = new Map<string, Stats>();
   async function visit(folder: string, above: IgnoreRules): Promise<void> {
     const ignores = above.inside(root, folder);
     for (const path of listFolder(root, folder)) {
-      await yieldIfDue();
       const stats = lstatIfExists(root, path);
-      if (!stats) continue;
-      const before = found.files.size;
-      if ((stats.isDirectory() || isStorable(stats)) && include(path, stats, ignores)) {
-        if (stats.isDirectory()) await visit(path, ignores);
-        else found.files.set(path, stats);
-      }
-      if (found.files.size === before) found.dropped.push(path);
+      if (!stats || !(stats.isDirectory() || isStorable(stats)) || !include(path, stats, ignores)) continue;
+      if (stats.isDirectory()) await visit(path, ignores);
+      else files.set(path, stats);
+      if (files.size % FILES_PER_YIELD === 0) await yieldIfDue();
     }
+    await yieldIfDue();
   }
   await visit('', outer);
-  return found;
+  return files;
 }

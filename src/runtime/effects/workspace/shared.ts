@@ -1,38 +1,23 @@
-/** Finds the paths that `workspace.share` names in the user's folder, and links them into a working copy. */
+/** Links the folders that are shared, and not copied, into a working copy. */
 
-import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { basesOf } from '../../common/globs.ts';
-import { yieldIfDue } from '../../common/yield.ts';
-import type { IgnoreRules } from './ignores.ts';
+import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import type { PathRules } from './path-rules.ts';
-import { childPath, lstatIfExists, nonFolderAncestor, parentsOf, pathInside, realPath } from './paths.ts';
+import { lstatIfExists, nonFolderAncestor, parentsOf, pathInside, realPath } from './paths.ts';
 
 /** Package managers link a monorepo's packages as `name`, `@scope/name` and `.bin/name`. */
 const PACKAGE_GROUP_FOLDER = /^(@|\.bin$)/;
 
-/** The outermost matches. An ignored folder is searched only if a glob starts with its name. */
-export async function findShared(rules: PathRules, outer: IgnoreRules): Promise<string[]> {
-  const { root } = rules;
-  const bases = rules.shareGlobs.flatMap(basesOf);
-  const named = new Set(bases.flatMap((base) => [base, ...parentsOf(base)]));
-  const found: string[] = [];
-  async function visit(folder: string, above: IgnoreRules): Promise<void> {
-    const ignores = above.inside(root, folder);
-    for (const entry of readdirSync(join(root, folder), { withFileTypes: true })) {
-      const path = childPath(folder, entry.name);
-      if (rules.excludes(path)) continue;
-      if (rules.matchesShare(path)) found.push(path);
-      else if (entry.isDirectory() && (named.has(path) || !ignores.has(path, true))) {
-        // A folder that cannot be read has nothing to share.
-        await visit(path, ignores).catch(() => {});
-      }
-    }
-    await yieldIfDue();
-  }
-  if (bases.length > 0 && existsSync(root)) await visit('', outer);
-  return found.filter((path) => existsSync(join(root, path)));
+/** A folder that a copy shows read-only: the user's, or one that `setup` made. */
+export interface SharedPath {
+  path: string;
+  /** The folder that holds it. */
+  root: string;
 }
+
+/** A folder of installed packages, by its name or by a virtual environment's mark. */
+export const isDependencyFolder = (root: string, path: string): boolean =>
+  /(^|\/)(node_modules|vendor)$/.test(path) || existsSync(join(root, path, 'pyvenv.cfg'));
 
 /** The `node_modules` folders above the workspace, nearest first: Node looks there for hoisted packages. */
 export function hoistedPackages(rules: PathRules): string[] {
@@ -44,14 +29,18 @@ export function hoistedPackages(rules: PathRules): string[] {
 /** How to show a path in a copy: a link's target, or a folder of such, where some must lead into the copy. */
 type LinkPlan = string | Map<string, LinkPlan>;
 
-function planLinks(rules: PathRules, original: string, copy: string): LinkPlan {
+function planLinks(rules: PathRules, root: string, original: string, copy: string): LinkPlan {
   const entries = new Map<string, LinkPlan>();
   for (const entry of readdirSync(original, { withFileTypes: true })) {
     const path = join(original, entry.name);
-    const target = entry.isSymbolicLink() ? pathInside(rules.root, realPath(path)) : undefined;
-    if (target !== undefined && !rules.shares(target)) entries.set(entry.name, join(copy, target));
+    // In what setup made, the files that a link leads to are gone.
+    const target = entry.isSymbolicLink()
+      ? pathInside(root, realPath(resolve(original, readlinkSync(path))))
+      : undefined;
+    if (target !== undefined && !rules.shares(target) && !/(^|\/)node_modules\//.test(target))
+      entries.set(entry.name, join(copy, target));
     else if (entry.isDirectory() && PACKAGE_GROUP_FOLDER.test(entry.name))
-      entries.set(entry.name, planLinks(rules, path, copy));
+      entries.set(entry.name, planLinks(rules, root, path, copy));
     else entries.set(entry.name, path);
   }
   return [...entries].every(([name, shown]) => shown === join(original, name)) ? original : entries;
@@ -67,11 +56,11 @@ function createLinks(plan: LinkPlan, at: string): void {
 }
 
 /** Links a shared path into a copy, unless something of the task's own is in the way. */
-export function linkShared(rules: PathRules, path: string, copy: string): boolean {
-  const original = realPath(join(rules.root, path));
+export function linkShared(rules: PathRules, { path, root }: SharedPath, copy: string): boolean {
+  const original = realPath(join(root, path));
   const stats = lstatIfExists(original, '');
   if (!stats || nonFolderAncestor(copy, path) || lstatIfExists(copy, path)) return false;
   mkdirSync(dirname(join(copy, path)), { recursive: true });
-  createLinks(stats.isDirectory() ? planLinks(rules, original, copy) : original, join(copy, path));
+  createLinks(stats.isDirectory() ? planLinks(rules, root, original, copy) : original, join(copy, path));
   return true;
 }

@@ -18,8 +18,11 @@ function describeExitCode(code: number | null): string | undefined {
   return 'exited with code 127: a program was not found. If it is installed, add its folder to sandbox.read in the loop file.';
 }
 
+/** Both streams go to standard output. */
+export const shellArguments = (line: string) => ['/bin/sh', '-c', 'exec /bin/sh -c "$1" 2>&1', 'sh', line];
+
 export async function runShell(checkout: Checkout, line: string, command: Omit<Command, 'argv'>): Promise<ShellRun> {
-  const argv = ['/bin/sh', '-c', 'exec /bin/sh -c "$1" 2>&1', 'sh', line];
+  const argv = shellArguments(line);
   const { code, stdout, stderr, killedBecause } = await checkout.exec({ ...command, argv, stdoutBytes: MAX_LOG_BYTES });
   return {
     code,

@@ -4,29 +4,34 @@ import { UsageError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { hasCode } from '../../common/system-errors.ts';
 import { yieldIfDue } from '../../common/yield.ts';
+import type { WorkspaceConfig } from '../../config/loop.ts';
 import { StatCache } from './disk.ts';
 import { IgnoreRules, type OuterIgnoreRules, readOuterIgnoreRules, trackedIgnoredFiles } from './ignores.ts';
-import type { PathRules } from './path-rules.ts';
+import { PathRules } from './path-rules.ts';
 import { lstatIfExists, parentsOf } from './paths.ts';
 import { scanFolder, sizeLimitChecker } from './scan.ts';
-import { findShared } from './shared.ts';
 import { foldCase } from './spelling.ts';
 import type { TreeEntry, TreeStore } from './store/trees.ts';
+import { findUncopied, type Uncopied } from './uncopied.ts';
 import { BLOB_GRACE_MS, type Tree } from './workspace.ts';
 
 /** How long snapshots upload only their changes, before one uploads all the files again. */
 const FULL_UPLOAD_INTERVAL_MS = BLOB_GRACE_MS / 4;
 
 export class SourceFolder {
+  readonly rules: PathRules;
   readonly #serially = pLimit(1);
   #outer: OuterIgnoreRules | undefined;
-  #shared: string[] | undefined;
-  #last: { tree: Tree; cache: StatCache; renewedAt: number } | undefined;
+  #uncopied: Uncopied | undefined;
+  #last: { tree: Tree; entries: Map<string, TreeEntry>; cache: StatCache; renewedAt: number } | undefined;
 
   constructor(
-    readonly rules: PathRules,
+    readonly config: WorkspaceConfig,
+    data: string,
     private readonly trees: TreeStore,
-  ) {}
+  ) {
+    this.rules = new PathRules(config, data);
+  }
 
   /** The rules from outside the folder, as of the last snapshot. */
   async ignores(): Promise<IgnoreRules> {
@@ -34,10 +39,13 @@ export class SourceFolder {
     return IgnoreRules.of(this.#outer);
   }
 
-  /** The paths that `share` matches, as last seen unless `fresh`. */
-  async shared(fresh = false): Promise<string[]> {
-    if (fresh || !this.#shared) this.#shared = await findShared(this.rules, await this.ignores());
-    return this.#shared;
+  /** What the folder holds beside a task's files, as last seen unless `fresh`. */
+  async uncopied(fresh = false): Promise<Uncopied> {
+    if (!this.#uncopied || (fresh && !this.#uncopied.isCurrent())) {
+      const copied = this.#last?.entries;
+      this.#uncopied = await findUncopied(this.rules, await this.ignores(), (path) => copied?.has(path) ?? false);
+    }
+    return this.#uncopied;
   }
 
   snapshot(): Promise<Tree> {
@@ -58,13 +66,13 @@ export class SourceFolder {
       throw new UsageError(`The workspace ${rules.path} is also the data folder. Give --data a folder of its own.`);
     }
     this.#outer = undefined;
-    this.#shared = undefined;
+    this.#uncopied = undefined;
     const [outer, forced] = await Promise.all([this.ignores(), trackedIgnoredFiles(rules.root)]);
     // With `core.ignorecase`, git still tracks a file whose name on disk has changed in case.
     const key = outer.ignoreCase ? foldCase : (path: string) => path;
     const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]).map(key));
     const count = sizeLimitChecker(`the workspace ${rules.path}`);
-    const { files } = await scanFolder(rules.root, outer, (path, stats, ignores) => {
+    const files = await scanFolder(rules.root, outer, (path, stats, ignores) => {
       if (rules.excludes(path) || rules.matchesShare(path)) return false;
       if (!tracked.has(key(path)) && ignores.has(path, stats.isDirectory())) return false;
       if (!stats.isDirectory()) count(path, stats.size);
@@ -88,7 +96,7 @@ export class SourceFolder {
     }
     const tree = await this.trees.edit(undefined, entries);
     await this.trees.publish(last?.tree, tree);
-    this.#last = { tree, cache, renewedAt };
+    this.#last = { tree, entries, cache, renewedAt };
     return tree;
   }
 

@@ -19,8 +19,26 @@ export interface ResolvedPath {
   isShared: boolean;
 }
 
+/**
+ * Decides what a command sees and leaves. `work` has its assignment's scratch, and the build cache of the task's workers.
+ * A `check` has no scratch, and the cache of the task's checks. `hidden` is a check of which nothing at all is kept.
+ */
+export type Purpose = 'work' | 'check' | 'hidden';
+
+/** Where a checkout's files come from. */
+export interface Origin {
+  /** Build caches are a task's own. Without a task, checks of `base` leave theirs for later tasks to start from. */
+  task?: string;
+  /** The user's own files, before any role changed them. Only what is made from these is shared between tasks. */
+  base?: Tree;
+  /** Where the repository stood when those were read. Default: where it stands now. */
+  head?: Pick<RepositoryState, 'commit' | 'branch'>;
+}
+
 export interface Command {
   argv: string[];
+  /** Default: `work`. */
+  purpose?: Purpose;
   policy: SandboxPolicy;
   /** The loop's environment, of which the command sees only what the policy names. */
   env: Readonly<Record<string, string | undefined>>;
@@ -32,6 +50,8 @@ export interface Command {
   /** Aborting ends the command and all that it started. */
   signal: AbortSignal;
 }
+
+export type Preparation = Pick<Command, 'purpose' | 'env' | 'signal'>;
 
 export interface CommandResult {
   /** Null if a signal ended it. */
@@ -50,6 +70,8 @@ export interface Checkout {
   paths(): string[];
   /** Where a role's path leads. Rejects with a `RefusedError` if that is outside the folder, or closed to this access. */
   locate(path: string, access: FileAccess): Promise<ResolvedPath>;
+  /** Runs `setup` if it is due. `exec` does so too: call this first to keep that time out of a command's own limit. */
+  prepare(command: Preparation): Promise<void>;
   /** Runs a command in the folder, inside the sandbox. Rejects with a `RefusedError` if there is none. */
   exec(command: Command): Promise<CommandResult>;
   /**
@@ -58,7 +80,7 @@ export interface Checkout {
    * Rejects with a `RefusedError` if a file would gain the marker of a redacted secret.
    */
   commit(paths?: string[]): Promise<{ tree: Tree; reverted: string[] }>;
-  /** Throws away all changes since the last commit. */
+  /** Throws away all changes since the last commit, except scratch. */
   rollback(): Promise<void>;
   release(): Promise<void>;
 }
@@ -70,7 +92,7 @@ export interface Workspaces {
   /** Reads the user's folder, and puts it on the bus. Rejects with a `UsageError` past a limit. */
   snapshot(config: WorkspaceConfig): Promise<Tree>;
   /** `config` is this machine's, and its folder may hold nothing but shared dependencies, or not exist. */
-  checkout(tree: Tree, config: WorkspaceConfig): Promise<Checkout>;
+  checkout(tree: Tree, config: WorkspaceConfig, origin?: Origin): Promise<Checkout>;
   /** Three-way, in the given order. A tree that conflicts with those before it is left out whole, and named. */
   merge(base: Tree, trees: Tree[]): Promise<{ tree: Tree; conflicts: { index: number; paths: string[] }[] }>;
   changedFiles(from: Tree, to: Tree): Promise<string[]>;

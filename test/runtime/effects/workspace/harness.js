@@ -61,20 +61,28 @@ export const git = (cwd, ...args) =>
   execFileSync('git', args, { cwd, encoding: 'utf8', env: { PATH: process.env.PATH }, stdio: 'pipe' }).trim();
 
 /** A user's folder with these files, and a checkout of its snapshot. */
-export async function project(files, { protect = [], share = ['**/node_modules'], before, ...options } = {}) {
+export async function project(files, { protect = [], share = ['**/node_modules'], before, layers, ...options } = {}) {
   const path = write(options.path ?? tempFolder(), files);
   before?.(path);
-  const config = { path, protect, share };
+  const config = { path, protect, share, ...layers };
   const blobs = memoryBlobs();
   const data = options.data ? join(path, options.data) : tempFolder();
   const workspaces = machine(blobs, { data, sandbox: options.sandbox });
   const base = await workspaces.snapshot(config);
-  const checkout = await workspaces.checkout(base, config);
+  const checkout = await workspaces.checkout(base, config, { task: 'first', base });
 
   function sh(line, { policy, on = checkout, ...rest } = {}) {
     const { signal } = new AbortController();
     return on.exec({ argv: ['sh', '-c', line], policy: { ...CLOSED, ...policy }, env: {}, signal, ...rest });
   }
+
+  /** What a line prints as one step: a worker's changes are committed, and a check's thrown away. */
+  async function step(line, { on = checkout, purpose = 'work', ...rest } = {}) {
+    const { stdout, stderr } = await sh(line, { on, purpose, ...rest });
+    await (purpose === 'work' ? on.commit() : on.rollback());
+    return (stdout + stderr).trim();
+  }
+  const open = (tree = base, task = 'first') => workspaces.checkout(tree, config, { task, base });
 
   /** The tree that a line of shell makes of the snapshot. */
   async function variant(line) {
@@ -84,7 +92,7 @@ export async function project(files, { protect = [], share = ['**/node_modules']
     await own.release();
     return tree;
   }
-  return { path, config, blobs, data, workspaces, base, checkout, sh, variant };
+  return { path, config, blobs, data, workspaces, base, checkout, sh, step, open, variant };
 }
 
 /** Whether any process has this text among its arguments. */

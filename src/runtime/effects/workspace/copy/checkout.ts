@@ -1,16 +1,22 @@
 /** Wraps a working copy as a `Checkout`, which runs one operation at a time. */
 import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
-import type { Checkout, Command, CommandResult } from '../workspace.ts';
+import type { Checkout, Command, CommandResult, Preparation } from '../workspace.ts';
 import type { WorkingCopy } from './copy.ts';
 import { locate, resolveInCopy } from './locate.ts';
 
-interface CheckoutServices {
-  exec(copy: WorkingCopy, command: Command): Promise<CommandResult>;
-  returnToPool(copy: WorkingCopy): Promise<void>;
+/** Runs the commands of one checkout. */
+export interface CommandSession {
+  prepare(command: Preparation): Promise<unknown>;
+  exec(command: Command): Promise<CommandResult>;
+  close(): Promise<void>;
 }
 
-export function createCheckout(copy: WorkingCopy, { exec, returnToPool }: CheckoutServices): Checkout {
+export function createCheckout(
+  copy: WorkingCopy,
+  commands: CommandSession,
+  returnToPool: () => Promise<void>,
+): Checkout {
   const queue = pLimit(1);
   const released = new AbortController();
   setMaxListeners(0, released.signal);
@@ -26,6 +32,11 @@ export function createCheckout(copy: WorkingCopy, { exec, returnToPool }: Checko
       return work();
     });
   }
+
+  const untilReleased = <T extends Preparation>(command: T): T => ({
+    ...command,
+    signal: AbortSignal.any([command.signal, released.signal]),
+  });
 
   /** Each path and its link target. Undefined if one cannot be resolved. */
   function withLinkTargets(paths: string[]): string[] | undefined {
@@ -43,18 +54,15 @@ export function createCheckout(copy: WorkingCopy, { exec, returnToPool }: Checko
     },
     paths: () => [...copy.files.keys()].sort(),
     locate: (path, access) => serially(() => locate(copy, path, access)),
-    exec: (command) =>
-      serially(() => {
-        copy.dirty = true;
-        return exec(copy, { ...command, signal: AbortSignal.any([command.signal, released.signal]) });
-      }),
+    prepare: (command) => serially(async () => void (await commands.prepare(untilReleased(command)))),
+    exec: (command) => serially(() => commands.exec(untilReleased(command))),
     commit: (paths) => serially(() => copy.commit(paths && withLinkTargets(paths))),
     rollback: () => serially(() => copy.rollback()),
     release() {
       released.abort(new Error("The task's files were released."));
       releasing ??= queue(() => {
         copy.dirty ||= isExposed;
-        return returnToPool(copy);
+        return commands.close().finally(returnToPool);
       });
       return releasing;
     },

@@ -1,22 +1,24 @@
 /** A working copy: a folder that holds a git tree and tracks changes to it. Later checkouts reuse it. */
-import { chmodSync, mkdirSync, type Stats } from 'node:fs';
+import { chmodSync, mkdirSync } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { createFile, isStorable, removeEmptyParents, removePath, StatCache } from '../disk.ts';
-import type { IgnoreRules } from '../ignores.ts';
 import { lstatIfExists, nonFolderAncestor, parentsOf, toFsPath } from '../paths.ts';
-import { scanFolder, sizeLimitChecker } from '../scan.ts';
-import { linkShared } from '../shared.ts';
+import { sizeLimitChecker } from '../scan.ts';
 import type { SourceFolder } from '../source.ts';
 import { spellingsIn } from '../spelling.ts';
 import { hashObject } from '../store/objects.ts';
 import { type FileEdits, sameEntry, type TreeEntry, type TreeStore } from '../store/trees.ts';
 import type { Tree } from '../workspace.ts';
+import { type Baseline, baselineOf, changesSince, fileSystemTime } from './changes.ts';
+import { ExtraFiles } from './extra-files.ts';
+import { FileIndex } from './file-index.ts';
+import { type DiskState, scanCopy } from './scan-copy.ts';
 
-/** What is on disk now, by path. Undefined: no file is. */
-type DiskState = Map<string, Stats | undefined>;
+/** From this many files, a scan looks only at what has changed. */
+export const LARGE_COPY_FILES = 1000;
 
 export class WorkingCopy {
   /** The folder that holds `folder`. */
@@ -25,9 +27,12 @@ export class WorkingCopy {
   /** Whether anything at all may have changed since the last commit. If not, only `touched` may have. */
   dirty = false;
   readonly touched = new Set<string>();
-  readonly files = new Map<string, TreeEntry>();
+  readonly index = new FileIndex();
+  readonly files: ReadonlyMap<string, TreeEntry> = this.index.files;
+  readonly extras = new ExtraFiles(this);
   readonly #cache = new StatCache();
-  #links: string[] = [];
+  readonly #sizes = new Map<string, number>();
+  #baseline: Baseline | undefined;
 
   constructor(
     home: string,
@@ -42,22 +47,29 @@ export class WorkingCopy {
     return `${this.home}/files`;
   }
 
-  /** Writes only the files that differ from the tree it held. */
+  get #stamp(): string {
+    return `${this.home}/stamp`;
+  }
+
+  /** Writes only the files that differ from the tree it held. Nothing of its last use is left. */
   async switchTo(tree: Tree): Promise<void> {
     await this.rollback();
-    await this.unlinkSharedPaths();
+    await this.extras.reset();
     const { changes, objects } = await this.trees.compare(this.tree, tree);
     await this.trees.objects.fetch(objects);
+    const isFirst = this.tree === undefined;
     this.#setTree(tree, new Map(changes.map(({ path, after }) => [path, after])));
     await this.#restore(changes.map(({ path }) => path));
-    await this.linkSharedPaths();
+    if (isFirst) this.#setBaseline(fileSystemTime(this.#stamp));
+    await this.extras.link();
   }
 
   async commit(paths: string[] | undefined): Promise<{ tree: Tree; reverted: string[] }> {
-    const count = sizeLimitChecker("the task's files");
     const edits = new Map<string, TreeEntry | undefined>();
-    const onDiskNow = await this.#scan(paths);
+    const { onDiskNow, wholeAt } = await this.#scan(paths);
+    const count = sizeLimitChecker("the task's files");
     for (const [path, stats] of onDiskNow) if (stats) count(path, stats.size);
+    if (wholeAt) for (const [path, size] of this.#sizes) if (!onDiskNow.has(path)) count(path, size);
     for (const [path, stats] of onDiskNow) {
       await yieldIfDue();
       const entry =
@@ -73,15 +85,20 @@ export class WorkingCopy {
     const tree = await this.trees.edit(this.tree, edits);
     await this.trees.publish(this.tree, tree);
     this.#setTree(tree, edits);
+    for (const [path, stats] of onDiskNow) if (stats && this.files.has(path)) this.#sizes.set(path, stats.size);
     await this.#restore([...undone, ...[...edits.keys()].filter((path) => !edits.get(path))]);
-    await this.#markClean(paths);
+    await this.#markClean(wholeAt);
     return { tree, reverted: reverted.map((path) => path.toWellFormed()) };
   }
 
   async rollback(): Promise<void> {
-    const paths = this.dirty ? undefined : [];
+    const { onDiskNow, wholeAt } = await this.#scan(this.dirty ? undefined : []).catch(async () => {
+      // A command left what cannot even be listed, such as a path that is too long.
+      await removePath(this.folder, '');
+      return this.#scanAll();
+    });
     const changed: string[] = [];
-    for (const [path, stats] of await this.#scan(paths)) {
+    for (const [path, stats] of onDiskNow) {
       await yieldIfDue();
       const wanted = this.files.get(path);
       const comparable = wanted && stats && stats.size <= BOUNDS.workspaceFileBytes;
@@ -90,25 +107,22 @@ export class WorkingCopy {
       if (!entry || !sameEntry(entry, wanted)) changed.push(path);
     }
     await this.#restore(changed);
-    await this.#markClean(paths);
+    await this.#markClean(wholeAt);
   }
 
-  async linkSharedPaths(): Promise<void> {
-    const shared = await this.source.shared();
-    this.#links.push(...shared.filter((path) => linkShared(this.source.rules, path, this.folder)));
-  }
-
-  async unlinkSharedPaths(): Promise<void> {
-    for (const path of this.#links.splice(0)) {
-      if (nonFolderAncestor(this.folder, path)) continue;
-      await removePath(this.folder, path);
-      removeEmptyParents(this.folder, path);
-    }
+  /** Deletes the scratch that commands have left, and keeps every other change. */
+  async dropScratch(): Promise<void> {
+    if (!this.extras.keepsScratch) return;
+    if (this.dirty) await this.#scanAll();
+    this.extras.keepsScratch = false;
+    await this.extras.clear();
+    await this.extras.link();
   }
 
   /** Whether a new file at the path would be left out of the tree as ignored. */
   async ignores(path: string): Promise<boolean> {
-    return !this.files.has(path) && (await this.source.ignores()).above(this.folder, path).has(path, false);
+    if (this.files.has(path)) return false;
+    return this.extras.isPlaced(path) || (await this.source.ignores()).above(this.folder, path).has(path, false);
   }
 
   /** The marker in a changed file most likely stands where a secret was: the role copied what it was shown. */
@@ -131,19 +145,25 @@ export class WorkingCopy {
 
   #setTree(tree: Tree, edits: FileEdits): void {
     this.tree = tree;
-    for (const [path, entry] of edits) {
-      if (entry) this.files.set(path, entry);
-      else this.files.delete(path);
-    }
+    this.index.apply(edits);
+    for (const [path, entry] of edits) if (!entry) this.#sizes.delete(path);
   }
 
-  async #markClean(paths: string[] | undefined): Promise<void> {
+  #setBaseline(at: number): void {
+    this.#baseline =
+      this.files.size < LARGE_COPY_FILES ? undefined : baselineOf(this.folder, this.index.folders.keys(), at);
+  }
+
+  async #markClean(wholeAt: number | undefined): Promise<void> {
     this.touched.clear();
-    if (!paths) this.dirty = false;
-    if (this.#links.length === 0 && this.tree) await this.linkSharedPaths();
+    if (wholeAt === undefined) return;
+    this.dirty = false;
+    this.#setBaseline(wholeAt);
+    await this.extras.link();
   }
 
-  async #scan(paths: string[] | undefined): Promise<DiskState> {
+  /** `wholeAt` is when the scan began, if it covered the whole copy. */
+  async #scan(paths: string[] | undefined): Promise<{ onDiskNow: DiskState; wholeAt?: number }> {
     if (!paths) return this.#scanAll();
     const onDiskNow: DiskState = new Map();
     const { rules } = this.source;
@@ -158,33 +178,24 @@ export class WorkingCopy {
       if (!isPlain || (!isKnown && (isOdd || (await this.ignores(path))))) return this.#scanAll();
       onDiskNow.set(path, stats);
     }
-    return onDiskNow;
+    return { onDiskNow };
   }
 
   /** Also deletes what can never be in a tree, since no other machine would have it. */
-  async #scanAll(): Promise<DiskState> {
-    const { folder, files } = this;
-    const { rules } = this.source;
-    if (!lstatIfExists(folder, '')?.isDirectory()) {
-      await removePath(folder, '');
-      mkdirSync(folder, { recursive: true });
+  async #scanAll(): Promise<{ onDiskNow: DiskState; wholeAt: number }> {
+    const { folder: root, index, extras, source } = this;
+    if (!lstatIfExists(root, '')?.isDirectory()) {
+      await removePath(root, '');
+      mkdirSync(root, { recursive: true });
     }
-    chmodSync(folder, 0o755);
-    const folders = new Set([...files.keys()].flatMap(parentsOf));
-    const include = (path: string, stats: Stats, ignores: IgnoreRules) => {
-      // A tree knows no other permissions, and a command may have taken the owner's away.
-      const needed = stats.isDirectory() ? 0o700 : 0o600;
-      if (!stats.isSymbolicLink() && (stats.mode & needed) !== needed)
-        chmodSync(toFsPath(folder, path), stats.mode | needed);
-      if (stats.isDirectory() ? folders.has(path) : files.has(path)) return true;
-      return !rules.excludes(path) && !rules.matchesShare(path) && !ignores.has(path, stats.isDirectory());
-    };
-    const found = await scanFolder(folder, await this.source.ignores(), include);
-    this.#links = [];
-    for (const path of found.dropped) await removePath(folder, path);
-    const onDiskNow: DiskState = found.files;
-    for (const path of files.keys()) if (!onDiskNow.has(path)) onDiskNow.set(path, undefined);
-    return onDiskNow;
+    chmodSync(root, 0o755);
+    await extras.unlink();
+    const wholeAt = fileSystemTime(this.#stamp);
+    const changes = this.#baseline && (await changesSince(root, this.#stamp, this.#baseline));
+    const ignores = await source.ignores();
+    const found = await scanCopy({ root, rules: source.rules, ignores, index, placed: extras.placed, changes });
+    await extras.sweep(found);
+    return { onDiskNow: found.files, wholeAt };
   }
 
   /** Restores these paths to their content in the tree. */
@@ -216,6 +227,7 @@ export class WorkingCopy {
     for (const { path, entry } of wanted) {
       const stats = lstatIfExists(folder, path);
       if (stats) this.#cache.set(path, stats, entry, Date.now());
+      this.#sizes.set(path, stats?.size ?? 0);
       await yieldIfDue();
     }
   }

@@ -6,6 +6,7 @@ import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
 import { listFolder } from '../disk.ts';
 import { childPath, lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
+import type { SharedPath } from '../shared.ts';
 import { spellingsIn } from '../spelling.ts';
 import type { FileAccess, ResolvedPath } from '../workspace.ts';
 import type { WorkingCopy } from './copy.ts';
@@ -22,6 +23,13 @@ function storedName(root: string, folder: string, name: string): string {
   if (!isAmbiguous || !lstatIfExists(root, folder)?.isDirectory()) return name;
   const names = listFolder(root, folder).map((path) => path.slice(path.lastIndexOf('/') + 1));
   return names.find((other) => other.normalize() === name.normalize()) ?? name;
+}
+
+const isWithin = (path: string, shared: SharedPath) => `${path}/`.startsWith(`${shared.path}/`);
+
+function sharedRootOf({ extras, index, source: { rules } }: WorkingCopy, path: string): string | undefined {
+  const installed = extras.installed.find((each) => isWithin(path, each) && !index.folders.has(each.path));
+  return installed?.root ?? (rules.shares(path) ? rules.root : undefined);
 }
 
 /** The path with no link left in it, but for the last name unless `follow`. Throws if it leaves the task's files. */
@@ -55,7 +63,7 @@ export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean)
     }
     name = storedName(copy.folder, done.join('/'), name);
     const path = [...done, name].join('/');
-    const root = rules.shares(path) ? rules.root : copy.folder;
+    const root = sharedRootOf(copy, path) ?? copy.folder;
     // The user may keep a shared folder anywhere, behind a link.
     const isShareItself = root === rules.root && !rules.shares(done.join('/'));
     if (!isShareItself && (follow || pending.length > 0) && lstatIfExists(root, path)?.isSymbolicLink()) {
@@ -73,12 +81,17 @@ export async function locate(copy: WorkingCopy, given: string, access: FileAcces
     throw pathRefused(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
   }
   // A path that only looks shared could pass through any link in the user's folder.
-  const isShared =
-    rules.shares(path) && (await copy.source.shared()).some((shared) => `${path}/`.startsWith(`${shared}/`));
-  const file = `${isShared ? rules.root : copy.folder}/${path}`;
+  const root = sharedRootOf(copy, path);
+  const isShared = root !== undefined && (await copy.extras.shared()).some((each) => isWithin(path, each));
+  const file = `${isShared ? root : copy.folder}/${path}`;
+  // A file tool's result depends on the tree alone, so it sees no scratch.
+  const isOwn =
+    path === '' || isShared || copy.files.has(path) || copy.index.folders.has(path) || copy.touched.has(path);
+  if (!isOwn && copy.extras.keepsScratch && lstatIfExists(copy.folder, path) && (await copy.ignores(path)))
+    throw pathRefused(given, 'is ignored by git, so only commands can use it.');
   if (access === 'read') return { path, file, isShared };
   if (path === '') throw pathRefused(given, "is the project's root. Give the path of a file.");
-  if (rules.shares(path)) throw pathRefused(given, 'is shared read-only, and cannot be changed.');
+  if (root !== undefined) throw pathRefused(given, 'is shared read-only, and cannot be changed.');
   if (rules.protects(path)) throw pathRefused(given, 'is protected: no role may change it.');
   if (access === 'write' && (await copy.ignores(path))) {
     throw pathRefused(given, 'is ignored by git, so it would not be kept. Use another path.');

@@ -1,12 +1,10 @@
 /** Pools this process's working copies for reuse, and deletes those that dead processes left behind. */
 
-import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readlinkSync, renameSync } from 'node:fs';
+import { mkdirSync, renameSync } from 'node:fs';
 import { readdir, utimes } from 'node:fs/promises';
-import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { isRunning } from '../../../common/process-groups.ts';
 import { removePath } from '../disk.ts';
+import { isOwnerGone, newOwnerName } from '../owners.ts';
 import { lstatIfExists, realPath } from '../paths.ts';
 import type { SourceFolder } from '../source.ts';
 import type { TreeStore } from '../store/trees.ts';
@@ -17,19 +15,11 @@ const MAX_IDLE_COPIES = 8;
 const HEARTBEAT_MS = 10 * 60_000;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
 
-/** Names the set of processes whose ids mean what they mean here. Containers that share a folder have their own. */
-function pidNamespaceId(): string {
-  const namespace = existsSync('/proc/self/ns/pid') ? readlinkSync('/proc/self/ns/pid') : '';
-  return createHash('sha256').update(`${hostname()} ${namespace}`).digest('hex').slice(0, 8);
-}
-
 async function removeAbandoned(root: string): Promise<void> {
-  const here = pidNamespaceId();
   for (const name of await readdir(root)) {
-    const [space, pid] = name.split('-');
     const isSilent = Date.now() - (lstatIfExists(root, name)?.mtimeMs ?? 0) > ABANDONED_AFTER_MS;
     // Another process may be deleting it too.
-    if (space === here ? !isRunning(Number(pid)) : isSilent) await removePath(root, name).catch(() => {});
+    if (isOwnerGone(name, isSilent)) await removePath(root, name).catch(() => {});
   }
 }
 
@@ -93,7 +83,7 @@ export class CopyPool {
 
   #start() {
     this.trees.objects.prepare();
-    const folder = join(realPath(this.root), `${pidNamespaceId()}-${process.pid}-${randomBytes(3).toString('hex')}`);
+    const folder = join(realPath(this.root), newOwnerName());
     mkdirSync(folder, { recursive: true });
     const beat = () => utimes(folder, new Date(), new Date()).catch(() => {});
     return {

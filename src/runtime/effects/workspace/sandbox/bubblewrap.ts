@@ -25,6 +25,8 @@ const CERTIFICATES = [
   '/etc/pki/tls/certs',
   '/etc/pki/ca-trust',
 ];
+/** Debian's Maven does not start without these. Its `settings.xml` may hold keys. */
+const MAVEN_FILES = ['/etc/maven/m2.conf', '/etc/maven/logging'];
 /** Build tools write here, and some fail if they cannot. Each is empty at the start, and thrown away. */
 const PACKAGE_CACHES = ['.cache', '.vite', '.vite-temp'];
 /** For a machine that does not have the user's folder. */
@@ -51,7 +53,9 @@ function systemMounts(network: boolean): Mount[] {
     ...existingPaths(SYSTEM_PATHS).map((at) =>
       lstatIfExists(at, '')?.isSymbolicLink() ? { at, flags: ['--symlink', readlinkSync(at)] } : readOnlyMount(at),
     ),
-    ...existingPaths([...settings.map((name) => `/etc/${name}`), ...CERTIFICATES]).map((at) => readOnlyMount(at)),
+    ...existingPaths([...settings.map((name) => `/etc/${name}`), ...CERTIFICATES, ...MAVEN_FILES]).map((at) =>
+      readOnlyMount(at),
+    ),
     ...existingPaths(HIDDEN_SYSTEM_PATHS)
       .filter((at) => realPath(at) === at)
       .map(emptyMount),
@@ -74,10 +78,10 @@ function sharedMounts(at: string, original: string): Mount[] {
   return [readOnlyMount(at, from), ...caches.map((name) => emptyMount(join(at, name)))];
 }
 
-async function enter({ copy, policy, readable, data }: SandboxRequest) {
+async function enter({ copy, policy, readable, mounts: given, data }: SandboxRequest) {
   const { rules } = copy.source;
   const root = rules.root !== '/' && existsSync(rules.root) ? rules.root : FALLBACK_ROOT;
-  await copy.unlinkSharedPaths();
+  await copy.extras.unlink();
   const opened = existingPaths([...policy.read, ...policy.write]);
   const extra = readable.filter(
     (path) =>
@@ -96,10 +100,11 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
   const mounts = [
     ...systemMounts(policy.network),
     ...extra.map((path) => readOnlyMount(path)),
+    ...given.map(({ at, from, isWritable }) => (isWritable ? writableMount : readOnlyMount)(at, from)),
     ...(seesData ? [emptyMount(data)] : []),
     ...hoistedPackages(rules).flatMap((path) => sharedMounts(path, path)),
     writableMount(root, copy.folder),
-    ...(await copy.source.shared(true)).flatMap((path) => sharedMounts(join(root, path), join(rules.root, path))),
+    ...(await copy.extras.shared()).flatMap((each) => sharedMounts(join(root, each.path), join(each.root, each.path))),
     ...granted(policy.read, readOnlyMount),
     ...granted(policy.write, writableMount),
     ...protectedPaths(copy)
@@ -107,7 +112,7 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
       .map((path) => readOnlyMount(join(root, path), join(copy.folder, path))),
   ];
 
-  // A mount follows links, and a role decides where those in the copy lead.
+  // A mount follows links, and a role decides where those in the copy and in its caches lead.
   const mountPoints: string[] = [];
   const safe = mounts.filter(({ at }) => {
     const path = pathInside(root, at);
@@ -116,6 +121,12 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
     if (!lstatIfExists(copy.folder, path)) mountPoints.push(path);
     return true;
   });
+  for (const cache of given.filter(({ isWritable }) => isWritable)) {
+    for (const path of safe.flatMap(({ at }) => pathInside(cache.at, at) || [])) {
+      const link = nonFolderAncestor(cache.from, path) ?? path;
+      if (link !== path || lstatIfExists(cache.from, path)?.isSymbolicLink()) await removePath(cache.from, link);
+    }
+  }
   const layout = safe.sort((a, b) => mountDepth(a) - mountDepth(b)).flatMap(({ at, flags }) => [...flags, at]);
   return {
     prefix: [
@@ -127,7 +138,7 @@ async function enter({ copy, policy, readable, data }: SandboxRequest) {
     variables: { HOME: homedir(), TMPDIR: '/tmp' },
     async leave() {
       for (const path of mountPoints) if (!nonFolderAncestor(copy.folder, path)) await removePath(copy.folder, path);
-      await copy.linkSharedPaths();
+      await copy.extras.link();
     },
   };
 }

@@ -4,11 +4,25 @@ import type { WorkingCopy } from '../copy/copy.ts';
 import { parentsOf } from '../paths.ts';
 import { GIT_MODE } from '../store/trees.ts';
 
+/** Shows a file or folder of this machine at a path of the sandbox. */
+export interface ExtraMount {
+  at: string;
+  from: string;
+  isWritable?: boolean;
+}
+
+/** What a command gets beside its policy. */
+export interface Extras {
+  mounts: ExtraMount[];
+  variables: Record<string, string>;
+}
+
 export interface SandboxRequest {
   copy: WorkingCopy;
   policy: SandboxPolicy;
   /** Visible, and read-only, beside what the policy names. */
   readable: string[];
+  mounts: ExtraMount[];
   /** A port of this machine's loopback to leave open, where a sandbox has none of its own. */
   proxyPort?: number;
   /** The data folder, with links resolved. */
@@ -34,11 +48,10 @@ const MAX_MOUNTS = 200;
  * The protected files to make read-only, or their folders if there are many: each costs time at every start.
  * What this leaves out is still undone when the changes are recorded.
  */
-export function protectedPaths({ files, source: { rules } }: WorkingCopy): string[] {
-  const plain = [...files].filter(
-    ([path, { mode }]) => mode !== GIT_MODE.link && path.isWellFormed() && rules.protects(path),
-  );
-  const paths = plain.map(([path]) => path);
+export function protectedPaths({ files, index, source: { rules } }: WorkingCopy): string[] {
+  const paths = index
+    .select(rules.protects)
+    .filter((path) => files.get(path)?.mode !== GIT_MODE.link && path.isWellFormed());
   if (paths.length <= MAX_MOUNTS) return paths;
   return [...new Set(paths.map((path) => parentsOf(path).find(rules.matchesProtect) ?? path))].slice(0, MAX_MOUNTS);
 }

@@ -1,8 +1,8 @@
 /** The macOS sandbox: a `sandbox-exec` profile that denies all but what is listed. */
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
-import { realPath } from '../paths.ts';
+import { dirname, join } from 'node:path';
+import { lstatIfExists, nonFolderAncestor, pathInside, realPath } from '../paths.ts';
 import { hoistedPackages } from '../shared.ts';
 import { protectedPaths, type Sandbox, type SandboxRequest } from './confinement.ts';
 
@@ -44,9 +44,18 @@ const NETWORK_RULES = [
   '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"))',
 ];
 
-async function enter({ copy, policy, readable, proxyPort, data, scratch }: SandboxRequest) {
+async function enter({ copy, policy, readable, mounts, proxyPort, data, scratch }: SandboxRequest) {
   const { rules } = copy.source;
-  const shared = (await copy.source.shared()).map((path) => join(rules.root, path));
+  const shared = (await copy.extras.shared()).map(({ root, path }) => join(root, path));
+  // Nothing can be mounted, so the home folder gets links.
+  for (const { at, from } of mounts) {
+    const path = pathInside(homedir(), at);
+    if (!path || nonFolderAncestor(scratch, path) || lstatIfExists(scratch, path)) continue;
+    mkdirSync(dirname(join(scratch, path)), { recursive: true });
+    symlinkSync(from, join(scratch, path));
+  }
+  const mounted = (isWritable: boolean) =>
+    mounts.flatMap((each) => (Boolean(each.isWritable) === isWritable ? each.from : []));
   // Paths go in as parameters, so that none can be read as part of the profile.
   const parameters: string[] = [];
   const rule = (what: string, paths: string[]) =>
@@ -58,12 +67,12 @@ async function enter({ copy, policy, readable, proxyPort, data, scratch }: Sandb
     ...(proxyPort ? ['(allow system-socket)', `(allow network-outbound (remote ip "localhost:${proxyPort}"))`] : []),
     ...rule('allow file-read*', [...SYSTEM_PATHS, ...policy.read]),
     ...rule('deny file-read-data', [rules.root, data]),
-    ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), copy.home]),
+    ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), ...mounted(false), copy.home]),
     ...rule(
       'allow file-read*',
       policy.read.filter((path) => realPath(path).startsWith(`${rules.root}/`)),
     ),
-    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, scratch, ...policy.write]),
+    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, scratch, ...mounted(true), ...policy.write]),
     ...rule(
       'deny file-write*',
       protectedPaths(copy).map((path) => join(copy.folder, path)),

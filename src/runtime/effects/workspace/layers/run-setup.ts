@@ -1,0 +1,143 @@
+/** Runs `workspace.setup` in a copy of its own, and cuts that copy down to what the command made. */
+import { mkdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { formatDuration } from '../../../../protocol/duration.ts';
+import type { SetupConfig } from '../../../config/loop.ts';
+import type { WorkingCopy } from '../copy/copy.ts';
+import { listFolder, removePath } from '../disk.ts';
+import type { IgnoreRules } from '../ignores.ts';
+import { lstatIfExists, parentsOf } from '../paths.ts';
+import type { Extras } from '../sandbox/confinement.ts';
+import { MAX_LOG_BYTES } from '../sandbox/process.ts';
+import { execInCopy, type SandboxOptions } from '../sandbox.ts';
+import { isDependencyFolder } from '../shared.ts';
+import { shellArguments } from '../shell.ts';
+import type { Preparation } from '../workspace.ts';
+import { withGit } from './git-folder.ts';
+import type { History } from './git-history.ts';
+import { cargoTargets } from './manifests.ts';
+import { cachesToFill, cachesToRead } from './package-caches.ts';
+import { placeIncluded } from './place-files.ts';
+import { offlineSettings, registrySettings } from './registry-settings.ts';
+import { toolVariables } from './tool-variables.ts';
+
+const SETUP_TIMEOUT_MS = 30 * 60_000;
+const SHOWN_OUTPUT_CHARS = 4000;
+/** Builds write here again, so each copy gets these as files of its own. */
+const BUILD_OUTPUT =
+  /^(dist.*|build|target|out|lib|bin|obj|esm?|cjs|types|coverage|\.(next|nuxt|turbo|gradle|cache|nyc_output)|.*\.egg-info)$/;
+/** What tools keep about an earlier run would only mislead the next. */
+const DISCARDED = /^(__pycache__|\.(pytest|mypy|ruff)_cache|.*\.tsbuildinfo)$/;
+
+type Request = Preparation & { history: History };
+type Outputs = { mounted: string[]; copied: string[] };
+
+/** Sorts what is in the folder beside the task's own files. */
+async function findOutputs(copy: WorkingCopy): Promise<Outputs> {
+  const { folder, source, index } = copy;
+  const { rules } = source;
+  const outputs: Outputs = { mounted: [], copied: [] };
+  const targets = cargoTargets(copy);
+  function visit(parent: string, above: IgnoreRules): void {
+    const ignores = above.inside(folder, parent);
+    for (const path of listFolder(folder, parent)) {
+      if (index.files.has(path) || rules.isInternal(path) || DISCARDED.test(basename(path)) || targets.includes(path))
+        continue;
+      const isFolder = lstatIfExists(folder, path)?.isDirectory() ?? false;
+      const isDependency = rules.matchesShare(path) || isDependencyFolder(folder, path);
+      const isOutput =
+        !index.folders.has(path) && (isDependency || rules.excludes(path) || ignores.has(path, isFolder));
+      const isMounted = isFolder && (isDependency || !BUILD_OUTPUT.test(basename(path)));
+      if (isOutput) outputs[isMounted ? 'mounted' : 'copied'].push(path);
+      else if (isFolder) visit(path, ignores);
+    }
+  }
+  visit('', await source.ignores());
+  return outputs;
+}
+
+/** An editable install may name the files that setup saw. With those gone, it can never test them by mistake. */
+async function keepOnly(root: string, paths: string[]): Promise<void> {
+  const [kept, above] = [new Set(paths), new Set(paths.flatMap(parentsOf))];
+  for (const folder of ['', ...above])
+    for (const path of listFolder(root, folder)) if (!kept.has(path) && !above.has(path)) await removePath(root, path);
+}
+
+/** Undefined if it succeeds. */
+async function attempt(
+  copy: WorkingCopy,
+  setup: SetupConfig,
+  request: Request,
+  options: SandboxOptions,
+  extras: Extras,
+) {
+  await placeIncluded(copy);
+  const git = await withGit(copy, request.history, options, join(copy.home, 'temporary/git'));
+  const deadline = AbortSignal.timeout(SETUP_TIMEOUT_MS);
+  const signal = AbortSignal.any([request.signal, deadline]);
+  const command = {
+    argv: shellArguments(setup.run),
+    policy: setup.policy,
+    env: request.env,
+    stdoutBytes: MAX_LOG_BYTES,
+    signal,
+  };
+  copy.dirty = true;
+  const mounts = [...extras.mounts, ...git.mounts];
+  const { code, stdout, stderr, killedBecause } = await execInCopy(copy, command, options, {
+    ...extras,
+    mounts,
+  }).finally(git.detach);
+  request.signal.throwIfAborted();
+  if (code === 0) return undefined;
+  const ended = killedBecause ? `was killed, since ${killedBecause}` : `exited with code ${code}`;
+  const how = deadline.aborted ? `timed out after ${formatDuration(SETUP_TIMEOUT_MS)}` : ended;
+  const output = stripVTControlCharacters(stdout + stderr)
+    .trim()
+    .slice(-SHOWN_OUTPUT_CHARS);
+  return { text: `\`${setup.run}\` ${how}${output ? `:\n${output}` : '.'}`, isFinal: code === null };
+}
+
+/**
+ * Gives what setup made, or says how it failed. An installer rewrites what it finds, so it starts without the user's
+ * dependencies. If it fails, it is tried once more with them, read-only: they may hold what no registry offers.
+ */
+export async function runSetup(
+  copy: WorkingCopy,
+  setup: SetupConfig,
+  request: Request,
+  options: SandboxOptions,
+): Promise<Outputs | string> {
+  const { extras, source, home } = copy;
+  const temporary = join(home, 'temporary');
+  function run({ mounts, variables }: Extras, isOffline: boolean) {
+    const tools = toolVariables(copy, mounts, options, isOffline);
+    return attempt(copy, setup, request, options, {
+      mounts: [...mounts, ...tools.mounts],
+      variables: { ...variables, ...tools.variables },
+    });
+  }
+  await extras.unlink();
+  extras.withheld = (await source.uncopied()).shared.filter((path) => isDependencyFolder(source.rules.root, path));
+  await extras.link();
+  const settings = registrySettings(copy, temporary, options);
+  const empty = options.sandbox ? cachesToFill(copy, home) : [];
+  const failure = await run({ ...settings, mounts: [...settings.mounts, ...empty] }, false);
+  if (failure) {
+    const own = cachesToRead(copy, undefined, true);
+    if (failure.isFinal || !options.sandbox || extras.withheld.length + own.length === 0) return failure.text;
+    extras.withheld = [];
+    await Promise.all([copy.rollback(), removePath(home, 'packages')]);
+    if (await run({ ...settings, mounts: [...own, ...offlineSettings(copy, temporary, true)] }, true))
+      return failure.text;
+  }
+
+  await removePath(temporary, '');
+  await extras.clear();
+  const outputs = await findOutputs(copy);
+  await keepOnly(copy.folder, [...outputs.mounted, ...outputs.copied]);
+  for (const path of outputs.mounted.filter((each) => basename(each) === 'node_modules'))
+    if (!lstatIfExists(copy.folder, `${path}/.cache`)) mkdirSync(join(copy.folder, path, '.cache'));
+  return outputs;
+}
