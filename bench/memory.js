@@ -3,7 +3,7 @@
  * Usage: node bench/memory.js FOLDER [MODEL], where FOLDER holds locomo/first5.json from snap-research/LoCoMo, and
  * capretrieval/{candidates,queries}.jsonl from lxucs/CapRetrieval.
  */
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
@@ -11,40 +11,10 @@ import { openBus } from '../dist/runtime/bus/open.js';
 import { DEFAULT_MODEL, openEmbedder } from '../dist/runtime/effects/memory/embedder/embedder.js';
 import { openMemory } from '../dist/runtime/effects/memory/open.js';
 import { cosine } from '../dist/runtime/effects/memory/vectors.js';
+import { capRetrieval, locomo, mean } from './memory-sets.js';
 
 const [folder = '', model = DEFAULT_MODEL] = process.argv.slice(2);
 const TOP = 10;
-
-const read = (file) => readFileSync(join(folder, file), 'utf8');
-const readLines = (file) => read(file).trim().split('\n').map(JSON.parse);
-const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-
-/** Each set is some stores: `{passages: [{id, text}], queries: [{text, score(ids)}]}`. */
-function locomo() {
-  return JSON.parse(read('locomo/first5.json')).map(({ conversation, qa }) => ({
-    passages: Object.entries(conversation)
-      .flatMap(([key, turns]) => (/^session_\d+$/.test(key) ? turns : []))
-      .map(({ dia_id, speaker, text }) => ({ id: dia_id, text: `${speaker}: ${text}` })),
-    queries: qa
-      .filter(({ category, evidence }) => category <= 4 && evidence.length > 0)
-      .map(({ question, evidence }) => ({
-        text: question,
-        score: (ids) => mean(evidence.map((id) => Number(ids.includes(id)))),
-      })),
-  }));
-}
-
-function capRetrieval() {
-  const dcg = (gains) => gains.slice(0, TOP).reduce((sum, gain, rank) => sum + gain / Math.log2(rank + 2), 0);
-  const queries = readLines('capretrieval/queries.jsonl')
-    .filter(({ positives }) => positives.length > 0)
-    .map(({ query, positives }) => {
-      const gains = new Map(positives.map(({ id, score }) => [id, score]));
-      const ideal = dcg([...gains.values()].sort((a, b) => b - a));
-      return { text: query, score: (ids) => dcg(ids.map((id) => gains.get(id) ?? 0)) / ideal };
-    });
-  return [{ passages: readLines('capretrieval/candidates.jsonl'), queries }];
-}
 
 const SETS = [
   ['LoCoMo recall@10', 'locomo', locomo],
@@ -106,7 +76,8 @@ try {
   console.log(`| ${model} | Queries | Keywords | Vectors | Hybrid |\n|---|---|---|---|---|`);
   for (const [title, name, load] of present) {
     const rows = [];
-    for (const [at, store] of load().entries()) rows.push(...(await measure(memory, embedder, `${name}${at}`, store)));
+    for (const [at, store] of load(folder).entries())
+      rows.push(...(await measure(memory, embedder, `${name}${at}`, store)));
     const means = [0, 1, 2].map((column) => mean(rows.map((row) => row[column])).toFixed(3));
     console.log(`| ${title} | ${rows.length} | ${means.join(' | ')} |`);
   }

@@ -11,6 +11,8 @@ export type {
   AttachmentSource,
   BatchOptions,
   BranchOptions,
+  ChatExample,
+  ChatExportOptions,
   CheckOptions,
   CheckReport,
   CodeLoop,

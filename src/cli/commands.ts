@@ -46,6 +46,12 @@ const SCOPE: Flag = ['--scope <name>', "whose memory: a loop's scope, or shared 
 const EMBEDDER: Flag = ['--model <name>', 'the embedding model: a hub name or a folder'];
 const LIMIT: Flag = ['--limit <n>', 'at most this many'];
 
+const LIST_FLAGS: Flag[] = [
+  ['--status <status>', 'queued, running, waiting, succeeded, incomplete, failed or cancelled'],
+  ['--since <duration>', 'only those created this recently, such as 1d'],
+  LIMIT,
+];
+
 const control = () => import('./commands/control.ts');
 const debug = () => import('./commands/debug.ts');
 const files = () => import('./commands/files.ts');
@@ -133,11 +139,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
     {
       usage: 'list',
       summary: 'list tasks, newest first',
-      flags: [
-        ['--status <status>', 'queued, running, waiting, succeeded, incomplete, failed or cancelled'],
-        ['--since <duration>', 'only those created this recently, such as 1d'],
-        LIMIT,
-      ],
+      flags: LIST_FLAGS,
       load: async () => (await import('./commands/list.ts')).list,
     },
     {
@@ -248,9 +250,18 @@ export const COMMANDS: Record<string, Declaration[]> = {
       load: async () => (await debug()).compare,
     },
     {
-      usage: 'export <id>',
-      summary: "print a task's whole record as one JSON file",
-      load: async () => (await debug()).exportTask,
+      usage: 'export [id]',
+      summary: "print a task's whole record, or finished assignments for fine-tuning",
+      flags: [
+        [
+          '--format <format>',
+          'record (the default), or chat: a conversation a line, of one task or of those that list gives',
+        ],
+        ...LIST_FLAGS,
+        ['--role <name>', "only this role's assignments"],
+        ['--accepted', 'only from tasks that succeeded, and no work that a validator rejected'],
+      ],
+      load: async () => (await import('./commands/export.ts')).exportTasks,
     },
   ],
   Measure: [
@@ -281,16 +292,20 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: 'add, import, search, list and forget long-term memories',
       commands: [
         {
-          usage: 'add <text>',
-          summary: 'remember something',
-          flags: [SCOPE, EMBEDDER],
+          usage: 'add [text]',
+          summary: 'remember a text, or a document',
+          flags: [
+            ['--file <path>', 'a text, Markdown or PDF file, in chunks; may be repeated', { repeats: true }],
+            SCOPE,
+            EMBEDDER,
+          ],
           load: async () => (await memory()).add,
         },
         {
           usage: 'import <file>',
           summary: 'remember each line: {"text", "kind"?, "source"?, "confidence"?}',
           flags: [SCOPE, EMBEDDER],
-          load: async () => (await memory()).addFile,
+          load: async () => (await memory()).importFile,
         },
         {
           usage: 'search <query>',

@@ -18,6 +18,7 @@ export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } fr
 export type { Loop, ModelFunction } from './config/loop.ts';
 export type { Tool, ToolContext } from './config/tool.ts';
 export type { RuntimeOptions } from './core/open.ts';
+export type { ChatExample, ChatExportOptions } from './debug/chat-export.ts';
 export type { Comparison } from './debug/compare.ts';
 export type { EvalCase } from './debug/eval/cases.ts';
 export type { CaseResult, EvalOptions, EvalReport, Totals } from './debug/eval/eval.ts';

@@ -85,6 +85,9 @@ export function runtimeOn(core: Core): Runtime {
     retry: async (...args) => (await controls()).retry(...args),
     fork: async (...args) => (await import('./debug/fork.ts')).runFork(await dispatcher(), ...args),
     export: (id) => exportTask(core, id),
+    async *exportChat(options = {}) {
+      yield* (await import('./debug/chat-export.ts')).exportChat(core, options);
+    },
     replay: async (loop, source) =>
       replay(loop, typeof source === 'string' ? { from: await exportTask(core, source) } : source),
     compare: async (a, b) => (await import('./debug/compare.ts')).compareTasks(core, a, b),
@@ -101,6 +104,7 @@ export function runtimeOn(core: Core): Runtime {
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
       import: async (...args) => (await import('./client/batch.ts')).importMemories(core, ...args),
+      addFile: async (...args) => (await import('./client/memory-files.ts')).addMemoryFile(core, ...args),
       search: async (...args) => (await core.memory()).search(...args),
       list: async (...args) => (await core.memory()).list(...args),
       forget: async (...args) => (await core.memory()).forget(...args),

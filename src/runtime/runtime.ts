@@ -13,6 +13,7 @@ import type { DiffOptions } from './client/files.ts';
 import type { RunOptions } from './client/run.ts';
 import type { TaskOptions } from './client/submission.ts';
 import type { Loop } from './config/loop.ts';
+import type { ChatExample, ChatExportOptions } from './debug/chat-export.ts';
 import type { Comparison } from './debug/compare.ts';
 import type { EvalCase } from './debug/eval/cases.ts';
 import type { EvalOptions, EvalReport } from './debug/eval/eval.ts';
@@ -64,6 +65,8 @@ export interface Runtime extends Controls {
   fork(loop: Loop, id: string, options: ForkOptions): Promise<Outcome>;
   /** The task's whole record, as plain JSON. */
   export(id: string): Promise<TaskExport>;
+  /** Finished assignments as conversations for fine-tuning: of one task, or of those that `list` would give. */
+  exportChat(options?: ChatExportOptions): AsyncIterable<ChatExample>;
   /** Runs a record again with no model call and no effect, and names the first thing that `loop` would do differently. */
   replay(loop: Loop, source: string | ReplaySource): Promise<Replay>;
   /** Where two tasks part, and their outcomes. */
@@ -91,6 +94,8 @@ export interface Runtime extends Controls {
   memory: Pick<MemoryStore, 'add' | 'search' | 'list' | 'forget'> & {
     /** Adds each line's `{text, kind?, source?, confidence?}`: all of them, or none. */
     import(source: JsonLines, options?: MemoryOptions): Promise<Memory[]>;
+    /** Adds a text, Markdown or PDF file in chunks, in place of those from an earlier version of it. */
+    addFile(path: string, options?: MemoryOptions): Promise<Memory[]>;
   };
   /** Stops serving, lets memory roles finish, and closes the bus. */
   close(): Promise<void>;

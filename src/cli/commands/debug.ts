@@ -1,4 +1,4 @@
-/** `export`, `replay`, `fork` and `compare`: working with a task's record. */
+/** `replay`, `fork` and `compare`: working with a task's record. */
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { loadLoop, readMocks, replay as replayExport, unreleased } from '../../runtime/index.ts';
@@ -7,17 +7,9 @@ import { EXIT } from '../exit.ts';
 import { runInTerminal } from '../live/run.ts';
 import { comparisonLines, replayLines } from '../present/debug.ts';
 import { Breaks } from '../task-options.ts';
-import { stderr, stdout } from '../terminal/streams.ts';
-import { printable } from '../terminal/text.ts';
+import { stderr } from '../terminal/streams.ts';
 
 const Name = z.string();
-
-/** A record a line, so that the file reads well in a diff. */
-export const exportTask = action({ id: Name }, async ({ id }, session) => {
-  const { records, ...head } = await (await session.runtime()).export(id);
-  const lines = records.map((record) => JSON.stringify(record)).join(',\n');
-  stdout.line(printable(`${JSON.stringify(head).slice(0, -1)},"records":[\n${lines}\n]}`));
-});
 
 export const replay = action({ file: Name, id: Text, from: Text }, async ({ file, id, from }, session) => {
   if ((id === undefined) === (from === undefined)) throw new UsageError("Give either a task's id or --from EXPORT.");

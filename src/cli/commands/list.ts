@@ -6,7 +6,7 @@ import { taskTable } from '../present/outcome.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine } from '../terminal/text.ts';
 
-const Filter = {
+export const Filter = {
   status: z.enum(Status.options, `must be one of ${Status.options.join(', ')}`).optional(),
   since: DurationText.optional(),
   limit: Count,

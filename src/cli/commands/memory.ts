@@ -26,12 +26,23 @@ async function printEntries<Entry>(session: Session, columns: Column<Entry>[], e
   else await session.print(entries, () => table(columns, entries));
 }
 
-export const add = action({ text: z.string(), ...Where }, async ({ text, ...where }, session) => {
-  const [entry] = await (await storeOf(session)).add([{ text }], where);
-  await session.print(entry, () => (entry ? [entry.id] : []));
+const Added = { text: Text, file: z.array(z.string()).default([]), ...Where };
+
+export const add = action(Added, async ({ text, file: files, ...where }, session) => {
+  if ((text === undefined) === (files.length === 0)) throw new UsageError('Give either a text or --file PATH.');
+  const store = await storeOf(session);
+  if (text !== undefined) {
+    const [entry] = await store.add([{ text }], where);
+    return session.print(entry, () => (entry ? [entry.id] : []));
+  }
+  const added: Memory[][] = [];
+  for (const file of files) added.push(await store.addFile(file, where));
+  await session.print(added.flat(), () =>
+    files.map((file, at) => `${oneLine(file)}: ${plural(added[at]?.length ?? 0, 'memory', 'memories')}.`),
+  );
 });
 
-export const addFile = action({ file: z.string(), ...Where }, async ({ file, ...where }, session) => {
+export const importFile = action({ file: z.string(), ...Where }, async ({ file, ...where }, session) => {
   const entries = await (await storeOf(session)).import(fileOrStdin(file), where);
   await session.print(entries, () => [`Imported ${plural(entries.length, 'memory', 'memories')}.`]);
 });

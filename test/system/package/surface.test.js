@@ -28,7 +28,7 @@ it('exports these values and types', () => {
     .match(/\w+/g);
   expect(listed.filter((name) => name !== 'type' && !(name in library)).sort()).toEqual(
     words(`AnswerOptions AssistantMessage Attachment AttachmentSource
-      BatchOptions BranchOptions ChatRequest CheckOptions CheckReport CodeLoop CodeOptions Comparison CostReport
+      BatchOptions BranchOptions ChatExample ChatExportOptions ChatRequest CheckOptions CheckReport CodeLoop CodeOptions Comparison CostReport
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
@@ -40,10 +40,10 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff eval export feedback fork isServed list memory prune
+    words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff eval export exportChat feedback fork isServed list memory prune
       replay resend retry run serve show stats step submit submitBatch tail wait`),
   );
-  expect(keysOf(runtime.memory)).toEqual(words('add forget import list search'));
+  expect(keysOf(runtime.memory)).toEqual(words('add addFile forget import list search'));
 });
 
 it('shows these fields of a loop, in its type and when it is printed, and so no key', () => {
@@ -77,13 +77,13 @@ it('has these commands and flags', () => {
     'demo --id <id> --no-sandbox',
     'diff <id>',
     'eval <file> <cases> --baseline <file> --save <file> --concurrency <n> --no-sandbox',
-    'export <id>',
+    'export [id] --format <format> --status <status> --since <duration> --limit <n> --role <name> --accepted',
     'feedback <id> <text> --by <who>',
     'fork <file> <original> --at <message> --result <json> --id <id> --break <point> --mock <file> --apply --no-sandbox',
     'init [template] --list',
     'list --status <status> --since <duration> --limit <n>',
     'login <file> <server>',
-    'memory add <text> --scope <name> --model <name>',
+    'memory add [text] --file <path> --scope <name> --model <name>',
     'memory forget <id> --scope <name>',
     'memory import <file> --scope <name> --model <name>',
     'memory list --scope <name> --limit <n>',

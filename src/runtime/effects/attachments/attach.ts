@@ -49,12 +49,18 @@ async function bytesOf(source: AttachmentSource): Promise<{ name: string; shown:
   return { name: basename(path), shown: path, bytes };
 }
 
-function textOf(bytes: Buffer, shown: string): string {
+function textOf(bytes: Buffer, shown: string, allowed: string): string {
   const isUtf16 = ['fffe', 'feff'].includes(bytes.subarray(0, 2).toString('hex'));
-  if (!isUtf16 && bytes.includes(0))
-    throw new UsageError(`${shown}: only text, PDF, and PNG, JPEG, GIF or WebP images can be attached.`);
+  if (!isUtf16 && bytes.includes(0)) throw new UsageError(`${shown}: only ${allowed}.`);
   checkSize(shown, 'a text file', bytes.length, BOUNDS.documentBytes);
   return decodeText(bytes, shown);
+}
+
+/** The text of a text file or a PDF, within the same limits. */
+export async function readDocument(path: string): Promise<{ text: string; isPdf: boolean }> {
+  const { bytes } = await bytesOf(path);
+  if (isPdf(bytes)) return { text: await textOfPdf(bytes, path), isPdf: true };
+  return { text: textOf(bytes, path, 'text, Markdown and PDF can be read'), isPdf: false };
 }
 
 async function readAttachment(source: AttachmentSource, redactor: Redactor): Promise<[Attachment, Buffer]> {
@@ -63,7 +69,13 @@ async function readAttachment(source: AttachmentSource, redactor: Redactor): Pro
   const format = imageFormatOf(bytes, shown);
   const content = format
     ? bytes
-    : Buffer.from(redactor.text(isPdf(bytes) ? await textOfPdf(bytes, shown) : textOf(bytes, shown)));
+    : Buffer.from(
+        redactor.text(
+          isPdf(bytes)
+            ? await textOfPdf(bytes, shown)
+            : textOf(bytes, shown, 'text, PDF, and PNG, JPEG, GIF or WebP images can be attached'),
+        ),
+      );
   const stored = { hash: contentHash(content), name: redactor.text(name).toWellFormed() };
   return [{ ...stored, ...(format ?? { media_type: 'text/plain' }) }, content];
 }

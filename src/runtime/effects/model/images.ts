@@ -3,7 +3,7 @@ import type { Image } from '../../../protocol/image.ts';
 import type { ImageData } from './apis/api.ts';
 import type { Prompt } from './client.ts';
 
-export async function loadImages(images: Image[], { getBlob }: Prompt): Promise<ImageData> {
+export async function loadImages(images: Image[], { getBlob }: Pick<Prompt, 'getBlob'>): Promise<ImageData> {
   const encoded = new Map<string, string>();
   for (const { hash, name } of images) {
     if (encoded.has(hash)) continue;

@@ -7,8 +7,14 @@ import envPaths from 'env-paths';
 import { messageOf } from '../../../../protocol/text.ts';
 
 const CONFIG_FILES = ['config.json', 'tokenizer_config.json', 'tokenizer.json'];
-/** In order of preference. */
-const WEIGHT_FILES = ['onnx/model_quantized.onnx', 'onnx/model.onnx', 'model_quantized.onnx', 'model.onnx'];
+/** In order of preference. The second is how Sentence Transformers names 8-bit weights, which run on any processor. */
+const WEIGHT_FILES = [
+  'onnx/model_quantized.onnx',
+  'onnx/model_quint8_avx2.onnx',
+  'onnx/model.onnx',
+  'model_quantized.onnx',
+  'model.onnx',
+];
 const HUB_NAME = /^\w[\w.-]*\/\w[\w.-]*$/;
 
 const CONNECT_TIMEOUT_MS = 4_000;
