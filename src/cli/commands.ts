@@ -89,6 +89,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: 'work on this git repository until its tests pass, and commit to a new branch',
       flags: [
         ['--check <command>', 'must pass, in place of the commands that are found; may be repeated', { repeats: true }],
+        ['--agent <name>', 'a coding agent to do the work: claude, codex, opencode or qwen'],
         ['--max-tokens <n>', "the task's budget (default: 5000000)"],
         ['--max-cost <amount>', "the task's budget in money; LOOP_PRICE gives the model's price"],
         ...BRANCH_FLAGS,

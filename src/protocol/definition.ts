@@ -21,7 +21,7 @@ export const RoleSpec = z.object({
   name: z.string(),
   kind: z.enum(ALL_KINDS),
   /** `rules` is a role that no model or program serves: a validator that is its checks, or a memory role without a model. */
-  runs: z.enum(['model', 'function', 'command', 'external', 'rules']),
+  runs: z.enum(['model', 'function', 'command', 'agent', 'external', 'rules']),
   description: z.string().optional(),
   model: z.string().optional(),
   prompt: z.string().optional(),

@@ -1,6 +1,7 @@
 /** The one shape of every message, mailed or journaled, and the table of their types. */
 
 import { z } from 'zod';
+import { Activity, ModelCall } from './activity.ts';
 import type { Attachment } from './attachment.ts';
 import { Answer, Branch, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
@@ -81,6 +82,8 @@ export const MESSAGES = {
   revision: inputOf('agent', Call),
   failure: inputOf('agent', Failure),
   summary: inputOf('agent', Summary),
+  model_call: inputOf('agent', ModelCall),
+  activity: inputOf('agent', Activity),
   remembered: inputOf('agent', z.object({ ids: z.array(z.string()) })),
 
   transition: journalOnly(Transition),

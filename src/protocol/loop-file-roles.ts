@@ -27,6 +27,14 @@ const Examples = z.union([
   }),
 ]);
 
+export const AgentName = z.enum(['claude', 'codex', 'opencode', 'qwen']);
+export type AgentName = z.infer<typeof AgentName>;
+
+const AgentCommand = z.strictObject({
+  command: Argv.describe('A program that speaks the Agent Client Protocol on its standard streams'),
+  env: z.record(z.string(), z.string()).optional().describe('Variables to set for it'),
+});
+
 export const FileRole = z.strictObject({
   name: Name.describe('Unique in the loop, in any script'),
   description: Text.optional().describe('What it is for. An orchestrator chooses by this'),
@@ -45,6 +53,10 @@ export const FileRole = z.strictObject({
   checklist: z.array(Text).optional().describe('Validator: items for its model to judge once the checks pass'),
   spawn: z.array(Name).optional().describe('Orchestrator: the roles from which it may define new ones'),
   command: Argv.optional().describe('In place of `model`: a program that gets the brief on standard input'),
+  agent: z
+    .union([AgentName, AgentCommand])
+    .optional()
+    .describe('A coding agent that serves the role, and reaches `model` through a gateway'),
   external: z.boolean().optional().describe('In place of `model`: served over NATS by a program in any language'),
   sandbox: Sandbox.optional().describe("Replaces these keys of the loop's sandbox for this role"),
 });

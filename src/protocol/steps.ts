@@ -116,6 +116,8 @@ export const Failure = z.object({
     'error',
     /** A command that can reach the network died midway. */
     'unknown_outcome',
+    /** A coding agent hung, flooded its output or broke the protocol. */
+    'agent_fault',
   ]),
   reason: z.string(),
   retry_after_ms: z.number().optional(),

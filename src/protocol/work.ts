@@ -20,6 +20,7 @@ export const Trigger = z.enum([
   'context_overflow',
   'definition_mismatch',
   'role_error',
+  'agent_fault',
   'crashes',
   'unknown_outcome',
   'tool_errors',

@@ -1,4 +1,5 @@
 /** Turns a task's messages into the rows of its timeline. */
+import { activityText } from '../protocol/activity.ts';
 import { Judgement, Review } from '../protocol/answers.ts';
 import type { Body, Envelope, MessageType, Payload } from '../protocol/envelope.ts';
 import { isObject } from '../protocol/json.ts';
@@ -80,6 +81,8 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
     return { title, text, ...(payload.status === 'error' && { tone: 'failure' }) };
   },
   check: ({ name, pass, output }) => ({ title: `check ${name}`, text: pass ? 'passed' : output, tone: toneOf(pass) }),
+  activity: (activity) => ({ title: activity.kind, text: activityText(activity) }),
+  model_call: ({ error }) => ({ title: 'model call', ...(error && { tone: 'failure' }) }),
   result: resultStyle,
   transition: ({ from, to, event, reason: text = '', refused }) =>
     refused ? { title: 'illegal move', text, tone: 'failure' } : { title: `→ ${to}`, text, move: { from, to, event } },
@@ -141,8 +144,8 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
 
   function history({ type, payload, assignment_id }: Envelope): Pick<Row, 'trees' | 'tone'> {
     if (type === 'failure') failed.add(assignment_id);
-    if (type !== 'assignment' && type !== 'action' && type !== 'observation') return {};
-    const [from, to] = [files.get(assignment_id), payload.tree];
+    if (type !== 'assignment' && type !== 'action' && type !== 'observation' && type !== 'activity') return {};
+    const [from, to] = [files.get(assignment_id), 'tree' in payload ? payload.tree : undefined];
     if (to) files.set(assignment_id, to);
     return {
       ...(from && to && from !== to && { trees: { from, to } }),
@@ -153,8 +156,9 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
   return (message, location) => {
     const { id, type, payload, timestamp, depends_on } = message;
     const { title = type, text = gistOf(message).slice(type.length), ...look } = styleOf(message, message.version);
-    const isTimed = type === 'action' || type === 'observation' || type === 'check' || type === 'failure';
-    const usage = type === 'action' ? payload.usage : undefined;
+    const isTimed =
+      type === 'action' || type === 'observation' || type === 'check' || type === 'failure' || type === 'model_call';
+    const usage = type === 'action' || type === 'model_call' ? payload.usage : undefined;
     return {
       id,
       type,

@@ -6,7 +6,7 @@ import { inertScope } from '../base/chart.ts';
 import { type AgentState, agentMachine, isSuperseded } from './machine.ts';
 import { address } from './state.ts';
 
-const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'remembering'] as const;
+const EFFECTS = ['gathering', 'checking', 'thinking', 'acting', 'stopping', 'remembering'] as const;
 export type AgentEffect = (typeof EFFECTS)[number];
 
 /** What the runtime must do next for the agent. */

@@ -1,4 +1,5 @@
 /** What each message changes in an agent. Where the agent goes from there is in its chart. */
+
 import type { TakenBy } from '../../protocol/envelope.ts';
 import { type Amend, withoutApprovals } from '../../protocol/fork.ts';
 import { produces } from '../../protocol/role-kinds.ts';
@@ -6,6 +7,7 @@ import type { Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
 import { setCallResult } from './calls.ts';
+import { loseProcess, takeActivity, takeModelCall } from './coding.ts';
 import { LIMIT_ACTIONS } from './limits.ts';
 import { takeObservation } from './observe.ts';
 import { takeAction, takeFailure, takeSummary } from './replies.ts';
@@ -30,6 +32,7 @@ function applyAmendment(agent: Agent, { role, guard, mocks, breaks = [], budget 
   if (stale >= 0) agent.checks = agent.checks.slice(0, stale);
   if (role.model !== agent.role.model) agent.window = undefined;
   Object.assign(agent, { role, guard, mocks, breaks, budget, opening: undefined });
+  loseProcess(agent);
   if (guard) agent.answers = withoutApprovals(agent.answers);
 }
 
@@ -38,6 +41,7 @@ function resume(agent: Agent, message: { id: string; payload: Resume }): void {
   if (message.payload.amend) applyAmendment(agent, message.payload.amend);
   Object.assign(agent, { budget, breaks, lastResume: sequenceNumberOf(message), revokedWhile: undefined });
   agent.streaks = retried ? NO_STREAKS : { ...agent.streaks, claims: 0 };
+  if (retried) agent.coding = { ...agent.coding, crashes: 0 };
   if (answers) agent.answers = { ...agent.answers, ...answers };
   if (instruction !== undefined) agent.queuedInstructions = [...agent.queuedInstructions, instruction];
   if (model !== undefined && model !== agent.role.model) {
@@ -83,6 +87,8 @@ const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
   summary: (agent, { payload }) => takeSummary(agent, payload),
   failure: (agent, { payload }) => takeFailure(agent, payload),
   observation: (agent, { payload }) => takeObservation(agent, payload),
+  model_call: (agent, { payload }) => takeModelCall(agent, payload),
+  activity: (agent, { payload }) => takeActivity(agent, payload),
   revision(agent, { payload: call }) {
     if (!agent.pending) return;
     const { action, results } = agent.pending;
@@ -102,6 +108,7 @@ const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
     LIMIT_ACTIONS.raiseTimeout(agent);
   },
   claim(agent) {
+    loseProcess(agent);
     markInterrupted(agent);
     countClaim(agent);
     if (!agent.recorder.decide('crashes', () => agent.streaks.claims > MAX_CLAIMS || undefined)) return;

@@ -9,6 +9,7 @@ import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
 import { CALL_ACTIONS, CALL_GUARDS } from './calls.ts';
+import { CODING_ACTIONS, CODING_GUARDS } from './coding.ts';
 import { carriesResume, receive } from './handlers.ts';
 import { LIMIT_ACTIONS, LIMIT_GUARDS } from './limits.ts';
 import { type Agent, currentCall, sequenceNumberOf } from './state.ts';
@@ -60,13 +61,13 @@ const DURING_EFFECT = {
 export const agentMachine = setup({
   types,
   guards: {
-    ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, carriesResume }, guard),
+    ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, ...CODING_GUARDS, carriesResume }, guard),
     ...mapValues(CALL_GUARDS, (holds) => guard(withCall(holds))),
     isLatest: ({ context, event }) => !isSuperseded(context, event),
     neverStarted: ({ context }) => context.agent === undefined,
   },
   actions: {
-    ...mapValues({ ...TURN_ACTIONS, ...LIMIT_ACTIONS }, action),
+    ...mapValues({ ...TURN_ACTIONS, ...LIMIT_ACTIONS, ...CODING_ACTIONS }, action),
     ...mapValues(CALL_ACTIONS, (change) => action(withCall(change))),
     receive: assign(({ context, event }) => ({
       agent: receive(context.agent, event),
@@ -84,12 +85,14 @@ export const agentMachine = setup({
 
     deciding: {
       always: [
+        { guard: 'mustStopAgent', target: 'stopping' },
         { guard: 'hasResult', actions: 'reportResult', target: 'closed' },
         { guard: 'mustLearnByRule', actions: 'learnByRule', target: 'remembering' },
         { guard: 'hasTrouble', actions: 'reportTrouble', target: 'waiting' },
         { guard: 'hasMemories', target: 'remembering' },
         { guard: 'lacksEvidence', target: 'gathering' },
         { guard: 'hasCalls', target: 'calling' },
+        { guard: 'lacksPermission', actions: 'askForPermission', target: 'waiting' },
         { guard: and(['hasCheckToRun', 'isOutOfTime']), actions: 'raiseTimeout' },
         { guard: 'hasCheckToRun', target: 'checking' },
         // Every check has run by now, even if an earlier one failed.
@@ -116,6 +119,8 @@ export const agentMachine = setup({
     calling: {
       always: [
         { guard: 'isStepDone', actions: 'endStep', target: 'deciding' },
+        // A coding agent runs its own tools, so only the result is left to journal.
+        { guard: 'agentMadeCall', target: 'acting' },
         { guard: 'isMalformed', actions: 'giveError' },
         { guard: 'hitsToolBreakpoint', actions: 'pauseBeforeCall', target: 'waiting' },
         { guard: 'isMocked', actions: 'giveMock' },
@@ -140,6 +145,8 @@ export const agentMachine = setup({
       on: {
         action: transitionTo('deciding'),
         summary: transitionTo('deciding'),
+        model_call: transitionTo('deciding'),
+        activity: transitionTo('deciding'),
         check_in: { actions: ['receive', 'checkIn'], target: 'waiting' },
         ...DURING_EFFECT,
       },
@@ -152,6 +159,7 @@ export const agentMachine = setup({
         ...DURING_EFFECT,
       },
     },
+    stopping: { on: { model_call: transitionTo('deciding'), activity: transitionTo('deciding'), ...DURING_EFFECT } },
     remembering: { on: { remembered: transitionTo('deciding'), ...DURING_EFFECT } },
 
     /** For the supervisor. It holds no process and no budget. */

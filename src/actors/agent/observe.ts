@@ -36,7 +36,8 @@ export function takeObservation(agent: Agent, observation: Observation, byPerson
     interruption: undefined,
   };
   pending.isNovel ||= reading.novel && status !== 'error';
-  pending.allFailed &&= status === 'error' && !byPerson && !call.polls;
+  // To a coding agent, a test that fails is a call that failed.
+  pending.allFailed &&= status === 'error' && !byPerson && !call.polls && agent.role.runs !== 'agent';
   if (timed_out) pending.alarm = { trigger: 'tool_timeout', evidence: `${call.tool}: ${error_message}` };
   else if (reading.stuck) pending.alarm ??= { trigger: 'stuck', evidence: reading.stuck };
   agent.pending = pending;

@@ -1,8 +1,10 @@
 /** What an agent makes of a model's reply, or of the lack of one. */
+
 import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Action, Failure, Summary } from '../../protocol/steps.ts';
 import type { Trigger } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
+import { countFailure, noteAction } from './coding.ts';
 import { type Agent, addSpending, NO_STREAKS } from './state.ts';
 
 /** An answer given with less confidence goes to the supervisor first, once. */
@@ -19,11 +21,13 @@ const TRIGGER_BY_FAILURE: Record<Failure['kind'], Trigger> = {
   mismatch: 'definition_mismatch',
   error: 'role_error',
   unknown_outcome: 'unknown_outcome',
+  agent_fault: 'agent_fault',
 };
 
 export function takeAction(agent: Agent, action: Action): void {
   const { invalid, errors } = agent.streaks;
   agent.step += 1;
+  noteAction(agent, action);
   addSpending(agent, action, agent.role.runs === 'model' ? 1 : 0);
   agent.setup = action.setup ?? agent.setup;
   agent.tree = action.tree ?? agent.tree;
@@ -77,7 +81,7 @@ export function takeFailure(agent: Agent, failure: Failure): void {
   agent.trouble = {
     trigger: TRIGGER_BY_FAILURE[kind],
     evidence: reason,
-    attempts: failures,
+    attempts: countFailure(agent, failure, failures),
     retry_after_ms,
     never_answered,
     definition,

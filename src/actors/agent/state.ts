@@ -1,5 +1,6 @@
 /** What an agent knows of its assignment, and how it sends messages. A draft is a shallow copy: replace what is nested. */
 
+import type { Permission, SavedConversation } from '../../protocol/activity.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Answer, Mocks } from '../../protocol/control.ts';
@@ -32,6 +33,19 @@ export interface PendingStep {
   allFailed: boolean;
   /** Reported once every call has its result, so that no call is ever left without one. */
   alarm?: TroubleAlarm;
+}
+
+/** For a role that a coding agent serves. */
+export interface CodingAgentState {
+  /** `ending`: its turn is over, and its conversation is not yet on record. */
+  phase: 'stopped' | 'running' | 'ending';
+  starts: number;
+  crashes: number;
+  modelCalls: number;
+  /** Set while it holds all that the agent has done. */
+  conversation?: SavedConversation;
+  /** Its requests that are open, denied, or approved and not yet used. */
+  permissions: readonly Permission[];
 }
 
 export interface Agent {
@@ -69,6 +83,7 @@ export interface Agent {
   /** The version of each blackboard key that it last saw. */
   seenVersions: ReadonlyMap<string, number>;
   tree?: string;
+  coding: CodingAgentState;
   /** A memory role's answer, until it is stored. */
   memories?: { output: unknown };
 
@@ -98,6 +113,7 @@ export interface Agent {
 }
 
 const NOTHING_SPENT = { usage: NO_USAGE, steps: 0, duration_ms: 0 };
+const NOT_STARTED: CodingAgentState = { phase: 'stopped', starts: 0, crashes: 0, modelCalls: 0, permissions: [] };
 export const NO_STREAKS = { failures: 0, invalid: 0, errors: 0, claims: 0 };
 
 export function newAgent(assignment: Arrival<'assignment'>): Agent {
@@ -124,6 +140,7 @@ export function newAgent(assignment: Arrival<'assignment'>): Agent {
     answers: {},
     seenVersions: new Map(),
     tree,
+    coding: NOT_STARTED,
     step: 0,
     activeMs: 0,
     unreported: NOTHING_SPENT,

@@ -1,8 +1,10 @@
 /** What an agent does between steps: the guards and actions of the chart's `deciding` and `preparing` states. */
+
 import { produces } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { memoriesByRule } from '../roles/memory.ts';
 import { reviewOfChecks } from '../roles/validator.ts';
+import { loseProcess } from './coding.ts';
 import { countClaim, markInterrupted } from './handlers.ts';
 import { endStep } from './observe.ts';
 import { lookupsOf, openingOf } from './opening.ts';
@@ -26,6 +28,7 @@ export const TURN_GUARDS = {
   hitsStepBreakpoint: (agent) => agent.breaks.includes('step') && !agent.answers[`${nextStepId(agent)}-break`],
   commandLacksForkApproval: (agent) =>
     agent.guard?.roles.includes(agent.role.name) === true &&
+    agent.coding.phase === 'stopped' &&
     agent.answers[`${nextStepId(agent)}-fork`]?.decision !== 'approve',
   wasWorking: ({ revokedWhile }) => revokedWhile === 'working',
   wasWaiting: ({ revokedWhile }) => revokedWhile === 'waiting',
@@ -71,6 +74,7 @@ export const TURN_ACTIONS = {
 
   /** Whatever was in flight is in doubt, as after a crash. */
   cutOffEffect(agent) {
+    loseProcess(agent);
     markInterrupted(agent);
     countClaim(agent);
   },

@@ -1,6 +1,8 @@
 /** The prompt of each kind of role in `protocol/role-kinds.ts`. */
+
 import type { Prompts } from '../../protocol/prompts.ts';
 import type { RoleKind } from '../../protocol/role-kinds.ts';
+import { CODING_PROMPTS } from '../prompts/coding.ts';
 import { FENCE_PROMPTS } from '../prompts/fence.ts';
 import { REPLY_PROMPTS } from '../prompts/preamble.ts';
 import { SHARED_PROMPTS } from '../prompts/shared.ts';
@@ -31,6 +33,7 @@ export const BUILT_IN_PROMPTS: Prompts = Object.fromEntries(
     REPLY_PROMPTS,
     TURN_PROMPTS,
     SUMMARY_PROMPTS,
+    CODING_PROMPTS,
     ...Object.values(ROLE_PROMPTS).map(({ prompts }) => prompts),
   ].map((group) => [group.name, group.from(undefined)]),
 );

@@ -48,7 +48,7 @@ export function budgetEnding(task: Task): Ending | undefined {
 
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */
 function usesBudget({ role }: Job): boolean {
-  return role.runs === 'model' || role.runs === 'external' || produces(role, 'move');
+  return role.runs === 'model' || role.runs === 'agent' || role.runs === 'external' || produces(role, 'move');
 }
 
 /** How many jobs will want a slice. An attempt that holds none will want one soon, even if it has no such job yet. */

@@ -19,6 +19,7 @@ const Cost = z
 const Arguments = {
   ...TaskArguments.pick({ goal: true, id: true, attach: true, fromTask: true }).shape,
   check: z.array(z.string().regex(/\S/, 'needs a command')).optional(),
+  agent: Text,
   maxCost: Cost,
   maxTokens: Count,
   branch: Text,
@@ -38,6 +39,7 @@ export const code = action(Arguments, async (given, session) => {
   const options = {
     id: task.id,
     checks,
+    agent: given.agent,
     maxCost,
     maxTokens,
     fromTask,

@@ -29,6 +29,7 @@ const AS_IN_TAIL: MessageType[] = [
   'interrupted',
   'revision',
   'summary',
+  'activity',
   'entry',
 ];
 

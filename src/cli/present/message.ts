@@ -1,4 +1,5 @@
 /** Says in a few words what a message means. The words are not yet printable. */
+import { activityText } from '../../protocol/activity.ts';
 import type { Body, MessageType, Payload } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Status } from '../../protocol/outcome.ts';
@@ -121,6 +122,12 @@ const DESCRIPTIONS: { [T in MessageType]: (payload: Payload<T>) => Description }
   ],
   action,
   observation: describeObservation,
+  activity: (activity) => [
+    joinWithColons(activity.kind, activityText(activity)),
+    activity.kind === 'message' ? 'reset' : 'dim',
+  ],
+  model_call: ({ model, error, usage: { input_tokens = 0, output_tokens = 0 } }) =>
+    error ? [error, 'red'] : [`${model}: ${input_tokens} tokens in, ${output_tokens} out`, 'dim'],
   interrupted: ({ reason }) => [`? ${reason}`, 'red'],
   revision: ({ tool, error }) => [joinWithColons(`${tool} has changed`, error), 'yellow'],
   failure: ({ kind, reason }) => [joinWithColons(kind, reason), 'red'],

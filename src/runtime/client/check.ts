@@ -1,4 +1,5 @@
 /** Draws a loop's statechart, and finds what this machine lacks to run the loop. */
+
 import type { Logger } from 'pino';
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { mermaidOf } from '../../actors/supervisor/flow/mermaid.ts';
@@ -6,6 +7,7 @@ import { RefusedError } from '../../protocol/errors.ts';
 import { serverVersion } from '../bus/nats/server.ts';
 import { checkLoop, type Loop } from '../config/loop.ts';
 import { type RuntimeOptions, settingsOf } from '../core/open.ts';
+import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
 import { probe } from '../effects/model/probe.ts';
 import { sandboxProblem } from '../effects/workspace/sandbox.ts';
@@ -28,7 +30,7 @@ export interface CheckReport {
 
 /** Something that the loop needs of this machine. `text` says what was found, or what to do. */
 interface Need {
-  need: 'model' | 'sandbox' | 'server';
+  need: 'model' | 'agent' | 'sandbox' | 'server';
   ok: boolean;
   text: string;
 }
@@ -45,6 +47,13 @@ async function modelNeeds(loop: Loop, probing: boolean): Promise<Need[]> {
     return [{ ok: true, text: `Model "${alias}" is ${config.model} at ${new URL(config.baseUrl).host}.` }];
   });
   return (await Promise.all(needs)).flat().map(({ ok, text }) => ({ need: 'model', ok, text }));
+}
+
+function agentNeeds({ roles }: Loop): Need[] {
+  return [...roles].flatMap(([name, { agent }]) => {
+    const problem = agent && whyAgentCannotRun(agent);
+    return agent ? { need: 'agent', ok: !problem, text: problem ?? `The agent of "${name}" is installed.` } : [];
+  });
 }
 
 async function sandboxNeeds(loop: Loop): Promise<Need[]> {
@@ -72,6 +81,7 @@ export async function check(loop: Loop, options: CheckOptions = {}): Promise<Che
   const { nats, log } = settingsOf(options);
   const needs = await Promise.all([
     modelNeeds(loop, options.probe === true),
+    agentNeeds(loop),
     sandboxNeeds(loop),
     serverNeed(nats, log),
   ]);

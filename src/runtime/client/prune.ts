@@ -86,6 +86,9 @@ async function sweepFiles(core: Core): Promise<void> {
   await pLimit(AT_ONCE).map(await taskIndex(core, {}), async ({ task_id }) => {
     const { messages } = await readTask(core.bus, task_id);
     for (const { hash } of messages.flatMap(attachmentsIn)) attached.add(hash);
+    for (const { type, payload } of messages)
+      if (type === 'activity' && 'conversation' in payload && payload.conversation)
+        attached.add(payload.conversation.hash);
     const isOurs = ({ type, step }: Envelope) => type !== 'result' || step !== undefined;
     for (const tree of messages.filter(isOurs).flatMap(treesIn)) trees.add(tree);
   });

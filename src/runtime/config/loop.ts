@@ -7,6 +7,7 @@ import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { ProviderName } from '../../protocol/loop-file.ts';
 import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
+import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { ApiName } from '../../protocol/message.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { ArgumentSchema } from './parameters.ts';
@@ -98,6 +99,7 @@ export interface LocalRole {
   checks: Check[];
   sandbox: SandboxPolicy;
   command?: string[];
+  agent?: FileRole['agent'];
   run?: FunctionRole['run'];
   /** Its `output`, if that was zod, which can say more than the JSON Schema in the definition. */
   output?: ArgumentSchema;

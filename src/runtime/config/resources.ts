@@ -5,6 +5,7 @@ import { isAbsolute, relative, sep } from 'node:path';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { byteLength } from '../../protocol/text.ts';
+import { checkAgentTool } from './agents.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
 import type { Loop, SetupConfig } from './loop.ts';
 import { type Role, sandboxPolicyOf } from './roles.ts';
@@ -23,7 +24,10 @@ export function readWorkspace(draft: Draft, roles: Role[]): Loop['workspace'] {
   const { workspace } = draft.written;
   const isNeeded = roles.some(
     ({ local }) =>
-      local.command || local.checks.length > 0 || local.tools.some((tool) => builtInTraitsOf(tool, draft)?.files),
+      local.command ||
+      local.agent ||
+      local.checks.length > 0 ||
+      local.tools.some((tool) => builtInTraitsOf(tool, draft)?.files),
   );
   if (workspace === undefined && !isNeeded) return undefined;
   const {
@@ -70,8 +74,10 @@ export function readSearch({ written: { search }, problems }: Draft): Loop['sear
 export function readApprovals(draft: Draft): Loop['approvals'] {
   const { require, allow, notify } = draft.written.approvals;
   for (const [key, tools] of Object.entries({ require, allow })) {
-    for (const [index, tool] of tools.entries())
-      checkToolExists(tool, ['approvals', key, index], `approvals.${key}`, draft);
+    for (const [index, tool] of tools.entries()) {
+      const path = ['approvals', key, index];
+      if (!checkAgentTool(tool, path, key === 'require', draft)) checkToolExists(tool, path, `approvals.${key}`, draft);
+    }
   }
   return { require, allow, notify };
 }

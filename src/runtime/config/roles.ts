@@ -8,6 +8,7 @@ import { KIND_KEYS, produces, productOf, ROLE_KINDS, traitsOf } from '../../prot
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
+import { checkAgentRole } from './agents.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
 import { readExamples } from './examples.ts';
 import type { Check, LocalRole, SandboxPolicy } from './loop.ts';
@@ -84,7 +85,7 @@ function chooseRunner(
 ): RoleSpec['runs'] {
   const { code, problems } = draft;
   const label = `role ${quote(role.name)}`;
-  const ways = (['model', 'command', 'external'] as const).filter((key) => role[key]);
+  const ways = ([role.agent ? 'agent' : 'model', 'command', 'external'] as const).filter((key) => role[key]);
   if (ways.length > 1) problems.error(path, `${label} has ${ways.map(quote).join(' and ')}. Keep one.`);
   if (code.roles.has(role.name)) {
     if (ways[0]) problems.warn(path, `${label} is served by a function, so its ${quote(ways[0])} is not used.`);
@@ -135,6 +136,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   const tools = productOf(kind) === 'move' ? [...ORCHESTRATOR_TOOLS] : [...new Set(role.tools)];
   const checks = productOf(kind) === 'verdict' ? readChecks(role, draft) : [];
   const runs = chooseRunner(role, kind, checks, path, draft);
+  if (runs === 'agent') checkAgentRole(role, kind, path, draft);
   return {
     spec: {
       name,
@@ -146,7 +148,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
       handoff,
       checklist,
       spawn,
-      model: runs === 'model' ? role.model : undefined,
+      model: runs === 'model' || runs === 'agent' ? role.model : undefined,
       prompt: readPrompt(role, path, draft),
       examples: readExamples(role.examples, [...path, 'examples'], problems),
       checks: productOf(kind) === 'verdict' ? checks.map((check) => check.name) : undefined,
@@ -156,6 +158,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
       checks,
       sandbox: sandboxPolicyOf(draft, role.sandbox),
       command: runs === 'command' ? role.command : undefined,
+      agent: runs === 'agent' ? role.agent : undefined,
       run: draft.code.roles.get(name),
       output: draft.code.outputs.get(name),
     },

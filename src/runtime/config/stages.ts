@@ -55,7 +55,7 @@ export function readStage(
 /** Why the role's answer cannot have a list at those fields, as far as its schema tells. */
 function whyNotAList({ name, kind, runs, output }: RoleSpec, fields: string[]): string | undefined {
   if (!output) {
-    const isText = productOf(kind) === 'work' && (runs === 'model' || runs === 'command');
+    const isText = productOf(kind) === 'work' && (runs === 'model' || runs === 'command' || runs === 'agent');
     return isText ? `role ${quote(name)} answers in text. Give it an "output" schema that has this list.` : undefined;
   }
   let schema: unknown = output;

@@ -6,6 +6,7 @@ import type { Definition, Flow, RoleSpec, Stage } from '../../protocol/definitio
 import { schemaProblem } from '../../protocol/json-schema.ts';
 import { type Product, produces, producing, productOf } from '../../protocol/role-kinds.ts';
 import { quote } from '../common/spelling.ts';
+import { agentWarning } from './agents.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop } from './loop.ts';
@@ -45,8 +46,14 @@ const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined
     tools.length > MAX_ADVISED_TOOLS &&
     `holds ${tools.length} tools. Above ${MAX_ADVISED_TOOLS}, models pick the wrong one more often: split the role.`,
   ({ runs }) => runs === 'command' && "is a command: budgets (max_tokens, max_cost) cannot see a command's spending.",
+  agentWarning,
+  ({ runs, tools }) => runs === 'agent' && tools.length > 0 && 'lists tools, but its agent uses only its own.',
   ({ kind, runs, tools }) =>
-    productOf(kind) === 'work' && runs !== 'model' && tools.length > 0 && 'lists tools, but has no model to call them.',
+    productOf(kind) === 'work' &&
+    runs !== 'model' &&
+    runs !== 'agent' &&
+    tools.length > 0 &&
+    'lists tools, but has no model to call them.',
   ({ tools }, loop) =>
     tools.includes('web_search') &&
     !loop.tools.has('web_search') &&

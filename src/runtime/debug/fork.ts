@@ -63,7 +63,7 @@ function checkSameFork(id: string, earlier: Fork, now: Fork): void {
 }
 
 function guardOf({ tools, roles }: Loop): ForkGuard {
-  const outside = [...roles].filter(([, { command, sandbox }]) => command && reachesOutside(sandbox));
+  const outside = [...roles].filter(([, { command, agent, sandbox }]) => (command || agent) && reachesOutside(sandbox));
   return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
 }
 

@@ -160,6 +160,14 @@ async function compareEffect(
   }
   if (type === 'summary' && then.setup?.model === then.role.model && then.setup)
     return compareWindow(loop, now, then.setup, await requests.setup(now.role, then.setup), true, texts);
+  if (type === 'activity' && payload.kind === 'started') {
+    const given = (agent: Agent) => ({
+      prompt: agent.role.prompt,
+      model: agent.role.model,
+      brief: conversationOf(agent).brief,
+    });
+    return ifDifferent({ kind: 'request', what: "the agent's brief", recorded: given(then), now: given(now) });
+  }
   if (type !== 'action' && type !== 'failure') return undefined;
   if (then.role.runs === 'command') {
     const given = (agent: Agent) => ({ prompt: agent.role.prompt, brief: conversationOf(agent).brief });

@@ -255,7 +255,8 @@ export class Dispatcher {
       ...[...this.#services].map((group) => group.stop(durationOf('drain', DEFAULT_DRAIN))),
     ]);
     await Promise.allSettled(
-      [...this.#hosted.values()].flatMap(({ modelClient, toolRegistry, webhook }) => [
+      [...this.#hosted.values()].flatMap(({ modelClient, toolRegistry, webhook, parkedAgents }) => [
+        parkedAgents.close(),
         modelClient.close(),
         toolRegistry.close(),
         webhook.close(),

@@ -10,17 +10,19 @@ import type { Call, Failure } from '../../protocol/steps.ts';
 import type { Core } from '../core/core.ts';
 import { describeThrown, sanitizeMessage } from '../effects/tools/result.ts';
 import type { Checkout } from '../effects/workspace/workspace.ts';
+import type { AgentRun } from './agents/run.ts';
 import type { HostedLoop } from './hosted.ts';
 import { originOf } from './origin.ts';
 import { act } from './steps/act.ts';
 import { check } from './steps/check.ts';
+import { stopAgent } from './steps/coding-agent.ts';
 import { hasAnswered } from './steps/endpoint.ts';
 import { gather } from './steps/gather.ts';
 import { remember } from './steps/remember.ts';
 import type { EffectHandler, StepContext } from './steps/step.ts';
 import { think } from './steps/think.ts';
 
-const EFFECTS: Record<Exclude<AgentEffect, 'remembering'>, EffectHandler> = {
+const EFFECTS: Record<Exclude<AgentEffect, 'remembering' | 'stopping'>, EffectHandler> = {
   gathering: gather,
   checking: check,
   thinking: think,
@@ -37,6 +39,7 @@ export class EffectRunner implements StepContext {
   readonly #missing: string | undefined;
   /** Why its work was stopped. */
   stopped: 'revoked' | 'closing' | undefined;
+  agentRun: AgentRun | undefined;
   #abort = new AbortController();
   #checkout: Promise<Checkout> | undefined;
   #started = 0;
@@ -92,6 +95,7 @@ export class EffectRunner implements StepContext {
   }
 
   async release(): Promise<void> {
+    await this.agentRun?.close();
     const checkout = await this.#checkout?.catch(() => undefined);
     await checkout?.release();
   }
@@ -112,7 +116,7 @@ export class EffectRunner implements StepContext {
 
   async #perform(effect: AgentEffect, agent: Agent): Promise<Body | undefined> {
     if (this.stopped) return undefined;
-    if (this.#mustCheckIn && effect === 'thinking' && agent.role.runs === 'model')
+    if (this.#mustCheckIn && effect === 'thinking' && (agent.role.runs === 'model' || agent.role.runs === 'agent'))
       return { type: 'check_in', payload: {} };
     const { clock } = this.core;
     const name = mailboxOf(agent.role);
@@ -120,6 +124,8 @@ export class EffectRunner implements StepContext {
     this.#started = clock.now();
     // Nothing can take over from a failure to store memories, so that is left to a redelivery.
     if (effect === 'remembering') return remember(this, agent);
+    // Neither the deadline nor a mismatch may keep an agent from being stopped.
+    if (effect === 'stopping') return stopAgent(this, agent);
     if (this.#missing || !role) return this.failure('mismatch', this.#missing ?? `The task needs the role "${name}".`);
 
     const cancelTimer = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>

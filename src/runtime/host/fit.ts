@@ -35,6 +35,8 @@ export async function whatIsMissing(
   if (!role) return lacks(`the role "${needs.role}"`);
   if ((runs === 'function' && !role.run) || (runs === 'command' && !role.command))
     return `The task needs "${needs.role}" to be a ${runs}, which it is not in this loop file.`;
+  if (runs === 'agent' && !role.agent) return lacks(`an agent for "${needs.role}"`);
+  if (runs === 'agent' && model && !loop.models.has(model)) return lacks(`the model "${model}"`);
   if (needs.files && !loop.workspace) return lacks('a workspace');
   const check = checks.find((name) => !role.checks.some((some) => isStoredAs(name, some.name, loop)));
   if (check !== undefined) return lacks(`the check "${check}"`);

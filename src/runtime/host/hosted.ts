@@ -7,6 +7,8 @@ import type { ModelClient } from '../effects/model/client.ts';
 import { openModelClient } from '../effects/model/open.ts';
 import type { ToolRegistry } from '../effects/tools/registry.ts';
 import { openToolRegistry } from '../effects/tools/registry.ts';
+import { ParkedRuns } from './agents/parked.ts';
+import type { AgentRun } from './agents/run.ts';
 import { openWebhook, type Webhook } from './webhook.ts';
 
 export interface HostedLoop {
@@ -16,6 +18,7 @@ export interface HostedLoop {
   modelClient: ModelClient;
   toolRegistry: ToolRegistry;
   webhook: Webhook;
+  parkedAgents: ParkedRuns<AgentRun>;
   redactor: Redactor;
 }
 
@@ -27,6 +30,7 @@ export function hostLoop(core: Core, loop: Loop): HostedLoop {
     leaseMs: loop.leaseMs ?? bus.defaultLeaseMs,
     modelClient: openModelClient(loop, { log }),
     toolRegistry: openToolRegistry(loop, { log }),
+    parkedAgents: new ParkedRuns(core),
     webhook: openWebhook(core, loop),
     redactor: redactor(loop.secrets),
   };

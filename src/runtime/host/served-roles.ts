@@ -6,6 +6,7 @@ import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
+import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
 
 /** The analyst is the supervisor's own, and is served with it. */
@@ -36,12 +37,21 @@ export function runsCommands(loop: Loop, roles: Iterable<string> = loop.roles.ke
   return [...roles].some((name) => {
     const role = loop.roles.get(name);
     return (
-      role && (role.command || role.checks.length > 0 || role.tools.some((tool) => BUILT_IN_TOOLS.get(tool)?.shell))
+      role &&
+      (role.command ||
+        role.agent ||
+        role.checks.length > 0 ||
+        role.tools.some((tool) => BUILT_IN_TOOLS.get(tool)?.shell))
     );
   });
 }
 
+/** Throws unless the roles' agents are installed, and their commands can be confined. */
 export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: string[]): Promise<void> {
+  for (const [name, { agent }] of loop.roles) {
+    const missing = agent && (roles?.includes(name) ?? true) && whyAgentCannotRun(agent);
+    if (missing) throw new UsageError(missing);
+  }
   if (!sandbox || !runsCommands(loop, roles)) return;
   const problem = await (await import('../effects/workspace/sandbox.ts')).sandboxProblem();
   if (problem) throw new UsageError(`This loop runs commands. ${problem}`);
@@ -57,8 +67,8 @@ function whyNoModelIsUsable(loop: Loop, alias: string): string | undefined {
 
 /** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
 export function requireModels(loop: Loop): void {
-  for (const { kind, runs, model } of loop.definition.roles) {
-    if (runs !== 'model' || model === undefined || traitsOf({ kind }).auxiliary) continue;
+  for (const { kind, model } of loop.definition.roles) {
+    if (model === undefined || traitsOf({ kind }).auxiliary) continue;
     const obstacle = whyNoModelIsUsable(loop, model);
     if (obstacle) throw new UsageError(obstacle);
   }

@@ -33,6 +33,14 @@ const ACK: Settlement = { kind: 'ack' };
 /** The runners of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
 export type EffectRunners = Map<string, EffectRunner>;
 
+/** Keeps the agent of an assignment that waits with its turn still open. */
+function parkAgent({ id, head, state }: Journal<AgentState>, runner: EffectRunner): void {
+  const isMidTurn = state.value === 'waiting' && state.context.agent?.coding.phase === 'running';
+  if (!runner.agentRun || runner.stopped || !isMidTurn) return;
+  runner.hosted.parkedAgents.park(id, head, runner.agentRun);
+  runner.agentRun = undefined;
+}
+
 export class Workers {
   readonly #core: Core;
   readonly #queue = new KeyedQueue();
@@ -65,8 +73,9 @@ export class Workers {
       const lack = needs && (await whatIsMissing(hosted, needs));
       if (lack && (await this.#shouldHandBack(hosted, needs, message, delivery, isService)))
         return this.#handBack(delivery);
-      if (needs?.runs === 'model' || needs?.runs === 'command') await this.#storePrompts();
+      if (needs && ['model', 'command', 'agent'].includes(needs.runs)) await this.#storePrompts();
       const runner = new EffectRunner(this.#core, hosted, { lack, isService });
+      runner.agentRun = hosted.parkedAgents.take(id);
       runners.set(id, runner);
       const stopWatching = this.#watchForRevocation(journal, runner);
       try {
@@ -87,6 +96,7 @@ export class Workers {
       } finally {
         stopWatching();
         runners.delete(id);
+        parkAgent(journal, runner);
         await runner.release();
       }
     });

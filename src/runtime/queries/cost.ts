@@ -48,7 +48,10 @@ function chargesOf(messages: Envelope[]): Charge[] {
     const { usage, duration_ms } = usageOf(message) ?? {};
     if (usage === undefined && duration_ms === undefined) return [];
     const { from: role, type, payload } = message;
-    const model = type === 'action' || type === 'failure' || type === 'summary' ? payload.model : undefined;
+    const model =
+      type === 'action' || type === 'failure' || type === 'summary' || type === 'model_call'
+        ? payload.model
+        : undefined;
     return { role, usage, duration_ms, model, cached: type === 'observation' && payload.cached };
   });
 }

@@ -1,5 +1,7 @@
 /** A message in one line, for logs and for the analyst. */
+
 import { describeFinding } from '../../actors/roles/sections.ts';
+import { activityText } from '../../protocol/activity.ts';
 import { Review } from '../../protocol/answers.ts';
 import type { Body, MessageType, Payload } from '../../protocol/envelope.ts';
 import type { Action } from '../../protocol/steps.ts';
@@ -40,6 +42,8 @@ const DETAILS: { [T in MessageType]: (payload: Payload<T>) => string } = {
     if (review) return review.pass ? 'passed' : `rejected: ${review.findings?.map(describeFinding).join('; ')}`;
     return error == null ? asText(handoff ?? output) : `error: ${asText(error)}`;
   },
+  activity: (activity) => `${activity.kind}: ${activityText(activity)}`,
+  model_call: ({ model, error }) => error ?? model,
   failure: ({ kind, reason }) => `${kind}: ${reason}`,
   trouble: ({ trigger, evidence }) => `${trigger}: ${evidence}`,
   reflection: ({ trigger, strategy, decided_by, root_cause, instruction }) =>

@@ -33,6 +33,7 @@ export function usageOf({ type, payload, step }: Envelope): Report | undefined {
     return { usage: { tool_calls: 1 }, duration_ms: payload.duration_ms };
   if (type === 'action' || type === 'failure' || type === 'summary' || type === 'check' || type === 'expired')
     return payload;
+  if (type === 'model_call' || type === 'activity') return payload;
   return type === 'result' && step === undefined ? payload : undefined;
 }
 

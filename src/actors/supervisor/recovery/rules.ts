@@ -123,6 +123,7 @@ export const RULES: Record<Trigger, Rule> = {
   unknown_outcome: { known: [askPerson] },
   definition_mismatch: { known: [adoptCurrentDefinition, askAboutDefinition] },
   crashes: {},
+  agent_fault: { otherwise: [] },
   model_refused: { known: [fallBack], otherwise: [] },
   context_overflow: { otherwise: [escalate] },
   role_error: { known: [backOff], otherwise: [] },

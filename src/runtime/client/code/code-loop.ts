@@ -1,10 +1,12 @@
 /** Makes the loop for a git repository: finds its checks, tries them on the untouched files, and saves the loop file. */
+
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
+import { AgentName } from '../../../protocol/loop-file-roles.ts';
 import { encodeToken } from '../../../protocol/subjects.ts';
 import { checked, checkId } from '../../common/arguments.ts';
 import { redactor } from '../../common/secrets.ts';
@@ -28,6 +30,8 @@ export interface CodeOptions extends Budget {
   folder?: string;
   /** Commands that must pass, in place of those that are found. */
   checks?: string[];
+  /** A coding agent to do the work: claude, codex, opencode or qwen. */
+  agent?: string;
   /** The task that the loop is for. If it exists, its saved loop is given, with any new limits. */
   id?: string;
   fromTask?: string;
@@ -52,6 +56,7 @@ const BRANCH_KEY = 'x-branch';
 
 const Given = z.object({
   checks: z.array(z.string().regex(/\S/, 'a check is empty')).default([]),
+  agent: z.enum(AgentName.options, `the agent must be one of ${AgentName.options.join(', ')}`).optional(),
   maxCost: z.number().positive().optional(),
   maxTokens: z.int().positive().optional(),
 });
@@ -76,17 +81,22 @@ function save(file: string, text: string): Promise<Loop> {
 async function reopen(
   file: string,
   id: string,
-  { checks = [], branch: given, ...budget }: CodeOptions,
+  { checks = [], agent, branch: given, ...budget }: CodeOptions,
 ): Promise<CodeLoop> {
   if (!existsSync(file))
     throw new UsageError(`Task "${id}" exists, and code did not start it with this data folder. Use another id.`);
-  const own = (await loadLoop(file)).roles.get('validator')?.checks.map(({ run }) => run) ?? [];
+  const { roles } = await loadLoop(file);
+  if (agent !== undefined && agent !== roles.get('coder')?.agent)
+    throw new UsageError(`Task "${id}" keeps the coder that it began with. Use another id.`);
+  const own = roles.get('validator')?.checks.map(({ run }) => run) ?? [];
   if (checks.some((run) => !own.includes(run)))
     throw new UsageError(`Task "${id}" keeps the checks that it began with. Use another id.`);
   const document = parseDocument(readText(file));
   const saved = SavedBranch.parse(document.toJS()[BRANCH_KEY]);
   const branch = { name: given?.name ?? saved.name, pr: given?.pr || saved.pr };
-  if (!document.has('models') && budget.maxCost !== undefined) document.set('models', pricedModels(budget)?.models);
+  const price = ['models', 'large', 'price'];
+  if (!document.hasIn(price) && budget.maxCost !== undefined)
+    document.setIn(price, pricedModels(budget)?.models.large.price);
   for (const [key, value] of Object.entries(budgetKeys(budget))) document.setIn(['limits', key], value);
   document.set(BRANCH_KEY, branch);
   return { loop: await save(file, String(document)), id, branch };
@@ -184,6 +194,7 @@ export async function makeCodeLoop(core: Core, options: CodeOptions = {}): Promi
     stringify({ ...codeLoopFile(survey, checks, budget, path), ...more }, { lineWidth: 120 });
   const draft = await save(file, textOf(found, survey.root));
   if (wanted === undefined) {
+    await requireSandbox(core, draft);
     requireModels(draft);
     await checkBranch(core, draft, { id, fromTask }, branch);
     const checks = await tryChecks(core, draft, survey, found, options);

@@ -1,7 +1,9 @@
 /** Writes the review loop that `code` runs, as a loop file. */
+
 import { basename } from 'node:path';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
+import type { AgentName } from '../../../protocol/loop-file-roles.ts';
 import type { Survey } from './survey.ts';
 
 const DEFAULT_TOKENS = 5_000_000;
@@ -43,7 +45,7 @@ export function checksOf({ stacks }: Survey, given: string[]): CodeCheck[] {
 }
 
 /** From `LOOP_PRICE`, since `code` has no file in which to give one. */
-export function pricedModels({ maxCost }: Budget): { models: object } | undefined {
+export function pricedModels({ maxCost }: Budget): { models: { large: { price: object } } } | undefined {
   const text = process.env.LOOP_PRICE?.trim();
   const example = 'to the price of a million tokens as INPUT/OUTPUT or INPUT/OUTPUT/CACHED/CACHE_WRITE, such as 3/15';
   if (!text && maxCost !== undefined)
@@ -71,13 +73,21 @@ function promptOf({ instructions }: Survey, checks: CodeCheck[]): string {
   ].join('\n\n');
 }
 
+/** Claude Code speaks to Anthropic, unless the environment names only another endpoint. */
+function modelsFor(budget: Budget, agent: AgentName | undefined): { models: object } | undefined {
+  const priced = pricedModels(budget);
+  const { LOOP_PROVIDER, OPENAI_BASE_URL, ANTHROPIC_API_KEY } = process.env;
+  if (agent !== 'claude' || LOOP_PROVIDER || (OPENAI_BASE_URL && !ANTHROPIC_API_KEY)) return priced;
+  return { models: { large: { provider: 'anthropic', ...priced?.models.large } } };
+}
+
 const literalGlob = (path: string) => path.replace(/[*?[\]{}()!\\]/g, '\\$&');
 
 /** `path` is the repository's root, as the loop file is to name it. */
 export function codeLoopFile(
   survey: Survey,
   checks: CodeCheck[],
-  budget: Budget,
+  { agent, ...budget }: Budget & { agent?: AgentName },
   path: string,
 ): Record<string, unknown> {
   const { root, stacks, include } = survey;
@@ -87,7 +97,7 @@ export function codeLoopFile(
   const [setup, share, read] = [all('setup'), all('share').filter((folder) => folder !== '.venv'), all('read')];
   return {
     name: `code-${basename(root).replace(/[^\w-]+/g, '-')}`.slice(0, BOUNDS.nameBytes),
-    ...pricedModels(budget),
+    ...modelsFor(budget, agent),
     workspace: {
       path,
       git: true,
@@ -99,7 +109,7 @@ export function codeLoopFile(
     ...(read.length > 0 && { sandbox: { read } }),
     commands: { test: checks.flatMap(({ run, isLint }) => (isLint ? [] : run)).join(' && ') },
     roles: [
-      { name: 'coder', model: 'large', prompt: promptOf(survey, checks), tools: TOOLS },
+      { name: 'coder', model: 'large', prompt: promptOf(survey, checks), ...(agent ? { agent } : { tools: TOOLS }) },
       { name: 'validator', checks: checks.map(({ run }) => ({ run, timeout: CHECK_TIMEOUT })) },
     ],
     loop: { type: 'review', max_rounds: 5 },

@@ -1,13 +1,15 @@
 /** Connects to each model of a loop with its API key, and limits the concurrent calls to each endpoint. */
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import { openHttpClient } from '../../common/http.ts';
 import type { Loop, ModelConfig } from '../../config/loop.ts';
 import { PROVIDERS } from '../../config/providers.ts';
 import { apiOf } from './apis/apis.ts';
+import type { DirectAccess } from './client.ts';
 import type { Completion, Send } from './endpoint/completion.ts';
 import { dialectOf } from './endpoint/dialects.ts';
 import { headersFor } from './endpoint/headers.ts';
-import { httpSender } from './endpoint/http.ts';
+import { type Endpoint, httpSender } from './endpoint/http.ts';
 import { functionSender } from './function-model.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
@@ -57,10 +59,14 @@ export function openConnections(loop: Loop) {
     if (wanted < known) limits.set(endpointOf(config), pLimit(wanted));
   }
 
-  function endpointSender(config: ModelConfig): Send {
+  function endpointFor(config: ModelConfig): Endpoint {
     const { baseUrl, timeoutMs = DEFAULT_TIMEOUT_MS } = config;
     const key = apiKeyOf(loop, config);
-    const endpoint = { baseUrl, key, headers: headersFor(loop.env, config, key), fetch: http.fetch, timeoutMs };
+    return { baseUrl, key, headers: headersFor(loop.env, config, key), fetch: http.fetch, timeoutMs };
+  }
+
+  function endpointSender(config: ModelConfig): Send {
+    const endpoint = endpointFor(config);
     const api = apiOf(config);
     let sender: Promise<Send> | undefined;
     return async (request, options) => {
@@ -69,12 +75,18 @@ export function openConnections(loop: Loop) {
     };
   }
 
+  function limited(config: ModelConfig, send: Send): Send {
+    const limit = limits.get(endpointOf(config));
+    return limit ? withConcurrencyLimit(send, limit) : send;
+  }
+
   return {
-    sender(config: ModelConfig): Send {
-      const send = config.call ? functionSender(config.call, config.timeoutMs) : endpointSender(config);
-      const limit = limits.get(endpointOf(config));
-      return limit ? withConcurrencyLimit(send, limit) : send;
-    },
+    sender: (config: ModelConfig): Send =>
+      limited(config, config.call ? functionSender(config.call, config.timeoutMs) : endpointSender(config)),
+    direct: (config: ModelConfig): DirectAccess => ({
+      ...endpointFor(config),
+      limited: (send) => limited(config, send),
+    }),
     close: http.close,
   };
 }

@@ -2,6 +2,15 @@
 import type { Conversation } from '../../../actors/prompts/conversation.ts';
 import type { ToolSpec } from '../../../protocol/chat.ts';
 import type { Body } from '../../../protocol/envelope.ts';
+import type { ModelConfig } from '../../config/loop.ts';
+import type { Send } from './endpoint/completion.ts';
+import type { Endpoint } from './endpoint/http.ts';
+
+/** An endpoint, for a caller that writes its own requests. */
+export interface DirectAccess extends Endpoint {
+  /** Holds the calls to the limits that all roles share. */
+  limited(send: Send): Send;
+}
 
 export interface Prompt {
   /** The alias in `models`. */
@@ -27,5 +36,6 @@ export interface ModelClient {
    * checked against its schema.
    */
   think(prompt: Prompt): Promise<Body<'action' | 'summary' | 'failure'>>;
+  direct(config: ModelConfig): DirectAccess;
   close(): Promise<void>;
 }

@@ -1,4 +1,5 @@
 /** One model of a loop: asks it, learns its endpoint's dialect, and turns each reply into an action or a failure. */
+
 import type { Logger } from 'pino';
 import type { ModelInput, Size } from '../../../actors/prompts/input.ts';
 import { memo } from '../../../actors/prompts/memo.ts';
@@ -15,11 +16,11 @@ import { asText, byteLength, clip } from '../../../protocol/text.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import type { ModelConfig } from '../../config/loop.ts';
 import { imagesIn } from './apis/api.ts';
-import { apiOf } from './apis/apis.ts';
 import type { Prompt } from './client.ts';
 import { classifyError, classifyFinish, contextWindowInError } from './endpoint/classify.ts';
 import type { CallError, Completion, Reply, Send, StreamListener } from './endpoint/completion.ts';
 import { type Dialect, type DialectFix, dialectOf, findDialectFix, withChange } from './endpoint/dialects.ts';
+import { describeCallError } from './failure.ts';
 import { loadImages } from './images.ts';
 import { type ParsedAction, parseAction } from './reply/action.ts';
 import { TOO_DEEP } from './reply/answer.ts';
@@ -143,22 +144,9 @@ export class Model {
   }
 
   #describeFailure(error: CallError, size: Size): CallFailure {
-    const { alias, config } = this;
-    const { kind, advice = '' } = classifyError(error, config);
-    const words = clip(this.redactor.text(error.text).toWellFormed(), 1000).replace(/\.$/, '');
-    const where = config.call ? '' : ` (${config.model} at ${new URL(config.baseUrl).host})`;
-    const what =
-      error.cause === 'unreachable' ? 'could not be reached' : `failed${error.status ? ` with ${error.status}` : ''}`;
-    const todo = advice
-      .replace('<alias>', () => alias)
-      .replace('<key>', () => config.apiKeyEnv)
-      .replace('<url>', apiOf(config).baseUrlHint);
-    return {
-      kind,
-      reason: this.redactor.text(`Model "${alias}"${where} ${what}: ${words}. ${todo}`.trim()),
-      ...(error.retryAfterMs !== undefined && { retry_after_ms: error.retryAfterMs }),
-      ...(kind === 'overflow' && { window: windowAfterOverflow(size, config, contextWindowInError(error)) }),
-    };
+    const failure = describeCallError(error, this.alias, this.config, this.redactor);
+    if (failure.kind !== 'overflow') return failure;
+    return { ...failure, window: windowAfterOverflow(size, this.config, contextWindowInError(error)) };
   }
 
   #readReply(reply: Reply, { conversation }: Prompt, exchange: Exchange): CallFailure | ReadReply {

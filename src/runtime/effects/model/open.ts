@@ -68,6 +68,7 @@ export function openModelClient(loop: Loop, { log }: { log: Log }): ModelClient 
         return earlyFailure(prompt.model, 'error', `Model "${prompt.model}" could not be asked: ${why}`);
       }
     },
+    direct: access.direct,
     close: access.close,
   };
 }

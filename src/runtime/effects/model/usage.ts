@@ -4,7 +4,7 @@ import type { Usage } from '../../../protocol/usage.ts';
 import type { ModelConfig } from '../../config/loop.ts';
 import type { Completion, Tokens } from './endpoint/completion.ts';
 
-function costOf({ input, output, cached, written }: Tokens, price: NonNullable<ModelConfig['price']>): number {
+export function costOf({ input, output, cached, written }: Tokens, price: NonNullable<ModelConfig['price']>): number {
   const { cached_input = price.input, cache_write = price.input } = price;
   const inputCost = (input - cached - written) * price.input + cached * cached_input + written * cache_write;
   return (inputCost + output * price.output) / 1e6;

@@ -81,6 +81,10 @@ function describeStep({ type, payload }: Envelope, agent: Agent): Description | 
       const error = type === 'failure' ? payload.kind : misreply;
       return { ...operation('chat', model, attributes), isRemote: true, error };
     }
+    case 'model_call': {
+      const attributes = { 'loopwright.model.alias': payload.model, ...usageOf(payload.usage) };
+      return { ...operation('chat', payload.model, attributes), isRemote: true, error: payload.error && 'model_error' };
+    }
     case 'observation': {
       const tool = clip(payload.tool, NAME_CHARS);
       const attributes = {

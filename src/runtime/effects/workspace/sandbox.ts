@@ -103,7 +103,8 @@ async function execWith(
     policy,
     readable: [...tools.folders, ...given.files, ...network.readable],
     mounts: extras.mounts,
-    proxyPort: network.port,
+    ports: [network.port, command.port].filter((port) => port !== undefined),
+    home: command.home,
     data,
     scratch,
   });
@@ -112,7 +113,11 @@ async function execWith(
     ...NON_INTERACTIVE_ENV,
     ...tools.variables,
     // The copy may lie inside the user's repository, which git must not take for its own.
-    ...(entered?.variables ?? { HOME: homedir(), TMPDIR: tmpdir(), GIT_CEILING_DIRECTORIES: copy.home }),
+    ...(entered?.variables ?? {
+      HOME: command.home ?? homedir(),
+      TMPDIR: tmpdir(),
+      GIT_CEILING_DIRECTORIES: copy.home,
+    }),
     ...extras.variables,
     ...Object.fromEntries(named),
     ...network.variables,

@@ -1,4 +1,5 @@
 /** Tasks' files: git trees that any machine can rebuild from the bus, and private folders to work in. */
+import type { Readable, Writable } from 'node:stream';
 import type { RepositoryState } from '../../../protocol/control.ts';
 import type { SandboxPolicy, WorkspaceConfig } from '../../config/loop.ts';
 import type { Repository } from './repository/repository.ts';
@@ -35,6 +36,12 @@ export interface Origin {
   head?: Pick<RepositoryState, 'commit' | 'branch'>;
 }
 
+export interface RunningProcess {
+  pid: number;
+  stdin: Writable;
+  stdout: Readable;
+}
+
 export interface Command {
   argv: string[];
   /** Default: `work`. */
@@ -47,6 +54,12 @@ export interface Command {
   stdin?: string;
   /** Past this, only the start and the end of standard output are kept. By default, enough for the largest answer. */
   stdoutBytes?: number;
+  /** For a program that is talked to. Its input then stays open, and its output is not kept. */
+  onSpawn?(process: RunningProcess): void;
+  /** A folder to be its home, in place of an empty one. */
+  home?: string;
+  /** A port of this machine's loopback to leave open, where the sandbox has no loopback of its own. */
+  port?: number;
   /** Aborting ends the command and all that it started. */
   signal: AbortSignal;
 }
@@ -80,6 +93,8 @@ export interface Checkout {
    * Rejects with a `RefusedError` if a file would gain the marker of a redacted secret.
    */
   commit(paths?: string[]): Promise<{ tree: Tree; reverted: string[] }>;
+  /** Like `commit`, but it changes nothing in the folder and waits for no command. One that runs must be paused. */
+  peek(): Promise<Tree>;
   /** Throws away all changes since the last commit, except scratch. */
   rollback(): Promise<void>;
   release(): Promise<void>;

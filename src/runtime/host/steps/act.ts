@@ -8,6 +8,7 @@ import { storeContent } from '../../effects/attachments/store.ts';
 import type { CallContext } from '../../effects/tools/tool.ts';
 import { readBlackboard } from '../../journal/cache/blackboard.ts';
 import { digestOf, searchTrace, stateOf } from '../../queries/for-roles.ts';
+import { observeAgent } from './coding-agent.ts';
 import { revisionOf } from './revision.ts';
 import type { EffectHandler, StepContext } from './step.ts';
 
@@ -27,6 +28,7 @@ function taskQueriesFor(step: StepContext, agent: Agent): CallContext['task'] {
 }
 
 export const act: EffectHandler = async (step, agent, role) => {
+  if (agent.role.runs === 'agent') return observeAgent(step, agent);
   const { loop, toolRegistry } = step.hosted;
   const { task_id, payload } = agent.assignment;
   const call = currentCall(agent);

@@ -17,7 +17,7 @@ export async function hasAnswered(
   const { messages } = await readTask(core.bus, agent.assignment.task_id);
   return messages.some(
     ({ type, from, payload }) =>
-      type === 'action' &&
+      (type === 'action' || (type === 'model_call' && payload.error === undefined)) &&
       (model === undefined ? from === agent.role.name : endpoint(payload.model) === endpoint(model)),
   );
 }

@@ -2,17 +2,14 @@
 
 import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
-import type { Conversation } from '../../../actors/prompts/conversation.ts';
 import { SHARED_PROMPTS } from '../../../actors/prompts/shared.ts';
-import { schemaIn, schemaText } from '../../../actors/roles/schema.ts';
+import { schemaOfAnswer } from '../../../actors/roles/schema.ts';
 import { examples, joinSections, section } from '../../../actors/roles/sections.ts';
-import { Dispatch } from '../../../protocol/answers.ts';
 import type { Attachment } from '../../../protocol/attachment.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { roundingProblem } from '../../../protocol/integers.ts';
 import { nestsDeeperThan, toPlainJson } from '../../../protocol/json.ts';
-import type { JsonSchema } from '../../../protocol/json-schema.ts';
 import { byteLength } from '../../../protocol/text.ts';
 import { type FunctionRole, type LocalRole, reachesOutside } from '../../config/loop.ts';
 import { loadContent, loadDocuments } from '../../effects/attachments/store.ts';
@@ -67,11 +64,6 @@ export async function runFunction(step: StepContext, agent: Agent, run: Function
   return answerWith(step, agent, value, files);
 }
 
-function schemaOf(answer: Conversation['answer']): JsonSchema | undefined {
-  if (answer === 'text') return undefined;
-  return answer === 'dispatch' ? schemaIn({ schema: schemaText(Dispatch) }) : answer;
-}
-
 export async function runCommand(
   step: StepContext,
   agent: Agent,
@@ -85,7 +77,7 @@ export async function runCommand(
   const files = await step.files(agent);
   const documents = await loadDocuments(step.core.bus, agent.assignment.payload.attachments);
   const { brief, answer } = conversationOf(agent, undefined, documents);
-  const schema = schemaOf(answer);
+  const schema = schemaOfAnswer(answer);
   const stdin = `${joinSections([
     agent.role.prompt,
     examples(agent.role),

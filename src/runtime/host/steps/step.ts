@@ -1,10 +1,12 @@
 /** What each of an agent's effects is given by the worker that performs it. */
+
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import type { Call, Failure } from '../../../protocol/steps.ts';
 import type { LocalRole, Loop } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
 import type { Checkout } from '../../effects/workspace/workspace.ts';
+import type { AgentRun } from '../agents/run.ts';
 import type { HostedLoop } from '../hosted.ts';
 
 export interface StepContext {
@@ -16,6 +18,8 @@ export interface StepContext {
   readonly elapsedMs: number;
   /** The calls that were checked here, against this process's tools. */
   readonly checkedCalls: WeakSet<Call>;
+  /** The assignment's coding agent, if this worker has started one. */
+  agentRun: AgentRun | undefined;
   failure(kind: Failure['kind'], reason: string): Body<'failure'>;
   /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
   files(agent: Agent): Promise<Checkout>;

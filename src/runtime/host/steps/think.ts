@@ -1,4 +1,4 @@
-/** One turn of a role: a model, a function or a command. */
+/** One turn of a role: a model, a coding agent, a function or a command. */
 
 import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
@@ -12,6 +12,7 @@ import { REDACTION_MARKER } from '../../common/secrets.ts';
 import { loadDocuments } from '../../effects/attachments/store.ts';
 import { PROMPTS_HASH } from '../../journal/prompts.ts';
 import type { StreamedText } from '../../queries/tail.ts';
+import { followAgent } from './coding-agent.ts';
 import { runCommand, runFunction } from './programs.ts';
 import type { EffectHandler, StepContext } from './step.ts';
 
@@ -92,6 +93,7 @@ const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
 
 const takeTurn: EffectHandler = async (step, agent, role) => {
   const { runs } = agent.role;
+  if (runs === 'agent') return followAgent(step, agent, role);
   if (runs === 'function' && role.run) return runFunction(step, agent, role.run);
   return runs === 'command' && role.command ? runCommand(step, agent, role, role.command) : askModel(step, agent, role);
 };
@@ -106,6 +108,6 @@ export const think: EffectHandler = async (step, agent, role) => {
   const parsed = await output.parse(answerOf(agent.role, answer));
   if ('value' in parsed) return body;
   const problem = `The answer does not fit its schema: ${step.hosted.redactor.text(parsed.problem)}.`;
-  if (agent.role.runs !== 'model') return step.failure('error', problem);
+  if (agent.role.runs !== 'model' && agent.role.runs !== 'agent') return step.failure('error', problem);
   return { type: 'action', payload: { ...turn, action: 'invalid', problem } };
 };

@@ -44,7 +44,7 @@ export interface Sdk {
 export type OpenSdk = (options: SdkOptions) => Sdk;
 
 /** Gemini gives the wait in the body. */
-function retryAfterMs(headers: Headers | undefined, text: string): number | undefined {
+export function retryAfterMs(headers: Headers | undefined, text: string): number | undefined {
   const after = headers?.get('retry-after') ?? '';
   const waits = [
     Number.parseFloat(headers?.get('retry-after-ms') ?? ''),
@@ -56,7 +56,7 @@ function retryAfterMs(headers: Headers | undefined, text: string): number | unde
   return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
 }
 
-function rootCause(error: unknown): unknown {
+export function rootCause(error: unknown): unknown {
   if (error instanceof AggregateError) return rootCause(error.errors[0]);
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }

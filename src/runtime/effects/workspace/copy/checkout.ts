@@ -57,6 +57,7 @@ export function createCheckout(
     prepare: (command) => serially(async () => void (await commands.prepare(untilReleased(command)))),
     exec: (command) => serially(() => commands.exec(untilReleased(command))),
     commit: (paths) => serially(() => copy.commit(paths && withLinkTargets(paths))),
+    peek: () => copy.peek(),
     rollback: () => serially(() => copy.rollback()),
     release() {
       released.abort(new Error("The task's files were released."));

@@ -65,11 +65,25 @@ export class WorkingCopy {
   }
 
   async commit(paths: string[] | undefined): Promise<{ tree: Tree; reverted: string[] }> {
-    const edits = new Map<string, TreeEntry | undefined>();
     const { onDiskNow, wholeAt } = await this.#scan(paths);
+    const { tree, edits, reverted, undone } = await this.#store(onDiskNow, wholeAt !== undefined);
+    this.#setTree(tree, edits);
+    for (const [path, stats] of onDiskNow) if (stats && this.files.has(path)) this.#sizes.set(path, stats.size);
+    await this.#restore([...undone, ...[...edits.keys()].filter((path) => !edits.get(path))]);
+    await this.#markClean(wholeAt);
+    return { tree, reverted: reverted.map((path) => path.toWellFormed()) };
+  }
+
+  async peek(): Promise<Tree> {
+    return (await this.#store((await this.#look()).files, true)).tree;
+  }
+
+  /** Stores the files as a tree, but for changes to protected ones. */
+  async #store(onDiskNow: DiskState, isWhole: boolean) {
+    const edits = new Map<string, TreeEntry | undefined>();
     const count = sizeLimitChecker("the task's files");
     for (const [path, stats] of onDiskNow) if (stats) count(path, stats.size);
-    if (wholeAt) for (const [path, size] of this.#sizes) if (!onDiskNow.has(path)) count(path, size);
+    if (isWhole) for (const [path, size] of this.#sizes) if (!onDiskNow.has(path)) count(path, size);
     for (const [path, stats] of onDiskNow) {
       await yieldIfDue();
       const entry =
@@ -84,11 +98,7 @@ export class WorkingCopy {
     await this.#refuseRedactionMarker(edits);
     const tree = await this.trees.edit(this.tree, edits);
     await this.trees.publish(this.tree, tree);
-    this.#setTree(tree, edits);
-    for (const [path, stats] of onDiskNow) if (stats && this.files.has(path)) this.#sizes.set(path, stats.size);
-    await this.#restore([...undone, ...[...edits.keys()].filter((path) => !edits.get(path))]);
-    await this.#markClean(wholeAt);
-    return { tree, reverted: reverted.map((path) => path.toWellFormed()) };
+    return { tree, edits, reverted, undone };
   }
 
   async rollback(): Promise<void> {
@@ -183,7 +193,7 @@ export class WorkingCopy {
 
   /** Also deletes what can never be in a tree, since no other machine would have it. */
   async #scanAll(): Promise<{ onDiskNow: DiskState; wholeAt: number }> {
-    const { folder: root, index, extras, source } = this;
+    const { folder: root, extras } = this;
     if (!lstatIfExists(root, '')?.isDirectory()) {
       await removePath(root, '');
       mkdirSync(root, { recursive: true });
@@ -191,11 +201,16 @@ export class WorkingCopy {
     chmodSync(root, 0o755);
     await extras.unlink();
     const wholeAt = fileSystemTime(this.#stamp);
-    const changes = this.#baseline && (await changesSince(root, this.#stamp, this.#baseline));
-    const ignores = await source.ignores();
-    const found = await scanCopy({ root, rules: source.rules, ignores, index, placed: extras.placed, changes });
+    const found = await this.#look();
     await extras.sweep(found);
     return { onDiskNow: found.files, wholeAt };
+  }
+
+  async #look() {
+    const { folder: root, index, extras, source } = this;
+    const changes = this.#baseline && (await changesSince(root, this.#stamp, this.#baseline));
+    const ignores = await source.ignores();
+    return scanCopy({ root, rules: source.rules, ignores, index, placed: extras.placed, changes });
   }
 
   /** Restores these paths to their content in the tree. */

@@ -78,7 +78,7 @@ function sharedMounts(at: string, original: string): Mount[] {
   return [readOnlyMount(at, from), ...caches.map((name) => emptyMount(join(at, name)))];
 }
 
-async function enter({ copy, policy, readable, mounts: given, data }: SandboxRequest) {
+async function enter({ copy, policy, readable, mounts: given, home, data }: SandboxRequest) {
   const { rules } = copy.source;
   const root = rules.root !== '/' && existsSync(rules.root) ? rules.root : FALLBACK_ROOT;
   await copy.extras.unlink();
@@ -101,6 +101,7 @@ async function enter({ copy, policy, readable, mounts: given, data }: SandboxReq
     ...systemMounts(policy.network),
     ...extra.map((path) => readOnlyMount(path)),
     ...given.map(({ at, from, isWritable }) => (isWritable ? writableMount : readOnlyMount)(at, from)),
+    ...(home ? [writableMount(homedir(), home)] : []),
     ...(seesData ? [emptyMount(data)] : []),
     ...hoistedPackages(rules).flatMap((path) => sharedMounts(path, path)),
     writableMount(root, copy.folder),

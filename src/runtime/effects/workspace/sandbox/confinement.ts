@@ -23,8 +23,10 @@ export interface SandboxRequest {
   /** Visible, and read-only, beside what the policy names. */
   readable: string[];
   mounts: ExtraMount[];
-  /** A port of this machine's loopback to leave open, where a sandbox has none of its own. */
-  proxyPort?: number;
+  /** Ports of this machine's loopback to leave open, where a sandbox has none of its own. */
+  ports?: number[];
+  /** The command's home folder, in place of an empty one. */
+  home?: string;
   /** The data folder, with links resolved. */
   data: string;
   /** An empty folder that goes when the command ends. */

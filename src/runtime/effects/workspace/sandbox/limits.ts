@@ -81,3 +81,27 @@ export function watchProcesses(
   let timer = setTimeout(look, interval);
   return () => clearTimeout(timer);
 }
+
+function signalEach(pids: Iterable<number>, signal: NodeJS.Signals): void {
+  for (const pid of pids) {
+    try {
+      process.kill(pid, signal);
+    } catch {
+      // It has ended meanwhile.
+    }
+  }
+}
+
+/** Stops a command's processes for the time of `work`, which can then read their files without any changing under it. */
+export async function whilePaused<T>(root: number, work: () => Promise<T>): Promise<T> {
+  const paused = new Set<number>();
+  try {
+    for (let running = [root]; running.length > 0; running = [...familyOf(root)].filter((pid) => !paused.has(pid))) {
+      signalEach(running, 'SIGSTOP');
+      for (const pid of running) paused.add(pid);
+    }
+    return await work();
+  } finally {
+    signalEach(paused, 'SIGCONT');
+  }
+}

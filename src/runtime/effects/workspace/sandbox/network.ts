@@ -1,6 +1,8 @@
 /** Gives a command its way to the allowed hosts, and says afterwards what was refused. */
+
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
+import type { Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { SandboxPolicy } from '../../../config/loop.ts';
@@ -13,17 +15,30 @@ const PROXY_VARIABLES = ['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy
 const NO_NETWORK =
   /ENOTFOUND|EAI_AGAIN|ENETUNREACH|Could(?: not|n't) resolve host|failure in name resolution|network is unreachable|UnknownHostException|dial tcp: lookup/i;
 
-/** Runs inside the sandbox: joins a port of its own loopback to the proxy's socket, then runs the command. */
+/** Runs inside the sandbox: joins a port of its own loopback to a socket, names that in variables, then runs the command. */
 const FORWARDER = `
-  const [path, program, ...args] = process.argv.slice(1);
+  const [path, port, names, program, ...args] = process.argv.slice(1);
   const { createServer, connect } = require('node:net');
   const server = createServer({ allowHalfOpen: true }, (inner) =>
     require('node:stream').pipeline(inner, connect({ path, allowHalfOpen: true }), inner, () => {}));
-  server.listen(0, '127.0.0.1', () => {
-    for (const name of ${JSON.stringify(PROXY_VARIABLES)}) process.env[name] = 'http://127.0.0.1:' + server.address().port;
+  server.listen(Number(port), '127.0.0.1', () => {
+    for (const name of JSON.parse(names)) process.env[name] = 'http://127.0.0.1:' + server.address().port;
     require('node:child_process').spawn(program, args, { stdio: 'inherit' })
       .on('exit', (code, signal) => process.exit(code ?? 128 + require('node:os').constants.signals[signal]));
   });`;
+
+/** Has a server of this process answer at `port` of a sandbox's own loopback. With 0, `variables` are set to its address. */
+export async function forwardTo(server: Server, port: number, variables: string[] = []) {
+  // A socket's path may have some 100 bytes, which the data folder's can exceed.
+  const folder = mkdtempSync(join(realPath(tmpdir()), 'loopwright-'));
+  const socket = join(folder, 'socket');
+  await once(server.listen(socket), 'listening');
+  return {
+    readable: [folder, process.execPath],
+    prefix: [process.execPath, '-e', FORWARDER, socket, String(port), JSON.stringify(variables)],
+    remove: () => rmSync(folder, { recursive: true, force: true }),
+  };
+}
 
 export interface NetworkAccess {
   /** What the sandbox must show, or on macOS the port that it must open. */
@@ -78,18 +93,14 @@ export async function openNetwork(
       close: () => proxy.close(),
     };
   }
-  // A socket's path may have some 100 bytes, which the data folder's can exceed.
-  const folder = mkdtempSync(join(realPath(tmpdir()), 'loopwright-'));
-  const socket = join(folder, 'proxy');
-  await once(proxy.server.listen(socket), 'listening');
+  const { remove, ...forwarder } = await forwardTo(proxy.server, 0, PROXY_VARIABLES);
   return {
-    readable: [folder, process.execPath],
-    prefix: [process.execPath, '-e', FORWARDER, socket],
+    ...forwarder,
     variables,
     explain,
     close() {
       proxy.close();
-      rmSync(folder, { recursive: true, force: true });
+      remove();
     },
   };
 }

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { signalGroup } from '../../../common/process-groups.ts';
-import type { CommandResult } from '../workspace.ts';
+import type { Command, CommandResult } from '../workspace.ts';
 import { watchProcesses } from './limits.ts';
 
 /** How much of a log is kept. */
@@ -22,6 +22,7 @@ export interface ProcessOptions {
   stdin?: string;
   stdoutBytes?: number;
   memoryBytes?: number;
+  onSpawn?: Command['onSpawn'];
   signal: AbortSignal;
 }
 
@@ -47,7 +48,7 @@ function captureHeadAndTail(stream: Readable, half: number): () => string {
 }
 
 export async function runProcess(options: ProcessOptions): Promise<CommandResult> {
-  const { argv, cwd, env, stdin, stdoutBytes, signal } = options;
+  const { argv, cwd, env, stdin, stdoutBytes, onSpawn, signal } = options;
   if (signal.aborted) return { code: null, stdout: '', stderr: '' };
   const child = spawn('/bin/sh', ['-c', KILL_WITH_PARENT_SCRIPT, 'sh', ...argv], {
     cwd,
@@ -57,10 +58,14 @@ export async function runProcess(options: ProcessOptions): Promise<CommandResult
   });
   await once(child, 'spawn');
   const closed = once(child, 'close');
-  const stdout = captureHeadAndTail(child.stdout, Math.ceil((stdoutBytes ?? BOUNDS.answerBytes) / 2));
+  const stdout = onSpawn
+    ? () => ''
+    : captureHeadAndTail(child.stdout, Math.ceil((stdoutBytes ?? BOUNDS.answerBytes) / 2));
   const stderr = captureHeadAndTail(child.stderr, MAX_LOG_BYTES / 2);
   // A program need not read its input.
-  child.stdin.on('error', () => {}).end(stdin);
+  child.stdin.on('error', () => {});
+  if (onSpawn) onSpawn({ pid: Number(child.pid), stdin: child.stdin, stdout: child.stdout });
+  else child.stdin.end(stdin);
 
   const killGroup = () => child.pid && signalGroup(child.pid, 'SIGKILL');
   signal.addEventListener('abort', killGroup);

@@ -44,15 +44,15 @@ const NETWORK_RULES = [
   '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"))',
 ];
 
-async function enter({ copy, policy, readable, mounts, proxyPort, data, scratch }: SandboxRequest) {
+async function enter({ copy, policy, readable, mounts, ports = [], data, scratch, home = scratch }: SandboxRequest) {
   const { rules } = copy.source;
   const shared = (await copy.extras.shared()).map(({ root, path }) => join(root, path));
   // Nothing can be mounted, so the home folder gets links.
   for (const { at, from } of mounts) {
     const path = pathInside(homedir(), at);
-    if (!path || nonFolderAncestor(scratch, path) || lstatIfExists(scratch, path)) continue;
-    mkdirSync(dirname(join(scratch, path)), { recursive: true });
-    symlinkSync(from, join(scratch, path));
+    if (!path || nonFolderAncestor(home, path) || lstatIfExists(home, path)) continue;
+    mkdirSync(dirname(join(home, path)), { recursive: true });
+    symlinkSync(from, join(home, path));
   }
   const mounted = (isWritable: boolean) =>
     mounts.flatMap((each) => (Boolean(each.isWritable) === isWritable ? each.from : []));
@@ -64,7 +64,7 @@ async function enter({ copy, policy, readable, mounts, proxyPort, data, scratch 
   const profile = [
     ...BASE_RULES,
     ...(policy.network ? NETWORK_RULES : []),
-    ...(proxyPort ? ['(allow system-socket)', `(allow network-outbound (remote ip "localhost:${proxyPort}"))`] : []),
+    ...ports.flatMap((port) => ['(allow system-socket)', `(allow network-outbound (remote ip "localhost:${port}"))`]),
     ...rule('allow file-read*', [...SYSTEM_PATHS, ...policy.read]),
     ...rule('deny file-read-data', [rules.root, data]),
     ...rule('allow file-read*', [...readable, ...shared, ...hoistedPackages(rules), ...mounted(false), copy.home]),
@@ -72,7 +72,7 @@ async function enter({ copy, policy, readable, mounts, proxyPort, data, scratch 
       'allow file-read*',
       policy.read.filter((path) => realPath(path).startsWith(`${rules.root}/`)),
     ),
-    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, scratch, ...mounted(true), ...policy.write]),
+    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, ...new Set([scratch, home]), ...mounted(true), ...policy.write]),
     ...rule(
       'deny file-write*',
       protectedPaths(copy).map((path) => join(copy.folder, path)),
@@ -83,7 +83,7 @@ async function enter({ copy, policy, readable, mounts, proxyPort, data, scratch 
   const definitions = parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]);
   return {
     prefix: [SANDBOX_EXEC, '-p', profile.join('\n'), ...definitions],
-    variables: { HOME: scratch, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
+    variables: { HOME: home, TMPDIR: scratch, ...(existsSync(rustup) && { RUSTUP_HOME: rustup }) },
   };
 }
 
