@@ -1,4 +1,7 @@
-/** `--mode quick` keeps the tests that need no other program, and runs them on the local bus only. */
+/**
+ * `--mode quick` keeps the tests that need no other program, and runs them on the local bus only. `--mode agents` runs
+ * those that need real coding agents, and no others.
+ */
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
@@ -28,14 +31,14 @@ const isQuick = (file) =>
   !startsPrograms(file);
 
 export default defineConfig(({ mode }) => {
-  const chosen = mode === 'quick' ? files.filter(isQuick) : files;
+  const chosen = { quick: files.filter(isQuick), agents: ['test/agents/real.js'] }[mode] ?? files;
   const project = (name, include, isolate) => ({
     test: {
       name,
       include,
       isolate,
       env: { TEST_QUICK: mode === 'quick' ? '1' : '' },
-      testTimeout: 90_000,
+      testTimeout: mode === 'agents' ? 300_000 : 90_000,
       hookTimeout: 90_000,
       expect: { poll: { timeout: 45_000, interval: 25 }, requireAssertions: true },
     },

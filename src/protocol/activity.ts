@@ -35,6 +35,7 @@ export type SavedConversation = z.infer<typeof SavedConversation>;
 export const Permission = z.object({ question: z.string(), tool: z.string(), args: z.unknown() });
 export type Permission = z.infer<typeof Permission>;
 
+const Paths = z.array(z.string());
 const Timed = z.object({ duration_ms: z.number() });
 /** All that another process needs to go on from here. */
 const Saved = Timed.extend({ tree: z.string().optional(), conversation: SavedConversation.optional() });
@@ -47,7 +48,7 @@ export const Activity = z.discriminatedUnion('kind', [
   Saved.extend({ kind: z.literal('permission'), ...Permission.shape }),
   /** An approval is used up before the agent hears of it, so that it never covers two calls. */
   Timed.extend({ kind: z.literal('permitted'), question: z.string() }),
-  Saved.extend({ kind: z.literal('stopped'), reverted: z.array(z.string()).optional() }),
+  Saved.extend({ kind: z.literal('stopped'), changed_files: Paths.optional(), reverted: Paths.optional() }),
 ]);
 export type Activity = z.infer<typeof Activity>;
 

@@ -114,6 +114,8 @@ export const Report = z.object({
   steps: z.number().nonnegative().optional(),
   duration_ms: z.number().nonnegative().optional(),
   tree: z.string().optional(),
+  /** From a coding agent that has been stopped: how its files differ from the task's first. */
+  changed_files: z.array(z.string()).optional(),
 });
 export type Report = z.infer<typeof Report>;
 

@@ -26,7 +26,8 @@ export function takeActivity(agent: Agent, activity: Activity): void {
   const { starts, permissions } = agent.coding;
   const without = (id: string) => permissions.filter(({ question }) => question !== id);
   addSpending(agent, activity);
-  if (activity.kind === 'started') update(agent, { phase: 'running', starts: starts + 1, conversation: undefined });
+  if (activity.kind === 'started')
+    update(agent, { phase: 'running', starts: starts + 1, changedFiles: undefined, conversation: undefined });
   if (activity.kind === 'permitted')
     update(agent, { permissions: without(activity.question), conversation: undefined });
   if (activity.kind === 'permission') {
@@ -36,7 +37,7 @@ export function takeActivity(agent: Agent, activity: Activity): void {
   }
   if (activity.kind === 'stopped') {
     save(agent, activity);
-    update(agent, { phase: 'stopped' });
+    update(agent, { phase: 'stopped', changedFiles: activity.changed_files });
   }
 }
 

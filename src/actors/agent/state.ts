@@ -44,6 +44,8 @@ export interface CodingAgentState {
   modelCalls: number;
   /** Set while it holds all that the agent has done. */
   conversation?: SavedConversation;
+  /** As of its last stop: how its files differ from the task's first. */
+  changedFiles?: string[];
   /** Its requests that are open, denied, or approved and not yet used. */
   permissions: readonly Permission[];
 }
@@ -220,7 +222,8 @@ export function reportTrouble(agent: Agent): void {
   const { trouble, progressed } = agent;
   if (!trouble) return;
   const evidence = clip(trouble.evidence, BOUNDS.errorChars);
-  report(agent, (spent) => ({ type: 'trouble', payload: { ...trouble, evidence, progressed, ...spent } }));
+  const files = agent.coding.changedFiles && { changed_files: agent.coding.changedFiles };
+  report(agent, (spent) => ({ type: 'trouble', payload: { ...trouble, evidence, progressed, ...spent, ...files } }));
   if (trouble.trigger !== 'budget' && trouble.trigger !== 'checkpoint') agent.progressed = false;
   agent.trouble = undefined;
 }

@@ -1,6 +1,7 @@
 /** How a task ends: its work is stopped, its outcome is journaled, and the memory role is set to learn from it. */
 
 import type { Outcome, Status } from '../../protocol/outcome.ts';
+import { produces } from '../../protocol/role-kinds.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
@@ -37,6 +38,13 @@ export function revokeAllWork(task: Task): void {
   task.end.ending = { ...ending, workRevoked: true };
 }
 
+/** The files of a coding agent that a limit stopped. They are not merged, since its job goes on once that is raised. */
+function unfinishedFilesOf({ jobs, end }: Task): Pick<Round, 'tree' | 'changedFiles'> | undefined {
+  const job =
+    end.ending?.limit && jobs.find(({ role, changedFiles }) => produces(role, 'work') && changedFiles?.length);
+  return job?.changedFiles && { tree: job.tree, changedFiles: job.changedFiles };
+}
+
 /** The work that the task has to show: short of success, its best round, or else what its last stage finished. */
 function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'output' | 'tree' | 'changedFiles'> {
   const {
@@ -46,7 +54,7 @@ function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'ou
   } = task;
   if (!ending || ending.status === 'succeeded') return work;
   const partial = stage && !stage.halted && stage.finished.length > 0 && outputOf(task, stage);
-  return best() ?? (partial ? { ...work, output: partial.output } : work);
+  return best() ?? (partial ? { ...work, output: partial.output } : { ...work, ...unfinishedFilesOf(task) });
 }
 
 export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {

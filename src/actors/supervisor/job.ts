@@ -69,6 +69,8 @@ export interface Job extends Order {
   justRetried?: boolean;
   blockedBy?: Ending;
   tree?: string;
+  /** Set while its coding agent is stopped: how `tree` differs from the task's first files. */
+  changedFiles?: string[];
   plan?: Plan;
   /** How often it has been passed on or split. */
   depth: number;

@@ -65,6 +65,7 @@ export function takeReport(task: Task, report: Report): void {
   job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
   // Only our own workers put files on the bus.
   if (role.runs !== 'external') job.tree = tree ?? job.tree;
+  if (role.runs === 'agent') job.changedFiles = report.payload.changed_files;
   job.slice = undefined;
   job.due = undefined;
   job.phase = 'ready';

@@ -40,11 +40,13 @@ async function write(response, { status = 200, headers, body, events }) {
  * `handler` is a model function: it gets the request in the outline of Chat Completions, whatever the API. It gives text
  * or an assistant message (which may have `thinking`), or `{ status, headers, body }` or `{ events }` to be sent as is.
  *
+ * Without `strict`, it gets the request as it came, unchecked: other programs use more of an API than this one does.
+ *
  * `settings` are the keys of a model in a loop file. `requests` holds the bodies, `incoming` their URLs and headers,
  * `replies` the bodies of the answers, and `refusals` the reasons. Changing `account` makes earlier reasoning unreadable.
  * `leastCachedTokens` is the shortest prefix that Anthropic's caches, which depends on the model.
  */
-export async function startVendor(api, handler) {
+export async function startVendor(api, handler, { strict = true } = {}) {
   const vendor = VENDORS[api];
   const state = {
     account: 'first',
@@ -59,7 +61,7 @@ export async function startVendor(api, handler) {
   async function answer({ url, headers }, request) {
     refuseIf(url.split('?')[0] !== vendor.path, `Unknown URL ${url}`, 404);
     refuseIf(vendor.keyOf(headers) !== VENDOR_KEY, 'Invalid API key', 401);
-    const given = await handler(vendor.read(request, state, headers), {});
+    const given = await handler(strict ? vendor.read(request, state, headers) : request, {});
     if (given.body || given.events) return given;
     const { body, events } = vendor.write(replyOf(given), request, state);
     state.replies.push(body);

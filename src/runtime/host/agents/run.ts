@@ -66,7 +66,14 @@ export class AgentRun {
     const saved = await this.#process.stop().catch((): SavedRun => ({}));
     const call = this.#process.takeMeteredCall();
     if (call) return this.#modelCall(call, effect, agent);
-    const payload = { kind: 'stopped', ...(await this.#store(saved, agent)), duration_ms: effect.elapsedMs } as const;
+    const [from, to] = [agent.assignment.payload.base_tree, saved.tree ?? agent.tree];
+    const changed_files = from && to ? await (await this.#host.core.workspaces()).changedFiles(from, to) : undefined;
+    const payload = {
+      kind: 'stopped',
+      ...(await this.#store(saved, agent)),
+      changed_files,
+      duration_ms: effect.elapsedMs,
+    } as const;
     return { type: 'activity', payload };
   }
 
