@@ -1,5 +1,5 @@
 /** Starts a role's coding agent on the last files on record, in its earlier conversation if there is one. */
-import { originOf } from '../origin.ts';
+
 import { codingPrompt } from '../../../actors/agent/coding-prompt.ts';
 import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
@@ -15,6 +15,7 @@ import { AgentProcess } from '../../effects/agents/process.ts';
 import { loadContent, loadDocuments } from '../../effects/attachments/store.ts';
 import type { ModelClient } from '../../effects/model/client.ts';
 import { readTask } from '../../journal/read.ts';
+import { originOf } from '../origin.ts';
 
 export interface AgentHost {
   core: Core;

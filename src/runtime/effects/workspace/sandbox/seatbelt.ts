@@ -72,7 +72,13 @@ async function enter({ copy, policy, readable, mounts, ports = [], data, scratch
       'allow file-read*',
       policy.read.filter((path) => realPath(path).startsWith(`${rules.root}/`)),
     ),
-    ...rule('allow file-read* file-write*', [...DEVICES, copy.folder, ...new Set([scratch, home]), ...mounted(true), ...policy.write]),
+    ...rule('allow file-read* file-write*', [
+      ...DEVICES,
+      copy.folder,
+      ...new Set([scratch, home]),
+      ...mounted(true),
+      ...policy.write,
+    ]),
     ...rule(
       'deny file-write*',
       protectedPaths(copy).map((path) => join(copy.folder, path)),
