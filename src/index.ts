@@ -5,6 +5,7 @@ export type { Envelope } from './protocol/envelope.ts';
 export { RefusedError, UsageError } from './protocol/errors.ts';
 export type { Outcome, Question, Status, Verdict } from './protocol/outcome.ts';
 export type { Memory } from './protocol/steps.ts';
+export type { Priority, TaskLimits } from './protocol/task-options.ts';
 export type { Usage } from './protocol/usage.ts';
 export type {
   AnswerOptions,
@@ -49,6 +50,8 @@ export type {
   TaskOptions,
   Tool,
   ToolContext,
+  TypedLoop,
+  TypedOutcome,
 } from './runtime/index.ts';
 export {
   check,

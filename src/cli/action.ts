@@ -16,6 +16,20 @@ export const Count = z
   .transform(Number)
   .optional();
 
+export const Cost = z
+  .string()
+  .refine((text) => /^\d*\.?\d+$/.test(text) && Number(text) > 0, 'must be a number above 0, such as 2.50')
+  .transform(Number)
+  .optional();
+
+/** A flag that is repeated, each time with `KEY=VALUE`. */
+export const LabelFlags = z
+  .array(z.string().regex(/^[^=]+=./s, 'needs KEY=VALUE, such as customer=acme'))
+  .transform((flags) => [...new Set(flags)].map((flag) => [flag.split('=')[0], flag.slice(flag.indexOf('=') + 1)]))
+  .refine((pairs) => new Set(pairs.map(([key]) => key)).size === pairs.length, 'gives one key two values')
+  .transform((pairs): Record<string, string> => Object.fromEntries(pairs))
+  .optional();
+
 export const Port = z
   .string()
   .refine((text) => /^\d+$/.test(text) && Number(text) > 0 && Number(text) < 65_536, 'must be a port from 1 to 65535')

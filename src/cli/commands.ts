@@ -29,6 +29,12 @@ const TASK_FLAGS: Flag[] = [
   ATTACH_FLAG,
   ID_FLAG,
   ['--thread <key>', "run after the thread's earlier tasks, and see their goals and outputs"],
+  ['--label <key=value>', 'to find the task by; may be repeated', { repeats: true }],
+  ['--context <json>', 'data for tools and function roles, which no model sees'],
+  ['--priority <level>', 'high, normal or low'],
+  ['--memory-scope <name>', "keep its memories apart, under the loop's scope"],
+  ['--max-cost <amount>', "lower the loop's limit for this task"],
+  ['--max-tokens <n>', "lower the loop's limit for this task"],
   FROM_TASK_FLAG,
   BREAK_FLAG,
   MOCK_FLAG,
@@ -49,6 +55,10 @@ const LIMIT: Flag = ['--limit <n>', 'at most this many'];
 const LIST_FLAGS: Flag[] = [
   ['--status <status>', 'queued, running, waiting, succeeded, incomplete, failed or cancelled'],
   ['--since <duration>', 'only those created this recently, such as 1d'],
+  ['--label <key=value>', 'only those with this label; may be repeated', { repeats: true }],
+  ['--thread <key>', "only this thread's"],
+  ['--loop <name>', "only this loop's"],
+  ['--search <text>', 'only those whose goal or answer holds this'],
   LIMIT,
 ];
 
@@ -129,7 +139,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       usage: 'submit <file> [goal]',
       summary: 'queue work for whoever serves the loop',
       flags: [
-        ['--batch <file>', 'one task a line: {"goal", "input"?, "id"?}; - is standard input'],
+        ['--batch <file>', 'one task a line: {"goal", "input"?, "id"?, "options"?}; - is standard input'],
         ['--wait', 'wait for the outcome'],
         ...TASK_FLAGS,
       ],
@@ -188,6 +198,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [
         ['--question <qid>', 'which one, if several are open'],
         ['--approve', 'say yes'],
+        ['--args <json>', "with --approve: run the call with these arguments in place of the model's"],
         ['--reject', 'say no'],
         ['--text <text>', 'the answer, or a remark beside --approve or --reject'],
         BY,

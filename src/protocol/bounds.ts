@@ -4,6 +4,10 @@ export const BOUNDS = {
   nameBytes: 36,
   goalBytes: 1024 * 1024,
   inputBytes: 8 * 1024 * 1024,
+  contextBytes: 64 * 1024,
+  labels: 32,
+  /** How much of a goal, and of an answer, `list --search` looks at. */
+  searchedChars: 2000,
   answerBytes: 8 * 1024 * 1024,
   /** A longer tool result is cut, with a marker. */
   toolResultChars: 200_000,

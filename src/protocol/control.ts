@@ -6,6 +6,7 @@ import { BOUNDS } from './bounds.ts';
 import { Definition, Limits } from './definition.ts';
 import { nestsDeeperThan } from './json.ts';
 import { ToolResult } from './steps.ts';
+import { StoredOptions, SubmissionOptions } from './task-options.ts';
 import { byteLength } from './text.ts';
 
 const bounded = (what: string, bytes: number) =>
@@ -44,6 +45,7 @@ export const Submission = z.object({
   thread: bounded('the thread', BOUNDS.idBytes).optional(),
   breaks: z.array(Breakpoint).optional(),
   mocks: Mocks.optional(),
+  options: SubmissionOptions.optional(),
 });
 export type Submission = z.infer<typeof Submission>;
 
@@ -60,6 +62,7 @@ export const Submit = z.object({
   /** From the loop that it was submitted with. The limits can only lower those of the loop that serves it. */
   limits: Limits.partial().optional(),
   memory_scope: z.string().optional(),
+  ...StoredOptions.shape,
 });
 export type Submit = z.infer<typeof Submit>;
 
@@ -100,12 +103,18 @@ export type Start = z.infer<typeof Start>;
 export const Answer = z.object({
   /** May be left out while exactly one question is open. */
   question: z.string().optional(),
-  /** `step` lets a task at a breakpoint go on to its next step only. */
-  decision: z.enum(['approve', 'reject', 'text', 'step']),
+  /**
+   * `step` lets a task at a breakpoint go on to its next step only. `edit` approves a call with `args` in place of its
+   * own. It is a word of its own, which an engine that would run the original call cannot read.
+   */
+  decision: z.enum(['approve', 'reject', 'text', 'step', 'edit']),
+  args: z.unknown().optional(),
   text: z.string().optional(),
   by: z.string().optional(),
 });
 export type Answer = z.infer<typeof Answer>;
+
+export const approves = ({ decision }: Answer): boolean => decision === 'approve' || decision === 'edit';
 
 export const Feedback = z.object({ text: bounded('the text', BOUNDS.goalBytes), by: z.string().optional() });
 export const Signed = z.object({ by: z.string().optional() });

@@ -125,6 +125,8 @@ export const Definition = z.object({
   /** As declared, then the analyst (kind `analyst`) if `supervisor.model` is set. */
   roles: z.array(RoleSpec),
   flow: Flow,
+  /** A task whose answer does not fit it has not succeeded. */
+  output: JsonSchema.optional(),
   /** How many times the flow is run side by side, if more than once. */
   attempts: z.number().optional(),
   limits: Limits,

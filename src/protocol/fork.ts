@@ -1,6 +1,6 @@
 /** What a fork adds to the record: where it left its original, and what it must not do again. */
 import { z } from 'zod';
-import { type Answer, Mocks } from './control.ts';
+import { type Answer, approves, Mocks } from './control.ts';
 import { Definition, RoleSpec } from './definition.ts';
 import { RoleUsage } from './outcome.ts';
 import { ToolResult } from './steps.ts';
@@ -57,5 +57,5 @@ export type Amend = z.infer<typeof Amend>;
 
 /** An approval was given to the original, and does not hold in its fork. */
 export function withoutApprovals(answers: Readonly<Record<string, Answer>> = {}): Record<string, Answer> {
-  return Object.fromEntries(Object.entries(answers).filter(([, { decision }]) => decision !== 'approve'));
+  return Object.fromEntries(Object.entries(answers).filter(([, answer]) => !approves(answer)));
 }

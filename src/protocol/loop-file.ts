@@ -1,7 +1,9 @@
 /** The keys of a loop file, with their types and fixed defaults. `loop.schema.json` is generated from this. */
+
 import { z } from 'zod';
 import { DEFAULT_RETRIES, Strategy } from './definition.ts';
 import { Duration } from './duration.ts';
+import { JsonSchema } from './json-schema.ts';
 import { FileFlow } from './loop-file-flow.ts';
 import { FileMcpServer } from './loop-file-mcp.ts';
 import { FileRole } from './loop-file-roles.ts';
@@ -128,6 +130,8 @@ const Limits = z.strictObject({
 export const LoopFile = z.strictObject({
   name: Name.optional().describe("In subjects and listings. Default: the file's stem; for loop.yaml, its folder"),
   task: Text.optional().describe('The goal when none is given'),
+  input: JsonSchema.optional().describe("JSON Schema of a task's input. Other input is refused at submission"),
+  output: JsonSchema.optional().describe("JSON Schema of a task's answer"),
   models: z.record(Name, FileModel).default({}).describe('By alias. large, medium and small exist undeclared'),
   roles: z.array(FileRole).min(1).describe('The team'),
   loop: FileFlow.prefault({}).describe('How work moves between the roles'),

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { Finding } from './answers.ts';
 import type { Branch } from './control.ts';
+import { StoredOptions } from './task-options.ts';
 import { addUsage, NO_USAGE, Usage } from './usage.ts';
 
 export const Status = z.enum(['queued', 'running', 'waiting', 'succeeded', 'incomplete', 'failed', 'cancelled']);
@@ -55,6 +56,7 @@ export const Outcome = z.object({
   task_id: z.string(),
   loop: z.string(),
   goal: z.string(),
+  ...StoredOptions.pick({ labels: true, priority: true }).shape,
   created_at: z.string(),
   /** The definition's hash; null until the task starts. */
   definition: z.string().nullable(),
@@ -95,5 +97,16 @@ export const IndexEntry = z.object({
   status: z.union([Status, z.literal('pruned')]),
   /** How many records the supervisor's journal then held. Entries can arrive twice or late; the highest wins. */
   records: z.number(),
+  /** What it is found by. The first release's entries lack it. */
+  keys: z
+    .object({
+      labels: StoredOptions.shape.labels,
+      thread: z.string().optional(),
+      /** The task that it is a fork of, or starts from. */
+      source: z.string().optional(),
+      /** The start of its goal and of its answer. */
+      text: z.array(z.string()),
+    })
+    .optional(),
 });
 export type IndexEntry = z.infer<typeof IndexEntry>;

@@ -8,6 +8,7 @@ import { Definition, RoleSpec, Strategy } from './definition.ts';
 import { Amend, ForkGuard } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
+import { StoredOptions } from './task-options.ts';
 import { Budget, Usage } from './usage.ts';
 
 /** What sets off a reflection. */
@@ -100,6 +101,7 @@ export const Assignment = z.object({
   recall: z.literal(true).optional(),
   /** In place of the scope that the worker's loop file gives. */
   memory_scope: z.string().optional(),
+  ...StoredOptions.pick({ priority: true, task_context: true, task_scope: true }).shape,
   breaks: z.array(z.string()).optional(),
   mocks: Mocks.optional(),
   guard: ForkGuard.optional(),

@@ -1,8 +1,11 @@
 /** Opens a runtime: its bus and stores, and the methods that use them. */
+
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../protocol/outcome.ts';
 import { listDeadLetters, resendDeadLetters } from './client/dead-letters.ts';
 import { applyTask, diffTask } from './client/files.ts';
+import type { TaskOptions } from './client/submission.ts';
+import { typedOutcome } from './client/typed-outcome.ts';
 import type { Core } from './core/core.ts';
 import { openCore, type RuntimeOptions } from './core/open.ts';
 import type { Inspection } from './debug/inspect.ts';
@@ -60,9 +63,9 @@ export function runtimeOn(core: Core): Runtime {
   }
 
   return withCheckedOptions({
-    run: async (loop, options = {}) => runTask(await dispatcher(), loop, options),
+    run: async (loop, options) => typedOutcome(loop, await runTask(await dispatcher(), loop, options ?? {})),
     serve: async (loop, options = {}) => (await dispatcher()).serve(loop, options),
-    async submit(loop, { wait, ...options } = {}) {
+    async submit(loop, { wait, ...options }: TaskOptions & { wait?: boolean } = {}) {
       const outcome = await submitTask(await dispatcher(), loop, options);
       return wait ? waitForTask(await dispatcher(), outcome.task_id) : outcome;
     },

@@ -6,19 +6,32 @@ import type { Runtime } from './runtime.ts';
 
 type Method = Exclude<keyof Runtime, 'memory' | symbol>;
 
-const TASK = ['goal', 'input', 'attachments', 'id', 'thread', 'fromTask', 'breaks', 'mocks'];
+const SHARED = [
+  'input',
+  'attachments',
+  'thread',
+  'fromTask',
+  'breaks',
+  'mocks',
+  'labels',
+  'context',
+  'priority',
+  'memoryScope',
+  'limits',
+];
+const TASK = ['goal', 'id', ...SHARED];
 
 /** By method: the place of its options among its arguments, and their names. */
 const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   run: [1, [...TASK, 'onText']],
   submit: [1, [...TASK, 'wait']],
-  submitBatch: [2, ['input', 'attachments', 'thread', 'fromTask', 'breaks', 'mocks', 'onProgress']],
+  submitBatch: [2, [...SHARED, 'onProgress']],
   codeLoop: [0, ['folder', 'checks', 'agent', 'id', 'fromTask', 'branch', 'file', 'maxCost', 'maxTokens', 'signal']],
   serve: [1, ['roles', 'concurrency']],
   wait: [1, ['signal']],
   show: [1, ['at']],
-  list: [0, ['status', 'loop', 'since', 'limit', 'after']],
-  answer: [1, ['question', 'approve', 'reject', 'text', 'by']],
+  list: [0, ['status', 'loop', 'labels', 'thread', 'search', 'since', 'limit', 'after']],
+  answer: [1, ['question', 'approve', 'args', 'reject', 'text', 'by']],
   feedback: [2, ['by']],
   cancel: [1, ['by']],
   retry: [1, ['by']],

@@ -11,8 +11,9 @@ import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
 import type { DiffOptions } from './client/files.ts';
 import type { RunOptions } from './client/run.ts';
-import type { TaskOptions } from './client/submission.ts';
-import type { Loop } from './config/loop.ts';
+import type { TaskOptions, WithInput } from './client/submission.ts';
+import type { TypedOutcome } from './client/typed-outcome.ts';
+import type { Loop, TypedLoop } from './config/loop.ts';
 import type { ChatExample, ChatExportOptions } from './debug/chat-export.ts';
 import type { Comparison } from './debug/compare.ts';
 import type { EvalCase } from './debug/eval/cases.ts';
@@ -35,13 +36,19 @@ export const unreleased = Symbol('unreleased');
 /** A wrong call rejects with a `UsageError`; one that cannot be carried out, with a `RefusedError`. */
 export interface Runtime extends Controls {
   /** Hosts the loop's roles for one task, until it ends or nothing can proceed without an answer. */
-  run(loop: Loop, options?: RunOptions): Promise<Outcome>;
+  run<Input = unknown, Output = unknown>(
+    loop: TypedLoop<Input, Output>,
+    options?: WithInput<RunOptions, NoInfer<Input>>,
+  ): Promise<TypedOutcome<Output>>;
   /** The loop that `code` runs in a git repository. It has tried the checks, and told `notify` what it found. */
   codeLoop(options?: CodeOptions): Promise<CodeLoop>;
   /** Hosts roles for all the loop's tasks. Resolves once they take work. */
   serve(loop: Loop, options?: ServeOptions): Promise<Service>;
   /** Queues a task for whoever serves the loop. With `wait`, resolves as `wait` does. */
-  submit(loop: Loop, options?: TaskOptions & { wait?: boolean }): Promise<Outcome>;
+  submit<Input = unknown>(
+    loop: TypedLoop<Input>,
+    options?: WithInput<TaskOptions, NoInfer<Input>> & { wait?: boolean },
+  ): Promise<Outcome>;
   /** Queues many tasks, and gives their outcomes in order. If a line is wrong or an id is taken, none is queued. */
   submitBatch(loop: Loop, tasks: JsonLines | TaskOptions[], options?: BatchOptions): Promise<Outcome[]>;
   /** Whether some process takes the new tasks of the loop with this name. */

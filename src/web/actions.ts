@@ -12,6 +12,7 @@ const UserAction = z.intersection(
       act: z.literal('answer'),
       question: z.string(),
       approve: z.boolean().optional(),
+      args: z.record(z.string(), z.unknown(), 'the arguments must be one JSON object').optional(),
       reject: z.boolean().optional(),
       text: z.string().optional(),
     }),

@@ -94,7 +94,11 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   },
   claim: () => ({ title: 'taken over', text: 'A worker carries on from the journal.', tone: 'retry' }),
   question: ({ kind }) => ({ title: words(kind), tone: 'question' }),
-  decision: ({ decision, text = '', by }) => ({ lane: USER, title: decision, text: by ? `${text} by ${by}` : text }),
+  decision: ({ decision, args, text = args === undefined ? '' : JSON.stringify(args), by }) => ({
+    lane: USER,
+    title: decision,
+    text: by ? `${text} by ${by}` : text,
+  }),
   merge: ({ changed_files, conflicts }) => ({
     text: changed_files.join(', '),
     ...(conflicts.length > 0 && { tone: 'failure' }),

@@ -84,6 +84,23 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     expect(sent).toEqual([{ to: 'bob' }]);
   });
 
+  it('approves a call with edited arguments', async () => {
+    const world = newWorld();
+    const { loop, sent } = mailer();
+    await (await world.open()).run(loop, { id: 't1' });
+    const { page, text, texts, press } = await visit(await startPage(world.options(), { loop }), 'tasks/t1');
+
+    await press('Edit arguments');
+    await page.getByLabel('Arguments').fill('{"to": ');
+    await text('.question .problem').toMatch('one JSON object');
+    expect(await page.getByRole('button', { name: 'Approve' }).isDisabled()).toBe(true);
+    await page.getByLabel('Arguments').fill('{"to": "eve"}');
+    await press('Approve');
+
+    await texts(STATUS).toEqual(['succeeded']);
+    expect(sent).toEqual([{ to: 'eve' }]);
+  });
+
   it('edits a result and runs the fork, leaving the original as it was', async () => {
     const world = newWorld();
     let lookups = 0;

@@ -1,5 +1,5 @@
 /** What can become of a tool call other than running: the guards and actions of the chart's `calling` state. */
-import type { Answer } from '../../protocol/control.ts';
+import { type Answer, approves } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { type Call, failed, type Observation, succeeded, type ToolResult } from '../../protocol/steps.ts';
@@ -42,6 +42,18 @@ export function setCallResult(agent: Agent, given: ToolResult & Partial<Observat
   if (message.type === 'observation') takeObservation(agent, message.payload, byPerson);
 }
 
+/** Puts in the arguments that a person gave with an approval. The worker checks the call again before it runs. */
+export function applyEdits(agent: Agent, answers: Record<string, Answer>): void {
+  if (!agent.pending) return;
+  const { action } = agent.pending;
+  const calls = action.calls.map((call, position) => {
+    const id = approvalId(agent, call, position);
+    const answer = answers[id] ?? answers[`${id}-fork`];
+    return answer?.decision === 'edit' ? { ...call, args: answer.args } : call;
+  });
+  agent.pending = { ...agent.pending, action: { ...action, calls } };
+}
+
 function denyCall(agent: Agent, answer: Answer | undefined): void {
   const why = answer?.by === 'timeout' ? 'nobody approved it in time' : 'a person rejected it';
   setCallResult(agent, failed(`Denied, and not run: ${why}.${answer?.text ? ` They said: ${answer.text}` : ''}`), true);
@@ -51,7 +63,7 @@ const mockOf = ({ mocks }: Agent, tool: string) => (mocks && Object.hasOwn(mocks
 const isGuardedInFork = ({ guard }: Agent, call: Call) => guard !== undefined && hasExternalEffect(call, guard.tools);
 const approvalOf = (agent: Agent, call: Call) => agent.answers[approvalId(agent, call)];
 const forkApprovalOf = (agent: Agent, call: Call) => agent.answers[`${approvalId(agent, call)}-fork`];
-const isRefusal = (answer: Answer | undefined) => answer !== undefined && answer.decision !== 'approve';
+const isRefusal = (answer: Answer | undefined) => answer !== undefined && !approves(answer);
 
 export const CALL_GUARDS = {
   isMalformed: ({ pending }, { tool, error }) =>

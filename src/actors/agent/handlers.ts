@@ -6,7 +6,7 @@ import { produces } from '../../protocol/role-kinds.ts';
 import type { Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
-import { setCallResult } from './calls.ts';
+import { applyEdits, setCallResult } from './calls.ts';
 import { loseProcess, takeActivity, takeModelCall } from './coding.ts';
 import { LIMIT_ACTIONS } from './limits.ts';
 import { takeObservation } from './observe.ts';
@@ -42,7 +42,10 @@ function resume(agent: Agent, message: { id: string; payload: Resume }): void {
   Object.assign(agent, { budget, breaks, lastResume: sequenceNumberOf(message), revokedWhile: undefined });
   agent.streaks = retried ? NO_STREAKS : { ...agent.streaks, claims: 0 };
   if (retried) agent.coding = { ...agent.coding, crashes: 0 };
-  if (answers) agent.answers = { ...agent.answers, ...answers };
+  if (answers) {
+    agent.answers = { ...agent.answers, ...answers };
+    applyEdits(agent, answers);
+  }
   if (instruction !== undefined) agent.queuedInstructions = [...agent.queuedInstructions, instruction];
   if (model !== undefined && model !== agent.role.model) {
     agent.role = { ...agent.role, model };

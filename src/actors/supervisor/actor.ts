@@ -1,7 +1,9 @@
 /** The supervisor's chart, as the host runs it, and where a task stands in each of its states. */
+
 import { initialTransition } from 'xstate';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
+import { shownOptions } from '../../protocol/task-options.ts';
 import { NO_USAGE } from '../../protocol/usage.ts';
 import type { Actor } from '../base/actor.ts';
 import { inertScope } from '../base/chart.ts';
@@ -31,6 +33,7 @@ export function outcomeAtStart(origin: Envelope<'submit' | 'start'>, status: Sta
     task_id: origin.task_id,
     loop: origin.payload.loop,
     goal: origin.payload.goal,
+    ...shownOptions(origin.payload),
     created_at: origin.timestamp,
     definition: null,
     status,

@@ -15,6 +15,13 @@ function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer
   if (decision !== 'approve' || text) task.flow.remark = reason;
 }
 
+/** What the model is told of an approval. */
+function remarkOn(tool: string, { decision, text, args }: Answer): string | undefined {
+  if (decision === 'edit')
+    return `A person edited your call to ${tool}, and approved it with these arguments in place of yours: ${JSON.stringify(args)}${text ? `\nThey said: ${text}` : ''}`;
+  return decision === 'approve' && text ? `A person approved your call to ${tool}, and said: ${text}` : undefined;
+}
+
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
   const { id, kind } = open.question;
   const isBreakpoint = kind === 'breakpoint';
@@ -38,10 +45,8 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
     const job = task.jobs.find((some) => some.id === open.id);
     if (!job) return;
     job.resume = { ...job.resume, answers: { ...job.resume.answers, [id]: answer } };
-    if (answer.decision === 'approve' && answer.text && open.question.tool !== undefined) {
-      const remark = `A person approved your call to ${open.question.tool}, and said: ${answer.text}`;
-      job.resume.instruction = [job.resume.instruction, remark].filter(Boolean).join('\n');
-    }
+    const remark = open.question.tool !== undefined && remarkOn(open.question.tool, answer);
+    if (remark) job.resume.instruction = [job.resume.instruction, remark].filter(Boolean).join('\n');
     if (!task.questions.open.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
   }
 }

@@ -27,7 +27,11 @@ export function limitEnding(task: Task, limit: keyof Limits, what: string): Endi
   const value = limitOf(task.limits, limit) ?? 0;
   const key = limit === 'max_rounds' ? 'loop.max_rounds' : `limits.${limit}`;
   const shown = limit.endsWith('timeout') || limit === 'max_outage' ? formatDuration(value) : value;
-  return { status: 'incomplete', reason: `${what}. Raise ${key} (now ${shown}) and run the task again.`, limit };
+  const advice =
+    task.start.task_limits?.[limit] === value
+      ? `It was submitted with a ${limit} of ${shown}, which it keeps. Start a new task to allow more`
+      : `Raise ${key} (now ${shown}) and run the task again`;
+  return { status: 'incomplete', reason: `${what}. ${advice}.`, limit };
 }
 
 export function chargeUsage(task: Task, role: string, report: Report): void {

@@ -4,7 +4,7 @@ import { mailboxOf } from '../../protocol/definition.ts';
 import { chartOf } from './flow/chart.ts';
 import type { Order, Plan } from './job.ts';
 import { revoke } from './jobs.ts';
-import type { Task } from './task.ts';
+import { type Task, withinOwnLimits } from './task.ts';
 
 /** Why the task cannot go on under the definition from where it stands. */
 export function whyCannotAdopt(
@@ -48,7 +48,7 @@ export function adoptDefinition(
   );
   task.definition = definition;
   task.chart = chartOf(definition);
-  task.limits = definition.limits;
+  task.limits = withinOwnLimits(task.start, definition.limits);
   task.flow.spawned = task.flow.spawned.map(renewed);
   const { stage, move } = task.flow;
   const { latest } = task.work;

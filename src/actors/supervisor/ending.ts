@@ -3,6 +3,7 @@
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { USER } from '../../protocol/subjects.ts';
+import { shownOptions } from '../../protocol/task-options.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
 import { describeFinding } from '../roles/sections.ts';
@@ -65,6 +66,7 @@ export function outcomeOf(task: Task, status: Status, best = () => bestRound(tas
     task_id: task.id,
     loop: task.start.loop,
     goal: task.start.goal,
+    ...shownOptions(task.start),
     created_at: task.created_at,
     definition: task.definition.hash,
     status,

@@ -16,10 +16,11 @@ import { openIncident } from './recovery/incident.ts';
 import { jobOf, reportRejection, takeLateResult, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
 import { resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
-import { draftOf, type Task } from './task.ts';
+import { draftOf, type Task, withinOwnLimits } from './task.ts';
 
 /** Whether these limits would let a task that a limit stopped go on. */
-export function raisesReachedLimit({ end: { outcome, ending }, limits }: Task, raised: Limits): boolean {
+export function raisesReachedLimit({ end: { outcome, ending }, limits, start }: Task, wanted: Limits): boolean {
+  const raised = withinOwnLimits(start, wanted);
   const key = outcome && ending?.limit;
   return (
     key !== undefined &&

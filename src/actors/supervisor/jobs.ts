@@ -58,11 +58,17 @@ export function sendAssignment(
   const id = `a${++task.counts.assignments}`;
   const [key, version] = retried ? [retried.key, retried.version + 1] : [`${task.id}/${id}`, 1];
   const { max_retries, tool_timeout } = task.limits;
-  const { memory_scope } = task.start;
+  const { memory_scope, priority, task_context, task_scope } = task.start;
+  const options = {
+    ...(memory_scope && { memory_scope }),
+    ...(priority && { priority }),
+    ...(task_context !== undefined && { task_context }),
+    ...(task_scope && { task_scope }),
+  };
   const depends_on = [...new Set([task.cause, ...(task.flow.stage?.dependsOn ?? [])])];
   const message = emit(
     task,
-    { type: 'assignment', payload: { max_retries, tool_timeout, ...(memory_scope && { memory_scope }), ...work } },
+    { type: 'assignment', payload: { max_retries, tool_timeout, ...options, ...work } },
     { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
   );
   return { id, key, version, open: true, steps: 0, since: task.at, sent: reopenPayloadOf(message) };

@@ -1,6 +1,7 @@
 /** The one durable question: approvals, `ask_human`, unknown outcomes, gates, recoveries and breakpoints. */
 
 import type { Answer } from '../../protocol/control.ts';
+import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { timestamp } from '../base/actor.ts';
@@ -50,7 +51,13 @@ export function closeQuestion(task: Task, open: OpenQuestion, answer: Answer): v
 
 function describe(id: string, { decision, by }: Answer): string {
   if (by === 'timeout') return `Question ${id} has expired, and was denied`;
-  const verb = { approve: 'approved', reject: 'rejected', text: 'answered', step: 'stepped past' }[decision];
+  const verb = {
+    approve: 'approved',
+    edit: 'approved with other arguments',
+    reject: 'rejected',
+    text: 'answered',
+    step: 'stepped past',
+  }[decision];
   return `Question ${id} was already ${verb}${by ? ` by ${by}` : ''}, and that decision stands`;
 }
 
@@ -69,6 +76,13 @@ export function questionFor(task: Task, answer: Answer, at: number): OpenQuestio
   const { kind } = found.question;
   if ((expiryOf(found) ?? Number.POSITIVE_INFINITY) <= at)
     return describe(found.question.id, { decision: 'reject', by: 'timeout' });
+  if (answer.decision === 'edit') {
+    if (kind !== 'approval' || found.question.tool === undefined)
+      return `Question ${id} (${kind}) is not the approval of a call, so it takes no arguments`;
+    if (found.about === 'job' && task.jobs.some((job) => job.id === found.id && job.role.runs === 'agent'))
+      return `Question ${id} is about a coding agent's own call, which can be approved or rejected, but not edited`;
+    return isObject(answer.args) ? found : 'The arguments must be one JSON object';
+  }
   if (ALLOWED_DECISIONS[kind].includes(answer.decision)) return found;
   return `Question ${id} (${kind}) takes ${ALLOWED_DECISIONS[kind].join(' or ')}, not ${answer.decision}`;
 }

@@ -6,7 +6,7 @@ import type { Trigger } from '../../protocol/work.ts';
 import { inEachAttempt } from './attempts.ts';
 import type { Job } from './job.ts';
 import { addressOf } from './jobs.ts';
-import { emit, type Task } from './task.ts';
+import { emit, type Task, withinOwnLimits } from './task.ts';
 
 /** Faults outside the task, which a person may have mended before retrying it. */
 const EXTERNAL_FAULTS: Trigger[] = [
@@ -20,7 +20,7 @@ const EXTERNAL_FAULTS: Trigger[] = [
 
 /** Every attempt that a limit stopped goes on. */
 export function resumeStoppedTask(task: Task, limits: Limits): void {
-  task.limits = limits;
+  task.limits = withinOwnLimits(task.start, limits);
   task.clock.timer = undefined;
   task.attempts &&= { ...task.attempts, kept: undefined };
   Object.assign(task.end, { outcome: undefined, carriedOnAt: task.at });

@@ -1,5 +1,6 @@
 /** Moves the task through its loop's statechart: entering a state, filling its stage with jobs, and choosing the way out. */
 
+import { schemaProblem } from '../../protocol/json-schema.ts';
 import { asText, clip } from '../../protocol/text.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { attemptField } from './attempts.ts';
@@ -50,10 +51,17 @@ function ordersFor(task: Task, node: Node, dispatched: readonly Order[] | undefi
   return typeof items === 'string' ? items : items.map((item) => ({ ...first, extra: { item } }));
 }
 
+function endingWithAnswer({ definition: { output }, work, recorder }: Task): Ending {
+  const problem = output && recorder.decide('invalid_answer', () => schemaProblem(output, work.output));
+  if (!problem) return { status: 'succeeded', reason: null };
+  const reason = `The answer does not fit the loop's output: ${problem}. Give the role that answers last an "output" that does.`;
+  return { status: 'failed', reason, byFlow: true };
+}
+
 function endingAt(task: Task, { name }: Node, reason: string | undefined): Ending {
   if (name === FAILED)
     return { status: 'failed', reason: `The flow reached "failed"${reason ? `: ${reason}` : '.'}`, byFlow: true };
-  if (name === DONE && task.work.rejectedBy.length === 0) return { status: 'succeeded', reason: null };
+  if (name === DONE && task.work.rejectedBy.length === 0) return endingWithAnswer(task);
   return { status: 'incomplete', reason: `The work was not passed: ${describeRejection(task)}` };
 }
 

@@ -3,7 +3,7 @@
  * part, job and incident: set their fields, and replace whatever is nested deeper.
  */
 import type { Answer, Start } from '../../protocol/control.ts';
-import type { Definition, Limits, RoleSpec } from '../../protocol/definition.ts';
+import { type Definition, type Limits, lowerLimits, type RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope, Header } from '../../protocol/envelope.ts';
 import type { Fork } from '../../protocol/fork.ts';
 import type { Outcome, Question, RoleAnswer, RoleUsage, Verdict } from '../../protocol/outcome.ts';
@@ -155,6 +155,10 @@ export interface Task {
   outbox: Envelope[];
 }
 
+/** A loop's limits, held to those that the task was submitted with. */
+export const withinOwnLimits = ({ task_limits }: Start, limits: Limits): Limits =>
+  task_limits ? lowerLimits(limits, task_limits) : limits;
+
 export function newTask(start: Arrival<'start'>, created_at: string): Task {
   const { definition, breaks = [], workspace } = start.payload;
   const tree = workspace?.tree;
@@ -166,7 +170,7 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
     start: start.payload,
     definition,
     chart: chartOf(definition),
-    limits: definition.limits,
+    limits: withinOwnLimits(start.payload, definition.limits),
     breaks,
     flow: {
       stage: undefined,

@@ -3,18 +3,12 @@
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { unreleased } from '../../runtime/index.ts';
-import { action, Count, Switch, Text } from '../action.ts';
+import { action, Cost, Count, Switch, Text } from '../action.ts';
 import { exitCodeOfSignal, untilStopSignal } from '../exit.ts';
 import { runInTerminal } from '../live/run.ts';
 import { TaskArguments, taskOptionsOf } from '../task-options.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine } from '../terminal/text.ts';
-
-const Cost = z
-  .string()
-  .refine((text) => /^\d*\.?\d+$/.test(text) && Number(text) > 0, 'must be a number above 0, such as 2.50')
-  .transform(Number)
-  .optional();
 
 const Arguments = {
   ...TaskArguments.pick({ goal: true, id: true, attach: true, fromTask: true }).shape,
@@ -28,7 +22,8 @@ const Arguments = {
 
 export const code = action(Arguments, async (given, session) => {
   const { check: checks, maxCost, maxTokens, fromTask, pr } = given;
-  const task = taskOptionsOf(given);
+  // Here the budget is the loop's, so that it can be raised.
+  const task = taskOptionsOf({ ...given, maxCost: undefined, maxTokens: undefined });
   const runtime = await session.runtime();
   if (task.goal === undefined && !(task.id && (await runtime[unreleased].status(task.id))))
     throw new UsageError(

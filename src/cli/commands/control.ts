@@ -2,9 +2,10 @@
 
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
+import { isObject } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import type { Runtime } from '../../runtime/index.ts';
-import { action, Text } from '../action.ts';
+import { action, Json, Text } from '../action.ts';
 import { EXIT } from '../exit.ts';
 import { loadPausedLoop, readPausedRun } from '../live/paused.ts';
 import { userName } from '../live/prompt.ts';
@@ -16,6 +17,7 @@ import { stderr } from '../terminal/streams.ts';
 const id = z.string();
 const by = Text.transform((name) => name ?? userName());
 const Flag = z.boolean().optional();
+const args = Json.pipe(z.custom<Record<string, unknown>>(isObject, 'must be a JSON object').optional());
 
 async function sendAndShow(session: Session, send: (runtime: Runtime) => Promise<Outcome>): Promise<void> {
   const outcome = await send(await session.runtime());
@@ -25,10 +27,11 @@ async function sendAndShow(session: Session, send: (runtime: Runtime) => Promise
 }
 
 export const answer = action(
-  { id, question: Text, approve: Flag, reject: Flag, text: Text, by },
+  { id, question: Text, approve: Flag, args, reject: Flag, text: Text, by },
   async ({ id, ...answer }, session) => {
     const { approve, reject, text } = answer;
     if (approve && reject) throw new UsageError('Give --approve or --reject, not both.');
+    if (answer.args && !approve) throw new UsageError('--args goes with --approve.');
     if (!approve && !reject && text === undefined) throw new UsageError('Give --approve, --reject or --text.');
     await sendAndShow(session, (runtime) => runtime.answer(id, answer));
   },

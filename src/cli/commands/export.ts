@@ -6,7 +6,7 @@ import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
 import { printable } from '../terminal/text.ts';
-import { Filter } from './list.ts';
+import { Filter, listOptionsOf } from './list.ts';
 
 /** A record a line, so that the file reads well in a diff. */
 async function printRecord(session: Session, id: string): Promise<void> {
@@ -28,7 +28,12 @@ export const exportTasks = action(
     }
     if (id !== undefined && isGiven(filter)) throw new UsageError("Give either a task's id or a filter.");
     let count = 0;
-    for await (const example of (await session.runtime()).exportChat({ id, role, accepted, ...filter })) {
+    for await (const example of (await session.runtime()).exportChat({
+      id,
+      role,
+      accepted,
+      ...listOptionsOf(filter),
+    })) {
       stdout.line(printable(JSON.stringify(example)));
       await stdout.flushed();
       count += 1;

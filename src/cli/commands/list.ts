@@ -1,7 +1,7 @@
 /** `list`: the tasks, newest first. */
 import { z } from 'zod';
 import { hasEnded, Status } from '../../protocol/outcome.ts';
-import { action, Count, DurationText } from '../action.ts';
+import { action, Count, DurationText, LabelFlags, Text } from '../action.ts';
 import { taskTable } from '../present/outcome.ts';
 import { stderr } from '../terminal/streams.ts';
 import { oneLine } from '../terminal/text.ts';
@@ -10,10 +10,19 @@ export const Filter = {
   status: z.enum(Status.options, `must be one of ${Status.options.join(', ')}`).optional(),
   since: DurationText.optional(),
   limit: Count,
+  label: LabelFlags,
+  thread: Text,
+  loop: Text,
+  search: Text,
 };
 
+export const listOptionsOf = ({ label, ...filter }: z.output<z.ZodObject<typeof Filter>>) => ({
+  ...filter,
+  labels: label,
+});
+
 export const list = action(Filter, async (filter, session) => {
-  const outcomes = await (await session.runtime()).list(filter);
+  const outcomes = await (await session.runtime()).list(listOptionsOf(filter));
   if (outcomes.length === 0 && !session.json) stderr.line('No tasks.');
   else await session.print(outcomes, () => taskTable(outcomes));
   if (session.json) return;

@@ -27,6 +27,8 @@ export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ 
       [
         `Goal     ${truncate(outcome.goal, GOAL_COLUMNS)}`,
         `Loop     ${oneLine(outcome.loop)}`,
+        ...Object.entries(outcome.labels ?? {}).map((label) => `Label    ${oneLine(label.join('='))}`),
+        ...(outcome.priority ? [`Priority ${outcome.priority}`] : []),
         `Created  ${localTime(outcome.created_at)}`,
       ],
       outputLines(outcome),

@@ -55,8 +55,8 @@ export function describeObservation(seen: Payload<'observation'>, call = seen.to
   return [`✓ ${call} (${took}${seen.status === 'partial' ? ', partial' : ''})`];
 }
 
-const decision = ({ question, decision, text, by }: Payload<'answer'>): Description => [
-  joinWithColons(question, `${decision}${byWhom(by)}`, text),
+const decision = ({ question, decision, args, text, by }: Payload<'answer'>): Description => [
+  joinWithColons(question, `${decision}${byWhom(by)}`, JSON.stringify(args), text),
   'cyan',
 ];
 

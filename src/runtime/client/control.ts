@@ -14,18 +14,22 @@ import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
 import { redactMail } from '../host/redact-mail.ts';
 import { describeTask, showTask } from '../queries/show.ts';
+import { checkEditedArguments } from './edited-call.ts';
 
 /** One of `approve`, `reject` and `text`. Beside one of the first two, `text` is a remark. */
 export interface AnswerOptions {
   /** May be left out while exactly one question is open. */
   question?: string;
   approve?: boolean;
+  /** With `approve`: the call runs with these arguments in place of the model's. */
+  args?: Record<string, unknown>;
   reject?: boolean;
   text?: string;
   by?: string;
 }
 
 type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
+type MakeControl = (state: SupervisorState) => Control | Promise<Control>;
 
 /** The message is journaled as it is, and one unreadable record would make the whole task unreadable. */
 function validateControl(control: Control): Control {
@@ -38,11 +42,7 @@ function validateControl(control: Control): Control {
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
  * whether it was accepted, even with no supervisor running. Of two conflicting messages, exactly one is accepted.
  */
-export function sendControl(
-  dispatcher: Dispatcher,
-  id: string,
-  makeMessage: (state: SupervisorState) => Control,
-): Promise<void> {
+export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: MakeControl): Promise<void> {
   const { core, supervisors } = dispatcher;
   return supervisors.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
@@ -51,10 +51,11 @@ export function sendControl(
     const message = fromUser(
       origin,
       `u${core.clock.unique().slice(-12)}`,
-      redactMail(validateControl(makeMessage(journal.state)), dispatcher.redactor),
+      redactMail(validateControl(await makeMessage(journal.state)), dispatcher.redactor),
       at,
     );
-    if (message.type === 'retry') message.engine = ENGINE;
+    if (message.type === 'retry' || (message.type === 'answer' && message.payload.decision === 'edit'))
+      message.engine = ENGINE;
     const rejection = supervisorActor.rejection(journal.state, arrivalOf(message, at));
     if (rejection) throw new RefusedError(`${rejection.reason}.`);
     await core.bus.send([
@@ -65,9 +66,10 @@ export function sendControl(
   });
 }
 
-function decisionOf({ approve, reject, text }: AnswerOptions): Answer['decision'] {
+function decisionOf({ approve, reject, text, args }: AnswerOptions): Answer['decision'] {
   if (approve && reject) throw new UsageError('An answer cannot both approve and reject.');
-  if (approve) return 'approve';
+  if (approve) return args === undefined ? 'approve' : 'edit';
+  if (args !== undefined) throw new UsageError('Arguments go only with an approval.');
   if (reject || (approve === false && text === undefined)) return 'reject';
   if (text === undefined) throw new UsageError('An answer needs one of approve, reject and text.');
   return 'text';
@@ -85,7 +87,7 @@ export interface Controls {
 }
 
 export function controlsOf(dispatcher: Dispatcher): Controls {
-  async function sendAndShow(id: string, makeMessage: (state: SupervisorState) => Control): Promise<Outcome> {
+  async function sendAndShow(id: string, makeMessage: MakeControl): Promise<Outcome> {
     await sendControl(dispatcher, id, makeMessage);
     const state = await dispatcher.supervisors.lookIfCached(id);
     return (state && (await describeTask(dispatcher.core, state))) ?? showTask(dispatcher.core, id);
@@ -104,11 +106,15 @@ export function controlsOf(dispatcher: Dispatcher): Controls {
     async answer(id, options = {}) {
       const decision = decisionOf(options);
       const { text, by } = options.text === undefined ? options : checked(Feedback, options);
-      return sendAndShow(id, ({ context: { task } }) => {
+      return sendAndShow(id, async ({ context: { task } }) => {
         // It must name its question, or a supervisor that takes it later could apply it to the next one.
         const open = task ? openQuestions(task) : [];
         const only = open.length === 1 ? open[0]?.question.id : undefined;
-        return { type: 'answer', payload: { question: options.question ?? only, decision, text, by } };
+        const question = options.question ?? only;
+        const edit = decision === 'edit' && {
+          args: await checkEditedArguments(dispatcher.core, task, question, options.args),
+        };
+        return { type: 'answer', payload: { question, decision, ...edit, text, by } };
       });
     },
     step: (id) => passBreakpoints(id, 'step'),

@@ -61,7 +61,7 @@ async function freeSpace({ bus }: Core, { task_id, positions, records: latest }:
 }
 
 /** Erases a task in an order that lets the next prune finish after a crash. Says whether it had files or images. */
-async function erase(core: Core, { positions, ...entry }: IndexedTask): Promise<boolean> {
+async function erase(core: Core, { positions, keys: _, ...entry }: IndexedTask): Promise<boolean> {
   const { bus } = core;
   const { records, messages, start } = await readTask(bus, entry.task_id);
   await eraseRecords(bus, records.filter(isAssignmentRecord));

@@ -10,6 +10,7 @@ import { checkId } from '../common/arguments.ts';
 import { sleep } from '../common/clock.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
+import { admit } from '../host/admit.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { idConflictOf, type NamedSubmission } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
@@ -71,7 +72,8 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
   const { core, supervisors, pendingWork } = dispatcher;
   const hosted = dispatcher.hosted(loop);
   const known = options.id ? await supervisors.look(checkId(options.id)) : undefined;
-  const given = submissionOf(loop, options, known?.context.origin?.payload.goal);
+  const goal = known?.context.origin?.payload.goal;
+  const given = await admit(loop, submissionOf(loop, options, goal), goal !== undefined);
   const references = await referencesOf(core.bus, loop, options);
   const submission = { ...given, ...references, id: given.id ?? newTaskId(core.clock) };
   const { id } = submission;

@@ -7,6 +7,7 @@ import { type Mocks, Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
 import { produces } from '../../protocol/role-kinds.ts';
+import type { Priority, TaskLimits } from '../../protocol/task-options.ts';
 import { clip, messageOf } from '../../protocol/text.ts';
 import { includesTool } from '../../protocol/tool-names.ts';
 import type { Bus } from '../bus/bus.ts';
@@ -33,7 +34,20 @@ export interface TaskOptions {
   breaks?: string[];
   /** By tool, what every call to it returns. The tool does not run, and needs no approval. */
   mocks?: Record<string, unknown>;
+  /** To find the task by, such as `{ customer: 'acme' }`. */
+  labels?: Record<string, string>;
+  /** JSON that tools and function roles get as `taskContext`. No model is shown it. */
+  context?: unknown;
+  priority?: Priority;
+  /** Its memories are kept under the loop's scope, apart from those of tasks with another. */
+  memoryScope?: string;
+  /** They can only lower the loop's, and the task keeps them. */
+  limits?: TaskLimits;
 }
+
+/** Options whose `input` has the type that the loop takes. A task that exists has its input already. */
+export type WithInput<Options, Input> = Omit<Options, 'input'> &
+  (undefined extends Input ? { input?: Input } : { input: Input } | { id: string; goal?: undefined; input?: Input });
 
 /** A breakpoint that names nothing would never be hit, and nobody would know. */
 function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
@@ -69,24 +83,34 @@ function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
   return Object.fromEntries(results);
 }
 
+function plain(name: string, value: unknown): unknown {
+  try {
+    return value === undefined || nestsDeeperThan(value, BOUNDS.nesting) ? value : toPlainJson(value);
+  } catch (error) {
+    throw new UsageError(`The ${name} is not JSON: ${messageOf(error)}`);
+  }
+}
+
 /** `goal` stands in where the options give none. The input comes back as plain JSON, as it will be read later. */
 export function submissionOf(
   loop: Loop,
-  { goal: given, input, id, thread, breaks, mocks }: TaskOptions,
+  { goal: given, input, id, thread, breaks, mocks, labels, context, priority, memoryScope, limits }: TaskOptions,
   goal = loop.task,
 ): Submission {
   if ((given ?? goal) === undefined) throw new UsageError('The task has no goal. Give one, or set "task" in the loop.');
   try {
     const submission = checked(Submission, {
       goal: given ?? goal,
-      input: input === undefined || nestsDeeperThan(input, BOUNDS.nesting) ? input : toPlainJson(input),
+      input: plain('input', input),
       id,
       thread,
       breaks: breaks?.length ? breaks : undefined,
       mocks: mocks === undefined ? undefined : mocksOf(loop, mocks),
+      options: { labels, context: plain('context', context), priority, memoryScope, limits },
     });
     checkBreaks(loop, submission.breaks);
     checkIntegers('the input', submission.input);
+    checkIntegers('the context', submission.options?.context);
     return submission;
   } catch (error) {
     throw error instanceof UsageError ? error : new UsageError(`The input is not JSON: ${messageOf(error)}`);

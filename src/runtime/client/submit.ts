@@ -5,6 +5,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { checkId, noSuchTask } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
+import { admit } from '../host/admit.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
 import type { References } from './submission.ts';
@@ -18,9 +19,10 @@ export async function submitTask(
   shared?: References,
 ): Promise<Outcome> {
   const hosted = dispatcher.hosted(loop);
-  const earlier =
-    options.id && options.goal === undefined ? await dispatcher.supervisors.look(checkId(options.id)) : undefined;
-  const submission = submissionOf(loop, options, earlier?.context.origin?.payload.goal);
+  const mayRepeat = options.goal === undefined || (loop.schemas.input && options.input === undefined);
+  const known = options.id && mayRepeat ? await dispatcher.supervisors.look(checkId(options.id)) : undefined;
+  const origin = known?.context.origin;
+  const submission = await admit(loop, submissionOf(loop, options, origin?.payload.goal), origin !== undefined);
   const id = submission.id ?? newTaskId(dispatcher.core.clock);
   const own = await referencesOf(dispatcher.core.bus, loop, options);
   const outcome = currentOutcome(

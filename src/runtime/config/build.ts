@@ -1,4 +1,5 @@
 /** Builds a loop for `loadLoop` and `defineLoop` in two steps: parse a value into a draft, then check the draft. */
+
 import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { BOUNDS } from '../../protocol/bounds.ts';
@@ -20,6 +21,7 @@ import { readApprovals, readMemory, readSearch, readWorkspace } from './resource
 import { buildAnalystRole, readRoles } from './roles.ts';
 import { valueAt } from './schema-errors.ts';
 import { confirmSecrets, possibleSecretsInEnvironment, possibleSecretsInLoop } from './secret-values.ts';
+import { readSchemas, rolesTakingOutput } from './task-schemas.ts';
 import { addWarnings } from './warnings.ts';
 
 /** NATS takes no longer name for a consumer. The local bus keeps to it too, so that any loop can move. */
@@ -116,7 +118,7 @@ function redactDefinitionText(definition: Definition, { value }: Redactor): Defi
   }
   const { roles, flow, models } = definition;
   return {
-    ...definition,
+    ...redact(definition, 'output'),
     roles: roles.map((role) => redact(role, 'prompt', 'description', 'examples', 'checklist', 'checks', 'output')),
     flow: flow.type === 'machine' ? { ...flow, states: flow.states.map((state) => redact(state, 'ask')) } : flow,
     models: Object.fromEntries(Object.entries(models).map(([alias, links]) => [alias, redact(links, 'model')])),
@@ -136,6 +138,12 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
   const name = written.name ?? defaultName;
   const declared = readRoles(draft);
   const flow = readFlow({ roles: declared.map(({ spec }) => spec), draft });
+  const schemas = readSchemas(draft);
+  const heirs = rolesTakingOutput({ flow, roles: declared.map(({ spec }) => spec) }, draft);
+  for (const { spec, local } of declared.filter(({ spec }) => heirs.includes(spec.name))) {
+    spec.output = written.output;
+    local.output = draft.code.schemas.output;
+  }
   const workspace = readWorkspace(draft, declared);
   const memory = readMemory(draft, name, declared);
   const roles = [...declared, ...buildAnalystRole(draft, { memory: Boolean(memory), workspace: Boolean(workspace) })];
@@ -150,6 +158,7 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     roles: specs,
     flow,
     ...(Number(written.loop.attempts) > 1 && { attempts: written.loop.attempts }),
+    output: written.output,
     models: pinned,
     supervisor,
     limits: { ...limits, max_rounds: written.loop.max_rounds },
@@ -172,6 +181,7 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     search: readSearch(draft),
     fetch: written.fetch,
     leaseMs: lease,
+    schemas,
     warnings: problems.warnings,
   };
   const possibleSecrets = [...draft.possibleSecrets, ...possibleSecretsInLoop(parts)];

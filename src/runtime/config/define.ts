@@ -7,8 +7,8 @@ import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { buildLoop, draftLoop } from './build.ts';
 import { noUserCode, type UserCode } from './draft.ts';
-import type { FunctionRole, Loop, ModelFunction } from './loop.ts';
-import { toArgumentSchema } from './parameters.ts';
+import type { FunctionRole, ModelFunction, TypedLoop } from './loop.ts';
+import { type ArgumentSchema, toArgumentSchema } from './parameters.ts';
 import { type KeyPath, Problems } from './problems.ts';
 import type { Tool } from './tool.ts';
 import { userCodeCollector } from './user-code.ts';
@@ -22,7 +22,10 @@ export interface RoleInput extends Omit<z.input<typeof FileRole>, 'output'> {
 /** A function that needs a price or a mode goes under `model`. */
 type ModelInput = ModelFunction | (Omit<z.input<typeof FileModel>, 'model'> & { model?: string | ModelFunction });
 
-export interface LoopInput extends Omit<z.input<typeof LoopFile>, 'roles' | 'models' | 'modules'> {
+export interface LoopInput<Input = unknown, Output = unknown>
+  extends Omit<z.input<typeof LoopFile>, 'input' | 'output' | 'roles' | 'models' | 'modules'> {
+  input?: z.ZodType<unknown, Input> | JsonSchema;
+  output?: z.ZodType<Output> | JsonSchema;
   roles: RoleInput[];
   models?: Record<string, ModelInput>;
   tools?: Tool[];
@@ -37,20 +40,26 @@ function extractModel(alias: string, given: unknown, code: UserCode): unknown {
   return rest;
 }
 
+/** Undefined unless it is zod. */
+function readZod(schema: unknown, what: string, path: KeyPath, problems: Problems): ArgumentSchema | undefined {
+  if (!isObject(schema) || !('_zod' in schema || 'safeParse' in schema)) return undefined;
+  try {
+    if (!(schema instanceof z.ZodType)) throw new Error('it must be zod 4 or JSON Schema');
+    return toArgumentSchema(schema);
+  } catch (error) {
+    problems.error(path, `${what} cannot be used: ${messageOf(error)}.`);
+    return toArgumentSchema(z.unknown());
+  }
+}
+
 function extractRole(given: unknown, path: KeyPath, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
   const { run: _, ...role } = given;
   if (given.run !== undefined) userCodeCollector(code, problems, path, '').roles([given]);
-  if (!isObject(role.output) || !('_zod' in role.output || 'safeParse' in role.output)) return role;
-  try {
-    if (!(role.output instanceof z.ZodType)) throw new Error('it must be zod 4 or JSON Schema');
-    const output = toArgumentSchema(role.output);
-    code.outputs.set(String(role.name).trim().normalize(), output);
-    return { ...role, output: output.schema };
-  } catch (error) {
-    problems.error(path, `the output of role "${role.name}" cannot be used: ${messageOf(error)}.`);
-    return { ...role, output: {} };
-  }
+  const output = readZod(role.output, `the output of role "${role.name}"`, path, problems);
+  if (!output) return role;
+  code.outputs.set(String(role.name).trim().normalize(), output);
+  return { ...role, output: output.schema };
 }
 
 /** What a file could hold. Functions are moved to `code`, and zod schemas become JSON Schema. */
@@ -64,6 +73,10 @@ function extractUserCode(given: unknown, code: UserCode, problems: Problems): un
       '"modules" is for loop files. Import the module, and pass its tools as "tools" and its roles in "roles".',
     );
   }
+  for (const key of ['input', 'output'] as const) {
+    code.schemas[key] = readZod(rest[key], `the ${key}`, [key], problems);
+    rest[key] = code.schemas[key]?.schema ?? rest[key];
+  }
   return {
     ...rest,
     models: isObject(models)
@@ -76,7 +89,9 @@ function extractUserCode(given: unknown, code: UserCode, problems: Problems): un
 }
 
 /** Takes a loop file's keys. Paths start from the working folder. Throws one `UsageError` that names each problem. */
-export function defineLoop(input: LoopInput): Loop {
+export function defineLoop<Input = unknown, Output = unknown>(
+  input: LoopInput<Input, Output>,
+): TypedLoop<Input, Output> {
   const problems = new Problems(() => ({ file: 'defineLoop' }));
   const code = noUserCode();
   const options = { folder: process.cwd(), env: { ...process.env }, code, problems };

@@ -15,6 +15,8 @@ export interface UserCode {
   models: Map<string, ModelFunction>;
   /** By role, for those whose `output` is zod. */
   outputs: Map<string, ArgumentSchema>;
+  /** The loop's own `input` and `output`, if they are zod. */
+  schemas: Loop['schemas'];
 }
 
 export interface Draft extends Pick<Loop, 'file' | 'folder' | 'env'> {
@@ -34,6 +36,7 @@ export const noUserCode = (): UserCode => ({
   roles: new Map(),
   models: new Map(),
   outputs: new Map(),
+  schemas: {},
 });
 
 /** A path as a loop file means it: from its folder, or from `~`. Backslashes separate too. */

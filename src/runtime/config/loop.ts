@@ -158,8 +158,16 @@ export interface Loop {
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
+  /** What a task's input and its answer must fit. */
+  schemas: { input?: ArgumentSchema; output?: ArgumentSchema };
   /** The limits and memory scope that the file sets explicitly. They are sent with each task submitted from it. */
   terms: Pick<Submit, 'limits' | 'memory_scope'>;
+}
+
+/** A loop with the types of its zod `input` and `output`. */
+export interface TypedLoop<Input = unknown, Output = unknown> extends Loop {
+  /** Only for the compiler. It is never set. */
+  readonly '~types'?: { input: Input; output: Output };
 }
 
 /** Throws unless given a loop. The usual mistake is a `loadLoop` that was not awaited. */

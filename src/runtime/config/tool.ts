@@ -9,6 +9,8 @@ export interface ToolContext {
   idempotencyKey: string;
   taskId: string;
   input: unknown;
+  /** The `context` that the task was submitted with. No model sees it, unless the tool returns it. */
+  taskContext?: unknown;
   /** The folder of the task's files, if the loop has a workspace. */
   workspace: string | undefined;
 }

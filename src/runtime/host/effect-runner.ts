@@ -7,6 +7,7 @@ import type { Agent } from '../../actors/agent/state.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import type { Body } from '../../protocol/envelope.ts';
 import type { Call, Failure } from '../../protocol/steps.ts';
+import { nestedScope } from '../../protocol/task-options.ts';
 import type { Core } from '../core/core.ts';
 import { describeThrown, sanitizeMessage } from '../effects/tools/result.ts';
 import type { Checkout } from '../effects/workspace/workspace.ts';
@@ -91,7 +92,10 @@ export class EffectRunner implements StepContext {
 
   memoryOf({ assignment }: Agent) {
     const { memory, env } = this.hosted.loop;
-    return { ...memory, scope: assignment.payload.memory_scope ?? memory?.scope, env };
+    const { memory_scope = memory?.scope, task_scope } = assignment.payload;
+    if (task_scope === undefined) return { ...memory, scope: memory_scope, env };
+    const parent = memory_scope ?? this.hosted.name;
+    return { ...memory, scope: nestedScope(parent, task_scope), parent, env };
   }
 
   async release(): Promise<void> {

@@ -1,4 +1,5 @@
 /** Puts a task on record as queued. It starts when a supervisor takes its message. */
+
 import { timestamp } from '../../actors/base/actor.ts';
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
@@ -7,10 +8,12 @@ import type { Body, Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
+import { type StoredOptions, storedOptions } from '../../protocol/task-options.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import { isStoredAs } from '../common/secrets.ts';
 import { sanitizeResult } from '../effects/tools/result.ts';
+import { indexKeysOf } from '../journal/cache/index-keys.ts';
 import { joinThread } from '../journal/thread.ts';
 import type { HostedLoop } from './hosted.ts';
 import { indexWrite } from './supervisor-hooks.ts';
@@ -34,18 +37,33 @@ export function fromUser(task: { task_id: string; trace_id: string }, id: string
 }
 
 /** A submission as it is journaled: without its id, and with no secret in the user's text and data. */
-export function storedSubmission({ id: _, ...given }: NamedSubmission, { name, redactor, loop }: HostedLoop): Submit {
+export function storedSubmission(
+  { id: _, options, ...given }: NamedSubmission,
+  { name, redactor, loop }: HostedLoop,
+): Submit {
+  const own = storedOptions(options);
   const { goal, input, mocks } = given;
   const results = Object.entries(mocks ?? {}).map(([tool, result]) => [tool, sanitizeResult(result, redactor)]);
   return {
     loop: name,
     ...loop.terms,
     ...given,
+    ...own,
+    ...(own.labels && { labels: redactor.value(own.labels) }),
+    ...(own.task_context !== undefined && { task_context: redactor.value(own.task_context) }),
     goal: redactor.text(goal),
     ...(input !== undefined && { input: redactor.value(input) }),
     ...(mocks && { mocks: Object.fromEntries(results) }),
   };
 }
+
+const OPTION_NAMES: [keyof StoredOptions, string][] = [
+  ['labels', 'labels'],
+  ['task_context', 'context'],
+  ['priority', 'priority'],
+  ['task_scope', 'memory scope'],
+  ['task_limits', 'limits'],
+];
 
 /** Why the submission cannot mean the task that already has its id. */
 export function idConflictOf(
@@ -68,6 +86,12 @@ export function idConflictOf(
     (!task?.end.outcome && given.breaks?.some((point) => !breaks?.includes(point)));
   if (isOtherwise)
     return `Task "${id}" keeps the mocks and breakpoints that it began with. Fork it to set others, or use another id.`;
+  const options = storedOptions(given.options);
+  const [, other] =
+    OPTION_NAMES.find(
+      ([key]) => key in options && !isStoredAs(origin.payload[key] ?? null, options[key], hosted.loop),
+    ) ?? [];
+  if (other) return `Task "${id}" keeps the ${other} that it began with. Use another id, or leave that out.`;
   if (given.from_task !== undefined && given.from_task !== from_task)
     return `Task "${id}" did not start from task "${given.from_task}". Use another id.`;
   if (given.attachments && !isSameJson(given.attachments, attachments))
@@ -103,11 +127,11 @@ export function enqueue(
       await journal.catchUp();
       const clash = idConflictOf(journal.state, hosted, submission);
       if (clash) throw new UsageError(clash);
-      const created_at = journal.state.value === 'queued' && journal.state.context.origin?.timestamp;
-      if (created_at) {
+      const origin = journal.state.value === 'queued' && journal.state.context.origin;
+      if (origin) {
         // Whoever queued it may have died before making its writes.
-        const entry = { task_id: id, loop: hosted.name, created_at, records: journal.length };
-        await bus.send([...writes, indexWrite({ ...entry, status: 'queued' })]);
+        const entry = { task_id: id, loop: hosted.name, created_at: origin.timestamp, records: journal.length };
+        await bus.send([...writes, indexWrite({ ...entry, status: 'queued', keys: indexKeysOf(origin.payload) })]);
       }
       return journal.state;
     },

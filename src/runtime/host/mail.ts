@@ -72,14 +72,21 @@ function withDefaults(value: Record<string, unknown>, mailbox: Mailbox, delivery
   };
 }
 
+/** An approval that brings arguments must never run the original call. */
+function withEditNamed(message: Envelope): Envelope {
+  if (message.type !== 'answer' || message.payload.decision !== 'approve' || message.payload.args == null)
+    return message;
+  return { ...message, payload: { ...message.payload, decision: 'edit' } };
+}
+
 /** The envelope, or why the message is not one for this mailbox. */
 export function readMail(mailbox: Mailbox, delivery: Delivery): Envelope | string {
   const value = parseJson(delivery.data);
   if (!isObject(value)) return 'it is not a JSON object';
   if (nestsDeeperThan(value, MAX_DEPTH)) return `it is nested deeper than the limit of ${BOUNDS.nesting} levels`;
-  if (isEnvelope(value)) return wrongMailboxProblem(value, mailbox) ?? value;
+  if (isEnvelope(value)) return wrongMailboxProblem(value, mailbox) ?? withEditNamed(value);
   const completed = withDefaults(value, mailbox, delivery);
-  if (isEnvelope(completed)) return wrongMailboxProblem(completed, mailbox) ?? completed;
+  if (isEnvelope(completed)) return wrongMailboxProblem(completed, mailbox) ?? withEditNamed(completed);
   return `it is not an envelope: ${envelopeProblem(completed)}`;
 }
 

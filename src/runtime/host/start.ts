@@ -3,7 +3,7 @@
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Start, Submission, type Submit } from '../../protocol/control.ts';
 import { type Definition, Limits, limitOf, lowerLimits } from '../../protocol/definition.ts';
-import { describeIssues } from '../../protocol/envelope.ts';
+import { describeIssues, type Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, isSameJson, parseExternalJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
@@ -11,11 +11,18 @@ import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { ID_DIGITS } from '../common/task-ids.ts';
 import { takeOverFrom } from '../journal/earlier-task.ts';
-import { placeInThread } from '../journal/thread.ts';
+import { nextInThread, placeInThread } from '../journal/thread.ts';
+import { admit } from './admit.ts';
 import { enqueue, fromUser, idConflictOf, type NamedSubmission, storedSubmission } from './enqueue.ts';
 import type { HostedLoop } from './hosted.ts';
 import { deadLetter, derivedId, withoutNulls } from './mail.ts';
 import type { Supervisors } from './supervisors.ts';
+
+/**
+ * The end of a task starts the next of its thread. The first release does not do that, so a task that waits also looks
+ * for itself, once in this many leases.
+ */
+const LEASES_BETWEEN_LOOKS = 3;
 
 /** The journals whose first messages this process has seen sent. Making sure again would read each from its start. */
 const startedTaskOf = new WeakSet<object>();
@@ -110,7 +117,7 @@ export async function startTask(
   return undefined;
 }
 
-/** `{goal, input?, id?}`, or plain text. */
+/** A `Submission`, or plain text. */
 function readSubmission(data: string): Submission | string {
   const text = data.trim();
   const value = parseExternalJson(text);
@@ -124,6 +131,23 @@ function readSubmission(data: string): Submission | string {
   return error ? `it is not a task: ${describeIssues(error)}` : submission;
 }
 
+function isEndOfTurn({ data }: Delivery): boolean {
+  const value = data.endsWith('"ended":true}') && parseExternalJson(data);
+  return isObject(value) && value.ended === true;
+}
+
+async function startNextInThread(
+  supervisors: Supervisors,
+  hosted: HostedLoop,
+  { task_id, payload: { thread } }: Envelope<'submit' | 'start'>,
+  claim: number,
+): Promise<void> {
+  const next = thread !== undefined && (await nextInThread(supervisors.core.bus, hosted.name, thread, task_id));
+  if (!next) return;
+  const { task_id: id, goal } = next;
+  await startTask(supervisors, hosted, { id, goal }, await supervisors.look(id), claim);
+}
+
 export async function takeSubmission(
   supervisors: Supervisors,
   hosted: HostedLoop,
@@ -134,12 +158,18 @@ export async function takeSubmission(
   try {
     const given = readSubmission(delivery.data);
     if (typeof given === 'string') throw new UsageError(given);
-    const submission = { ...given, id: given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}` };
-    const state = await supervisors.withJournal(submission.id, async (journal) => journal.state);
+    const id = given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}`;
+    const state = await supervisors.withJournal(id, async (journal) => journal.state);
+    const { origin } = state.context;
+    if (state.value !== 'new' && isEndOfTurn(delivery)) {
+      if (origin) await startNextInThread(supervisors, hosted, origin, delivery.sequence);
+      return { kind: 'ack' };
+    }
+    const submission = await admit(hosted.loop, { ...given, id }, state.value !== 'new');
     const clash = idConflictOf(state, hosted, submission);
     if (clash) throw new UsageError(clash);
     const behind = await startTask(supervisors, hosted, submission, state, delivery.sequence);
-    if (behind) return { kind: 'retry', delayMs: Math.min(50 * delivery.count, 2000) };
+    if (behind) return { kind: 'retry', delayMs: LEASES_BETWEEN_LOOKS * hosted.leaseMs };
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     await core.bus.send([deadLetter(core, hosted.redactor, mailboxSubject(mailbox), delivery.data, error.message)]);

@@ -11,7 +11,9 @@ import { ENGINE, type JournalRecord } from '../../protocol/record.ts';
 import { hints, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Outgoing } from '../bus/bus.ts';
 import type { Core } from '../core/core.ts';
+import { indexKeysOf } from '../journal/cache/index-keys.ts';
 import type { Journal } from '../journal/journal.ts';
+import { endOfTurn } from '../journal/thread.ts';
 import type { ActorHooks } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { mailTo } from './mail.ts';
@@ -75,14 +77,20 @@ export function supervisorHooks(
       const { origin, task } = state.context;
       const status = statusOf(state);
       if (!origin || !status) return [];
-      const { loop } = origin.payload;
+      const { loop, thread, goal } = origin.payload;
       const routed = output.flatMap((message) => route(core, loop, message, at, task));
       if (input.type === 'fork') routed.push(...input.payload.unheard.map((mail) => mailTo(loop, SUPERVISOR, mail)));
+      if (thread !== undefined && output.some(({ type }) => type === 'outcome'))
+        routed.push(endOfTurn(loop, origin.task_id, goal));
       const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
       if (before && statusOf(before) === status && input.type !== 'fork') return writes;
       const records = journal.length + (before ? 1 : 0);
       if (state.value === 'ended' && task?.clock.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });
-      return [indexWrite({ task_id: origin.task_id, loop, created_at: origin.timestamp, status, records }), ...writes];
+      const keys = indexKeysOf(origin.payload, task?.end.outcome?.output);
+      return [
+        indexWrite({ task_id: origin.task_id, loop, created_at: origin.timestamp, status, records, keys }),
+        ...writes,
+      ];
     },
 
     announce({ output }, state, before) {

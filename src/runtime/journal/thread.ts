@@ -1,15 +1,17 @@
 /** Threads: tasks that run in the order of their submission, and see those before them. */
+import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { Start } from '../../protocol/control.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
-import type { Bus, Outgoing } from '../bus/bus.ts';
+import type { Bus, Outgoing, Position } from '../bus/bus.ts';
 import { readOutcome } from './read.ts';
 
 const HISTORY_TASKS = 20;
 const HISTORY_CHARS = 8000;
+const CACHED_THREADS = 1000;
 
 const Member = z.object({ task_id: z.string() });
 
@@ -17,9 +19,43 @@ export function joinThread(loop: string, thread: string, task_id: string): Outgo
   return { kind: 'log', journal: journals.thread(loop, thread), data: JSON.stringify({ v: 1, task_id }) };
 }
 
-async function membersOf(bus: Bus, loop: string, thread: string): Promise<string[]> {
-  const stored = await bus.read(journals.thread(loop, thread));
-  return [...new Set(stored.flatMap(({ data }) => Member.safeParse(parseJson(data)).data?.task_id ?? []))];
+/** Tells a supervisor that a task of a thread has ended. To the first release it is that task, submitted again. */
+export function endOfTurn(loop: string, id: string, goal: string): Outgoing {
+  return { kind: 'mail', mailbox: { kind: 'submit', loop }, data: JSON.stringify({ id, goal, ended: true }) };
+}
+
+/** A thread's tasks in order, and the place of each, as of a position in its journal. */
+interface Members {
+  ids: string[];
+  places: Map<string, number>;
+  head: Position;
+}
+
+const known = new WeakMap<Bus, LRUCache<string, Members>>();
+
+/** Reads only the tasks that have joined since this process last looked. */
+async function membersOf(bus: Bus, loop: string, thread: string): Promise<Members> {
+  const journal = journals.thread(loop, thread);
+  const threads = known.get(bus) ?? new LRUCache<string, Members>({ max: CACHED_THREADS });
+  const members: Members = threads.get(journal) ?? { ids: [], places: new Map(), head: 0 };
+  known.set(bus, threads.set(journal, members));
+  for (const { data, position } of await bus.read(journal, members.head)) {
+    const id = Member.safeParse(parseJson(data)).data?.task_id;
+    if (id !== undefined && !members.places.has(id)) members.places.set(id, members.ids.push(id) - 1);
+    members.head = Math.max(members.head, position);
+  }
+  return members;
+}
+
+/** The task after this one, unless it has ended too. Those that were withdrawn or deleted are passed over. */
+export async function nextInThread(bus: Bus, loop: string, thread: string, id: string): Promise<Outcome | undefined> {
+  const { ids, places } = await membersOf(bus, loop, thread);
+  for (let place = (places.get(id) ?? ids.length) + 1; place < ids.length; place++) {
+    const outcome = await readOutcome(bus, ids[place] ?? '');
+    if (outcome && !hasEnded(outcome.status)) return outcome;
+    if (outcome?.definition) break;
+  }
+  return undefined;
 }
 
 export function historyEntryOf({ goal, output }: Outcome): { goal: string; output: unknown } {
@@ -35,13 +71,13 @@ export async function placeInThread(
   id: string,
 ): Promise<{ history: Start['history'] } | { behind: Outcome }> {
   let members = await membersOf(bus, loop, thread);
-  if (!members.includes(id)) {
+  if (!members.places.has(id)) {
     await bus.send([joinThread(loop, thread, id)]);
     members = await membersOf(bus, loop, thread);
   }
   const history: NonNullable<Start['history']> = [];
-  for (const earlier of members.slice(0, members.indexOf(id)).reverse()) {
-    const outcome = await readOutcome(bus, earlier);
+  for (let place = (members.places.get(id) ?? 0) - 1; place >= 0; place--) {
+    const outcome = await readOutcome(bus, members.ids[place] ?? '');
     if (outcome && !hasEnded(outcome.status)) return { behind: outcome };
     if (!outcome?.definition) continue;
     history.unshift(historyEntryOf(outcome));

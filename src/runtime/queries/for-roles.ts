@@ -2,7 +2,7 @@
 import { describeState } from '../../actors/supervisor/context.ts';
 import type { Envelope, MessageType } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
-import { asText, clip } from '../../protocol/text.ts';
+import { clip } from '../../protocol/text.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { CallContext } from '../effects/tools/tool.ts';
 import { readSupervisor, readTask, stateIn } from '../journal/read.ts';
@@ -49,6 +49,12 @@ export async function digestOf(bus: Bus, id: string): Promise<string> {
   ].join('\n');
 }
 
+/** A payload as a model may see it, which is without the task's context. */
+function shown({ type, payload }: Envelope): string {
+  const visible = type === 'action' ? { ...payload, raw: undefined, setup: undefined } : payload;
+  return JSON.stringify(visible, (key, value) => (key === 'task_context' ? undefined : value));
+}
+
 /** The latest messages that match. */
 export async function searchTrace(
   bus: Bus,
@@ -57,8 +63,6 @@ export async function searchTrace(
 ): Promise<unknown> {
   const { messages } = await readTask(bus, id);
   const text = filter.text?.toLowerCase();
-  const shown = (message: Envelope) =>
-    asText(message.type === 'action' ? { ...message.payload, raw: undefined, setup: undefined } : message.payload);
   return messages
     .filter(
       ({ assignment_id, type }) =>

@@ -27,7 +27,8 @@ function ofAction(action: Action): string {
 const none = () => '';
 const goal = ({ goal }: { goal: string }) => goal;
 const reason = ({ reason }: { reason: string }) => reason;
-const answer = ({ question, decision, text = '' }: Payload<'answer'>) => `${question}: ${decision} ${text}`;
+const answer = ({ question, decision, args = '', text = '' }: Payload<'answer'>) =>
+  `${question}: ${decision} ${asText(args)} ${text}`;
 
 /** What follows the message's type. */
 const DETAILS: { [T in MessageType]: (payload: Payload<T>) => string } = {

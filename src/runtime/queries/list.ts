@@ -1,8 +1,11 @@
 /** A page of tasks. */
+
 import pLimit from 'p-limit';
+import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { type Outcome, Status } from '../../protocol/outcome.ts';
-import { timeAgo } from '../common/arguments.ts';
+import { Labels } from '../../protocol/task-options.ts';
+import { checked, timeAgo } from '../common/arguments.ts';
 import { quote } from '../common/spelling.ts';
 import type { Core } from '../core/core.ts';
 import { taskIndex } from '../journal/cache/task-index.ts';
@@ -12,6 +15,11 @@ import { cachedIsServed, describeUnservedRoles, type IsServed, retryDelayReason 
 export interface ListOptions {
   status?: Status;
   loop?: string;
+  /** Tasks that have all of these. */
+  labels?: Record<string, string>;
+  thread?: string;
+  /** Tasks whose goal or answer holds this text, in any case. */
+  search?: string;
   /** A duration, such as `1d`. */
   since?: string;
   limit?: number;
@@ -20,6 +28,12 @@ export interface ListOptions {
 }
 
 const AT_ONCE = 32;
+
+const Filters = z.object({
+  labels: Labels.optional(),
+  thread: z.string('the thread must be text').optional(),
+  search: z.string('the search must be text').optional(),
+});
 
 async function listedOutcome({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
   const outcome = await readOutcome(bus, id);
@@ -46,7 +60,7 @@ export async function listTasks(core: Core, { since, ...query }: ListOptions): P
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0))
     throw new UsageError('The limit must be a whole number.');
   const from = since === undefined ? undefined : timeAgo(core.clock, since);
-  const entries = await taskIndex(core, { ...query, since: from });
+  const entries = await taskIndex(core, { ...query, ...checked(Filters, query), since: from });
   const isServed = cachedIsServed(core.bus);
   const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listedOutcome(core, task_id, isServed)))
     .filter((outcome) => outcome !== undefined)

@@ -31,6 +31,7 @@ console.log(JSON.stringify([state() === before, typeof library.openRuntime, type
 const TYPED = `
 import { defineLoop, defineRole, defineTool, loadLoop, type Outcome, openRuntime } from 'loopwright';
 import { callTool, finalAnswer, scriptedModel } from 'loopwright/testing';
+import { z } from 'zod';
 
 const plain = defineTool<{ text: string }>({
   name: 'shout',
@@ -56,6 +57,24 @@ await runtime.memory.add([{ text: 'A fact' }]);
 await runtime.submit(await loadLoop('loop.yaml'));
 // @ts-expect-error: the types are real, so a wrong call is caught.
 await runtime.run(loop, { goal: 7 });
+
+const refunds = defineLoop({
+  input: z.object({ order: z.string(), count: z.number().default(1) }),
+  output: z.object({ cents: z.number() }),
+  roles: [{ name: 'clerk', model: 'small' }],
+});
+const refund = await runtime.run(refunds, { goal: 'Refund', input: { order: 'o1' }, labels: { customer: 'acme' } });
+if (refund.status === 'succeeded') refund.output.cents.toFixed();
+const untyped: Outcome = refund;
+await runtime.run(refunds, { id: untyped.task_id });
+// @ts-expect-error: short of success there may be no answer.
+refund.output.cents;
+// @ts-expect-error: the answer has no such field.
+refund.output?.euros;
+// @ts-expect-error: the order is text.
+await runtime.submit(refunds, { input: { order: 7 } });
+// @ts-expect-error: a new task needs its input.
+await runtime.run(refunds, { goal: 'Refund' });
 `;
 
 const TS_MODULE = `

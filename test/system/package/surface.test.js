@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      TaskExport TaskOptions Tool ToolContext Usage Verdict`),
+      Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict`),
   );
 });
 
@@ -66,7 +66,7 @@ it('has these commands and flags', () => {
     commands?.flatMap(linesOf).map((line) => `${usage} ${line}`) ?? [[usage, ...syntaxOf(flags)].join(' ')];
   expect(syntaxOf(COMMON)).toEqual(['--data <dir>', '--nats <url>', '--json', '--log-level <level>']);
   expect(Object.values(COMMANDS).flat().flatMap(linesOf).sort()).toEqual([
-    'answer <id> --question <qid> --approve --reject --text <text> --by <who>',
+    'answer <id> --question <qid> --approve --args <json> --reject --text <text> --by <who>',
     'apply <id> --to <dir> --branch <name> --pr',
     'cancel <id> --by <who>',
     'check <file> --probe',
@@ -77,11 +77,11 @@ it('has these commands and flags', () => {
     'demo --id <id> --no-sandbox',
     'diff <id>',
     'eval <file> <cases> --baseline <file> --save <file> --concurrency <n> --no-sandbox',
-    'export [id] --format <format> --status <status> --since <duration> --limit <n> --role <name> --accepted',
+    'export [id] --format <format> --status <status> --since <duration> --label <key=value> --thread <key> --loop <name> --search <text> --limit <n> --role <name> --accepted',
     'feedback <id> <text> --by <who>',
     'fork <file> <original> --at <message> --result <json> --id <id> --break <point> --mock <file> --apply --no-sandbox',
     'init [template] --list',
-    'list --status <status> --since <duration> --limit <n>',
+    'list --status <status> --since <duration> --label <key=value> --thread <key> --loop <name> --search <text> --limit <n>',
     'login <file> <server>',
     'memory add [text] --file <path> --scope <name> --model <name>',
     'memory forget <id> --scope <name>',
@@ -91,12 +91,12 @@ it('has these commands and flags', () => {
     'prune --older-than <duration>',
     'replay <file> [id] --from <export>',
     'retry <id> --by <who>',
-    'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr --no-sandbox',
+    'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --label <key=value> --context <json> --priority <level> --memory-scope <name> --max-cost <amount> --max-tokens <n> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr --no-sandbox',
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
     'stats --since <duration> --loop <name>',
     'step <id>',
-    'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr',
+    'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --label <key=value> --context <json> --priority <level> --memory-scope <name> --max-cost <amount> --max-tokens <n> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr',
     'tail [id] --role <name> --type <type> --no-follow',
     'ui [file] --port <port> --host <address> --token <token> --no-sandbox',
     'up <file> --nats-port <port> --ui-port <port> --concurrency <n> --drain <duration> --no-sandbox',
@@ -133,7 +133,7 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       models.api_key_env models.base_url models.context_tokens models.escalate_to models.fallback models.images
       models.max_concurrency models.mode models.model models.params models.price models.price.cache_write
       models.price.cached_input models.price.input models.price.output models.provider models.stream models.timeout
-      modules name roles roles.checklist
+      input output modules name roles roles.checklist
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt
@@ -166,7 +166,7 @@ it('journals these fields and types of message', () => {
       reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
   );
   expect(keysOf(Outcome.shape)).toEqual(
-    words(`branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
+    words(`labels priority branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
       task_id tree usage verdicts`),
   );
 });

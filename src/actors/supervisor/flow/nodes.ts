@@ -30,7 +30,7 @@ export const statePickedBy = (event: string): string | undefined =>
 const finalNode = (name: string): Node => ({ name, kind: 'end', roles: [], edges: new Map(), counted: false });
 
 /** The initial state comes first. */
-export function nodesOf({ flow, roles }: Definition): Node[] {
+export function nodesOf({ flow, roles }: Pick<Definition, 'flow' | 'roles'>): Node[] {
   const named = (product: Product) => producing(roles, product).map(({ name }) => name);
   const [validators, [orchestrator]] = [named('verdict'), named('move')];
   const taken = new Set(flow.type === 'machine' ? flow.states.map(({ name }) => name) : [DONE, FAILED, INCOMPLETE]);

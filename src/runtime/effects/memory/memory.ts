@@ -21,6 +21,8 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 /** A loop's use of memory. Its variables, those of its `.env` among them, count where the runtime's are not set. */
 export interface LoopMemory extends MemoryOptions {
   env?: Variables;
+  /** The scope that this one nests under. It is read too, and learns nothing. */
+  parent?: string;
 }
 
 export interface RecallOptions extends LoopMemory {
@@ -35,7 +37,7 @@ export interface MemoryStore {
   list(options?: MemoryOptions & { limit?: number }): Promise<Memory[]>;
   /** Whether there was such an entry. */
   forget(id: string, options?: MemoryOptions): Promise<boolean>;
-  /** The few entries of the scope and of `shared` that bear on the query, within a token budget. Often none. */
+  /** The few entries of the scope, its parent and `shared` that bear on the query, within a token budget. Often none. */
   recall(query: string, options: RecallOptions): Promise<Memory[]>;
   /**
    * Stores what a task taught, merging near-duplicates, and moves the confidence of the entries that it used.

@@ -1,4 +1,5 @@
 /** Opens long-term memory. Nothing is read, created or started until a method needs it. */
+import { LRUCache } from 'lru-cache';
 import { UsageError } from '../../../protocol/errors.ts';
 import type { Memory } from '../../../protocol/steps.ts';
 import type { Bus } from '../../bus/bus.ts';
@@ -29,6 +30,8 @@ const MAX_EMBEDDED_PER_CALL = 256;
 /** Tasks wait this long for a model to be downloaded and loaded. */
 const MODEL_WAIT_MS = 60_000;
 const RECALL_CANDIDATES = 50;
+/** A service has a scope for each customer. */
+const CACHED_SCOPES = 500;
 
 export interface OpenMemoryOptions extends EmbedderOptions {
   bus: Bus;
@@ -40,7 +43,7 @@ export interface OpenMemoryOptions extends EmbedderOptions {
 
 export function openMemory({ bus, data, env, log, notify, warn, embedder }: OpenMemoryOptions): MemoryStore {
   const cache = openVectorCache(data);
-  const scopes = new Map<string, MemoryScope>();
+  const scopes = new LRUCache<string, MemoryScope>({ max: CACHED_SCOPES });
   const embedders = new Map<string, { noDeadline: Embedder; forTasks: Embedder }>();
 
   function embeddersFor(options: LoopMemory) {
@@ -99,7 +102,8 @@ export function openMemory({ bus, data, env, log, notify, warn, embedder }: Open
     async recall(given, options) {
       const query = parseQuery(given);
       const limit = parseLimit(options.limit, 5);
-      const all = await Promise.all([...new Set([parseScope(options.scope), SHARED_SCOPE])].map(upToDateScope));
+      const names = new Set([parseScope(options.scope), parseScope(options.parent), SHARED_SCOPE]);
+      const all = await Promise.all([...names].map(upToDateScope));
       const filled = all.filter(({ journal }) => journal.size > 0);
       if (!query || filled.length === 0) return [];
       for (const scope of filled) await scope.embed(embeddersFor(options).forTasks, MAX_EMBEDDED_PER_CALL);

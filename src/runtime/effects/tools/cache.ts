@@ -1,4 +1,4 @@
-/** Caches the results of `read` tools, by tool, arguments and the parts of the context that the tool has read. */
+/** Caches the results of `read` tools, by tool, arguments, task context and whatever else the tool has read. */
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { canonicalJson } from '../../../protocol/json.ts';
@@ -12,7 +12,7 @@ const ENTRY_OVERHEAD_BYTES = 256;
 function cacheKey({ name, cache }: RegisteredTool, args: unknown, context: CallContext): string {
   const dependencies = [...(cache?.dependencies ?? [])].map((fact) => [fact, context[fact]]);
   return createHash('sha256')
-    .update(canonicalJson([name, args, dependencies]))
+    .update(canonicalJson([name, args, dependencies, context.taskContext ?? null]))
     .digest('base64');
 }
 

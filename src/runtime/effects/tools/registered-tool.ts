@@ -46,6 +46,7 @@ function trackedContext(
   return {
     signal,
     idempotencyKey: context.idempotencyKey,
+    taskContext: structuredClone(context.taskContext),
     get taskId() {
       onRead('taskId');
       return context.taskId;

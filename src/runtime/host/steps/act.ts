@@ -48,6 +48,7 @@ export const act: EffectHandler = async (step, agent, role) => {
     idempotencyKey: idempotencyKey(agent),
     taskId: task_id,
     input: payload.input,
+    taskContext: payload.task_context,
     tree: agent.tree,
     files: () => step.files(agent),
     storeContent: (bytes) => storeContent(step.core.bus, bytes),

@@ -52,13 +52,20 @@ export async function runFunction(step: StepContext, agent: Agent, run: Function
   const files = agent.tree === undefined ? undefined : await step.files(agent);
   const instructions = [...(payload.context.instructions ?? []), ...instructionsOf(agent)];
   // The function gets copies: what it changes must not change the agent's state.
-  const { goal, input, context } = structuredClone(payload);
+  const { goal, input, context, task_context: taskContext } = structuredClone(payload);
   const attachments = payload.attachments && (await withContent(step, payload.attachments));
   signal.throwIfAborted();
   const value = await new Promise((resolve, reject) => {
     signal.addEventListener('abort', () => reject(signal.reason), { once: true });
     const assignment = { goal, input, context: instructions.length > 0 ? { ...context, instructions } : context };
-    const site = { signal, idempotencyKey: idempotency_key, taskId: task_id, input, workspace: files?.folder };
+    const site = {
+      signal,
+      idempotencyKey: idempotency_key,
+      taskId: task_id,
+      input,
+      taskContext,
+      workspace: files?.folder,
+    };
     Promise.resolve(run({ ...assignment, ...(attachments && { attachments }) }, site)).then(resolve, reject);
   });
   return answerWith(step, agent, value, files);

@@ -24,7 +24,7 @@ export interface StepContext {
   /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
   files(agent: Agent): Promise<Checkout>;
   /** Where the assignment's memories are kept, and how they are searched. */
-  memoryOf(agent: Agent): { model?: string; scope?: string; env: Loop['env'] };
+  memoryOf(agent: Agent): { model?: string; scope?: string; parent?: string; env: Loop['env'] };
 }
 
 export type EffectHandler = (step: StepContext, agent: Agent, role: LocalRole) => Promise<Body>;

@@ -1,12 +1,15 @@
 /** This machine's LMDB views of the journals. They are a cache: deleting the folder loses nothing. */
+
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { Database } from 'lmdb';
 import type { IndexEntry } from '../../../protocol/outcome.ts';
 import type { Bus, Position } from '../../bus/bus.ts';
 import { openStore, type Store } from '../../bus/local/store.ts';
+import type { IndexKeys } from './index-keys.ts';
 
-export type IndexedTask = IndexEntry & { positions: Position[] };
+/** A task's latest entry without its text, and the positions of all its records in the index. */
+export type IndexedTask = Omit<IndexEntry, 'keys'> & { keys?: Omit<IndexKeys, 'text'>; positions: Position[] };
 
 /** The journals, and the cache that is brought up to date from them. */
 export interface BusAndViews {
@@ -15,13 +18,15 @@ export interface BusAndViews {
 }
 
 export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
-  /** How far each view has read its journal, and the record there. */
-  marks: Database<{ position: Position; data?: string }, string>;
+  /** How far each view has read its journal, and a hash of the record there. */
+  marks: Database<{ position: Position; hash?: string }, string>;
   /** Blackboard entries as JSON, by trace id and a hash of owner and key. */
   entries: Database<string, [string, string]>;
   tasks: Database<IndexedTask, string>;
-  /** Task ids by status (or `any`), time of creation and id. */
+  /** Task ids by list (all tasks, a status, a label and so on), time of creation and id. */
   order: Database<true, string[]>;
+  /** The text that a search looks at, by time of creation and id. */
+  texts: Database<string, string[]>;
 }
 
 /** `place` names the NATS server and prefix, since one data folder may be used with several. */
@@ -32,8 +37,10 @@ export function openViews(data: string, place: string | undefined): Views {
     return {
       marks: table('marks'),
       entries: table('entries', 'string'),
-      tasks: table('tasks'),
-      order: table('order'),
+      // The first release, which may share the folder, keeps tables named `tasks` and `order`.
+      tasks: table('index-tasks'),
+      order: table('index-order'),
+      texts: table('index-texts', 'string'),
       commit,
       refresh,
       close,

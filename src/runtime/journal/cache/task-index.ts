@@ -1,39 +1,82 @@
 /** The view of the task index, from which a page of tasks is read without reading the rest. */
+import { createHash } from 'node:crypto';
+import pLimit from 'p-limit';
 import { parseJson } from '../../../protocol/json.ts';
 import { IndexEntry, type Status } from '../../../protocol/outcome.ts';
 import { encodeToken, journals } from '../../../protocol/subjects.ts';
-import type { Stored } from '../../bus/bus.ts';
+import type { Position } from '../../bus/bus.ts';
+import { outcomeIn, readSupervisor } from '../read.ts';
+import { indexKeysOf } from './index-keys.ts';
 import type { BusAndViews, IndexedTask, Views } from './store.ts';
 
-/** A task's entry, with the positions of all its records in the index. */
-
 const PAGE = 5000;
+const PARALLEL_READS = 32;
+const MARK = '~index';
+/** Two lists: of all tasks, and of those whose entry does not say what they are found by. */
 const ANY = 'any';
+const KEYLESS = 'keyless';
 
-const indexKeysOf = ({ status, created_at, task_id }: IndexEntry) =>
-  status === 'pruned' ? [] : [ANY, status].map((kind) => [kind, created_at, encodeToken(task_id)]);
+export interface IndexQuery {
+  status?: Status;
+  loop?: string;
+  /** It has all of these. */
+  labels?: Record<string, string>;
+  thread?: string;
+  /** A task's id: only its forks, and the tasks that start from it. */
+  source?: string;
+  /** Its goal or answer holds this, in any case. */
+  search?: string;
+  /** An ISO time: only tasks created since. */
+  since?: string;
+  /** A task's id: only tasks that come after it. */
+  after?: string;
+  limit?: number;
+}
 
-function indexEntry({ tasks, order }: Views, { data, position }: Stored): void {
-  const entry = IndexEntry.safeParse(parseJson(data)).data;
-  if (!entry) return;
-  const key = encodeToken(entry.task_id);
-  const before = tasks.get(key);
-  const latest = before && before.records > entry.records ? before : entry;
-  for (const place of before ? indexKeysOf(before) : []) order.removeSync(place);
-  for (const place of indexKeysOf(latest)) order.putSync(place, true);
-  tasks.putSync(key, { ...latest, positions: [...(before?.positions ?? []), position] });
+const hashOf = (text: string) => createHash('sha1').update(text).digest('base64').slice(0, 20);
+const fold = (text: string) => text.normalize('NFKC').toLowerCase().replace(/\s+/g, ' ').trim();
+
+/** The lists that hold the tasks with these traits. */
+function listsFor({ status, loop, labels = {}, thread, source }: IndexQuery): string[] {
+  const traits = [
+    ...Object.entries({ loop, thread, source }).filter(([, value]) => value !== undefined),
+    ...Object.entries(labels).map((label) => ['label', ...label]),
+  ];
+  return [...(status ? [status] : []), ...traits.map((trait) => hashOf(JSON.stringify(trait)))];
+}
+
+const listsOf = ({ status, loop, keys }: IndexedTask) =>
+  status === 'pruned' ? [] : [ANY, ...(keys ? [] : [KEYLESS]), ...listsFor({ status, loop, ...keys })];
+
+function indexEntry({ tasks, order, texts }: Views, { keys, ...entry }: IndexEntry, added: Position[]): void {
+  const id = encodeToken(entry.task_id);
+  const before = tasks.get(id);
+  const positions = [...(before?.positions ?? []), ...added];
+  if (before && before.records > entry.records) return void tasks.putSync(id, { ...before, positions });
+  const { text, ...traits } = keys ?? {};
+  const task = { ...entry, ...(keys && { keys: traits }), positions };
+  const [left, joined] = [before ? listsOf(before) : [], listsOf(task)];
+  // A fork's time of creation changes when it is made.
+  const kept = before?.created_at === task.created_at ? left.filter((list) => joined.includes(list)) : [];
+  if (before) {
+    for (const list of left) if (!kept.includes(list)) order.removeSync([list, before.created_at, id]);
+    texts.removeSync([before.created_at, id]);
+  }
+  for (const list of joined) if (!kept.includes(list)) order.putSync([list, task.created_at, id], true);
+  if (text) texts.putSync([task.created_at, id], text.map(fold).join('\n'));
+  tasks.putSync(id, task);
 }
 
 async function catchUp({ bus }: BusAndViews, views: Views): Promise<void> {
-  const { marks, tasks, order } = views;
-  const read = () => marks.get(journals.index)?.position ?? 0;
+  const { marks, tasks, order, texts } = views;
+  const read = () => marks.get(MARK)?.position ?? 0;
   views.refresh();
-  const mark = marks.get(journals.index);
+  const mark = marks.get(MARK);
   // The record that the view ends at is gone if the bus was replaced or pruned. Then the view is built again.
-  if (mark && (await bus.read(journals.index, mark.position - 1, 1))[0]?.data !== mark.data) {
+  if (mark && hashOf((await bus.read(journals.index, mark.position - 1, 1))[0]?.data ?? '') !== mark.hash) {
     views.commit(() => {
-      for (const table of [tasks, order]) table.clearSync();
-      marks.removeSync(journals.index);
+      for (const table of [tasks, order, texts]) table.clearSync();
+      marks.removeSync(MARK);
     });
   }
   for (;;) {
@@ -44,37 +87,70 @@ async function catchUp({ bus }: BusAndViews, views: Views): Promise<void> {
     if (!last) return;
     views.commit(() => {
       if (read() !== from) return;
-      for (const record of page) indexEntry(views, record);
-      marks.putSync(journals.index, { position: last.position, data: last.data });
+      for (const { data, position } of page) {
+        const entry = IndexEntry.safeParse(parseJson(data)).data;
+        if (entry) indexEntry(views, entry, [position]);
+      }
+      marks.putSync(MARK, { position: last.position, hash: hashOf(last.data) });
     });
   }
 }
 
-export interface IndexQuery {
-  status?: Status;
-  loop?: string;
-  /** An ISO time: only tasks created since. */
-  since?: string;
-  /** A task's id: only tasks that come after it. */
-  after?: string;
-  limit?: number;
+const newestFirst = (list: string[], since = '', from = ['~']) => ({
+  start: [...list, ...from],
+  end: [...list, since],
+  reverse: true,
+});
+
+/** Reads the journals of the first release's tasks, once, for what their entries leave out. */
+async function addMissingKeys({ bus }: BusAndViews, views: Views): Promise<void> {
+  const keyless = [...views.order.getKeys(newestFirst([KEYLESS]))].flatMap(
+    ([, , id = '']) => views.tasks.get(id) ?? [],
+  );
+  if (keyless.length === 0) return;
+  const entries = await pLimit(PARALLEL_READS).map(keyless, async (task) => {
+    const records = await readSupervisor(bus, task.task_id);
+    const first = records[0]?.input;
+    const hasOrigin = first?.type === 'submit' || first?.type === 'start';
+    return { ...task, keys: hasOrigin ? indexKeysOf(first.payload, outcomeIn(records)?.output) : { text: [] } };
+  });
+  views.commit(() => {
+    for (const entry of entries) indexEntry(views, entry, []);
+  });
+  views.refresh();
 }
 
-/** Newest first. */
-export async function taskIndex(
-  core: BusAndViews,
-  { status, loop, since = '', after, limit }: IndexQuery,
-): Promise<IndexedTask[]> {
+/** Newest first. It walks the shortest list that the query names, or for a search alone, the table of texts. */
+export async function taskIndex(core: BusAndViews, query: IndexQuery): Promise<IndexedTask[]> {
+  const { labels, thread, source, search, since, after, limit } = query;
   const views = await core.views();
+  const { tasks, order, texts } = views;
   await catchUp(core, views);
-  const kind = status ?? ANY;
-  const last = after === undefined ? undefined : views.tasks.get(encodeToken(after));
-  const start = last ? [kind, last.created_at, encodeToken(last.task_id)] : [kind, '~'];
+  if ((labels ?? thread ?? source ?? search) !== undefined) await addMissingKeys(core, views);
+
+  const lists = listsFor(query);
+  const lengths = new Map(lists.map((list) => [list, lists.length > 1 ? order.getKeysCount(newestFirst([list])) : 0]));
+  const [shortest, ...others] = lists.sort((a, b) => Number(lengths.get(a)) - Number(lengths.get(b)));
+  const last = after === undefined ? undefined : tasks.get(encodeToken(after));
+  const from = last && [last.created_at, encodeToken(last.task_id)];
+  const phrase = fold(search ?? '');
+  const places =
+    phrase && shortest === undefined
+      ? texts
+          .getRange(newestFirst([], since, from))
+          .filter(({ value }) => value.includes(phrase))
+          .map(({ key }) => key)
+      : order
+          .getKeys(newestFirst([shortest ?? ANY], since, from))
+          .map(([, ...place]) => place)
+          .filter((place) => others.every((list) => order.doesExist([list, ...place])))
+          .filter((place) => !phrase || texts.get(place)?.includes(phrase));
+
   const found: IndexedTask[] = [];
-  for (const [, , key = ''] of views.order.getKeys({ start, end: [kind, since], reverse: true })) {
+  for (const [, id = ''] of places) {
     if (found.length === limit) break;
-    const entry = views.tasks.get(key);
-    if (entry && entry.task_id !== after && (loop === undefined || entry.loop === loop)) found.push(entry);
+    const task = tasks.get(id);
+    if (task && task.task_id !== after) found.push(task);
   }
   return found;
 }

@@ -1,5 +1,7 @@
 /** An open question, with the ways to answer its kind. */
+
 import { useState } from 'preact/hooks';
+import { isObject, parseExternalJson } from '../../../protocol/json.ts';
 import type { Question } from '../../../protocol/outcome.ts';
 import { useAction } from '../client.ts';
 import { localTime } from '../figures.ts';
@@ -41,12 +43,24 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
   const { act, busy, error } = useAction();
   const [typed, setTyped] = useState('');
   const [settled, setSettled] = useState(false);
+  /** The arguments as JSON text, while they are being edited. */
+  const [draft, setDraft] = useState<string>();
+  const parsed = draft === undefined ? undefined : parseExternalJson(draft);
+  const edited = isObject(parsed) ? parsed : undefined;
+  const isUnreadable = draft !== undefined && !edited;
   const text = typed.trim() ? typed : undefined;
 
   async function answer(way: AnswerKind): Promise<void> {
     const acted = await (way === 'step' || way === 'continue'
       ? act({ task, act: way })
-      : act({ task, act: 'answer', question: id, text, ...(way !== 'text' && { [way]: true }) }));
+      : act({
+          task,
+          act: 'answer',
+          question: id,
+          text,
+          args: way === 'approve' ? edited : undefined,
+          ...(way !== 'text' && { [way]: true }),
+        }));
     setSettled(acted !== undefined);
   }
 
@@ -58,7 +72,18 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
         {tool !== undefined && (
           <div class="call">
             <b>{tool}</b>
-            <Value value={args} />
+            {draft === undefined ? (
+              <Value value={args} />
+            ) : (
+              <textarea
+                aria-label="Arguments"
+                aria-invalid={isUnreadable}
+                rows={Math.min(draft.split('\n').length, 20)}
+                spellcheck={false}
+                value={draft}
+                onInput={(e) => setDraft(e.currentTarget.value)}
+              />
+            )}
           </div>
         )}
         {expires_at && <small>Without an answer, it is denied at {localTime(expires_at)}.</small>}
@@ -71,13 +96,20 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
           <Button
             key={way}
             class={index === 0 ? 'primary' : ''}
-            disabled={busy || settled || (way === 'text' && !text)}
+            disabled={busy || settled || (way === 'text' && !text) || (way === 'approve' && isUnreadable)}
             onClick={() => answer(way)}
             text={label}
           />
         ))}
+        {kind === 'approval' && tool !== undefined && (
+          <Button
+            disabled={busy || settled}
+            onClick={() => setDraft(draft === undefined ? JSON.stringify(args, null, 2) : undefined)}
+            text={draft === undefined ? 'Edit arguments' : 'Discard edits'}
+          />
+        )}
       </div>
-      <Problem text={error} />
+      <Problem text={isUnreadable ? 'The arguments must be one JSON object.' : error} />
     </section>
   );
 }
