@@ -4,6 +4,13 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { PROJECTS } from './table.js';
+
+const words = process.argv.slice(2);
+/** The command's arguments pick projects by a word of their name or stack. */
+export const picked = PROJECTS.filter(
+  ({ name, stack }) => words.length === 0 || words.some((word) => `${name} ${stack}`.includes(word)),
+);
 
 /** With `PROJECTS_FOLDER`, what was fetched is kept there for the next run. */
 export const isKept = Boolean(process.env.PROJECTS_FOLDER);

@@ -1,6 +1,6 @@
 /**
  * Published projects, each with the lines of shell that fetch it into an empty folder, and a bug that its own tests
- * catch: in this file, the first text becomes the second.
+ * catch: in this file, the first text becomes the second. One that `runsByHand` needs nothing more installed.
  */
 
 const npm = (name, to = '.') =>
@@ -30,6 +30,7 @@ export const PROJECTS = [
   {
     name: 'fastq 1.17.1',
     stack: 'yarn, installed by its user',
+    runsByHand: true,
     tools: ['npm install --prefix "$TOOLS" --global yarn@1'],
     fetch: [npm('fastq@1.17.1'), ignore('node_modules', '.nyc_output'), 'yarn install --silent --ignore-scripts'],
     bug: ['queue.js', 'return _running === 0 &&', 'return _running !== 0 &&'],
@@ -38,6 +39,7 @@ export const PROJECTS = [
   {
     name: 'humanize 4.11.0',
     stack: 'pip, an editable install in `venv/`, a generated `_version.py`',
+    runsByHand: true,
     fetch: [
       pypi('humanize', '4.11.0'),
       'python3 -m venv venv',
@@ -49,6 +51,7 @@ export const PROJECTS = [
   {
     name: 'cobra 1.8.1',
     stack: 'Go',
+    runsByHand: true,
     fetch: [
       'go mod download github.com/spf13/cobra@v1.8.1',
       'cp -R "$(go env GOMODCACHE)/github.com/spf13/cobra@v1.8.1/." .',
@@ -59,6 +62,7 @@ export const PROJECTS = [
   {
     name: 'semver 1.0.23',
     stack: 'Cargo, with an ignored `Cargo.lock`',
+    runsByHand: true,
     fetch: [
       'cargo info --quiet semver@1.0.23',
       'tar xzf "$(printenv CARGO_HOME || echo ~/.cargo)"/registry/cache/*/semver-1.0.23.crate --strip-components=1',
@@ -70,6 +74,7 @@ export const PROJECTS = [
   {
     name: 'commons-cli 1.9.0',
     stack: 'Maven',
+    runsByHand: true,
     fetch: [
       maven(COMMONS_CLI, 'sources', 'src/main/java'),
       maven(COMMONS_CLI, 'test-sources', 'src/test/java'),
@@ -84,6 +89,7 @@ export const PROJECTS = [
   {
     name: 'fastq 1.17.1 with reusify 1.0.4',
     stack: 'A pnpm monorepo, put together from the two',
+    runsByHand: true,
     tools: ['npm install --prefix "$TOOLS" --global pnpm@9'],
     fetch: [
       npm('fastq@1.17.1', 'packages/fastq'),

@@ -67,7 +67,8 @@ export const budgetKeys = ({ maxCost, maxTokens }: Budget) => ({
 function promptOf({ instructions }: Survey, checks: CodeCheck[]): string {
   return [
     'You work in a private copy of a git repository, with no network. Make the smallest change that meets the goal, in ' +
-      "the project's own style. Mend the code, and do not weaken a test to make it pass. Leave your changes uncommitted.",
+      "the project's own style. Mend the code, and do not weaken a test to make it pass. Leave your changes uncommitted. " +
+      'Here, ignored files such as build output do last from one of your commands to the next, but the checks never see them.',
     `Your work is accepted when each of these exits 0:\n${checks.map(({ run }) => `- ${run}`).join('\n')}`,
     ...instructions.map(({ path, text }) => `The repository's ${path} says:\n\n${text}`),
   ].join('\n\n');

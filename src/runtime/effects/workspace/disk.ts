@@ -37,7 +37,12 @@ export function createFile(root: string, path: string, mode: string, content: Bu
 }
 
 export function listFolder(root: string, folder: string): string[] {
-  return readdirSync(toFsPath(root, folder), 'buffer').map((name) => childPath(folder, decodeFileName(name)));
+  const names = readdirSync(toFsPath(root, folder));
+  // Reading names as bytes is slower, and needed only where one is not UTF-8.
+  const exact = names.some((name) => name.includes('\uFFFD'))
+    ? readdirSync(toFsPath(root, folder), 'buffer').map(decodeFileName)
+    : names;
+  return exact.map((name) => childPath(folder, name));
 }
 
 export async function removePath(root: string, path: string): Promise<void> {

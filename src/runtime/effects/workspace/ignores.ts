@@ -1,8 +1,10 @@
 /** Git's ignore rules: a folder's own `.gitignore` files, and those of the repository around it, if there is one. */
+
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
+import { keyOf } from './folder-cache.ts';
 import { childPath, decodeFileName, lstatIfExists, parentsOf, toFsPath } from './paths.ts';
 import { git } from './store/git.ts';
 
@@ -29,11 +31,13 @@ export class IgnoreRules {
     /** Innermost first: the first layer that matches a path decides. */
     private readonly layers: IgnoreLayer[],
     readonly ignoreCase: boolean,
+    /** In one folder, rules with the same id decide alike. */
+    readonly id: string,
   ) {}
 
   static of({ files, ignoreCase }: OuterIgnoreRules): IgnoreRules {
     const layers = files.map(({ text, prefix }) => ({ rules: compileRules(text, ignoreCase), skip: 0, prefix }));
-    return new IgnoreRules(layers, ignoreCase);
+    return new IgnoreRules(layers, ignoreCase, keyOf(files, ignoreCase));
   }
 
   has(path: string, isFolder: boolean): boolean {
@@ -58,9 +62,14 @@ export class IgnoreRules {
     const file = childPath(folder, '.gitignore');
     const stats = lstatIfExists(root, file);
     // As git does, this passes over a link or a file that cannot be read.
-    if (!stats?.isFile() || !(stats.mode & 0o400)) return new IgnoreRules(layers, ignoreCase);
-    const rules = compileRules(new TextDecoder().decode(readFileSync(toFsPath(root, file))), ignoreCase);
-    return new IgnoreRules([{ rules, skip: childPath(folder, '').length, prefix: '' }, ...layers], ignoreCase);
+    if (!stats?.isFile() || !(stats.mode & 0o400)) return new IgnoreRules(layers, ignoreCase, this.id);
+    const text = new TextDecoder().decode(readFileSync(toFsPath(root, file)));
+    const rules = compileRules(text, ignoreCase);
+    return new IgnoreRules(
+      [{ rules, skip: childPath(folder, '').length, prefix: '' }, ...layers],
+      ignoreCase,
+      keyOf(this.id, folder, text),
+    );
   }
 
   /** The rules for one path, given those from outside the workspace. */

@@ -6,6 +6,7 @@ import type { WorkspaceConfig } from '../../config/loop.ts';
 import { applyChange } from './apply.ts';
 import { createCheckout } from './copy/checkout.ts';
 import { CopyPool } from './copy/pool.ts';
+import { FolderCache } from './folder-cache.ts';
 import { CommandRunner } from './layers/commands.ts';
 import { mergeTrees } from './merge.ts';
 import { parentsOf } from './paths.ts';
@@ -27,7 +28,8 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
   const data = resolve(options.data);
   const objects = new ObjectStore(join(data, 'workspaces/git'), blobs);
   const trees = new TreeStore(objects);
-  const pool = new CopyPool(join(data, 'workspaces/copies'), trees);
+  const parked = new FolderCache(join(data, 'workspaces/parked'));
+  const pool = new CopyPool(join(data, 'workspaces/copies'), parked, trees);
   const commands = new CommandRunner(join(data, 'workspaces'), trees, () => pool.newPath(), { sandbox, data });
   const context = { trees, scratch: () => pool.newPath() };
   const sources = new Map<string, SourceFolder>();
@@ -90,7 +92,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
       return hashes;
     },
     async sweep(before, keep) {
-      await Promise.all([objects.sweep(before, keep), commands.sweep()]);
+      await Promise.all([objects.sweep(before, keep), commands.sweep(), parked.sweep()]);
     },
     async close() {
       await Promise.allSettled([...held].map((checkout) => checkout.release()));

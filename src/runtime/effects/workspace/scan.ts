@@ -7,7 +7,8 @@ import { isStorable, listFolder } from './disk.ts';
 import type { IgnoreRules } from './ignores.ts';
 import { lstatIfExists } from './paths.ts';
 
-type PathFilter = (path: string, stats: Stats, ignores: IgnoreRules) => boolean;
+/** Gives the function that sees each file and folder in a folder, and says whether a folder is to be entered. */
+type Visitor = (folder: string, ignores: IgnoreRules) => (path: string, stats: Stats) => boolean;
 
 const FILES_PER_YIELD = 64;
 
@@ -37,19 +38,17 @@ export function sizeLimitChecker(where: string): (path: string, size: number) =>
 }
 
 /** Reads no content, and follows no link. */
-export async function scanFolder(root: string, outer: IgnoreRules, include: PathFilter): Promise<Map<string, Stats>> {
-  const files = new Map<string, Stats>();
+export async function scanFolder(root: string, outer: IgnoreRules, visitor: Visitor): Promise<void> {
+  let seen = 0;
   async function visit(folder: string, above: IgnoreRules): Promise<void> {
     const ignores = above.inside(root, folder);
+    const admits = visitor(folder, ignores);
     for (const path of listFolder(root, folder)) {
       const stats = lstatIfExists(root, path);
-      if (!stats || !(stats.isDirectory() || isStorable(stats)) || !include(path, stats, ignores)) continue;
-      if (stats.isDirectory()) await visit(path, ignores);
-      else files.set(path, stats);
-      if (files.size % FILES_PER_YIELD === 0) await yieldIfDue();
+      const isAdmitted = stats && (stats.isDirectory() || isStorable(stats)) && admits(path, stats);
+      if (isAdmitted && stats.isDirectory()) await visit(path, ignores);
+      if (++seen % FILES_PER_YIELD === 0) await yieldIfDue();
     }
-    await yieldIfDue();
   }
   await visit('', outer);
-  return files;
 }

@@ -1,14 +1,18 @@
-/** Takes snapshots of the user's folder, and finds its ignore rules and shared paths. It never writes to the folder. */
+/** Takes snapshots of the user's folder, and finds its ignore rules and what it holds beside a task's files. It never writes to the folder. */
+import type { Stats } from 'node:fs';
+import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { UsageError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { hasCode } from '../../common/system-errors.ts';
 import { yieldIfDue } from '../../common/yield.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
-import { StatCache } from './disk.ts';
+import { gitModeOf, isSettled, readContent, statSignature } from './disk.ts';
+import { keyOf } from './folder-cache.ts';
 import { IgnoreRules, type OuterIgnoreRules, readOuterIgnoreRules, trackedIgnoredFiles } from './ignores.ts';
 import { PathRules } from './path-rules.ts';
 import { lstatIfExists, parentsOf } from './paths.ts';
+import { LARGE_FOLDER_FILES, loadState, saveState } from './saved-state.ts';
 import { scanFolder, sizeLimitChecker } from './scan.ts';
 import { foldCase } from './spelling.ts';
 import type { TreeEntry, TreeStore } from './store/trees.ts';
@@ -18,12 +22,31 @@ import { BLOB_GRACE_MS, type Tree } from './workspace.ts';
 /** How long snapshots upload only their changes, before one uploads all the files again. */
 const FULL_UPLOAD_INTERVAL_MS = BLOB_GRACE_MS / 4;
 
+/** A file as a snapshot saw it. `signature` is empty if the file was too new for its status to vouch for its content. */
+type SeenFile = TreeEntry & { signature: string };
+
+interface Snapshot {
+  tree: Tree;
+  /** When all its files were last put on the bus. */
+  renewedAt: number;
+  files: Map<string, SeenFile>;
+  /** The ignore rules that let the files of each folder in. */
+  ruleIds: Map<string, string>;
+}
+
+type SavedSnapshot = Pick<Snapshot, 'tree' | 'renewedAt'> & {
+  files: [path: string, mode: string, hash: string, signature: string][];
+  ruleIds: [string, string][];
+};
+
 export class SourceFolder {
   readonly rules: PathRules;
   readonly #serially = pLimit(1);
   #outer: OuterIgnoreRules | undefined;
   #uncopied: Uncopied | undefined;
-  #last: { tree: Tree; entries: Map<string, TreeEntry>; cache: StatCache; renewedAt: number } | undefined;
+  #last: Snapshot | undefined;
+  /** Holds the last snapshot of a large folder, for the next process. */
+  readonly #savedFile: string;
 
   constructor(
     readonly config: WorkspaceConfig,
@@ -31,6 +54,7 @@ export class SourceFolder {
     private readonly trees: TreeStore,
   ) {
     this.rules = new PathRules(config, data);
+    this.#savedFile = join(data, 'workspaces/snapshots', `${keyOf(this.rules.root, config.share)}.json`);
   }
 
   /** The rules from outside the folder, as of the last snapshot. */
@@ -42,7 +66,7 @@ export class SourceFolder {
   /** What the folder holds beside a task's files, as last seen unless `fresh`. */
   async uncopied(fresh = false): Promise<Uncopied> {
     if (!this.#uncopied || (fresh && !this.#uncopied.isCurrent())) {
-      const copied = this.#last?.entries;
+      const copied = this.#last?.files;
       this.#uncopied = await findUncopied(this.rules, await this.ignores(), (path) => copied?.has(path) ?? false);
     }
     return this.#uncopied;
@@ -67,44 +91,83 @@ export class SourceFolder {
     }
     this.#outer = undefined;
     this.#uncopied = undefined;
-    const [outer, forced] = await Promise.all([this.ignores(), trackedIgnoredFiles(rules.root)]);
+    const [outer, forced, last] = await Promise.all([
+      this.ignores(),
+      trackedIgnoredFiles(rules.root),
+      this.#takeLast(),
+    ]);
     // With `core.ignorecase`, git still tracks a file whose name on disk has changed in case.
     const key = outer.ignoreCase ? foldCase : (path: string) => path;
     const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]).map(key));
     const count = sizeLimitChecker(`the workspace ${rules.path}`);
-    const files = await scanFolder(rules.root, outer, (path, stats, ignores) => {
-      if (rules.excludes(path) || rules.matchesShare(path)) return false;
-      if (!tracked.has(key(path)) && ignores.has(path, stats.isDirectory())) return false;
-      if (!stats.isDirectory()) count(path, stats.size);
-      return true;
+    const trackedId = keyOf(forced);
+    const { renewedAt = Date.now(), files = new Map<string, SeenFile>() } = last ?? {};
+    const [ruleIds, found, unread] = [new Map<string, string>(), new Set<string>(), new Map<string, Stats>()];
+    await scanFolder(rules.root, outer, (folder, ignores) => {
+      ruleIds.set(folder, trackedId + ignores.id);
+      const hasSameRules = last?.ruleIds.get(folder) === ruleIds.get(folder);
+      return (path, stats) => {
+        const isFolder = stats.isDirectory();
+        const seen = isFolder ? undefined : files.get(path);
+        if (!seen || !hasSameRules) {
+          if (rules.excludes(path) || rules.matchesShare(path)) return false;
+          if (!tracked.has(key(path)) && ignores.has(path, isFolder)) return false;
+        }
+        if (isFolder) return true;
+        count(path, stats.size);
+        found.add(path);
+        if (seen?.signature !== statSignature(stats)) unread.set(path, stats);
+        return true;
+      };
     });
 
-    const last = await this.#takeLast();
-    const { cache, renewedAt } = last ?? { cache: new StatCache(), renewedAt: Date.now() };
-    const entries = new Map<string, TreeEntry>();
-    for (const [path, stats] of files) {
-      await yieldIfDue();
-      try {
-        entries.set(
-          path,
-          await cache.read(rules.root, path, stats, (bytes) => this.trees.objects.write('blob', bytes)),
-        );
-      } catch (error) {
-        // An editor's temporary file may be gone by now.
-        if (!hasCode(error, 'ENOENT') || lstatIfExists(rules.root, path)) throw error;
-      }
+    const edits = new Map<string, SeenFile | undefined>();
+    for (const path of files.keys()) if (!found.has(path)) edits.set(path, undefined);
+    for (const [path, stats] of unread) edits.set(path, await this.#read(path, stats));
+    for (const [path, file] of edits) {
+      if (file) files.set(path, file);
+      else files.delete(path);
     }
-    const tree = await this.trees.edit(undefined, entries);
+    const tree = await this.trees.edit(last?.tree, edits);
     await this.trees.publish(last?.tree, tree);
-    this.#last = { tree, entries, cache, renewedAt };
+    this.#last = { tree, renewedAt, files, ruleIds };
+    const hasNews = edits.size > 0 || [...ruleIds].some(([folder, id]) => last?.ruleIds.get(folder) !== id);
+    if (hasNews && files.size >= LARGE_FOLDER_FILES) this.#save(this.#last);
     return tree;
   }
 
-  /** The last snapshot, if the bus still has it. It is cleared, so that the snapshot after a failure starts afresh. */
-  async #takeLast() {
-    const last = this.#last;
+  async #read(path: string, stats: Stats): Promise<SeenFile | undefined> {
+    const { root } = this.rules;
+    await yieldIfDue();
+    const signature = isSettled(stats, Date.now()) ? statSignature(stats) : '';
+    try {
+      const hash = await this.trees.objects.write('blob', readContent(root, path, stats));
+      return { mode: gitModeOf(stats), hash, signature };
+    } catch (error) {
+      // An editor's temporary file may be gone by now.
+      if (!hasCode(error, 'ENOENT') || lstatIfExists(root, path)) throw error;
+      return undefined;
+    }
+  }
+
+  /** The last snapshot, if the bus still has it. It is cleared, so that no snapshot builds on one that failed. */
+  async #takeLast(): Promise<Snapshot | undefined> {
+    const last = this.#last ?? this.#load();
     this.#last = undefined;
     const isRecent = last && Date.now() - last.renewedAt < FULL_UPLOAD_INTERVAL_MS;
     return isRecent && (await this.trees.objects.isPublished(last.tree)) ? last : undefined;
+  }
+
+  #save({ files, ruleIds, ...rest }: Snapshot): void {
+    const saved: SavedSnapshot = { ...rest, files: [], ruleIds: [...ruleIds] };
+    for (const [path, { mode, hash, signature }] of files) saved.files.push([path, mode, hash, signature]);
+    saveState(this.#savedFile, saved);
+  }
+
+  #load(): Snapshot | undefined {
+    const saved = loadState<SavedSnapshot>(this.#savedFile);
+    const files = new Map<string, SeenFile>();
+    for (const [path, mode, hash, signature] of saved?.files ?? []) files.set(path, { mode, hash, signature });
+    return saved && { ...saved, files, ruleIds: new Map(saved.ruleIds) };
   }
 }

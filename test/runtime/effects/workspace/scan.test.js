@@ -1,9 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { LARGE_COPY_FILES } from '../../../../src/runtime/effects/workspace/copy/copy.ts';
-import { project } from './harness.js';
+import { LARGE_FOLDER_FILES } from '../../../../src/runtime/effects/workspace/saved-state.ts';
+import { machine, memoryBlobs, project } from './harness.js';
 
 const FILES = {
   '.gitignore': '*.o\n',
@@ -13,7 +14,7 @@ const FILES = {
   'b/y': 'by',
   'c/.gitignore': 'z\n',
 };
-const BULK = Object.fromEntries(Array.from({ length: LARGE_COPY_FILES }, (_, n) => [`bulk/${n % 10}/${n}`, '']));
+const BULK = Object.fromEntries(Array.from({ length: LARGE_FOLDER_FILES }, (_, n) => [`bulk/${n % 10}/${n}`, '']));
 const SHOW = 'find . -path ./bulk -prune -o -type f -exec cksum {} + -o -print | sort';
 const STEPS = [
   'touch -r a/y stamp.o; printf AY > a/y; touch -r stamp.o a/y',
@@ -27,8 +28,8 @@ const STEPS = [
   'rm a; mv b/in a',
 ];
 
-describe('the scan after a command', () => {
-  it('finds in a large copy, where it looks only at what changed, what it finds in a small one', async () => {
+describe('a copy', () => {
+  it('that is large, and so scanned only where it changed, ends up as a small one does', async () => {
     const layers = { scratch: true };
     const both = [await project(FILES, { layers }), await project({ ...FILES, ...BULK }, { layers })];
     async function take({ sh, step, checkout }, line) {
@@ -54,6 +55,25 @@ describe('the scan after a command', () => {
       ),
     );
     expect([large, small]).toEqual([small, expect.stringContaining('+AY')]);
+  });
+
+  it('that is large is left to the next process with nothing of its task, and with what has changed since', async () => {
+    const layers = { scratch: true };
+    const { step, workspaces, blobs, data, config, path } = await project({ ...FILES, ...BULK }, { layers });
+    const inode = await step('echo edited > a/y; echo scratch > a/in/x.o; ls -i bulk/1/1');
+    await setTimeout(25);
+    await workspaces.snapshot(config);
+    await workspaces.close();
+    execFileSync('sh', ['-c', 'cd workspaces/parked/*.*/files && echo damaged > b/y && rm a/in/x'], { cwd: data });
+    execFileSync('sh', ['-c', 'printf BX > b/in/x; rm -r bulk/2; echo > bulk/2; echo 3 >> .gitignore'], { cwd: path });
+
+    const next = machine(blobs, { data });
+    const puts = blobs.puts;
+    const tree = await next.snapshot(config);
+    expect(blobs.puts - puts).toBeLessThan(10);
+    expect(tree).toBe(await machine(memoryBlobs()).snapshot(config));
+    const on = await next.checkout(tree, config);
+    expect(await step('cat a/y a/in/* b/y b/in/x; ls -i bulk/1/1', { on })).toBe(`ayaxbyBX${inode}`);
   });
 
   it.each(['deep', 'ignored.o'])('survives a path longer than the system allows, in %s', async (top) => {

@@ -1,4 +1,5 @@
 /** A working copy: a folder that holds a git tree and tracks changes to it. Later checkouts reuse it. */
+
 import { chmodSync, mkdirSync } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
@@ -6,6 +7,7 @@ import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { createFile, isStorable, removeEmptyParents, removePath, StatCache } from '../disk.ts';
 import { lstatIfExists, nonFolderAncestor, parentsOf, toFsPath } from '../paths.ts';
+import { LARGE_FOLDER_FILES } from '../saved-state.ts';
 import { sizeLimitChecker } from '../scan.ts';
 import type { SourceFolder } from '../source.ts';
 import { spellingsIn } from '../spelling.ts';
@@ -17,8 +19,13 @@ import { ExtraFiles } from './extra-files.ts';
 import { FileIndex } from './file-index.ts';
 import { type DiskState, scanCopy } from './scan-copy.ts';
 
-/** From this many files, a scan looks only at what has changed. */
-export const LARGE_COPY_FILES = 1000;
+/** What another process needs to take a clean copy over. */
+export interface CopyState {
+  tree: Tree;
+  at: number;
+  inodes: [folder: string, inode: number | undefined][];
+  files: [path: string, mode: string, hash: string, size: number][];
+}
 
 export class WorkingCopy {
   /** The folder that holds `folder`. */
@@ -49,6 +56,25 @@ export class WorkingCopy {
 
   get #stamp(): string {
     return `${this.home}/stamp`;
+  }
+
+  /** Cleans the copy and describes it. Undefined if it is so small that a new one costs as little. */
+  async save(): Promise<CopyState | undefined> {
+    if (!this.tree || !this.#baseline) return undefined;
+    await this.rollback();
+    await this.extras.reset();
+    const { at, inodes } = this.#baseline;
+    const files: CopyState['files'] = [];
+    for (const [path, { mode, hash }] of this.files) files.push([path, mode, hash, this.#sizes.get(path) ?? 0]);
+    return { tree: this.tree, at, inodes: [...inodes], files };
+  }
+
+  /** Takes over the folder that `save` described. Whatever has happened to it since is found by the next rollback. */
+  load({ tree, at, inodes, files }: CopyState): void {
+    this.#setTree(tree, new Map(files.map(([path, mode, hash]) => [path, { mode, hash }])));
+    for (const [path, , , size] of files) this.#sizes.set(path, size);
+    this.#baseline = { at, inodes: new Map(inodes) };
+    this.dirty = true;
   }
 
   /** Writes only the files that differ from the tree it held. Nothing of its last use is left. */
@@ -161,7 +187,7 @@ export class WorkingCopy {
 
   #setBaseline(at: number): void {
     this.#baseline =
-      this.files.size < LARGE_COPY_FILES ? undefined : baselineOf(this.folder, this.index.folders.keys(), at);
+      this.files.size < LARGE_FOLDER_FILES ? undefined : baselineOf(this.folder, this.index.folders.keys(), at);
   }
 
   async #markClean(wholeAt: number | undefined): Promise<void> {

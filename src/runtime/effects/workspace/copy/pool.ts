@@ -1,16 +1,19 @@
-/** Pools this process's working copies for reuse, and deletes those that dead processes left behind. */
+/** Pools this process's working copies for reuse, hands large ones on to the next process, and deletes what dead ones left. */
 
 import { mkdirSync, renameSync } from 'node:fs';
 import { readdir, utimes } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { removePath } from '../disk.ts';
+import { type FolderCache, keyOf } from '../folder-cache.ts';
 import { isOwnerGone, newOwnerName } from '../owners.ts';
 import { lstatIfExists, realPath } from '../paths.ts';
+import { loadState, saveState } from '../saved-state.ts';
 import type { SourceFolder } from '../source.ts';
 import type { TreeStore } from '../store/trees.ts';
 import type { Tree } from '../workspace.ts';
-import { WorkingCopy } from './copy.ts';
+import { type CopyState, WorkingCopy } from './copy.ts';
 
+const STATE_FILE = 'state.json';
 const MAX_IDLE_COPIES = 8;
 const HEARTBEAT_MS = 10 * 60_000;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
@@ -30,6 +33,8 @@ export class CopyPool {
 
   constructor(
     private readonly root: string,
+    /** Holds one copy of each large folder between processes. */
+    private readonly parked: FolderCache,
     private readonly trees: TreeStore,
   ) {}
 
@@ -42,12 +47,11 @@ export class CopyPool {
   async acquire(tree: Tree, source: SourceFolder): Promise<WorkingCopy> {
     const fitting = this.#idle.filter((copy) => copy.source === source);
     const used = fitting.findLast((copy) => copy.tree === tree) ?? fitting.at(-1);
-    if (used) {
-      this.#idle.splice(this.#idle.indexOf(used), 1);
-      // Its old tree may have been pruned. A new folder does not need it.
-      const reused = await this.#fill(used, tree).catch(() => undefined);
-      if (reused) return reused;
-    }
+    if (used) this.#idle.splice(this.#idle.indexOf(used), 1);
+    const old = used ?? this.#takeParked(source);
+    // Its old tree may have been pruned. A new folder does not need it.
+    const reused = old && (await this.#fill(old, tree).catch(() => undefined));
+    if (reused) return reused;
     return this.#fill(new WorkingCopy(this.newPath(), source, this.trees), tree);
   }
 
@@ -66,9 +70,26 @@ export class CopyPool {
     const own = this.#own;
     if (!own) return;
     this.#own = undefined;
-    this.#idle.length = 0;
+    const latest = new Map(this.#idle.splice(0).map((copy) => [copy.source.rules.root, copy]));
+    for (const copy of latest.values()) await this.#park(copy).catch(() => {});
     clearInterval(own.heartbeat);
     await Promise.all([own.cleaning, removePath(dirname(own.folder), basename(own.folder))]);
+  }
+
+  async #park(copy: WorkingCopy): Promise<void> {
+    const state = await copy.save();
+    if (!state) return;
+    saveState(join(copy.home, STATE_FILE), state);
+    await this.parked.put(keyOf(copy.source.rules.root), async (folder) => renameSync(copy.home, folder));
+  }
+
+  #takeParked(source: SourceFolder): WorkingCopy | undefined {
+    const home = this.newPath();
+    const state = this.parked.take(keyOf(source.rules.root), home) && loadState<CopyState>(join(home, STATE_FILE));
+    if (!state) return undefined;
+    const copy = new WorkingCopy(home, source, this.trees);
+    copy.load(state);
+    return copy;
   }
 
   async #fill(copy: WorkingCopy, tree: Tree): Promise<WorkingCopy> {
