@@ -75,12 +75,16 @@ describe.each(buses())('the layers of files on $name, with a scripted model', (b
       model,
       files: { '.gitignore': '*.tmp\ndeps\n', '.env.local': 'included\n' },
     });
-    // Setup takes longer than a call may.
+    // Setup takes longer than a call may, and the worker waits for its supervisor after each step.
     const workspace = { setup: 'sleep 2; mkdir deps; echo installed > deps/a', include: ['.env.local'], scratch: true };
     const check = 'test "$(xargs < seen)" = "$(cat deps/a) $(cat .env.local) scratch" && ! test -e made.tmp';
     project.write(
       'loop.yaml',
-      reviewLoop(workspace, { run: check, timeout: '1m' }, { limits: { tool_timeout: '2s' } }),
+      reviewLoop(
+        workspace,
+        { run: check, timeout: '1m' },
+        { limits: { tool_timeout: '2s' }, supervisor: { checkpoint_every: 1 } },
+      ),
     );
     expect(await project.json(['run', 'loop.yaml', 'Go'])).toMatchObject({
       status: 'succeeded',

@@ -84,9 +84,10 @@ export class EffectRunner implements StepContext {
     const { workspace } = this.hosted.loop;
     if (tree === undefined || !workspace)
       return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
-    this.#checkout ??= Promise.all([this.core.workspaces(), originOf(this.core.bus, assignment, workspace)]).then(
-      ([workspaces, origin]) => workspaces.checkout(tree, workspace, origin),
-    );
+    const open = async () =>
+      (await this.hosted.waitingFiles.take(assignment.id, tree)) ??
+      (await this.core.workspaces()).checkout(tree, workspace, await originOf(this.core.bus, assignment, workspace));
+    this.#checkout ??= open();
     return this.#checkout;
   }
 
@@ -98,10 +99,16 @@ export class EffectRunner implements StepContext {
     return { ...memory, scope: nestedScope(parent, task_scope), parent, env };
   }
 
-  async release(): Promise<void> {
+  /** `state` is the one in which the assignment is left. */
+  async release({ value, context: { agent } }: AgentState): Promise<void> {
     await this.agentRun?.close();
+    const { loop, waitingFiles } = this.hosted;
     const checkout = await this.#checkout?.catch(() => undefined);
-    await checkout?.release();
+    const goesOn = value === 'waiting' && agent?.role.runs === 'model' && !this.stopped;
+    if (agent && value === 'closed') await waitingFiles.take(agent.assignment.id, undefined);
+    if (checkout && goesOn && (loop.workspace?.scratch || loop.workspace?.git))
+      waitingFiles.hold(agent.assignment.id, checkout);
+    else await checkout?.release();
   }
 
   effect(state: AgentState): (() => Promise<Body | undefined>) | undefined {

@@ -9,6 +9,7 @@ import type { ToolRegistry } from '../effects/tools/registry.ts';
 import { openToolRegistry } from '../effects/tools/registry.ts';
 import { ParkedRuns } from './agents/parked.ts';
 import type { AgentRun } from './agents/run.ts';
+import { WaitingFiles } from './waiting-files.ts';
 import { openWebhook, type Webhook } from './webhook.ts';
 
 export interface HostedLoop {
@@ -19,6 +20,7 @@ export interface HostedLoop {
   toolRegistry: ToolRegistry;
   webhook: Webhook;
   parkedAgents: ParkedRuns<AgentRun>;
+  waitingFiles: WaitingFiles;
   redactor: Redactor;
 }
 
@@ -31,6 +33,7 @@ export function hostLoop(core: Core, loop: Loop): HostedLoop {
     modelClient: openModelClient(loop, { log }),
     toolRegistry: openToolRegistry(loop, { log }),
     parkedAgents: new ParkedRuns(core),
+    waitingFiles: new WaitingFiles(),
     webhook: openWebhook(core, loop),
     redactor: redactor(loop.secrets),
   };

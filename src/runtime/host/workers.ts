@@ -97,7 +97,7 @@ export class Workers {
         stopWatching();
         runners.delete(id);
         parkAgent(journal, runner);
-        await runner.release();
+        await runner.release(journal.state);
       }
     });
   }

@@ -122,7 +122,10 @@ async function enter({ copy, policy, readable, mounts: given, home, data }: Sand
     if (!lstatIfExists(copy.folder, path)) mountPoints.push(path);
     return true;
   });
-  for (const cache of given.filter(({ isWritable }) => isWritable)) {
+  for (const cache of [
+    ...given.filter(({ isWritable }) => isWritable),
+    ...(home ? [{ at: homedir(), from: home }] : []),
+  ]) {
     for (const path of safe.flatMap(({ at }) => pathInside(cache.at, at) || [])) {
       const link = nonFolderAncestor(cache.from, path) ?? path;
       if (link !== path || lstatIfExists(cache.from, path)?.isSymbolicLink()) await removePath(cache.from, link);
