@@ -1,6 +1,7 @@
 /** The stacks that `code` knows: how each is recognised, installed, tested and linted. */
+import { posix } from 'node:path';
 import { nodeStack } from './node.ts';
-import type { Project } from './project.ts';
+import { type Project, shellWord } from './project.ts';
 import { pipInstall, pythonStack } from './python.ts';
 import type { Recipe, Stack } from './stack.ts';
 
@@ -26,6 +27,13 @@ function makeTarget(project: Project, ...targets: string[]): string | undefined 
   const text = MAKEFILES.map((name) => project.text(name)).join('\n');
   const found = targets.find((target) => new RegExp(`^([\\w.-]+ +)*${target}( +[\\w.-]+)* *:(?!=)`, 'm').test(text));
   return found && `make ${found}`;
+}
+
+/** Deletes the folder beside each manifest, so that no check finds classes or reports of the unmended code. */
+function removal(project: Project, name: string, ...manifests: string[]): string {
+  const modules = [project, ...manifests.flatMap((manifest) => project.foldersWith(manifest))];
+  const folders = new Set(modules.map((each) => shellWord(`./${posix.relative(project.path, each.pathOf(name))}`)));
+  return `rm -rf ${[...folders].join(' ')}`;
 }
 
 const isModernYarn = (root: Project) => root.has('.yarnrc.yml');
@@ -72,11 +80,17 @@ export const STACKS: Stack[] = [
   // Maven and Gradle fetch their test runners only when they run tests.
   stack('Maven', 'Java', ['pom.xml'], (project) => {
     const maven = `${project.has('mvnw') ? './mvnw' : 'mvn'} --batch-mode --no-transfer-progress`;
-    return { test: `${maven} --offline test`, setup: `${maven} test -Dmaven.test.failure.ignore` };
+    return {
+      test: `${maven} --offline test`,
+      setup: `${maven} test -Dmaven.test.failure.ignore && ${removal(project, 'target', 'pom.xml')}`,
+    };
   }),
   stack('Gradle', 'Java', ['build.gradle', 'build.gradle.kts', 'settings.gradle', 'settings.gradle.kts'], (project) => {
     const gradle = `${project.has('gradlew') ? './gradlew' : 'gradle'} --no-daemon --console=plain`;
-    return { test: `${gradle} --offline test`, setup: `${gradle} testClasses && { ${gradle} test || true; }` };
+    return {
+      test: `${gradle} --offline test`,
+      setup: `${gradle} testClasses && { ${gradle} test || true; } && ${removal(project, 'build', 'build.gradle', 'build.gradle.kts')} .gradle`,
+    };
   }),
 ];
 

@@ -24,6 +24,8 @@ import { toolVariables } from './tool-variables.ts';
 
 const SETUP_TIMEOUT_MS = 30 * 60_000;
 const SHOWN_OUTPUT_CHARS = 4000;
+/** These find out quickly whether the user's caches hold all they need, which saves downloading it again. */
+const WORKS_OFFLINE = /\b(mvnw?|cargo fetch)\b/;
 /** Builds write here again, so each copy gets these as files of its own. */
 const BUILD_OUTPUT =
   /^(dist.*|build|target|out|lib|bin|obj|esm?|cjs|types|coverage|\.(next|nuxt|turbo|gradle|cache|nyc_output)|.*\.egg-info)$/;
@@ -100,8 +102,8 @@ async function attempt(
 }
 
 /**
- * Gives what setup made, or says how it failed. An installer rewrites what it finds, so it starts without the user's
- * dependencies. If it fails, it is tried once more with them, read-only: they may hold what no registry offers.
+ * Gives what setup made, or says how it failed. It has two tries. An installer rewrites what it finds, so one is without
+ * the user's dependencies. The other has them read-only: they may hold what no registry offers.
  */
 export async function runSetup(
   copy: WorkingCopy,
@@ -111,27 +113,30 @@ export async function runSetup(
 ): Promise<Outputs | string> {
   const { extras, source, home } = copy;
   const temporary = join(home, 'temporary');
-  function run({ mounts, variables }: Extras, isOffline: boolean) {
-    const tools = toolVariables(copy, mounts, options, isOffline);
-    return attempt(copy, setup, request, options, {
-      mounts: [...mounts, ...tools.mounts],
-      variables: { ...variables, ...tools.variables },
-    });
+  const installed = (await source.uncopied()).shared.filter((path) => isDependencyFolder(source.rules.root, path));
+  const own = cachesToRead(copy, undefined, true);
+  async function run(withOwn: boolean) {
+    await copy.rollback();
+    await Promise.all([extras.unlink(), removePath(home, 'packages'), removePath(temporary, '')]);
+    extras.withheld = withOwn ? [] : installed;
+    await extras.link();
+    const settings = registrySettings(copy, temporary, options);
+    const caches = () =>
+      withOwn ? [...own, ...offlineSettings(copy, join(temporary, 'offline'), true)] : cachesToFill(copy, home);
+    const packages = options.sandbox ? caches() : [];
+    const tools = toolVariables(copy, packages, options, withOwn);
+    const mounts = [...settings.mounts, ...packages, ...tools.mounts];
+    return attempt(copy, setup, request, options, { mounts, variables: { ...settings.variables, ...tools.variables } });
   }
-  await extras.unlink();
-  extras.withheld = (await source.uncopied()).shared.filter((path) => isDependencyFolder(source.rules.root, path));
-  await extras.link();
-  const settings = registrySettings(copy, temporary, options);
-  const empty = options.sandbox ? cachesToFill(copy, home) : [];
-  const failure = await run({ ...settings, mounts: [...settings.mounts, ...empty] }, false);
-  if (failure) {
-    const own = cachesToRead(copy, undefined, true);
-    if (failure.isFinal || !options.sandbox || extras.withheld.length + own.length === 0) return failure.text;
-    extras.withheld = [];
-    await Promise.all([copy.rollback(), removePath(home, 'packages')]);
-    if (await run({ ...settings, mounts: [...own, ...offlineSettings(copy, temporary, true)] }, true))
-      return failure.text;
+  const hasOwn = options.sandbox && installed.length + own.length > 0;
+  const order = WORKS_OFFLINE.test(setup.run) ? [true, false] : [false, true];
+  let failure: string | undefined;
+  for (const withOwn of hasOwn ? order : [false]) {
+    const failed = await run(withOwn);
+    failure = failed && (withOwn ? (failure ?? failed.text) : failed.text);
+    if (!failed || failed.isFinal) break;
   }
+  if (failure) return failure;
 
   await removePath(temporary, '');
   await extras.clear();

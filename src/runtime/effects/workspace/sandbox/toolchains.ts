@@ -1,7 +1,7 @@
 /** The folders outside the system's own that this machine's compilers and interpreters live in. */
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { pathInside, realPath } from '../paths.ts';
 
 /** Version managers: the variable that moves each, its place in the home folder, and its parts that hold no keys. */
@@ -30,6 +30,7 @@ const VERSION_MANAGERS = [
 
 /** What a `bin` folder's programs need beside it. */
 const TOOLCHAIN_FOLDERS = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'Cellar', 'opt', 'conf/security'];
+const SYSTEM_BIN = /^(\/usr)?\/s?bin$/;
 const GO_ROOT_ENTRIES = ['pkg', 'src', 'go.env', 'VERSION'];
 
 export interface Toolchains {
@@ -49,6 +50,18 @@ function toolchainFoldersOf(bin: string): string[] {
   );
 }
 
+/** Installers such as Poetry's put a link on the search path, and the program in a virtual environment elsewhere. */
+function linkedEnvironmentsOf(bin: string): string[] {
+  if (SYSTEM_BIN.test(bin)) return [];
+  try {
+    const links = readdirSync(bin, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
+    const others = links.map(({ name }) => dirname(resolve(bin, readlinkSync(join(bin, name)))));
+    return [...new Set(others)].filter((other) => existsSync(join(other, '../pyvenv.cfg')));
+  } catch {
+    return [];
+  }
+}
+
 /** Leaves out any folder that contains one of the `hidden` folders, or is inside the workspace. */
 export function findToolchains(hidden: [workspace: string, ...others: string[]]): Toolchains {
   const search = (process.env.PATH ?? '/usr/bin:/bin').split(':').filter((folder) => isAbsolute(folder));
@@ -63,7 +76,11 @@ export function findToolchains(hidden: [workspace: string, ...others: string[]])
   const candidates = [
     ...managed,
     join(homedir(), '.tool-versions'),
-    ...bins.flatMap((bin) => [bin, ...toolchainFoldersOf(bin), ...toolchainFoldersOf(realPath(bin))]),
+    ...[...bins, ...bins.flatMap(linkedEnvironmentsOf)].flatMap((bin) => [
+      bin,
+      ...toolchainFoldersOf(bin),
+      ...toolchainFoldersOf(realPath(bin)),
+    ]),
   ];
   const secret = [...hidden, realPath(homedir())];
   const folders = [...new Set(candidates)].filter((folder) => {

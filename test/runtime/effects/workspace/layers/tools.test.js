@@ -6,6 +6,18 @@ import { CLOSED, project, read, write } from '../harness.js';
 const pom = (inner) => `<project><modelVersion>4.0.0</modelVersion>${inner}<packaging>pom</packaging></project>`;
 const PARENT = '<groupId>own</groupId><artifactId>parent</artifactId><version>1</version>';
 
+it('runs a program that is linked from the search path into a virtual environment, and shows nothing else there', async () => {
+  const tools = write(tempFolder(), {
+    'bin/own': { link: '../own/bin/own' },
+    'own/bin/own': { executable: '#!/bin/sh\nls "$(dirname "$0")/../own"' },
+    'own/pyvenv.cfg': '',
+    'own/auth.toml': '',
+  });
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv('PATH', `${tools}/bin:${process.env.PATH}`);
+  expect(await (await project({ a: '' })).step('own')).toBe('bin\npyvenv.cfg');
+});
+
 describe('real build tools, where they are installed', () => {
   it.runIf(isOnPath('go'))("Go builds once for a task's workers, and once for its checks", async () => {
     const { step } = await project({ 'go.mod': 'module own\n', 'a.go': 'package own\n' });
