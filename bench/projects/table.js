@@ -14,7 +14,38 @@ const maven = (artifact, kind, to) =>
 
 const ignore = (...globs) => `printf '%s\\n' ${globs.map((glob) => `'${glob}'`).join(' ')} >> .gitignore`;
 
-const COMMONS_CLI = 'commons-cli:commons-cli:1.9.0';
+const COMMONS_CLI = {
+  fetch: [
+    maven('commons-cli:commons-cli:1.9.0', 'sources', 'src/main/java'),
+    maven('commons-cli:commons-cli:1.9.0', 'test-sources', 'src/test/java'),
+    'cp src/main/java/META-INF/maven/commons-cli/commons-cli/pom.xml src/main/java/META-INF/*.txt .',
+    'mkdir -p src/test/resources/org/apache/commons/cli',
+    'mv src/test/java/org/apache/commons/cli/*.file src/test/resources/org/apache/commons/cli',
+    'rm -rf target src/*/java/META-INF',
+    ignore('target'),
+  ],
+  bug: ['src/main/java/org/apache/commons/cli/Util.java', 'return str.substring(2);', 'return str.substring(1);'],
+};
+const GRADLE_BUILD = `plugins { id 'java' }
+repositories { mavenCentral() }
+dependencies {
+  testImplementation 'org.junit.jupiter:junit-jupiter:5.11.0', 'commons-io:commons-io:2.16.1', 'org.mockito:mockito-core:4.11.0'
+  testRuntimeOnly 'org.junit.platform:junit-platform-launcher'
+}
+test { useJUnitPlatform() }`;
+const MONOREPO = {
+  name: 'fastq 1.17.1 with reusify 1.0.4',
+  tools: ['npm install --prefix "$TOOLS" --global pnpm@9'],
+  fetch: [
+    npm('fastq@1.17.1', 'packages/fastq'),
+    npm('reusify@1.0.4', 'packages/reusify'),
+    `echo '{"private": true}' > package.json`,
+    `echo 'packages: [packages/*]' > pnpm-workspace.yaml`,
+    'echo link-workspace-packages=true > .npmrc',
+    ignore('node_modules', '.nyc_output'),
+  ],
+  bug: ['packages/reusify/reusify.js', 'return current', 'return null'],
+};
 const CACHETOOLS = {
   fetch: [pypi('cachetools', '5.5.0'), ignore('__pycache__', '*.egg-info', '.venv')],
   bug: ['src/cachetools/__init__.py', 'return self.__maxsize', 'return self.__maxsize + 1'],
@@ -71,37 +102,20 @@ export const PROJECTS = [
     ],
     bug: ['src/eval.rs', 'if ver.major != cmp.major {', 'if ver.major == cmp.major {'],
   },
+  { name: 'commons-cli 1.9.0', stack: 'Maven', runsByHand: true, ...COMMONS_CLI },
   {
     name: 'commons-cli 1.9.0',
-    stack: 'Maven',
-    runsByHand: true,
-    fetch: [
-      maven(COMMONS_CLI, 'sources', 'src/main/java'),
-      maven(COMMONS_CLI, 'test-sources', 'src/test/java'),
-      'cp src/main/java/META-INF/maven/commons-cli/commons-cli/pom.xml src/main/java/META-INF/*.txt .',
-      'mkdir -p src/test/resources/org/apache/commons/cli',
-      'mv src/test/java/org/apache/commons/cli/*.file src/test/resources/org/apache/commons/cli',
-      'rm -rf target src/*/java/META-INF',
-      ignore('target'),
-    ],
-    bug: ['src/main/java/org/apache/commons/cli/Util.java', 'return str.substring(2);', 'return str.substring(1);'],
+    stack: 'Gradle, with a build file written for it',
+    fetch: [...COMMONS_CLI.fetch, 'rm pom.xml', `echo "${GRADLE_BUILD}" > build.gradle`, ignore('build', '.gradle')],
+    bug: COMMONS_CLI.bug,
   },
   {
-    name: 'fastq 1.17.1 with reusify 1.0.4',
+    ...MONOREPO,
     stack: 'A pnpm monorepo, put together from the two',
     runsByHand: true,
-    tools: ['npm install --prefix "$TOOLS" --global pnpm@9'],
-    fetch: [
-      npm('fastq@1.17.1', 'packages/fastq'),
-      npm('reusify@1.0.4', 'packages/reusify'),
-      `echo '{"private": true}' > package.json`,
-      `echo 'packages: [packages/*]' > pnpm-workspace.yaml`,
-      'echo link-workspace-packages=true > .npmrc',
-      ignore('node_modules', '.nyc_output'),
-      'pnpm install --silent --ignore-scripts',
-    ],
-    bug: ['packages/reusify/reusify.js', 'return current', 'return null'],
+    fetch: [...MONOREPO.fetch, 'pnpm install --silent --ignore-scripts'],
   },
+  { ...MONOREPO, stack: 'The same, nothing installed' },
   ...['uv', 'poetry'].map((tool) => ({
     name: 'cachetools 5.5.0',
     stack: `${tool}, with a manifest written for it`,
@@ -112,6 +126,7 @@ export const PROJECTS = [
     ],
     fetch: [
       ...CACHETOOLS.fetch,
+      'rm setup.cfg setup.py',
       `printf '[project]\\nname = "cachetools"\\nversion = "5.5.0"\\nrequires-python = ">=3.9"\\n' >> pyproject.toml`,
       `POETRY_VIRTUALENVS_CREATE=false ${tool} lock --quiet`,
     ],

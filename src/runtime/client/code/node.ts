@@ -85,7 +85,7 @@ export const nodeStack = (manager: PackageManager): Stack => ({
       .some(
         (folder) =>
           !manager.lockFile ||
-          folder.has(manager.lockFile) ||
+          folder.has(manager.lockFile, `${manager.name}-workspace.yaml`) ||
           String(manifestOf(folder).packageManager).startsWith(`${manager.name}@`),
       ),
   recipe: (project) => recipeOf(manager, project),
