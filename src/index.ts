@@ -52,6 +52,7 @@ export type {
   ToolContext,
   TypedLoop,
   TypedOutcome,
+  Verification,
 } from './runtime/index.ts';
 export {
   check,

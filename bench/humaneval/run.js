@@ -29,7 +29,8 @@ const rank = ({ task_id }) => createHash('sha256').update(task_id).digest('hex')
 const tasks = readLines(file)
   .filter(({ task_id, example_test }) => !BROKEN.includes(task_id) && example_test.trim())
   .sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
-const newModel = openSamples(join(folder, 'samples.jsonl'), {
+const prompt = 'You write JavaScript. Answer with the whole function in one code block, and nothing else.';
+const newModel = openSamples(join(folder, 'samples.jsonl'), prompt, {
   model: process.env.LOOP_MODEL,
   max_tokens: 300,
   temperature: 0.6,
@@ -45,7 +46,6 @@ const review = (writer, loop, rest) =>
     loop: { type: 'review', ...loop },
     ...rest,
   });
-const prompt = 'You write JavaScript. Answer with the whole function in one code block, and nothing else.';
 
 const data = mkdtempSync(join(tmpdir(), 'loopwright-humaneval-'));
 const runtime = await openRuntime({ data });

@@ -6,7 +6,15 @@ import OpenAI from 'openai';
 export const readLines = (file) =>
   existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean).map(JSON.parse) : [];
 
-export function openSamples(file, params) {
+/** A model this small imitates talk of tools and tags. It gets the role's own prompt, the goal, and its rounds in plain form. */
+function plainMessages(prompt, [, brief, ...rest]) {
+  const content = brief.content
+    .replace(/## Input\n[\s\S]*?<\/untrusted_data>\s*/, '')
+    .replace(/<\/?untrusted_data[^>]*>\n?/g, '');
+  return [{ role: 'system', content: prompt }, { role: 'user', content }, ...rest];
+}
+
+export function openSamples(file, prompt, params) {
   const client = new OpenAI({ apiKey: process.env.OPENAI_API_KEY ?? 'none', timeout: 3_600_000 });
   const samples = new Map(readLines(file).map(({ key, reply }) => [key, reply]));
 
@@ -23,7 +31,8 @@ export function openSamples(file, params) {
   /** Within one method, the nth call with the same messages gets the nth sample. `calls` counts them all. */
   return function newModel() {
     const asked = new Map();
-    const model = ({ messages }) => {
+    const model = ({ messages: given }) => {
+      const messages = plainMessages(prompt, given);
       const request = JSON.stringify(messages);
       asked.set(request, (asked.get(request) ?? 0) + 1);
       const key = createHash('sha256')

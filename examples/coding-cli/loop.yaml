@@ -8,5 +8,6 @@ roles:
     sandbox: { network: true, env: [ANTHROPIC_API_KEY] }
   - name: validator
     checks: [npm test]
+    guard: true
 loop: { type: review, max_rounds: 5, exit_condition: validator_pass }
 limits: { role_timeout: 15m }

@@ -27,6 +27,7 @@ roles:
   - name: validator
     model: medium
     tools: [read_file, find_importers, run_test, lint]
+    guard: true
     checklist:
       - No caller uses the old API
       - Errors reach the caller as they did before

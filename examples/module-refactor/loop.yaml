@@ -14,6 +14,7 @@ roles:
   - name: validator
     model: medium
     tools: [read_file, run_test, lint]
+    guard: true
     checklist:
       - Exported names and their arguments are unchanged
       - Each rate is written once

@@ -5,5 +5,5 @@ roles:
   - { name: orchestrator, model: medium, tools: [dispatch, query_state] }
   - { name: analyzer, model: large, tools: [read_file, search_code, parse_ast] }
   - { name: refactorer, model: large, tools: [read_file, write_file, run_test] }
-  - { name: validator, model: medium, tools: [read_file, run_test, lint] }
+  - { name: validator, model: medium, tools: [read_file, run_test, lint], guard: true }
 loop: { type: review, max_rounds: 5, exit_condition: validator_pass }

@@ -174,6 +174,12 @@ export const COMMANDS: Record<string, Declaration[]> = {
     },
     { usage: 'diff <id>', summary: "a task's changes, as a patch", load: async () => (await files()).diff },
     {
+      usage: 'verify <file> <id>',
+      summary: "run the loop's checks again on a clean copy of a task's result, with no model",
+      flags: [NO_SANDBOX],
+      load: async () => (await files()).verify,
+    },
+    {
       usage: 'ui [file]',
       summary: 'serve the web page; with the loop file it can also fork and run tasks',
       flags: [

@@ -4,6 +4,7 @@
  */
 
 import { z } from 'zod';
+import { Guard } from './evidence.ts';
 import { JsonSchema } from './json-schema.ts';
 import { ALL_KINDS } from './role-kinds.ts';
 
@@ -34,6 +35,7 @@ export const RoleSpec = z.object({
   handoff: z.array(z.string()).optional(),
   /** The names of its checks, each unique. */
   checks: z.array(z.string()).optional(),
+  guard: Guard.optional(),
   checklist: z.array(z.string()).optional(),
   /** Orchestrator: the roles from which it may define new ones. */
   spawn: z.array(z.string()).optional(),

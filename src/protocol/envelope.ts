@@ -6,7 +6,7 @@ import type { Attachment } from './attachment.ts';
 import { Answer, Branch, Feedback, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
-import { CheckResult, Outcome, Question, Status } from './outcome.ts';
+import { JudgedCheck, Outcome, Question, Status } from './outcome.ts';
 import { Action, Call, Evidence, Failure, Observation, Summary } from './steps.ts';
 import { Usage } from './usage.ts';
 import {
@@ -73,7 +73,7 @@ export const MESSAGES = {
   /** The supervisor has news for the role, which reports to it before its next step. */
   check_in: inputOf('agent', z.object({})),
   evidence: inputOf('agent', Evidence),
-  check: inputOf('agent', CheckResult.extend({ run: z.string().optional(), duration_ms: z.number() })),
+  check: inputOf('agent', JudgedCheck.extend({ run: z.string().optional(), duration_ms: z.number() })),
   action: inputOf('agent', Action),
   observation: inputOf('agent', Observation),
   /** An external call gave no result, so nobody knows whether it had its effect. */

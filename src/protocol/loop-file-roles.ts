@@ -4,10 +4,29 @@ import { JsonSchema } from './json-schema.ts';
 import { Argv, DurationText, Name, Sandbox, Text } from './loop-file-values.ts';
 import { ROLE_KINDS } from './role-kinds.ts';
 
+const ReporterName = z.enum(['node', 'pytest', 'go', 'cargo', 'maven', 'gradle']);
+export type ReporterName = z.infer<typeof ReporterName>;
+
+const FileGuard = z.strictObject({
+  files: z
+    .array(Text)
+    .optional()
+    .describe('Globs of more files that are tests, or configure their run. ! makes an exception'),
+  on_change: z
+    .enum(['ask', 'fail', 'allow'])
+    .optional()
+    .describe('When the work passes only with its own changes to those: ask a person (the default), fail, or allow'),
+});
+
 const Check = z.strictObject({
   name: Name.optional().describe('Its name in verdicts. Default: the command'),
   run: Text.describe('A shell command that must exit 0'),
   timeout: DurationText.optional().describe('How long it may run'),
+  hidden: Text.optional().describe('A folder that is laid over the files for this check alone. No role can read it'),
+  reporters: z
+    .array(ReporterName)
+    .optional()
+    .describe('Test runners to get a report from, in place of writing to LOOP_REPORT'),
 });
 
 export const Sample = z.strictObject({
@@ -50,6 +69,10 @@ export const FileRole = z.strictObject({
     .array(z.union([Text, Check]))
     .optional()
     .describe('Validator: shell commands that must exit 0. Default: test and lint, if it lists run_test or lint'),
+  guard: z
+    .union([z.boolean(), FileGuard])
+    .optional()
+    .describe('Validator: holds the work to the tests as they were at the start'),
   checklist: z.array(Text).optional().describe('Validator: items for its model to judge once the checks pass'),
   spawn: z.array(Name).optional().describe('Orchestrator: the roles from which it may define new ones'),
   command: Argv.optional().describe('In place of `model`: a program that gets the brief on standard input'),

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { Finding } from './answers.ts';
 import type { Branch } from './control.ts';
+import { CheckEvidence, GuardedChange, TaskEvidence } from './evidence.ts';
 import { StoredOptions } from './task-options.ts';
 import { addUsage, NO_USAGE, Usage } from './usage.ts';
 
@@ -15,6 +16,24 @@ export function hasEnded(status: Status): boolean {
 
 export const CheckResult = z.object({ name: z.string(), pass: z.boolean(), output: z.string() });
 export type CheckResult = z.infer<typeof CheckResult>;
+
+/** A check as the validator that ran it knows it. */
+export const JudgedCheck = CheckResult.extend({
+  /** Why the guard refused the work. `output` ends with it. */
+  refusal: z.string().optional(),
+  /** With a person's approval of this, the check passes. */
+  change: GuardedChange.optional(),
+  evidence: CheckEvidence.optional(),
+});
+export type JudgedCheck = z.infer<typeof JudgedCheck>;
+
+/** The check once a person has approved its change. */
+export function withApproval(check: JudgedCheck): JudgedCheck {
+  const { name, change, evidence } = check;
+  if (!change || !evidence) return check;
+  const approved = [...(evidence.approved ?? []), change.hash];
+  return { name, pass: true, output: '', evidence: { ...evidence, pass: true, approved } };
+}
 
 export const Verdict = z.object({
   round: z.number(),
@@ -32,6 +51,8 @@ export const Question = z.object({
   text: z.string(),
   tool: z.string().optional(),
   args: z.unknown().optional(),
+  /** The hash of the guarded change that it is about. */
+  change: z.string().optional(),
   expires_at: z.string().optional(),
 });
 export type Question = z.infer<typeof Question>;
@@ -67,6 +88,8 @@ export const Outcome = z.object({
   rounds: z.number(),
   changed_files: z.array(z.string()),
   verdicts: z.array(Verdict),
+  /** What the checks showed about these files, once any has run. */
+  evidence: TaskEvidence.optional(),
   questions: z.array(Question),
   usage: Usage,
   roles: z.record(z.string(), RoleUsage),

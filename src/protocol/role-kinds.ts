@@ -5,7 +5,7 @@ import { isObject } from './json.ts';
 export type Product = 'work' | 'verdict' | 'consensus' | 'move' | 'memories' | 'advice';
 
 /** The keys of a role in the loop file that only some kinds may have. */
-export const KIND_KEYS = ['checks', 'checklist', 'spawn', 'handoff', 'output'] as const;
+export const KIND_KEYS = ['checks', 'guard', 'checklist', 'spawn', 'handoff', 'output'] as const;
 
 export interface KindTraits {
   produces: Product;
@@ -20,7 +20,7 @@ export interface KindTraits {
 
 const KINDS = {
   executor: { produces: 'work', keys: ['handoff', 'output'], takesFeedback: true },
-  validator: { produces: 'verdict', keys: ['checks', 'checklist'] },
+  validator: { produces: 'verdict', keys: ['checks', 'guard', 'checklist'] },
   orchestrator: { produces: 'move', keys: ['spawn'], takesFeedback: true, single: true },
   judge: { produces: 'consensus', keys: ['output'] },
   memory: { produces: 'memories', single: true, auxiliary: true },

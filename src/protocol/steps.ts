@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { MemoryKind } from './answers.ts';
 import { AssistantMessage, RequestSetup } from './chat.ts';
 import { Definition } from './definition.ts';
+import { GuardedChange } from './evidence.ts';
 import { Image } from './image.ts';
 import { RecordedReply } from './message.ts';
 import { Usage } from './usage.ts';
@@ -167,6 +168,8 @@ export const Evidence = z.object({
   fetched_urls: z.array(z.string()).optional(),
   /** Changed files that are tests, or that define the commands which check the work. */
   sensitive_files: z.array(z.string()).optional(),
+  /** Under a guard, where `setup` would run them: the task's changes to install scripts. */
+  install_changes: GuardedChange.optional(),
   /** The task's journals in brief. */
   digest: z.string().optional(),
 });

@@ -5,6 +5,7 @@ import { Finding } from './answers.ts';
 import { Attachment } from './attachment.ts';
 import { Answer, Mocks } from './control.ts';
 import { Definition, RoleSpec, Strategy } from './definition.ts';
+import { CheckEvidence } from './evidence.ts';
 import { Amend, ForkGuard } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
@@ -125,6 +126,7 @@ export const Result = Report.extend({
   output: z.unknown().optional(),
   error: z.unknown().optional(),
   checks: z.array(CheckResult).optional(),
+  check_evidence: z.array(CheckEvidence).optional(),
   handoff: z.object({ next_agent_id: z.string(), handover_context: z.unknown() }).optional(),
 }).refine(
   (result) => result.output !== undefined || (result.error ?? result.handoff) !== undefined,

@@ -12,6 +12,7 @@ export type { RunOptions } from './client/run.ts';
 export { readMocks, type TaskOptions } from './client/submission.ts';
 export type { Template } from './client/templates.ts';
 export type { TypedOutcome } from './client/typed-outcome.ts';
+export type { Verification } from './client/verify.ts';
 export { checked, checkId } from './common/arguments.ts';
 export { LONGEST_TIMER_MS } from './common/clock.ts';
 export { newTaskId } from './common/task-ids.ts';

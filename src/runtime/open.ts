@@ -99,6 +99,7 @@ export function runtimeOn(core: Core): Runtime {
     stats: async (options = {}) => (await import('./queries/stats/stats.ts')).gatherStats(core, options),
     eval: async (loop, cases, options = {}) =>
       (await import('./debug/eval/eval.ts')).evaluate(await dispatcher(), loop, cases, options),
+    verify: async (...args) => (await import('./client/verify.ts')).verifyTask(core, ...args),
     diff: (id, options) => diffTask(core, id, options),
     apply: (id, options) => applyTask(core, id, options),
     branch: async (...args) => (await import('./client/branch.ts')).branchTask(await dispatcher(), ...args),

@@ -38,6 +38,7 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   fork: [2, ['at', 'result', 'id', 'breaks', 'mocks', 'onText', 'run']],
   stats: [0, ['loop', 'since']],
   eval: [2, ['baseline', 'save', 'concurrency', 'signal']],
+  verify: [2, ['signal']],
   diff: [1, ['binary', 'fromTree', 'toTree']],
   apply: [1, ['to']],
   branch: [1, ['name', 'pr', 'to']],

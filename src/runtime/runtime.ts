@@ -13,6 +13,7 @@ import type { DiffOptions } from './client/files.ts';
 import type { RunOptions } from './client/run.ts';
 import type { TaskOptions, WithInput } from './client/submission.ts';
 import type { TypedOutcome } from './client/typed-outcome.ts';
+import type { Verification } from './client/verify.ts';
 import type { Loop, TypedLoop } from './config/loop.ts';
 import type { ChatExample, ChatExportOptions } from './debug/chat-export.ts';
 import type { Comparison } from './debug/compare.ts';
@@ -89,6 +90,8 @@ export interface Runtime extends Controls {
   /** Runs each case as `run` would. `cases` is a list, or the path of a JSON Lines or YAML file. */
   eval(loop: Loop, cases: string | EvalCase[], options?: EvalOptions): Promise<EvalReport>;
 
+  /** Runs the loop's checks again on a clean copy of the task's result, with no model. */
+  verify(loop: Loop, id: string, options?: { signal?: AbortSignal }): Promise<Verification>;
   /** The task's changes, as a patch that `git apply` takes. */
   diff(id: string, options?: DiffOptions): Promise<Buffer>;
   /** Brings them into the workspace, or the folder `to`: three-way, and all or nothing. Gives the changed paths. */

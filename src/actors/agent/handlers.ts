@@ -2,6 +2,7 @@
 
 import type { TakenBy } from '../../protocol/envelope.ts';
 import { type Amend, withoutApprovals } from '../../protocol/fork.ts';
+import { isSameJson } from '../../protocol/json.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import type { Resume } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
@@ -28,7 +29,9 @@ export function countClaim(agent: Agent, claims = agent.streaks.claims + 1): voi
 }
 
 function applyAmendment(agent: Agent, { role, guard, mocks, breaks = [], budget = agent.budget }: Amend): void {
-  const stale = agent.checks.findIndex(({ name }, index) => name !== role.checks?.[index]);
+  const stale = agent.checks.findIndex(
+    ({ name }, index) => name !== role.checks?.[index] || !isSameJson(role.guard, agent.role.guard),
+  );
   if (stale >= 0) agent.checks = agent.checks.slice(0, stale);
   if (role.model !== agent.role.model) agent.window = undefined;
   Object.assign(agent, { role, guard, mocks, breaks, budget, opening: undefined });
@@ -83,7 +86,7 @@ const HANDLERS: Handlers<Agent, TakenBy<'agent'>> = {
   },
   check(agent, { payload }) {
     addSpending(agent, payload);
-    agent.checks = [...agent.checks, { name: payload.name, pass: payload.pass, output: payload.output }];
+    agent.checks = [...agent.checks, payload];
     countClaim(agent, 0);
   },
   action: (agent, { payload }) => takeAction(agent, payload),

@@ -10,6 +10,7 @@ import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
 import { CALL_ACTIONS, CALL_GUARDS } from './calls.ts';
 import { CODING_ACTIONS, CODING_GUARDS } from './coding.ts';
+import { GUARD_ACTIONS, GUARD_GUARDS } from './guard.ts';
 import { carriesResume, receive } from './handlers.ts';
 import { LIMIT_ACTIONS, LIMIT_GUARDS } from './limits.ts';
 import { type Agent, currentCall, sequenceNumberOf } from './state.ts';
@@ -61,13 +62,13 @@ const DURING_EFFECT = {
 export const agentMachine = setup({
   types,
   guards: {
-    ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, ...CODING_GUARDS, carriesResume }, guard),
+    ...mapValues({ ...TURN_GUARDS, ...LIMIT_GUARDS, ...CODING_GUARDS, ...GUARD_GUARDS, carriesResume }, guard),
     ...mapValues(CALL_GUARDS, (holds) => guard(withCall(holds))),
     isLatest: ({ context, event }) => !isSuperseded(context, event),
     neverStarted: ({ context }) => context.agent === undefined,
   },
   actions: {
-    ...mapValues({ ...TURN_ACTIONS, ...LIMIT_ACTIONS, ...CODING_ACTIONS }, action),
+    ...mapValues({ ...TURN_ACTIONS, ...LIMIT_ACTIONS, ...CODING_ACTIONS, ...GUARD_ACTIONS }, action),
     ...mapValues(CALL_ACTIONS, (change) => action(withCall(change))),
     receive: assign(({ context, event }) => ({
       agent: receive(context.agent, event),
@@ -93,9 +94,13 @@ export const agentMachine = setup({
         { guard: 'lacksEvidence', target: 'gathering' },
         { guard: 'hasCalls', target: 'calling' },
         { guard: 'lacksPermission', actions: 'askForPermission', target: 'waiting' },
+        { guard: 'installChangesNeedApproval', actions: 'askAboutInstallChanges', target: 'waiting' },
         { guard: and(['hasCheckToRun', 'isOutOfTime']), actions: 'raiseTimeout' },
         { guard: 'hasCheckToRun', target: 'checking' },
         // Every check has run by now, even if an earlier one failed.
+        // Work that passes only with its own changes to the tests has failed, unless a person approves them.
+        { guard: 'testChangesNeedApproval', actions: 'askAboutTestChanges', target: 'waiting' },
+        { guard: 'testChangesWereApproved', actions: 'passApprovedChecks' },
         // No model is asked about work that failed a check, so none can pass it.
         { guard: or(['checkFailed', 'hasOnlyChecks']), actions: 'reportVerdictOfChecks', target: 'closed' },
         { actions: 'updateWorkingMemory', target: 'preparing' },

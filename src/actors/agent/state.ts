@@ -8,7 +8,7 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { TroubleAlarm } from '../../protocol/facts.ts';
 import type { ForkGuard } from '../../protocol/fork.ts';
-import type { CheckResult, Question } from '../../protocol/outcome.ts';
+import type { JudgedCheck, Question } from '../../protocol/outcome.ts';
 import type { Action, Call, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
@@ -71,7 +71,7 @@ export interface Agent {
   lastReport?: { body: Body; key: string };
 
   evidence?: Evidence;
-  checks: readonly CheckResult[];
+  checks: readonly JudgedCheck[];
   opening?: ConversationOpening;
   turns: readonly Turn[];
   summary?: string;
@@ -213,7 +213,11 @@ export function report(agent: Agent, write: (report: Report) => Body<'result' | 
 }
 
 export function reportResult(agent: Agent, result = agent.result): void {
-  const checks = agent.checks.length > 0 && { checks: [...agent.checks] };
+  const check_evidence = agent.checks.flatMap(({ evidence }) => evidence ?? []);
+  const checks = agent.checks.length > 0 && {
+    checks: agent.checks.map(({ name, pass, output }) => ({ name, pass, output })),
+    ...(check_evidence.length > 0 && { check_evidence }),
+  };
   report(agent, (spent) => ({ type: 'result', payload: { ...result, ...checks, ...spent } }));
   agent.result = undefined;
 }

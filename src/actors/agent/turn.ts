@@ -5,6 +5,7 @@ import { SUPERVISOR } from '../../protocol/subjects.ts';
 import { memoriesByRule } from '../roles/memory.ts';
 import { reviewOfChecks } from '../roles/validator.ts';
 import { loseProcess } from './coding.ts';
+import { remarksOf } from './guard.ts';
 import { countClaim, markInterrupted } from './handlers.ts';
 import { endStep } from './observe.ts';
 import { lookupsOf, openingOf } from './opening.ts';
@@ -38,7 +39,7 @@ export const TURN_ACTIONS = {
   endStep,
   reportTrouble,
   reportResult: (agent) => reportResult(agent),
-  reportVerdictOfChecks: (agent) => reportResult(agent, { output: reviewOfChecks(agent.checks) }),
+  reportVerdictOfChecks: (agent) => reportResult(agent, { output: reviewOfChecks(agent.checks, remarksOf(agent)) }),
   checkIn: (agent) => ask(agent, []),
 
   learnByRule(agent) {

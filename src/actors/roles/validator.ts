@@ -1,6 +1,6 @@
 /** The validator: its checks first, then its checklist. It sees the work, never how the work was made. */
 import { type Finding, Review } from '../../protocol/answers.ts';
-import type { CheckResult } from '../../protocol/outcome.ts';
+import type { JudgedCheck } from '../../protocol/outcome.ts';
 import { clipMiddle } from '../../protocol/text.ts';
 import { fence } from '../prompts/fence.ts';
 import { promptGroup } from '../prompts/group.ts';
@@ -12,8 +12,11 @@ import { bullets, earlierTasks, goalAndInput, instructions, section } from './se
 const EXCERPT_CHARS = 2000;
 const FILE_AND_LINE = /(?:^|[\s('"])((?:[\p{L}\w.@-]{1,80}\/){0,12}[\p{L}\w.@-]{1,80}\.[a-z]{1,5}):(\d+)/mu;
 
-function findingOf({ name, output }: CheckResult): Finding {
-  const excerpt = clipMiddle(output.trim(), EXCERPT_CHARS, '\n[…]\n');
+function findingOf({ name, output, refusal }: JudgedCheck): Finding {
+  const printed = refusal ? output.slice(0, -refusal.length) : output;
+  const excerpt = clipMiddle(printed.trim(), EXCERPT_CHARS, '\n[…]\n');
+  if (refusal)
+    return { problem: `The guard refused the work on the check "${name}". ${refusal}\n${excerpt}`.trim(), item: name };
   const [, file, line] = FILE_AND_LINE.exec(excerpt) ?? [];
   return {
     problem: `The check "${name}" failed${excerpt ? `:\n${excerpt}` : '.'}`,
@@ -23,9 +26,9 @@ function findingOf({ name, output }: CheckResult): Finding {
 }
 
 /** The review that the checks give by themselves. */
-export function reviewOfChecks(checks: readonly CheckResult[]): Review {
+export function reviewOfChecks(checks: readonly JudgedCheck[], remarks: string[] = []): Review {
   const findings = checks.filter(({ pass }) => !pass).map(findingOf);
-  return { pass: findings.length === 0, findings };
+  return { pass: findings.length === 0, findings: [...findings, ...remarks.map((problem) => ({ problem }))] };
 }
 
 const PROMPTS = promptGroup('validator', {

@@ -23,13 +23,15 @@ function remarkOn(tool: string, { decision, text, args }: Answer): string | unde
 }
 
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
-  const { id, kind } = open.question;
+  const { id, kind, tool, change } = open.question;
   const isBreakpoint = kind === 'breakpoint';
   closeQuestion(task, open, answer);
   if (isBreakpoint)
     task.breaks = [...task.breaks.filter((point) => point !== 'step'), ...(answer.decision === 'step' ? ['step'] : [])];
 
-  if (kind === 'approval' && open.question.tool === undefined && answer.decision === 'reject') {
+  if (change && answer.by !== 'timeout') task.work.rulings = new Map(task.work.rulings).set(change, answer);
+
+  if (kind === 'approval' && tool === undefined && !change && answer.decision === 'reject') {
     // What is refused is a role's whole command, so trying again could only ask again.
     endTask(task, { status: 'failed', reason: `It was not allowed to go on. ${open.question.text}`, explained: true });
   } else if (kind === 'mismatch') {

@@ -1,5 +1,6 @@
 /** How a task ends: its work is stopped, its outcome is journaled, and the memory role is set to learn from it. */
 
+import { summariseEvidence, type TaskEvidence } from '../../protocol/evidence.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { USER } from '../../protocol/subjects.ts';
@@ -47,7 +48,10 @@ function unfinishedFilesOf({ jobs, end }: Task): Pick<Round, 'tree' | 'changedFi
 }
 
 /** The work that the task has to show: short of success, its best round, or else what its last stage finished. */
-function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'output' | 'tree' | 'changedFiles'> {
+function finalWorkOf(
+  task: Task,
+  best: () => Round | undefined,
+): Pick<Round, 'output' | 'tree' | 'changedFiles'> & { round?: number } {
   const {
     work,
     flow: { stage },
@@ -58,8 +62,16 @@ function finalWorkOf(task: Task, best: () => Round | undefined): Pick<Round, 'ou
   return best() ?? (partial ? { ...work, output: partial.output } : { ...work, ...unfinishedFilesOf(task) });
 }
 
+/** Each check's latest run, up to the round that is kept. */
+function evidenceOf({ work }: Task, tree: string | undefined, round: number | undefined): TaskEvidence | undefined {
+  const runs = work.rounds.slice(0, round).flatMap(({ evidence }) => evidence);
+  const latest = new Map(runs.map((run) => [JSON.stringify([run.role, run.name]), run]));
+  return runs.length > 0 ? summariseEvidence([...latest.values()], tree) : undefined;
+}
+
 export function outcomeOf(task: Task, status: Status, best = () => bestRound(task)): Outcome {
-  const { output, tree, changedFiles } = finalWorkOf(task, best);
+  const { output, tree, changedFiles, round } = finalWorkOf(task, best);
+  const evidence = evidenceOf(task, tree, round);
   const questions = task.end.outcome || task.end.ending ? [] : openQuestions(task).map(({ question }) => question);
   const dissents = task.definition.flow.type === 'debate' && status === 'incomplete';
   return {
@@ -75,6 +87,7 @@ export function outcomeOf(task: Task, status: Status, best = () => bestRound(tas
     rounds: task.work.rounds.length,
     changed_files: changedFiles,
     verdicts: task.work.rounds.flatMap(({ verdicts }) => verdicts),
+    ...(evidence && { evidence }),
     questions,
     ...spendingOf(task),
     ...attemptField(task),

@@ -1,5 +1,7 @@
 /** The supervisor's units of work: orders, the jobs that carry them out, stages, incidents and endings. */
+
 import type { Definition, Limits, RoleSpec } from '../../protocol/definition.ts';
+import type { CheckEvidence } from '../../protocol/evidence.ts';
 import type { CheckResult, RoleAnswer } from '../../protocol/outcome.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Context, Reopen, Resume, Trigger } from '../../protocol/work.ts';
@@ -96,6 +98,7 @@ export interface FinishedJob {
   message: string;
   output: unknown;
   checks: CheckResult[];
+  evidence: CheckEvidence[];
 }
 
 /** One visit to a state. */

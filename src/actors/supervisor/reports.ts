@@ -1,5 +1,6 @@
 /** Messages from roles: which job each is about, and what it does to that job. */
 
+import type { Question } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { resultIn } from '../../protocol/steps.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
@@ -43,6 +44,15 @@ export function reportRejection(task: Task, report: Report): Rejection | undefin
   return job.phase === 'working' ? undefined : { reason: `assignment ${job.attempt.id} is not at work` };
 }
 
+/** A person is asked once about each guarded change, however many rounds bring it back. */
+function withoutSettledChanges({ work }: Task, job: Job, questions: Question[]): Question[] {
+  return questions.filter(({ id, change = '' }) => {
+    const ruling = work.rulings?.get(change);
+    if (ruling) job.resume = { ...job.resume, answers: { ...job.resume.answers, [id]: ruling } };
+    return !ruling;
+  });
+}
+
 export function takeReport(task: Task, report: Report): void {
   const job = jobOf(task, report);
   if (report.type === 'note' && !report.payload.awaited) {
@@ -75,7 +85,7 @@ export function takeReport(task: Task, report: Report): void {
   if (report.type === 'note') {
     job.resume = { result: applyNote(task, report.payload, role.name, job) };
   } else if (report.type === 'wait') {
-    const questions = questionsToAsk(task, job, report.payload);
+    const questions = withoutSettledChanges(task, job, questionsToAsk(task, job, report.payload));
     for (const question of questions) askQuestion(task, { about: 'job', id: job.id }, question, job.attempt.id);
     if (questions.length > 0) job.phase = 'asking';
   } else if (report.type === 'result') {

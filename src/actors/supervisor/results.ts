@@ -57,7 +57,7 @@ export function takeResult(task: Task, job: Job, result: Result): void {
     const problem = task.recorder.decide('invalid_answer', () => answerProblem(job.role, output));
     if (problem) openIncident(task, 'invalid_answer', `its answer does not fit: ${problem}`, job);
     else if (job.plan) finishSubtask(task, job, job.plan, output);
-    else finishJob(task, job, output, result.checks);
+    else finishJob(task, job, output, result);
   }
 }
 
@@ -109,11 +109,16 @@ function finishSubtask(task: Task, job: Job, before: Plan, output: unknown): voi
   }
 }
 
-export function finishJob(task: Task, job: Job, output: unknown, checks: FinishedJob['checks'] = []): void {
+export function finishJob(
+  task: Task,
+  job: Job,
+  output: unknown,
+  ran: Pick<Result, 'checks' | 'check_evidence'> = {},
+): void {
   const { stage } = task.flow;
   removeJob(task, job);
   if (!stage) return;
-  const finished = { job, message: task.cause, output, checks };
+  const finished = { job, message: task.cause, output, checks: ran.checks ?? [], evidence: ran.check_evidence ?? [] };
   const changedFiles = produces(job.owner, 'work') && job.tree !== undefined && job.tree !== stage.baseTree;
   task.flow.stage = {
     ...stage,

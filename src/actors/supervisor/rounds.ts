@@ -39,7 +39,11 @@ export function outputOf(task: Task, stage: StageRun): { output: unknown; answer
 }
 
 /** No model can pass a check that failed, or that did not run. */
-function verdictOf({ job, output, checks: ran }: FinishedJob, round: number): Verdict {
+function verdictOf({ job, output, checks: reported, evidence }: FinishedJob, round: number): Verdict {
+  // A worker that knows nothing of guards reports a check as passed on its exit code alone.
+  const ran = reported.filter(
+    ({ name }) => !job.role.guard || evidence.some((each) => each.name === name && each.guarded),
+  );
   const checks = (job.owner.checks ?? []).map(
     (name) => ran.find((check) => check.name === name) ?? { name, pass: false, output: 'It did not run.' },
   );
@@ -92,7 +96,8 @@ export function recordStage(task: Task): void {
   if (verdicts.length === 0) return;
   const { output, answers, tree, changedFiles, rounds } = task.work;
   const pass = verdicts.every((verdict) => verdict.pass);
-  task.work.rounds = [...rounds, { round: number, pass, verdicts, output, answers, tree, changedFiles }];
+  const evidence = finishedWith(stage, 'verdict').flatMap((finished) => finished.evidence);
+  task.work.rounds = [...rounds, { round: number, pass, verdicts, evidence, output, answers, tree, changedFiles }];
   if (pass) task.work.convergence = NO_ROUNDS;
 }
 
@@ -111,18 +116,23 @@ export function watchConvergence(task: Task): string | undefined {
 }
 
 function meritsOf(judged: Round | undefined): number[] {
-  const { verdicts = [], round = 0 } = judged ?? {};
+  const { verdicts = [], evidence = [], round = 0 } = judged ?? {};
   const scores = verdicts.flatMap(({ score }) => score ?? []);
   return [
     Number(judged !== undefined),
     verdicts.flatMap(({ checks }) => checks).filter(({ pass }) => pass).length,
+    evidence.reduce(
+      (sum, { before, after, fixed_count }) =>
+        sum + (before ? fixed_count - (after?.failed ?? Number.MAX_SAFE_INTEGER) : (after?.passed ?? 0)),
+      0,
+    ),
     scores.length === 0 ? -1 : scores.reduce((sum, score) => sum + score) / scores.length,
     -verdicts.flatMap(({ findings }) => findings).length,
     round,
   ];
 }
 
-/** Sorts the better round first: most checks passed, then highest score, then fewest findings, then latest. */
+/** Sorts the better round first: most checks passed, then best tests, then highest score, then fewest findings, then latest. */
 export function compareRounds(a: Round | undefined, b: Round | undefined): number {
   const others = meritsOf(b);
   const gaps = meritsOf(a).map((merit, index) => (others[index] ?? 0) - merit);

@@ -2,9 +2,11 @@
  * What the supervisor knows of a task, in parts. Each part names the files that change it. A draft has a copy of each
  * part, job and incident: set their fields, and replace whatever is nested deeper.
  */
+
 import type { Answer, Start } from '../../protocol/control.ts';
 import { type Definition, type Limits, lowerLimits, type RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope, Header } from '../../protocol/envelope.ts';
+import type { CheckEvidence } from '../../protocol/evidence.ts';
 import type { Fork } from '../../protocol/fork.ts';
 import type { Outcome, Question, RoleAnswer, RoleUsage, Verdict } from '../../protocol/outcome.ts';
 import { type Product, produces } from '../../protocol/role-kinds.ts';
@@ -34,6 +36,7 @@ export interface Round {
   round: number;
   pass: boolean;
   verdicts: Verdict[];
+  evidence: CheckEvidence[];
   output: unknown;
   answers: readonly RoleAnswer[];
   tree: string | undefined;
@@ -46,6 +49,8 @@ interface Work extends Pick<Round, 'output' | 'answers' | 'tree' | 'changedFiles
   /** The validators whose last verdict was a failure that nobody has worked on since. */
   rejectedBy: readonly string[];
   convergence: RoundHistory;
+  /** What people have said of guarded changes, by hash, so that a later round does not ask again. */
+  rulings?: ReadonlyMap<string, Answer>;
   /** The latest stage that made something, and how much of the user's feedback it had been told. */
   latest?: { state: string; orders: readonly Order[]; feedbackSeen: number };
 }

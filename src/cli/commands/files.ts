@@ -1,9 +1,12 @@
-/** `diff` and `apply`: a task's changes to files. */
+/** `diff`, `verify` and `apply`: a task's changes to files. */
 
 import { z } from 'zod';
 import type { Outcome } from '../../protocol/outcome.ts';
+import { loadLoop } from '../../runtime/index.ts';
 import { action, Switch, Text } from '../action.ts';
 import { deliveryOf } from '../delivery.ts';
+import { EXIT } from '../exit.ts';
+import { evidenceLines, failedCheckLines, paragraphs } from '../present/outcome.ts';
 import { patchLines } from '../present/patch.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr, stdout } from '../terminal/streams.ts';
@@ -15,6 +18,15 @@ export const diff = action({ id: z.string() }, async ({ id }, session) => {
   if (!session.json && !stdout.isTerminal) return stdout.write(patch);
   const { changed_files } = await runtime.show(id);
   await session.print({ task_id: id, changed_files, diff: patch.toString() }, () => patchLines(patch));
+});
+
+export const verify = action({ file: z.string(), id: z.string() }, async ({ file, id }, session) => {
+  const result = await (await session.runtime()).verify(await loadLoop(file, { lenient: true }), id);
+  const word = result.ok ? stdout.colours.green('verified') : stdout.colours.red('not verified');
+  await session.print(result, () =>
+    paragraphs(failedCheckLines(result.checks, true), evidenceLines(result), [`Task ${oneLine(id)}: ${word}`]),
+  );
+  return result.ok ? EXIT.ok : EXIT.failed;
 });
 
 function warnIfUnaccepted({ task_id, status, verdicts }: Outcome): void {

@@ -3,7 +3,15 @@ import { z } from 'zod';
 import { action, Switch, Text } from '../action.ts';
 import { costLines } from '../present/cost.ts';
 import { inspectionLines } from '../present/debug.ts';
-import { outputLines, paragraphs, reviewLines, statusLines, waitingLines, withHeading } from '../present/outcome.ts';
+import {
+  evidenceLines,
+  outputLines,
+  paragraphs,
+  reviewLines,
+  statusLines,
+  waitingLines,
+  withHeading,
+} from '../present/outcome.ts';
 import { localTime } from '../terminal/figures.ts';
 import { truncate } from '../terminal/table.ts';
 import { oneLine } from '../terminal/text.ts';
@@ -37,6 +45,7 @@ export const show = action({ id: z.string(), cost: Switch, at: Text }, async ({ 
         outcome.changed_files.map((path) => `  ${oneLine(path)}`),
       ),
       reviewLines(outcome),
+      evidenceLines(outcome),
       costLines(await runtime.cost(id), 'roles and models'),
       waitingLines(outcome, session),
     ),

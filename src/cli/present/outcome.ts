@@ -1,5 +1,7 @@
 /** Outcomes, for a person to read. Each part is a list of printable lines. */
+
 import type { Finding } from '../../protocol/answers.ts';
+import { describeEvidence } from '../../protocol/evidence.ts';
 import type { Outcome, Verdict } from '../../protocol/outcome.ts';
 import type { Session } from '../session.ts';
 import { count, localTime, plural } from '../terminal/figures.ts';
@@ -59,15 +61,30 @@ export function outputLines({ output, status, dissent = [] }: Outcome): string[]
   );
 }
 
+export const failedCheckLines = (checks: Verdict['checks'], withOutput: boolean): string[] =>
+  checks.flatMap(({ name, pass, output }) =>
+    pass
+      ? []
+      : [
+          `    check ${oneLine(name)} failed`,
+          ...(withOutput && output.trim() ? indented(output, '      ').slice(-CHECK_LINES) : []),
+        ],
+  );
+
+export function evidenceLines({ evidence }: Pick<Outcome, 'evidence'>): string[] {
+  if (!evidence) return [];
+  return withHeading('Evidence', [
+    ...describeEvidence(evidence).flatMap((line) => indented(line)),
+    ...evidence.warnings.map((warning) => colours.yellow(`  Warning: ${oneLine(warning)}`)),
+  ]);
+}
+
 function verdictLines({ round, role, pass, score, findings, checks }: Verdict, isLast: boolean): string[] {
   const word = pass ? colours.green('pass') : colours.red('fail');
   const failed = checks.filter((check) => !check.pass);
   return [
     `  round ${round}, ${oneLine(role)}: ${word}${score === undefined ? '' : ` (score ${score})`}`,
-    ...failed.flatMap(({ name, output }) => [
-      `    check ${oneLine(name)} failed`,
-      ...(isLast && output.trim() ? indented(output, '      ').slice(-CHECK_LINES) : []),
-    ]),
+    ...failedCheckLines(checks, isLast),
     // A failed check's finding only repeats its output.
     ...(failed.length > 0 ? [] : findings.flatMap((finding) => indented(findingText(finding), '    '))),
   ];

@@ -7,7 +7,15 @@ import type { Session } from '../session.ts';
 import { plural } from '../terminal/figures.ts';
 import { stderr } from '../terminal/streams.ts';
 import { costLines } from './cost.ts';
-import { outputLines, paragraphs, reviewLines, statusLines, waitingLines, withHeading } from './outcome.ts';
+import {
+  evidenceLines,
+  outputLines,
+  paragraphs,
+  reviewLines,
+  statusLines,
+  waitingLines,
+  withHeading,
+} from './outcome.ts';
 import { patchLines } from './patch.ts';
 
 /** What to do with changes that are on no branch, and were not applied. */
@@ -30,6 +38,7 @@ export async function printOutcome(session: Session, ended: Outcome, { apply, br
       verdicts,
       outputLines(outcome),
       withHeading('Changes', hasChanges ? patchLines(await runtime.diff(id)) : []),
+      evidenceLines(outcome),
       costLines(await runtime.cost(id), 'roles'),
       statusLines(outcome),
       waitingLines(outcome, session),

@@ -1,5 +1,7 @@
 /** How a task is described in its commit and its pull request. */
+
 import { stripVTControlCharacters } from 'node:util';
+import { describeEvidence } from '../../protocol/evidence.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { encodeToken } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';
@@ -15,8 +17,15 @@ const plain = (text: string) =>
 /** Indented text is shown as it is: in a pull request it mentions nobody, and links to nothing. */
 const quoted = (text: string) => plain(text).replace(/^(?=.)/gm, '    ');
 
-function verdictOf({ status, reason, verdicts }: Outcome): string {
+function evidenceOf({ evidence }: Outcome): string[] {
+  if (!evidence) return [];
+  const warnings = evidence.warnings.length > 0 ? [`Warnings:\n\n${quoted(evidence.warnings.join('\n'))}`] : [];
+  return [`Evidence:\n\n${quoted(describeEvidence(evidence).join('\n'))}`, ...warnings];
+}
+
+function verdictOf({ status, reason, verdicts, evidence }: Outcome): string {
   if (status !== 'succeeded') return `The task did not succeed. It ended ${status}:\n\n${quoted(reason ?? '')}`;
+  if (evidence) return 'Every check passed.';
   const last = verdicts.filter(({ round }) => round === verdicts.at(-1)?.round);
   const passed = last.flatMap(({ checks }) => checks.flatMap(({ name, pass }) => (pass ? name : [])));
   return passed.length > 0 ? `These checks passed:\n\n${quoted(passed.join('\n'))}` : 'No check was run.';
@@ -27,7 +36,12 @@ export function describeChange(outcome: Outcome): { title: string; body: string 
   const line = [...(goal.split('\n', 1)[0] ?? '')];
   const title = line.length > TITLE_CHARS ? `${line.slice(0, TITLE_CHARS - 1).join('')}…` : line.join('');
   const answer = outcome.output === null ? '' : quoted(asText(outcome.output));
-  const parts = [title !== goal && goal, verdictOf(outcome), answer && `The worker's own account:\n\n${answer}`];
+  const parts = [
+    title !== goal && goal,
+    verdictOf(outcome),
+    ...evidenceOf(outcome),
+    answer && `The worker's own account:\n\n${answer}`,
+  ];
   return { title: title || `Task ${encodeToken(outcome.task_id)}`, body: parts.filter(Boolean).join('\n\n') };
 }
 

@@ -7,7 +7,7 @@ import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { ProviderName } from '../../protocol/loop-file.ts';
 import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
-import type { FileRole } from '../../protocol/loop-file-roles.ts';
+import type { FileRole, ReporterName } from '../../protocol/loop-file-roles.ts';
 import type { ApiName } from '../../protocol/message.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { ArgumentSchema } from './parameters.ts';
@@ -66,6 +66,8 @@ export interface SetupConfig {
   policy: SandboxPolicy;
   /** Undefined for the usual manifests and lock files. */
   inputs?: string[];
+  /** Some validator's guard does not simply allow changes to install scripts. */
+  isGuarded?: boolean;
 }
 
 export interface WorkspaceConfig {
@@ -77,12 +79,17 @@ export interface WorkspaceConfig {
   include?: string[];
   git?: boolean;
   scratch?: boolean;
+  /** The folders of hidden checks. Absolute. */
+  hidden?: string[];
 }
 
 export interface Check {
   name: string;
   run: string;
   timeoutMs?: number;
+  /** Absolute. */
+  hidden?: string;
+  reporters?: ReporterName[];
 }
 
 /** Serves the role of its name with a function. What it returns is the answer. */

@@ -7,6 +7,7 @@ import { produces } from '../../protocol/role-kinds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { checkAgentTool } from './agents.ts';
 import { type Draft, resolveUserPath } from './draft.ts';
+import { checkHiddenFolders } from './hidden.ts';
 import type { Loop, SetupConfig } from './loop.ts';
 import { type Role, sandboxPolicyOf } from './roles.ts';
 import { builtInTraitsOf, checkToolExists } from './tool-lists.ts';
@@ -41,13 +42,18 @@ export function readWorkspace(draft: Draft, roles: Role[]): Loop['workspace'] {
   const own = draft.file === undefined ? '..' : relative(path, draft.file);
   const isInside = own.split(sep)[0] !== '..' && !isAbsolute(own);
   const ownGlob = own.replaceAll(sep, '/').replace(/[*?[\]{}()!]/g, '\\$&');
-  return {
+  const hidden = [...new Set(roles.flatMap(({ local }) => local.checks.flatMap((check) => check.hidden ?? [])))];
+  const isGuarded = roles.some(({ spec: { guard } }) => guard && guard.on_change !== 'allow');
+  const config = {
     path,
     protect: [...new Set([...protect, ...(isInside ? [ownGlob] : [])])],
     share: [...share],
     ...layers,
-    ...(setup && { setup: readSetup(draft, setup) }),
+    ...(setup && { setup: { ...readSetup(draft, setup), ...(isGuarded && { isGuarded }) } }),
+    ...(hidden.length > 0 && { hidden }),
   };
+  checkHiddenFolders(config, draft);
+  return config;
 }
 
 export function readMemory({ written, folder, problems }: Draft, name: string, roles: Role[]): Loop['memory'] {

@@ -49,17 +49,36 @@ export function sandboxPolicyOf({ written, folder }: Draft, own: Sandbox = {}): 
   };
 }
 
-function readChecks(role: FileRole, { written: { commands } }: Draft): Check[] {
+function readChecks(role: FileRole, { written: { commands }, folder }: Draft): Check[] {
   const listed = role.checks ?? DEFAULT_CHECKS.flatMap(([tool, check]) => (role.tools.includes(tool) ? check : []));
   const taken = new Set<string>();
   return listed.map((given) => {
-    const { name, run, timeout } = typeof given === 'string' ? { run: given } : given;
+    const { name, run, timeout, hidden, reporters } = typeof given === 'string' ? { run: given } : given;
     const base = name ?? [...run.replace(/\s+/g, ' ')].slice(0, MAX_CHECK_NAME_CHARS).join('');
     let unique = base;
     for (let count = 2; taken.has(unique); count++) unique = `${base} (${count})`;
     taken.add(unique);
-    return { name: unique, run: run === 'test' || run === 'lint' ? commands[run] : run, timeoutMs: timeout };
+    return {
+      name: unique,
+      run: run === 'test' || run === 'lint' ? commands[run] : run,
+      timeoutMs: timeout,
+      ...(hidden && { hidden: resolveUserPath(folder, hidden) }),
+      ...(reporters && { reporters }),
+    };
   });
+}
+
+function readGuard(
+  { name, guard, external }: FileRole,
+  checks: Check[],
+  path: KeyPath,
+  { problems }: Draft,
+): RoleSpec['guard'] {
+  if (!guard) return undefined;
+  if (checks.length === 0 || external)
+    problems.error([...path, 'guard'], `role ${quote(name)} has a guard, but runs no "checks" for it to guard.`);
+  const { files = [], on_change = 'ask' } = guard === true ? {} : guard;
+  return { files, on_change };
 }
 
 function readPrompt(role: FileRole, path: KeyPath, { folder, problems }: Draft): string | undefined {
@@ -152,6 +171,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
       prompt: readPrompt(role, path, draft),
       examples: readExamples(role.examples, [...path, 'examples'], problems),
       checks: productOf(kind) === 'verdict' ? checks.map((check) => check.name) : undefined,
+      guard: productOf(kind) === 'verdict' ? readGuard(role, checks, path, draft) : undefined,
     },
     local: {
       tools,

@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict`),
+      Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
   );
 });
 
@@ -41,7 +41,7 @@ it('gives a runtime these methods', async () => {
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
     words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff eval export exportChat feedback fork isServed list memory prune
-      replay resend retry run serve show stats step submit submitBatch tail wait`),
+      replay resend retry run serve show stats step submit submitBatch tail verify wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add addFile forget import list search'));
 });
@@ -100,6 +100,7 @@ it('has these commands and flags', () => {
     'tail [id] --role <name> --type <type> --no-follow',
     'ui [file] --port <port> --host <address> --token <token> --no-sandbox',
     'up <file> --nats-port <port> --ui-port <port> --concurrency <n> --drain <duration> --no-sandbox',
+    'verify <file> <id> --no-sandbox',
   ]);
 });
 
@@ -134,7 +135,7 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       models.max_concurrency models.mode models.model models.params models.price models.price.cache_write
       models.price.cached_input models.price.input models.price.output models.provider models.stream models.timeout
       input output modules name roles roles.checklist
-      roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.command roles.description
+      roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.checks.hidden roles.checks.reporters roles.guard roles.guard.files roles.guard.on_change loop.attempts roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt
       roles.prompt_file roles.sandbox roles.sandbox.env roles.sandbox.memory
@@ -161,12 +162,12 @@ it('journals these fields and types of message', () => {
     words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
   );
   expect(keysOf(MESSAGES)).toEqual(
-    words(`action amend answer assignment branch cancel check check_in claim decision entry evidence expired failure feedback
+    words(`action amend answer assignment attempt branch cancel check check_in claim decision entry evidence expired failure feedback
       fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
       reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
   );
   expect(keysOf(Outcome.shape)).toEqual(
-    words(`labels priority branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
+    words(`attempt evidence labels priority branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
       task_id tree usage verdicts`),
   );
 });

@@ -15,7 +15,7 @@ import { loadLoop } from '../../config/load.ts';
 import type { Loop } from '../../config/loop.ts';
 import { readText } from '../../config/text-file.ts';
 import type { Core } from '../../core/core.ts';
-import { runCheck } from '../../effects/workspace/checks.ts';
+import { runBaseline, type Work } from '../../effects/checks/validator-check.ts';
 import { realPath } from '../../effects/workspace/paths.ts';
 import { requireModels, requireSandbox } from '../../host/served-roles.ts';
 import { takeOverFrom } from '../../journal/earlier-task.ts';
@@ -124,7 +124,16 @@ function describeFailedSetup(message: string, { secrets }: Loop, { manifests }: 
   return `${redactor(secrets).text(message)}\n${advice}`;
 }
 
-/** Runs the checks as the validator will, and gives those to keep. Rejects if a test cannot start. */
+/** A reporter that breaks the command is dropped. The evidence then says that there is no report. */
+async function tryCheck(work: Work, check: CodeCheck) {
+  const { run, isLint, reporters } = check;
+  const result = await runBaseline(work, { name: run, run, reporters });
+  if (!reporters || result.pass || result.tests) return { check, result };
+  const plain = await runBaseline(work, { name: run, run });
+  return plain.pass ? { check: { run, isLint }, result: plain } : { check, result };
+}
+
+/** Runs the checks as the validator will, which then need not run them on the untouched files again, and gives those to keep. Rejects if a test cannot start. */
 async function tryChecks(
   core: Core,
   loop: Loop,
@@ -143,31 +152,41 @@ async function tryChecks(
     original_tree: base = tree,
     repository: head,
   } = earlier?.workspace ?? {};
-  const checkout = await workspaces.checkout(tree, workspace, { base, head });
-  const settings = { policy: role.sandbox, env, signal, defaultTimeoutMs: loop.definition.limits.tool_timeout };
-  const kept: CodeCheck[] = [];
-  try {
-    if (workspace.setup) core.notify('Installing the dependencies, unless an earlier task has.');
-    await checkout.prepare(settings).catch((error) => {
+  const [origin, defaultTimeoutMs] = [{ base, head }, loop.definition.limits.tool_timeout];
+  if (workspace.setup) core.notify('Installing the dependencies, unless an earlier task has.');
+  const checkout = await workspaces.checkout(tree, workspace, origin);
+  await checkout
+    .prepare({ purpose: 'check', env, signal })
+    .catch((error) => {
       throw error instanceof RefusedError ? new UsageError(describeFailedSetup(error.message, loop, survey)) : error;
-    });
-    for (const check of checks) {
-      const { run, isLint } = check;
-      core.notify(`Trying ${run} on the files as they are.`);
-      const result = await runCheck(checkout, { name: run, run }, settings);
-      const output = redactor(loop.secrets).text(result.output);
-      const problem = !result.pass && !isLint && whyCannotStart(output, survey.manifests);
-      if (problem) throw new UsageError(`${run} cannot start in the sandbox:${lastLines(output)}\n${problem}`);
-      if (result.pass || !isLint) kept.push(check);
-      if (result.pass) continue;
-      core.notify(
-        isLint
-          ? `Warning: ${run} already fails, so it is left out.${lastLines(output)}`
-          : describeFailingTests(run, output),
-      );
-    }
-  } finally {
-    await checkout.release();
+    })
+    .finally(checkout.release);
+  const work = {
+    workspaces,
+    loop,
+    origin,
+    tree,
+    signal,
+    defaultTimeoutMs,
+    base: tree,
+    role: 'validator',
+    policy: role.sandbox,
+  };
+  const kept: CodeCheck[] = [];
+  for (const wanted of checks) {
+    const { run, isLint } = wanted;
+    core.notify(`Trying ${run} on the files as they are.`);
+    const { check, result } = await tryCheck(work, wanted);
+    const output = redactor(loop.secrets).text(result.output);
+    const problem = !result.pass && !isLint && whyCannotStart(output, survey.manifests);
+    if (problem) throw new UsageError(`${run} cannot start in the sandbox:${lastLines(output)}\n${problem}`);
+    if (result.pass || !isLint) kept.push(check);
+    if (result.pass) continue;
+    core.notify(
+      isLint
+        ? `Warning: ${run} already fails, so it is left out.${lastLines(output)}`
+        : describeFailingTests(run, output),
+    );
   }
   return kept;
 }

@@ -3,7 +3,7 @@
 import { basename } from 'node:path';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
-import type { AgentName } from '../../../protocol/loop-file-roles.ts';
+import type { AgentName, ReporterName } from '../../../protocol/loop-file-roles.ts';
 import type { Survey } from './survey.ts';
 
 const DEFAULT_TOKENS = 5_000_000;
@@ -19,11 +19,14 @@ const TOOLS = [
   'run_command',
   'run_test',
 ];
+/** For a command whose test runner is not known. These cost nothing where their runner is not used. */
+const ANY_COMMAND: ReporterName[] = ['node', 'pytest', 'go', 'cargo'];
 const PRICE_PARTS = ['input', 'output', 'cached_input', 'cache_write'];
 
 export interface CodeCheck {
   run: string;
   isLint: boolean;
+  reporters?: ReporterName[];
 }
 
 export interface Budget {
@@ -32,9 +35,16 @@ export interface Budget {
 }
 
 export function checksOf({ stacks }: Survey, given: string[]): CodeCheck[] {
-  if (given.length > 0) return [...new Set(given)].map((run) => ({ run, isLint: false }));
+  const known = [...new Set(stacks.flatMap(({ reporter }) => reporter ?? []))];
+  const testOf = (run: string, own?: ReporterName): CodeCheck => {
+    const reporters = own ? [own] : [...new Set([...known, ...ANY_COMMAND])];
+    return { run, isLint: false, ...(!run.includes('LOOP_REPORT') && { reporters }) };
+  };
+  if (given.length > 0) return [...new Set(given)].map((run) => testOf(run));
   const checks = (['test', 'lint'] as const).flatMap((kind) =>
-    stacks.flatMap(({ [kind]: run }) => (run ? { run, isLint: kind === 'lint' } : [])),
+    stacks.flatMap(
+      ({ [kind]: run, reporter }) => (run && (kind === 'lint' ? { run, isLint: true } : testOf(run, reporter))) || [],
+    ),
   );
   if (checks.some(({ isLint }) => !isLint)) return checks;
   const found =
@@ -67,7 +77,8 @@ export const budgetKeys = ({ maxCost, maxTokens }: Budget) => ({
 function promptOf({ instructions }: Survey, checks: CodeCheck[]): string {
   return [
     'You work in a private copy of a git repository, with no network. Make the smallest change that meets the goal, in ' +
-      "the project's own style. Mend the code, and do not weaken a test to make it pass. Leave your changes uncommitted. " +
+      "the project's own style. Mend the code, and add tests where they help. The checks are also run with the tests as " +
+      "they are now, so changing or removing one needs a person's approval. Leave your changes uncommitted. " +
       'Here, ignored files such as build output do last from one of your commands to the next, but the checks never see them.',
     `Your work is accepted when each of these exits 0:\n${checks.map(({ run }) => `- ${run}`).join('\n')}`,
     ...instructions.map(({ path, text }) => `The repository's ${path} says:\n\n${text}`),
@@ -111,7 +122,11 @@ export function codeLoopFile(
     commands: { test: checks.flatMap(({ run, isLint }) => (isLint ? [] : run)).join(' && ') },
     roles: [
       { name: 'coder', model: 'large', prompt: promptOf(survey, checks), ...(agent ? { agent } : { tools: TOOLS }) },
-      { name: 'validator', checks: checks.map(({ run }) => ({ run, timeout: CHECK_TIMEOUT })) },
+      {
+        name: 'validator',
+        guard: true,
+        checks: checks.map(({ run, reporters }) => ({ run, timeout: CHECK_TIMEOUT, reporters })),
+      },
     ],
     loop: { type: 'review', max_rounds: 5 },
     limits: {

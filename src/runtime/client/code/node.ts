@@ -78,6 +78,7 @@ function recipeOf({ name, install, everywhere }: PackageManager, project: Projec
 export const nodeStack = (manager: PackageManager): Stack => ({
   name: manager.name,
   language: 'Node',
+  reporter: 'node',
   fits: (project) =>
     project.has('package.json') &&
     project

@@ -107,6 +107,7 @@ export const pythonStack = (
 ): Stack => ({
   name,
   language: 'Python',
+  reporter: 'pytest',
   fits: (project) =>
     lockFile
       ? project.has(lockFile) && (isOnPath(name) || environmentOf(project) !== undefined)

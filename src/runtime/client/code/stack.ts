@@ -1,4 +1,5 @@
 /** What a row of the table of stacks says. */
+import type { ReporterName } from '../../../protocol/loop-file-roles.ts';
 import type { Project } from './project.ts';
 
 /** Each command is a line of shell that starts at the repository's root. */
@@ -17,6 +18,8 @@ export interface Stack {
   name: string;
   /** Stacks of one language exclude each other: the first that fits is taken. */
   language: string;
+  /** How its tests are made to report. */
+  reporter?: ReporterName;
   fits(project: Project): boolean;
   recipe(project: Project): Recipe;
 }

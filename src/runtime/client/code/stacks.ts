@@ -11,11 +11,13 @@ type Commands = Pick<Recipe, 'test' | 'lint' | 'setup'>;
 const stack = (
   name: string,
   language: string,
+  reporter: Stack['reporter'],
   manifests: string[],
   commands: (project: Project) => Commands,
 ): Stack => ({
   name,
   language,
+  reporter,
   fits: (project) => project.has(...manifests),
   recipe: (project) =>
     Object.fromEntries(Object.entries(commands(project)).map(([key, line]) => [key, line && project.command(line)])),
@@ -68,34 +70,40 @@ export const STACKS: Stack[] = [
   ),
   pythonStack('pip', undefined, pipInstall),
 
-  stack('Go', 'Go', ['go.mod'], (project) => ({
+  stack('Go', 'Go', 'go', ['go.mod'], (project) => ({
     test: 'go test ./...',
     lint: 'go vet ./...',
     setup: /^require\b/m.test(project.text('go.mod')) && !project.has('vendor') ? 'go mod download' : undefined,
   })),
-  stack('Cargo', 'Rust', ['Cargo.toml'], (project) => ({
+  stack('Cargo', 'Rust', 'cargo', ['Cargo.toml'], (project) => ({
     test: `cargo test${/^\[workspace\]/m.test(project.text('Cargo.toml')) ? ' --workspace' : ''} --no-fail-fast`,
     setup: 'cargo fetch',
   })),
   // Maven and Gradle fetch their test runners only when they run tests.
-  stack('Maven', 'Java', ['pom.xml'], (project) => {
+  stack('Maven', 'Java', 'maven', ['pom.xml'], (project) => {
     const maven = `${project.has('mvnw') ? './mvnw' : 'mvn'} --batch-mode --no-transfer-progress`;
     return {
       test: `${maven} --offline test`,
       setup: `${maven} test -Dmaven.test.failure.ignore && ${removal(project, 'target', 'pom.xml')}`,
     };
   }),
-  stack('Gradle', 'Java', ['build.gradle', 'build.gradle.kts', 'settings.gradle', 'settings.gradle.kts'], (project) => {
-    const gradle = `${project.has('gradlew') ? './gradlew' : 'gradle'} --no-daemon --console=plain`;
-    return {
-      test: `${gradle} --offline test`,
-      setup: `${gradle} testClasses && { ${gradle} test || true; } && ${removal(project, 'build', 'build.gradle', 'build.gradle.kts')} .gradle`,
-    };
-  }),
+  stack(
+    'Gradle',
+    'Java',
+    'gradle',
+    ['build.gradle', 'build.gradle.kts', 'settings.gradle', 'settings.gradle.kts'],
+    (project) => {
+      const gradle = `${project.has('gradlew') ? './gradlew' : 'gradle'} --no-daemon --console=plain`;
+      return {
+        test: `${gradle} --offline test`,
+        setup: `${gradle} testClasses && { ${gradle} test || true; } && ${removal(project, 'build', 'build.gradle', 'build.gradle.kts')} .gradle`,
+      };
+    },
+  ),
 ];
 
 /** For a project in which no other stack has tests. */
-export const MAKE = stack('Make', 'Make', MAKEFILES, (project) => ({
+export const MAKE = stack('Make', 'Make', undefined, MAKEFILES, (project) => ({
   test: makeTarget(project, 'test', 'check', 'tests'),
   lint: makeTarget(project, 'lint'),
 }));

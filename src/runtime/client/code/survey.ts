@@ -3,7 +3,7 @@ import { UsageError } from '../../../protocol/errors.ts';
 import { clip } from '../../../protocol/text.ts';
 import { Repository, rowsOf } from '../../effects/workspace/repository/repository.ts';
 import { Project, type RepositoryFiles } from './project.ts';
-import type { Recipe } from './stack.ts';
+import type { Recipe, Stack } from './stack.ts';
 import { BUILD_INPUTS, MAKE, MAY_BE_PRIVATE, STACKS } from './stacks.ts';
 
 const INSTRUCTIONS_CHARS = 32_000;
@@ -12,7 +12,7 @@ const MAX_INCLUDED = 50;
 const TRACKED_ENV_FILE = /(^|\/)\.env[^/]*$/;
 const NOT_A_PROJECT = /^(\.|docs?$|examples?$|fixtures?$|vendor$|third.party$)/;
 
-export interface FoundStack extends Recipe {
+export interface FoundStack extends Recipe, Pick<Stack, 'reporter'> {
   name: string;
   /** Its folder, from the repository's root. */
   path: string;
@@ -34,7 +34,7 @@ function stacksIn(project: Project): FoundStack[] {
     ({ language }, index) => fitting.findIndex((other) => other.language === language) === index,
   );
   const [found, made] = [firsts, MAKE.fits(project) ? [MAKE] : []].map((stacks) =>
-    stacks.map(({ name, recipe }) => ({ name, path: project.path, ...recipe(project) })),
+    stacks.map(({ name, reporter, recipe }) => ({ name, reporter, path: project.path, ...recipe(project) })),
   );
   const tested = found?.filter(({ test }) => test) ?? [];
   return tested.length > 0 ? tested : [...(found ?? []), ...(made ?? [])];

@@ -9,7 +9,7 @@ import { fitsInEnv } from './sandbox.ts';
 import { runShell } from './shell.ts';
 import type { Checkout, Command } from './workspace.ts';
 
-export type CheckOptions = Omit<Command, 'argv' | 'stdoutBytes'> & { defaultTimeoutMs: number };
+export type CheckOptions = Omit<Command, 'argv'> & { defaultTimeoutMs: number };
 
 async function executeCheck(
   checkout: Checkout,

@@ -43,6 +43,9 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
   }
 
   return {
+    trees,
+    isSandboxed: sandbox,
+    baselines: join(data, 'workspaces/baselines'),
     snapshot: (config) => sourceFolderFor(config).snapshot(),
     async checkout(tree, config, origin = {}) {
       const copy = await pool.acquire(tree, sourceFolderFor(config));

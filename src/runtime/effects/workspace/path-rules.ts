@@ -43,6 +43,9 @@ export class PathRules {
   readonly #isUnprotected: (path: string) => boolean;
   readonly #protectsAny: boolean;
   readonly #data: string | undefined;
+  /** The folders of hidden checks, with links resolved, and those of them that are in the user's folder. */
+  readonly hidden: string[];
+  readonly #hiddenHere: (string | undefined)[];
 
   constructor(config: WorkspaceConfig, data: string) {
     this.path = config.path;
@@ -56,20 +59,26 @@ export class PathRules {
     this.matchesProtect = globMatcher(positiveGlobs(config.protect));
     this.#isUnprotected = globMatcher(negatedGlobs(config.protect));
     this.#data = pathInside(this.root, realPath(data));
+    this.hidden = (config.hidden ?? []).map((folder) => realPath(folder));
+    this.#hiddenHere = this.hidden.map((folder) => pathInside(this.root, folder));
   }
 
   get isDataFolder(): boolean {
     return this.#data === '';
   }
 
-  /** Looks at the last name only. */
-  excludes(path: string): boolean {
-    return path === this.#data || isExcludedName(path.slice(path.lastIndexOf('/') + 1));
+  #isPrivate(path: string): boolean {
+    return path === this.#data || this.#hiddenHere.includes(path);
   }
 
-  /** Git's and Loopwright's own folders, which no setting can show to a command. */
+  /** Looks at the last name only. */
+  excludes(path: string): boolean {
+    return this.#isPrivate(path) || isExcludedName(path.slice(path.lastIndexOf('/') + 1));
+  }
+
+  /** Git's and Loopwright's own folders, and those of hidden checks, which no setting can show to a command. */
   isInternal(path: string): boolean {
-    return this.excludes(path) && (path === this.#data || !isEnvName(path.slice(path.lastIndexOf('/') + 1)));
+    return this.excludes(path) && (this.#isPrivate(path) || !isEnvName(path.slice(path.lastIndexOf('/') + 1)));
   }
 
   readonly protects = (path: string): boolean => {

@@ -23,7 +23,11 @@ export const shellArguments = (line: string) => ['/bin/sh', '-c', 'exec /bin/sh 
 
 export async function runShell(checkout: Checkout, line: string, command: Omit<Command, 'argv'>): Promise<ShellRun> {
   const argv = shellArguments(line);
-  const { code, stdout, stderr, killedBecause } = await checkout.exec({ ...command, argv, stdoutBytes: MAX_LOG_BYTES });
+  const { code, stdout, stderr, killedBecause } = await checkout.exec({
+    ...command,
+    argv,
+    stdoutBytes: command.stdoutBytes ?? MAX_LOG_BYTES,
+  });
   return {
     code,
     output: stripVTControlCharacters(stdout + stderr),

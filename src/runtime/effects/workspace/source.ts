@@ -1,11 +1,13 @@
 /** Takes snapshots of the user's folder, and finds its ignore rules and what it holds beside a task's files. It never writes to the folder. */
 import type { Stats } from 'node:fs';
 import { join } from 'node:path';
+
 import pLimit from 'p-limit';
 import { UsageError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
 import { hasCode } from '../../common/system-errors.ts';
 import { yieldIfDue } from '../../common/yield.ts';
+import { committedHiddenProblem } from '../../config/hidden.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
 import { gitModeOf, isSettled, readContent, statSignature } from './disk.ts';
 import { keyOf } from './folder-cache.ts';
@@ -86,6 +88,8 @@ export class SourceFolder {
     if (!lstatIfExists(rules.root, '')?.isDirectory()) {
       throw new UsageError(`The workspace ${rules.path} is not a folder. Check "workspace" in the loop file.`);
     }
+    const leak = committedHiddenProblem(this.config);
+    if (leak) throw new UsageError(`The workspace ${rules.path} cannot be used: ${leak}`);
     if (rules.isDataFolder) {
       throw new UsageError(`The workspace ${rules.path} is also the data folder. Give --data a folder of its own.`);
     }

@@ -1,11 +1,12 @@
 /** Tasks' files: git trees that any machine can rebuild from the bus, and private folders to work in. */
 import type { Readable, Writable } from 'node:stream';
+
 import type { RepositoryState } from '../../../protocol/control.ts';
 import type { SandboxPolicy, WorkspaceConfig } from '../../config/loop.ts';
 import type { Repository } from './repository/repository.ts';
+import type { Tree, TreeStore } from './store/trees.ts';
 
-/** A git tree's id. Whoever is handed one can fetch its content from the bus. */
-export type Tree = string;
+export type { Tree };
 
 /** A task that is starting relies on blobs that no journal names yet, so a sweep must spare those younger than this. */
 export const BLOB_GRACE_MS = 3_600_000;
@@ -52,6 +53,10 @@ export interface Command {
   /** Set whatever the policy says. One too long for a variable is put in a file, which `<NAME>_FILE` names. */
   variables?: Record<string, string>;
   stdin?: string;
+  /** A folder whose files are put over the task's. Only for a `hidden` command, after which they are gone. */
+  overlay?: string;
+  /** A folder of the caller's to which it may write, whatever its purpose. */
+  outbox?: string;
   /** Past this, only the start and the end of standard output are kept. By default, enough for the largest answer. */
   stdoutBytes?: number;
   /** For a program that is talked to. Its input then stays open, and its output is not kept. */
@@ -104,6 +109,11 @@ export interface Checkout {
 export type CommitContent = { from: Tree; to: Tree } | { paths: string[]; to: Tree };
 
 export interface Workspaces {
+  readonly trees: TreeStore;
+  readonly isSandboxed: boolean;
+  /** The folder in which this machine keeps the results of checks on untouched files. */
+  readonly baselines: string;
+
   /** Reads the user's folder, and puts it on the bus. Rejects with a `UsageError` past a limit. */
   snapshot(config: WorkspaceConfig): Promise<Tree>;
   /** `config` is this machine's, and its folder may hold nothing but shared dependencies, or not exist. */

@@ -6,7 +6,7 @@ import type { Lookup } from '../../../actors/roles/kind.ts';
 import type { Evidence } from '../../../protocol/steps.ts';
 import { clip } from '../../../protocol/text.ts';
 import type { LocalRole } from '../../config/loop.ts';
-import { sensitiveFiles } from '../../effects/workspace/sensitive.ts';
+import { sensitiveFiles } from '../../effects/workspace/test-files/sensitive.ts';
 import { digestOf, fetchedUrls } from '../../queries/for-roles.ts';
 import type { EffectHandler, StepContext } from './step.ts';
 
@@ -33,14 +33,18 @@ const LOOKUPS: Record<Lookup, (step: StepContext, agent: Agent, role: LocalRole)
     return { memories: found.map((memory) => ({ ...memory, text: value(memory.text), source: value(memory.source) })) };
   },
 
-  async changes({ core, hosted }, { assignment, role: { runs } }, role) {
+  async changes({ core, hosted }, { assignment, role: { runs, guard } }, role) {
     const { tree = '', base_tree = tree } = assignment.payload;
     const workspaces = await core.workspaces();
     const changed_files = await workspaces.changedFiles(base_tree, tree);
-    if (runs === 'rules') return { changed_files };
+    const work = { workspaces, loop: hosted.loop, guard, base: base_tree, tree };
+    const install_changes =
+      guard && (await (await import('../../effects/checks/validator-check.ts')).installChangesOf(work));
+    const found = { changed_files, ...(install_changes && { install_changes }) };
+    if (runs === 'rules') return found;
     const commands = [...role.checks.map(({ run }) => run), ...Object.values(hosted.loop.commands)];
     const diff = clip(hosted.redactor.text(String(await workspaces.diff(base_tree, tree))), DIFF_CHARS);
-    return { changed_files, diff, sensitive_files: sensitiveFiles(changed_files, commands) };
+    return { ...found, diff, sensitive_files: sensitiveFiles(changed_files, commands) };
   },
 
   sources: async ({ core }, { assignment }) => ({ fetched_urls: await fetchedUrls(core.bus, assignment.task_id) }),

@@ -1,4 +1,5 @@
-/** One task: where it stands, what it asks, and its four views. */
+/** One task: where it stands, what it asks, and its views. */
+
 import { useMemo, useState } from 'preact/hooks';
 import { SUPERVISOR, USER } from '../../../protocol/subjects.ts';
 import { taskHref, updateQuery } from '../address.ts';
@@ -10,6 +11,7 @@ import { Button, Problem, StatusLabel } from '../parts/labels.tsx';
 import { QuestionCard } from '../parts/question.tsx';
 import { CostView } from './cost.tsx';
 import { DiffView } from './diff.tsx';
+import { EvidenceView } from './evidence.tsx';
 import { type TaskView, useFeed } from './feed.ts';
 import { StatechartView } from './statechart.tsx';
 import { Timeline } from './timeline/timeline.tsx';
@@ -19,6 +21,7 @@ const VIEWS = [
   { name: 'statechart', label: 'Statechart', View: StatechartView },
   { name: 'diff', label: 'Diff', View: DiffView },
   { name: 'cost', label: 'Cost', View: CostView },
+  { name: 'evidence', label: 'Evidence', View: EvidenceView },
 ] as const;
 
 function Controls({ head: { outcome, hosted, problem } }: TaskView) {

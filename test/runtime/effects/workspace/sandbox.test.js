@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { runCheck } from '../../../../src/runtime/effects/workspace/checks.ts';
-import { sensitiveFiles } from '../../../../src/runtime/effects/workspace/sensitive.ts';
+import { sensitiveFiles } from '../../../../src/runtime/effects/workspace/test-files/sensitive.ts';
 import { tempFolder } from '../../../support/runtime.js';
 import { serve } from '../tools/harness.js';
 import { CLOSED, project, read, running, write } from './harness.js';

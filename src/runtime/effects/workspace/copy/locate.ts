@@ -78,7 +78,10 @@ export async function locate(copy: WorkingCopy, given: string, access: FileAcces
   const { rules } = copy.source;
   const path = resolveInCopy(copy, given, access !== 'delete');
   if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.excludes(part))) {
-    throw pathRefused(given, "is kept out of a task's files, as are all of .env*, .git and the data folder.");
+    throw pathRefused(
+      given,
+      "is kept out of a task's files, as are all of .env*, .git, hidden tests and the data folder.",
+    );
   }
   // A path that only looks shared could pass through any link in the user's folder.
   const root = sharedRootOf(copy, path);

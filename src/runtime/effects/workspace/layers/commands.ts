@@ -18,7 +18,7 @@ import { GitHistories, type History } from './git-history.ts';
 import { leftOutNote } from './left-out.ts';
 import { cargoTargets } from './manifests.ts';
 import { cachesToRead } from './package-caches.ts';
-import { placeFiles, placeIncluded } from './place-files.ts';
+import { placeFiles, placeIncluded, placeOver } from './place-files.ts';
 import { offlineSettings } from './registry-settings.ts';
 import { BrokenByEdits, DependencyLayers, type Layer } from './setup.ts';
 import { editableVariables, toolVariables } from './tool-variables.ts';
@@ -100,6 +100,7 @@ class Session implements CommandSession {
     try {
       if (this.#layer) await placeFiles(copy, this.#layer.files, this.#layer.copied, LONG_AGO);
       await placeIncluded(copy);
+      if (command.overlay) await placeOver(copy, command.overlay);
       const result = await this.#run(command, history);
       return withNote(result, broken ?? (result.code ? await this.#explain(command, result, history) : undefined));
     } finally {
@@ -153,7 +154,8 @@ class Session implements CommandSession {
         return { at, from, isWritable: true };
       });
       const mounts = [...cache.mounts, ...packages, ...tools.mounts, ...git.mounts, ...standIns];
-      const confined = { ...command, policy: { ...policy, write: purpose === 'hidden' ? [] : granted } };
+      const write = [...(purpose === 'hidden' ? [] : granted), ...(command.outbox ? [command.outbox] : [])];
+      const confined = { ...command, policy: { ...policy, write } };
       return await execInCopy(copy, confined, options, { mounts, variables });
     } finally {
       for (const step of undo) await step();

@@ -1,9 +1,9 @@
 /** Puts private copies of ignored files in a working copy. A command may change them, and the originals stay as they are. */
-import { constants, copyFileSync, mkdirSync, readlinkSync, symlinkSync, utimesSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, readlinkSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { yieldIfDue } from '../../../common/yield.ts';
 import type { WorkingCopy } from '../copy/copy.ts';
-import { listFolder } from '../disk.ts';
+import { listFolder, removePath } from '../disk.ts';
 import { lstatIfExists, nonFolderAncestor, realPath, toFsPath } from '../paths.ts';
 
 /** Whatever the copy has at a path stays. Without `modified`, each file keeps its time. */
@@ -45,5 +45,19 @@ export async function placeIncluded(copy: WorkingCopy): Promise<void> {
       copyFileSync(target, join(copy.folder, path), constants.COPYFILE_EXCL);
       copy.extras.placed.add(path);
     } else await placeFiles(copy, root, [path]);
+  }
+}
+
+/** Whatever is in the way goes, links too, since a role chose where those lead. */
+export async function placeOver(copy: WorkingCopy, root: string, folder = ''): Promise<void> {
+  for (const path of listFolder(root, folder)) {
+    const [from, to] = [toFsPath(root, path), toFsPath(copy.folder, path)];
+    const isFolder = statSync(from).isDirectory();
+    if (!isFolder || !lstatIfExists(copy.folder, path)?.isDirectory()) await removePath(copy.folder, path);
+    if (!isFolder) copyFileSync(from, to, constants.COPYFILE_EXCL);
+    else {
+      mkdirSync(to, { recursive: true });
+      await placeOver(copy, root, path);
+    }
   }
 }

@@ -56,15 +56,17 @@ export class DependencyLayers {
         inputs.set(path, readFileSync(join(root, path), 'latin1'));
 
     const original = asOriginal || edits.length === 0 ? base : undefined;
+    const allowed =
+      original ?? (purpose === 'check' || purpose === 'hidden' ? tree : await this.#asAllowed(request, tree));
     const key = keyOf(
       [root, source.config.share, source.config.include, setup],
       [process.platform, process.arch, process.versions.modules, this.options.sandbox],
       [...inputs].filter(([, hash]) => hash !== undefined).sort(),
-      original ? [] : [owner, purpose === 'hidden'],
+      original ? [] : [owner, purpose === 'hidden', allowed === tree],
     );
     const fill = async (folder: string) => {
       const own = new WorkingCopy(folder, source, this.trees);
-      await own.switchTo(original ?? tree);
+      await own.switchTo(allowed);
       const made = await runSetup(own, setup, request, this.options);
       if (typeof made !== 'string') return writeFileSync(join(folder, 'layer.json'), JSON.stringify(made));
       if (original) throw new RefusedError(`workspace.setup failed on the workspace's own files. ${made}`);
@@ -73,6 +75,13 @@ export class DependencyLayers {
     const folder = await this.cache.obtain(key, fill, request.signal);
     const contents = Contents.parse(JSON.parse(readFileSync(join(folder, 'layer.json'), 'utf8')));
     return { ...contents, folder, files: join(folder, 'files') };
+  }
+
+  /** Under a guard, a worker's own install scripts run only for the validator, which asks first. */
+  async #asAllowed({ copy: { source }, base }: LayerRequest, tree: Tree): Promise<Tree> {
+    if (!source.config.setup?.isGuarded || !base) return tree;
+    const { withoutInstallChanges } = await import('../test-files/scripts.ts');
+    return (await withoutInstallChanges(this.trees, base, tree, source.config)).tree;
   }
 
   #matcherOf({ inputs }: SetupConfig): (path: string) => boolean {

@@ -78,6 +78,19 @@ function sharedMounts(at: string, original: string): Mount[] {
   return [readOnlyMount(at, from), ...caches.map((name) => emptyMount(join(at, name)))];
 }
 
+/** No mount shows the folder of a hidden check, or any part of it. */
+function withoutHidden(mounts: Mount[], hidden: string[]): Mount[] {
+  if (hidden.length === 0) return mounts;
+  return mounts.flatMap((mount) => {
+    const [flag = '', source] = mount.flags;
+    if (!flag.endsWith('bind') || source === undefined) return mount;
+    const from = realPath(source);
+    if (anyContains(hidden, from)) return [];
+    const inside = existingPaths(hidden).flatMap((folder) => pathInside(from, folder) ?? []);
+    return [mount, ...inside.map((path) => emptyMount(join(mount.at, path)))];
+  });
+}
+
 async function enter({ copy, policy, readable, mounts: given, home, data }: SandboxRequest) {
   const { rules } = copy.source;
   const root = rules.root !== '/' && existsSync(rules.root) ? rules.root : FALLBACK_ROOT;
@@ -131,7 +144,9 @@ async function enter({ copy, policy, readable, mounts: given, home, data }: Sand
       if (link !== path || lstatIfExists(cache.from, path)?.isSymbolicLink()) await removePath(cache.from, link);
     }
   }
-  const layout = safe.sort((a, b) => mountDepth(a) - mountDepth(b)).flatMap(({ at, flags }) => [...flags, at]);
+  const layout = withoutHidden(safe, rules.hidden)
+    .sort((a, b) => mountDepth(a) - mountDepth(b))
+    .flatMap(({ at, flags }) => [...flags, at]);
   return {
     prefix: [
       ...ISOLATION_ARGS,

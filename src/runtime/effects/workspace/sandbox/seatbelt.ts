@@ -79,6 +79,7 @@ async function enter({ copy, policy, readable, mounts, ports = [], data, scratch
       ...mounted(true),
       ...policy.write,
     ]),
+    ...rule('deny file-read-data file-write*', rules.hidden),
     ...rule(
       'deny file-write*',
       protectedPaths(copy).map((path) => join(copy.folder, path)),

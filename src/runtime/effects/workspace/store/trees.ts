@@ -5,8 +5,10 @@ import { RefusedError } from '../../../../protocol/errors.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { isExcludedName } from '../path-rules.ts';
 import { childPath, decodeFileName, encodeFileName } from '../paths.ts';
-import type { Tree } from '../workspace.ts';
 import type { ObjectStore } from './objects.ts';
+
+/** A git tree's id. Whoever is handed one can fetch its content from the bus. */
+export type Tree = string;
 
 export const GIT_MODE = { file: '100644', executable: '100755', link: '120000', folder: '40000' } as const;
 const GIT_MODES: readonly string[] = Object.values(GIT_MODE);

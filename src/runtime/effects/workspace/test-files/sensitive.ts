@@ -1,12 +1,6 @@
-/** Finds the changed files that could make checks pass falsely: tests, and the configuration of check commands. */
+/** The changed files that a reviewing model is told to look at. A hint costs little, so this list is wider than the guard's. */
 import { posix } from 'node:path';
-
-const TEST_PATHS = [
-  /(^|\/)(tests?|specs?|e2e|testdata|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
-  /(^|[/._-])(tests?|specs?)\.[^/]+$/i,
-  /(^|\/)(test[_-][^/]*|conftest\.py)$/,
-  /\w(Tests?|Spec)\.\w+$/,
-];
+import { isTestPath, shellWords } from './paths.ts';
 
 /** The files that decide what a program does when a command names it, by their last name. */
 const PROGRAM_CONFIGS: [programs: RegExp, files: RegExp][] = [
@@ -29,11 +23,6 @@ const PROGRAM_CONFIGS: [programs: RegExp, files: RegExp][] = [
 /** A script such as `npm run lint` hides which file it runs, so one that is named for a check counts. */
 const CHECK_SCRIPT = /^((scripts?|tools|bin|\.?ci)\/(.*[/._-])?)?(lint|check|verify|validate)s?([._-][^/]*)?$/i;
 
-function shellWords(command: string): string[] {
-  const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|[^\s"';&|()<>=]+/g)];
-  return words.map(([word, double, single]) => posix.normalize(double ?? single ?? word));
-}
-
 /** The changed files that are tests, or that define the commands which check the work. */
 export function sensitiveFiles(changed: string[], commands: string[]): string[] {
   const words = commands.flatMap(shellWords);
@@ -41,7 +30,7 @@ export function sensitiveFiles(changed: string[], commands: string[]): string[] 
   const definitions = PROGRAM_CONFIGS.filter(([programs]) => words.some((word) => programs.test(posix.basename(word))));
   return changed.filter(
     (path) =>
-      TEST_PATHS.some((pattern) => pattern.test(path)) ||
+      isTestPath(path) ||
       named.has(path) ||
       (definitions.length > 0 && CHECK_SCRIPT.test(path)) ||
       definitions.some(([, files]) => files.test(posix.basename(path))),

@@ -1,0 +1,55 @@
+/** What the checks showed about a task's files. */
+import { type CheckEvidence, describeCounts, type TestCounts } from '../../../protocol/evidence.ts';
+import { plural } from '../figures.ts';
+import type { TaskView } from './feed.ts';
+
+const countsOr = (counts: TestCounts | null, otherwise: string) => (counts ? describeCounts(counts) : otherwise);
+
+function Check({ check }: { check: CheckEvidence }) {
+  const { command, pass, tree, guarded, hidden, before, after, fixed, fixed_count } = check;
+  const facts = {
+    Before: countsOr(before, guarded ? 'no test report' : 'not run: the validator has no guard'),
+    After: countsOr(after, 'no test report, only an exit code'),
+    'Now passing': guarded && after && plural(fixed_count, hidden ? 'hidden test' : 'test'),
+    Tree: tree.slice(0, 12),
+  };
+  return (
+    <section class="check card">
+      <h3>
+        <b class={pass ? 'passed' : 'failed'}>{pass ? 'Passed' : 'Failed'}</b> <code>{command}</code>
+      </h3>
+      <dl class="figures">
+        {Object.entries(facts).map(
+          ([name, fact]) =>
+            fact && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{fact}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      {fixed.length > 0 && (
+        <ul aria-label="Tests that now pass">
+          {fixed.map((name) => (
+            <li key={name}>{name}</li>
+          ))}
+        </ul>
+      )}
+    </section>
+  );
+}
+
+export const EvidenceView = ({ head: { outcome } }: TaskView) => (
+  <div class="sheet scrolls">
+    {!outcome.evidence && <p class="empty">No check has run.</p>}
+    {outcome.evidence?.warnings.map((warning) => (
+      <p key={warning} class="notice">
+        {warning}
+      </p>
+    ))}
+    {outcome.evidence?.checks.map((check) => (
+      <Check key={`${check.role} ${check.name}`} check={check} />
+    ))}
+  </div>
+);
