@@ -40,7 +40,7 @@ export default defineConfig(({ mode }) => {
       env: { TEST_QUICK: mode === 'quick' ? '1' : '' },
       testTimeout: mode === 'agents' ? 300_000 : 90_000,
       hookTimeout: 90_000,
-      expect: { poll: { timeout: 45_000, interval: 25 }, requireAssertions: true },
+      expect: { poll: { timeout: mode === 'agents' ? 120_000 : 45_000, interval: 25 }, requireAssertions: true },
     },
   });
   return {

@@ -24,6 +24,10 @@ const FILES = {
   'sum.test.js': "import assert from 'node:assert';\nimport { sum } from './sum.js';\nassert.equal(sum(2, 3), 5);\n",
 };
 const MEND = "node -e \"fs.writeFileSync('sum.js', fs.readFileSync('sum.js', 'utf8').replace('a - b', 'a + b'))\"";
+/** Counts what holds the key: the environments in the sandbox, and the files in its writable folders. */
+const SEARCH =
+  "echo found-$(find /proc/[0-9]*/environ . ~ /tmp -type d ! -writable -prune -o -type f -print0 | xargs -0 grep -lsaE 'sk-stand-i[n]-0' | wc -l); env | grep KEY";
+const BUDGET = 40_000;
 /** A command whose output, but not its own text, says that the step is done. */
 const step = (name, command) => `${command}; echo ${name}-$((40 + 2))`;
 
@@ -71,9 +75,8 @@ describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
   }
 
   it('mends a planted bug on rework, in the same conversation, and never meets the key', async () => {
-    const search = `env; cat /proc/*/environ | tr '\\0' '\\n' | grep KEY | sort -u; grep -rlE 'sk-stand-i[n]-0' . ~ /tmp | wc -l | sed 's/^ */found-/'`;
     const { vendor, project, args, payloads, starts, expectMended } = await setUp((isDone, text) => {
-      if (!isDone('searched')) return step('searched', search);
+      if (!isDone('searched')) return step('searched', SEARCH);
       if (!text.includes('was rejected')) return { answer: 'I changed nothing.' };
       return isDone('mended') ? { answer: 'Mended.' } : step('mended', MEND);
     });
@@ -87,12 +90,16 @@ describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
   });
 
   it('stops at a budget with its files, and is carried on', async () => {
-    const { vendor, project, args, expectMended } = await setUp((isDone) =>
-      isDone('mended') ? { answer: 'Mended.' } : step('mended', MEND),
-    );
-    const stopped = await project.json([...args, '--max-tokens', '1000']);
+    let isEndless = true;
+    const { project, args, payloads, expectMended } = await setUp((isDone) => {
+      if (!isDone('mended')) return step('mended', MEND);
+      return isEndless ? `echo ${randomInt(1e9)}` : { answer: 'Mended.' };
+    });
+    const stopped = await project.json([...args, '--max-tokens', String(BUDGET)]);
     expect(stopped).toMatchObject({ status: 'incomplete', changed_files: ['sum.js'] });
-    expect(vendor.requests).toHaveLength(1);
+    const calls = (await payloads('model_call')).map(({ usage }) => usage.input_tokens + usage.output_tokens);
+    expect(stopped.usage.input_tokens + stopped.usage.output_tokens - calls.at(-1)).toBeLessThan(BUDGET);
+    isEndless = false;
     expectMended(await project.json(['code', '--id', 't', '--max-tokens', '1000000']));
   });
 

@@ -172,6 +172,7 @@ export const responses = {
       input_tokens: input,
       input_tokens_details: { cached_tokens: cached },
       output_tokens: tokensOf(output),
+      total_tokens: input + tokensOf(output),
     };
     const body = { object: 'response', id: `resp_${id}`, status: 'completed', error: null, output, usage };
     return { body, events: eventsOf(body) };

@@ -96,9 +96,7 @@ export class AgentProcess {
     for (;;) {
       signal.throwIfAborted();
       const call = this.takeMeteredCall();
-      if (call) return { kind: 'model_call', ...call };
-      // The supervisor must know of all spending before a person is asked.
-      const event = this.#events[0]?.kind === 'permission' && gateway?.isBusy ? undefined : this.#events.shift();
+      const event = call ? { kind: 'model_call' as const, ...call } : this.#takeStep();
       if (event) {
         this.#running?.transport.noteStep();
         return event;
@@ -108,7 +106,7 @@ export class AgentProcess {
         if (!gateway?.metered.length) return this.#ending;
         continue;
       }
-      if (gateway?.hasGivenUp) this.#fail('error', 'gave up');
+      if (gateway?.hasGivenUp) this.#fail('error', 'cannot reach its model');
       else if (this.#events.length === 0) gateway?.admit(left);
       if (gateway?.hasRefused) this.#refusedAt ??= Date.now();
       if (!this.#ending) await this.#waitForChange(signal);
@@ -116,7 +114,6 @@ export class AgentProcess {
   }
 
   takeMeteredCall(): MeteredCall | undefined {
-    this.#running?.transport.noteStep();
     return this.#gateway?.metered.shift();
   }
 
@@ -142,6 +139,11 @@ export class AgentProcess {
     await Promise.allSettled([this.#exited, this.#stopping, this.#gateway?.close()]);
     await removePath(this.#home, '');
     await this.#options.files.release();
+  }
+
+  /** The supervisor must know of all spending before a person is asked. */
+  #takeStep(): AgentEvent | undefined {
+    return this.#events[0]?.kind === 'permission' && this.#gateway?.isBusy ? undefined : this.#events.shift();
   }
 
   async #launch(): Promise<CommandResult> {
@@ -170,13 +172,14 @@ export class AgentProcess {
   }
 
   async #takeTurn(client: AgentClient): Promise<void> {
-    const { earlier, promptFor } = this.#options;
+    const { agent, earlier, promptFor } = this.#options;
     const { name = this.#name, loaded } = await client.open(earlier?.id);
     const prompt = promptFor(loaded);
     this.#push({ kind: 'started', name, loaded, prompt: prompt.text });
     const reason = await client.prompt(prompt);
-    // Some agents report a failed call as their answer.
-    if (reason === 'end_turn' && !this.#gateway?.failure) this.#end({ kind: 'answered', text: this.#updates.answer() });
+    // Codex, for one, gives the error of a failed call as its answer.
+    const isInDoubt = typeof agent === 'string' && this.#gateway?.failure !== undefined;
+    if (reason === 'end_turn' && !isInDoubt) this.#end({ kind: 'answered', text: this.#updates.answer() });
     else this.#fail(reason === 'refusal' ? 'refused' : 'error', `ended its turn with "${reason}"`);
   }
 

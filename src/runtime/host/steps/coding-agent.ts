@@ -38,5 +38,6 @@ export async function observeAgent(step: StepContext, agent: Agent): Promise<Bod
 
 export async function stopAgent(step: StepContext, agent: Agent): Promise<Body> {
   const run = await currentRun(step, agent);
-  return run?.stop(step, agent) ?? { type: 'activity', payload: { kind: 'stopped', duration_ms: 0 } };
+  const { conversation } = agent.coding;
+  return run?.stop(step, agent) ?? { type: 'activity', payload: { kind: 'stopped', conversation, duration_ms: 0 } };
 }

@@ -2,11 +2,13 @@
  * The Agent Client Protocol over an agent's standard streams. The SDK's own framing answers a line that is not JSON and
  * goes on, and takes any amount of output. This one reports both.
  */
+
 import { setImmediate } from 'node:timers/promises';
 import type { AnyMessage, Stream } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
 import { parseJson } from '../../../../protocol/json.ts';
 import type { RunningProcess } from '../../workspace/workspace.ts';
+import { STEP_UPDATES } from './updates.ts';
 
 /** Between two steps. */
 const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
@@ -17,6 +19,16 @@ const Shape = z.union([
   z.object({ jsonrpc: z.literal('2.0'), id: Id }),
 ]);
 const isMessage = (value: unknown): value is AnyMessage => Shape.safeParse(value).success;
+
+const Update = z.object({
+  method: z.literal('session/update'),
+  params: z.object({ update: z.object({ sessionUpdate: z.string() }) }),
+});
+
+function isOfNoUse(message: unknown): boolean {
+  const { data } = Update.safeParse(message);
+  return data !== undefined && !STEP_UPDATES.includes(data.params.update.sessionUpdate);
+}
 
 export interface TransportListener {
   onOutput(): void;
@@ -40,6 +52,7 @@ export class Transport {
     function takeMessage(line: string): void {
       if (line.trim() === '') return;
       const message = parseJson(line);
+      if (isOfNoUse(message)) return;
       if (!isMessage(message)) fail('broke the protocol, with a line that is not a JSON-RPC message', line);
       else if ('method' in message || asked.delete(message.id)) order = order.then(() => pass(message)).catch(() => {});
       else fail('broke the protocol, with a reply to no request', line);

@@ -18,13 +18,24 @@ export type Step =
 
 type OpenCall = ToolCallUpdate & { since: number };
 
+/** The updates that make steps. Agents send many others, and later ones may send kinds that the SDK does not know. */
+export const STEP_UPDATES: unknown[] = [
+  'agent_message_chunk',
+  'agent_thought_chunk',
+  'plan',
+  'tool_call',
+  'tool_call_update',
+];
+
 function textOf(item: ToolCallContent): string[] {
   if (item.type === 'diff') return [`Changed ${item.path}`];
   return item.type === 'content' && item.content.type === 'text' ? [item.content.text] : [];
 }
 
-function describe({ kind, title, rawInput, locations }: ToolCallUpdate): AgentCall {
-  const input = rawInput ?? (locations?.length ? { paths: locations.map(({ path }) => path) } : undefined);
+function describe({ kind, title, rawInput, locations, content }: ToolCallUpdate): AgentCall {
+  const diffs = content?.filter(({ type }) => type === 'diff');
+  const paths = locations?.map(({ path }) => path);
+  const input = rawInput ?? { ...(paths?.length && { paths }), ...(diffs?.length && { diffs }) };
   const fields = isObject(input) && !Array.isArray(input) && !('title' in input) ? input : { input };
   return { kind: kind ?? 'other', args: { title, ...fields } };
 }
@@ -32,6 +43,7 @@ function describe({ kind, title, rawInput, locations }: ToolCallUpdate): AgentCa
 export class Updates {
   readonly #open = new Map<string, OpenCall>();
   #said: { kind: 'message' | 'thought'; text: string } | undefined;
+  #messageId: string | null | undefined;
   #lastMessage = '';
 
   constructor(private readonly onStep: (step: Step) => void) {}
@@ -40,7 +52,8 @@ export class Updates {
     const { sessionUpdate: type } = update;
     if (type === 'agent_message_chunk' || type === 'agent_thought_chunk') {
       const kind = type === 'agent_message_chunk' ? 'message' : 'thought';
-      if (this.#said?.kind !== kind) this.flush();
+      if (this.#said?.kind !== kind || update.messageId !== this.#messageId) this.flush();
+      this.#messageId = update.messageId;
       this.#said = {
         kind,
         text: (this.#said?.text ?? '') + (update.content.type === 'text' ? update.content.text : ''),
