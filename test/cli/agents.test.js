@@ -23,11 +23,12 @@ function installed(program, manifest = {}) {
 describe.each(buses())('on $name', (bus) => {
   it('goes on after kill -9 of the worker, with its files and its spending, and never sees the key', async () => {
     const child = `sleep ${randomInt(1e6, 1e7)}`;
-    const reachModel = () => sh(`env; node -e "fetch('${project.model.url}').catch((e) => console.log(e.cause.code))"`);
+    const reachModel = () =>
+      sh(`env; cat .env; node -e "fetch('${project.model.url}').catch((e) => console.log(e.cause.code))"`);
     const project = await makeProject({
       bus,
       env: { OPENAI_API_KEY: KEY },
-      files: { 'work/a.txt': 'wrong\n' },
+      files: { 'work/a.txt': 'wrong\n', 'work/.env': `OPENAI_API_KEY=${KEY}\n` },
       model: inTurn(reachModel, sh('echo right > a.txt'), sh(`touch half.txt; ${child}`), 'Done.'),
       loop: {
         workspace: 'work',
@@ -48,7 +49,7 @@ describe.each(buses())('on $name', (bus) => {
     expect(seen).toMatch(/^OPENAI_API_KEY=sk-loopwright-/m);
     expect(seen).toContain('ECONNREFUSED');
     expect(seen).not.toContain('[redacted]');
-    expect(filesWith(project.folder, KEY)).toEqual([]);
+    expect(filesWith(project.folder, KEY)).toEqual([join(project.folder, 'work/.env')]);
   });
 });
 

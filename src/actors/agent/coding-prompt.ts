@@ -38,7 +38,7 @@ const decisions = ({ coding, answers }: Agent) =>
     const { decision, text } = answers[question] ?? {};
     return [
       fill(decision === 'approve' ? TEXTS.approved : TEXTS.denied, { call: asText(args) }),
-      text && fill(TEXTS.reason, { text }),
+      decision !== 'approve' && text && fill(TEXTS.reason, { text }),
     ];
   });
 

@@ -45,6 +45,8 @@ describe('the manual', () => {
     });
     const env = Object.fromEntries([...text.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, 'set']));
     const { warnings } = await loadLoop(join(folder, 'loop.yaml'), { env });
-    expect(warnings.filter((warning) => !/the workspace .* does not exist/.test(warning))).toEqual([]);
+    expect(
+      warnings.filter((warning) => !/the workspace .* does not exist|an agent and no model/.test(warning)),
+    ).toEqual([]);
   });
 });

@@ -70,7 +70,7 @@ it('has these commands and flags', () => {
     'apply <id> --to <dir> --branch <name> --pr',
     'cancel <id> --by <who>',
     'check <file> --probe',
-    'code [goal] --check <command> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
+    'code [goal] --check <command> --agent <name> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
     'compare <a> <b>',
     'continue <id>',
     'dead --resend [id]',
@@ -134,7 +134,7 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       models.api_key_env models.base_url models.context_tokens models.escalate_to models.fallback models.images
       models.max_concurrency models.mode models.model models.params models.price models.price.cache_write
       models.price.cached_input models.price.input models.price.output models.provider models.stream models.timeout
-      input output modules name roles roles.checklist
+      input output modules name roles roles.agent roles.agent.command roles.agent.env roles.checklist
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.checks.hidden roles.checks.reporters roles.guard roles.guard.files roles.guard.on_change loop.attempts roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output
       roles.examples.why roles.external roles.handoff roles.kind roles.model roles.name roles.output roles.prompt
@@ -162,7 +162,7 @@ it('journals these fields and types of message', () => {
     words('assignment_id depends_on engine from id idempotency_key pins step task_id timestamp to trace_id v version'),
   );
   expect(keysOf(MESSAGES)).toEqual(
-    words(`action amend answer assignment attempt branch cancel check check_in claim decision entry evidence expired failure feedback
+    words(`action activity model_call amend answer assignment attempt branch cancel check check_in claim decision entry evidence expired failure feedback
       fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
       reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
   );

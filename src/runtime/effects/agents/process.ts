@@ -31,7 +31,7 @@ export interface AgentOptions extends Omit<Launch, 'home' | 'onSpawn' | 'signal'
 export type Ending =
   | { kind: 'answered'; text: string }
   | { kind: 'out_of_budget' }
-  | { kind: 'failed'; failure: Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'model'>; losesWork?: true };
+  | { kind: 'failed'; failure: Pick<Failure, 'kind' | 'reason' | 'retry_after_ms' | 'model'> };
 
 export interface PermissionRequest {
   kind: 'permission';
@@ -184,7 +184,7 @@ export class AgentProcess {
   }
 
   #permits(call: AgentCall): Promise<boolean> {
-    if (this.#stopping || !this.#options.needsApproval(call.kind)) return Promise.resolve(!this.#stopping);
+    if (!this.#options.needsApproval(call.kind)) return Promise.resolve(true);
     return new Promise((decide) => this.#push({ kind: 'permission', call, decide }));
   }
 
@@ -195,8 +195,8 @@ export class AgentProcess {
     const said = this.#options.redactor.text(stripVTControlCharacters(stderr)).trim().slice(-STDERR_CHARS);
     // A shell or the sandbox reports death by a signal as 128 plus its number.
     const how = code === null || code > 128 ? 'was killed' : `exited with ${code}`;
-    if (killedBecause) this.#fail('agent_fault', `was killed, since ${killedBecause}`, true);
-    else this.#fail('error', `${how} before its turn was over${said && `: ${said}`}`, true);
+    if (killedBecause) this.#fail('agent_fault', `was killed, since ${killedBecause}`);
+    else this.#fail('error', `${how} before its turn was over${said && `: ${said}`}`);
     running?.client.close();
   }
 
@@ -240,13 +240,13 @@ export class AgentProcess {
   }
 
   /** Whatever an agent does after a refusal or a failed call follows from that. */
-  #fail(kind: Failure['kind'], what: string, losesWork?: true): void {
+  #fail(kind: Failure['kind'], what: string): void {
     if (this.#ending) return;
     const gateway = this.#gateway;
     const ofModel = kind === 'error' && gateway?.failure && { ...gateway.failure, model: gateway.upstream.alias };
     if (this.#steps <= MAX_STEPS) this.#updates.flush();
     if (kind === 'agent_fault') this.#kill.abort();
-    this.#end({ kind: 'failed', failure: ofModel || { kind, reason: `Its agent ${what}` }, losesWork });
+    this.#end({ kind: 'failed', failure: ofModel || { kind, reason: `Its agent ${what}` } });
   }
 
   #end(ending: Ending): void {
@@ -263,8 +263,8 @@ export class AgentProcess {
     if (running) await withTimeout(this.#exited, GRACE_MS);
     this.#kill.abort();
     await Promise.all([this.#exited, this.#gateway?.close()]);
-    // A process that died may have left a file half-written.
-    if (ending?.kind === 'failed' && ending.losesWork) return {};
+    // An agent that failed by itself may have left a file half-written.
+    if (ending?.kind === 'failed' && ending.failure.model === undefined) return {};
     const { tree, reverted } = await this.#options.files.commit();
     return { tree, ...(reverted.length > 0 && { reverted }), conversation: this.#conversation() };
   }

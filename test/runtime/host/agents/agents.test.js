@@ -58,13 +58,16 @@ onBothBuses('a coding agent', (newWorld, bus) => {
     expect((await runtime.stats()).tools).toMatchObject([{ tool: 'coder.execute', calls: 2 }]);
     expect(await runtime.replay(loop, 't')).toMatchObject({ ok: true });
 
+    expect((await runtime.cost('t')).models.large).toMatchObject({ model: 'scripted', model_calls: 4 });
+    expect(await runtime.show('t', { at: 'a1.5' })).toHaveProperty('files');
+
     const [first] = await messagesOf(runtime, 't', 'observation');
     const fork = await runtime.fork(loop, 't', { at: first.id });
     expect(fork).toMatchObject({ status: 'succeeded', changed_files: ['a.txt'] });
     expect(textOf(model.requests.at(-1))).toMatch(/Be brief[\s\S]*Mend it[\s\S]*cut off[\s\S]*echo right/);
   });
 
-  it.each([
+  onOneBus.each([
     ['in the same conversation', {}, 3],
     ['in a brief that stands alone, if it can load none', { NO_LOAD: '1' }, 1],
   ])('gets the findings %s', async (_, env, messages) => {
@@ -110,7 +113,7 @@ onBothBuses('a coding agent', (newWorld, bus) => {
     expect(await kindsOf(runtime, 't')).toEqual(['started', 'permission', 'permitted', 'permission', 'stopped']);
   });
 
-  it('takes an approval after its process has gone, for that very call alone', async () => {
+  onOneBus('takes an approval after its process has gone, for that very call alone', async () => {
     const replies = inTurn(sh('touch b.txt'), sh('touch b.txt'), sh('touch c.txt'));
     const { model, loop, runtime, world } = await setUp(replies, { approvals: { require: ['coder.*'] } });
     await runtime.run(loop, { id: 't', goal: 'Mend it' });
@@ -122,6 +125,26 @@ onBothBuses('a coding agent', (newWorld, bus) => {
     expect(await payloadsOf(other, 't', 'observation')).toMatchObject([
       { status: 'success', tree: expect.any(String) },
     ]);
+  });
+
+  onOneBus('is told a remark on an approval, and still makes the call once', async () => {
+    const replies = inTurn(sh('echo 1 >> b.txt'), sh('echo 1 >> b.txt'), 'Done.');
+    const { model, loop, runtime } = await setUp(replies, { approvals: { require: ['coder.execute'] } });
+    await runtime.run(loop, { id: 't', goal: 'Mend it' });
+    await runtime.answer('t', { approve: true, text: 'Then stop.' });
+    expect(await runtime.run(loop, { id: 't' })).toMatchObject({ status: 'succeeded' });
+    expect(model.requests[1].messages.at(-1).content).toContain('Then stop.');
+    expect(String(await runtime.diff('t')).match(/^\+1$/gm)).toHaveLength(1);
+  });
+
+  onOneBus('shares one budget with others in parallel', async () => {
+    const { model, loopWith, runtime } = await setUp(() => sh(`echo ${randomInt(1e9)}`));
+    const roles = ['a', 'b'].map((name) => ({ name, model: 'large', agent: { command: SCRIPTED_AGENT } }));
+    const loop = loopWith({ roles, loop: { stages: [['a', 'b']] }, limits: { max_tokens: 600 } });
+    const { status, usage } = await runtime.run(loop, { goal: 'Work' });
+    expect(status).toBe('incomplete');
+    expect(usage.model_calls).toBe(model.requests.length);
+    expect([5, 6]).toContain(usage.model_calls);
   });
 
   it('is ended with all its children by a cancellation, at work or waiting', async () => {

@@ -40,6 +40,7 @@ export class AgentClient {
   sessionId: string | undefined;
   canLoad = false;
   readonly #connection: ClientConnection;
+  #cancelRequests = () => {};
   #takesImages = false;
   /** Loading a conversation plays it back, and that is on record already. */
   #isPrompted = false;
@@ -49,12 +50,18 @@ export class AgentClient {
     updates: Updates,
     permits: (call: AgentCall) => Promise<boolean>,
   ) {
+    const cancelled = new Promise<RequestPermissionResponse>((resolve) => {
+      this.#cancelRequests = () => resolve({ outcome: { outcome: 'cancelled' } });
+    });
     this.#connection = client({ name: 'loopwright' })
       .onNotification(methods.client.session.update, ({ params }) => {
         if (this.#isPrompted) updates.take(params.update);
       })
-      .onRequest(methods.client.session.requestPermission, async ({ params }) =>
-        choose(params, await permits(updates.callOf(params.toolCall))),
+      .onRequest(methods.client.session.requestPermission, ({ params }) =>
+        Promise.race([
+          cancelled,
+          permits(updates.callOf(params.toolCall)).then((isAllowed) => choose(params, isAllowed)),
+        ]),
       )
       .connect(transport.stream);
   }
@@ -102,6 +109,7 @@ export class AgentClient {
     const { sessionId } = this;
     if (sessionId !== undefined)
       this.#connection.agent.notify(methods.agent.session.cancel, { sessionId }).catch(() => {});
+    this.#cancelRequests();
   }
 
   close(): void {
