@@ -40,6 +40,14 @@ export const FileModel = z.strictObject({
   timeout: DurationText.optional().describe('How long one call may take'),
   context_tokens: Count.optional().describe('The size of its context window'),
   max_concurrency: Count.optional().describe('The most calls at once to its endpoint'),
+  rate: z
+    .strictObject({
+      requests: z.number().positive().optional().describe('Requests a minute'),
+      tokens: Count.optional().describe('Input and output tokens a minute'),
+    })
+    .refine(({ requests, tokens }) => requests ?? tokens, 'must set requests or tokens, each a minute')
+    .optional()
+    .describe('The most that all processes together may ask of this endpoint and model'),
   price: z
     .strictObject({
       input: z.number().min(0).describe('Per million input tokens'),

@@ -15,18 +15,22 @@ export function decodeToken(token: string): string {
 export const SUPERVISOR = 'supervisor';
 export const USER = 'user';
 
-/** A durable work queue, shared by every process that serves it. */
+/** A durable work queue, shared by every process that serves it. A role has two more, for tasks with a priority. */
 export type Mailbox =
-  { kind: 'inbox'; loop: string; role: string } | { kind: 'submit' | 'control' | 'timer'; loop: string };
+  | { kind: 'inbox'; loop: string; role: string; priority?: 'high' | 'low' }
+  | { kind: 'submit' | 'control' | 'timer'; loop: string };
+
+const roleToken = ({ role, priority }: Extract<Mailbox, { kind: 'inbox' }>) =>
+  encodeToken(role) + (priority ? `~${priority}` : '');
 
 export function mailboxSubject(mailbox: Mailbox): string {
   const subject = `${mailbox.kind}.${encodeToken(mailbox.loop)}`;
-  return mailbox.kind === 'inbox' ? `${subject}.${encodeToken(mailbox.role)}` : subject;
+  return mailbox.kind === 'inbox' ? `${subject}.${roleToken(mailbox)}` : subject;
 }
 
 /** The durable consumer's name. No encoded role starts with `~`, so the loop's own queues cannot clash with one. */
 export function consumerName(mailbox: Mailbox): string {
-  return `${encodeToken(mailbox.loop)}~${mailbox.kind === 'inbox' ? encodeToken(mailbox.role) : `~${mailbox.kind}`}`;
+  return `${encodeToken(mailbox.loop)}~${mailbox.kind === 'inbox' ? roleToken(mailbox) : `~${mailbox.kind}`}`;
 }
 
 /** A journal's name: two subject tokens. A first token that starts with `~` is not a task. */
@@ -38,6 +42,7 @@ export const journals = {
   index: '~index.tasks' satisfies JournalId,
   memory: (scope: string): JournalId => `~memory.${encodeToken(scope)}`,
   prompts: (hash: string): JournalId => `~prompts.${encodeToken(hash)}`,
+  rate: (hash: string): JournalId => `~rate.${encodeToken(hash)}`,
   thread: (loop: string, key: string): JournalId => `~thread.${encodeToken(loop)}~${encodeToken(key)}`,
 } as const;
 

@@ -24,7 +24,8 @@ export function connect(broker, process, { RefusedError, checkName }) {
     }
   }
 
-  async function consume(mailbox, { slots, leaseMs, handle }) {
+  async function consume(mailbox, options) {
+    const { leaseMs, handle } = options;
     const queue = broker.queue(mailbox);
     let end;
     const closed = new Promise((resolve) => {
@@ -33,7 +34,9 @@ export function connect(broker, process, { RefusedError, checkName }) {
     const endIfIdle = () => !queue.consumers.has(consumer) && consumer.held.size === 0 && end();
     const consumer = {
       process,
-      slots,
+      get slots() {
+        return options.slots;
+      },
       leaseMs,
       held: new Set(),
       take(lease, delivery) {
@@ -54,7 +57,7 @@ export function connect(broker, process, { RefusedError, checkName }) {
       queue.consumers.add(consumer);
       broker.deliver(queue);
     });
-    return { stop: consumer.stop, closed };
+    return { stop: consumer.stop, refill: () => broker.deliver(queue), closed };
   }
 
   async function follow(taskId, given) {

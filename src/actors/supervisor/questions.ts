@@ -5,7 +5,7 @@ import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { timestamp } from '../base/actor.ts';
-import { openQuestions } from './attempts.ts';
+import { attemptsOf, openQuestions } from './attempts.ts';
 import { expiryOf } from './clock.ts';
 import { emit, type OpenQuestion, type QuestionSubject, type Task } from './task.ts';
 
@@ -79,7 +79,8 @@ export function questionFor(task: Task, answer: Answer, at: number): OpenQuestio
   if (answer.decision === 'edit') {
     if (kind !== 'approval' || found.question.tool === undefined)
       return `Question ${id} (${kind}) is not the approval of a call, so it takes no arguments`;
-    if (found.about === 'job' && task.jobs.some((job) => job.id === found.id && job.role.runs === 'agent'))
+    const jobs = [task, ...attemptsOf(task)].flatMap((each) => each.jobs);
+    if (jobs.some(({ attempt, role }) => role.runs === 'agent' && found.question.id.startsWith(`${attempt?.id}-`)))
       return `Question ${id} is about a coding agent's own call, which can be approved or rejected, but not edited`;
     return isObject(answer.args) ? found : 'The arguments must be one JSON object';
   }

@@ -42,8 +42,8 @@ export interface Delivery {
 export type Settlement = { kind: 'ack' } | { kind: 'retry'; delayMs: number } | { kind: 'abandon' };
 
 export interface ConsumeOptions {
-  /** At most this many messages are held at once. */
-  slots: number;
+  /** At most this many messages are held at once. It is read whenever more could be taken. */
+  readonly slots: number;
   /** A message whose holder is silent for this long goes to another. The bus keeps it alive while `handle` runs. */
   leaseMs: number;
   /** Never rejects. */
@@ -51,6 +51,8 @@ export interface ConsumeOptions {
 }
 
 export interface Consumer {
+  /** Takes more at once, after `slots` has grown. */
+  refill(): void;
   /** Takes no more messages, and resolves when those that it holds are settled. */
   stop(): Promise<void>;
   /** Resolves after `stop`. Rejects if the mailbox can no longer be served. */

@@ -12,9 +12,14 @@ function nameOf(token: string): string {
 
 /** The inverse of `mailboxSubject`. Undefined if the subject is no mailbox's. */
 export function mailboxOf(subject: string): Mailbox | undefined {
-  const [kind, loop, role, ...more] = subject.split('.').map(nameOf);
+  const priority = (['high', 'low'] as const).find(
+    (each) => subject.startsWith('inbox.') && subject.endsWith(`~${each}`),
+  );
+  const [kind, loop, role, ...more] = (priority ? subject.slice(0, -priority.length - 1) : subject)
+    .split('.')
+    .map(nameOf);
   if (!loop || more.length > 0) return undefined;
-  if (kind === 'inbox') return role ? { kind, loop, role } : undefined;
+  if (kind === 'inbox') return role ? { kind, loop, role, ...(priority && { priority }) } : undefined;
   return role === undefined && (kind === 'submit' || kind === 'control' || kind === 'timer')
     ? { kind, loop }
     : undefined;

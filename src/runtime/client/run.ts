@@ -6,6 +6,7 @@ import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
+import { storedOptions } from '../../protocol/task-options.ts';
 import { checkId } from '../common/arguments.ts';
 import { sleep } from '../common/clock.ts';
 import { newTaskId } from '../common/task-ids.ts';
@@ -88,7 +89,8 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
   const willCallModel = isRaised || !status || (status !== 'waiting' && !hasEnded(status));
   if (willCallModel) requireModels(loop);
   await requireSandbox(core, loop);
-  const release = await dispatcher.own(hosted, id, task?.definition);
+  const { priority } = known?.context.origin?.payload ?? storedOptions(submission.options);
+  const release = await dispatcher.own(hosted, id, task?.definition, priority);
   let learning: Promise<unknown> = Promise.resolve();
   let unsubscribe = () => {};
   try {

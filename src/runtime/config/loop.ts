@@ -39,6 +39,8 @@ export interface ModelConfig {
   timeoutMs?: number;
   contextTokens?: number;
   maxConcurrency?: number;
+  /** Each a minute. */
+  rate?: { requests?: number; tokens?: number };
   /** Per million tokens. */
   price?: { input: number; output: number; cached_input?: number; cache_write?: number };
   params: Record<string, unknown>;

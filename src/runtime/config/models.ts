@@ -71,6 +71,7 @@ function toModelConfig(alias: string, given: FileModel, { env, code, problems }:
     timeoutMs: given.timeout,
     contextTokens: given.context_tokens,
     maxConcurrency: given.max_concurrency,
+    rate: given.rate,
     price: given.price,
     params: given.params,
   };

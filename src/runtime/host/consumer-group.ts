@@ -1,18 +1,22 @@
 /** A group of consumers of one loop's mailboxes, that start and stop together. */
+
 import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
 import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
 import { Deferred } from '../bus/deferred.ts';
 import { withoutContext } from '../common/async-context.ts';
 import type { Core } from '../core/core.ts';
-import type { EffectRunners } from './workers.ts';
+import { Slots } from './pacing/slots.ts';
+import type { EffectRunners, Place } from './workers.ts';
 
-export type Handle = (mailbox: Mailbox, delivery: Delivery, runners: EffectRunners) => Promise<Settlement>;
+export type Handle = (mailbox: Mailbox, delivery: Delivery, place: Place) => Promise<Settlement>;
 
 export class ConsumerGroup {
   readonly #core: Core;
   readonly #handle: Handle;
   readonly #runners: EffectRunners = new Map();
   readonly #consumers = new Map<string, Promise<Consumer>>();
+  /** By mailbox, with its lanes: their slots, and the consumers that fill them. */
+  readonly #pools = new Map<string, { slots: Slots; consumers: Consumer[] }>();
   readonly #declared = new Map<string, Promise<void>>();
   readonly #listening: Promise<(() => void)[]>;
   readonly #done = new Deferred();
@@ -48,11 +52,34 @@ export class ConsumerGroup {
     await declared;
   }
 
-  async #start(mailbox: Mailbox, slots: number, leaseMs: number): Promise<Consumer> {
+  #poolOf(mailbox: Mailbox, size: number) {
+    const key = mailboxSubject(mailbox.kind === 'inbox' ? { ...mailbox, priority: undefined } : mailbox);
+    const consumers: Consumer[] = [];
+    const refill = () => {
+      for (const consumer of consumers) consumer.refill();
+    };
+    const pool = this.#pools.get(key) ?? { slots: new Slots(size, refill), consumers };
+    this.#pools.set(key, pool);
+    return pool;
+  }
+
+  async #start(mailbox: Mailbox, size: number, leaseMs: number): Promise<Consumer> {
     await this.#listening;
-    // A delivery comes in the async context of whoever last woke the bus, which may be another task's caller.
-    const handle = (delivery: Delivery) => withoutContext(() => this.#handle(mailbox, delivery, this.#runners));
-    const consumer = await this.#core.bus.consume(mailbox, { slots, leaseMs, handle });
+    const { slots, consumers } = this.#poolOf(mailbox, size);
+    const priority = (mailbox.kind === 'inbox' && mailbox.priority) || 'normal';
+    const handle = async (delivery: Delivery): Promise<Settlement> =>
+      (await slots.run(priority, (slot) =>
+        // A delivery comes in the async context of whoever last woke the bus, which may be another task's caller.
+        withoutContext(() => this.#handle(mailbox, delivery, { runners: this.#runners, slot })),
+      )) ?? { kind: 'retry', delayMs: 0 };
+    const consumer = await this.#core.bus.consume(mailbox, {
+      get slots() {
+        return slots.roomFor(priority);
+      },
+      leaseMs,
+      handle,
+    });
+    consumers.push(consumer);
     consumer.closed.catch(this.#done.reject);
     return consumer;
   }
@@ -73,7 +100,10 @@ export class ConsumerGroup {
   }
 
   async #drain(): Promise<void> {
-    await Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
+    const stopped = Promise.allSettled([...this.#consumers.values()].map(async (consumer) => (await consumer).stop()));
+    for (const { slots } of this.#pools.values()) slots.drain();
+    for (const runner of this.#runners.values()) runner.drain();
+    await stopped;
     for (const stopListening of await this.#listening.catch(() => [])) stopListening();
     this.#done.resolve();
   }

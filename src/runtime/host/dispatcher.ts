@@ -7,6 +7,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import type { Priority } from '../../protocol/task-options.ts';
 import { messageOf } from '../../protocol/text.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { checkConcurrency, durationOf } from '../common/arguments.ts';
@@ -18,13 +19,14 @@ import { Diverged } from '../journal/restore.ts';
 import { ConsumerGroup } from './consumer-group.ts';
 import { type HostedLoop, hostLoop } from './hosted.ts';
 import { deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
+import { lanesInUse, lanesOf } from './pacing/lanes.ts';
 import { redactMail } from './redact-mail.ts';
 import { answerRollCalls } from './roll-call.ts';
 import { mailboxesOf, requireSandbox, rolesToServe } from './served-roles.ts';
 import { takeSubmission } from './start.ts';
 import { Supervisors } from './supervisors.ts';
 import { Waiters } from './waiters.ts';
-import { type EffectRunners, Workers } from './workers.ts';
+import { type Place, Workers } from './workers.ts';
 
 export interface ServeOptions {
   /** By default all. `supervisor` is one. */
@@ -111,6 +113,10 @@ export class Dispatcher {
     this.#services.add(group);
     const mailboxes = mailboxesOf(loop.definition, served);
     if (served.includes(SUPERVISOR)) mailboxes.push({ kind: 'submit', loop: hosted.name });
+    // A NATS user that may not serve a lane is sent nothing there.
+    await Promise.allSettled(
+      mailboxes.flatMap(lanesOf).map((lane) => group.consume(lane, concurrency, hosted.leaseMs)),
+    );
     await this.#consume(group, hosted, mailboxes, concurrency).catch(async (error) => {
       await stop({ drain: '0s' });
       throw error;
@@ -119,7 +125,12 @@ export class Dispatcher {
   }
 
   /** Hosts every role for one task, until the function that it gives is called. `pinned` is the task's own definition. */
-  async own(hosted: HostedLoop, taskId: string, pinned: Definition | undefined): Promise<() => void> {
+  async own(
+    hosted: HostedLoop,
+    taskId: string,
+    pinned: Definition | undefined,
+    priority?: Priority,
+  ): Promise<() => void> {
     const { name, loop } = hosted;
     const runner = this.#runners.get(name) ?? this.#newRunner(hosted);
     const owned = this.#owned.get(taskId) ?? { hosted, runs: 0 };
@@ -134,11 +145,14 @@ export class Dispatcher {
     };
     const definitions = pinned && pinned.hash !== loop.definition.hash ? [loop.definition, pinned] : [loop.definition];
     const mailboxes = definitions.flatMap((definition) => mailboxesOf(definition, rolesToServe(definition)));
-    await this.#consume(runner.group, hosted, mailboxes, RUN_SLOTS).catch((error) => {
-      release();
-      this.#stopGroup(name, runner.group);
-      throw error;
-    });
+    const consumeWith = (lanes: Mailbox[]) => this.#consume(runner.group, hosted, [...mailboxes, ...lanes], RUN_SLOTS);
+    await lanesInUse(this.core, mailboxes, priority)
+      .then(consumeWith)
+      .catch((error) => {
+        release();
+        this.#stopGroup(name, runner.group);
+        throw error;
+      });
     return release;
   }
 
@@ -182,7 +196,7 @@ export class Dispatcher {
     servesAll: boolean,
     mailbox: Mailbox,
     delivery: Delivery,
-    effectRunners: EffectRunners,
+    place: Place,
   ): Promise<Settlement> {
     let message: Envelope | string | undefined;
     try {
@@ -202,7 +216,7 @@ export class Dispatcher {
       if (hosted !== owner && !servesAll && !(await this.#isOrphaned(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
-        return await this.#workers.receive(hosted, mailbox, message, delivery, effectRunners, servesAll);
+        return await this.#workers.receive(hosted, mailbox, message, delivery, place, servesAll);
       }
       await this.supervisors.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
@@ -255,8 +269,9 @@ export class Dispatcher {
       ...[...this.#services].map((group) => group.stop(durationOf('drain', DEFAULT_DRAIN))),
     ]);
     await Promise.allSettled(
-      [...this.#hosted.values()].flatMap(({ modelClient, toolRegistry, webhook, parkedAgents }) => [
+      [...this.#hosted.values()].flatMap(({ rateLimiters, modelClient, toolRegistry, webhook, parkedAgents }) => [
         parkedAgents.close(),
+        ...[...rateLimiters.values()].map((limiter) => limiter.close()),
         modelClient.close(),
         toolRegistry.close(),
         webhook.close(),

@@ -9,11 +9,14 @@ import type { Body } from '../../protocol/envelope.ts';
 import type { Call, Failure } from '../../protocol/steps.ts';
 import { nestedScope } from '../../protocol/task-options.ts';
 import type { Core } from '../core/core.ts';
+import type { Turn } from '../effects/model/client.ts';
 import { describeThrown, sanitizeMessage } from '../effects/tools/result.ts';
 import type { Checkout } from '../effects/workspace/workspace.ts';
 import type { AgentRun } from './agents/run.ts';
 import type { HostedLoop } from './hosted.ts';
 import { originOf } from './origin.ts';
+import { type RateLimiter, standingOf } from './pacing/rate-limiter.ts';
+import type { Slot } from './pacing/slots.ts';
 import { act } from './steps/act.ts';
 import { check } from './steps/check.ts';
 import { stopAgent } from './steps/coding-agent.ts';
@@ -45,8 +48,19 @@ export class EffectRunner implements StepContext {
   #checkout: Promise<Checkout> | undefined;
   #started = 0;
   #mustCheckIn = false;
+  #cancelDeadline = () => {};
+  readonly #slot: Slot;
+  #isWaitingForRate = false;
+  #isDraining = false;
+  /** A turn that was taken ahead of the next call. */
+  #earlyTurn: Turn | undefined;
 
-  constructor(core: Core, hosted: HostedLoop, { lack, isService }: { lack: string | undefined; isService: boolean }) {
+  constructor(
+    core: Core,
+    hosted: HostedLoop,
+    { lack, isService, slot }: { lack: string | undefined; isService: boolean; slot: Slot },
+  ) {
+    this.#slot = slot;
     this.#missing = lack;
     this.isService = isService;
     this.core = core;
@@ -64,6 +78,51 @@ export class EffectRunner implements StepContext {
   stop(why: 'revoked' | 'closing'): void {
     this.stopped ??= why;
     this.#abort.abort(new Error(why === 'revoked' ? 'The assignment was revoked' : 'The worker is shutting down'));
+  }
+
+  /** Work in hand is finished, but a wait for a rate is left to another process. */
+  drain(): void {
+    this.#isDraining = true;
+    if (this.#isWaitingForRate) this.stop('closing');
+  }
+
+  takeTurn(agent: Agent, alias: string, tokens: number): Promise<Turn> | undefined {
+    const [limiter, early] = [this.hosted.rateLimiters.get(alias), this.#earlyTurn];
+    if (!limiter) return undefined;
+    this.#earlyTurn = undefined;
+    if (early && alias === agent.role.model) return Promise.resolve(early);
+    const { clock } = this.core;
+    const askedAt = clock.now();
+    this.#setDeadline(agent.budget.until);
+    return this.#waitForRate(limiter, agent, tokens).finally(() => {
+      this.#started += clock.now() - askedAt;
+      this.#setDeadline(deadlineOf(agent, this.#started));
+    });
+  }
+
+  /**
+   * A claim counts as a crash, and an assignment may wait for its rate through many deploys. So one that has been taken
+   * over before waits first, and is claimed only when its call can be made.
+   */
+  async waitBeforeClaim({ value, context: { agent } }: AgentState): Promise<void> {
+    if (value !== 'thinking' || agent?.role.runs !== 'model' || agent.streaks.claims === 0) return;
+    const limiter = this.hosted.rateLimiters.get(agent.role.model ?? '');
+    if (limiter) this.#earlyTurn = await this.#waitForRate(limiter, agent, 0).catch(() => undefined);
+  }
+
+  #waitForRate(limiter: RateLimiter, { assignment }: Agent, tokens: number): Promise<Turn> {
+    if (this.#isDraining) this.stop('closing');
+    this.#isWaitingForRate = true;
+    return limiter.take({ ...standingOf(assignment), tokens, signal: this.signal, slot: this.#slot }).finally(() => {
+      this.#isWaitingForRate = false;
+    });
+  }
+
+  #setDeadline(at: number | undefined): void {
+    const { clock } = this.core;
+    this.#cancelDeadline();
+    if (at !== undefined)
+      this.#cancelDeadline = clock.after(at - clock.now(), () => this.#abort.abort(new Error('The time is up')));
   }
 
   /** Has the agent report to the supervisor before its next model call. Nothing in flight is cut off. */
@@ -139,13 +198,11 @@ export class EffectRunner implements StepContext {
     if (effect === 'stopping') return stopAgent(this, agent);
     if (this.#missing || !role) return this.failure('mismatch', this.#missing ?? `The task needs the role "${name}".`);
 
-    const cancelTimer = clock.after(deadlineOf(agent, this.#started) - this.#started, () =>
-      this.#abort.abort(new Error('The time is up')),
-    );
+    this.#setDeadline(deadlineOf(agent, this.#started));
     const body = await EFFECTS[effect](this, agent, role).catch((error) =>
       this.failure('error', describeThrown(error)),
     );
-    cancelTimer();
+    this.#setDeadline(undefined);
     if (!this.signal.aborted) return body.type === 'failure' ? this.#markIfNeverAnswered(body, agent) : body;
     if (this.stopped) return undefined;
     this.#abort = new AbortController();

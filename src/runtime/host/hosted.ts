@@ -9,6 +9,8 @@ import type { ToolRegistry } from '../effects/tools/registry.ts';
 import { openToolRegistry } from '../effects/tools/registry.ts';
 import { ParkedRuns } from './agents/parked.ts';
 import type { AgentRun } from './agents/run.ts';
+import { Lanes } from './pacing/lanes.ts';
+import { openRateLimiters, type RateLimiter } from './pacing/rate-limiter.ts';
 import { WaitingFiles } from './waiting-files.ts';
 import { openWebhook, type Webhook } from './webhook.ts';
 
@@ -17,6 +19,9 @@ export interface HostedLoop {
   name: string;
   leaseMs: number;
   modelClient: ModelClient;
+  /** By alias, for the models that have a rate. */
+  rateLimiters: ReadonlyMap<string, RateLimiter>;
+  lanes: Lanes;
   toolRegistry: ToolRegistry;
   webhook: Webhook;
   parkedAgents: ParkedRuns<AgentRun>;
@@ -31,6 +36,8 @@ export function hostLoop(core: Core, loop: Loop): HostedLoop {
     name: loop.definition.name,
     leaseMs: loop.leaseMs ?? bus.defaultLeaseMs,
     modelClient: openModelClient(loop, { log }),
+    rateLimiters: openRateLimiters(core, loop),
+    lanes: new Lanes(core, loop.definition),
     toolRegistry: openToolRegistry(loop, { log }),
     parkedAgents: new ParkedRuns(core),
     waitingFiles: new WaitingFiles(),

@@ -2,6 +2,10 @@
 export class KeyedQueue {
   readonly #last = new Map<string, Promise<unknown>>();
 
+  has(key: string): boolean {
+    return this.#last.has(key);
+  }
+
   take<T>(key: string, work: () => Promise<T>): Promise<T> {
     const turn = this.#last.get(key)?.then(work) ?? work();
     const leave = () => {

@@ -97,6 +97,7 @@ export async function startTask(
     const history = others ? [...others, ...(files.history ?? [])] : files.history;
     payload = { ...submit, definition: definitionFor(supervisors, hosted, submit), ...files, history };
   }
+  if (submit.priority) await hosted.lanes.refresh(submit.priority);
   const trace_id = origin?.trace_id ?? core.clock.unique();
   const start = {
     ...fromUser({ task_id: id, trace_id }, 'start', { type: 'start', payload }, core.clock.now()),

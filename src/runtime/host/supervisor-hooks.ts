@@ -77,12 +77,14 @@ export function supervisorHooks(
       const { origin, task } = state.context;
       const status = statusOf(state);
       if (!origin || !status) return [];
-      const { loop, thread, goal } = origin.payload;
+      const { loop, thread, goal, priority } = origin.payload;
       const routed = output.flatMap((message) => route(core, loop, message, at, task));
       if (input.type === 'fork') routed.push(...input.payload.unheard.map((mail) => mailTo(loop, SUPERVISOR, mail)));
       if (thread !== undefined && output.some(({ type }) => type === 'outcome'))
         routed.push(endOfTurn(loop, origin.task_id, goal));
-      const writes = hosted ? routed : routed.filter(({ kind }) => kind !== 'mail');
+      const writes = hosted
+        ? routed.map((write) => hosted.lanes.redirect(write, priority))
+        : routed.filter(({ kind }) => kind !== 'mail');
       if (before && statusOf(before) === status && input.type !== 'fork') return writes;
       const records = journal.length + (before ? 1 : 0);
       if (state.value === 'ended' && task?.clock.hadTimer) writes.push({ kind: 'untimer', loop, task: task.id });

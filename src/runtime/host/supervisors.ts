@@ -87,6 +87,7 @@ export class Supervisors {
         ]);
         return;
       }
+      if (origin?.payload.priority) await hosted.lanes.refresh(origin.payload.priority);
       const isDue = mailbox.kind === 'timer' && message.type !== 'timer';
       if (isDue) {
         await journal.catchUp();

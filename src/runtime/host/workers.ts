@@ -19,6 +19,7 @@ import { type DeliveryResult, deadLetterReason, Host } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, mailTo } from './mail.ts';
+import type { Slot } from './pacing/slots.ts';
 import { RollCalls } from './roll-call.ts';
 
 /** Most waits are for the supervisor, and short. A longer one costs a read of the journal. */
@@ -32,6 +33,12 @@ const ACK: Settlement = { kind: 'ack' };
 
 /** The runners of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
 export type EffectRunners = Map<string, EffectRunner>;
+
+/** Where in this process a message is worked on. */
+export interface Place {
+  runners: EffectRunners;
+  slot: Slot;
+}
 
 /** Keeps the agent of an assignment that waits with its turn still open. */
 function parkAgent({ id, head, state }: Journal<AgentState>, runner: EffectRunner): void {
@@ -61,10 +68,12 @@ export class Workers {
     mailbox: Mailbox,
     message: Envelope,
     delivery: Delivery,
-    runners: EffectRunners,
+    { runners, slot }: Place,
     isService: boolean,
   ): Promise<Settlement> {
     const id = journals.of(message.task_id, message.assignment_id ?? '');
+    // The message ahead of it may need this slot, once its wait for a rate is over.
+    if (hosted.rateLimiters.size > 0 && this.#queue.has(id)) return Promise.resolve(this.#handBack(delivery));
     return this.#queue.take(id, async () => {
       const journal = this.#waiters.get(id) ?? new Journal(this.#core, id, agentActor);
       this.#waiters.delete(id);
@@ -74,11 +83,13 @@ export class Workers {
       if (lack && (await this.#shouldHandBack(hosted, needs, message, delivery, isService)))
         return this.#handBack(delivery);
       if (needs && ['model', 'command', 'agent'].includes(needs.runs)) await this.#storePrompts();
-      const runner = new EffectRunner(this.#core, hosted, { lack, isService });
+      const runner = new EffectRunner(this.#core, hosted, { lack, isService, slot });
       runner.agentRun = hosted.parkedAgents.take(id);
       runners.set(id, runner);
       const stopWatching = this.#watchForRevocation(journal, runner);
       try {
+        await runner.waitBeforeClaim(journal.state);
+        if (runner.stopped === 'closing') return { kind: 'retry', delayMs: 0 };
         const receipt = await this.#work(journal, runner, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         const reason = deadLetterReason(receipt);

@@ -133,7 +133,7 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       mcpServers.oauth.scope mcpServers.type mcpServers.url memory memory.model memory.scope models models.api
       models.api_key_env models.base_url models.context_tokens models.escalate_to models.fallback models.images
       models.max_concurrency models.mode models.model models.params models.price models.price.cache_write
-      models.price.cached_input models.price.input models.price.output models.provider models.stream models.timeout
+      models.price.cached_input models.price.input models.price.output models.rate models.rate.requests models.rate.tokens models.provider models.stream models.timeout
       input output modules name roles roles.agent roles.agent.command roles.agent.env roles.checklist
       roles.checks roles.checks.name roles.checks.run roles.checks.timeout roles.checks.hidden roles.checks.reporters roles.guard roles.guard.files roles.guard.on_change loop.attempts roles.command roles.description
       roles.examples roles.examples.bad roles.examples.good roles.examples.input roles.examples.output

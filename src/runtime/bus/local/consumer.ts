@@ -62,6 +62,10 @@ export class LocalConsumer implements Consumer {
     this.#takeMore();
   }
 
+  refill(): void {
+    this.#takeMore();
+  }
+
   stop(): Promise<void> {
     if (this.#state === 'serving') this.#state = 'draining';
     if (this.#heldCount === 0) this.abort();
@@ -82,7 +86,7 @@ export class LocalConsumer implements Consumer {
   }
 
   #freeSlots(): number {
-    return this.#state === 'serving' ? this.#options.slots - this.#heldCount : 0;
+    return this.#state === 'serving' ? Math.max(0, this.#options.slots - this.#heldCount) : 0;
   }
 
   #write(change: (commit: Commit) => void, urgency?: 'lazily'): void {

@@ -40,8 +40,8 @@ export class NatsConsumer implements Consumer {
   /** Acknowledgements that wait for the connection to come back. */
   readonly #unsentAcks: [reply: string, ack: string][] = [];
   #state: 'serving' | 'draining' | 'drained' | 'ended' = 'serving';
-  /** One pull is open at a time. `remaining` counts the messages that it may still bring, and is 0 for none. */
-  #pull = { reply: '', remaining: 0, until: 0 };
+  /** One pull is open at a time. `remaining` counts the messages that it may still bring, for the `slots` that there were. */
+  #pull = { reply: '', remaining: 0, until: 0, slots: 0 };
   #pulls = 0;
   /** After an error, the consumer is looked up before the next pull. */
   #health: 'healthy' | 'suspect' | 'checking' = 'healthy';
@@ -67,6 +67,10 @@ export class NatsConsumer implements Consumer {
         this.#fail(error);
       }
     });
+    this.#pullMore();
+  }
+
+  refill(): void {
     this.#pullMore();
   }
 
@@ -128,6 +132,7 @@ export class NatsConsumer implements Consumer {
     this.#pull = {
       reply: `${this.#inbox}.${this.#pulls++}`,
       remaining: batch,
+      slots: this.#options.slots,
       until: Date.now() + PULL_MS + PULL_GRACE_MS,
     };
     this.#js.publish(this.#pullSubject, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);
@@ -176,7 +181,8 @@ export class NatsConsumer implements Consumer {
     const due = this.#durable.timed ? Number(message.headers?.get(DUE_HEADER)) || 0 : 0;
     // A timer is delivered as soon as it is stored, and again after a restart. It is handed back until it is due.
     if (due > now) this.#sendAck(reply, nak(due - now));
-    else if (this.#state !== 'serving' || this.#held.size >= this.#options.slots) this.#sendAck(reply, '-NAK');
+    else if (this.#state !== 'serving' || this.#held.size >= Math.max(this.#options.slots, this.#pull.slots))
+      this.#sendAck(reply, '-NAK');
     else {
       this.#held.set(reply, now);
       const deliveries = due > storedAt ? Math.max(count - 1, 1) : count;

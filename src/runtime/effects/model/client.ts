@@ -9,7 +9,13 @@ import type { Endpoint } from './endpoint/http.ts';
 /** An endpoint, for a caller that writes its own requests. */
 export interface DirectAccess extends Endpoint {
   /** Holds the calls to the limits that all roles share. */
-  limited(send: Send): Send;
+  limited(send: Send, estimatedTokens: number): Send;
+}
+
+/** Leave to send one request within a model's rate. */
+export interface Turn {
+  /** Tells the rate how many tokens the call really used. */
+  settle(tokens: number): void;
 }
 
 export interface Prompt {
@@ -25,6 +31,8 @@ export interface Prompt {
   onText(text: string): void;
   /** What `onText` was given so far is not the answer after all. */
   onRestart?(): void;
+  /** Waits until the model's rate allows a request. Undefined if it has none. Rejects if the signal aborts. */
+  takeTurn?(alias: string, estimatedTokens: number): Promise<Turn> | undefined;
   /** Gives an image's bytes by their hash. */
   getBlob?(hash: string): Promise<Uint8Array | undefined>;
 }

@@ -28,7 +28,7 @@ import { AnswerStream } from './reply/answer-stream.ts';
 import { redactParts, redactReply } from './reply/redact.ts';
 import { splitThinking } from './reply/thinking.ts';
 import { measuredInput, renderRequest } from './request.ts';
-import { usageOf } from './usage.ts';
+import { tokensUsed, usageOf } from './usage.ts';
 import { windowAfterOverflow } from './window.ts';
 import { maxOutputTokens, wireFor } from './wire.ts';
 
@@ -45,6 +45,8 @@ interface Exchange extends PreparedRequest {
   completion: Completion;
   /** How many requests it took. */
   calls: number;
+  /** How long they waited for the model's rate. */
+  waitedMs: number;
 }
 
 type ReadReply = ParsedAction & { raw: Reply['message']; reply?: RecordedReply };
@@ -107,9 +109,9 @@ export class Model {
     const started = performance.now();
     const stream = new AnswerStream(prompt, this.config.mode, this.redactor);
     const exchange = await this.#sendAdaptingDialect(prompt, first, stream);
-    const { setup, input, completion, calls } = exchange;
+    const { setup, input, completion, calls, waitedMs } = exchange;
     const usage = { ...usageOf(completion, input.size.total, this.config.price), model_calls: calls };
-    const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started) };
+    const spent = { model: this.alias, usage, duration_ms: Math.round(performance.now() - started - waitedMs) };
     const read =
       'cause' in completion
         ? this.#describeFailure(completion, input.size)
@@ -124,14 +126,20 @@ export class Model {
     const images = first.input.messages.flatMap(imagesIn);
     const imageData = images.length > 0 ? await loadImages(images, prompt) : undefined;
     const tried: DialectFix[] = [];
+    let waitedMs = 0;
     for (let prepared = first; ; ) {
+      const askedAt = performance.now();
+      const coming = prompt.takeTurn?.(this.alias, prepared.input.size.total);
+      const turn = coming && (await coming);
+      waitedMs += performance.now() - askedAt;
       const { request, prefix } = renderRequest(prepared.input, prepared.setup, imageData);
       const completion = await this.send({ ...request, ...this.#secretParams }, { signal: prompt.signal, listener });
+      turn?.settle(tokensUsed(completion, prepared.input.size.total));
       const mayAdapt =
         'cause' in completion && !this.config.call && classifyError(completion, this.config).kind !== 'overflow';
       const fix =
         mayAdapt && tried.length < MAX_DIALECT_RETRIES ? findDialectFix(completion, wireOf(prepared.setup)) : undefined;
-      if (!fix || tried.includes(fix)) return { ...prepared, prefix, completion, calls: tried.length + 1 };
+      if (!fix || tried.includes(fix)) return { ...prepared, prefix, completion, calls: tried.length + 1, waitedMs };
       tried.push(fix);
       this.log.debug({ model: this.alias, change: fix.change }, 'the endpoint refused a request; rewording it');
       if (!fix.once) {

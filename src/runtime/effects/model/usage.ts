@@ -28,3 +28,9 @@ export function usageOf(completion: Completion, estimate: number, price: ModelCo
     ...(!(reported?.input && reported.output) && { estimated: true }),
   };
 }
+
+/** A call that failed before it was read has used none. */
+export function tokensUsed(completion: Completion, estimate: number): number {
+  const { input_tokens = 0, output_tokens = 0 } = usageOf(completion, estimate, undefined);
+  return input_tokens + output_tokens;
+}

@@ -13,14 +13,17 @@ import type { LocalRole, Loop } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
 import { AgentProcess } from '../../effects/agents/process.ts';
 import { loadContent, loadDocuments } from '../../effects/attachments/store.ts';
-import type { ModelClient } from '../../effects/model/client.ts';
+import type { DirectAccess, ModelClient } from '../../effects/model/client.ts';
+import { tokensUsed } from '../../effects/model/usage.ts';
 import { readTask } from '../../journal/read.ts';
 import { originOf } from '../origin.ts';
+import { type RateLimiter, standingOf } from '../pacing/rate-limiter.ts';
 
 export interface AgentHost {
   core: Core;
   loop: Loop;
   modelClient: ModelClient;
+  rateLimiters: ReadonlyMap<string, RateLimiter>;
   redactor: Redactor;
 }
 
@@ -36,6 +39,23 @@ async function conversationToLoad({ bus }: Core, agent: Agent): Promise<SavedCon
   const earlier = new Set(messages.flatMap((it) => (it.type === 'assignment' && isSameWork(it.payload) ? it.id : [])));
   const last = messages.findLast(({ type, assignment_id = '' }) => type === 'activity' && earlier.has(assignment_id));
   return last?.type === 'activity' && last.payload.kind === 'stopped' ? last.payload.conversation : undefined;
+}
+
+/** The agent's process lives while its call waits for the rate, so it keeps its slot. */
+function paced(access: DirectAccess, limiter: RateLimiter | undefined, { assignment }: Agent): DirectAccess {
+  if (!limiter) return access;
+  return {
+    ...access,
+    limited: (send, tokens) => async (request, options) => {
+      const turn = await limiter
+        .take({ ...standingOf(assignment), tokens, signal: options.signal })
+        .catch(() => undefined);
+      if (!turn) return { cause: 'aborted', text: 'the call was stopped' };
+      const completion = await access.limited(send, tokens)(request, options);
+      turn.settle(tokensUsed(completion, tokens));
+      return completion;
+    },
+  };
 }
 
 export async function startAgent(host: AgentHost, agent: Agent, role: LocalRole): Promise<AgentProcess> {
@@ -61,7 +81,12 @@ export async function startAgent(host: AgentHost, agent: Agent, role: LocalRole)
     redactor,
     policy: role.sandbox,
     isConfined: core.sandbox,
-    upstream: config && { alias, config, access: modelClient.direct(config), redactor },
+    upstream: config && {
+      alias,
+      config,
+      access: paced(modelClient.direct(config), host.rateLimiters.get(alias), agent),
+      redactor,
+    },
     earlier: saved && archive && { id: saved.id, archive },
     promptFor: (isLoaded) => ({
       text: codingPrompt(agent, brief, schemaOfAnswer(answer), isLoaded),

@@ -5,6 +5,7 @@ import type { Body } from '../../../protocol/envelope.ts';
 import type { Call, Failure } from '../../../protocol/steps.ts';
 import type { LocalRole, Loop } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
+import type { Turn } from '../../effects/model/client.ts';
 import type { Checkout } from '../../effects/workspace/workspace.ts';
 import type { AgentRun } from '../agents/run.ts';
 import type { HostedLoop } from '../hosted.ts';
@@ -20,6 +21,8 @@ export interface StepContext {
   readonly checkedCalls: WeakSet<Call>;
   /** The assignment's coding agent, if this worker has started one. */
   agentRun: AgentRun | undefined;
+  /** Waits for the model's rate, if it has one, with no slot held and the role's clock stopped. */
+  takeTurn(agent: Agent, alias: string, estimatedTokens: number): Promise<Turn> | undefined;
   failure(kind: Failure['kind'], reason: string): Body<'failure'>;
   /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
   files(agent: Agent): Promise<Checkout>;

@@ -71,6 +71,7 @@ const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
     window: agent.window,
     signal: step.signal,
     onText: stream.hear,
+    takeTurn: (alias, tokens) => step.takeTurn(agent, alias, tokens),
     getBlob: (hash) => step.core.bus.getBlob(hash),
   });
   stream.flush();

@@ -151,7 +151,7 @@ export class Gateway {
     const send = access.limited(async () => {
       relayed = await relay(this.upstream, call);
       return relayed.completion;
-    });
+    }, call.inputTokens);
     await send(call.request, { signal: call.signal, listener: NO_LISTENER });
     this.#running.delete(call);
     if (relayed) {
