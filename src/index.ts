@@ -22,6 +22,8 @@ export type {
   CostReport,
   DeadLetter,
   Divergence,
+  Erased,
+  EraseOptions,
   EvalCase,
   EvalOptions,
   EvalReport,
@@ -56,6 +58,7 @@ export type {
 } from './runtime/index.ts';
 export {
   check,
+  compact,
   defineLoop,
   defineRole,
   defineTool,

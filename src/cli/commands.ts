@@ -346,5 +346,20 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [['--older-than <duration>', 'such as 30d (required)']],
       load: async () => (await import('./commands/prune.ts')).prune,
     },
+    {
+      usage: 'erase [id]',
+      summary: 'cancel tasks, and remove their text, files and memories for good',
+      flags: [
+        ['--thread <key>', "all of this thread's tasks"],
+        ['--label <key=value>', 'all tasks with this label; may be repeated', { repeats: true }],
+        ['--loop <name>', "only this loop's"],
+      ],
+      load: async () => (await import('./commands/erase.ts')).erase,
+    },
+    {
+      usage: 'compact',
+      summary: 'take what was erased, pruned or forgotten off the disk',
+      load: async () => (await import('./commands/erase.ts')).compact,
+    },
   ],
 };

@@ -42,7 +42,7 @@ export const MESSAGES = {
   submit: inputOf('supervisor', Submit),
   start: inputOf('supervisor', Start),
   fork: inputOf('supervisor', Fork),
-  pruned: inputOf('supervisor', z.object({})),
+  pruned: inputOf('supervisor', z.object({ erased: z.literal(true).optional() })),
   branch: inputOf('supervisor', Branch),
   merge: inputOf('supervisor', Merge),
   timer: { payload: z.object({ at: z.number() }), takenBy: 'supervisor', route: 'timer' } as const,

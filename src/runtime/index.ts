@@ -7,6 +7,7 @@ export type { CheckOptions, CheckReport } from './client/check.ts';
 export type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
 export type { AnswerOptions } from './client/control.ts';
 export type { DeadLetter, Resent } from './client/dead-letters.ts';
+export type { Erased, EraseOptions } from './client/erase/erase.ts';
 export type { NatsServer, NatsServerOptions } from './client/nats-server.ts';
 export type { RunOptions } from './client/run.ts';
 export { readMocks, type TaskOptions } from './client/submission.ts';
@@ -57,3 +58,6 @@ export const startNatsServer = lazy(async () => (await import('./client/nats-ser
 export const canCallModels = lazy(async () => (await import('./client/check.ts')).canCallModels);
 export const copyDemo = lazy(async () => (await import('./client/templates.ts')).copyDemo);
 export const sandboxProblem = lazy(async () => (await import('./effects/workspace/sandbox.ts')).sandboxProblem);
+
+/** Takes what was erased, pruned or forgotten off the disk. No runtime may have the data folder open. */
+export const compact = lazy(async () => (await import('./client/erase/compact.ts')).compact);

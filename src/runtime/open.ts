@@ -105,6 +105,7 @@ export function runtimeOn(core: Core): Runtime {
     branch: async (...args) => (await import('./client/branch.ts')).branchTask(await dispatcher(), ...args),
     codeLoop: async (options) => (await import('./client/code/code-loop.ts')).makeCodeLoop(core, options),
     prune: async (options) => (await import('./client/prune.ts')).pruneTasks(await dispatcher(), options),
+    erase: async (which) => (await import('./client/erase/erase.ts')).eraseTasks(await dispatcher(), which),
     memory: {
       add: async (...args) => (await core.memory()).add(...args),
       import: async (...args) => (await import('./client/batch.ts')).importMemories(core, ...args),

@@ -42,6 +42,7 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   diff: [1, ['binary', 'fromTree', 'toTree']],
   apply: [1, ['to']],
   branch: [1, ['name', 'pr', 'to']],
+  erase: [0, ['id', 'labels', 'thread', 'loop']],
   prune: [0, ['olderThan']],
 };
 

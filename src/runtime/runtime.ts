@@ -9,6 +9,7 @@ import type { BranchOptions } from './client/branch.ts';
 import type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
 import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
+import type { Erased, EraseOptions } from './client/erase/erase.ts';
 import type { DiffOptions } from './client/files.ts';
 import type { RunOptions } from './client/run.ts';
 import type { TaskOptions, WithInput } from './client/submission.ts';
@@ -101,6 +102,8 @@ export interface Runtime extends Controls {
   /** Deletes the tasks that ended longer ago than a duration, and gives their ids. */
   prune(options: { olderThan: string }): Promise<string[]>;
 
+  /** Cancels tasks, and removes their text, files, mail and memories. `compact` then takes the bytes off the disk. */
+  erase(which: string | EraseOptions): Promise<Erased>;
   memory: Pick<MemoryStore, 'add' | 'search' | 'list' | 'forget'> & {
     /** Adds each line's `{text, kind?, source?, confidence?}`: all of them, or none. */
     import(source: JsonLines, options?: MemoryOptions): Promise<Memory[]>;

@@ -68,7 +68,7 @@ export const supervisorActor: Actor<SupervisorState> = {
     if (unmade) return { reason: unmade };
     const rejection = task && rejectionOf(task, arrival);
     if (rejection || state.can(arrival)) return rejection;
-    return arrival.type === 'timer'
+    return arrival.type === 'timer' || state.context.isErased
       ? { reason: describeStatus(state), stale: true }
       : { reason: describeStatus(state) };
   },

@@ -21,6 +21,8 @@ interface Context {
   /** The first message about the task. */
   origin: Envelope<'submit' | 'start'> | undefined;
   task: Task | undefined;
+  /** Its text must be kept nowhere, not even in a dead letter. */
+  isErased?: boolean;
 }
 
 const types: { context?: Context; events?: Arrival } = {};
@@ -71,7 +73,11 @@ export const supervisorMachine = setup({
       action,
     ),
     enqueue: assign(({ event }) => (event.type === 'submit' ? { origin: event } : {})),
-    forget: assign({ origin: undefined, task: undefined }),
+    forget: assign(({ event }) => ({
+      origin: undefined,
+      task: undefined,
+      isErased: event.type === 'pruned' && event.payload.erased,
+    })),
     receive: assign(({ context: { origin, task }, event }) => {
       if (event.type === 'start')
         return { origin: origin ?? event, task: receive(newTask(event, (origin ?? event).timestamp), event) };

@@ -67,6 +67,14 @@ export interface Queue {
   oldestAt: number | undefined;
 }
 
+export interface Deletion {
+  /** Overwrites the bytes too, where the store can. */
+  overwrite?: boolean;
+}
+
+/** Tells which blobs to keep, by hash. */
+export type Kept = Pick<ReadonlySet<string>, 'has'>;
+
 export interface Bus {
   /** The lease for loops that set none. */
   readonly defaultLeaseMs: number;
@@ -82,7 +90,7 @@ export interface Bus {
   /** Records in log order, then live until aborted: a task's from its start, or every task's from now. */
   follow(taskId: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Stored>>;
   /** Deletes these records and frees their space. */
-  erase(journal: JournalId, positions: Position[]): Promise<void>;
+  erase(journal: JournalId, positions: Position[], options?: Deletion): Promise<void>;
 
   send(writes: Outgoing[]): Promise<void>;
   /** Makes the mailbox ready for programs that pull from it by name. `consume` does so too. */
@@ -92,6 +100,11 @@ export interface Bus {
   isServed(mailbox: Mailbox): Promise<boolean>;
   /** Every mailbox that has mail or a consumer, except those of timers. On NATS a consumer outlives its processes. */
   queues(): Promise<Queue[]>;
+  /** Deletes the waiting mail that matches. It reads all of the mailbox. */
+  removeMail(mailbox: Mailbox, matches: (data: string) => boolean): Promise<void>;
+  /** Has a server drop the files that hold mail which was already taken. Gives the streams that it could not, being in use. */
+  dropSpentMail(): Promise<string[]>;
+
   /** The dead letters still kept, oldest first. */
   deadLetters(): Promise<string[]>;
   /** Deletes the dead letters that have one of these texts. */
@@ -101,7 +114,7 @@ export interface Bus {
   putBlob(hash: string, bytes: Uint8Array): Promise<void>;
   getBlob(hash: string): Promise<Uint8Array | undefined>;
   /** Deletes the blobs stored before `before` that are not in `keep`, and says how many. */
-  sweepBlobs(before: number, keep: ReadonlySet<string>): Promise<number>;
+  sweepBlobs(before: number, keep: Kept, options?: Deletion): Promise<number>;
 
   /** Tells whoever listens now, in any process. It may be lost. */
   hint(subject: string, data: string): void;

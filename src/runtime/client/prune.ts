@@ -1,7 +1,6 @@
 /** Deletes old tasks. Each leaves a tombstone, so that a message which is sent again cannot bring it back. */
 
 import pLimit from 'p-limit';
-import type { Envelope } from '../../protocol/envelope.ts';
 import { attachmentsIn } from '../../protocol/envelope.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, IndexEntry } from '../../protocol/outcome.ts';
@@ -10,7 +9,6 @@ import type { Bus } from '../bus/bus.ts';
 import { StoreFull } from '../bus/limits.ts';
 import { durationOf } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
-import { BLOB_GRACE_MS } from '../effects/workspace/workspace.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
 import { indexWrite } from '../host/supervisor-hooks.ts';
@@ -18,6 +16,7 @@ import { forgetBlackboard } from '../journal/cache/blackboard.ts';
 import type { IndexedTask } from '../journal/cache/store.ts';
 import { taskIndex } from '../journal/cache/task-index.ts';
 import { isSupervisorRecord, readTask, type StoredRecord } from '../journal/read.ts';
+import { sweepFiles } from './stored-files.ts';
 
 const AT_ONCE = 16;
 /** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
@@ -70,32 +69,6 @@ async function erase(core: Core, { positions, keys: _, ...entry }: IndexedTask):
   await bus.send([indexWrite({ ...entry, status: 'pruned', records: Number.MAX_SAFE_INTEGER })]);
   await bus.erase(journals.index, positions);
   return start?.payload.workspace !== undefined || messages.some((message) => attachmentsIn(message).length > 0);
-}
-
-function treesIn(message: Envelope): string[] {
-  if (message.type === 'fork') return message.payload.recorded.flatMap(({ files }) => files?.after ?? []);
-  const { tree, original_tree }: Record<string, unknown> =
-    message.type === 'start' ? (message.payload.workspace ?? {}) : message.payload;
-  return [tree, original_tree].filter((each) => typeof each === 'string');
-}
-
-/** Tasks share files by their content, so a file goes only when no task that is left has it. */
-async function sweepFiles(core: Core): Promise<void> {
-  const before = core.clock.now() - BLOB_GRACE_MS;
-  const [trees, attached] = [new Set<string>(), new Set<string>()];
-  await pLimit(AT_ONCE).map(await taskIndex(core, {}), async ({ task_id }) => {
-    const { messages } = await readTask(core.bus, task_id);
-    for (const { hash } of messages.flatMap(attachmentsIn)) attached.add(hash);
-    for (const { type, payload } of messages)
-      if (type === 'activity' && 'conversation' in payload && payload.conversation)
-        attached.add(payload.conversation.hash);
-    const isOurs = ({ type, step }: Envelope) => type !== 'result' || step !== undefined;
-    for (const tree of messages.filter(isOurs).flatMap(treesIn)) trees.add(tree);
-  });
-  const workspaces = await core.workspaces();
-  const keep = new Set([...(await workspaces.blobsOf([...trees])), ...attached]);
-  await core.bus.sweepBlobs(before, keep);
-  await workspaces.sweep(before, keep);
 }
 
 export async function pruneTasks(dispatcher: Dispatcher, { olderThan }: { olderThan: string }): Promise<string[]> {

@@ -11,6 +11,8 @@ export interface Core {
   bus: Bus;
   clock: Clock;
   log: Logger;
+  /** Set once this process serves a loop. Its log then holds the text of tasks only at the level `debug`. */
+  isService?: boolean;
   /** The data folder. */
   data: string;
   /** Whether commands must run confined. */

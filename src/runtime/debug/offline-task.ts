@@ -12,7 +12,7 @@ import { nameOfJournal, SUPERVISOR } from '../../protocol/subjects.ts';
 import { clip } from '../../protocol/text.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../common/arguments.ts';
-import { newMessagesIn, readTask, type StoredRecord } from '../journal/read.ts';
+import { deletedTaskError, newMessagesIn, readTask, type StoredRecord } from '../journal/read.ts';
 import { type ActorRecord, Playback, restore } from '../journal/restore.ts';
 
 /** A record, with its journal's name within the task: `supervisor`, or an assignment's id. */
@@ -57,7 +57,8 @@ export function entryOf({ journal, engine, at, input, output, facts, hold }: Sto
 export async function recordsOf(bus: Bus, id: string): Promise<StoredRecord[]> {
   const { records } = await readTask(bus, id);
   if (records.length === 0) throw noSuchTask(id);
-  if (records.some(({ input }) => input.type === 'pruned')) throw new UsageError(`Task "${id}" was pruned.`);
+  const deleted = deletedTaskError(id, records);
+  if (deleted) throw deleted;
   return records;
 }
 

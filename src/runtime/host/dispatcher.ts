@@ -104,6 +104,7 @@ export class Dispatcher {
     const served = rolesToServe(loop.definition, roles);
     checkConcurrency(concurrency);
     await requireSandbox(this.core, loop, served);
+    this.core.isService = true;
     const stopAnswering = await answerRollCalls(this.core, hosted, served);
     const group = new ConsumerGroup(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
     const stop = ({ drain = DEFAULT_DRAIN } = {}) => {

@@ -67,11 +67,11 @@ const OPTION_NAMES: [keyof StoredOptions, string][] = [
 
 /** Why the submission cannot mean the task that already has its id. */
 export function idConflictOf(
-  { value, context: { origin, task } }: SupervisorState,
+  { value, context: { origin, task, isErased } }: SupervisorState,
   hosted: HostedLoop,
   { id, ...given }: NamedSubmission,
 ): string | undefined {
-  if (value === 'pruned') return `Task "${id}" was pruned, and its id cannot be used again.`;
+  if (value === 'pruned') return `Task "${id}" was ${isErased ? 'erased' : 'pruned'}, and its id cannot be used again.`;
   if (!origin) return undefined;
   const unmade = task && unfinishedForkProblem(task);
   if (unmade) return `${unmade}.`;

@@ -61,7 +61,7 @@ export class Host<State extends ActorState> {
     const before = journal.state;
     const record = await journal.append(entry, (made, state) => [...more, ...this.#hooks.writes(made, state, before)]);
     if (!record) return false;
-    logRecord(this.#core.log, journal.id, record);
+    logRecord(this.#core, journal.id, record);
     this.#core.telemetry?.hear(record, journal.state, before);
     this.#hooks.announce(record, journal.state, before);
     return true;

@@ -19,6 +19,7 @@ import { byteLength, clip } from '../../protocol/text.ts';
 import type { Delivery, Outgoing } from '../bus/bus.ts';
 import type { Redactor } from '../common/secrets.ts';
 import type { Core } from '../core/core.ts';
+import { logsText } from './log.ts';
 
 /** An envelope wraps a user's value in a few levels of its own. */
 const MAX_DEPTH = BOUNDS.nesting + 20;
@@ -123,15 +124,13 @@ export function mailTo(loop: string, role: string, message: unknown): Outgoing {
   return { kind: 'mail', mailbox: { kind: 'inbox', loop, role }, data: JSON.stringify(message) };
 }
 
-export function deadLetter(
-  { clock, log }: Core,
-  redactor: Redactor,
-  subject: string,
-  data: string,
-  why: string,
-): Outgoing {
+export function deadLetter(core: Core, redactor: Redactor, subject: string, data: string, why: string): Outgoing {
   const reason = clip(redactor.text(why), BOUNDS.errorChars);
-  log.warn({ subject, reason }, 'dead letter');
+  // A reason may quote a task's goal or input.
+  core.log.warn({ subject, reason: logsText(core) ? reason : reason.replace(/: ".*/s, '') }, 'dead letter');
   const message = clip(redactor.text(data), DEAD_LETTER_CHARS);
-  return { kind: 'dead', data: JSON.stringify({ v: 1, reason, subject, timestamp: timestamp(clock.now()), message }) };
+  return {
+    kind: 'dead',
+    data: JSON.stringify({ v: 1, reason, subject, timestamp: timestamp(core.clock.now()), message }),
+  };
 }

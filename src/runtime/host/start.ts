@@ -156,8 +156,8 @@ export async function takeSubmission(
   delivery: Delivery,
 ): Promise<Settlement> {
   const { core } = supervisors;
+  const given = readSubmission(delivery.data);
   try {
-    const given = readSubmission(delivery.data);
     if (typeof given === 'string') throw new UsageError(given);
     const id = given.id ?? `t${derivedId(mailbox, delivery).slice(0, ID_DIGITS)}`;
     const state = await supervisors.withJournal(id, async (journal) => journal.state);
@@ -173,6 +173,8 @@ export async function takeSubmission(
     if (behind) return { kind: 'retry', delayMs: LEASES_BETWEEN_LOOKS * hosted.leaseMs };
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
+    const known = typeof given !== 'string' && given.id ? await supervisors.look(given.id) : undefined;
+    if (known?.context.isErased) return { kind: 'ack' };
     await core.bus.send([deadLetter(core, hosted.redactor, mailboxSubject(mailbox), delivery.data, error.message)]);
   }
   return { kind: 'ack' };

@@ -93,7 +93,7 @@ export class Workers {
         const receipt = await this.#work(journal, runner, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         const reason = deadLetterReason(receipt);
-        if (reason !== undefined) {
+        if (reason !== undefined && !(await this.#isPruned(message.task_id))) {
           const letter = deadLetter(
             this.#core,
             hosted.redactor,

@@ -4,7 +4,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../common/arguments.ts';
-import { outcomeIn, readSupervisor, startMessageIn } from './read.ts';
+import { deletedTaskError, outcomeIn, readSupervisor, startMessageIn } from './read.ts';
 import { historyEntryOf } from './thread.ts';
 
 /** Rejects with a `UsageError` unless the task has ended, and has files if and only if the new task's loop does. */
@@ -15,7 +15,7 @@ export async function takeOverFrom(
 ): Promise<Pick<Start, 'workspace' | 'history'>> {
   const records = await readSupervisor(bus, id);
   const outcome = outcomeIn(records);
-  if (!outcome) throw records.length > 0 ? new UsageError(`Task "${id}" was pruned.`) : noSuchTask(id);
+  if (!outcome) throw deletedTaskError(id, records) ?? noSuchTask(id);
   if (!hasEnded(outcome.status))
     throw new UsageError(`Task "${id}" is ${outcome.status}. Another can start from it once it has ended.`);
   const files = startMessageIn(records)?.payload.workspace;

@@ -87,6 +87,7 @@ export class Journal<State> {
     this.length += 1;
     for (const { id } of envelopesOf(record)) this.ids.add(id);
     if (this.held.length > 0) this.held = this.held.filter((message) => !isSameMessage(message, input));
+    if (input.type === 'pruned') this.held = [];
     if (hold === 'held') this.held = [...this.held, input];
     if (hold) return;
     this.seen.set(input.idempotency_key, { version: input.version, position, claim });

@@ -5,6 +5,7 @@ import { currentOutcome, outcomeAtStart, supervisorActor } from '../../actors/su
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Branch } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
+import { UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { withBranch } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
@@ -108,4 +109,10 @@ export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undef
   if (head === 0) return undefined;
   const last = (await bus.read(journal, head - 1)).map(withPosition).at(-1);
   return recordedOutcome(last) ?? outcomeIn(await readSupervisor(bus, id));
+}
+
+/** Says what became of a task, if these are the records of one that was deleted. */
+export function deletedTaskError(id: string, records: JournalRecord[]): UsageError | undefined {
+  const tombstone = records.map(({ input }) => input).findLast((input) => input.type === 'pruned');
+  return tombstone && new UsageError(`Task "${id}" was ${tombstone.payload.erased ? 'erased' : 'pruned'}.`);
 }

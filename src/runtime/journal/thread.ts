@@ -9,7 +9,7 @@ import { asText, clip } from '../../protocol/text.ts';
 import type { Bus, Outgoing, Position } from '../bus/bus.ts';
 import { readOutcome } from './read.ts';
 
-const HISTORY_TASKS = 20;
+export const HISTORY_TASKS = 20;
 const HISTORY_CHARS = 8000;
 const CACHED_THREADS = 1000;
 
@@ -84,4 +84,16 @@ export async function placeInThread(
     if (history.length === HISTORY_TASKS) break;
   }
   return { history };
+}
+
+export async function leaveThread(bus: Bus, loop: string, thread: string, ids: ReadonlySet<string>): Promise<void> {
+  const journal = journals.thread(loop, thread);
+  const gone = (await bus.read(journal)).filter(({ data }) =>
+    ids.has(Member.safeParse(parseJson(data)).data?.task_id ?? ''),
+  );
+  await bus.erase(
+    journal,
+    gone.map(({ position }) => position),
+    { overwrite: true },
+  );
 }

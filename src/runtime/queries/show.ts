@@ -5,7 +5,6 @@ import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import { allJobs } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { UsageError } from '../../protocol/errors.ts';
 import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { journals } from '../../protocol/subjects.ts';
@@ -16,6 +15,7 @@ import { noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
 import {
   asDiverged,
+  deletedTaskError,
   isSupervisorRecord,
   readOutcome,
   readSupervisor,
@@ -84,7 +84,7 @@ function divergenceAmongRoles({ context: { task } }: SupervisorState, { records 
 export async function requireOutcome(bus: Bus, id: string): Promise<Outcome> {
   const stored = await readOutcome(bus, id);
   if (stored) return stored;
-  throw (await readSupervisor(bus, id)).length > 0 ? new UsageError(`Task "${id}" was pruned.`) : noSuchTask(id);
+  throw deletedTaskError(id, await readSupervisor(bus, id)) ?? noSuchTask(id);
 }
 
 export async function showTask({ bus }: Core, id: string): Promise<Outcome> {

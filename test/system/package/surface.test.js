@@ -18,7 +18,7 @@ const declarations = (path) => readFileSync(new URL(`../../../dist/${path}.d.ts`
 
 it('exports these values and types', () => {
   expect(keysOf(library)).toEqual(
-    words(`RefusedError UsageError check defineLoop defineRole defineTool init listTemplates loadLoop login openRuntime replay
+    words(`RefusedError UsageError check compact defineLoop defineRole defineTool init listTemplates loadLoop login openRuntime replay
       startNatsServer`),
   );
   expect(keysOf(testing)).toEqual(words('callTool callTools finalAnswer scriptedModel'));
@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
+      Erased EraseOptions Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
   );
 });
 
@@ -40,7 +40,7 @@ it('gives a runtime these methods', async () => {
   const runtime = await library.openRuntime({ data: tempFolder(), env: {} });
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
-    words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff eval export exportChat feedback fork isServed list memory prune
+    words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff erase eval export exportChat feedback fork isServed list memory prune
       replay resend retry run serve show stats step submit submitBatch tail verify wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add addFile forget import list search'));
@@ -71,11 +71,13 @@ it('has these commands and flags', () => {
     'cancel <id> --by <who>',
     'check <file> --probe',
     'code [goal] --check <command> --agent <name> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
+    'compact',
     'compare <a> <b>',
     'continue <id>',
     'dead --resend [id]',
     'demo --id <id> --no-sandbox',
     'diff <id>',
+    'erase [id] --thread <key> --label <key=value> --loop <name>',
     'eval <file> <cases> --baseline <file> --save <file> --concurrency <n> --no-sandbox',
     'export [id] --format <format> --status <status> --since <duration> --label <key=value> --thread <key> --loop <name> --search <text> --limit <n> --role <name> --accepted',
     'feedback <id> <text> --by <who>',

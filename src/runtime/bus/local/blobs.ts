@@ -1,5 +1,7 @@
 /** Blobs in LMDB, with the time at which each was last stored. Writes need an open commit. */
+
 import type { Database } from 'lmdb';
+import type { Kept } from '../bus.ts';
 import type { Store } from './store.ts';
 
 export class Blobs {
@@ -20,7 +22,7 @@ export class Blobs {
     return this.#bytes.getBinary(hash);
   }
 
-  sweep(before: number, keep: ReadonlySet<string>): number {
+  sweep(before: number, keep: Kept): number {
     const unwanted = [...this.#times.getRange().filter(({ key, value }) => value < before && !keep.has(key))];
     for (const { key } of unwanted) {
       this.#bytes.removeSync(key);

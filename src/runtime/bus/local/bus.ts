@@ -22,6 +22,10 @@ const FORMAT = 1;
 
 const timersOf = (loop: string) => mailboxSubject({ kind: 'timer', loop });
 
+/** Leaves out the hints, which nobody is there to hear. */
+export const compactLocalBus = (data: string): Promise<void> =>
+  openStore(join(data, 'bus'), { format: FORMAT }).rewrite((table) => table !== 'hints');
+
 export function openLocalBus(data: string, log: Logger): Bus {
   const store = openStore(join(data, 'bus'), { format: FORMAT });
   const commits = new Commits(store);
@@ -116,6 +120,16 @@ export function openLocalBus(data: string, log: Logger): Bus {
           return mailbox && mailbox.kind !== 'timer' ? { mailbox, ...mailboxes.backlog(subject, Date.now()) } : [];
         }),
       ),
+    removeMail: (mailbox, matches) =>
+      commits.write(({ now }) => {
+        const subject = mailboxSubject(mailbox);
+        for (const { id, state } of mailboxes.holders(subject, now))
+          if (state === 'dead') mailboxes.removeHolder(subject, id);
+        mailboxes.remove(subject, matches);
+      }),
+    // There is no server. `compactLocalBus` drops what was deleted.
+    dropSpentMail: async () => [],
+
     deadLetters: () => readLatest(() => dead.list(Date.now())),
     removeDeadLetters: (letters) => commits.write(() => dead.remove(new Set(letters))),
 

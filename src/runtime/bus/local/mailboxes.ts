@@ -83,6 +83,11 @@ export class Mailboxes {
     return { waiting, oldestAt: waiting > 0 ? oldestAt : undefined };
   }
 
+  remove(mailbox: string, matches: (data: string) => boolean): void {
+    const queued = this.#queued.getRange({ start: [mailbox], end: [mailbox, Infinity] });
+    for (const { key } of [...queued.filter(({ value }) => matches(value.data))]) this.#queued.removeSync(key);
+  }
+
   dropTimers(mailbox: string, task: string): void {
     const timers = [...this.#timers.getRange({ start: [mailbox, task], end: [mailbox, task, Infinity] })];
     for (const { key, value: due } of timers) {

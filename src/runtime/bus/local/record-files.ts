@@ -53,7 +53,7 @@ export class RecordFiles {
 }
 
 /** Windows has no such call, and needs none. */
-function flushFolder(folder: string): void {
+export function flushFolder(folder: string): void {
   if (process.platform === 'win32') return;
   const descriptor = openSync(folder, 'r');
   try {

@@ -1,11 +1,15 @@
 /** An LMDB environment that several processes can open and write safely. */
-import { mkdirSync } from 'node:fs';
+
+import { chmodSync, mkdirSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
+import { join } from 'node:path';
 import { type Database, type DatabaseOptions, type Key, open, type RootDatabase } from 'lmdb';
 import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { StoreFull } from '../limits.ts';
+import { copyTables } from './copy-tables.ts';
 import { withOpenLock } from './open-lock.ts';
+import { flushFolder } from './record-files.ts';
 import { awaitUnmarkedStore, markFinished, prepareData, prepareGate } from './store-files.ts';
 
 interface StoreOptions {
@@ -23,6 +27,8 @@ export interface Store {
   refresh(): void;
   /** The processes that have the store open. The kernel's file locks decide, so a zombie is not among them. */
   processes(): Set<number>;
+  /** Replaces its file by one with only the live entries of these tables, and closes it. No one else may have it open. */
+  rewrite(isKept: (table: string) => boolean): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -37,10 +43,10 @@ const FULL = new Set<string | number>(
 const Failure = z.object({ code: z.number().or(z.string().regex(/^E[A-Z]+$/)), message: z.string() });
 
 /** Left to itself, lmdb would close these at exit without the locks. */
-const opened = new Set<Store>();
+const opened = new Map<Store, string>();
 
 function closeAll(): void {
-  for (const store of opened) void store.close();
+  for (const store of opened.keys()) void store.close();
 }
 
 /** Turns an error of LMDB's or the system's into one that says what to do. */
@@ -89,6 +95,34 @@ export function openStore(folder: string, { format, isCache = false }: StoreOpti
     throw error;
   }
 
+  /** Needs the gate's lock, which keeps others from opening the store meanwhile. */
+  function replaceFile(isKept: (table: string) => boolean): void {
+    const isOpenHere = [...opened].some(([other, path]) => other !== store && path === opened.get(store));
+    const users = [...store.processes()].filter((pid) => isOpenHere || pid !== process.pid);
+    if (users.length > 0)
+      throw new RefusedError(
+        `The store in ${folder} is in use, by process ${users.join(', ')}. Stop that, and try again.`,
+      );
+    const [path, draft] = [prepareData(folder, isCache), join(folder, 'draft.mdb')];
+    const removeDraft = () => [draft, `${draft}-lock`].map((file) => rmSync(file, { force: true }));
+    removeDraft();
+    try {
+      const copy = openFile(draft, { mapSize: MAP_BYTES, noSync: false });
+      try {
+        store.refresh();
+        copyTables(root, copy, (table) => table === 'about' || isKept(table));
+      } finally {
+        void copy.close();
+      }
+      chmodSync(draft, statSync(path).mode);
+      void root.close();
+      renameSync(draft, path);
+      flushFolder(folder);
+    } finally {
+      removeDraft();
+    }
+  }
+
   const store: Store = {
     table: (name, encoding = 'msgpack') => locked(() => root.openDB({ name, encoding })),
     commit: (change) => locked(() => root.transactionSync(() => ({ result: change() })).result),
@@ -102,6 +136,13 @@ export function openStore(folder: string, { format, isCache = false }: StoreOpti
           ?.map(Number),
       );
     },
+    async rewrite(isKept) {
+      try {
+        locked(() => replaceFile(isKept));
+      } finally {
+        await store.close();
+      }
+    },
     async close() {
       if (!opened.delete(store)) return;
       if (opened.size === 0) process.off('exit', closeAll);
@@ -111,7 +152,7 @@ export function openStore(folder: string, { format, isCache = false }: StoreOpti
   };
 
   if (opened.size === 0) process.on('exit', closeAll);
-  opened.add(store);
+  opened.set(store, realpathSync(folder));
 
   try {
     const about = store.table<number>('about');

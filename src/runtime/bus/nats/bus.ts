@@ -1,4 +1,5 @@
 /** The bus on NATS JetStream, for many machines and other languages. */
+
 import { AsyncResource } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
@@ -10,13 +11,14 @@ import { NatsConsumer } from './consumer.ts';
 import { declare, isServed } from './durable.ts';
 import { Forbidden } from './errors.ts';
 import { Journals } from './journals.ts';
-import { readRange, removeAll } from './messages.ts';
+import { readOneByOne, readRange, removeAll } from './messages.ts';
 import { Names } from './names.ts';
 import { Objects } from './objects.ts';
 import { Payloads } from './payloads.ts';
 import { listQueues } from './queues.ts';
 import { sender } from './send.ts';
 import { readSettings } from './settings.ts';
+import { dropSpentMail } from './spent-mail.ts';
 import { lastSequence } from './stream-api.ts';
 import { ensureStreams } from './streams.ts';
 
@@ -80,7 +82,7 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
     read: (journal, after = 0, limit = Infinity) => tracked(() => journals.read(journal, after, limit)),
     head: (journal) => tracked(() => journals.head(journal)),
     follow: (taskId, signal) => tracked(() => journals.follow(taskId, AbortSignal.any([signal, closing.signal]))),
-    erase: (journal, positions) => tracked(() => journals.erase(journal, positions)),
+    erase: (journal, positions, options) => tracked(() => journals.erase(journal, positions, options?.overwrite)),
 
     send: (writes) => tracked(() => send(writes)),
     declare: (mailbox, leaseMs) => tracked(() => declare(js, names.consumer(mailbox), leaseMs)),
@@ -96,6 +98,16 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
       }),
     isServed: (mailbox) => tracked(() => isServed(js, names.consumer(mailbox))),
     queues: () => tracked(() => listQueues(js, names)),
+    removeMail: (mailbox, matches) =>
+      tracked(async () => {
+        const target = names.mailbox(mailbox);
+        const sequences = [];
+        for await (const { sequence, bytes } of readOneByOne(js, target))
+          if (matches(await payloads.unpack(bytes))) sequences.push(sequence);
+        await removeAll(js, target.stream, sequences, true);
+      }),
+    dropSpentMail: () => tracked(() => dropSpentMail(js, names)),
+
     deadLetters: () => tracked(async () => (await readDeadLetters()).map(({ data }) => data)),
     removeDeadLetters: (letters) =>
       tracked(async () => {
@@ -103,12 +115,12 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
         const sequences = (await readDeadLetters()).flatMap(({ data, sequence }) =>
           unwanted.has(data) ? sequence : [],
         );
-        await removeAll(js, names.streamSubject('dead').stream, sequences);
+        await removeAll(js, names.streamSubject('dead').stream, sequences, true);
       }),
 
     putBlob: (hash, bytes) => tracked(() => objects.put(hash, bytes)),
     getBlob: (hash) => tracked(() => objects.get(hash)),
-    sweepBlobs: (before, keep) => tracked(() => payloads.sweep(before, keep)),
+    sweepBlobs: (before, keep, options) => tracked(() => payloads.sweep(before, keep, options?.overwrite)),
 
     hint(subject, data) {
       const bytes = Buffer.from(data);

@@ -55,7 +55,7 @@ export class Journals {
     return records;
   }
 
-  async erase(journal: JournalId, positions: Position[]): Promise<void> {
+  async erase(journal: JournalId, positions: Position[], overwrite = needsSecureErase(journal)): Promise<void> {
     if (positions.length === 0) return;
     const target = this.#target(journal);
     const wanted = new Set(positions);
@@ -69,8 +69,8 @@ export class Journals {
       }
       if (sequence >= (ordered.at(-1) ?? 0)) break;
     }
-    await removeAll(this.#js, target.stream, sequences, needsSecureErase(journal));
-    await this.#payloads.release(blobs, target.subject);
+    await removeAll(this.#js, target.stream, sequences, overwrite);
+    await this.#payloads.release(blobs, target.subject, overwrite);
   }
 
   async follow(taskId: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Stored>> {

@@ -94,11 +94,11 @@ export class Objects {
   }
 
   /** False if the object has been stored again since it was found. It writes nothing, so it works on a full store. */
-  async delete({ description, sequence }: StoredObject): Promise<boolean> {
+  async delete({ description, sequence }: StoredObject, overwrite = false): Promise<boolean> {
     await remove(this.#js, this.#names.blobStream, sequence);
     // From here on a renewal conflicts and uploads afresh. One that came first still points at these chunks.
     if ((await this.find(description.name))?.description.nuid === description.nuid) return false;
-    await this.#discard(description.nuid);
+    await this.#discard(description.nuid, overwrite);
     return true;
   }
 
@@ -160,9 +160,9 @@ export class Objects {
     };
   }
 
-  async #discard(nuid: string): Promise<void> {
+  async #discard(nuid: string, overwrite = false): Promise<void> {
     const sequences = [];
     for await (const { sequence } of readRange(this.#js, this.#chunks(nuid), 0)) sequences.push(sequence);
-    await removeAll(this.#js, this.#names.blobStream, sequences);
+    await removeAll(this.#js, this.#names.blobStream, sequences, overwrite);
   }
 }

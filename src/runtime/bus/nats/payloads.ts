@@ -1,7 +1,9 @@
 /** Text of any size in messages of a limited size: a larger value is a blob, and the message refers to it. */
+
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { parseJson } from '../../../protocol/json.ts';
+import type { Kept } from '../bus.ts';
 import { type JetStreamClient, textOf } from './client.ts';
 import { readOneByOne, readRange } from './messages.ts';
 import type { Names, StreamSubject } from './names.ts';
@@ -46,13 +48,13 @@ export class Payloads {
   }
 
   /** Frees the blobs of records that have been erased from a subject, unless something else may refer to them. */
-  async release(blobs: string[], subject: string): Promise<void> {
+  async release(blobs: string[], subject: string, overwrite: boolean): Promise<void> {
     const objects = await Promise.all(blobs.map((blob) => this.#objects.find(blob)));
     const own = objects.flatMap((object) => (object?.referrers.join() === subject ? [object] : []));
-    await this.#deleteUnreferenced(own, []);
+    await this.#deleteUnreferenced(own, [], overwrite);
   }
 
-  async sweep(before: number, keep: ReadonlySet<string>): Promise<number> {
+  async sweep(before: number, keep: Kept, overwrite = false): Promise<number> {
     const objects = await this.#objects.list();
     await this.#objects.discardOrphans(before - IN_FLIGHT_MS, objects);
     const old = objects.filter(({ description, storedAt, referrers }) => {
@@ -60,10 +62,10 @@ export class Payloads {
     });
     // Other programs refer to blobs without saying so in the description, and these are the subjects they write.
     const open = [this.#names.streamSubject('submit', '*'), this.#names.streamSubject('inbox', '*.supervisor')];
-    return this.#deleteUnreferenced(old, open);
+    return this.#deleteUnreferenced(old, open, overwrite);
   }
 
-  async #deleteUnreferenced(objects: StoredObject[], alsoSearch: StreamSubject[]): Promise<number> {
+  async #deleteUnreferenced(objects: StoredObject[], alsoSearch: StreamSubject[], overwrite: boolean): Promise<number> {
     if (objects.length === 0) return 0;
     const subjects = new Set(objects.flatMap(({ referrers }) => referrers));
     const log = this.#names.streamSubject('log').stream;
@@ -74,7 +76,7 @@ export class Payloads {
     }
     let deleted = 0;
     for (const object of objects) {
-      if (!referenced.has(object.description.name) && (await this.#objects.delete(object))) deleted++;
+      if (!referenced.has(object.description.name) && (await this.#objects.delete(object, overwrite))) deleted++;
     }
     return deleted;
   }

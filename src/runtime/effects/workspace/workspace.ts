@@ -1,7 +1,8 @@
 /** Tasks' files: git trees that any machine can rebuild from the bus, and private folders to work in. */
-import type { Readable, Writable } from 'node:stream';
 
+import type { Readable, Writable } from 'node:stream';
 import type { RepositoryState } from '../../../protocol/control.ts';
+import type { Kept } from '../../bus/bus.ts';
 import type { SandboxPolicy, WorkspaceConfig } from '../../config/loop.ts';
 import type { Repository } from './repository/repository.ts';
 import type { Tree, TreeStore } from './store/trees.ts';
@@ -141,6 +142,6 @@ export interface Workspaces {
   /** The hashes of the bus's blobs that hold these trees. */
   blobsOf(trees: Tree[]): Promise<Set<string>>;
   /** Deletes this machine's copies of the blobs last stored before `before` that are not in `keep`. */
-  sweep(before: number, keep: ReadonlySet<string>): Promise<void>;
+  sweep(before: number, keep: Kept): Promise<void>;
   close(): Promise<void>;
 }

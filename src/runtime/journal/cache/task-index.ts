@@ -154,3 +154,10 @@ export async function taskIndex(core: BusAndViews, query: IndexQuery): Promise<I
   }
   return found;
 }
+
+/** By id, also those that were deleted. */
+export async function indexedTasks(core: BusAndViews, ids: string[]): Promise<IndexedTask[]> {
+  const views = await core.views();
+  await catchUp(core, views);
+  return ids.flatMap((id) => views.tasks.get(encodeToken(id)) ?? []);
+}

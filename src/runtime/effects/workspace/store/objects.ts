@@ -12,7 +12,7 @@ import pLimit from 'p-limit';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
-import type { Bus } from '../../../bus/bus.ts';
+import type { Bus, Kept } from '../../../bus/bus.ts';
 import { unlessMissing } from '../../../common/system-errors.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { type GitExit, git } from './git.ts';
@@ -98,7 +98,7 @@ export class ObjectStore {
     return (await this.blobs.getBlob(hash)) !== undefined;
   }
 
-  async sweep(before: number, keep: ReadonlySet<string>): Promise<void> {
+  async sweep(before: number, keep: Kept): Promise<void> {
     const root = join(this.folder, 'objects');
     for (const prefix of await readdir(root).catch(() => [])) {
       for (const rest of await readdir(join(root, prefix))) {

@@ -1,0 +1,64 @@
+/** Finds the tasks that hold copies of others' text. */
+import { journals, SUPERVISOR } from '../../../protocol/subjects.ts';
+import type { Core } from '../../core/core.ts';
+import type { IndexedTask } from '../../journal/cache/store.ts';
+import { taskIndex } from '../../journal/cache/task-index.ts';
+import { startMessageIn, withPosition } from '../../journal/read.ts';
+import { HISTORY_TASKS } from '../../journal/thread.ts';
+
+export interface TaskCopy {
+  task_id: string;
+  /** The task whose text it holds. */
+  of: string;
+  /** `follow-up`: it was started from that task. */
+  as: 'fork' | 'follow-up' | 'later turn';
+}
+
+async function startOf({ bus }: Core, id: string) {
+  return startMessageIn((await bus.read(journals.of(id, SUPERVISOR), 0, 2)).map(withPosition))?.payload;
+}
+
+/** The turns that started after one of these tasks, and soon enough to be shown it. */
+async function laterTurns(core: Core, loop: string, thread: string, ids: ReadonlySet<string>): Promise<TaskCopy[]> {
+  const copies: TaskCopy[] = [];
+  let latest: { of: string; turnsSince: number } | undefined;
+  for (const { task_id } of (await taskIndex(core, { loop, thread })).reverse()) {
+    if ((!latest && !ids.has(task_id)) || !(await startOf(core, task_id))) continue;
+    if (ids.has(task_id)) latest = { of: task_id, turnsSince: 0 };
+    else if (latest) {
+      copies.push({ task_id, of: latest.of, as: 'later turn' });
+      if (++latest.turnsSince === HISTORY_TASKS) latest = undefined;
+    }
+  }
+  return copies;
+}
+
+/** Each thread of these tasks once, with its tasks among them. */
+export function threadsOf(tasks: IndexedTask[]): { loop: string; thread: string; members: IndexedTask[] }[] {
+  const threads = new Map<string, ReturnType<typeof threadsOf>[number]>();
+  for (const task of tasks) {
+    const [loop, thread] = [task.loop, task.keys?.thread];
+    if (thread === undefined) continue;
+    const key = JSON.stringify([loop, thread]);
+    const entry = threads.get(key) ?? { loop, thread, members: [] };
+    entry.members.push(task);
+    threads.set(key, entry);
+  }
+  return [...threads.values()];
+}
+
+export async function copiesOf(core: Core, tasks: IndexedTask[]): Promise<TaskCopy[]> {
+  const ids = new Set(tasks.map(({ task_id }) => task_id));
+  const copies: TaskCopy[] = [];
+  for (const { loop, thread } of threadsOf(tasks)) copies.push(...(await laterTurns(core, loop, thread, ids)));
+  const holders = new Set([...ids, ...copies.map(({ task_id }) => task_id)]);
+  for (const source of holders) {
+    for (const { task_id } of await taskIndex(core, { source })) {
+      const start = !holders.has(task_id) && (await startOf(core, task_id));
+      if (!start || (!start.copy_of && !ids.has(source))) continue;
+      copies.push({ task_id, of: source, as: start.copy_of ? 'fork' : 'follow-up' });
+      holders.add(task_id);
+    }
+  }
+  return copies;
+}

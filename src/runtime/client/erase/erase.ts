@@ -1,0 +1,195 @@
+/**
+ * Removes all that tasks hold, whatever they are doing. Their writers are fenced first, and their index entries go
+ * last, so that the same call finishes an erasure which was cut short.
+ */
+
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import type { Envelope } from '../../../protocol/envelope.ts';
+import { RefusedError, UsageError } from '../../../protocol/errors.ts';
+import { hasEnded } from '../../../protocol/outcome.ts';
+import { ENGINE, type JournalRecord } from '../../../protocol/record.ts';
+import { produces } from '../../../protocol/role-kinds.ts';
+import { hints, type JournalId, journals, SUPERVISOR } from '../../../protocol/subjects.ts';
+import { Labels, nestedScope } from '../../../protocol/task-options.ts';
+import type { Outgoing } from '../../bus/bus.ts';
+import { checked, checkId, noSuchTask } from '../../common/arguments.ts';
+import type { Core } from '../../core/core.ts';
+import { forgetTask } from '../../effects/memory/forget-task.ts';
+import { scopeOfId } from '../../effects/memory/records.ts';
+import type { Dispatcher } from '../../host/dispatcher.ts';
+import { fromUser } from '../../host/enqueue.ts';
+import { indexWrite } from '../../host/supervisor-hooks.ts';
+import { forgetBlackboard } from '../../journal/cache/blackboard.ts';
+import type { IndexedTask } from '../../journal/cache/store.ts';
+import { indexedTasks, taskIndex } from '../../journal/cache/task-index.ts';
+import { readSupervisor, readTask, type TaskRecord } from '../../journal/read.ts';
+import { leaveThread, nextInThread } from '../../journal/thread.ts';
+import { sendControl } from '../control.ts';
+import { eraseBlobs, ownBlobsOf } from '../stored-files.ts';
+import { copiesOf, type TaskCopy, threadsOf } from './copies.ts';
+import { eraseMail, type TaskFilter } from './mail.ts';
+
+/** One task by its id, or all that a filter finds. */
+export interface EraseOptions extends TaskFilter {
+  id?: string;
+}
+
+export interface Erased {
+  erased: string[];
+  /** Other tasks that hold some of their text. They are left as they are. */
+  copies: TaskCopy[];
+}
+
+const AT_ONCE = 16;
+const OVERWRITE = { overwrite: true };
+/** It comes after any message of the supervisor's, so that none of them reopens the assignment. */
+const LAST_MESSAGE = 's999999999';
+
+const Selection = z.object(
+  {
+    id: z.string('the id must be text').optional(),
+    labels: Labels.optional(),
+    thread: z.string('the thread must be text').optional(),
+    loop: z.string('the loop must be text').optional(),
+  },
+  "give a task's id, a thread or labels",
+);
+
+const isOpen = ({ status }: IndexedTask) => status !== 'pruned' && !hasEnded(status);
+
+const assignmentsIn = ({ messages }: TaskRecord) => messages.filter((message) => message.type === 'assignment');
+
+async function findTask(core: Core, id: string): Promise<IndexedTask> {
+  // A query by source also completes the entries of the first release.
+  await taskIndex(core, { source: checkId(id), limit: 0 });
+  const [task] = await indexedTasks(core, [id]);
+  if (task) return task;
+  // Whoever queued it may have died before writing its entry.
+  const first = (await readSupervisor(core.bus, id))[0]?.input;
+  if (first?.type !== 'submit' && first?.type !== 'start') throw noSuchTask(id);
+  const { loop, thread } = first.payload;
+  return {
+    v: 1,
+    task_id: id,
+    loop,
+    created_at: first.timestamp,
+    status: 'queued',
+    records: 0,
+    keys: { thread },
+    positions: [],
+  };
+}
+
+/** Appended whatever the head is, so that it also ends a task whose record cannot be restored. */
+function lastWord({ clock }: Core, journal: JournalId, input: Envelope): Outgoing {
+  const record: JournalRecord = { v: 1, engine: ENGINE, nonce: clock.unique(), at: clock.now(), input, output: [] };
+  return { kind: 'log', journal, data: JSON.stringify(record) };
+}
+
+/** Leaves every journal of the task with a record after which nothing is written. Gives what they hold. */
+async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRecord> {
+  const { core } = dispatcher;
+  const { bus, clock } = core;
+  const { task_id, loop } = task;
+  if (isOpen(task)) {
+    await sendControl(dispatcher, task_id, () => ({ type: 'cancel', payload: { by: 'its erasure' } })).catch(
+      (error) => {
+        if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
+      },
+    );
+  }
+  const names = { task_id, trace_id: '' };
+  const tombstone = fromUser(names, 'pruned', { type: 'pruned', payload: { erased: true } }, clock.now());
+  await bus.send([
+    lastWord(core, journals.of(task_id, SUPERVISOR), tombstone),
+    { kind: 'untimer', loop, task: task_id },
+  ]);
+  const revocation = fromUser(
+    names,
+    LAST_MESSAGE,
+    { type: 'revoke', payload: { reason: 'the task was erased' } },
+    clock.now(),
+  );
+  for (const { id, to } of assignmentsIn(await readTask(bus, task_id))) {
+    const journal = journals.of(task_id, id);
+    await bus.send([lastWord(core, journal, { ...revocation, from: SUPERVISOR, to, assignment_id: id })]);
+    bus.hint(hints.revoke(loop), journal);
+  }
+  return readTask(bus, task_id);
+}
+
+async function eraseMemories(
+  core: Core,
+  { task_id, loop, status }: IndexedTask,
+  { messages }: TaskRecord,
+): Promise<void> {
+  const scopes = messages.flatMap(({ type, payload }) => {
+    if (type === 'remembered') return payload.ids.flatMap((id) => scopeOfId(id) ?? []);
+    // Its worker may have died between storing them and saying so.
+    const learns = type === 'assignment' && produces(payload.role, 'memories');
+    return learns ? [nestedScope(payload.memory_scope ?? loop, payload.task_scope)] : [];
+  });
+  for (const scope of new Set(status === 'pruned' ? [loop, ...scopes] : scopes))
+    if (await core.bus.head(journals.memory(scope))) await forgetTask(await core.memory(), task_id, scope);
+}
+
+/** The supervisor's journal goes last, since it names the others. */
+async function eraseRecords(core: Core, id: string): Promise<void> {
+  const task = await readTask(core.bus, id);
+  if (task.start) await forgetBlackboard(core, task.start.trace_id);
+  for (const name of [...assignmentsIn(task).map((assignment) => assignment.id), SUPERVISOR]) {
+    const records = task.records.filter(({ journal }) => journal === journals.of(id, name));
+    const kept = records.findLast(({ input }) => input.type === 'pruned' || input.id === LAST_MESSAGE);
+    const gone = records.filter((record) => record !== kept).map(({ position }) => position);
+    await core.bus.erase(journals.of(id, name), gone, OVERWRITE);
+  }
+}
+
+/** A task that waited behind one of these need not wait for its next look. */
+async function leaveThreads({ bus }: Core, tasks: IndexedTask[], ids: ReadonlySet<string>): Promise<void> {
+  for (const { loop, thread, members } of threadsOf(tasks)) {
+    const oldestOpen = members.findLast(isOpen);
+    const next = oldestOpen && (await nextInThread(bus, loop, thread, oldestOpen.task_id));
+    const data = next && JSON.stringify({ id: next.task_id, goal: next.goal });
+    if (data) await bus.send([{ kind: 'mail', mailbox: { kind: 'submit', loop }, data }]);
+    await leaveThread(bus, loop, thread, ids);
+  }
+}
+
+async function eraseIndexEntries(core: Core, tasks: IndexedTask[]): Promise<void> {
+  const ids = tasks.map(({ task_id }) => task_id);
+  const positions = (await indexedTasks(core, ids)).flatMap((task) => task.positions);
+  const last = { status: 'pruned', records: Number.MAX_SAFE_INTEGER } as const;
+  await core.bus.send(tasks.map(({ task_id, loop, created_at }) => indexWrite({ task_id, loop, created_at, ...last })));
+  // The view must not end at a record that is about to go, or it would be built again.
+  await indexedTasks(core, []);
+  await pLimit(AT_ONCE).map(positions, (position) => core.bus.erase(journals.index, [position], OVERWRITE));
+}
+
+export async function eraseTasks(dispatcher: Dispatcher, which: string | EraseOptions): Promise<Erased> {
+  const { core } = dispatcher;
+  const { id, ...filter } = checked(Selection, typeof which === 'string' ? { id: which } : which);
+  const hasFilter = filter.thread !== undefined || Object.keys(filter.labels ?? {}).length > 0;
+  if (hasFilter === (id !== undefined) || (!hasFilter && filter.loop !== undefined))
+    throw new UsageError("Say what to erase: either a task's id, or a thread or labels.");
+  const tasks = id === undefined ? await taskIndex(core, filter) : [await findTask(core, id)];
+  const ids = new Set(tasks.map(({ task_id }) => task_id));
+  const copies = await copiesOf(core, tasks);
+
+  const blobs = new Set<string>();
+  let lastUsedAt = 0;
+  await pLimit(AT_ONCE).map(tasks, async (task) => {
+    const record = await fence(dispatcher, task);
+    await eraseMemories(core, task, record);
+    for (const hash of await ownBlobsOf(core, record)) blobs.add(hash);
+    for (const { at, input } of record.records)
+      if (input.type !== 'pruned' && input.id !== LAST_MESSAGE) lastUsedAt = Math.max(lastUsedAt, at);
+  });
+  await eraseBlobs(core, blobs, lastUsedAt);
+  await eraseMail(core.bus, ids, hasFilter ? filter : undefined);
+  await leaveThreads(core, tasks, ids);
+  await pLimit(AT_ONCE).map(ids, (each) => eraseRecords(core, each));
+  await eraseIndexEntries(core, tasks);
+  return { erased: [...ids], copies };
+}
