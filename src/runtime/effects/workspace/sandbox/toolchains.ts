@@ -31,7 +31,11 @@ const VERSION_MANAGERS = [
 /** What a `bin` folder's programs need beside it. */
 const TOOLCHAIN_FOLDERS = ['lib', 'lib64', 'libexec', 'include', 'pyvenv.cfg', 'Cellar', 'opt', 'conf/security'];
 const SYSTEM_BIN = /^(\/usr)?\/s?bin$/;
-const GO_ROOT_ENTRIES = ['pkg', 'src', 'go.env', 'VERSION'];
+/** What Go and Maven need as well, each known by a path of its own. */
+const MORE_ENTRIES: [mark: string, entries: string[]][] = [
+  ['pkg/tool', ['pkg', 'src', 'go.env', 'VERSION']],
+  ['bin/m2.conf', ['boot', 'conf/logging']],
+];
 
 export interface Toolchains {
   folders: string[];
@@ -45,18 +49,22 @@ function toolchainFoldersOf(bin: string): string[] {
   // A project that has its `bin` on the search path is no toolchain.
   if (['.git', 'package.json'].some((name) => existsSync(join(prefix, name))) && !existsSync(join(prefix, 'Cellar')))
     return [];
-  return [...TOOLCHAIN_FOLDERS, ...(existsSync(join(prefix, 'pkg/tool')) ? GO_ROOT_ENTRIES : [])].map((name) =>
-    join(prefix, name),
-  );
+  const more = MORE_ENTRIES.flatMap(([mark, entries]) => (existsSync(join(prefix, mark)) ? entries : []));
+  return [...TOOLCHAIN_FOLDERS, ...more].map((name) => join(prefix, name));
 }
 
-/** Installers such as Poetry's put a link on the search path, and the program in a virtual environment elsewhere. */
-function linkedEnvironmentsOf(bin: string): string[] {
+/** Installers such as Poetry's put a link on the search path, and the program with its libraries elsewhere. */
+function linkedBinsOf(bin: string): string[] {
   if (SYSTEM_BIN.test(bin)) return [];
   try {
     const links = readdirSync(bin, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
     const others = links.map(({ name }) => dirname(resolve(bin, readlinkSync(join(bin, name)))));
-    return [...new Set(others)].filter((other) => existsSync(join(other, '../pyvenv.cfg')));
+    const shown = ['/nix/store', ...toolchainFoldersOf(bin)];
+    return [...new Set(others)].filter(
+      (other) =>
+        !shown.some((folder) => other.startsWith(`${folder}/`)) &&
+        toolchainFoldersOf(other).some((each) => existsSync(each)),
+    );
   } catch {
     return [];
   }
@@ -76,7 +84,7 @@ export function findToolchains(hidden: [workspace: string, ...others: string[]])
   const candidates = [
     ...managed,
     join(homedir(), '.tool-versions'),
-    ...[...bins, ...bins.flatMap(linkedEnvironmentsOf)].flatMap((bin) => [
+    ...[...bins, ...bins.flatMap(linkedBinsOf)].flatMap((bin) => [
       bin,
       ...toolchainFoldersOf(bin),
       ...toolchainFoldersOf(realPath(bin)),
