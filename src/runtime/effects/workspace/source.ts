@@ -106,7 +106,8 @@ export class SourceFolder {
     const count = sizeLimitChecker(`the workspace ${rules.path}`);
     const trackedId = keyOf(forced);
     const { renewedAt = Date.now(), files = new Map<string, SeenFile>() } = last ?? {};
-    const [ruleIds, found, unread] = [new Map<string, string>(), new Set<string>(), new Map<string, Stats>()];
+    const [ruleIds, unread] = [new Map<string, string>(), new Map<string, Stats>()];
+    const stillThere: string[] = [];
     await scanFolder(rules.root, outer, (folder, ignores) => {
       ruleIds.set(folder, trackedId + ignores.id);
       const hasSameRules = last?.ruleIds.get(folder) === ruleIds.get(folder);
@@ -119,14 +120,17 @@ export class SourceFolder {
         }
         if (isFolder) return true;
         count(path, stats.size);
-        found.add(path);
+        if (seen) stillThere.push(path);
         if (seen?.signature !== statSignature(stats)) unread.set(path, stats);
         return true;
       };
     });
 
     const edits = new Map<string, SeenFile | undefined>();
-    for (const path of files.keys()) if (!found.has(path)) edits.set(path, undefined);
+    if (stillThere.length < files.size) {
+      const found = new Set(stillThere);
+      for (const path of files.keys()) if (!found.has(path)) edits.set(path, undefined);
+    }
     for (const [path, stats] of unread) edits.set(path, await this.#read(path, stats));
     for (const [path, file] of edits) {
       if (file) files.set(path, file);
@@ -171,7 +175,7 @@ export class SourceFolder {
   #load(): Snapshot | undefined {
     const saved = loadState<SavedSnapshot>(this.#savedFile);
     const files = new Map<string, SeenFile>();
-    for (const [path, mode, hash, signature] of saved?.files ?? []) files.set(path, { mode, hash, signature });
+    for (const row of saved?.files ?? []) files.set(row[0], { mode: row[1], hash: row[2], signature: row[3] });
     return saved && { ...saved, files, ruleIds: new Map(saved.ruleIds) };
   }
 }

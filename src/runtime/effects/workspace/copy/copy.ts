@@ -71,8 +71,9 @@ export class WorkingCopy {
 
   /** Takes over the folder that `save` described. Whatever has happened to it since is found by the next rollback. */
   load({ tree, at, inodes, files }: CopyState): void {
-    this.#setTree(tree, new Map(files.map(([path, mode, hash]) => [path, { mode, hash }])));
-    for (const [path, , , size] of files) this.#sizes.set(path, size);
+    this.tree = tree;
+    this.index.apply(files.map((row) => [row[0], { mode: row[1], hash: row[2] }]));
+    for (const row of files) this.#sizes.set(row[0], row[3]);
     this.#baseline = { at, inodes: new Map(inodes) };
     this.dirty = true;
   }
