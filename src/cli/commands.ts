@@ -100,6 +100,7 @@ export const COMMANDS: Record<string, Declaration[]> = {
       flags: [
         ['--check <command>', 'must pass, in place of the commands that are found; may be repeated', { repeats: true }],
         ['--agent <name>', 'a coding agent to do the work: claude, codex, opencode or qwen'],
+        ['--attempts <n>', 'tries side by side, under the one budget; the first to pass wins'],
         ['--max-tokens <n>', "the task's budget (default: 5000000)"],
         ['--max-cost <amount>', "the task's budget in money; LOOP_PRICE gives the model's price"],
         ...BRANCH_FLAGS,

@@ -26,7 +26,10 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   run: [1, [...TASK, 'onText']],
   submit: [1, [...TASK, 'wait']],
   submitBatch: [2, [...SHARED, 'onProgress']],
-  codeLoop: [0, ['folder', 'checks', 'agent', 'id', 'fromTask', 'branch', 'file', 'maxCost', 'maxTokens', 'signal']],
+  codeLoop: [
+    0,
+    ['folder', 'checks', 'agent', 'attempts', 'id', 'fromTask', 'branch', 'file', 'maxCost', 'maxTokens', 'signal'],
+  ],
   serve: [1, ['roles', 'concurrency']],
   wait: [1, ['signal']],
   show: [1, ['at']],

@@ -115,6 +115,17 @@ describe('code, with a scripted model', () => {
     });
   });
 
+  it('runs several attempts, and commits the one that passes', async () => {
+    let calls = 0;
+    const model = () => (++calls === 2 ? MEND : finalAnswer('Done'));
+    const project = await makeProject({ files: FILES, model });
+    initRepository(project.folder);
+    const outcome = await project.json(['code', 'Fix it', '--id', 't', '--attempts', '2', ...CHECK]);
+    expect(outcome).toMatchObject({ status: 'succeeded', attempt: expect.any(Number), changed_files: ['sum.js'] });
+    expect(git(project.folder, 'show', 'loopwright/t:sum.js')).toContain('a + b');
+    expect((await project.run(['code', '--id', 't', '--attempts', '3'])).stderr).toContain('keeps the number');
+  });
+
   it('refuses before any model call what could not work', async () => {
     const project = await repositoryWith([MEND]);
     addRemote(project);
@@ -123,6 +134,7 @@ describe('code, with a scripted model', () => {
       [['--check', 'no-such-runner'], 'The program no-such-runner is missing'],
       [['--branch', 'main'], 'The branch main exists'],
       [['--pr'], 'would publish edits that are not committed: notes.txt'],
+      [['--attempts', '33'], 'at most 32'],
       [['--max-cost', '2'], 'Set LOOP_PRICE'],
       [[], 'code works in a git repository', { cwd: tempFolder() }],
       [[], 'Name a command that must pass: --check', { cwd: initRepository(tempFolder()) }],
@@ -185,7 +197,7 @@ describe('code, with a scripted model', () => {
     const { workspace, roles } = parse(readFileSync(join(project.folder, 'loop.yaml'), 'utf8'));
     expect([workspace, roles[1].checks]).toEqual([
       { path: '.', git: true, scratch: true },
-      [{ run: 'npm test', timeout: '15m' }],
+      [{ run: 'npm test', timeout: '15m', reporters: ['node'] }],
     ]);
     expect(await project.run(['init', 'code'])).toMatchObject({ code: 2 });
     expect(await project.json(['run', 'loop.yaml', 'Fix it', '--branch', 'fix'])).toMatchObject({ branch: 'fix' });

@@ -70,7 +70,7 @@ it('has these commands and flags', () => {
     'apply <id> --to <dir> --branch <name> --pr',
     'cancel <id> --by <who>',
     'check <file> --probe',
-    'code [goal] --check <command> --agent <name> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
+    'code [goal] --check <command> --agent <name> --attempts <n> --max-tokens <n> --max-cost <amount> --branch <name> --pr --from-task <id> --attach <file> --id <id> --no-sandbox',
     'compact',
     'compare <a> <b>',
     'continue <id>',

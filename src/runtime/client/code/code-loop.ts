@@ -5,6 +5,7 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:f
 import { dirname, relative, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
+import { BOUNDS } from '../../../protocol/bounds.ts';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import { AgentName } from '../../../protocol/loop-file-roles.ts';
 import { encodeToken } from '../../../protocol/subjects.ts';
@@ -32,6 +33,8 @@ export interface CodeOptions extends Budget {
   checks?: string[];
   /** A coding agent to do the work: claude, codex, opencode or qwen. */
   agent?: string;
+  /** Tries side by side, under the one budget. The first to pass wins. */
+  attempts?: number;
   /** The task that the loop is for. If it exists, its saved loop is given, with any new limits. */
   id?: string;
   fromTask?: string;
@@ -57,6 +60,7 @@ const BRANCH_KEY = 'x-branch';
 const Given = z.object({
   checks: z.array(z.string().regex(/\S/, 'a check is empty')).default([]),
   agent: z.enum(AgentName.options, `the agent must be one of ${AgentName.options.join(', ')}`).optional(),
+  attempts: z.int().positive().max(BOUNDS.attempts, `a task can have at most ${BOUNDS.attempts} attempts`).optional(),
   maxCost: z.number().positive().optional(),
   maxTokens: z.int().positive().optional(),
 });
@@ -81,7 +85,7 @@ function save(file: string, text: string): Promise<Loop> {
 async function reopen(
   file: string,
   id: string,
-  { checks = [], agent, branch: given, ...budget }: CodeOptions,
+  { checks = [], agent, attempts, branch: given, ...budget }: CodeOptions,
 ): Promise<CodeLoop> {
   if (!existsSync(file))
     throw new UsageError(`Task "${id}" exists, and code did not start it with this data folder. Use another id.`);
@@ -92,6 +96,8 @@ async function reopen(
   if (checks.some((run) => !own.includes(run)))
     throw new UsageError(`Task "${id}" keeps the checks that it began with. Use another id.`);
   const document = parseDocument(readText(file));
+  if (attempts !== undefined && attempts !== (document.getIn(['loop', 'attempts']) ?? 1))
+    throw new UsageError(`Task "${id}" keeps the number of attempts that it began with. Use another id.`);
   const saved = SavedBranch.parse(document.toJS()[BRANCH_KEY]);
   const branch = { name: given?.name ?? saved.name, pr: given?.pr || saved.pr };
   const price = ['models', 'large', 'price'];
@@ -200,7 +206,7 @@ function keepAll(core: Core, checks: CodeCheck[], error: unknown): CodeCheck[] {
 
 export async function makeCodeLoop(core: Core, options: CodeOptions = {}): Promise<CodeLoop> {
   const { id = newTaskId(core.clock), folder = '.', fromTask, branch = {}, file: wanted } = options;
-  const { checks: given, ...budget } = checked(Given, options);
+  const { checks: given, ...settings } = checked(Given, options);
   const file = savedFileOf(core, id);
   if (wanted === undefined && (await readOutcome(core.bus, id))) return reopen(file, id, options);
   if (wanted !== undefined && existsSync(wanted))
@@ -210,7 +216,7 @@ export async function makeCodeLoop(core: Core, options: CodeOptions = {}): Promi
   const found = checksOf(survey, given);
   core.notify(describeSurvey(survey, found));
   const textOf = (checks: CodeCheck[], path: string, more?: object) =>
-    stringify({ ...codeLoopFile(survey, checks, budget, path), ...more }, { lineWidth: 120 });
+    stringify({ ...codeLoopFile(survey, checks, settings, path), ...more }, { lineWidth: 120 });
   const draft = await save(file, textOf(found, survey.root));
   if (wanted === undefined) {
     await requireSandbox(core, draft);

@@ -99,7 +99,7 @@ const literalGlob = (path: string) => path.replace(/[*?[\]{}()!\\]/g, '\\$&');
 export function codeLoopFile(
   survey: Survey,
   checks: CodeCheck[],
-  { agent, ...budget }: Budget & { agent?: AgentName },
+  { agent, attempts, ...budget }: Budget & { agent?: AgentName; attempts?: number },
   path: string,
 ): Record<string, unknown> {
   const { root, stacks, include } = survey;
@@ -128,7 +128,7 @@ export function codeLoopFile(
         checks: checks.map(({ run, reporters }) => ({ run, timeout: CHECK_TIMEOUT, reporters })),
       },
     ],
-    loop: { type: 'review', max_rounds: 5 },
+    loop: { type: 'review', max_rounds: 5, attempts },
     limits: {
       max_tokens: DEFAULT_TOKENS,
       ...budgetKeys(budget),
