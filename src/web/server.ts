@@ -1,33 +1,27 @@
-/** The page's HTTP server: its address, its routes, and how errors are told. */
-
-import { once } from 'node:events';
+/** The page's HTTP server: its address and its routes. */
 import { readFile } from 'node:fs/promises';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import { isIPv6 } from 'node:net';
-import { text } from 'node:stream/consumers';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { BOUNDS } from '../protocol/bounds.ts';
-import { RefusedError, UsageError } from '../protocol/errors.ts';
-import { parseExternalJson } from '../protocol/json.ts';
+import { UsageError } from '../protocol/errors.ts';
 import { messageOf } from '../protocol/text.ts';
 import { checked, type Runtime } from '../runtime/index.ts';
+import { type App, type Exchange, newApp } from '../server/http/app.ts';
+import { readJson } from '../server/http/body.ts';
+import { streamEvents, untilClosed } from '../server/http/events.ts';
+import { isLoopback } from '../server/http/guard.ts';
+import { listen } from '../server/http/listen.ts';
 import { act } from './actions.ts';
 import type { FeedEvent } from './api.ts';
 import { feed } from './feed.ts';
-import { checkAccess, isLoopback, SAFETY_HEADERS, signIn } from './guard.ts';
+import { checkAccess, signIn } from './guard.ts';
 import { QUERIES, Task } from './queries.ts';
 import { type Backend, type LoopSource, TaskRunner } from './runner.ts';
 
 const DEFAULT_PORT = 4747;
 const ASSET_FOLDER = new URL('../../dist/web/assets/', import.meta.url);
-const PAGES = /^\/(inbox|tasks\/[^/]+)?$/;
-const ASSETS = new Map([
-  ['/assets/main.js', 'text/javascript'],
-  ['/assets/main.css', 'text/css'],
-  ['/assets/icon.svg', 'image/svg+xml'],
-]);
-const QUERY_ROUTES = new Map(Object.entries(QUERIES).map(([name, read]) => [`/api/${name}`, read]));
+const PAGES = ['/', '/inbox', '/tasks/:id'];
+const ASSETS = { 'main.js': 'text/javascript', 'main.css': 'text/css', 'icon.svg': 'image/svg+xml' };
 
 export interface PageOptions {
   runtime: Runtime;
@@ -47,67 +41,46 @@ export interface Page {
   close(): Promise<void>;
 }
 
-function reply(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
-  response.writeHead(status, { 'content-type': type.startsWith('image/') ? type : `${type}; charset=utf-8` }).end(body);
-}
+const queryOf = ({ req }: Exchange) => Object.fromEntries(new URL(req.url).searchParams);
 
-const refuse = (response: ServerResponse, status: number, reason: string) =>
-  reply(response, status, 'text/plain', reason);
+const sendBytes = (c: Exchange, type: string, bytes: Uint8Array) =>
+  c.body(new Uint8Array(bytes), 200, { 'content-type': type.startsWith('image/') ? type : `${type}; charset=utf-8` });
 
-async function stream(response: ServerResponse, task: string, backend: Backend): Promise<void> {
-  const left = new AbortController();
-  response.on('close', () => left.abort()).writeHead(200, { 'content-type': 'text/event-stream' });
-  const send = (event: FeedEvent) => response.write(`data: ${JSON.stringify(event)}\n\n`);
-  await feed(backend, task, send, left.signal).catch((error) => {
-    if (!left.signal.aborted) send({ kind: 'gone', reason: messageOf(error) });
-  });
-  response.end();
-}
+const sendAsset = async (c: Exchange, name: string, type: string) =>
+  sendBytes(c, type, await readFile(new URL(name, ASSET_FOLDER)));
 
-async function post(request: IncomingMessage, response: ServerResponse, backend: Backend): Promise<void> {
-  // A form on another site cannot send this type.
-  if (!request.headers['content-type']?.startsWith('application/json')) return refuse(response, 415, 'Send JSON.');
-  if (!(Number(request.headers['content-length']) <= BOUNDS.inputBytes))
-    return refuse(response, 413, `A request must state its length, and be at most ${BOUNDS.inputBytes} bytes.`);
-  reply(response, 200, 'application/json', JSON.stringify(await act(parseExternalJson(await text(request)), backend)));
+function sendFeed(c: Exchange, backend: Backend): Response {
+  const [{ task }, left] = [checked(Task, queryOf(c)), untilClosed(c)];
+  return streamEvents(c, (send: (event: FeedEvent) => Promise<void>) =>
+    feed(backend, task, send, left).catch((error) => send({ kind: 'gone', reason: messageOf(error) })),
+  );
 }
 
 /** Its type is one of four images' or plain text, so that a browser runs nothing in it. */
-async function sendAttachment(response: ServerResponse, query: unknown, { runtime }: Backend): Promise<void> {
-  const { task, hash } = checked(Task.extend({ hash: z.string() }), query);
+async function sendAttachment(c: Exchange, { runtime }: Backend): Promise<Response> {
+  const { task, hash } = checked(Task.extend({ hash: z.string() }), queryOf(c));
   const { media_type, data } = await runtime.attachment(task, hash);
-  reply(response, 200, media_type, data);
+  return sendBytes(c, media_type, data);
 }
 
-async function respond(request: IncomingMessage, response: ServerResponse, backend: Backend, token?: string) {
-  const address = `http://${request.headers.host}${request.url}`;
-  if (!request.url?.startsWith('/') || !URL.canParse(address)) return refuse(response, 400, 'That is no address.');
-  const url = new URL(address);
-  const denial = checkAccess(request, url, token);
-  if (denial) return refuse(response, denial.status, denial.reason);
-
-  const { pathname: path, searchParams } = url;
-  if (request.method === 'POST' && path === '/api/act') return post(request, response, backend);
-  if (request.method !== 'GET' && request.method !== 'HEAD') return refuse(response, 405, 'This address is only read.');
-  const query = Object.fromEntries(searchParams);
-  const [runQuery, type] = [QUERY_ROUTES.get(path), ASSETS.get(path)];
-  if (path === '/api/feed') return stream(response, checked(Task, query).task, backend);
-  if (path === '/api/attachment') return sendAttachment(response, query, backend);
-  if (runQuery) return reply(response, 200, 'application/json', JSON.stringify(await runQuery(query, backend)));
-  if (type) return reply(response, 200, type, await readFile(new URL(`..${path}`, ASSET_FOLDER)));
-  if (!PAGES.test(path)) return refuse(response, 404, 'There is no such page.');
-  if (token !== undefined && searchParams.has('token')) response.setHeader('set-cookie', signIn(request, token));
-  reply(response, 200, 'text/html', await readFile(new URL('index.html', ASSET_FOLDER)));
-}
-
-function statusOf(error: unknown): number {
-  if (error instanceof UsageError) return 400;
-  return error instanceof RefusedError ? 409 : 500;
-}
-
-function hostInUrl(host: string): string {
-  if (host === '0.0.0.0' || host === '::') return 'localhost';
-  return isIPv6(host) ? `[${host}]` : host;
+function routes(backend: Backend, log: Logger, token: string | undefined): App {
+  const app = newApp(log, (c, status, reason) => c.text(reason, status));
+  app.use((c, next) => {
+    checkAccess(c, token);
+    return next();
+  });
+  app.post('/api/act', async (c) => c.json(await act(await readJson(c, BOUNDS.inputBytes), backend)));
+  app.get('/api/feed', (c) => sendFeed(c, backend));
+  app.get('/api/attachment', (c) => sendAttachment(c, backend));
+  for (const [name, read] of Object.entries<(query: unknown, backend: Backend) => Promise<object>>(QUERIES))
+    app.get(`/api/${name}`, async (c) => c.json(await read(queryOf(c), backend)));
+  for (const [name, type] of Object.entries(ASSETS)) app.get(`/assets/${name}`, (c) => sendAsset(c, name, type));
+  app.on('GET', PAGES, (c) => {
+    if (token !== undefined && 'token' in queryOf(c)) signIn(c, token);
+    return sendAsset(c, 'index.html', 'text/html');
+  });
+  app.get('*', (c) => c.text('There is no such page.', 404));
+  return app.all('*', (c) => c.text('This address is only read.', 405));
 }
 
 export async function servePage(options: PageOptions): Promise<Page> {
@@ -118,30 +91,13 @@ export async function servePage(options: PageOptions): Promise<Page> {
     );
   }
   const backend = { runtime, by, runner: new TaskRunner(runtime, log, source) };
-  const server = createServer((request, response) => {
-    for (const [name, value] of Object.entries(SAFETY_HEADERS)) response.setHeader(name, value);
-    respond(request, response, backend, token).catch((error) => {
-      const status = statusOf(error);
-      if (status === 500 && server.listening) log.error({ err: error }, 'the page could not be served');
-      refuse(response, status, messageOf(error));
-    });
-  });
-
-  const listen = (on: number) => once(server.listen(on, host), 'listening');
-  await listen(port ?? DEFAULT_PORT)
-    .catch((error) => (port === undefined && error.code === 'EADDRINUSE' ? listen(0) : Promise.reject(error)))
-    .catch((error) => {
-      throw new RefusedError(`The page cannot listen there (${messageOf(error)}). Choose another port or host.`);
-    });
-  const bound = server.address();
-
+  const address = { host, port: port ?? DEFAULT_PORT, orAnyPort: port === undefined };
+  const { url, close } = await listen(routes(backend, log, token), address);
   return {
-    url: `http://${hostInUrl(host)}:${typeof bound === 'object' ? bound?.port : port}/`,
-    async close() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
+    url,
+    close() {
       backend.runner.close();
-      await closed;
+      return close();
     },
   };
 }
