@@ -44,6 +44,7 @@ export type {
   RuntimeOptions,
   ServeOptions,
   Service,
+  ServiceStatus,
   Stats,
   StatsOptions,
   StreamedText,

@@ -192,6 +192,12 @@ export const COMMANDS: Record<string, Declaration[]> = {
       load: async () => (await import('./commands/ui.ts')).ui,
     },
     {
+      usage: 'status',
+      summary: 'the workers and queues; exits 1 if mail waits for a role that nobody serves',
+      flags: [['--loop <name>', "only this loop's"]],
+      load: async () => (await import('./commands/status.ts')).status,
+    },
+    {
       usage: 'dead',
       summary: 'list the messages that could not be read or used',
       flags: [['--resend [id]', 'put them back in their mailboxes, or only the one with this id']],

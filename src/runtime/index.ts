@@ -39,6 +39,7 @@ export { gistOf } from './queries/gist.ts';
 export type { ListOptions } from './queries/list.ts';
 export type { Stats, StatsOptions } from './queries/stats/stats.ts';
 export type { TaskStats } from './queries/stats/tally.ts';
+export type { ServiceStatus } from './queries/status.ts';
 export type { StreamedText, TailOptions } from './queries/tail.ts';
 export type { MessageLocation } from './queries/watch.ts';
 export { type Runtime, unreleased } from './runtime.ts';

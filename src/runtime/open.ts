@@ -71,6 +71,7 @@ export function runtimeOn(core: Core): Runtime {
     },
     submitBatch: async (loop, tasks, options = {}) => submitBatch(await dispatcher(), loop, tasks, options),
     isServed: (loop) => bus.isServed({ kind: 'submit', loop }),
+    status: async (options = {}) => (await import('./queries/status.ts')).readStatus(core, options),
     wait: async (id, options) => waitForTask(await dispatcher(), id, options?.signal),
     show,
     async cost(id) {

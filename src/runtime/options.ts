@@ -31,6 +31,7 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
     ['folder', 'checks', 'agent', 'attempts', 'id', 'fromTask', 'branch', 'file', 'maxCost', 'maxTokens', 'signal'],
   ],
   serve: [1, ['roles', 'concurrency']],
+  status: [0, ['loop']],
   wait: [1, ['signal']],
   show: [1, ['at']],
   list: [0, ['status', 'loop', 'labels', 'thread', 'search', 'since', 'limit', 'after']],

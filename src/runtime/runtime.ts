@@ -29,6 +29,7 @@ import type { ServeOptions, Service } from './host/dispatcher.ts';
 import type { CostReport } from './queries/cost.ts';
 import type { ListOptions } from './queries/list.ts';
 import type { Stats, StatsOptions } from './queries/stats/stats.ts';
+import type { ServiceStatus } from './queries/status.ts';
 import type { TailOptions } from './queries/tail.ts';
 import type { MessageLocation, Watch, WatchOptions } from './queries/watch.ts';
 
@@ -55,6 +56,8 @@ export interface Runtime extends Controls {
   submitBatch(loop: Loop, tasks: JsonLines | TaskOptions[], options?: BatchOptions): Promise<Outcome[]>;
   /** Whether some process takes the new tasks of the loop with this name. */
   isServed(loopName: string): Promise<boolean>;
+  /** The workers that answer a roll call, and the mail that waits for each role. It takes a second or two. */
+  status(options?: { loop?: string }): Promise<ServiceStatus>;
   /** Resolves when the task has ended, or waits for an answer. */
   wait(id: string, options?: { signal?: AbortSignal }): Promise<Outcome>;
 

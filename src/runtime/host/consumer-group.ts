@@ -1,6 +1,6 @@
 /** A group of consumers of one loop's mailboxes, that start and stop together. */
 
-import { hints, type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import { hints, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
 import { Deferred } from '../bus/deferred.ts';
 import { withoutContext } from '../common/async-context.ts';
@@ -16,7 +16,7 @@ export class ConsumerGroup {
   readonly #runners: EffectRunners = new Map();
   readonly #consumers = new Map<string, Promise<Consumer>>();
   /** By mailbox, with its lanes: their slots, and the consumers that fill them. */
-  readonly #pools = new Map<string, { slots: Slots; consumers: Consumer[] }>();
+  readonly #pools = new Map<string, { slots: Slots; consumers: Consumer[]; isRole: boolean }>();
   readonly #declared = new Map<string, Promise<void>>();
   readonly #listening: Promise<(() => void)[]>;
   readonly #done = new Deferred();
@@ -35,6 +35,15 @@ export class ConsumerGroup {
   /** Resolves after `stop`. Rejects if a mailbox can no longer be served. */
   get closed(): Promise<void> {
     return this.#done.promise;
+  }
+
+  /** The slots of its roles, and how many of them are in use. */
+  get load(): { busy: number; slots: number } {
+    const pools = [...this.#pools.values()].filter(({ isRole }) => isRole);
+    return {
+      busy: pools.reduce((sum, { slots }) => sum + slots.busy, 0),
+      slots: pools.reduce((sum, { slots }) => sum + slots.size, 0),
+    };
   }
 
   async consume(mailbox: Mailbox, slots: number, leaseMs: number): Promise<void> {
@@ -58,7 +67,8 @@ export class ConsumerGroup {
     const refill = () => {
       for (const consumer of consumers) consumer.refill();
     };
-    const pool = this.#pools.get(key) ?? { slots: new Slots(size, refill), consumers };
+    const isRole = mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR;
+    const pool = this.#pools.get(key) ?? { slots: new Slots(size, refill), consumers, isRole };
     this.#pools.set(key, pool);
     return pool;
   }

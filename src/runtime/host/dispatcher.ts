@@ -105,8 +105,8 @@ export class Dispatcher {
     checkConcurrency(concurrency);
     await requireSandbox(this.core, loop, served);
     this.core.isService = true;
-    const stopAnswering = await answerRollCalls(this.core, hosted, served);
     const group = new ConsumerGroup(this.core, hosted.name, (...args) => this.#handle(hosted, true, ...args));
+    const stopAnswering = await answerRollCalls(this.core, hosted, served, () => group.load);
     const stop = ({ drain = DEFAULT_DRAIN } = {}) => {
       stopAnswering();
       return group.stop(durationOf('drain', drain)).finally(() => this.#services.delete(group));

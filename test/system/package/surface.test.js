@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      Erased EraseOptions Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
+      Erased EraseOptions ServiceStatus Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
   );
 });
 
@@ -41,7 +41,7 @@ it('gives a runtime these methods', async () => {
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
     words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff erase eval export exportChat feedback fork isServed list memory prune
-      replay resend retry run serve show stats step submit submitBatch tail verify wait`),
+      replay resend retry run serve show stats status step submit submitBatch tail verify wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add addFile forget import list search'));
 });
@@ -97,6 +97,7 @@ it('has these commands and flags', () => {
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
     'stats --since <duration> --loop <name>',
+    'status --loop <name>',
     'step <id>',
     'submit <file> [goal] --batch <file> --wait --input <json> --attach <file> --id <id> --thread <key> --label <key=value> --context <json> --priority <level> --memory-scope <name> --max-cost <amount> --max-tokens <n> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr',
     'tail [id] --role <name> --type <type> --no-follow',

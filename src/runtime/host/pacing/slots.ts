@@ -17,7 +17,7 @@ export interface Slot {
 const byPriority = <T>(make: () => T): Record<Priority, T> => ({ high: make(), normal: make(), low: make() });
 
 export class Slots {
-  readonly #size: number;
+  readonly size: number;
   readonly #onRoom: () => void;
   #busy = 0;
   #turn = 0;
@@ -29,14 +29,18 @@ export class Slots {
 
   /** `onRoom` is called when `roomFor` may have grown. */
   constructor(size: number, onRoom: () => void) {
-    this.#size = size;
+    this.size = size;
     this.#onRoom = onRoom;
+  }
+
+  get busy(): number {
+    return this.#busy;
   }
 
   /** How many messages of this priority to hold. While priorities compete, each has its next ones in hand. */
   roomFor(priority: Priority): number {
     const competes = Priority.options.some((other) => other !== priority && this.#counts[other].held > 0);
-    return this.#size * (competes ? 2 : 1) + Math.min(this.#counts[priority].parked, MAX_PARKED);
+    return this.size * (competes ? 2 : 1) + Math.min(this.#counts[priority].parked, MAX_PARKED);
   }
 
   /** Does the work once it has a slot. Undefined if the process drains first. */
@@ -74,7 +78,7 @@ export class Slots {
 
     counts.held += 1;
     try {
-      if (this.#busy < this.#size) take();
+      if (this.#busy < this.size) take();
       else if (!this.#isDraining) {
         this.#onRoom();
         await new Promise((resolve) => this.#queued[priority].add((isGranted) => resolve(isGranted && take())));
@@ -98,7 +102,7 @@ export class Slots {
 
   /** Work that has begun comes first. */
   #grant(): void {
-    while (this.#busy < this.#size) {
+    while (this.#busy < this.size) {
       const queues = [this.#reclaiming, ...offeredTo(this.#turn).map((priority) => this.#queued[priority])];
       const queue: Set<(isGranted: boolean) => void> | undefined = queues.find(({ size }) => size > 0);
       const [next] = queue ?? [];
