@@ -14,6 +14,12 @@ function plainMessages(prompt, [, brief, ...rest]) {
   return [{ role: 'system', content: prompt }, { role: 'user', content }, ...rest];
 }
 
+/** A server that is down must not count as a wrong answer. */
+function stop(error) {
+  console.error(error);
+  process.exit(1);
+}
+
 export function openSamples(file, prompt, params) {
   const client = new OpenAI({ apiKey: process.env.OPENAI_API_KEY ?? 'none', timeout: 3_600_000 });
   const samples = new Map(readLines(file).map(({ key, reply }) => [key, reply]));
@@ -38,7 +44,7 @@ export function openSamples(file, prompt, params) {
       const key = createHash('sha256')
         .update(`${asked.get(request)} ${request}`)
         .digest('hex');
-      if (!samples.has(key)) samples.set(key, draw(key, messages));
+      if (!samples.has(key)) samples.set(key, draw(key, messages).catch(stop));
       model.calls += 1;
       return samples.get(key);
     };
