@@ -45,6 +45,7 @@ export type {
   ServeOptions,
   Service,
   ServiceStatus,
+  SignalOptions,
   Stats,
   StatsOptions,
   StreamedText,

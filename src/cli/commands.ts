@@ -219,6 +219,16 @@ export const COMMANDS: Record<string, Declaration[]> = {
       load: async () => (await control()).answer,
     },
     {
+      usage: 'signal <id> <name>',
+      summary: "end a task's wait of that name, now or when it gets there",
+      flags: [
+        ['--input <json>', 'what later roles are told'],
+        ['--key <key>', 'of the signals with one name and key, only the first counts'],
+        BY,
+      ],
+      load: async () => (await control()).signal,
+    },
+    {
       usage: 'feedback <id> <text>',
       summary: 'tell the supervisor that something is wrong',
       flags: [BY],

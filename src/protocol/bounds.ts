@@ -21,6 +21,8 @@ export const BOUNDS = {
   errorChars: 8_000,
   nesting: 100,
   attempts: 32,
+  /** Signals that have come before their waits. */
+  earlySignals: 100,
   forEachItems: 10_000,
   blackboardValueBytes: 1024 * 1024,
   /** For one command, with all that it starts. */

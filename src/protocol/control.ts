@@ -37,6 +37,15 @@ export const Breakpoint = z
 export const Mocks = z.record(z.string(), ToolResult);
 export type Mocks = z.infer<typeof Mocks>;
 
+/** Set on a fork's assignments: what acts outside the task, beside the calls whose effect says so. */
+export const ForkGuard = z.object({
+  /** Users' tools that took the name of a built-in one. */
+  tools: z.array(z.string()),
+  /** Roles whose command can reach the network, or write outside the task's files. */
+  roles: z.array(z.string()),
+});
+export type ForkGuard = z.infer<typeof ForkGuard>;
+
 /** A new task, as it is published to `loop.submit.<loop>`. */
 export const Submission = z.object({
   goal: bounded('the goal', BOUNDS.goalBytes),
@@ -78,6 +87,33 @@ export const RepositoryState = z.object({
 });
 export type RepositoryState = z.infer<typeof RepositoryState>;
 
+/** Ends a wait of this name, now or when the flow gets there. */
+export const Signal = z.object({
+  name: bounded('the name', BOUNDS.idBytes),
+  input: Input.optional(),
+  by: z.string().optional(),
+});
+export type Signal = z.infer<typeof Signal>;
+export const SignalKey = bounded('the key', BOUNDS.idBytes);
+
+/** The assignment that a child task carries out. */
+export const Parent = z.object({
+  task_id: z.string(),
+  loop: z.string(),
+  role: z.string(),
+  assignment_id: z.string(),
+  /** The parent, then its own parent, and so on. */
+  ancestors: z.array(z.string()),
+  /** All that the child may spend, as its share of the parent's budget. */
+  grant: Limits.partial(),
+  /** The child works on the parent's files, and gives them back. */
+  shares_files: z.literal(true).optional(),
+  instructions: z.array(z.string()).optional(),
+  /** Set under a fork. */
+  guard: ForkGuard.optional(),
+});
+export type Parent = z.infer<typeof Parent>;
+
 /** A submission, pinned to its definition and files by the supervisor that took it. */
 export const Start = Submit.extend({
   definition: Definition,
@@ -93,6 +129,9 @@ export const Start = Submit.extend({
     .optional(),
   /** In a fork: the task whose records follow, up to this message. */
   copy_of: z.object({ task_id: z.string(), at: z.string() }).optional(),
+  /** In a fork: the signals that came while the original was queued. */
+  signals: z.array(Signal).optional(),
+  parent: Parent.optional(),
   /** Why it cannot run, such as a workspace past a limit. */
   problem: z.string().optional(),
   /** The thread's earlier tasks, or the one that it starts from. Oldest first. */

@@ -22,7 +22,9 @@ export const RoleSpec = z.object({
   name: z.string(),
   kind: z.enum(ALL_KINDS),
   /** `rules` is a role that no model or program serves: a validator that is its checks, or a memory role without a model. */
-  runs: z.enum(['model', 'function', 'command', 'agent', 'external', 'rules']),
+  runs: z.enum(['model', 'function', 'command', 'agent', 'loop', 'external', 'rules']),
+  /** For a role that is another loop: its name, and the signals that it or its own children wait for. */
+  loop: z.object({ name: z.string(), signals: z.array(z.string()) }).optional(),
   description: z.string().optional(),
   model: z.string().optional(),
   prompt: z.string().optional(),
@@ -70,6 +72,10 @@ export const MachineState = Stage.extend({
   name: z.string(),
   /** A person's yes or no. Such a state has no roles. */
   ask: z.string().optional(),
+  /** The name of a signal, and how long to wait for it. Such a state has no roles, nor has one that sleeps. */
+  wait: z.string().optional(),
+  timeout: z.number().optional(),
+  sleep: z.number().optional(),
   next: z.union([z.string(), z.array(z.string()), z.object({ pass: z.string(), fail: z.string() })]),
 });
 export type MachineState = z.infer<typeof MachineState>;
@@ -148,3 +154,9 @@ export const Definition = z.object({
   approval_timeout: z.number().optional(),
 });
 export type Definition = z.infer<typeof Definition>;
+
+/** The names of the signals that a task of this loop can use. */
+export function signalsOf({ flow, roles }: Definition): string[] {
+  const own = flow.type === 'machine' ? flow.states.flatMap(({ wait }) => wait ?? []) : [];
+  return [...new Set([...own, ...roles.flatMap(({ loop }) => loop?.signals ?? [])])];
+}

@@ -3,7 +3,8 @@
 import { z } from 'zod';
 import { Activity, ModelCall } from './activity.ts';
 import type { Attachment } from './attachment.ts';
-import { Answer, Branch, Feedback, Signed, Start, Submit } from './control.ts';
+import { ChildReport, Directive } from './child.ts';
+import { Answer, Branch, Feedback, Signal, Signed, Start, Submit } from './control.ts';
 import { Limits } from './definition.ts';
 import { Amend, Fork } from './fork.ts';
 import { JudgedCheck, Outcome, Question, Status } from './outcome.ts';
@@ -53,12 +54,16 @@ export const MESSAGES = {
   limits: fromUser(Limits),
   /** Carries a failed task on from the step that failed. */
   retry: fromUser(Signed),
+  signal: fromUser(Signal),
 
   result: fromRole(Result),
   note: fromRole(Note),
   wait: fromRole(Wait),
   trouble: fromRole(Trouble),
   late: fromRole(LateToolResult),
+  child: fromRole(ChildReport),
+  /** Mailed to the role that is a loop, whose worker hands it to the child's supervisor. */
+  directive: { payload: Directive, takenBy: 'supervisor', route: 'role' } as const,
 
   assignment: toRole(Assignment),
   resume: toRole(Resume),
@@ -89,6 +94,7 @@ export const MESSAGES = {
   transition: journalOnly(Transition),
   /** One of `loop.attempts` starts or ends. */
   attempt: journalOnly(z.object({ attempt: z.number(), status: Status, reason: z.string().optional() })),
+  sleep: journalOnly(z.object({ until: z.string() })),
   question: journalOnly(Question),
   /** A question is settled, for good. */
   decision: journalOnly(Answer.extend({ question: z.string() })),

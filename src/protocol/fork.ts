@@ -1,19 +1,10 @@
 /** What a fork adds to the record: where it left its original, and what it must not do again. */
 import { z } from 'zod';
-import { type Answer, approves, Mocks } from './control.ts';
+import { type Answer, approves, ForkGuard, Mocks } from './control.ts';
 import { Definition, RoleSpec } from './definition.ts';
 import { RoleUsage } from './outcome.ts';
 import { ToolResult } from './steps.ts';
 import { Budget } from './usage.ts';
-
-/** Set on a fork's assignments: what acts outside the task, beside the calls whose effect says so. */
-export const ForkGuard = z.object({
-  /** Users' tools that took the name of a built-in one. */
-  tools: z.array(z.string()),
-  /** Roles whose command can reach the network, or write outside the task's files. */
-  roles: z.array(z.string()),
-});
-export type ForkGuard = z.infer<typeof ForkGuard>;
 
 /** A call that the original made after the point of the fork. */
 export const RecordedCall = z.object({

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { BOUNDS } from './bounds.ts';
-import { Count, Name, Text } from './loop-file-values.ts';
+import { Count, DurationText, Name, Text } from './loop-file-values.ts';
 
 const fanOut = {
   for_each: Name.optional().describe('One assignment per item of input.<field> or <role>.<field>'),
@@ -19,7 +19,7 @@ export type Step = z.infer<typeof Step>;
 const ParallelStep = z.array(Name).min(1);
 
 const Verdicts = z.strictObject({
-  pass: Name.describe('The state after a pass, a consensus or a yes'),
+  pass: Name.describe('The state after a pass, a consensus, a yes or a signal'),
   fail: Name.describe('The state otherwise'),
 });
 
@@ -28,6 +28,9 @@ const FileState = z.strictObject({
   roles: ParallelStep.optional().describe('Roles that work in parallel'),
   ...fanOut,
   ask: Text.optional().describe('A yes-or-no question for a person'),
+  wait: Name.optional().describe('The name of a signal to wait for'),
+  timeout: DurationText.optional().describe('How long to wait for it, before taking the fail edge. Default: for ever'),
+  sleep: DurationText.optional().describe('How long to do nothing'),
   next: z
     .union([Name, z.array(Name).min(1), Verdicts])
     .describe('A state, {pass, fail}, or a list for the orchestrator to pick from. done and failed end the task'),

@@ -80,6 +80,7 @@ export const FileRole = z.strictObject({
     .union([AgentName, AgentCommand])
     .optional()
     .describe('A coding agent that serves the role, and reaches `model` through a gateway'),
+  loop_file: Text.optional().describe('In place of `model`: another loop file, which is run as a child task'),
   external: z.boolean().optional().describe('In place of `model`: served over NATS by a program in any language'),
   sandbox: Sandbox.optional().describe("Replaces these keys of the loop's sandbox for this role"),
 });

@@ -135,6 +135,14 @@ const Limits = z.strictObject({
   ),
 });
 
+const Schedule = z.strictObject({
+  name: Name.describe("Unique in the loop, and part of its tasks' ids"),
+  cron: Text.describe('Five fields, such as 0 2 * * *, or six with seconds first'),
+  timezone: Text.default('UTC').describe('An IANA name, such as Europe/Berlin'),
+  goal: Text.optional().describe("Default: the loop's task"),
+  input: z.unknown().optional().describe("Each task's input"),
+});
+
 export const LoopFile = z.strictObject({
   name: Name.optional().describe("In subjects and listings. Default: the file's stem; for loop.yaml, its folder"),
   task: Text.optional().describe('The goal when none is given'),
@@ -143,6 +151,7 @@ export const LoopFile = z.strictObject({
   models: z.record(Name, FileModel).default({}).describe('By alias. large, medium and small exist undeclared'),
   roles: z.array(FileRole).min(1).describe('The team'),
   loop: FileFlow.prefault({}).describe('How work moves between the roles'),
+  schedules: z.array(Schedule).default([]).describe('Tasks that `serve` starts by the clock'),
   workspace: z.union([Text, Workspace]).optional().describe('The folder that each task gets a private copy of'),
   sandbox: Sandbox.default({}).describe('What commands and checks can reach'),
   commands: Commands.prefault({}).describe("The project's own checks"),

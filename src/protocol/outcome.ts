@@ -47,8 +47,10 @@ export type Verdict = z.infer<typeof Verdict>;
 
 export const Question = z.object({
   id: z.string(),
-  kind: z.enum(['approval', 'ask', 'unknown_outcome', 'gate', 'recovery', 'breakpoint', 'mismatch']),
+  kind: z.enum(['approval', 'ask', 'unknown_outcome', 'gate', 'recovery', 'breakpoint', 'mismatch', 'signal']),
   text: z.string(),
+  /** The name of the signal that answers it. */
+  signal: z.string().optional(),
   tool: z.string().optional(),
   args: z.unknown().optional(),
   /** The hash of the guarded change that it is about. */
@@ -100,6 +102,8 @@ export const Outcome = z.object({
   pull_request: z.string().optional(),
   /** A fork: its original, and what their shared past cost. `usage` and `roles` are only what it has spent since. */
   fork: z.object({ task_id: z.string(), at: z.string(), inherited: Usage }).optional(),
+  /** The task for which it serves a role. */
+  parent: z.string().optional(),
   /** With `loop.attempts`: the one whose output, files and verdicts these are. `usage` is of them all. */
   attempt: z.number().optional(),
   /** A debate that ended without consensus: each side's last position. */
@@ -125,7 +129,7 @@ export const IndexEntry = z.object({
     .object({
       labels: StoredOptions.shape.labels,
       thread: z.string().optional(),
-      /** The task that it is a fork of, or starts from. */
+      /** The task that it is a fork or a child of, or starts from. */
       source: z.string().optional(),
       /** The start of its goal and of its answer. */
       text: z.array(z.string()),

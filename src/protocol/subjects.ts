@@ -43,6 +43,7 @@ export const journals = {
   memory: (scope: string): JournalId => `~memory.${encodeToken(scope)}`,
   prompts: (hash: string): JournalId => `~prompts.${encodeToken(hash)}`,
   rate: (hash: string): JournalId => `~rate.${encodeToken(hash)}`,
+  schedule: (hash: string): JournalId => `~schedule.${encodeToken(hash)}`,
   thread: (loop: string, key: string): JournalId => `~thread.${encodeToken(loop)}~${encodeToken(key)}`,
 } as const;
 

@@ -33,6 +33,20 @@ export function addUsage(a: Usage, b: Partial<Usage>): Usage {
   };
 }
 
+export function subtractUsage(total: Usage, past: Usage): Usage {
+  const rest = (key: Exclude<keyof Usage, 'estimated'>) =>
+    Math.max(0, Number(((total[key] ?? 0) - (past[key] ?? 0)).toFixed(12)));
+  return {
+    ...total,
+    model_calls: rest('model_calls'),
+    tool_calls: rest('tool_calls'),
+    input_tokens: rest('input_tokens'),
+    output_tokens: rest('output_tokens'),
+    ...(total.cached_tokens !== undefined && { cached_tokens: rest('cached_tokens') }),
+    cost: total.cost === null ? null : rest('cost'),
+  };
+}
+
 /** A slice of the task's budget. What is absent is unlimited. */
 export const Budget = z.object({
   steps: z.number(),

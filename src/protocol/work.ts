@@ -3,10 +3,10 @@
 import { z } from 'zod';
 import { Finding } from './answers.ts';
 import { Attachment } from './attachment.ts';
-import { Answer, Mocks } from './control.ts';
+import { Answer, ForkGuard, Mocks } from './control.ts';
 import { Definition, RoleSpec, Strategy } from './definition.ts';
 import { CheckEvidence } from './evidence.ts';
-import { Amend, ForkGuard } from './fork.ts';
+import { Amend } from './fork.ts';
 import { CheckResult, Question, RoleAnswer, Status } from './outcome.ts';
 import { Observation, ToolResult } from './steps.ts';
 import { StoredOptions } from './task-options.ts';
@@ -42,6 +42,7 @@ export const Trigger = z.enum([
   'feedback',
   'no_convergence',
   'task_end',
+  'child_failed',
 ]);
 export type Trigger = z.infer<typeof Trigger>;
 
@@ -53,6 +54,8 @@ export const Context = z.object({
   /** Earlier stages' answers; in a debate, the others' positions. */
   answers: z.array(RoleAnswer).optional(),
   item: z.unknown().optional(),
+  /** The signals that have ended a wait: the latest of each name. */
+  signals: z.array(z.object({ name: z.string(), input: z.unknown() })).optional(),
   /** The last rounds, oldest first: its own answer and what was found. */
   rounds: z
     .array(z.object({ round: z.number(), answer: z.unknown().optional(), findings: z.array(Finding) }))

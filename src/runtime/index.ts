@@ -5,7 +5,7 @@ export type { BatchOptions } from './client/batch.ts';
 export type { BranchOptions } from './client/branch.ts';
 export type { CheckOptions, CheckReport } from './client/check.ts';
 export type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
-export type { AnswerOptions } from './client/control.ts';
+export type { AnswerOptions, SignalOptions } from './client/control.ts';
 export type { DeadLetter, Resent } from './client/dead-letters.ts';
 export type { Erased, EraseOptions } from './client/erase/erase.ts';
 export type { NatsServer, NatsServerOptions } from './client/nats-server.ts';

@@ -84,6 +84,7 @@ export function runtimeOn(core: Core): Runtime {
     answer: async (...args) => (await controls()).answer(...args),
     step: async (id) => (await controls()).step(id),
     continue: async (id) => (await controls()).continue(id),
+    signal: async (...args) => (await controls()).signal(...args),
     feedback: async (...args) => (await controls()).feedback(...args),
     cancel: async (...args) => (await controls()).cancel(...args),
     retry: async (...args) => (await controls()).retry(...args),

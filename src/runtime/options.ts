@@ -36,6 +36,7 @@ const OPTIONS: Partial<Record<Method, [place: number, names: string[]]>> = {
   show: [1, ['at']],
   list: [0, ['status', 'loop', 'labels', 'thread', 'search', 'since', 'limit', 'after']],
   answer: [1, ['question', 'approve', 'args', 'reject', 'text', 'by']],
+  signal: [2, ['input', 'key', 'by']],
   feedback: [2, ['by']],
   cancel: [1, ['by']],
   retry: [1, ['by']],

@@ -3,11 +3,10 @@
 import type { Permission, SavedConversation } from '../../protocol/activity.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
-import type { Answer, Mocks } from '../../protocol/control.ts';
+import type { Answer, ForkGuard, Mocks } from '../../protocol/control.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
 import type { TroubleAlarm } from '../../protocol/facts.ts';
-import type { ForkGuard } from '../../protocol/fork.ts';
 import type { JudgedCheck, Question } from '../../protocol/outcome.ts';
 import type { Action, Call, Evidence, ToolResult } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';

@@ -11,6 +11,8 @@ export const SHARED_PROMPTS = promptGroup('shared', {
   attachments: 'Attached files',
   image: 'An image: {name}',
   item: 'Your item',
+  signal: 'The signal "{name}" came, for which the task waited',
+  noSignalInput: 'It had no input.',
   thread: 'Earlier tasks in this thread, oldest first',
   earlierTask: 'Goal: {goal}\nOutput: {output}',
   olderRounds: 'Older rounds in brief',

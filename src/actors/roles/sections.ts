@@ -29,6 +29,9 @@ export function goalAndInput({ goal, input, context, prompts }: BriefSource): Se
     section(texts.wholeTask, context.task_goal),
     section(texts.input, input !== null && fence('input', input, prompts)),
     section(texts.item, context.item !== undefined && fence('item', context.item, prompts)),
+    ...(context.signals ?? []).map(({ name, input }) =>
+      section(fill(texts.signal, { name }), input === null ? texts.noSignalInput : fence('signal', input, prompts)),
+    ),
   ];
 }
 

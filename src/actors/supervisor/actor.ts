@@ -1,6 +1,7 @@
 /** The supervisor's chart, as the host runs it, and where a task stands in each of its states. */
 
 import { initialTransition } from 'xstate';
+import { BOUNDS } from '../../protocol/bounds.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { shownOptions } from '../../protocol/task-options.ts';
@@ -11,7 +12,9 @@ import { outcomeOf } from './ending.ts';
 import { unfinishedForkProblem } from './fork.ts';
 import { rejectionOf } from './handlers.ts';
 import { type SupervisorState, supervisorMachine } from './machine.ts';
+import { reportToParent } from './parent.ts';
 import { nextMessage } from './task.ts';
+import { TOO_MANY_SIGNALS } from './waits.ts';
 
 /** Undefined for a task that does not exist, or no longer does. */
 export function statusOf({ value, context: { task } }: SupervisorState): Status | undefined {
@@ -66,6 +69,8 @@ export const supervisorActor: Actor<SupervisorState> = {
     const { task } = state.context;
     const unmade = task && arrival.type !== 'fork' && unfinishedForkProblem(task);
     if (unmade) return { reason: unmade };
+    if (!task && arrival.type === 'signal' && Number(state.context.signals?.length) >= BOUNDS.earlySignals)
+      return { reason: TOO_MANY_SIGNALS };
     const rejection = task && rejectionOf(task, arrival);
     if (rejection || state.can(arrival)) return rejection;
     return arrival.type === 'timer' || state.context.isErased
@@ -84,7 +89,9 @@ export const supervisorActor: Actor<SupervisorState> = {
       const order = { depends_on: [arrival.id], idempotency_key: `${task_id}/s1`, version: 1 };
       return { state, output: [arrival.recorder.send({ ...header, ...order, type: 'outcome', payload: withdrawn })] };
     }
-    return { state, output: task && task !== before.context.task ? task.outbox : [] };
+    if (!task || task === before.context.task) return { state, output: [] };
+    if (task.parent) reportToParent(task, statusOf(state) ?? 'running');
+    return { state, output: task.outbox };
   },
   address({ context: { task } }, body, at) {
     if (!task) throw new Error('A task that has not started has no effects');

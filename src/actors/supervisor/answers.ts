@@ -1,6 +1,7 @@
 /** Takes the answer to a question to whatever waits for it. */
 
 import type { Answer } from '../../protocol/control.ts';
+import { passAnswerOn } from './children.ts';
 import { endTask } from './ending.ts';
 import type { StageRun } from './job.ts';
 import { closeQuestion } from './questions.ts';
@@ -15,6 +16,18 @@ function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer
   if (decision !== 'approve' || text) task.flow.remark = reason;
 }
 
+/** A signal comes as an approval, with its input as `args`. It overrules no validator. */
+function passWait({ flow }: Task, name: string, { decision, args = null, by }: Answer): void {
+  if (decision === 'approve') {
+    flow.signalInputs = new Map(flow.signalInputs).set(name, args);
+    flow.move = { event: 'pass', reason: `The signal "${name}" came.` };
+    return;
+  }
+  const what = by === 'timeout' ? 'did not come in time' : 'was given up by a person';
+  flow.remark = `The signal "${name}" ${what}.`;
+  flow.move = { event: 'fail', reason: flow.remark };
+}
+
 /** What the model is told of an approval. */
 function remarkOn(tool: string, { decision, text, args }: Answer): string | undefined {
   if (decision === 'edit')
@@ -23,9 +36,14 @@ function remarkOn(tool: string, { decision, text, args }: Answer): string | unde
 }
 
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
-  const { id, kind, tool, change } = open.question;
+  const { id, kind, tool, change, signal } = open.question;
   const isBreakpoint = kind === 'breakpoint';
   closeQuestion(task, open, answer);
+  const child = open.about === 'job' && task.jobs.find((job) => job.id === open.id && job.role.runs === 'loop');
+  if (child) {
+    passAnswerOn(task, child, id, answer);
+    return;
+  }
   if (isBreakpoint)
     task.breaks = [...task.breaks.filter((point) => point !== 'step'), ...(answer.decision === 'step' ? ['step'] : [])];
 
@@ -38,6 +56,7 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
     takeMismatchDecision(task, answer);
   } else if (open.about === 'stage') {
     if (task.flow.stage && isBreakpoint) task.flow.stage = { ...task.flow.stage, halted: false };
+    else if (signal !== undefined) passWait(task, signal, answer);
     else if (task.flow.stage) passGate(task, task.flow.stage, answer);
   } else if (open.about === 'incident') {
     const incident = task.recovery.incidents.find((some) => some.id === open.id);

@@ -22,8 +22,14 @@ const BUDGETS = [
   { part: 'cost', limit: 'max_cost', spent: ({ spending: { usage } }: Task) => usage.cost ?? 0 },
 ] as const;
 
+/** Whether this limit is the one that the task's parent set. */
+export const needsLargerGrant = ({ parent, limits }: Task, limit: keyof Limits | undefined): boolean =>
+  limit !== undefined && parent?.grant[limit] !== undefined && parent.grant[limit] === limits[limit];
+
 /** An ending that raising a limit undoes. */
 export function limitEnding(task: Task, limit: keyof Limits, what: string): Ending {
+  if (needsLargerGrant(task, limit))
+    return { status: 'incomplete', reason: `${what}. It goes on if its parent has more to give.`, limit };
   const value = limitOf(task.limits, limit) ?? 0;
   const key = limit === 'max_rounds' ? 'loop.max_rounds' : `limits.${limit}`;
   const shown = limit.endsWith('timeout') || limit === 'max_outage' ? formatDuration(value) : value;
@@ -52,7 +58,7 @@ export function budgetEnding(task: Task): Ending | undefined {
 
 /** An orchestrator always counts, since nothing else bounds how often it is asked. */
 function usesBudget({ role }: Job): boolean {
-  return role.runs === 'model' || role.runs === 'agent' || role.runs === 'external' || produces(role, 'move');
+  return ['model', 'agent', 'loop', 'external'].includes(role.runs) || produces(role, 'move');
 }
 
 /** How many jobs will want a slice. An attempt that holds none will want one soon, even if it has no such job yet. */
@@ -82,7 +88,9 @@ export function budgetSliceFor(task: Task, job: Job): Budget | undefined {
     if (free <= 0) return undefined;
     budget[part] = free / sharers;
   }
-  const stepsLeft = budget.max_steps - (job.attempt?.open ? job.attempt.steps : 0);
+  // A child's own limits say how many steps each of its roles may take.
+  const most = job.role.runs === 'loop' ? Number.POSITIVE_INFINITY : budget.max_steps;
+  const stepsLeft = most - (job.attempt?.open ? job.attempt.steps : 0);
   budget.steps = Math.max(1, Math.min(Math.ceil(budget.steps), stepsLeft));
   return budget;
 }

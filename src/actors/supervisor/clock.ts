@@ -1,5 +1,5 @@
-/** A task's running time, and its one timer. Time spent waiting for a person is not counted. */
-import { liveJobs, openQuestions } from './attempts.ts';
+/** A task's running time, and its one timer. Time spent asleep, or waiting for a person or a signal, is not counted. */
+import { liveJobs, openQuestions, rivalsOf } from './attempts.ts';
 import { emit, type OpenQuestion, type Task } from './task.ts';
 
 /** A shorter gap is the ordinary delay of a message. */
@@ -13,6 +13,9 @@ export function deadlineOf({ limits, clock }: Task): number | undefined {
 export function expiryOf({ question }: OpenQuestion): number | undefined {
   return question.expires_at === undefined ? undefined : Date.parse(question.expires_at);
 }
+
+export const wakeTimesOf = (task: Task): number[] =>
+  [task, ...rivalsOf(task)].flatMap(({ flow, end }) => (end.ending ? [] : (flow.stage?.wakesAt ?? [])));
 
 export const hasPassed = (task: Task, time: number | undefined): boolean => time !== undefined && time <= task.at;
 
@@ -50,6 +53,7 @@ export function setTimer(task: Task): void {
     task.end.ending ? undefined : deadlineOf(task),
     ...openQuestions(task).map(expiryOf),
     ...liveJobs(task).map(({ due }) => due),
+    ...wakeTimesOf(task),
   ];
   const at = Math.min(...deadlines.filter((time) => time !== undefined));
   if (at >= (task.clock.timer ?? Number.POSITIVE_INFINITY)) return;

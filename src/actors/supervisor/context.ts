@@ -108,6 +108,9 @@ export function contextFor(task: Task, job: Job): Context {
   const context = {
     ...(job.goal !== task.start.goal && { task_goal: task.start.goal }),
     ...CONTEXT_BY_PRODUCT[traitsOf(job.role).produces]?.(task, job),
+    ...(task.flow.signalInputs.size > 0 && {
+      signals: [...task.flow.signalInputs].map(([name, input]) => ({ name, input })),
+    }),
     ...job.extra,
     instructions,
   };

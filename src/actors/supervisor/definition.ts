@@ -48,7 +48,7 @@ export function adoptDefinition(
   );
   task.definition = definition;
   task.chart = chartOf(definition);
-  task.limits = withinOwnLimits(task.start, definition.limits);
+  task.limits = withinOwnLimits(task, definition.limits);
   task.flow.spawned = task.flow.spawned.map(renewed);
   const { stage, move } = task.flow;
   const { latest } = task.work;

@@ -9,7 +9,7 @@ import { asText, clip } from '../../protocol/text.ts';
 import { MEMORY_STEPS } from '../roles/memory.ts';
 import { describeFinding } from '../roles/sections.ts';
 import { attemptField, openQuestions } from './attempts.ts';
-import { budgetEnding } from './budget.ts';
+import { budgetEnding, needsLargerGrant } from './budget.ts';
 import { spendingOf } from './fork.ts';
 import type { Ending } from './job.ts';
 import { revoke, sendAssignment } from './jobs.ts';
@@ -91,6 +91,7 @@ export function outcomeOf(task: Task, status: Status, best = () => bestRound(tas
     questions,
     ...spendingOf(task),
     ...attemptField(task),
+    ...(task.parent && { parent: task.start.parent?.task_id }),
     ...(tree !== undefined && { tree }),
     ...(dissents && { dissent: [...(task.work.rounds.at(-1) ?? task.work).answers] }),
   };
@@ -106,7 +107,9 @@ export function recordOutcome(task: Task): void {
   const message = emit(task, { type: 'outcome', payload: draft }, { to: USER });
   task.end.outcome = message.type === 'outcome' ? message.payload : draft;
   // What rests on made-up results must teach nothing, and what a fork shares has been learnt already.
-  if (ending.status !== 'cancelled' && !task.fork && !task.start.mocks) startLearning(task, task.end.outcome);
+  const isReal = !task.fork && !task.start.mocks && !task.start.parent?.guard;
+  if (ending.status !== 'cancelled' && isReal && !needsLargerGrant(task, ending.limit))
+    startLearning(task, task.end.outcome);
 }
 
 function startLearning(task: Task, { status, reason, output }: Outcome): void {

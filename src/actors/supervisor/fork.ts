@@ -4,7 +4,7 @@ import type { Definition } from '../../protocol/definition.ts';
 import { withoutApprovals } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { NO_ROLE_USAGE, type Outcome, type Question, type RoleUsage } from '../../protocol/outcome.ts';
-import { addUsage, NO_USAGE, type Usage } from '../../protocol/usage.ts';
+import { addUsage, NO_USAGE, subtractUsage } from '../../protocol/usage.ts';
 import type { Wait } from '../../protocol/work.ts';
 import type { Arrival } from '../base/actor.ts';
 import { inEachAttempt } from './attempts.ts';
@@ -33,7 +33,8 @@ function askQuestionsAgain(task: Task): void {
   for (const { question, ...subject } of open) {
     const incident = subject.about === 'incident' && task.recovery.incidents.find(({ id }) => id === subject.id);
     if (subject.about === 'job') continue;
-    if (question.kind !== 'breakpoint') askQuestion(task, subject, question);
+    if (question.kind === 'signal' && task.flow.stage) task.flow.stage = { ...task.flow.stage, halted: false };
+    else if (question.kind !== 'breakpoint') askQuestion(task, subject, question);
     else if (incident) Object.assign(incident, { referred: false, paused: false });
     else if (task.flow.stage && task.breaks.includes(`state:${task.flow.stage.node.name}`))
       askQuestion(task, subject, question);
@@ -47,6 +48,8 @@ export function takeFork(task: Task, { at: _, recorder: __, ...message }: Arriva
   resetClock(task, spentMs + Math.max(0, cut_at - since));
   task.clock.timer = undefined;
   Object.assign(task, { created_at: message.timestamp, breaks, fork: { message, recorded } });
+  // The original's parent and children are not the fork's.
+  Object.assign(task, { parent: undefined, children: new Map() });
   Object.assign(task.end, { outcome: undefined, learning: [] });
   const before = task.definition;
   inEachAttempt(task, () => {
@@ -58,8 +61,8 @@ export function takeFork(task: Task, { at: _, recorder: __, ...message }: Arriva
 function forkAttempt(task: Task, definition: Definition, at_work: string[]): void {
   // What a failure revoked was asked for under the original's terms, so a fork cannot retry it.
   task.end.suspended = undefined;
-  // An external role's work has no steps on record for a fork to go on from.
-  adoptDefinition(task, definition, 'the task was forked', ({ runs }) => runs === 'external');
+  // The work of an external role or a child has no steps on this task's record for a fork to go on from.
+  adoptDefinition(task, definition, 'the task was forked', ({ runs }) => runs === 'external' || runs === 'loop');
   askQuestionsAgain(task);
 
   for (const job of task.jobs) {
@@ -89,20 +92,6 @@ export function questionsToAsk(task: Task, job: Job, { questions, repeat }: Wait
     job.resume = { answers: { [question.id]: { decision: 'approve', by: 'its approval' } } };
   }
   return match || repeat.approved ? [] : questions;
-}
-
-function subtractUsage(total: Usage, past: Usage): Usage {
-  const rest = (key: Exclude<keyof Usage, 'estimated'>) =>
-    Math.max(0, Number(((total[key] ?? 0) - (past[key] ?? 0)).toFixed(12)));
-  return {
-    ...total,
-    model_calls: rest('model_calls'),
-    tool_calls: rest('tool_calls'),
-    input_tokens: rest('input_tokens'),
-    output_tokens: rest('output_tokens'),
-    ...(total.cached_tokens !== undefined && { cached_tokens: rest('cached_tokens') }),
-    cost: total.cost === null ? null : rest('cost'),
-  };
 }
 
 /** A fork reports what it newly spent, and beside that what it inherited. Its limits count both. */

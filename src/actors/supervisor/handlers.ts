@@ -1,6 +1,5 @@
 /** What each message changes in a task that has started, and the reasons for refusing one. The chart says what follows. */
 
-import { type Limits, limitOf } from '../../protocol/definition.ts';
 import type { TakenBy } from '../../protocol/envelope.ts';
 import { withBranch } from '../../protocol/outcome.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
@@ -8,25 +7,18 @@ import { type Handlers, handle } from '../base/chart.ts';
 import { takeAnswer } from './answers.ts';
 import { switchToBestAttempt } from './attempt-endings.ts';
 import { attemptsOf, inEachAttempt, numberOf, scheduleVisits, startAttempts, switchTo } from './attempts.ts';
+import { childRejection, takeChildReport } from './child-reports.ts';
 import { startClock } from './clock.ts';
 import { endTask } from './ending.ts';
 import { takeFork } from './fork.ts';
+import { directiveRejection, takeDirective } from './parent.ts';
 import { questionFor } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { jobOf, reportRejection, takeLateResult, takeReport } from './reports.ts';
 import { takeMerge } from './results.ts';
-import { resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
-import { draftOf, type Task, withinOwnLimits } from './task.ts';
-
-/** Whether these limits would let a task that a limit stopped go on. */
-export function raisesReachedLimit({ end: { outcome, ending }, limits, start }: Task, wanted: Limits): boolean {
-  const raised = withinOwnLimits(start, wanted);
-  const key = outcome && ending?.limit;
-  return (
-    key !== undefined &&
-    (limitOf(raised, key) ?? Number.POSITIVE_INFINITY) > (limitOf(limits, key) ?? Number.POSITIVE_INFINITY)
-  );
-}
+import { raisesReachedLimit, resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
+import { draftOf, type Task } from './task.ts';
+import { signalRejection, takeSignal } from './waits.ts';
 
 /** The attempt that a message is about, in a task that has several. */
 function attemptFor(task: Task, event: Arrival): Task {
@@ -37,11 +29,16 @@ function attemptFor(task: Task, event: Arrival): Task {
     case 'note':
     case 'wait':
     case 'trouble':
+    case 'child':
       return attemptsOf(task).find((each) => jobOf(each, event)) ?? task;
     case 'answer': {
       const open = questionFor(task, event.payload, event.at);
       return (typeof open !== 'string' && attemptsOf(task).find(asks(open.question.id))) || task;
     }
+    case 'directive':
+      return (
+        (event.payload.action === 'answer' && attemptsOf(task).find(asks(event.payload.answer.question ?? ''))) || task
+      );
     case 'late':
       return attemptsOf(task).find(asks(event.payload.question)) ?? task;
     default:
@@ -60,6 +57,12 @@ export function rejectionOf(task: Task, event: Arrival): Rejection | undefined {
       const question = questionFor(task, event.payload, event.at);
       return typeof question === 'string' ? { reason: question } : undefined;
     }
+    case 'child':
+      return childRejection(task, event);
+    case 'directive':
+      return directiveRejection(task, event.payload);
+    case 'signal':
+      return signalRejection(task, event.payload);
     case 'timer':
       return event.payload.at === task.clock.timer && !task.end.outcome
         ? undefined
@@ -102,6 +105,8 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
   wait: takeReport,
   trouble: takeReport,
   late: takeLateResult,
+  child: takeChildReport,
+  directive: (task, { payload }) => takeDirective(task, payload),
 
   answer(task, { payload, at }) {
     const question = questionFor(task, payload, at);
@@ -119,6 +124,7 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
   },
   limits: (task, { payload }) => resumeStoppedTask(task, payload),
   retry,
+  signal: (task, { payload }) => takeSignal(task, payload),
 };
 
 /** A draft of the task, with the message taken in. */

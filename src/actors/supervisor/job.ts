@@ -118,8 +118,10 @@ export interface StageRun {
   dependsOn: readonly string[];
   /** Said to this stage alone. */
   remark: string | undefined;
-  /** It waits for a person, or its move has been chosen. */
+  /** It waits or sleeps, or its move has been chosen. */
   halted: boolean;
+  /** When its sleep ends. */
+  wakesAt?: number;
 }
 
 /** Something that went wrong, until a strategy is decided for it. */

@@ -4,10 +4,12 @@ import type { RoleSpec } from '../../protocol/definition.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import type { Envelope, Header } from '../../protocol/envelope.ts';
 import type { Amend } from '../../protocol/fork.ts';
+import { ENGINE } from '../../protocol/record.ts';
 import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import type { Budget } from '../../protocol/usage.ts';
 import type { Assignment, Reopen } from '../../protocol/work.ts';
 import { attemptField } from './attempts.ts';
+import { newChild, resumeChild, stopChild, updateChild } from './children.ts';
 import { contextFor, inputFor, takesFeedback } from './context.ts';
 import type { Attempt, Job, Order } from './job.ts';
 import { emit, roleFor, type Task } from './task.ts';
@@ -65,12 +67,22 @@ export function sendAssignment(
     ...(task_context !== undefined && { task_context }),
     ...(task_scope && { task_scope }),
   };
+  const isLoop = work.role.runs === 'loop';
   const depends_on = [...new Set([task.cause, ...(task.flow.stage?.dependsOn ?? [])])];
   const message = emit(
     task,
     { type: 'assignment', payload: { max_retries, tool_timeout, ...options, ...work } },
-    { id, to: mailboxOf(work.role), idempotency_key: key, version, assignment_id: id, depends_on },
+    {
+      id,
+      to: mailboxOf(work.role),
+      idempotency_key: key,
+      version,
+      assignment_id: id,
+      depends_on,
+      ...(isLoop && { engine: ENGINE }),
+    },
   );
+  if (isLoop) updateChild(task, id, newChild(work.role.name));
   return { id, key, version, open: true, steps: 0, since: task.at, sent: reopenPayloadOf(message) };
 }
 
@@ -79,7 +91,8 @@ export const addressOf = (job: Job): Partial<Header> => ({ to: mailboxOf(job.rol
 /** What an assignment is told of mocks and forks. */
 function mockAndForkTermsOf({ fork, start }: Task): Pick<Assignment, 'guard' | 'mocks'> {
   if (fork) return { guard: fork.message.payload.guard, mocks: fork.message.payload.mocks };
-  return start.mocks ? { mocks: start.mocks } : {};
+  const { mocks, parent } = start;
+  return { ...(parent?.guard && { guard: parent.guard }), ...(mocks && { mocks }) };
 }
 
 export function amendmentOf(task: Task, { role }: Job): Amend {
@@ -89,6 +102,11 @@ export function amendmentOf(task: Task, { role }: Job): Amend {
 /** Sets the job to work: wakes its open assignment, or makes a new one. */
 export function launchJob(task: Task, job: Job, budget: Budget): void {
   const { role, resume } = job;
+  if (role.runs === 'loop' && job.attempt?.open) {
+    resumeChild(task, job, budget);
+    Object.assign(job, { phase: 'working', slice: budget, resume: {} });
+    return;
+  }
   const model = modelOf(task, role);
   const breaks = task.breaks.length > 0 && { breaks: [...task.breaks] };
   if (job.attempt?.open) {
@@ -138,7 +156,8 @@ export function launchJob(task: Task, job: Job, budget: Budget): void {
 /** Ends the job's open assignment, wherever it is. */
 export function revoke(task: Task, job: Job, reason: string): void {
   if (job.attempt?.open) {
-    emit(task, { type: 'revoke', payload: { reason } }, addressOf(job));
+    if (job.role.runs === 'loop') stopChild(task, job, reason);
+    else emit(task, { type: 'revoke', payload: { reason } }, addressOf(job));
     job.attempt = { ...job.attempt, open: false };
   }
   job.slice = undefined;

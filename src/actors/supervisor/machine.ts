@@ -5,6 +5,7 @@
  */
 
 import { assign, type SnapshotFrom, setup } from 'xstate';
+import type { Signal } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
@@ -16,6 +17,7 @@ import { recordStage } from './rounds.ts';
 import { JOB_ACTIONS, JOB_GUARDS } from './scheduling.ts';
 import { FLOW_ACTIONS, FLOW_GUARDS } from './stage.ts';
 import { newTask, type Task } from './task.ts';
+import { WAIT_ACTIONS, WAIT_GUARDS } from './waits.ts';
 
 interface Context {
   /** The first message about the task. */
@@ -23,6 +25,8 @@ interface Context {
   task: Task | undefined;
   /** Its text must be kept nowhere, not even in a dead letter. */
   isErased?: boolean;
+  /** Those that came while it was queued. */
+  signals?: Signal[];
 }
 
 const types: { context?: Context; events?: Arrival } = {};
@@ -38,6 +42,8 @@ const action = (change: (task: Task) => void) =>
     return context;
   });
 
+const wasCarriedOn = ({ end }: Task) => end.outcome === undefined;
+
 const DECIDE = { actions: 'receive', target: 'deciding' } as const;
 const RECORD_ONLY = { actions: 'receive' } as const;
 
@@ -49,38 +55,59 @@ const WHILE_OPEN = {
   late: DECIDE,
   answer: DECIDE,
   feedback: DECIDE,
+  signal: DECIDE,
+  child: DECIDE,
+  directive: DECIDE,
   timer: DECIDE,
   fork: DECIDE,
   cancel: { actions: 'receive', target: 'ending' },
 } as const;
 
-/** A memory role, a fenced worker and the user can all speak after the end. A retry or a fork goes on from there. */
+/** A memory role, a fenced worker, a child and the user can all speak after the end. A retry or a fork goes on from there. */
 const AFTER_THE_END = {
   branch: RECORD_ONLY,
   result: RECORD_ONLY,
   late: RECORD_ONLY,
   feedback: RECORD_ONLY,
+  child: RECORD_ONLY,
+  directive: { actions: 'receive', target: 'directed' },
   retry: DECIDE,
   fork: DECIDE,
 } as const;
 
 export const supervisorMachine = setup({
   types,
-  guards: mapValues({ ...JOB_GUARDS, ...FLOW_GUARDS, ...ENDING_GUARDS, ...ATTEMPT_GUARDS }, guard),
+  guards: mapValues(
+    { ...JOB_GUARDS, ...FLOW_GUARDS, ...WAIT_GUARDS, ...ENDING_GUARDS, ...ATTEMPT_GUARDS, wasCarriedOn },
+    guard,
+  ),
   actions: {
     ...mapValues(
-      { ...JOB_ACTIONS, ...FLOW_ACTIONS, ...ENDING_ACTIONS, ...ATTEMPT_ACTIONS, recordStage, setTimer, stopClock },
+      {
+        ...JOB_ACTIONS,
+        ...FLOW_ACTIONS,
+        ...WAIT_ACTIONS,
+        ...ENDING_ACTIONS,
+        ...ATTEMPT_ACTIONS,
+        recordStage,
+        setTimer,
+        stopClock,
+      },
       action,
     ),
     enqueue: assign(({ event }) => (event.type === 'submit' ? { origin: event } : {})),
+    keepSignal: assign(({ context: { signals = [] }, event }) =>
+      event.type === 'signal' ? { signals: [...signals, event.payload] } : {},
+    ),
     forget: assign(({ event }) => ({
+      signals: undefined,
       origin: undefined,
       task: undefined,
       isErased: event.type === 'pruned' && event.payload.erased,
     })),
-    receive: assign(({ context: { origin, task }, event }) => {
+    receive: assign(({ context: { origin, task, signals = [] }, event }) => {
       if (event.type === 'start')
-        return { origin: origin ?? event, task: receive(newTask(event, (origin ?? event).timestamp), event) };
+        return { origin: origin ?? event, task: receive(newTask(event, (origin ?? event).timestamp, signals), event) };
       const since = event.type === 'fork' && origin && { origin: { ...origin, timestamp: event.timestamp } };
       return { ...since, task: task && receive(task, event) };
     }),
@@ -92,13 +119,15 @@ export const supervisorMachine = setup({
   on: { pruned: { target: '.pruned', actions: 'forget' } },
   states: {
     new: { on: { submit: { target: 'queued', actions: 'enqueue' }, start: DECIDE } },
-    queued: { on: { start: DECIDE, cancel: 'withdrawn' } },
+    queued: { on: { start: DECIDE, signal: { actions: 'keepSignal' }, cancel: 'withdrawn' } },
 
     deciding: {
       always: [
         { guard: 'isEnding', target: 'ending' },
         { guard: 'isOutOfTime', actions: 'stopAtTimeout', target: 'ending' },
         { guard: 'hasExpiredQuestion', actions: 'denyExpiredQuestion' },
+        { guard: 'hasAwaitedSignal', actions: 'endWait' },
+        { guard: 'isSleepOver', actions: 'wakeUp' },
         { guard: 'hasDueJob', actions: 'wakeDueJob' },
         // The recovery rules, then the analyst, then a person. Giving up decides an ending.
         { guard: 'hasNewIncident', actions: 'reflect' },
@@ -113,6 +142,7 @@ export const supervisorMachine = setup({
         { guard: 'isStageDone', target: 'leavingStage' },
         // With `loop.attempts`, the rows above are for one attempt. Each of the others gets its turn.
         { guard: 'hasAttemptToVisit', actions: 'visitNextAttempt' },
+        { guard: 'isAsleep', actions: ['stopClock', 'setTimer'], target: 'running' },
         { guard: 'needsAnswer', actions: ['stopClock', 'setTimer'], target: 'waiting' },
         { actions: 'setTimer', target: 'running' },
       ],
@@ -121,6 +151,8 @@ export const supervisorMachine = setup({
     leavingStage: {
       always: [
         { guard: 'isGate', actions: 'askAtGate', target: 'deciding' },
+        { guard: 'isWait', actions: 'askForSignal', target: 'deciding' },
+        { guard: 'isSleep', actions: 'startSleep', target: 'deciding' },
         { guard: 'everyItemFailed', actions: 'failStage', target: 'ending' },
         { actions: 'recordStage', target: 'judging' },
       ],
@@ -170,13 +202,31 @@ export const supervisorMachine = setup({
       ],
     },
 
+    /** A child that had stopped has heard from its parent, which may have more budget for it, or retry it. */
+    directed: {
+      always: [
+        { guard: 'wasCarriedOn', target: 'deciding' },
+        { guard: 'isStoppedByLimit', target: 'stopped' },
+        { target: 'ended' },
+      ],
+    },
+
     running: { on: WHILE_OPEN },
     /** The one effect of a supervisor: it brings the files of a stage's jobs together. */
     merging: { on: { ...WHILE_OPEN, merge: DECIDE } },
-    /** For a person. */
+    /** For a person, or a signal. */
     waiting: { on: WHILE_OPEN },
     /** By a limit. Raising it carries the task on, with its assignments as they stood. A `cancel` is refused here. */
-    stopped: { on: { ...AFTER_THE_END, note: RECORD_ONLY, wait: RECORD_ONLY, trouble: RECORD_ONLY, limits: DECIDE } },
+    stopped: {
+      on: {
+        ...AFTER_THE_END,
+        note: RECORD_ONLY,
+        wait: RECORD_ONLY,
+        trouble: RECORD_ONLY,
+        signal: RECORD_ONLY,
+        limits: DECIDE,
+      },
+    },
     ended: { on: AFTER_THE_END },
     /** Cancelled before any supervisor took it. */
     withdrawn: {},

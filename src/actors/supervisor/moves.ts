@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { Dispatch } from '../../protocol/answers.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
+import { formatDuration } from '../../protocol/duration.ts';
 import { describeIssues } from '../../protocol/envelope.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
 import { Name } from '../../protocol/loop-file-values.ts';
@@ -38,6 +39,8 @@ export function countVisit(task: Task, state: string): void {
 function describe(task: Task, target: Node, roles: RoleSpec[]): string {
   if (target.kind === 'end') return target.name === FAILED ? 'give the task up' : 'end the task as done';
   if (target.kind === 'ask') return `ask a person: ${target.ask}`;
+  if (target.kind === 'wait') return `wait for the signal "${target.wait}"`;
+  if (target.kind === 'sleep') return `do nothing for ${formatDuration(target.sleep ?? 0)}`;
   if (target.kind === 'choose') return 'go on to the next decision';
   if (roles.every((role) => produces(role, 'verdict'))) {
     const check = `have the work checked by ${target.roles.join(' and ')}`;

@@ -1,4 +1,4 @@
-/** The one durable question: approvals, `ask_human`, unknown outcomes, gates, recoveries and breakpoints. */
+/** The one durable question: approvals, `ask_human`, unknown outcomes, gates, signals, recoveries and breakpoints. */
 
 import type { Answer } from '../../protocol/control.ts';
 import { isObject } from '../../protocol/json.ts';
@@ -17,6 +17,7 @@ const ALLOWED_DECISIONS: Record<Question['kind'], Answer['decision'][]> = {
   recovery: ['approve', 'reject', 'text'],
   breakpoint: ['approve', 'step'],
   mismatch: ['approve', 'reject'],
+  signal: ['approve', 'reject'],
 };
 
 export function askQuestion(
@@ -26,8 +27,12 @@ export function askQuestion(
   assignment_id?: string,
 ): void {
   const timeout = asked.kind === 'breakpoint' ? undefined : task.definition.approval_timeout;
-  const { expires_at: _, id = `q${++task.counts.ids}`, ...rest } = asked;
-  const question = { id, ...rest, ...(timeout !== undefined && { expires_at: timestamp(task.at + timeout) }) };
+  const { expires_at: own, id = `q${++task.counts.ids}`, ...rest } = asked;
+  const byLoop = timeout === undefined ? undefined : timestamp(task.at + timeout);
+  // A wait has a timeout of its own, and a child's question expires when the child says.
+  const isChilds = assignment_id !== undefined && task.children.has(assignment_id);
+  const expires_at = asked.kind === 'signal' || (isChilds && own) ? own : byLoop;
+  const question = { id, ...rest, ...(expires_at !== undefined && { expires_at }) };
   const message = emit(
     task,
     { type: 'question', payload: question },

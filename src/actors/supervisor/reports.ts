@@ -7,6 +7,7 @@ import type { Arrival, Rejection } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { applyNote, noteProblem } from './blackboard.ts';
 import { chargeUsage } from './budget.ts';
+import { updateChild } from './children.ts';
 import { deadlineOf, resetClock, skipIdleTime } from './clock.ts';
 import { questionsToAsk } from './fork.ts';
 import type { Job } from './job.ts';
@@ -20,10 +21,10 @@ import { roleFor, type Task } from './task.ts';
 
 type Report = Arrival<'result' | 'note' | 'wait' | 'trouble'>;
 
-const isAboutJob = ({ assignment_id, depends_on }: Report, id: string) =>
+const isAboutJob = ({ assignment_id, depends_on }: Report | Arrival<'child'>, id: string) =>
   assignment_id === id || depends_on.includes(id);
 
-export function jobOf(task: Task, report: Report): Job | undefined {
+export function jobOf(task: Task, report: Report | Arrival<'child'>): Job | undefined {
   return task.jobs.find(({ attempt }) => attempt?.open && isAboutJob(report, attempt.id));
 }
 
@@ -72,7 +73,13 @@ export function takeReport(task: Task, report: Report): void {
   const steps = produces(role, 'move') && role.runs !== 'model' ? Math.max(1, reported) : reported;
   chargeUsage(task, role.name, { ...report.payload, steps });
   skipIdleTime(task, report.payload.duration_ms);
-  job.attempt = { ...job.attempt, open: report.type !== 'result', steps: job.attempt.steps + steps };
+  job.attempt = {
+    ...job.attempt,
+    open: report.type !== 'result' && role.runs !== 'loop',
+    steps: job.attempt.steps + steps,
+  };
+  // Such a report is from a worker that does not have the loop, so no child was started.
+  if (role.runs === 'loop') updateChild(task, job.attempt.id, undefined);
   // Only our own workers put files on the bus.
   if (role.runs !== 'external') job.tree = tree ?? job.tree;
   if (role.runs === 'agent') job.changedFiles = report.payload.changed_files;

@@ -1,6 +1,6 @@
 /** Sets a task going again after it has ended: when a limit is raised, or when a person retries a failure. */
 
-import type { Limits } from '../../protocol/definition.ts';
+import { type Limits, limitOf } from '../../protocol/definition.ts';
 import { ENGINE } from '../../protocol/record.ts';
 import type { Trigger } from '../../protocol/work.ts';
 import { inEachAttempt } from './attempts.ts';
@@ -16,11 +16,26 @@ const EXTERNAL_FAULTS: Trigger[] = [
   'no_credit',
   'role_error',
   'definition_mismatch',
+  'child_failed',
 ];
+
+/** Whether these limits would let a task that a limit stopped go on. */
+export function raisesReachedLimit(task: Task, wanted: Limits): boolean {
+  const {
+    end: { outcome, ending },
+    limits,
+  } = task;
+  const raised = withinOwnLimits(task, wanted);
+  const key = outcome && ending?.limit;
+  return (
+    key !== undefined &&
+    (limitOf(raised, key) ?? Number.POSITIVE_INFINITY) > (limitOf(limits, key) ?? Number.POSITIVE_INFINITY)
+  );
+}
 
 /** Every attempt that a limit stopped goes on. */
 export function resumeStoppedTask(task: Task, limits: Limits): void {
-  task.limits = withinOwnLimits(task.start, limits);
+  task.limits = withinOwnLimits(task, limits);
   task.clock.timer = undefined;
   task.attempts &&= { ...task.attempts, kept: undefined };
   Object.assign(task.end, { outcome: undefined, carriedOnAt: task.at });
@@ -85,7 +100,7 @@ function restoreRevokedJobs(task: Task, { jobs, incidents }: NonNullable<Task['e
     task.flow.stage = { ...stage, finished: stage.finished.filter(({ job }) => !jobs.some(({ id }) => id === job.id)) };
   for (const job of task.jobs) {
     if (job.attempt && job.role.runs === 'external') job.attempt = { ...job.attempt, open: false };
-    if (job.attempt?.open && job.phase === 'working')
+    if (job.attempt?.open && job.phase === 'working' && job.role.runs !== 'loop')
       emit(task, { type: 'reopen', payload: job.attempt.sent }, { ...addressOf(job), engine: ENGINE });
     else job.phase = 'blocked';
   }

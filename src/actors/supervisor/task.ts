@@ -3,7 +3,8 @@
  * part, job and incident: set their fields, and replace whatever is nested deeper.
  */
 
-import type { Answer, Start } from '../../protocol/control.ts';
+import type { ChildReport } from '../../protocol/child.ts';
+import type { Answer, Signal, Start } from '../../protocol/control.ts';
 import { type Definition, type Limits, lowerLimits, type RoleSpec } from '../../protocol/definition.ts';
 import type { Body, Envelope, Header } from '../../protocol/envelope.ts';
 import type { CheckEvidence } from '../../protocol/evidence.ts';
@@ -30,6 +31,9 @@ interface Flow {
   /** The orchestrator's moves so far, a line each, and the roles that it has defined. */
   decisions: readonly string[];
   spawned: readonly RoleSpec[];
+  /** The signals that no wait has used yet, oldest first, and by name, the input of the last that one did: `waits.ts`. */
+  earlySignals: readonly Signal[];
+  signalInputs: ReadonlyMap<string, unknown>;
 }
 
 export interface Round {
@@ -127,6 +131,25 @@ interface Attempts {
   kept?: number;
 }
 
+/** What a parent knows of a child: `children.ts`. */
+export interface Child extends Pick<ChildReport, 'usage' | 'steps'> {
+  role: string;
+  /** How many directives it has been sent, and the number of its latest report. */
+  directives: number;
+  reports: number;
+  /** Why it was last told to stop, unless it has since been told to go on. */
+  stoppedAs?: 'cancelled' | 'failed';
+}
+
+/** What a child has had from its parent, and told it: `parent.ts`. */
+interface ParentLink {
+  grant: Partial<Limits>;
+  directives: number;
+  reports: number;
+  /** What the last report said, to tell whether there is news. */
+  reported?: string;
+}
+
 export interface Task {
   id: string;
   trace_id: string;
@@ -150,6 +173,9 @@ export interface Task {
   blackboard: Blackboard;
   end: End;
   attempts: Attempts | undefined;
+  /** By assignment, until each has ended for good. */
+  children: ReadonlyMap<string, Child>;
+  parent: ParentLink | undefined;
 
   /** How many messages and assignments it has made, and how many jobs, incidents and questions together. */
   counts: { messages: number; assignments: number; ids: number };
@@ -160,12 +186,17 @@ export interface Task {
   outbox: Envelope[];
 }
 
-/** A loop's limits, held to those that the task was submitted with. */
-export const withinOwnLimits = ({ task_limits }: Start, limits: Limits): Limits =>
-  task_limits ? lowerLimits(limits, task_limits) : limits;
+/** A loop's limits, held to those that the task was submitted with, and to its share of its parent's budget. */
+export function withinOwnLimits({ start, parent }: Pick<Task, 'start' | 'parent'>, limits: Limits): Limits {
+  const own = start.task_limits ? lowerLimits(limits, start.task_limits) : limits;
+  return parent ? lowerLimits(own, parent.grant) : own;
+}
 
-export function newTask(start: Arrival<'start'>, created_at: string): Task {
-  const { definition, breaks = [], workspace } = start.payload;
+const NOTHING = new Map<never, never>();
+
+export function newTask(start: Arrival<'start'>, created_at: string, earlySignals: readonly Signal[]): Task {
+  const { definition, breaks = [], workspace, signals = earlySignals } = start.payload;
+  const parent = start.payload.parent && { grant: start.payload.parent.grant, directives: 0, reports: 0 };
   const tree = workspace?.tree;
   // Fields that come later are listed now, since adding a key to a copy is slow.
   return {
@@ -175,7 +206,7 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
     start: start.payload,
     definition,
     chart: chartOf(definition),
-    limits: withinOwnLimits(start.payload, definition.limits),
+    limits: withinOwnLimits({ start: start.payload, parent }, definition.limits),
     breaks,
     flow: {
       stage: undefined,
@@ -184,6 +215,8 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
       remark: undefined,
       decisions: [],
       spawned: [],
+      earlySignals: signals,
+      signalInputs: NOTHING,
     },
     jobs: [],
     work: {
@@ -196,13 +229,21 @@ export function newTask(start: Arrival<'start'>, created_at: string): Task {
       convergence: NO_ROUNDS,
       latest: undefined,
     },
-    recovery: { incidents: [], models: new Map(), feedback: [], reflections: 0, escalated: false },
+    recovery: {
+      incidents: [],
+      models: new Map(),
+      feedback: start.payload.parent?.instructions ?? [],
+      reflections: 0,
+      escalated: false,
+    },
     questions: { open: [], decided: new Map() },
     spending: { usage: NO_USAGE, roles: new Map(), steps: 0 },
     clock: { spentMs: 0, since: start.at, justWoken: false, timer: undefined, hadTimer: false },
     blackboard: { writes: 0, cells: new Map() },
     end: { ending: undefined, outcome: undefined, learning: [] },
     attempts: undefined,
+    children: NOTHING,
+    parent,
     counts: { messages: 0, assignments: 0, ids: 0 },
     cause: start.id,
     at: start.at,

@@ -1,4 +1,4 @@
-/** `answer`, `feedback`, `step`, `continue`, `cancel` and `retry`: what a person tells a task. Each prints where it then stands. */
+/** `answer`, `signal`, `feedback`, `step`, `continue`, `cancel` and `retry`: what a person tells a task. Each prints where it then stands. */
 
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
@@ -35,6 +35,11 @@ export const answer = action(
     if (!approve && !reject && text === undefined) throw new UsageError('Give --approve, --reject or --text.');
     await sendAndShow(session, (runtime) => runtime.answer(id, answer));
   },
+);
+
+export const signal = action(
+  { id, name: z.string(), input: Json, key: Text, by },
+  ({ id, name, ...options }, session) => sendAndShow(session, (runtime) => runtime.signal(id, name, options)),
 );
 
 export const feedback = action({ id, text: z.string(), by }, ({ id, text, by }, session) =>

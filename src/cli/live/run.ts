@@ -68,7 +68,7 @@ async function runWithPrompts(
       const outcome = await runtime.run(loop, { ...options, onText });
       savePausedRun(session, loop, outcome);
       await watch.caughtUp();
-      const [question] = outcome.questions;
+      const question = outcome.questions.find(({ kind }) => kind !== 'signal');
       if (outcome.status !== 'waiting' || !question || !prompts || !canAsk()) return outcome;
       const asked = new AbortController();
       const reply = await ask(question, untilClosed(runtime, task.id, question, asked.signal)).finally(() =>

@@ -10,6 +10,7 @@ export const ANSWERS: Record<Exclude<Question['kind'], 'breakpoint'>, { yesOrNo?
   approval: { yesOrNo: true },
   gate: { yesOrNo: true },
   mismatch: { yesOrNo: true },
+  signal: { yesOrNo: true },
   ask: { text: true },
   unknown_outcome: { yesOrNo: true, text: true },
   recovery: { yesOrNo: true, text: true },
@@ -21,11 +22,14 @@ export function questionLines({ id, kind, text, tool, args, expires_at }: Questi
     colours.yellow(`Question ${oneLine(id)} (${kind.replace('_', ' ')})`),
     ...indented(text),
     ...(tool === undefined ? [] : indented(`${tool} ${JSON.stringify(args, null, 2) ?? ''}`, '    ')),
-    ...(expires_at ? [`  Without an answer, it is denied at ${localTime(expires_at)}.`] : []),
+    ...(expires_at
+      ? [`  ${kind === 'signal' ? 'It gives up' : 'Without an answer, it is denied'} at ${localTime(expires_at)}.`]
+      : []),
   ];
 }
 
-export function answerCommands(task: string, { id, kind }: Question, session: Session): string[] {
+export function answerCommands(task: string, { id, kind, signal }: Question, session: Session): string[] {
+  if (signal !== undefined) return [session.suggest('signal', task, signal)];
   if (kind === 'breakpoint') return ['step', 'continue'].map((command) => session.suggest(command, task));
   const { yesOrNo, text } = ANSWERS[kind];
   const choices = [...(yesOrNo ? [['--approve'], ['--reject']] : []), ...(text ? [['--text', 'TEXT']] : [])];

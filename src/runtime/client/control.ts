@@ -1,20 +1,22 @@
-/** What users tell a task's supervisor: answers, feedback, cancellations, retries and raised limits. */
+/** What users tell a task's supervisor: answers, signals, feedback, cancellations, retries and raised limits. */
 
 import { arrivalOf } from '../../actors/base/actor.ts';
 import { supervisorActor } from '../../actors/supervisor/actor.ts';
 import { openQuestions } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
-import { type Answer, Feedback } from '../../protocol/control.ts';
+import { type Answer, Feedback, Signal, SignalKey } from '../../protocol/control.ts';
 import { type Body, describeIssues, MESSAGES } from '../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ENGINE } from '../../protocol/record.ts';
-import { checked, checkId, noSuchTask } from '../common/arguments.ts';
+import { checked, checkId, checkIntegers, noSuchTask } from '../common/arguments.ts';
+import { openChildrenOf } from '../host/children.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
 import { redactMail } from '../host/redact-mail.ts';
 import { describeTask, showTask } from '../queries/show.ts';
 import { checkEditedArguments } from './edited-call.ts';
+import { plain } from './submission.ts';
 
 /** One of `approve`, `reject` and `text`. Beside one of the first two, `text` is a remark. */
 export interface AnswerOptions {
@@ -28,7 +30,15 @@ export interface AnswerOptions {
   by?: string;
 }
 
-type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry'>;
+export interface SignalOptions {
+  /** JSON that later roles see. */
+  input?: unknown;
+  /** Of the signals with one name and key, only the first counts. So a webhook's id makes its redelivery harmless. */
+  key?: string;
+  by?: string;
+}
+
+type Control = Body<'answer' | 'feedback' | 'cancel' | 'limits' | 'retry' | 'signal'>;
 type MakeControl = (state: SupervisorState) => Control | Promise<Control>;
 
 /** The message is journaled as it is, and one unreadable record would make the whole task unreadable. */
@@ -41,8 +51,9 @@ function validateControl(control: Control): Control {
 /**
  * Publishes the message, which is where permissions apply, and then decides it here. So the caller learns at once
  * whether it was accepted, even with no supervisor running. Of two conflicting messages, exactly one is accepted.
+ * One with the `key` of an earlier one is that one.
  */
-export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: MakeControl): Promise<void> {
+export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: MakeControl, key?: string): Promise<void> {
   const { core, supervisors } = dispatcher;
   return supervisors.withCurrentJournal(checkId(id), async (journal) => {
     const { origin } = journal.state.context;
@@ -54,7 +65,13 @@ export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: Mak
       redactMail(validateControl(await makeMessage(journal.state)), dispatcher.redactor),
       at,
     );
-    if (message.type === 'retry' || (message.type === 'answer' && message.payload.decision === 'edit'))
+    if (key !== undefined) message.idempotency_key = `${id}/${key}`;
+    if (journal.seen.has(message.idempotency_key)) return;
+    if (
+      message.type === 'retry' ||
+      message.type === 'signal' ||
+      (message.type === 'answer' && message.payload.decision === 'edit')
+    )
       message.engine = ENGINE;
     const rejection = supervisorActor.rejection(journal.state, arrivalOf(message, at));
     if (rejection) throw new RefusedError(`${rejection.reason}.`);
@@ -80,6 +97,8 @@ export interface Controls {
   /** Lets a task at a breakpoint take one step, or go on to its next breakpoint. */
   step(id: string): Promise<Outcome>;
   continue(id: string): Promise<Outcome>;
+  /** Ends the task's wait of this name, now or when its flow gets there. */
+  signal(id: string, name: string, options?: SignalOptions): Promise<Outcome>;
   feedback(id: string, text: string, options?: { by?: string }): Promise<Outcome>;
   cancel(id: string, options?: { by?: string }): Promise<Outcome>;
   /** Carries a failed task on from the step that failed. `run` or `serve` then does its work. */
@@ -87,10 +106,21 @@ export interface Controls {
 }
 
 export function controlsOf(dispatcher: Dispatcher): Controls {
-  async function sendAndShow(id: string, makeMessage: MakeControl): Promise<Outcome> {
-    await sendControl(dispatcher, id, makeMessage);
+  async function sendAndShow(id: string, makeMessage: MakeControl, key?: string): Promise<Outcome> {
+    await sendControl(dispatcher, id, makeMessage, key);
     const state = await dispatcher.supervisors.lookIfCached(id);
     return (state && (await describeTask(dispatcher.core, state))) ?? showTask(dispatcher.core, id);
+  }
+
+  /** The parent's own word reaches its children only while its loop is served. */
+  async function cancelChildren(id: string, by: string | undefined): Promise<void> {
+    for (const child of openChildrenOf(await dispatcher.supervisors.look(id))) {
+      await sendControl(dispatcher, child, () => ({ type: 'cancel', payload: { by } })).catch((error) => {
+        // It has not started, or has ended.
+        if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
+      });
+      await cancelChildren(child, by);
+    }
   }
 
   async function passBreakpoints(id: string, decision: 'step' | 'approve'): Promise<Outcome> {
@@ -121,7 +151,22 @@ export function controlsOf(dispatcher: Dispatcher): Controls {
     continue: (id) => passBreakpoints(id, 'approve'),
     feedback: (id, text, { by } = {}) =>
       sendAndShow(id, () => ({ type: 'feedback', payload: checked(Feedback, { text, by }) })),
-    cancel: (id, { by } = {}) => sendAndShow(id, () => ({ type: 'cancel', payload: { by } })),
+    async signal(id, name, { input, key, by } = {}) {
+      const payload = checked(Signal, { name, input: plain('input', input), by });
+      checkIntegers('the input', payload.input);
+      payload.name = payload.name.trim().normalize();
+      const once = key === undefined ? undefined : `signal:${JSON.stringify([payload.name, checked(SignalKey, key)])}`;
+      return sendAndShow(id, () => ({ type: 'signal', payload }), once);
+    },
+    async cancel(id, { by } = {}) {
+      let hasChildren = false;
+      const outcome = await sendAndShow(id, (state) => {
+        hasChildren = openChildrenOf(state).length > 0;
+        return { type: 'cancel', payload: { by } };
+      });
+      if (hasChildren) await cancelChildren(id, by);
+      return outcome;
+    },
     retry: (id, { by } = {}) => sendAndShow(id, () => ({ type: 'retry', payload: { by } })),
   };
 }

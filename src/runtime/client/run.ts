@@ -1,8 +1,8 @@
 /** Runs one task with its roles in this process, or carries on the task that has its id. */
 
 import { statusOf } from '../../actors/supervisor/actor.ts';
-import { raisesReachedLimit } from '../../actors/supervisor/handlers.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
+import { raisesReachedLimit } from '../../actors/supervisor/retry.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
@@ -12,6 +12,7 @@ import { sleep } from '../common/clock.ts';
 import { newTaskId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
 import { admit } from '../host/admit.ts';
+import { childTaskId } from '../host/children.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { idConflictOf, type NamedSubmission } from '../host/enqueue.ts';
 import type { HostedLoop } from '../host/hosted.ts';
@@ -29,8 +30,8 @@ export interface RunOptions extends TaskOptions {
 }
 
 const POLL_MS = 100;
-/** A memory role that takes longer is left for the next process that hosts the task. */
-const MEMORY_ROLE_TIMEOUT_MS = 120_000;
+/** What takes longer after a task's end is left for the next process that hosts the task. */
+const LAST_WORK_TIMEOUT_MS = 120_000;
 
 /**
  * Returns whether the task started. It does not while an earlier task of its thread waits for an answer. Earlier tasks
@@ -59,10 +60,21 @@ async function raiseLimits(dispatcher: Dispatcher, id: string, { definition: { l
   });
 }
 
-async function waitForMemoryRole({ core: { clock }, supervisors }: Dispatcher, id: string): Promise<void> {
-  const deadline = clock.now() + MEMORY_ROLE_TIMEOUT_MS;
-  while (clock.now() < deadline && (await supervisors.look(id)).context.task?.end.learning.length)
-    await sleep(clock, POLL_MS);
+/** Whether a task that has ended still has its memory role at work, or a child that has not heard of the end. */
+async function hasLastWork(supervisors: Dispatcher['supervisors'], id: string): Promise<boolean> {
+  const { task } = (await supervisors.look(id)).context;
+  for (const [assignment, { stoppedAs, directives }] of task?.children ?? []) {
+    const child = childTaskId(id, assignment);
+    const heard = (await supervisors.look(child)).context.task?.parent?.directives;
+    const isBehind = heard === undefined ? stoppedAs === 'failed' : heard < directives;
+    if (stoppedAs && (isBehind || (await hasLastWork(supervisors, child)))) return true;
+  }
+  return Boolean(task?.end.learning.length);
+}
+
+async function waitForLastWork({ core: { clock }, supervisors }: Dispatcher, id: string): Promise<void> {
+  const deadline = clock.now() + LAST_WORK_TIMEOUT_MS;
+  while (clock.now() < deadline && (await hasLastWork(supervisors, id))) await sleep(clock, POLL_MS);
 }
 
 export function runTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions): Promise<Outcome> {
@@ -91,7 +103,7 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
   await requireSandbox(core, loop);
   const { priority } = known?.context.origin?.payload ?? storedOptions(submission.options);
   const release = await dispatcher.own(hosted, id, task?.definition, priority);
-  let learning: Promise<unknown> = Promise.resolve();
+  let lastWork: Promise<unknown> = Promise.resolve();
   let unsubscribe = () => {};
   try {
     if (options.onText) unsubscribe = await subscribeToText(core.bus, id, options.onText);
@@ -104,12 +116,13 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
       if (task ? status === 'running' : !isThreaded) await startTask(supervisors, hosted, submission, known);
       return task !== undefined || isThreaded;
     });
-    const learns = (task?.definition ?? loop.definition).roles.some((role) => produces(role, 'memories'));
-    if (learns && hasEnded(outcome.status)) learning = waitForMemoryRole(dispatcher, id).catch(() => {});
+    const { roles } = task?.definition ?? loop.definition;
+    if (hasEnded(outcome.status) && roles.some((role) => produces(role, 'memories') || role.runs === 'loop'))
+      lastWork = waitForLastWork(dispatcher, id).catch(() => {});
     return outcome;
   } finally {
     unsubscribe();
-    const cleanup = learning.then(release).finally(() => pendingWork.delete(cleanup));
+    const cleanup = lastWork.then(release).finally(() => pendingWork.delete(cleanup));
     pendingWork.add(cleanup);
   }
 }

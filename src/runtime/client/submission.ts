@@ -13,7 +13,7 @@ import { includesTool } from '../../protocol/tool-names.ts';
 import type { Bus } from '../bus/bus.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { redactor } from '../common/secrets.ts';
-import type { Loop } from '../config/loop.ts';
+import { descendantsOf, type Loop } from '../config/loop.ts';
 import { readText } from '../config/text-file.ts';
 import type { AttachmentSource } from '../effects/attachments/attach.ts';
 import { sanitizeResult, toToolResult } from '../effects/tools/result.ts';
@@ -69,21 +69,22 @@ function checkBreaks({ definition }: Loop, breaks: string[] = []): void {
 }
 
 /** A mock that names no tool would let the real one run. Each value is read as if the tool had returned it. */
-function mocksOf({ definition, secrets }: Loop, mocks: unknown): Mocks {
+function mocksOf(loop: Loop, mocks: unknown): Mocks {
+  const roles = [loop, ...descendantsOf(loop)].flatMap(({ definition }) => definition.roles);
   if (!isObject(mocks))
     throw new UsageError('Mocks must be an object with a result for each tool, such as {"send": "ok"}.');
   const results = Object.entries(mocks).map(([tool, value]) => {
-    if (tool === 'dispatch' || !definition.roles.some(({ tools }) => includesTool(tools, tool)) || tool.endsWith('.*'))
+    if (tool === 'dispatch' || !roles.some(({ tools }) => includesTool(tools, tool)) || tool.endsWith('.*'))
       throw new UsageError(`The mock "${clip(tool, 100)}" names no tool of this loop that can be mocked.`);
     if (typeof value === 'function') throw new UsageError(`The mock "${tool}" must be a result, not a function.`);
-    const result = sanitizeResult(toToolResult(value), redactor(secrets));
+    const result = sanitizeResult(toToolResult(value), redactor(loop.secrets));
     checkIntegers(`the mock "${tool}"`, result.data);
     return [tool, result] as const;
   });
   return Object.fromEntries(results);
 }
 
-function plain(name: string, value: unknown): unknown {
+export function plain(name: string, value: unknown): unknown {
   try {
     return value === undefined || nestsDeeperThan(value, BOUNDS.nesting) ? value : toPlainJson(value);
   } catch (error) {

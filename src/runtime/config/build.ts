@@ -8,6 +8,7 @@ import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import { quote } from '../common/spelling.ts';
+import { checkChildren, shareWorkspace } from './children.ts';
 import type { Draft } from './draft.ts';
 import { substituteVariables } from './environment.ts';
 import { readFlow } from './flow.ts';
@@ -19,6 +20,7 @@ import { deepCopy, parseLoopFile } from './parse.ts';
 import type { KeyPath } from './problems.ts';
 import { readApprovals, readMemory, readSearch, readWorkspace } from './resources.ts';
 import { buildAnalystRole, readRoles } from './roles.ts';
+import { readSchedules } from './schedules.ts';
 import { valueAt } from './schema-errors.ts';
 import { confirmSecrets, possibleSecretsInEnvironment, possibleSecretsInLoop } from './secret-values.ts';
 import { readSchemas, rolesTakingOutput } from './task-schemas.ts';
@@ -144,7 +146,8 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     spec.output = written.output;
     local.output = draft.code.schemas.output;
   }
-  const workspace = readWorkspace(draft, declared);
+  checkChildren(name, declared, draft);
+  const workspace = shareWorkspace(readWorkspace(draft, declared), declared, draft);
   const memory = readMemory(draft, name, declared);
   const roles = [...declared, ...buildAnalystRole(draft, { memory: Boolean(memory), workspace: Boolean(workspace) })];
   const specs = roles.map(({ spec }) => spec);
@@ -181,6 +184,7 @@ export function buildLoop(draft: Draft, defaultName: string): Loop {
     search: readSearch(draft),
     fetch: written.fetch,
     leaseMs: lease,
+    schedules: readSchedules(draft),
     schemas,
     warnings: problems.warnings,
   };

@@ -1,4 +1,5 @@
 /** Defines a loop, a tool or a role in code. */
+
 import { z } from 'zod';
 import { isObject } from '../../protocol/json.ts';
 import type { JsonSchema } from '../../protocol/json-schema.ts';
@@ -7,7 +8,8 @@ import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { buildLoop, draftLoop } from './build.ts';
 import { noUserCode, type UserCode } from './draft.ts';
-import type { FunctionRole, ModelFunction, TypedLoop } from './loop.ts';
+import { loadChildrenNow } from './load.ts';
+import type { FunctionRole, Loop, ModelFunction, TypedLoop } from './loop.ts';
 import { type ArgumentSchema, toArgumentSchema } from './parameters.ts';
 import { type KeyPath, Problems } from './problems.ts';
 import type { Tool } from './tool.ts';
@@ -17,6 +19,8 @@ export interface RoleInput extends Omit<z.input<typeof FileRole>, 'output'> {
   output?: z.ZodType | JsonSchema;
   /** In place of `model`: serves the role with a function. */
   run?: FunctionRole['run'];
+  /** In place of `model`: another loop, which is run as a child task. */
+  loop?: Loop;
 }
 
 /** A function that needs a price or a mode goes under `model`. */
@@ -32,6 +36,9 @@ export interface LoopInput<Input = unknown, Output = unknown>
 }
 
 const isModelFunction = (value: unknown): value is ModelFunction => typeof value === 'function';
+
+const isLoop = (value: unknown): value is Loop =>
+  isObject(value) && 'definition' in value && value.roles instanceof Map;
 
 function extractModel(alias: string, given: unknown, code: UserCode): unknown {
   const { model, ...rest } = isObject(given) ? given : { model: given };
@@ -54,7 +61,10 @@ function readZod(schema: unknown, what: string, path: KeyPath, problems: Problem
 
 function extractRole(given: unknown, path: KeyPath, code: UserCode, problems: Problems): unknown {
   if (!isObject(given)) return given;
-  const { run: _, ...role } = given;
+  const { run: _, loop, ...role } = given;
+  if (isLoop(loop)) code.loops.set(String(role.name).trim().normalize(), loop);
+  else if (loop !== undefined)
+    problems.error(path, `the loop of role "${role.name}" must come from defineLoop, or await loadLoop.`);
   if (given.run !== undefined) userCodeCollector(code, problems, path, '').roles([given]);
   const output = readZod(role.output, `the output of role "${role.name}"`, path, problems);
   if (!output) return role;
@@ -95,7 +105,9 @@ export function defineLoop<Input = unknown, Output = unknown>(
   const problems = new Problems(() => ({ file: 'defineLoop' }));
   const code = noUserCode();
   const options = { folder: process.cwd(), env: { ...process.env }, code, problems };
-  return buildLoop(draftLoop(extractUserCode(input, code, problems), options), 'loop');
+  const draft = draftLoop(extractUserCode(input, code, problems), options);
+  loadChildrenNow(draft);
+  return buildLoop(draft, 'loop');
 }
 
 /** Only adds types: `run`'s arguments are inferred from zod `parameters`. */

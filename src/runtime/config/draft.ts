@@ -13,6 +13,8 @@ export interface UserCode {
   tools: Map<string, Tool>;
   roles: Map<string, FunctionRole['run']>;
   models: Map<string, ModelFunction>;
+  /** By role, for those that are another loop. */
+  loops: Map<string, Loop>;
   /** By role, for those whose `output` is zod. */
   outputs: Map<string, ArgumentSchema>;
   /** The loop's own `input` and `output`, if they are zod. */
@@ -35,6 +37,7 @@ export const noUserCode = (): UserCode => ({
   tools: new Map(),
   roles: new Map(),
   models: new Map(),
+  loops: new Map(),
   outputs: new Map(),
   schemas: {},
 });

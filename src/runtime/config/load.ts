@@ -1,10 +1,12 @@
-/** Loads a loop from its file, with the `.env` and the modules beside it. */
-import { statSync } from 'node:fs';
+/** Loads a loop from its file, with the `.env`, the modules and the child loops beside it. */
+import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse as parseDotenv } from 'dotenv';
+import { UsageError } from '../../protocol/errors.ts';
 import { buildLoop, draftLoop } from './build.ts';
-import { noUserCode } from './draft.ts';
+import { childFilesOf } from './children.ts';
+import { type Draft, noUserCode } from './draft.ts';
 import type { Loop } from './loop.ts';
 import { loadModules } from './modules.ts';
 import { Problems } from './problems.ts';
@@ -27,9 +29,7 @@ function readDotenv(folder: string): Record<string, string> {
   return statSync(file, { throwIfNoEntry: false })?.isFile() ? parseDotenv(readText(file)) : {};
 }
 
-/** Rejects with one `UsageError` that names each problem with its file and line. */
-export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
-  const given = path instanceof URL ? fileURLToPath(path) : path;
+function readDraft(given: string, options: LoadOptions): Draft {
   const { value, warnings, locationOf, sourceText } = parseYaml(readText(given), given);
   const file = resolve(given);
   const folder = dirname(file);
@@ -43,7 +43,7 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
     if (PROCESS_ONLY_VARIABLE.test(name) && !set.some(([other]) => other === name))
       problems.warnings.push(`${join(dirname(given), '.env')}: ${name} has no effect here. Set it in the environment.`);
   }
-  const draft = draftLoop(value, {
+  return draftLoop(value, {
     file,
     folder,
     env,
@@ -53,7 +53,37 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
     code: noUserCode(),
     lenient: options.lenient,
   });
+}
+
+function build(draft: Draft): Loop {
+  const stem = parse(draft.file ?? '').name;
+  return buildLoop(draft, ((stem === 'loop' && basename(draft.folder)) || stem).normalize());
+}
+
+async function load(file: string, options: LoadOptions, chain?: string[]): Promise<Loop> {
+  const draft = readDraft(file, options);
   await loadModules(draft);
-  const stem = parse(file).name;
-  return buildLoop(draft, ((stem === 'loop' && basename(folder)) || stem).normalize());
+  for (const child of childFilesOf(draft, chain ?? [realpathSync(file)]))
+    await load(child.file, { ...options, env: draft.env }, child.chain).then(child.take, child.refuse);
+  return build(draft);
+}
+
+/** For `defineLoop`, which cannot wait for a module to load. */
+export function loadChildrenNow(draft: Draft, chain: string[] = []): void {
+  for (const child of childFilesOf(draft, chain)) {
+    try {
+      const own = readDraft(child.file, { env: draft.env });
+      if (own.written.modules.length > 0)
+        throw new UsageError('It has modules. Give the role "loop: await loadLoop(FILE)" in its place.');
+      loadChildrenNow(own, child.chain);
+      child.take(build(own));
+    } catch (error) {
+      child.refuse(error);
+    }
+  }
+}
+
+/** Rejects with one `UsageError` that names each problem with its file and line. */
+export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
+  return load(path instanceof URL ? fileURLToPath(path) : path, options);
 }

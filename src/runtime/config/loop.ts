@@ -2,13 +2,14 @@
 
 import type { Attachment } from '../../protocol/attachment.ts';
 import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
-import type { Submit } from '../../protocol/control.ts';
+import type { ForkGuard, Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import type { ProviderName } from '../../protocol/loop-file.ts';
 import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
 import type { FileRole, ReporterName } from '../../protocol/loop-file-roles.ts';
 import type { ApiName } from '../../protocol/message.ts';
+import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import type { Context } from '../../protocol/work.ts';
 import type { ArgumentSchema } from './parameters.ts';
 import type { Tool, ToolContext } from './tool.ts';
@@ -110,6 +111,7 @@ export interface LocalRole {
   command?: string[];
   agent?: FileRole['agent'];
   run?: FunctionRole['run'];
+  loop?: Loop;
   /** Its `output`, if that was zod, which can say more than the JSON Schema in the definition. */
   output?: ArgumentSchema;
 }
@@ -126,6 +128,14 @@ export interface RemoteMcpServer {
 }
 
 export type McpServer = { command: string[]; env: Record<string, string>; cwd?: string } | RemoteMcpServer;
+
+export interface Schedule {
+  name: string;
+  cron: string;
+  timezone: string;
+  goal: string;
+  input?: unknown;
+}
 
 /** What `loadLoop` and `defineLoop` give, and the runtime's methods take. Read it, and change nothing in it. */
 export interface Loop {
@@ -167,6 +177,7 @@ export interface Loop {
   /** Set when the loop has a role of kind `memory`, lists `recall`, or has the key. */
   memory?: { model?: string; scope: string };
   leaseMs?: number;
+  schedules: Schedule[];
   /** What a task's input and its answer must fit. */
   schemas: { input?: ArgumentSchema; output?: ArgumentSchema };
   /** The limits and memory scope that the file sets explicitly. They are sent with each task submitted from it. */
@@ -177,6 +188,18 @@ export interface Loop {
 export interface TypedLoop<Input = unknown, Output = unknown> extends Loop {
   /** Only for the compiler. It is never set. */
   readonly '~types'?: { input: Input; output: Output };
+}
+
+/** The loops that these of its roles are, then their own children, and so on. Each name comes once. */
+export function descendantsOf(loop: Pick<Loop, 'roles'>, roles: Iterable<string> = loop.roles.keys()): Loop[] {
+  const children = [...roles].flatMap((name) => loop.roles.get(name)?.loop ?? []);
+  const all = children.flatMap((child) => [child, ...descendantsOf(child)]);
+  return [...new Map(all.map((each) => [each.definition.name, each])).values()];
+}
+
+export function forkGuardOf({ tools, roles }: Loop): ForkGuard {
+  const outside = [...roles].filter(([, { command, agent, sandbox }]) => (command || agent) && reachesOutside(sandbox));
+  return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
 }
 
 /** Throws unless given a loop. The usual mistake is a `loadLoop` that was not awaited. */

@@ -20,20 +20,23 @@ function transitionsOf({ next }: Pick<MachineState, 'next'>): [PropertyKey, stri
 
 function readState(name: string, given: FileState, team: Team): MachineState {
   const { problems } = team.draft;
-  const { ask, next } = given;
+  const { ask, wait, timeout, sleep, next } = given;
   const path = statePath(name);
   const refuse = (cause: string, ...keys: string[]) =>
     problems.error([...path, ...keys], `state ${quote(name)} ${cause}`);
 
   if (FINAL_STATES.includes(name)) refuse('is built in, and ends the task. Do not declare it.');
-  const works = (['role', 'roles', 'ask'] as const).filter((key) => given[key] !== undefined);
+  const works = (['role', 'roles', 'ask', 'wait', 'sleep'] as const).filter((key) => given[key] !== undefined);
   const chooser = team.roles.find((role) => produces(role, 'move'))?.name;
   const isChoice = Array.isArray(next)
     ? (given.role ?? chooser) === chooser
     : typeof next === 'string' && given.role === chooser;
   if (chooser !== undefined && isChoice && Object.keys(given).every((key) => key === 'role' || key === 'next'))
     return { name, roles: [chooser], next: transitionsOf({ next }).map(([, target]) => target) };
-  if (works.length !== 1 && !problems.isSkipped(path)) refuse('needs exactly one of "role", "roles" and "ask".');
+  if (works.length !== 1 && !problems.isSkipped(path))
+    refuse('needs exactly one of "role", "roles", "ask", "wait" and "sleep".');
+  if (timeout !== undefined && wait === undefined && !problems.isSkipped(path))
+    refuse('has a "timeout", which is only for a "wait". For a role, set limits.role_timeout.', 'timeout');
   const stage = readStage(given.role ?? given.roles ?? [], [...path, given.role ? 'role' : 'roles'], given, path, team);
 
   const kinds = stage.roles.map((role) => team.roles.find((each) => each.name === role)?.kind);
@@ -44,13 +47,17 @@ function readState(name: string, given: FileState, team: Team): MachineState {
         'next',
       );
     }
-  } else if (typeof next === 'object' && kinds.length > 0 && kinds.every((kind) => productOf(kind) === 'work')) {
+  } else if (
+    typeof next === 'object' &&
+    (kinds.length > 0 || sleep !== undefined) &&
+    kinds.every((kind) => productOf(kind) === 'work')
+  ) {
     refuse(
-      'has {pass, fail} for "next", but only a validator, a judge or "ask" passes or fails. Name one state.',
+      'has {pass, fail} for "next", but only a validator, a judge, "ask" or "wait" passes or fails. Name one state.',
       'next',
     );
   }
-  return { name, ...stage, ask, next };
+  return { name, ...stage, ask, wait, timeout, sleep, next };
 }
 
 function checkReachability(initial: string, states: MachineState[], team: Team): void {

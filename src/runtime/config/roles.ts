@@ -1,6 +1,6 @@
 /** Reads each role into its spec, which is journaled with a task, and its local part, which stays in this process. */
 
-import type { RoleSpec } from '../../protocol/definition.ts';
+import { type RoleSpec, signalsOf } from '../../protocol/definition.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import type { Sandbox } from '../../protocol/loop-file-values.ts';
 import { parseByteSize } from '../../protocol/loop-file-values.ts';
@@ -104,11 +104,19 @@ function chooseRunner(
 ): RoleSpec['runs'] {
   const { code, problems } = draft;
   const label = `role ${quote(role.name)}`;
-  const ways = ([role.agent ? 'agent' : 'model', 'command', 'external'] as const).filter((key) => role[key]);
+  const ways = ([role.agent ? 'agent' : 'model', 'command', 'loop_file', 'external'] as const).filter(
+    (key) => role[key],
+  );
   if (ways.length > 1) problems.error(path, `${label} has ${ways.map(quote).join(' and ')}. Keep one.`);
   if (code.roles.has(role.name)) {
     if (ways[0]) problems.warn(path, `${label} is served by a function, so its ${quote(ways[0])} is not used.`);
     return 'function';
+  }
+  if (ways[0] === 'loop_file' || code.loops.has(role.name)) {
+    if (productOf(kind) !== 'work')
+      problems.error(path, `${label} is ${aKind(kind)}, but only an executor can be a loop.`);
+    if (ways[0] && ways[0] !== 'loop_file') problems.error(path, `${label} has "${ways[0]}" and "loop". Keep one.`);
+    return 'loop';
   }
   if (ways[0]) return ways[0];
   if (productOf(kind) === 'memories' || problems.isSkipped(path) || problems.isSkipped(['modules'])) return 'rules';
@@ -156,11 +164,13 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
   const checks = productOf(kind) === 'verdict' ? readChecks(role, draft) : [];
   const runs = chooseRunner(role, kind, checks, path, draft);
   if (runs === 'agent') checkAgentRole(role, kind, path, draft);
+  const loop = runs === 'loop' ? draft.code.loops.get(name) : undefined;
   return {
     spec: {
       name,
       kind,
       runs,
+      loop: loop && { name: loop.definition.name, signals: signalsOf(loop.definition) },
       description,
       tools,
       output,
@@ -180,6 +190,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
       command: runs === 'command' ? role.command : undefined,
       agent: runs === 'agent' ? role.agent : undefined,
       run: draft.code.roles.get(name),
+      loop,
       output: draft.code.outputs.get(name),
     },
   };

@@ -46,6 +46,10 @@ const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined
     tools.length > MAX_ADVISED_TOOLS &&
     `holds ${tools.length} tools. Above ${MAX_ADVISED_TOOLS}, models pick the wrong one more often: split the role.`,
   ({ runs }) => runs === 'command' && "is a command: budgets (max_tokens, max_cost) cannot see a command's spending.",
+  ({ runs, prompt }) =>
+    runs === 'loop' &&
+    prompt !== undefined &&
+    'is a loop, whose roles have prompts of their own. Its prompt is not used.',
   agentWarning,
   ({ runs, tools }) => runs === 'agent' && tools.length > 0 && 'lists tools, but its agent uses only its own.',
   ({ kind, runs, tools }) =>

@@ -93,16 +93,25 @@ export function copyHistory(original: TaskEntry[], point: ForkPoint): CopiedHist
 
   const source = new OfflineTask();
   for (const [index, entry] of original.slice(0, point.index + 1).entries()) {
-    const { actor, input, at, hold } = entry;
+    const { actor, at, hold } = entry;
+    // A fork is never queued, so the signals that came before the original's start go into its own.
+    const {
+      value,
+      context: { signals },
+    } = source.supervisor;
+    const input =
+      entry.input.type === 'start' && signals
+        ? { ...entry.input, payload: { ...entry.input.payload, signals } }
+        : entry.input;
     // A past that diverges must not be copied as if it were sound.
     source.play(entry);
-    if (hold || input.type === 'submit') continue;
+    if (hold || input.type === 'submit' || (value === 'queued' && input.type === 'signal')) continue;
     if (index === point.index && point.pin) play(actor, renameTask(pinned(input, point), point), at);
     else play(actor, renameTask(input, point), at, new ForkPlayback(entry));
   }
   const cut_at = original[point.index]?.at ?? 0;
   const open = allJobs(offline.supervisor.context.task).flatMap(({ attempt, role }) =>
-    attempt?.open && role.runs !== 'external' ? attempt.id : [],
+    attempt?.open && role.runs !== 'external' && role.runs !== 'loop' ? attempt.id : [],
   );
   // Mail in flight is applied now, with no effect performed, so that no worker acts before it knows of the fork.
   for (const mail of [...inFlight.values()].filter(({ from }) => from === SUPERVISOR)) {

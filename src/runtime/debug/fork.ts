@@ -3,18 +3,17 @@ import { z } from 'zod';
 import { whyCannotAdopt } from '../../actors/supervisor/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { Fork, ForkGuard } from '../../protocol/fork.ts';
+import type { Fork } from '../../protocol/fork.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { succeeded } from '../../protocol/steps.ts';
 import { journals } from '../../protocol/subjects.ts';
-import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { type RunOptions, runTask } from '../client/run.ts';
 import { submissionOf } from '../client/submission.ts';
 import { checked, checkIntegers } from '../common/arguments.ts';
 import { newTaskId } from '../common/task-ids.ts';
-import { type Loop, reachesOutside } from '../config/loop.ts';
+import { forkGuardOf, type Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { sanitizeResult } from '../effects/tools/result.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
@@ -60,11 +59,6 @@ function checkSameFork(id: string, earlier: Fork, now: Fork): void {
       `Task "${id}" is an earlier fork at this message, which keeps the ${changed} that it began with. ` +
         'Use another id, or carry it on with "run".',
     );
-}
-
-function guardOf({ tools, roles }: Loop): ForkGuard {
-  const outside = [...roles].filter(([, { command, agent, sandbox }]) => (command || agent) && reachesOutside(sandbox));
-  return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };
 }
 
 /** The result is held to the same limits as a tool's. */
@@ -144,7 +138,7 @@ async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options:
   const original = records.map(entryOf);
   const { entries, offline, ...forkState } = copyHistory(original, point);
   const { task } = offline.supervisor.context;
-  const guard = guardOf(loop);
+  const guard = forkGuardOf(loop);
   const payload: Fork = {
     task_id: id,
     at,

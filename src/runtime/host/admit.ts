@@ -6,7 +6,7 @@ import { UsageError } from '../../protocol/errors.ts';
 import { toPlainJson } from '../../protocol/json.ts';
 import { nestedScope } from '../../protocol/task-options.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
-import type { Loop } from '../config/loop.ts';
+import { descendantsOf, type Loop } from '../config/loop.ts';
 
 function checkOptions({ definition, models, memory }: Loop, { options = {} }: Submission): void {
   const { limits, memoryScope } = options;
@@ -32,6 +32,6 @@ async function parseInput({ schemas: { input: schema } }: Loop, input: unknown):
 /** The submission as it is to be stored. One for a task that `exists` need not repeat its input. */
 export async function admit<Given extends Submission>(loop: Loop, submission: Given, exists = false): Promise<Given> {
   if (exists && submission.input === undefined) return submission;
-  checkOptions(loop, submission);
+  for (const each of [loop, ...descendantsOf(loop)]) checkOptions(each, submission);
   return { ...submission, input: await parseInput(loop, submission.input) };
 }

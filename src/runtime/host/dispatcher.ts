@@ -6,16 +6,17 @@ import type { Definition } from '../../protocol/definition.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
-import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Priority } from '../../protocol/task-options.ts';
 import { messageOf } from '../../protocol/text.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { checkConcurrency, durationOf } from '../common/arguments.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import type { Loop } from '../config/loop.ts';
-import { checkLoop } from '../config/loop.ts';
+import { checkLoop, descendantsOf } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { Diverged } from '../journal/restore.ts';
+import { CHILD_MARK, childTaskId, deliverToChild, type MailForChild } from './children.ts';
 import { ConsumerGroup } from './consumer-group.ts';
 import { type HostedLoop, hostLoop } from './hosted.ts';
 import { deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
@@ -59,6 +60,9 @@ const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlem
   delayMs: Math.min(firstMs * 2 ** (count - 1), longestMs),
 });
 
+/** Stands for all of a task's children in one loop, among the tasks that `run` is hosting. */
+const childrenKey = (taskId: string, loop: string) => JSON.stringify([taskId, loop]);
+
 export class Dispatcher {
   readonly core: Core;
   readonly supervisors: Supervisors;
@@ -69,6 +73,7 @@ export class Dispatcher {
   readonly #closing = new AbortController();
   readonly #hosted = new Map<Loop, HostedLoop>();
   readonly #services = new Set<ConsumerGroup>();
+  readonly #stopSchedules: (() => Promise<unknown>)[] = [];
   /** The tasks that `run` is hosting, and by loop, the groups that do it. */
   readonly #owned = new Map<string, { hosted: HostedLoop; runs: number }>();
   readonly #runners = new Map<string, { group: ConsumerGroup; runs: number; cancelTimer?(): void }>();
@@ -99,7 +104,30 @@ export class Dispatcher {
     return redactor([...new Set([...this.core.secrets, ...secrets])]);
   }
 
-  async serve(loop: Loop, { roles, concurrency = DEFAULT_CONCURRENCY }: ServeOptions): Promise<Service> {
+  /** Serving a role that is a loop means serving all of that loop. Only the loop that was asked for fires its schedules. */
+  async serve(loop: Loop, options: ServeOptions): Promise<Service> {
+    const services = [await this.#serveRoles(loop, options)];
+    let stopSchedules: (() => Promise<unknown>) | undefined;
+    const stop: Service['stop'] = async (how) => {
+      await Promise.all([stopSchedules?.(), ...services.map((service) => service.stop(how))]);
+    };
+    try {
+      for (const child of descendantsOf(loop, options.roles))
+        services.push(await this.#serveRoles(child, { ...options, roles: undefined }));
+      if (loop.schedules.length > 0 && (options.roles?.includes(SUPERVISOR) ?? true)) {
+        stopSchedules = await (await import('./schedules.ts')).keepSchedules(this.supervisors, this.hosted(loop));
+        this.#stopSchedules.push(stopSchedules);
+      }
+    } catch (error) {
+      await stop({ drain: '0s' });
+      throw error;
+    }
+    const closed = Promise.all(services.map((service) => service.closed)).then(() => {});
+    closed.catch(() => {});
+    return { stop, closed };
+  }
+
+  async #serveRoles(loop: Loop, { roles, concurrency = DEFAULT_CONCURRENCY }: ServeOptions): Promise<Service> {
     const hosted = this.hosted(loop);
     const served = rolesToServe(loop.definition, roles);
     checkConcurrency(concurrency);
@@ -125,8 +153,39 @@ export class Dispatcher {
     return { stop, closed: group.closed };
   }
 
-  /** Hosts every role for one task, until the function that it gives is called. `pinned` is the task's own definition. */
+  /**
+   * Hosts every role for one task and its children, until the function that it gives is called. `pinned` is the task's
+   * own definition.
+   */
   async own(
+    hosted: HostedLoop,
+    taskId: string,
+    pinned: Definition | undefined,
+    priority?: Priority,
+  ): Promise<() => void> {
+    const releases = [await this.#ownIn(hosted, taskId, pinned, priority)];
+    const release = () => {
+      for (const each of releases) each();
+    };
+    try {
+      for (const child of descendantsOf(hosted.loop))
+        releases.push(
+          await this.#ownIn(this.hosted(child), childrenKey(taskId, child.definition.name), undefined, priority),
+        );
+    } catch (error) {
+      release();
+      throw error;
+    }
+    return release;
+  }
+
+  /** The task that `run` is hosting, of which this task of the loop is a child. */
+  async #ownedAncestor(taskId: string, loop: string): Promise<string | undefined> {
+    const { task } = (await this.supervisors.look(taskId)).context;
+    return task?.start.parent?.ancestors.find((id) => this.#owned.has(childrenKey(id, loop)));
+  }
+
+  async #ownIn(
     hosted: HostedLoop,
     taskId: string,
     pinned: Definition | undefined,
@@ -200,6 +259,7 @@ export class Dispatcher {
     place: Place,
   ): Promise<Settlement> {
     let message: Envelope | string | undefined;
+    let ancestor: string | undefined;
     try {
       if (needsLaterEngine(delivery)) return this.#leaveForLaterRelease(mailbox, delivery);
       if (mailbox.kind === 'submit') return await takeSubmission(this.supervisors, fallback, mailbox, delivery);
@@ -212,11 +272,21 @@ export class Dispatcher {
         ]);
         return ACK;
       }
-      const owner = this.#owned.get(message.task_id)?.hosted;
+      const mayBeChild = !servesAll && message.task_id.includes(CHILD_MARK) && !this.#owned.has(message.task_id);
+      if (mayBeChild) ancestor = await this.#ownedAncestor(message.task_id, fallback.name);
+      const owner = this.#owned.get(
+        ancestor === undefined ? message.task_id : childrenKey(ancestor, fallback.name),
+      )?.hosted;
       const hosted = owner?.name === fallback.name ? owner : fallback;
       if (hosted !== owner && !servesAll && !(await this.#isOrphaned(message, delivery)))
         return retry(delivery, 5, 1000);
       if (mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR) {
+        const isLoop = hosted.loop.roles.get(mailbox.role)?.loop !== undefined;
+        if (
+          message.type === 'directive' ||
+          (isLoop && message.type === 'assignment' && message.payload.role.runs === 'loop')
+        )
+          return (await this.#passToChild(hosted, message, delivery)) ? ACK : retry(delivery, 5, 1000);
         return await this.#workers.receive(hosted, mailbox, message, delivery, place, servesAll);
       }
       await this.supervisors.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
@@ -230,17 +300,33 @@ export class Dispatcher {
         { trace_id, task_id, subject: mailboxSubject(mailbox), problem },
         'a message will be tried again',
       );
-      if (task_id && error instanceof Diverged) this.waiters.fail(task_id, error);
-      else if (task_id && this.#owned.has(task_id)) {
+      const run = ancestor ?? task_id;
+      if (task_id && error instanceof Diverged && run === task_id) this.waiters.fail(task_id, error);
+      else if (run && this.#owned.has(run)) {
         this.waiters.fail(
-          task_id,
-          new RefusedError(`${fallback.redactor.text(messageOf(error))} Run task ${task_id} again to carry on.`, {
+          run,
+          new RefusedError(`${fallback.redactor.text(messageOf(error))} Run task ${run} again to carry on.`, {
             cause: error,
           }),
         );
       }
       return retry(delivery, 250, 30_000);
     }
+  }
+
+  /** Says whether the message is done with. */
+  async #passToChild({ loop }: HostedLoop, message: MailForChild, { sequence }: Delivery): Promise<boolean> {
+    const { task_id, assignment_id = '', to } = message;
+    const child = loop.roles.get(to)?.loop;
+    if (!child) return !(await this.#isOpen(childTaskId(task_id, assignment_id)));
+    // Whoever can write to a role's mailbox must not thereby approve a call, or hand out budget.
+    const isGenuine =
+      message.type === 'assignment' ||
+      (await this.#workers.wasSentBySupervisor(journals.of(task_id, assignment_id), message));
+    const sharesFiles = child.workspace !== undefined && child.workspace.path === loop.workspace?.path;
+    return (
+      !isGenuine || deliverToChild(this.supervisors, { hosted: this.hosted(child), sharesFiles }, message, sequence)
+    );
   }
 
   /** Where only `run` is used, nobody else would ever take the last messages of a task that has ended. */
@@ -260,7 +346,7 @@ export class Dispatcher {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.pendingWork);
+    await Promise.allSettled([...this.pendingWork, ...this.#stopSchedules.map((stop) => stop())]);
     const closed = new RefusedError('The runtime is closed. A task that had not ended can be carried on by its id.');
     this.#closing.abort(closed);
     this.waiters.close(closed);

@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
 import { timestamp } from '../../actors/base/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
+import type { Parent } from '../../protocol/control.ts';
 import {
   type Envelope,
   envelopeProblem,
@@ -13,7 +14,7 @@ import {
   type Route,
 } from '../../protocol/envelope.ts';
 import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
-import { isFromLaterEngine } from '../../protocol/record.ts';
+import { ENGINE, isFromLaterEngine } from '../../protocol/record.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
 import type { Delivery, Outgoing } from '../bus/bus.ts';
@@ -122,6 +123,17 @@ function wrongMailboxProblem({ type, task_id, assignment_id = '' }: Envelope, ma
 
 export function mailTo(loop: string, role: string, message: unknown): Outgoing {
   return { kind: 'mail', mailbox: { kind: 'inbox', loop, role }, data: JSON.stringify(message) };
+}
+
+/** A child's report, addressed as a message of its parent's task. */
+export function mailToParent(
+  { task_id, loop, role, assignment_id }: Pick<Parent, 'task_id' | 'loop' | 'role' | 'assignment_id'>,
+  report: Envelope<'child'>,
+): Outgoing {
+  const id = `${assignment_id}-r${report.payload.number}`;
+  const order = { idempotency_key: `${task_id}/${id}`, version: 1, depends_on: [assignment_id] };
+  const header = { engine: ENGINE, id, task_id, from: role, to: SUPERVISOR, assignment_id };
+  return mailTo(loop, SUPERVISOR, { ...report, ...header, ...order });
 }
 
 export function deadLetter(core: Core, redactor: Redactor, subject: string, data: string, why: string): Outgoing {

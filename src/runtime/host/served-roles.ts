@@ -4,7 +4,7 @@ import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
-import type { Loop } from '../config/loop.ts';
+import { descendantsOf, type Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
@@ -47,12 +47,13 @@ export function runsCommands(loop: Loop, roles: Iterable<string> = loop.roles.ke
 }
 
 /** Throws unless the roles' agents are installed, and their commands can be confined. */
-export async function requireSandbox({ sandbox }: Core, loop: Loop, roles?: string[]): Promise<void> {
+export async function requireSandbox(core: Core, loop: Loop, roles?: string[]): Promise<void> {
+  for (const child of descendantsOf(loop, roles)) await requireSandbox(core, child);
   for (const [name, { agent }] of loop.roles) {
     const missing = agent && (roles?.includes(name) ?? true) && whyAgentCannotRun(agent);
     if (missing) throw new UsageError(missing);
   }
-  if (!sandbox || !runsCommands(loop, roles)) return;
+  if (!core.sandbox || !runsCommands(loop, roles)) return;
   const problem = await (await import('../effects/workspace/sandbox.ts')).sandboxProblem();
   if (problem) throw new UsageError(`This loop runs commands. ${problem}`);
 }
@@ -67,6 +68,7 @@ function whyNoModelIsUsable(loop: Loop, alias: string): string | undefined {
 
 /** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
 export function requireModels(loop: Loop): void {
+  for (const child of descendantsOf(loop)) requireModels(child);
   for (const { kind, model } of loop.definition.roles) {
     if (model === undefined || traitsOf({ kind }).auxiliary) continue;
     const obstacle = whyNoModelIsUsable(loop, model);

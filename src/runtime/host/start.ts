@@ -28,10 +28,10 @@ const LEASES_BETWEEN_LOOKS = 3;
 const startedTaskOf = new WeakSet<object>();
 
 /** Undefined for a loop without files. A `UsageError` is thrown for `run`, and fails a task that was queued. */
-async function filesOf(
+export async function filesOf(
   { core }: Supervisors,
   { loop: { workspace } }: HostedLoop,
-  { from_task }: Submit,
+  { from_task }: Pick<Submit, 'from_task'>,
   isQueued: boolean,
 ): Promise<Pick<Start, 'workspace' | 'history' | 'problem'>> {
   try {

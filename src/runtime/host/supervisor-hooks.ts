@@ -16,7 +16,7 @@ import type { Journal } from '../journal/journal.ts';
 import { endOfTurn } from '../journal/thread.ts';
 import type { ActorHooks } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
-import { mailTo } from './mail.ts';
+import { mailTo, mailToParent } from './mail.ts';
 
 /** A revocation that is sent again after a crash may since have been undone by a retry. */
 const isReopened = (task: Task | undefined, id: string) =>
@@ -25,6 +25,7 @@ const isReopened = (task: Task | undefined, id: string) =>
 function route({ clock }: Core, loop: string, message: Envelope, at: number, task: Task | undefined): Outgoing[] {
   const { type, task_id, to, assignment_id = '' } = message;
   if (MESSAGES[type].route === 'role') return [mailTo(loop, to, message)];
+  if (type === 'child') return task?.parent && task.start.parent ? [mailToParent(task.start.parent, message)] : [];
   if (type === 'timer')
     return [{ kind: 'timer', loop, task: task_id, at: message.payload.at, data: JSON.stringify(message) }];
   if (type !== 'revoke' || isReopened(task, assignment_id)) return [];
@@ -103,7 +104,8 @@ export function supervisorHooks(
         const { type, task_id, assignment_id = '' } = message;
         if (type === 'revoke' && !isReopened(task, assignment_id))
           core.bus.hint(hints.revoke(loop), journals.of(task_id, assignment_id));
-        if (type === 'question' && isOpen(message.payload.id)) hosted?.webhook.announce(message);
+        if (type === 'question' && message.payload.kind !== 'signal' && isOpen(message.payload.id))
+          hosted?.webhook.announce(message);
       }
       if (task && before && task.recovery.feedback !== before.context.task?.recovery.feedback)
         requestCheckIn(core, loop, task);

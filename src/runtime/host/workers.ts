@@ -161,7 +161,7 @@ export class Workers {
     claim: number,
   ): Promise<DeliveryResult> {
     const { type, payload } = message.type === 'reopen' ? message.payload : message;
-    if (type === 'resume' && payload.answers && !(await this.#wasSentBySupervisor(journal.id, message))) {
+    if (type === 'resume' && payload.answers && !(await this.wasSentBySupervisor(journal.id, message))) {
       return { kind: 'refused', reason: 'the supervisor did not send these answers' };
     }
     // Pruning erases the journal that would show a copy for what it is. Only mail that has lain a while can be that old.
@@ -197,7 +197,7 @@ export class Workers {
   }
 
   /** An approval counts only if it is on the supervisor's record. */
-  async #wasSentBySupervisor(assignment: string, message: Envelope): Promise<boolean> {
+  async wasSentBySupervisor(assignment: string, message: Envelope): Promise<boolean> {
     const sent = JSON.stringify(message);
     for (const after of new Set([this.#answeredAt.get(assignment) ?? 0, 0])) {
       const stored = await this.#core.bus.read(journals.of(message.task_id, SUPERVISOR), after);

@@ -1,5 +1,7 @@
 /** Explains why a task makes no progress, when it has not ended and has no open question. */
+
 import { allJobs } from '../../actors/supervisor/attempts.ts';
+import { wakeTimesOf } from '../../actors/supervisor/clock.ts';
 import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { outageDeadline } from '../../actors/supervisor/recovery/outage.ts';
@@ -39,6 +41,8 @@ export async function describeUnservedRoles(
 }
 
 export function retryDelayReason(task: Task | undefined): string | null {
+  const [wakesAt] = task ? wakeTimesOf(task).sort((a, b) => a - b) : [];
+  if (wakesAt !== undefined) return `It sleeps until ${new Date(wakesAt).toISOString()}.`;
   const { role, due, outage } = allJobs(task).find(({ phase }) => phase === 'delayed') ?? {};
   if (!task || !role || !due) return null;
   const time = (at: number) => new Date(at).toISOString();

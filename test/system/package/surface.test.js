@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      Erased EraseOptions ServiceStatus Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
+      SignalOptions Erased EraseOptions ServiceStatus Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
   );
 });
 
@@ -41,7 +41,7 @@ it('gives a runtime these methods', async () => {
   onTestFinished(() => runtime.close());
   expect(keysOf(runtime)).toEqual(
     words(`answer apply attachment branch cancel close codeLoop compare continue cost dead diff erase eval export exportChat feedback fork isServed list memory prune
-      replay resend retry run serve show stats status step submit submitBatch tail verify wait`),
+      replay resend retry run serve show signal stats status step submit submitBatch tail verify wait`),
   );
   expect(keysOf(runtime.memory)).toEqual(words('add addFile forget import list search'));
 });
@@ -96,6 +96,7 @@ it('has these commands and flags', () => {
     'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --label <key=value> --context <json> --priority <level> --memory-scope <name> --max-cost <amount> --max-tokens <n> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr --no-sandbox',
     'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
+    'signal <id> <name> --input <json> --key <key> --by <who>',
     'stats --since <duration> --loop <name>',
     'status --loop <name>',
     'step <id>',
@@ -147,7 +148,8 @@ it('reads these keys of a loop file, and has these built-in tools', () => {
       search.api_key_env search.base_url search.provider supervisor supervisor.checkpoint_every supervisor.model
       supervisor.on_exhausted supervisor.strategies task workspace workspace.git workspace.include workspace.path
       workspace.protect workspace.scratch workspace.setup workspace.setup.inputs workspace.setup.network
-      workspace.setup.run workspace.share`),
+      workspace.setup.run workspace.share loop.states.wait loop.states.timeout loop.states.sleep roles.loop_file
+      schedules schedules.name schedules.cron schedules.timezone schedules.goal schedules.input`),
   );
   // A tool that is added is a row of a table. One that is taken away breaks loop files.
   expect([...BUILT_IN_TOOLS.keys()]).toEqual(
@@ -167,10 +169,10 @@ it('journals these fields and types of message', () => {
   expect(keysOf(MESSAGES)).toEqual(
     words(`action activity model_call amend answer assignment attempt branch cancel check check_in claim decision entry evidence expired failure feedback
       fork interrupted late limits merge note observation outage outcome pruned question reflection refusal remembered
-      reopen result resume retry revision revoke start submit summary timer transition trouble wait`),
+      reopen result resume retry revision revoke start submit summary timer transition trouble wait child directive signal sleep`),
   );
   expect(keysOf(Outcome.shape)).toEqual(
     words(`attempt evidence labels priority branch pull_request changed_files created_at definition dissent fork goal loop output questions reason roles rounds status
-      task_id tree usage verdicts`),
+      task_id tree usage verdicts parent`),
   );
 });

@@ -1,4 +1,5 @@
 /** Draws a statechart in Mermaid. */
+import { formatDuration } from '../../../protocol/duration.ts';
 import type { Chart } from './chart.ts';
 import { type Node, statePickedBy } from './nodes.ts';
 
@@ -9,7 +10,9 @@ const escapeLabel = (text: string) =>
 const KEYWORDS =
   /^(state|note|end|default|root(_start|_end)?|.*direction|class|classDef|style|click|scale|hide|as|href|accTitle|accDescr|stateDiagram|s\d+)$/i;
 
-function describe({ name, roles, for_each, ask }: Node): string | undefined {
+function describe({ name, roles, for_each, ask, wait, sleep }: Node): string | undefined {
+  if (wait !== undefined) return `wait for ${wait}`;
+  if (sleep !== undefined) return `sleep ${formatDuration(sleep)}`;
   if (ask !== undefined) return `ask ${ask}`;
   if (for_each) return `${roles.join()} for each of ${for_each.source}`;
   return roles.length === 0 || roles.join('+') === name ? undefined : roles.join(', ');

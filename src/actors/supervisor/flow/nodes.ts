@@ -5,11 +5,14 @@ import { type Product, producing } from '../../../protocol/role-kinds.ts';
 
 export interface Node {
   name: string;
-  /** `choose`: the orchestrator picks the next state. `ask`: a person says yes or no. */
-  kind: 'work' | 'choose' | 'ask' | 'end';
+  /** `choose`: the orchestrator picks the next state. `ask`: a person says yes or no. `wait`: for a signal. */
+  kind: 'work' | 'choose' | 'ask' | 'wait' | 'sleep' | 'end';
   roles: string[];
   for_each?: ForEach;
   ask?: string;
+  wait?: string;
+  timeout?: number;
+  sleep?: number;
   /** By event: `next`, `pass`, `fail`, a `pick`, or a `split` to several states at once. */
   edges: Map<string, string>;
   /** Whether `max_rounds` limits how often it is entered. */
@@ -82,16 +85,18 @@ export function nodesOf({ flow, roles }: Pick<Definition, 'flow' | 'roles'>): No
   }
 
   function written({ next, ...state }: MachineState): Node[] {
-    const own: Node = { ...state, kind: state.ask === undefined ? 'work' : 'ask', edges: new Map(), counted: true };
+    const kind = (['ask', 'wait', 'sleep'] as const).find((key) => state[key] !== undefined) ?? 'work';
+    const canFail = kind === 'ask' || kind === 'wait';
+    const own: Node = { ...state, kind, edges: new Map(), counted: true };
     const picks = (moves: string[]) => new Map(moves.map((move) => [pickEvent(move), move]));
     if (typeof next !== 'string' && !Array.isArray(next)) return [{ ...own, edges: new Map(Object.entries(next)) }];
     if (state.roles.some((role) => role === orchestrator))
       return [{ ...own, kind: 'choose', edges: picks([next].flat()) }];
-    if (typeof next === 'string' && own.kind === 'work') return [{ ...own, edges: own.edges.set('next', next) }];
+    if (typeof next === 'string' && !canFail) return [{ ...own, edges: own.edges.set('next', next) }];
     const choice =
       Array.isArray(next) && node('choose', { roles: orchestrator ? [orchestrator] : [] }, `after ${own.name}`);
     const target = choice ? choice.name : String(next);
-    if (own.kind === 'ask') own.edges.set('pass', target).set('fail', FAILED);
+    if (canFail) own.edges.set('pass', target).set('fail', FAILED);
     else own.edges.set('next', target);
     return choice ? [own, { ...choice, edges: picks([next].flat()) }] : [own];
   }

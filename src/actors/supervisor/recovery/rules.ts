@@ -123,6 +123,8 @@ export const RULES: Record<Trigger, Rule> = {
   unknown_outcome: { known: [askPerson] },
   definition_mismatch: { known: [adoptCurrentDefinition, askAboutDefinition] },
   crashes: {},
+  // The child has had recovery of its own, and a new one would repeat what this one did.
+  child_failed: {},
   agent_fault: { otherwise: [] },
   model_refused: { known: [fallBack], otherwise: [] },
   context_overflow: { otherwise: [escalate] },

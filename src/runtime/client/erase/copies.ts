@@ -1,6 +1,8 @@
 /** Finds the tasks that hold copies of others' text. */
+import { BOUNDS } from '../../../protocol/bounds.ts';
 import { journals, SUPERVISOR } from '../../../protocol/subjects.ts';
 import type { Core } from '../../core/core.ts';
+import { CHILD_MARK, childTaskId } from '../../host/children.ts';
 import type { IndexedTask } from '../../journal/cache/store.ts';
 import { taskIndex } from '../../journal/cache/task-index.ts';
 import { startMessageIn, withPosition } from '../../journal/read.ts';
@@ -11,11 +13,24 @@ export interface TaskCopy {
   /** The task whose text it holds. */
   of: string;
   /** `follow-up`: it was started from that task. */
-  as: 'fork' | 'follow-up' | 'later turn';
+  as: 'fork' | 'follow-up' | 'later turn' | 'parent';
 }
 
 async function startOf({ bus }: Core, id: string) {
-  return startMessageIn((await bus.read(journals.of(id, SUPERVISOR), 0, 2)).map(withPosition))?.payload;
+  const among = async (count: number) =>
+    startMessageIn((await bus.read(journals.of(id, SUPERVISOR), 0, count)).map(withPosition))?.payload;
+  return (await among(2)) ?? among(2 + BOUNDS.earlySignals);
+}
+
+/** A child is part of its parent, and no copy. Its id says so even once its records are gone. */
+export async function childrenOf(core: Core, tasks: IndexedTask[]): Promise<IndexedTask[]> {
+  const children: IndexedTask[] = [];
+  for (const { task_id: source } of tasks) {
+    const isChild = ({ task_id }: IndexedTask) =>
+      task_id === childTaskId(source, task_id.slice(task_id.lastIndexOf(CHILD_MARK) + 1));
+    children.push(...(await taskIndex(core, { source })).filter(isChild));
+  }
+  return children;
 }
 
 /** The turns that started after one of these tasks, and soon enough to be shown it. */
@@ -51,7 +66,11 @@ export async function copiesOf(core: Core, tasks: IndexedTask[]): Promise<TaskCo
   const ids = new Set(tasks.map(({ task_id }) => task_id));
   const copies: TaskCopy[] = [];
   for (const { loop, thread } of threadsOf(tasks)) copies.push(...(await laterTurns(core, loop, thread, ids)));
-  const holders = new Set([...ids, ...copies.map(({ task_id }) => task_id)]);
+  for (const { task_id } of tasks.filter((task) => task.task_id.includes(CHILD_MARK))) {
+    const parent = (await startOf(core, task_id))?.parent?.task_id;
+    if (parent !== undefined && !ids.has(parent)) copies.push({ task_id: parent, of: task_id, as: 'parent' });
+  }
+  const holders = new Set([...ids, ...copies.flatMap(({ task_id, as }) => (as === 'parent' ? [] : task_id))]);
   for (const source of holders) {
     for (const { task_id } of await taskIndex(core, { source })) {
       const start = !holders.has(task_id) && (await startOf(core, task_id));

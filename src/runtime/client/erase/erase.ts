@@ -27,7 +27,7 @@ import { readSupervisor, readTask, type TaskRecord } from '../../journal/read.ts
 import { leaveThread, nextInThread } from '../../journal/thread.ts';
 import { sendControl } from '../control.ts';
 import { eraseBlobs, ownBlobsOf } from '../stored-files.ts';
-import { copiesOf, type TaskCopy, threadsOf } from './copies.ts';
+import { childrenOf, copiesOf, type TaskCopy, threadsOf } from './copies.ts';
 import { eraseMail, type TaskFilter } from './mail.ts';
 
 /** One task by its id, or all that a filter finds. */
@@ -173,19 +173,25 @@ export async function eraseTasks(dispatcher: Dispatcher, which: string | EraseOp
   const hasFilter = filter.thread !== undefined || Object.keys(filter.labels ?? {}).length > 0;
   if (hasFilter === (id !== undefined) || (!hasFilter && filter.loop !== undefined))
     throw new UsageError("Say what to erase: either a task's id, or a thread or labels.");
-  const tasks = id === undefined ? await taskIndex(core, filter) : [await findTask(core, id)];
-  const ids = new Set(tasks.map(({ task_id }) => task_id));
-  const copies = await copiesOf(core, tasks);
+  const named = id === undefined ? await taskIndex(core, filter) : [await findTask(core, id)];
 
+  const found = new Map<string, IndexedTask>();
   const blobs = new Set<string>();
   let lastUsedAt = 0;
-  await pLimit(AT_ONCE).map(tasks, async (task) => {
-    const record = await fence(dispatcher, task);
-    await eraseMemories(core, task, record);
-    for (const hash of await ownBlobsOf(core, record)) blobs.add(hash);
-    for (const { at, input } of record.records)
-      if (input.type !== 'pruned' && input.id !== LAST_MESSAGE) lastUsedAt = Math.max(lastUsedAt, at);
-  });
+  // A task's children are looked for once it can start no more.
+  for (let level = named; level.length > 0; ) {
+    for (const task of level) found.set(task.task_id, task);
+    await pLimit(AT_ONCE).map(level, async (task) => {
+      const record = await fence(dispatcher, task);
+      await eraseMemories(core, task, record);
+      for (const hash of await ownBlobsOf(core, record)) blobs.add(hash);
+      for (const { at, input } of record.records)
+        if (input.type !== 'pruned' && input.id !== LAST_MESSAGE) lastUsedAt = Math.max(lastUsedAt, at);
+    });
+    level = (await childrenOf(core, level)).filter(({ task_id }) => !found.has(task_id));
+  }
+  const [tasks, ids] = [[...found.values()], new Set(found.keys())];
+  const copies = await copiesOf(core, tasks);
   await eraseBlobs(core, blobs, lastUsedAt);
   await eraseMail(core.bus, ids, hasFilter ? filter : undefined);
   await leaveThreads(core, tasks, ids);

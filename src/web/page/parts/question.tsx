@@ -21,6 +21,13 @@ const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: Choic
   ask: { name: 'Question', hint: 'Your answer', ways: [ANSWER] },
   unknown_outcome: { name: 'Unknown outcome', hint: 'What the call returned', ways: [ANSWER, APPROVE, REJECT] },
   recovery: { name: 'Needs a decision', hint: 'What to do instead', ways: [ANSWER, APPROVE, REJECT] },
+  signal: {
+    name: 'Waits for a signal',
+    ways: [
+      ['approve', 'Go on without it'],
+      ['reject', 'Give up'],
+    ],
+  },
   mismatch: {
     name: 'The loop file has changed',
     ways: [

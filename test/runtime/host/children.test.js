@@ -1,0 +1,239 @@
+/** Roles that are other loops. The models are scripted. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { z } from 'zod';
+import { defineLoop, defineTool, loadLoop } from '../../../src/index.ts';
+import { callTool, finalAnswer } from '../../../src/testing/index.ts';
+import { onBothBuses, tempFolder } from '../../support/runtime.js';
+
+const goal = 'Settle the ticket';
+const usage = { prompt_tokens: 90, completion_tokens: 10 };
+const parentOf = (loop, { roles = [], ...rest } = {}) =>
+  defineLoop({ name: 'desk', roles: [{ name: 'sub', loop }, ...roles], ...rest });
+const childOf = (run, rest) => defineLoop({ name: 'child', roles: [{ name: 'clerk', run }], ...rest });
+
+/** A child whose model makes `times` calls of its tool, and then answers. */
+function calling(times, { effect = 'external', approve = false, ...rest } = {}) {
+  const calls = [];
+  const parameters = z.object({ cents: z.int() });
+  const pay = defineTool({
+    name: 'pay',
+    description: 'Pays',
+    effect,
+    parameters,
+    run: ({ cents }) => calls.push(cents),
+  });
+  function model({ messages }) {
+    const made = messages.filter(({ role }) => role === 'tool').length;
+    return { ...(made < times ? callTool('pay', { cents: made + 1 }) : finalAnswer('Paid')), usage };
+  }
+  const roles = [{ name: 'clerk', model: 'large', tools: ['pay'] }];
+  const approvals = approve ? { require: ['pay'] } : { allow: ['pay'] };
+  return {
+    calls,
+    loop: defineLoop({ name: 'child', roles, tools: [pay], models: { large: model }, approvals, ...rest }),
+  };
+}
+
+onBothBuses('a child loop', (newWorld) => {
+  it("runs once for each item, with its parent's labels and context, at any depth, and is erased with it", async () => {
+    const runtime = await newWorld().open();
+    const leaf = childOf(({ input }, { taskContext }) => `${taskContext.account}:${input}`, { name: 'leaf' });
+    const middle = parentOf(leaf, { name: 'middle' });
+    const loop = parentOf(middle, { loop: { stages: [{ role: 'sub', for_each: 'input.items' }] } });
+    const options = {
+      id: 't',
+      goal,
+      input: { items: ['x', 'y'] },
+      labels: { customer: 'acme' },
+      context: { account: 42 },
+    };
+    expect(await runtime.run(loop, options)).toMatchObject({ status: 'succeeded', output: ['42:x', '42:y'] });
+    expect(await runtime.show('t~a2~a1')).toMatchObject({ loop: 'leaf', parent: 't~a2', labels: { customer: 'acme' } });
+    expect((await runtime.replay(loop, 't')).ok).toBe(true);
+    expect((await runtime.replay(middle, 't~a1')).ok).toBe(true);
+    expect(await runtime.dead()).toEqual([]);
+    expect((await runtime.erase('t')).erased.sort()).toEqual(['t', 't~a1', 't~a1~a1', 't~a2', 't~a2~a1']);
+    expect(await runtime.list()).toEqual([]);
+  });
+
+  it("stops at its parent's budget, and goes on from there when that is raised", async () => {
+    const runtime = await newWorld().open();
+    const { calls, loop: child } = calling(5);
+    const stopped = await runtime.run(parentOf(child, { limits: { max_tokens: 250 } }), { id: 't', goal });
+    expect(stopped).toMatchObject({
+      status: 'incomplete',
+      usage: { model_calls: 3 },
+      reason: expect.stringContaining('limits.max_tokens'),
+    });
+    const ended = await runtime.run(parentOf(child, { limits: { max_tokens: 5000 } }), { id: 't' });
+    expect(ended).toMatchObject({
+      status: 'succeeded',
+      output: 'Paid',
+      roles: { sub: { model_calls: 6, input_tokens: 540 } },
+    });
+    expect(calls).toEqual([1, 2, 3, 4, 5]);
+  });
+
+  it('asks through its parent, across processes, with edited arguments; under a fork it asks before it acts', async () => {
+    const world = newWorld();
+    const { calls, loop: child } = calling(1, { approve: true });
+    const loop = parentOf(child);
+    const first = await world.open();
+    expect((await first.run(loop, { id: 't', goal })).questions).toMatchObject([
+      { kind: 'approval', tool: 'pay', args: { cents: 1 } },
+    ]);
+    await first.close();
+    const runtime = await world.open();
+    await expect(runtime.answer('t', { approve: true, args: { cents: 'all' } })).rejects.toThrow('do not fit pay');
+    await runtime.answer('t', { approve: true, args: { cents: 7 } });
+    expect([(await runtime.run(loop, { id: 't' })).status, calls]).toEqual(['succeeded', [7]]);
+
+    const free = calling(1);
+    const fork = await runtime.fork(parentOf(free.loop), 't', { at: 'a1', id: 'f' });
+    expect([fork.status, free.calls]).toEqual(['waiting', []]);
+    expect((await runtime.show('t~a1')).status).toBe('succeeded');
+  });
+
+  it('can be answered directly, and signalled through its parent even before it starts', async () => {
+    const runtime = await newWorld().open();
+    const states = {
+      ask: { ask: 'Go?', next: 'pay' },
+      pay: { wait: 'paid', next: 'tell' },
+      tell: { role: 'clerk', next: 'done' },
+    };
+    const loop = parentOf(
+      childOf(({ context }) => context.signals[0].input, { loop: { type: 'machine', initial: 'ask', states } }),
+    );
+    await runtime.submit(loop, { id: 't', goal });
+    await runtime.signal('t', 'paid', { input: 'r-77' });
+    await runtime.serve(loop);
+    expect((await runtime.wait('t')).questions).toMatchObject([{ kind: 'gate' }]);
+    await runtime.answer('t~a1', { approve: true });
+    await expect.poll(() => runtime.show('t')).toMatchObject({ status: 'succeeded', output: 'r-77' });
+  });
+
+  it('is cancelled with its parent, whether it works or waits, and also if nobody serves them', async () => {
+    const runtime = await newWorld().open();
+    const signals = [];
+    const busy = childOf(
+      (_, { signal }) =>
+        new Promise((resolve) => signal.addEventListener('abort', resolve, signals.push(signal) && {})),
+    );
+    const running = runtime.run(parentOf(busy), { id: 'works', goal });
+    await expect.poll(() => signals).toHaveLength(1);
+    await runtime.cancel('works');
+    expect((await running).status).toBe('cancelled');
+    await expect.poll(() => signals[0].aborted).toBe(true);
+
+    const world = newWorld();
+    const first = await world.open();
+    await first.run(parentOf(calling(1, { approve: true }).loop), { id: 'waits', goal });
+    await first.close();
+    const other = await world.open();
+    await other.cancel('waits');
+    expect([(await runtime.show('works~a1')).status, (await other.show('waits~a1')).status]).toEqual([
+      'cancelled',
+      'cancelled',
+    ]);
+  });
+
+  it('fails its parent, which stops its siblings; a retry carries each on from where it stood', async () => {
+    const runtime = await newWorld().open();
+    const steps = [];
+    let isDown = true;
+    async function send({ input }, { signal }) {
+      if (isDown && input === 'slow') await new Promise((resolve) => signal.addEventListener('abort', resolve));
+      if (isDown) await expect.poll(() => steps).toHaveLength(2);
+      if (isDown) throw new Error('The post is closed');
+      return `sent ${input}`;
+    }
+    const roles = [
+      { name: 'write', run: ({ input }) => steps.push(input) },
+      { name: 'send', run: send },
+    ];
+    const child = defineLoop({ name: 'child', roles, limits: { max_retries: 0 } });
+    const loop = parentOf(child, { loop: { stages: [{ role: 'sub', for_each: 'input.items' }] } });
+    const failed = await runtime.run(loop, { id: 't', goal, input: { items: ['slow', 'quick'] } });
+    expect(failed).toMatchObject({
+      status: 'failed',
+      reason: expect.stringMatching(/t~a2 ended failed.*The post is closed/),
+    });
+    await expect.poll(async () => (await runtime.show('t~a1')).status).toBe('failed');
+    isDown = false;
+    await runtime.retry('t');
+    expect(await runtime.run(loop, { id: 't' })).toMatchObject({
+      status: 'succeeded',
+      output: ['sent slow', 'sent quick'],
+    });
+    expect(steps.sort()).toEqual(['quick', 'slow']);
+  });
+
+  it("works on its parent's files, and hears the findings on rework", async () => {
+    const runtime = await newWorld().open();
+    const workspace = tempFolder({ 'notes.txt': 'start' });
+    const read = (folder) => readFileSync(join(folder, 'notes.txt'), 'utf8');
+    function write({ context }, { workspace: folder }) {
+      writeFileSync(
+        join(folder, 'notes.txt'),
+        `${read(folder)}, ${context.instructions?.join().includes('Too short') ? 'longer' : 'short'}`,
+      );
+      return 'Written';
+    }
+    const validator = {
+      name: 'validator',
+      run: (_, { workspace: folder }) => ({
+        pass: read(folder).endsWith('longer'),
+        findings: [{ problem: 'Too short' }],
+      }),
+    };
+    const loop = parentOf(childOf(write, { workspace }), { roles: [validator], loop: { type: 'review' } });
+    expect(await runtime.run(loop, { id: 't', goal })).toMatchObject({
+      status: 'succeeded',
+      rounds: 2,
+      changed_files: ['notes.txt'],
+    });
+    expect(String(await runtime.diff('t'))).toContain('+start, short, longer');
+  });
+
+  it('says so when its input does not fit, or its id is taken', async () => {
+    const runtime = await newWorld().open();
+    const child = childOf(() => 'Done', { input: z.object({ order: z.string() }) });
+    expect((await runtime.run(parentOf(child), { goal, input: 7 })).reason).toContain("does not fit the loop's schema");
+    await runtime.run(child, { id: 't~a1', goal, input: { order: 'o1' } });
+    expect((await runtime.run(parentOf(child), { id: 't', goal })).reason).toContain('Another task has its id');
+  });
+});
+
+const CHILD = 'roles: [{ name: clerk, model: large }]';
+const running = (file, more = '') => `roles: [{ name: sub, loop_file: ${file} }]\n${more}`;
+
+it.each([
+  [
+    { 'a.yaml': running('b.yaml'), 'b.yaml': running('a.yaml') },
+    'a loop cannot run itself: a.yaml runs b.yaml runs a.yaml',
+  ],
+  [{ 'a.yaml': running('b.yaml') }, /a.yaml:1.*loop_file cannot be used.*b.yaml/s],
+  [{ 'a.yaml': running('b.yaml'), 'b.yaml': `${CHILD}\nlimts: {}` }, /b.yaml:2.*limts/],
+  [{ 'a.yaml': running('b.yaml'), 'b.yaml': `name: a\n${CHILD}` }, 'have the name "a"'],
+  [
+    { 'a.yaml': running('b.yaml', 'limits: { max_cost: 1 }'), 'b.yaml': CHILD },
+    'needs a price for model "large" of the loop "b"',
+  ],
+  [{ 'a.yaml': 'roles: [{ name: validator, loop_file: b.yaml }]', 'b.yaml': CHILD }, 'only an executor can be a loop'],
+])('refuses the files %j', async (files, cause) => {
+  await expect(loadLoop(join(tempFolder(files), 'a.yaml'), { env: {} })).rejects.toThrow(cause);
+});
+
+it('reads a loop_file from the folder of the file that names it, and binds it to what its parent protects', async () => {
+  const folder = tempFolder({
+    'a.yaml': running('more/b.yaml', 'workspace: { protect: [tests] }'),
+    'more/b.yaml': running('c.yaml'),
+    'more/c.yaml': `${CHILD}\nworkspace: ..`,
+  });
+  const file = join(folder, 'a.yaml');
+  const lowest = (loop) => (loop.roles.has('sub') ? lowest(loop.roles.get('sub').loop) : loop);
+  for (const loop of [await loadLoop(file), defineLoop({ roles: [{ name: 'sub', loop_file: file }] })])
+    expect(lowest(loop).workspace.protect).toEqual(['more/c.yaml', 'tests', 'a.yaml']);
+});
