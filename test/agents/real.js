@@ -18,6 +18,17 @@ const AGENTS = [
   { name: 'qwen', api: 'chat', tool: 'run_shell_command', argsOf: described, program: 'qwen --acp' },
 ];
 
+/** A call of each agent's own tool for making a file. */
+const WRITE = {
+  opencode: (filePath, content) => calling('write', { filePath, content }),
+  claude: (file_path, content) => calling('Write', { file_path, content }),
+  codex: (path, content) =>
+    calling('exec_command', {
+      cmd: `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${content}*** End Patch\nEND`,
+    }),
+  qwen: (file_path, content) => calling('write_file', { file_path, content }),
+};
+
 const FILES = {
   'package.json': JSON.stringify({ type: 'module', scripts: { test: 'node sum.test.js' } }),
   'sum.js': 'export const sum = (a, b) => a - b;\n',
@@ -32,7 +43,7 @@ const BUDGET = 40_000;
 const step = (name, command) => `${command}; echo ${name}-$((40 + 2))`;
 
 describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
-  /** `decide` gets a test of whether a step is done, and gives a command to run or `{ answer }`. */
+  /** `decide` gets a test of whether a step is done, and gives a command to run or `{ answer }`, the model's reply. */
   async function setUp(decide) {
     async function reply(request) {
       if (!JSON.stringify(request.tools ?? []).includes(`"${tool}"`)) return 'A title';
@@ -89,6 +100,18 @@ describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
     expect(filesWith(project.folder, VENDOR_KEY)).toEqual([]);
   });
 
+  it('has an edit by its own tool on record, with the files', async () => {
+    let hasWritten = false;
+    const { project, args, payloads } = await setUp((isDone) => {
+      if (hasWritten) return isDone('mended') ? { answer: 'Mended.' } : step('mended', MEND);
+      hasWritten = true;
+      return { answer: WRITE[name](`${project.folder}/notes.md`, 'A note\n') };
+    });
+    expect(await project.json(args)).toMatchObject({ status: 'succeeded', changed_files: ['notes.md', 'sum.js'] });
+    const [edit] = await payloads('observation');
+    expect(edit).toMatchObject({ tool: 'coder.edit', status: 'success', tree: expect.any(String) });
+  });
+
   it('stops at a budget with its files, and is carried on', async () => {
     let isEndless = true;
     const { project, args, payloads, expectMended } = await setUp((isDone) => {
@@ -106,7 +129,7 @@ describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
   it('survives kill -9 of the agent, and then of the worker', async () => {
     const sleeps = [1, 2].map(() => `sleep ${randomInt(1e6, 1e7)}`);
     const left = [...sleeps];
-    const { project, args, starts, expectMended } = await setUp((isDone) => {
+    const { project, args, payloads, starts, expectMended } = await setUp((isDone) => {
       if (!isDone('mended')) return step('mended', MEND);
       return left.length > 0 ? `touch half.txt; ${left.shift()}` : { answer: 'Mended.' };
     });
@@ -117,6 +140,7 @@ describe.each(AGENTS)('$name', ({ name, api, tool, argsOf, program }) => {
     await worker.stop('SIGKILL');
     await expect.poll(() => sleeps.flatMap((sleep) => processesWith(sleep))).toEqual([]);
     expectMended(await project.json(['code', '--id', 't']));
+    expect(await payloads('failure')).toMatchObject([{ reason: expect.stringContaining('was killed') }]);
     expect(await starts()).toHaveLength(3);
   });
 

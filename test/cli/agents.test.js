@@ -1,6 +1,6 @@
 /** Coding agents through the command, with a scripted agent and a scripted model. */
 import { randomInt } from 'node:crypto';
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { filesWith, inTurn, processesWith, SCRIPTED_AGENT, sh } from '../support/agents/scripted.js';
@@ -51,6 +51,15 @@ describe.each(buses())('on $name', (bus) => {
     expect(seen).not.toContain('[redacted]');
     expect(filesWith(project.folder, KEY)).toEqual([join(project.folder, 'work/.env')]);
   });
+});
+
+it("finds an agent's script beside the loop file", async () => {
+  const project = await makeProject({
+    files: { 'work/a.txt': '', 'agent.mjs': readFileSync(SCRIPTED_AGENT[1]) },
+    model: () => 'Done.',
+    loop: { workspace: 'work', roles: [{ name: 'coder', model: 'large', agent: { command: ['node', 'agent.mjs'] } }] },
+  });
+  expect(await project.json(['run', 'loop.yaml', 'Look'])).toMatchObject({ status: 'succeeded', output: 'Done.' });
 });
 
 describe('code --agent', () => {

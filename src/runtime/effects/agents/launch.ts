@@ -8,7 +8,7 @@ import { forwardTo } from '../workspace/sandbox/network.ts';
 import type { Checkout, Command, CommandResult } from '../workspace/workspace.ts';
 import type { Gateway } from './gateway/gateway.ts';
 import { writeFiles } from './home.ts';
-import { type AgentConfig, locateCommand } from './locate.ts';
+import { type AgentConfig, locateCommand, resolveFiles } from './locate.ts';
 
 export interface Launch extends Required<Pick<Command, 'home' | 'onSpawn' | 'signal'>> {
   agent: AgentConfig;
@@ -31,8 +31,8 @@ async function listen({ server }: Gateway, hasOwnLoopback: boolean) {
   return { port: Number(Object(server.address()).port), readable: [], prefix: [], remove() {} };
 }
 
-function configure({ agent, gateway, home, needsApproval }: Launch, origin: string) {
-  if (typeof agent !== 'string') return agent;
+function configure({ agent, gateway, home, needsApproval, files: copy, loop }: Launch, origin: string) {
+  if (typeof agent !== 'string') return { ...agent, command: resolveFiles(agent.command, copy.folder, loop.folder) };
   const preset = AGENT_PRESETS[agent];
   const { model = '', api = 'chat', contextTokens } = gateway?.upstream.config ?? {};
   const {

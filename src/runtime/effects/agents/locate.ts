@@ -1,7 +1,7 @@
 /** Finds a role's agent on this machine, with the folders that the sandbox must show for it to run. */
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { isObject, parseJson } from '../../../protocol/json.ts';
 import { AGENT_PRESETS, type AgentPreset } from '../../config/agent-presets.ts';
 import type { LocalRole } from '../../config/loop.ts';
@@ -55,9 +55,18 @@ function whyPresetCannotRun(name: string, preset: AgentPreset): string | undefin
 export function whyAgentCannotRun(agent: AgentConfig): string | undefined {
   if (typeof agent === 'string') return whyPresetCannotRun(agent, AGENT_PRESETS[agent]);
   const [program = ''] = agent.command;
-  // A relative path is one of the task's files.
+  // A relative path may be one of the task's files.
   if (onPath(program) || (program.includes('/') && !isAbsolute(program))) return undefined;
   return `The agent's program "${program}" was not found. Install it, or give its whole path in agent.command.`;
+}
+
+/** A relative path is one of the task's files. Failing that, it may name a file from the loop file's folder. */
+export function resolveFiles(command: string[], taskFolder: string, loopFolder: string): string[] {
+  return command.map((word, index) => {
+    const isPath = index > 0 || word.includes('/');
+    const file = resolve(loopFolder, word);
+    return isPath && isFile(file) && !existsSync(resolve(taskFolder, word)) ? file : word;
+  });
 }
 
 /** The command with its program found, and the files that it names. */

@@ -1,5 +1,7 @@
 /** Puts an agent's stream of updates together into whole steps: a message, a plan, a tool call with its result. */
+
 import type { SessionUpdate, ToolCallContent, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { z } from 'zod';
 import type { ToolKind } from '../../../../protocol/activity.ts';
 import { isObject } from '../../../../protocol/json.ts';
 import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
@@ -16,7 +18,13 @@ export type Step =
   | { kind: 'plan'; entries: { content: string; status: string }[] }
   | { kind: 'call'; call: AgentCall; result: ToolResult; durationMs: number; timedOut?: true };
 
-type OpenCall = ToolCallUpdate & { since: number };
+type OpenCall = ToolCallUpdate & { since: number; printed: string };
+
+/** Of a command's streamed output, the end is kept. */
+const PRINTED_CHARS = 50_000;
+const Chunk = z.object({ data: z.string() }).optional().catch(undefined);
+/** Codex, for one, sends a command's output only in these extensions of the protocol. */
+const Streamed = z.object({ terminal_output: Chunk, terminal_output_delta: Chunk }).catch({});
 
 /** The updates that make steps. Agents send many others, and later ones may send kinds that the SDK does not know. */
 export const STEP_UPDATES: unknown[] = [
@@ -64,7 +72,7 @@ export class Updates {
     } else if (type === 'tool_call' || (type === 'tool_call_update' && this.#open.has(update.toolCallId))) {
       const call = this.#merge(update);
       if (call.status !== 'completed' && call.status !== 'failed') return;
-      const output = call.content?.flatMap(textOf).join('\n') || (call.rawOutput ?? null);
+      const output = call.content?.flatMap(textOf).join('\n') || call.printed || (call.rawOutput ?? null);
       this.#end(call, call.status === 'failed' ? failed(asText(output ?? 'The call failed.')) : succeeded(output));
     }
   }
@@ -99,7 +107,9 @@ export class Updates {
     const known = this.#open.get(update.toolCallId);
     if (!known) this.flush();
     const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
-    const call = { since: Date.now(), ...known, ...Object.fromEntries(given), toolCallId: update.toolCallId };
+    const { terminal_output: piece, terminal_output_delta: delta = piece } = Streamed.parse(update._meta);
+    const printed = ((known?.printed ?? '') + (delta?.data ?? '')).slice(-PRINTED_CHARS);
+    const call = { since: Date.now(), ...known, ...Object.fromEntries(given), toolCallId: update.toolCallId, printed };
     this.#open.set(update.toolCallId, call);
     return call;
   }
