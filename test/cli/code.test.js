@@ -115,6 +115,20 @@ describe('code, with a scripted model', () => {
     });
   });
 
+  it('names a file that the tests miss before any model call, and how to raise a limit that has no flag', async () => {
+    let calls = 0;
+    const steps = () => callTool('write_file', { path: 'tries.txt', content: String(++calls) });
+    const files = { '.gitignore': '.env.local', 'a.test.js': "require('node:fs').readFileSync('.env.local');" };
+    const project = await makeProject({ files: { ...files, '.env.local': 'A=1' }, model: steps });
+    initRepository(project.folder);
+    const first = await project.run(['code', 'Fix it', '--id', 't', '--check', 'node --test', '--max-tokens', '100']);
+    expect(first.stderr).toMatch(/read \.env\.local.*workspace\.include.*init code.*The loop is saved/s);
+    const saved = '.loopwright/loops/t.yaml';
+    project.write(saved, project.read(saved).replace(/max_steps: \d+/, 'max_steps: 3'));
+    const { stderr } = await project.run(['code', '--id', 't', '--max-tokens', '9000']);
+    expect(stderr).toContain(`raise limits.max_steps in ${join(project.folder, saved)}, then: loopwright code --id t`);
+  });
+
   it('runs several attempts, and commits the one that passes', async () => {
     let calls = 0;
     const model = () => (++calls === 2 ? MEND : finalAnswer('Done'));

@@ -21,6 +21,8 @@ const Arguments = {
   pr: Switch,
 };
 
+const LIMIT_FLAGS: Record<string, string> = { 'limits.max_tokens': '--max-tokens', 'limits.max_cost': '--max-cost' };
+
 export const code = action(Arguments, async (given, session) => {
   const { check: checks, maxCost, maxTokens, fromTask, pr } = given;
   // Here the budget is the loop's, so that it can be raised.
@@ -52,12 +54,11 @@ export const code = action(Arguments, async (given, session) => {
   const { loop, id, branch } = made;
   stderr.line(oneLine(`The loop is saved as ${loop.file}`));
   const exitCode = await runInTerminal(session, { loop, task: { ...task, id }, resumeWith: ['code'], branch });
-  const limit = /limits\.(max_tokens|max_cost)/.exec(
-    (await runtime.show(id).catch(() => undefined))?.reason ?? '',
-  )?.[1];
-  if (limit)
-    stderr.line(
-      `To raise it and carry on: ${session.suggest('code', '--id', id, `--${limit.replace('_', '-')}`, 'N')}`,
-    );
+  const { reason } = (await runtime.show(id).catch(() => undefined)) ?? {};
+  const [, limit] = /\b((?:limits|loop)\.\w+) \(now /.exec(reason ?? '') ?? [];
+  const again = (...flags: string[]) => session.suggest('code', '--id', id, ...flags);
+  const flag = limit && LIMIT_FLAGS[limit];
+  if (flag) stderr.line(`To raise it and carry on: ${again(flag, 'N')}`);
+  else if (limit) stderr.line(oneLine(`To carry on, raise ${limit} in ${loop.file}, then: ${again()}`));
   return exitCode;
 });

@@ -54,6 +54,7 @@ export interface CodeLoop {
 const SHOWN_TESTS = 20;
 const SHOWN_LINES = 15;
 const NAME_CHARS = 200;
+const LEFT_OUT = /^Note: the task's copy lacks .*/m;
 /** A key that loading a loop file passes over. */
 const BRANCH_KEY = 'x-branch';
 
@@ -122,7 +123,9 @@ function describeFailingTests(run: string, output: string): string {
   const names = failedTestsIn(output);
   const more = names.length > SHOWN_TESTS ? [`and ${names.length - SHOWN_TESTS} more`] : [];
   const shown = names.length > 0 ? indented([...names.slice(0, SHOWN_TESTS), ...more]) : lastLines(output);
-  return `${run} already fails:${shown}\nThe task is done only when it passes. To ask for less, give --check "COMMAND".`;
+  const note = LEFT_OUT.exec(output)?.[0];
+  const mend = note ? `\n${names.length > 0 ? `${note}\n` : ''}"loopwright init code" writes the loop file.` : '';
+  return `${run} already fails:${shown}${mend}\nThe task is done only when it passes. To ask for less, give --check "COMMAND".`;
 }
 
 function describeFailedSetup(message: string, { secrets }: Loop, { manifests }: Survey): string {

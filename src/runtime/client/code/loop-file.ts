@@ -132,7 +132,7 @@ export function codeLoopFile(
     limits: {
       max_tokens: DEFAULT_TOKENS,
       ...budgetKeys(budget),
-      max_steps: 100,
+      max_steps: 250,
       tool_timeout: CHECK_TIMEOUT,
       role_timeout: '2h',
     },

@@ -22,6 +22,12 @@ interface IgnoreLayer {
   prefix: string;
 }
 
+/** Python writes this beside any code that it runs, and small projects often have no rule for it. */
+const ALWAYS_SCRATCH = ['__pycache__/'];
+
+/** The rules that hold whatever the repository says, unless it takes them back with `!`. */
+export const builtInIgnores = ({ scratch }: { scratch?: boolean }): string[] => (scratch ? ALWAYS_SCRATCH : []);
+
 const compileRules = (rules: string | Ignore, ignorecase: boolean) =>
   ignore({ ignorecase, allowRelativePaths: true }).add(rules);
 const pathForLayer = ({ prefix, skip }: IgnoreLayer, path: string) => prefix + path.slice(skip);
@@ -91,7 +97,12 @@ async function queryGit(folder: string, ...args: string[]): Promise<Buffer> {
   return code === 0 ? stdout : Buffer.alloc(0);
 }
 
-export async function readOuterIgnoreRules(root: string): Promise<OuterIgnoreRules> {
+export async function readOuterIgnoreRules(root: string, builtIn: string[]): Promise<OuterIgnoreRules> {
+  const { files, ignoreCase } = await readRepositoryRules(root);
+  return { files: [...files, ...builtIn.map((text) => ({ text, prefix: '' }))], ignoreCase };
+}
+
+async function readRepositoryRules(root: string): Promise<OuterIgnoreRules> {
   const top = findRepositoryRoot(root);
   if (top === undefined) return { files: [], ignoreCase: false };
   const line = async (...args: string[]) => String(await queryGit(top, ...args)).trimEnd();
@@ -118,11 +129,13 @@ export async function readOuterIgnoreRules(root: string): Promise<OuterIgnoreRul
 }
 
 /** Files that the user's repository tracks although a rule matches them. Git does not count those as ignored. */
-export async function trackedIgnoredFiles(root: string): Promise<string[]> {
+export async function trackedIgnoredFiles(root: string, builtIn: string[]): Promise<string[]> {
   const top = findRepositoryRoot(root);
   if (top === undefined) return [];
   // Git cannot say which of a submodule's files the parent's rules match, so then this gives all that are tracked.
-  const which = existsSync(join(top, '.gitmodules')) ? ['--recurse-submodules'] : ['--ignored', '--exclude-standard'];
+  const which = existsSync(join(top, '.gitmodules'))
+    ? ['--recurse-submodules']
+    : ['--ignored', '--exclude-standard', ...builtIn.map((rule) => `--exclude=${rule}`)];
   const listed = await queryGit(root, 'ls-files', '-z', '--cached', ...which);
   const paths = listed.toString('latin1').split('\0').filter(Boolean);
   return paths.map((path) => path.replace(/[^/]+/g, (name) => decodeFileName(Buffer.from(name, 'latin1'))));

@@ -11,7 +11,13 @@ import { committedHiddenProblem } from '../../config/hidden.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
 import { gitModeOf, isSettled, readContent, statSignature } from './disk.ts';
 import { keyOf } from './folder-cache.ts';
-import { IgnoreRules, type OuterIgnoreRules, readOuterIgnoreRules, trackedIgnoredFiles } from './ignores.ts';
+import {
+  builtInIgnores,
+  IgnoreRules,
+  type OuterIgnoreRules,
+  readOuterIgnoreRules,
+  trackedIgnoredFiles,
+} from './ignores.ts';
 import { PathRules } from './path-rules.ts';
 import { lstatIfExists, parentsOf } from './paths.ts';
 import { LARGE_FOLDER_FILES, loadState, saveState } from './saved-state.ts';
@@ -61,7 +67,7 @@ export class SourceFolder {
 
   /** The rules from outside the folder, as of the last snapshot. */
   async ignores(): Promise<IgnoreRules> {
-    this.#outer ??= await readOuterIgnoreRules(this.rules.root);
+    this.#outer ??= await readOuterIgnoreRules(this.rules.root, builtInIgnores(this.config));
     return IgnoreRules.of(this.#outer);
   }
 
@@ -97,7 +103,7 @@ export class SourceFolder {
     this.#uncopied = undefined;
     const [outer, forced, last] = await Promise.all([
       this.ignores(),
-      trackedIgnoredFiles(rules.root),
+      trackedIgnoredFiles(rules.root, builtInIgnores(this.config)),
       this.#takeLast(),
     ]);
     // With `core.ignorecase`, git still tracks a file whose name on disk has changed in case.

@@ -1,8 +1,10 @@
 /** Gives a command a throwaway `.git`, which borrows its objects from a packed history. Nothing ever reads it back. */
+
 import { copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { WorkingCopy } from '../copy/copy.ts';
 import { removePath } from '../disk.ts';
+import { builtInIgnores } from '../ignores.ts';
 import type { ExtraMount } from '../sandbox/confinement.ts';
 import { mountsCopy, type SandboxOptions } from '../sandbox.ts';
 import type { History } from './git-history.ts';
@@ -33,8 +35,8 @@ export async function withGit(
       ...copy.extras.placed,
       ...cargoTargets(copy),
     ];
-    const rules = extras.map((path) => `/${`${history.prefix}${path}`.replace(/[\\*?[\] ]/g, '\\$&')}\n`);
-    writeFileSync(join(kept, 'info/exclude'), rules.join(''));
+    const rules = extras.map((path) => `/${`${history.prefix}${path}`.replace(/[\\*?[\] ]/g, '\\$&')}`);
+    writeFileSync(join(kept, 'info/exclude'), [...rules, ...builtInIgnores(copy.source.config), ''].join('\n'));
   }
   await removePath(copy.folder, '.git');
   return { mounts: [{ at, from }], detach: lendFolder(copy, '.git', kept) };

@@ -25,6 +25,14 @@ describe('scratch', () => {
     expect(await step(LIST, { on: await open() })).toBe('./src/a.js');
   });
 
+  it("holds Python's bytecode though no rule ignores it, unless git tracks the file", async () => {
+    const before = (path) => write(initRepository(path), { '__pycache__/mine.pyc': '' });
+    const layers = { scratch: true, git: true };
+    const { step, checkout } = await project({ 'data/__pycache__/kept.pyc': '' }, { before, layers });
+    expect(await step('mkdir __pycache__ && touch __pycache__/m.pyc && git status --short')).toBe('');
+    expect(checkout.paths()).toEqual(['data/__pycache__/kept.pyc']);
+  });
+
   it('is not kept unless the loop asks for it', async () => {
     const { step } = await project(FILES);
     await step(BUILD);
