@@ -72,3 +72,4 @@ export {
   replay,
   startNatsServer,
 } from './runtime/index.ts';
+export { type HttpOptions, type HttpService, serveHttp, serveMcp } from './server/index.ts';

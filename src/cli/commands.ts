@@ -122,9 +122,16 @@ export const COMMANDS: Record<string, Declaration[]> = {
       summary: "host roles for all of a loop's tasks",
       flags: [
         ['--role <names>', 'only these, with commas between them; supervisor is one', { repeats: true }],
+        ['--http <address>', '[HOST:]PORT for the HTTP API, health, metrics and MCP; see LOOP_HTTP_TOKEN'],
         ...SERVE_FLAGS,
       ],
       load: async () => (await import('./commands/serve.ts')).serve,
+    },
+    {
+      usage: 'mcp <file>',
+      summary: 'serve a loop as an MCP tool, on standard input and output',
+      flags: SERVE_FLAGS,
+      load: async () => (await import('./commands/serve.ts')).mcp,
     },
     {
       usage: 'up <file>',

@@ -1,4 +1,4 @@
-/** The facade: all of the runtime that the command, the web server and the library may import. */
+/** The facade: all of the runtime that the command, the servers and the library may import. */
 import { lazy } from './lazy.ts';
 
 export type { BatchOptions } from './client/batch.ts';
@@ -14,11 +14,11 @@ export { readMocks, type TaskOptions } from './client/submission.ts';
 export type { Template } from './client/templates.ts';
 export type { TypedOutcome } from './client/typed-outcome.ts';
 export type { Verification } from './client/verify.ts';
-export { checked, checkId } from './common/arguments.ts';
+export { checked, checkId, durationOf } from './common/arguments.ts';
 export { LONGEST_TIMER_MS } from './common/clock.ts';
 export { newTaskId } from './common/task-ids.ts';
 export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './config/define.ts';
-export type { Loop, ModelFunction, TypedLoop } from './config/loop.ts';
+export { checkLoop, type Loop, type ModelFunction, type TypedLoop } from './config/loop.ts';
 export type { Tool, ToolContext } from './config/tool.ts';
 export type { RuntimeOptions } from './core/open.ts';
 export type { ChatExample, ChatExportOptions } from './debug/chat-export.ts';
@@ -32,6 +32,7 @@ export type { Divergence, Replay } from './debug/replay.ts';
 export type { AttachmentSource } from './effects/attachments/attach.ts';
 export type { LoginOptions } from './effects/tools/mcp/oauth/login.ts';
 export type { ServeOptions, Service } from './host/dispatcher.ts';
+export { lazy } from './lazy.ts';
 export { openRuntime, replay } from './open.ts';
 export type { CostReport, Spending } from './queries/cost.ts';
 export { type FlowState, flowStatesOf, roundCounter } from './queries/flow.ts';
@@ -56,6 +57,7 @@ export const init = lazy(async () => (await import('./client/templates.ts')).ini
 /** Starts nats-server, with its store in the data folder. It runs until `stop`, or until this process exits. */
 export const startNatsServer = lazy(async () => (await import('./client/nats-server.ts')).startNatsServer);
 
+export const parseBatch = lazy(async () => (await import('./config/json-lines.ts')).parseBatch);
 export const canCallModels = lazy(async () => (await import('./client/check.ts')).canCallModels);
 export const copyDemo = lazy(async () => (await import('./client/templates.ts')).copyDemo);
 export const sandboxProblem = lazy(async () => (await import('./effects/workspace/sandbox.ts')).sandboxProblem);

@@ -2,6 +2,7 @@
 
 import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../protocol/outcome.ts';
+import { journals } from '../protocol/subjects.ts';
 import { listDeadLetters, resendDeadLetters } from './client/dead-letters.ts';
 import { applyTask, diffTask } from './client/files.ts';
 import type { TaskOptions } from './client/submission.ts';
@@ -124,6 +125,14 @@ export function runtimeOn(core: Core): Runtime {
       watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(bus, ...args),
       message: async (...args) => (await import('./queries/watch.ts')).readMessage(bus, ...args),
       status: async (id) => (await readOutcome(bus, id))?.status,
+      events: async (...args) => (await import('./queries/events.ts')).openEvents(bus, ...args),
+      outcome: (id) => requireOutcome(bus, id),
+      observe(observer) {
+        core.observers.add(observer);
+        return () => core.observers.delete(observer);
+      },
+      ping: async () => void (await bus.head(journals.index)),
+      log: core.log,
       async hostsAllRoles({ definition }) {
         const mailboxes = mailboxesOf(definition, rolesToServe(definition));
         return (await Promise.all(mailboxes.map((mailbox) => bus.isServed(mailbox)))).every(Boolean);

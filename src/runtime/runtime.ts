@@ -1,5 +1,6 @@
 /** The runtime as its users see it. Its methods mirror the commands. */
 
+import type { Logger } from 'pino';
 import type { Attachment } from '../protocol/attachment.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
@@ -27,6 +28,7 @@ import type { Replay, ReplaySource } from './debug/replay.ts';
 import type { MemoryOptions, MemoryStore } from './effects/memory/memory.ts';
 import type { ServeOptions, Service } from './host/dispatcher.ts';
 import type { CostReport } from './queries/cost.ts';
+import type { TaskEvents } from './queries/events.ts';
 import type { ListOptions } from './queries/list.ts';
 import type { Stats, StatsOptions } from './queries/stats/stats.ts';
 import type { ServiceStatus } from './queries/status.ts';
@@ -122,6 +124,14 @@ export interface Runtime extends Controls {
     /** Reads one message without reading its task. */
     message(task: string, id: string, location: MessageLocation): Promise<Envelope>;
     status(id: string): Promise<Status | undefined>;
+    events(id: string, signal: AbortSignal): Promise<TaskEvents>;
+    /** As the journal has it. Unlike `show`, it spends no time on finding out why a task is idle. */
+    outcome(id: string): Promise<Outcome>;
+    /** Hears each message that this process journals, until the function that it gives is called. */
+    observe(observer: (message: Envelope) => void): () => void;
+    /** Resolves once the bus has answered. */
+    ping(): Promise<void>;
+    log: Logger;
     /** Whether every mailbox of the loop has a consumer, be it a `serve` or another task's `run`. */
     hostsAllRoles(loop: Loop): Promise<boolean>;
     /** Rejects now with what `branch` would reject with once the task has run. */

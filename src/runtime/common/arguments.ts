@@ -2,7 +2,7 @@
 import type { z } from 'zod';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { parseDuration } from '../../protocol/duration.ts';
-import { UsageError } from '../../protocol/errors.ts';
+import { NoSuchTaskError, UsageError } from '../../protocol/errors.ts';
 import { roundingProblem } from '../../protocol/integers.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
 import type { Clock } from './clock.ts';
@@ -32,7 +32,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown): T {
 }
 
 export function noSuchTask(id: string): UsageError {
-  return new UsageError(
+  return new NoSuchTaskError(
     `There is no task "${clip(String(id), BOUNDS.idBytes)}". Check the id, and that --data and --nats are those of the run.`,
   );
 }

@@ -1,5 +1,7 @@
 /** What every part of one runtime shares. The stores open at their first use, so a loop pays only for what it has. */
+
 import type { Logger } from 'pino';
+import type { Envelope } from '../../protocol/envelope.ts';
 import type { Bus } from '../bus/bus.ts';
 import type { Clock } from '../common/clock.ts';
 import type { MemoryStore } from '../effects/memory/memory.ts';
@@ -21,6 +23,8 @@ export interface Core {
   secrets: string[];
   /** Absent unless traces are exported. */
   telemetry?: Telemetry;
+  /** Each hears every message that this process journals, and must not throw. */
+  observers: Set<(message: Envelope) => void>;
   /** Tell a person of something as it happens, and of something that needs them. */
   notify(text: string): void;
   warn(text: string): void;

@@ -70,6 +70,7 @@ export async function openCore(options: RuntimeOptions = {}, world?: { bus: Bus;
     sandbox,
     secrets: confirmSecrets(possibleSecretsInEnvironment(env, {})),
     telemetry,
+    observers: new Set(),
     notify,
     warn,
     workspaces: lazy(async () =>

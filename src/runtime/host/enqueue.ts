@@ -5,7 +5,7 @@ import { unfinishedForkProblem } from '../../actors/supervisor/fork.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Submission, Submit } from '../../protocol/control.ts';
 import type { Body, Envelope } from '../../protocol/envelope.ts';
-import { UsageError } from '../../protocol/errors.ts';
+import { TakenIdError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { type StoredOptions, storedOptions } from '../../protocol/task-options.ts';
@@ -126,7 +126,7 @@ export function enqueue(
         return journal.state;
       await journal.catchUp();
       const clash = idConflictOf(journal.state, hosted, submission);
-      if (clash) throw new UsageError(clash);
+      if (clash) throw new TakenIdError(clash);
       const origin = journal.state.value === 'queued' && journal.state.context.origin;
       if (origin) {
         // Whoever queued it may have died before making its writes.

@@ -12,6 +12,7 @@ import { StoreFull } from '../bus/limits.ts';
 import type { Core } from '../core/core.ts';
 import type { ActorState } from '../effects/telemetry/telemetry.ts';
 import type { Entry, Journal, SeenMessage } from '../journal/journal.ts';
+import { newMessagesIn } from '../journal/read.ts';
 import { logRecord } from './log.ts';
 
 /** What differs between a supervisor and an agent. */
@@ -62,6 +63,8 @@ export class Host<State extends ActorState> {
     const record = await journal.append(entry, (made, state) => [...more, ...this.#hooks.writes(made, state, before)]);
     if (!record) return false;
     logRecord(this.#core, journal.id, record);
+    for (const observe of this.#core.observers)
+      for (const message of newMessagesIn({ ...record, journal: journal.id })) observe(message);
     this.#core.telemetry?.hear(record, journal.state, before);
     this.#hooks.announce(record, journal.state, before);
     return true;

@@ -5,7 +5,7 @@ import { currentOutcome, outcomeAtStart, supervisorActor } from '../../actors/su
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Branch } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { UsageError } from '../../protocol/errors.ts';
+import { NoSuchTaskError, type UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { withBranch } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
@@ -114,5 +114,5 @@ export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undef
 /** Says what became of a task, if these are the records of one that was deleted. */
 export function deletedTaskError(id: string, records: JournalRecord[]): UsageError | undefined {
   const tombstone = records.map(({ input }) => input).findLast((input) => input.type === 'pruned');
-  return tombstone && new UsageError(`Task "${id}" was ${tombstone.payload.erased ? 'erased' : 'pruned'}.`);
+  return tombstone && new NoSuchTaskError(`Task "${id}" was ${tombstone.payload.erased ? 'erased' : 'pruned'}.`);
 }

@@ -4,7 +4,7 @@ import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
-import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import { OutageError, RefusedError, UsageError } from '../../protocol/errors.ts';
 import { messageOf } from '../../protocol/text.ts';
 
 type Env = { Bindings: HttpBindings };
@@ -25,6 +25,7 @@ const SAFETY_HEADERS = {
 function statusOf(error: Error): ContentfulStatusCode {
   if (error instanceof HTTPException) return error.status;
   if (error instanceof UsageError) return 400;
+  if (error instanceof OutageError) return 503;
   return error instanceof RefusedError ? 409 : 500;
 }
 

@@ -8,11 +8,13 @@ const KEEP_ALIVE_MS = 15_000;
 /** Resolves once the client has room for more. */
 export type SendEvent = (data: unknown, id?: string) => Promise<void>;
 
-/** Aborts when the reply has ended, or the client has left. */
-export function untilClosed({ env: { outgoing } }: Exchange): AbortSignal {
+/** Aborts when the reply has ended, the client has left, or `closing` aborts. */
+export function untilClosed({ env: { outgoing } }: Exchange, closing?: AbortSignal): AbortSignal {
   const closed = new AbortController();
-  if (outgoing.destroyed) closed.abort();
-  outgoing.once('close', () => closed.abort());
+  const abort = () => closed.abort();
+  if (outgoing.destroyed || closing?.aborted) abort();
+  outgoing.once('close', abort);
+  closing?.addEventListener('abort', abort, { signal: closed.signal });
   return closed.signal;
 }
 

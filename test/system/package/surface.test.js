@@ -19,7 +19,7 @@ const declarations = (path) => readFileSync(new URL(`../../../dist/${path}.d.ts`
 it('exports these values and types', () => {
   expect(keysOf(library)).toEqual(
     words(`RefusedError UsageError check compact defineLoop defineRole defineTool init listTemplates loadLoop login openRuntime replay
-      startNatsServer`),
+      serveHttp serveMcp startNatsServer`),
   );
   expect(keysOf(testing)).toEqual(words('callTool callTools finalAnswer scriptedModel'));
   const listed = declarations('index')
@@ -32,7 +32,7 @@ it('exports these values and types', () => {
       NatsServer NatsServerOptions DeadLetter Divergence Envelope EvalCase EvalOptions
       EvalReport ForkOptions Inspection ListOptions LoginOptions Loop LoopInput Memory ModelFunction Outcome Question Replay Resent
       RoleInput RunOptions Runtime RuntimeOptions ServeOptions Service Stats StatsOptions Status StreamedText TailOptions
-      SignalOptions Erased EraseOptions ServiceStatus Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
+      SignalOptions Erased EraseOptions HttpOptions HttpService ServiceStatus Priority TaskLimits TypedLoop TypedOutcome TaskExport TaskOptions Tool ToolContext Usage Verdict Verification`),
   );
 });
 
@@ -85,6 +85,7 @@ it('has these commands and flags', () => {
     'init [template] --list',
     'list --status <status> --since <duration> --label <key=value> --thread <key> --loop <name> --search <text> --limit <n>',
     'login <file> <server>',
+    'mcp <file> --concurrency <n> --drain <duration> --no-sandbox',
     'memory add [text] --file <path> --scope <name> --model <name>',
     'memory forget <id> --scope <name>',
     'memory import <file> --scope <name> --model <name>',
@@ -94,7 +95,7 @@ it('has these commands and flags', () => {
     'replay <file> [id] --from <export>',
     'retry <id> --by <who>',
     'run <file> [goal] --input <json> --attach <file> --id <id> --thread <key> --label <key=value> --context <json> --priority <level> --memory-scope <name> --max-cost <amount> --max-tokens <n> --from-task <id> --break <point> --mock <file> --apply --branch <name> --pr --no-sandbox',
-    'serve <file> --role <names> --concurrency <n> --drain <duration> --no-sandbox',
+    'serve <file> --role <names> --http <address> --concurrency <n> --drain <duration> --no-sandbox',
     'show <id> --cost --at <message>',
     'signal <id> <name> --input <json> --key <key> --by <who>',
     'stats --since <duration> --loop <name>',

@@ -1,5 +1,5 @@
 /** The errors of NATS, by who deals with them: a retry, the caller or the user. */
-import { RefusedError } from '../../../protocol/errors.ts';
+import { OutageError, RefusedError } from '../../../protocol/errors.ts';
 import { StoreFull } from '../limits.ts';
 
 /** JetStream's error codes that have a meaning here. */
@@ -22,7 +22,7 @@ export class TransientError extends Error {}
 export class NoResponders extends TransientError {}
 
 /** An outage that has lasted too long for one request to wait. */
-export class Unavailable extends RefusedError {
+export class Unavailable extends OutageError {
   constructor(servers: string, cause: TransientError) {
     super(`NATS at ${servers} is not available (${cause.message}). Check its servers and streams, then try again.`);
   }
