@@ -66,16 +66,16 @@ export class Session {
     if (printed.length > 0) stdout.line(printed.join('\n'));
   }
 
-  /** A command to suggest, aimed at the same data folder and server. It never shows a password. */
-  suggest(...words: string[]): string {
+  /** The flags that aim a command at the same data folder and server. They never show a password. */
+  get busFlags(): string[] {
     const { data, nats } = this.#given;
     const server = nats?.includes('@') ? 'URL' : nats;
-    return shellWords([
-      'loopwright',
-      ...words,
-      ...(data ? ['--data', data] : []),
-      ...(server ? ['--nats', server] : []),
-    ]);
+    return [...(data ? ['--data', data] : []), ...(server ? ['--nats', server] : [])];
+  }
+
+  /** A command to suggest, with those flags. */
+  suggest(...words: string[]): string {
+    return shellWords(['loopwright', ...words, ...this.busFlags]);
   }
 
   async close(): Promise<void> {

@@ -8,6 +8,8 @@ export const BOUNDS = {
   labels: 32,
   /** How much of a goal, and of an answer, `list --search` looks at. */
   searchedChars: 2000,
+  /** Past that, it looks at each new word of a goal, until they come to this much. */
+  searchedWordsChars: 30_000,
   answerBytes: 8 * 1024 * 1024,
   /** A longer tool result is cut, with a marker. */
   toolResultChars: 200_000,

@@ -131,7 +131,7 @@ export const IndexEntry = z.object({
       thread: z.string().optional(),
       /** The task that it is a fork or a child of, or starts from. */
       source: z.string().optional(),
-      /** The start of its goal and of its answer. */
+      /** The start of its goal and of its answer, and the later words of a long goal. */
       text: z.array(z.string()),
     })
     .optional(),

@@ -3,6 +3,7 @@ import { lazy } from './lazy.ts';
 
 export type { BatchOptions } from './client/batch.ts';
 export type { BranchOptions } from './client/branch.ts';
+export type { ReachedLimit, WaysOn } from './client/carry-on.ts';
 export type { CheckOptions, CheckReport } from './client/check.ts';
 export type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
 export type { AnswerOptions, SignalOptions } from './client/control.ts';
@@ -38,6 +39,7 @@ export type { CostReport, Spending } from './queries/cost.ts';
 export { type FlowState, flowStatesOf, roundCounter } from './queries/flow.ts';
 export { gistOf } from './queries/gist.ts';
 export type { ListOptions } from './queries/list.ts';
+export type { LiveList, TaskPage, TaskSummary } from './queries/live-list.ts';
 export type { Stats, StatsOptions } from './queries/stats/stats.ts';
 export type { TaskStats } from './queries/stats/tally.ts';
 export type { ServiceStatus } from './queries/status.ts';

@@ -123,6 +123,9 @@ export function runtimeOn(core: Core): Runtime {
     },
     [unreleased]: {
       watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(bus, ...args),
+      liveList: async () => (await import('./queries/live-list.ts')).liveList(core),
+      waysOn: async (id) => (await import('./client/carry-on.ts')).waysOn(core, id),
+      raiseLimit: async (...args) => (await import('./client/carry-on.ts')).raiseLimit(await dispatcher(), ...args),
       message: async (...args) => (await import('./queries/watch.ts')).readMessage(bus, ...args),
       status: async (id) => (await readOutcome(bus, id))?.status,
       events: async (...args) => (await import('./queries/events.ts')).openEvents(bus, ...args),

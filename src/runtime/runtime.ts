@@ -2,11 +2,13 @@
 
 import type { Logger } from 'pino';
 import type { Attachment } from '../protocol/attachment.ts';
+import type { Limits } from '../protocol/definition.ts';
 import type { Envelope } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
 import type { Memory } from '../protocol/steps.ts';
 import type { BatchOptions, JsonLines } from './client/batch.ts';
 import type { BranchOptions } from './client/branch.ts';
+import type { WaysOn } from './client/carry-on.ts';
 import type { CodeLoop, CodeOptions } from './client/code/code-loop.ts';
 import type { Controls } from './client/control.ts';
 import type { DeadLetter, Resent } from './client/dead-letters.ts';
@@ -30,6 +32,7 @@ import type { ServeOptions, Service } from './host/dispatcher.ts';
 import type { CostReport } from './queries/cost.ts';
 import type { TaskEvents } from './queries/events.ts';
 import type { ListOptions } from './queries/list.ts';
+import type { LiveList } from './queries/live-list.ts';
 import type { Stats, StatsOptions } from './queries/stats/stats.ts';
 import type { ServiceStatus } from './queries/status.ts';
 import type { TailOptions } from './queries/tail.ts';
@@ -121,6 +124,10 @@ export interface Runtime extends Controls {
   /** @internal */
   [unreleased]: {
     watch(id: string, options: WatchOptions): Promise<Watch>;
+    /** Each call gives a list with a cache of its own. */
+    liveList(): Promise<LiveList>;
+    waysOn(id: string): Promise<WaysOn>;
+    raiseLimit(id: string, key: keyof Limits, value: number): Promise<void>;
     /** Reads one message without reading its task. */
     message(task: string, id: string, location: MessageLocation): Promise<Envelope>;
     status(id: string): Promise<Status | undefined>;

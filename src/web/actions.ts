@@ -1,7 +1,8 @@
 /** The one route that changes things: what a person does to a task from the page. */
 import { z } from 'zod';
+import { Limits } from '../protocol/definition.ts';
 import type { Outcome } from '../protocol/outcome.ts';
-import { checked } from '../runtime/index.ts';
+import { checked, unreleased } from '../runtime/index.ts';
 import type { ActionResult } from './api.ts';
 import type { Backend } from './runner.ts';
 
@@ -16,7 +17,8 @@ const UserAction = z.intersection(
       reject: z.boolean().optional(),
       text: z.string().optional(),
     }),
-    z.object({ act: z.enum(['step', 'continue', 'cancel', 'run']) }),
+    z.object({ act: z.enum(['step', 'continue', 'cancel', 'retry', 'run']) }),
+    z.object({ act: z.literal('raise'), limit: Limits.keyof(), to: z.number().positive() }),
     z.object({ act: z.literal('fork'), at: z.string(), result: z.unknown().optional() }),
   ]),
 );
@@ -32,7 +34,11 @@ async function perform(given: UserAction, { runtime, runner, by }: Backend): Pro
     case 'continue':
       return runtime[given.act](given.task);
     case 'cancel':
-      return runtime.cancel(given.task, { by });
+    case 'retry':
+      return runtime[given.act](given.task, { by });
+    case 'raise':
+      await runtime[unreleased].raiseLimit(given.task, given.limit, given.to);
+      return runtime.show(given.task);
     case 'run':
       return runtime.show(given.task);
     case 'fork':

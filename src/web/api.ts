@@ -1,8 +1,9 @@
 /** What the server sends the page. Both come from one build, so none of this is a promise to anyone else. */
 import type { Attachment } from '../protocol/attachment.ts';
+import type { Answer } from '../protocol/control.ts';
 import type { Envelope, MessageType } from '../protocol/envelope.ts';
-import type { Outcome } from '../protocol/outcome.ts';
-import type { CostReport, FlowState, Inspection, StreamedText } from '../runtime/index.ts';
+import type { Outcome, Status } from '../protocol/outcome.ts';
+import type { CostReport, FlowState, Inspection, StreamedText, TaskPage, WaysOn } from '../runtime/index.ts';
 
 export type Tone = 'failure' | 'retry' | 'reflection' | 'question' | 'pass';
 
@@ -22,6 +23,14 @@ export interface Row {
   tone?: Tone;
   assignment?: string;
   step?: number;
+  /** Which of `loop.attempts` it belongs to. */
+  attempt?: number;
+  /** On a row of type `attempt`: how that stands from here on. */
+  status?: Status;
+  /** In `for_each`: its assignment's item, in a few words. */
+  item?: string;
+  /** On that assignment: more of the item, by which a search finds all its rows. */
+  keywords?: string;
   duration_ms?: number;
   tokens?: number;
   /** A move that the statechart made. */
@@ -37,8 +46,16 @@ export interface TaskHeader {
   roles: string[];
   attachments?: Attachment[];
   forked?: { task_id: string; at: string };
+  thread?: string;
+  /** The task whose files it started from. */
+  from_task?: string;
   /** Whether this server has the task's loop file, and so can run and fork it. */
   hosted: boolean;
+  file?: string;
+  /** Aim a command at the same data folder and server. */
+  busFlags: string[];
+  /** Once it has failed or was stopped. */
+  waysOn?: WaysOn;
   /** Why this server could not run it. */
   problem?: string;
 }
@@ -49,21 +66,24 @@ export type FeedEvent =
   | ({ kind: 'text' } & StreamedText)
   | { kind: 'gone'; reason: string };
 
-export type TaskSummary = Pick<
-  Outcome,
-  'task_id' | 'loop' | 'goal' | 'created_at' | 'status' | 'rounds' | 'usage' | 'questions'
->;
-
 export interface FileChange {
   path: string;
+  kind: 'added' | 'deleted' | 'emptied' | 'changed';
+  /** Git's modes, such as `100755`. Given for a file that was added or deleted, or whose mode changed. */
+  oldMode?: string;
+  newMode?: string;
   binary: boolean;
   hunks: { oldStart: number; newStart: number; lines: string[] }[];
 }
 
 /** By the route's name under `/api`. */
 export interface Queries {
-  tasks: { tasks: TaskSummary[]; more: boolean };
-  inbox: TaskSummary[];
+  tasks: TaskPage & { loops: string[] };
+  inbox: TaskPage;
+  /** How many questions the inbox's first page has, and whether older tasks wait too. */
+  open: { count: number; more: boolean };
+  /** How a question was settled. */
+  decision: Answer | null;
   message: Envelope;
   moment: Inspection;
   diff: FileChange[];

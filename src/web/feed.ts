@@ -15,19 +15,23 @@ const IDLE_RATIO = 4;
 
 /** Ends when `signal` is aborted. Rejects with a `UsageError` if there is no such task. */
 export async function feed(
-  { runtime, runner }: Backend,
+  { runtime, runner, busFlags }: Backend,
   id: string,
   send: (event: FeedEvent) => void,
   signal: AbortSignal,
 ): Promise<void> {
   const rowOf = rowMaker();
   let [sent, unsent]: [number, Row[]] = [0, []];
-  let pinned: Pick<TaskHeader, 'states' | 'roles' | 'forked' | 'attachments'> = { states: [], roles: [] };
+  let pinned: Pick<TaskHeader, 'states' | 'roles' | 'forked' | 'attachments' | 'thread' | 'from_task'> = {
+    states: [],
+    roles: [],
+  };
 
   function onMessage(message: Envelope, location: MessageLocation): void {
     unsent.push(rowOf(message, location));
     const { type, payload } = message;
-    if (type === 'submit' || type === 'start') pinned = { ...pinned, attachments: payload.attachments };
+    if (type === 'submit' || type === 'start')
+      pinned = { ...pinned, attachments: payload.attachments, thread: payload.thread, from_task: payload.from_task };
     if (type !== 'start' && type !== 'fork') return;
     pinned = {
       ...pinned,
@@ -44,7 +48,14 @@ export async function feed(
         const [from, rows] = [sent, unsent];
         [sent, unsent] = [sent + rows.length, []];
         const outcome = await runtime.show(id);
-        send({ kind: 'task', head: { outcome, ...pinned, ...runner.hostingOf(outcome) }, from, rows });
+        const isStopped = outcome.status === 'failed' || outcome.status === 'incomplete';
+        const waysOn = isStopped ? await runtime[unreleased].waysOn(id) : undefined;
+        send({
+          kind: 'task',
+          head: { outcome, busFlags, waysOn, ...pinned, ...runner.hostingOf(outcome) },
+          from,
+          rows,
+        });
         due = hasEnded(outcome.status) ? Number.POSITIVE_INFINITY : performance.now() + RECHECK_MS;
       }
       await sleep(Math.max(BATCH_MS, IDLE_RATIO * (performance.now() - began)), undefined, { signal });

@@ -1,55 +1,68 @@
 /** The read-only routes. Each takes the query's fields. */
-import { parsePatch } from 'diff';
 import { z } from 'zod';
-import { type Outcome, Status } from '../protocol/outcome.ts';
-import { checked, checkId, unreleased } from '../runtime/index.ts';
-import type { FileChange, Queries, TaskSummary } from './api.ts';
-import { oneLine } from './rows.ts';
+import { Status } from '../protocol/outcome.ts';
+import { checked, checkId, type LiveList, type TaskPage, unreleased } from '../runtime/index.ts';
+import type { Queries } from './api.ts';
+import { changesIn } from './changes.ts';
 import type { Backend } from './runner.ts';
 
-/** Of the waiting tasks, and of the running ones, the inbox looks at this many of the newest. */
-const INBOX_TASKS = 200;
-const LONGEST_LIST = 5000;
+const LIST_PAGE = 50;
+const INBOX_PAGE = 200;
+/** A field `label.KEY` filters by that label. */
+const LABEL_FIELD = 'label.';
 
+const Text = z.string().optional();
 export const Task = z.object({ task: z.string('name a task').transform(checkId) });
 
 function route<Query, Reply>(schema: z.ZodType<Query>, read: (query: Query, backend: Backend) => Promise<Reply>) {
   return (query: unknown, backend: Backend) => read(checked(schema, query), backend);
 }
 
-function lineOf({ task_id, loop, goal, created_at, status, rounds, usage, questions }: Outcome): TaskSummary {
-  return { task_id, loop, goal: oneLine(goal), created_at, status, rounds, usage, questions };
-}
-
-function changesIn(patch: Buffer): FileChange[] {
-  return parsePatch(String(patch)).flatMap(({ oldFileName, newFileName, isBinary = false, hunks }) => {
-    const path = newFileName === '/dev/null' ? oldFileName : newFileName;
-    return path === undefined ? [] : { path: path.replace(/^[ab]\//, ''), binary: isBinary, hunks };
+const ListQuery = z
+  .object({ status: Status.optional(), loop: Text, thread: Text, since: Text, q: Text, after: Text })
+  .catchall(z.string())
+  .transform(({ status, loop, thread, since, q, after, ...rest }) => {
+    const labels = Object.entries(rest).flatMap(([field, value]) =>
+      field.startsWith(LABEL_FIELD) ? [[field.slice(LABEL_FIELD.length), value]] : [],
+    );
+    return {
+      status,
+      loop,
+      thread,
+      since,
+      after,
+      words: q,
+      ...(labels.length > 0 && { labels: Object.fromEntries(labels) }),
+    };
   });
+
+/** A page of waiting tasks, oldest first. One branch of a running task may ask too, so the first page looks at those. */
+async function inboxOf(list: LiveList, after?: string): Promise<TaskPage> {
+  const waiting = await list.page({ status: 'waiting', limit: INBOX_PAGE, after });
+  const running = after === undefined ? (await list.page({ status: 'running', limit: INBOX_PAGE })).tasks : [];
+  const asking = [...waiting.tasks, ...running].filter(({ questions }) => questions.length > 0);
+  const tasks = [...new Map(asking.map((task) => [task.task_id, task])).values()];
+  return { tasks: tasks.reverse().sort((a, b) => a.created_at.localeCompare(b.created_at)), next: waiting.next };
 }
 
 export const QUERIES: { [Name in keyof Queries]: (query: unknown, backend: Backend) => Promise<Queries[Name]> } = {
-  tasks: route(
-    z.object({
-      status: Status.optional(),
-      loop: z.string().optional(),
-      since: z.string().optional(),
-      limit: z.coerce.number().int().positive().max(LONGEST_LIST).default(100),
-    }),
-    async ({ limit, ...filter }, { runtime }) => {
-      const found = await runtime.list({ ...filter, limit: limit + 1 });
-      return { tasks: found.slice(0, limit).map(lineOf), more: found.length > limit && limit < LONGEST_LIST };
-    },
-  ),
+  tasks: route(ListQuery, async (filter, { list }) => {
+    const page = await list.page({ ...filter, limit: LIST_PAGE, fullUsage: true });
+    return { ...page, tasks: page.tasks.map((task) => ({ ...task, questions: [] })), loops: await list.loops() };
+  }),
 
-  // One branch of a running task may have a question while another works.
-  inbox: route(z.object({}), async (_, { runtime }) => {
-    const lists = await Promise.all([
-      runtime.list({ status: 'waiting', limit: INBOX_TASKS }),
-      runtime.list({ status: 'running', limit: INBOX_TASKS }),
-    ]);
-    const asking = lists.flat().filter(({ questions }) => questions.length > 0);
-    return [...new Map(asking.map((outcome) => [outcome.task_id, lineOf(outcome)])).values()];
+  inbox: route(z.object({ after: Text }), ({ after }, { list }) => inboxOf(list, after)),
+
+  open: route(z.object({}), async (_, { list }) => {
+    const { tasks, next } = await inboxOf(list);
+    return { count: tasks.reduce((sum, { questions }) => sum + questions.length, 0), more: next !== undefined };
+  }),
+
+  decision: route(Task.extend({ question: z.string() }), async ({ task, question }, { runtime }) => {
+    let last: Queries['decision'] = null;
+    for await (const { type, payload } of runtime.tail(task, { type: 'decision', follow: false }))
+      if (type === 'decision' && payload.question === question) last = payload;
+    return last;
   }),
 
   message: route(

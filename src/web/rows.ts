@@ -5,18 +5,21 @@ import type { Body, Envelope, MessageType, Payload } from '../protocol/envelope.
 import { isObject } from '../protocol/json.ts';
 import type { Action } from '../protocol/steps.ts';
 import { USER } from '../protocol/subjects.ts';
-import { asText } from '../protocol/text.ts';
+import { asText, clipMiddle } from '../protocol/text.ts';
 import { gistOf, type MessageLocation, roundCounter } from '../runtime/index.ts';
 import type { Row } from './api.ts';
 
 const LINE_CHARS = 160;
+/** Items often differ only at one end, so their rows show so much of each. */
+const ITEM_END_CHARS = 14;
+const KEYWORD_CHARS = 2000;
 
 /** The flags of a result that was supplied without running the tool. */
 const SUBSTITUTED = ['pinned', 'mocked', 'reused'] as const;
 
-type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move'>>;
+type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move' | 'status'>>;
 
-export function oneLine(text: string): string {
+function oneLine(text: string): string {
   const line = text.slice(0, LINE_CHARS).toWellFormed().replace(/\s+/g, ' ').trim();
   return text.length > LINE_CHARS ? `${line}…` : line;
 }
@@ -69,9 +72,10 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   submit: () => ({ lane: USER }),
   start: () => ({ lane: USER }),
   fork: ({ task_id, at }) => ({ lane: USER, text: `from ${task_id} at ${at}` }),
-  assignment: ({ role }, version) => ({
+  assignment: ({ role, context: { item } }, version) => ({
     lane: role.name,
-    ...(version > 1 && { title: `attempt ${version}`, tone: 'retry' }),
+    ...(item !== undefined && { text: fieldsAsText(item) }),
+    ...(version > 1 && { title: `try ${version}`, tone: 'retry' }),
   }),
   action: actionStyle,
   observation(payload) {
@@ -86,7 +90,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   result: resultStyle,
   transition: ({ from, to, event, reason: text = '', refused }) =>
     refused ? { title: 'illegal move', text, tone: 'failure' } : { title: `→ ${to}`, text, move: { from, to, event } },
-  attempt: ({ attempt, status, reason: text = '' }) => ({ title: `attempt ${attempt} ${status}`, text }),
+  attempt: ({ attempt, status, reason: text = '' }) => ({ title: `attempt ${attempt} ${status}`, text, status }),
   trouble: ({ trigger, evidence }) => ({ title: words(trigger), text: evidence, tone: 'failure' }),
   reflection({ trigger, strategy, decided_by, root_cause, evidence }) {
     const text = `${words(trigger)}, by ${decided_by}: ${root_cause ?? evidence}`;
@@ -108,6 +112,8 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
     text: reason ?? fieldsAsText(output),
     tone: toneOf(status === 'succeeded'),
   }),
+  limits: () => ({ title: 'limit raised' }),
+  retry: ({ by }) => ({ text: by ? `by ${by}` : '', tone: 'retry' }),
   failure: () => ({ tone: 'failure' }),
   expired: () => ({ tone: 'failure' }),
   refusal: () => ({ tone: 'failure' }),
@@ -120,7 +126,6 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   feedback: null,
   interrupted: null,
   late: null,
-  limits: null,
   note: null,
   outage: null,
   signal: null,
@@ -132,7 +137,6 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   reopen: null,
   resume: null,
   branch: null,
-  retry: null,
   revision: null,
   revoke: null,
   summary: null,
@@ -149,6 +153,8 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
   /** By assignment: its files so far, and whether its last model call failed. */
   const files = new Map<string | undefined, string>();
   const failed = new Set<string | undefined>();
+  /** By assignment: the attempt and the item that all its messages belong to. */
+  const parts = new Map<string, Pick<Row, 'attempt' | 'item'>>();
 
   function history({ type, payload, assignment_id }: Envelope): Pick<Row, 'trees' | 'tone'> {
     if (type === 'failure') failed.add(assignment_id);
@@ -159,6 +165,16 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
       ...(from && to && from !== to && { trees: { from, to } }),
       ...(type === 'action' && failed.delete(assignment_id) && { tone: 'retry' }),
     };
+  }
+
+  function partOf({ type, payload, id, assignment_id = '' }: Envelope): Pick<Row, 'attempt' | 'item' | 'keywords'> {
+    if (type === 'transition' || type === 'attempt' || type === 'entry') return { attempt: payload.attempt };
+    if (type !== 'assignment') return parts.get(assignment_id) ?? {};
+    const { item } = payload.context;
+    const text = item === undefined ? undefined : fieldsAsText(item);
+    const part = { attempt: payload.attempt, item: text && oneLine(clipMiddle(text, ITEM_END_CHARS, '…')) };
+    parts.set(id, part);
+    return { ...part, keywords: text && clipMiddle(text, KEYWORD_CHARS / 2, ' ') };
   }
 
   return (message, location) => {
@@ -181,6 +197,7 @@ export function rowMaker(): (message: Envelope, location: MessageLocation) => Ro
       step: message.step,
       duration_ms: isTimed ? payload.duration_ms : undefined,
       tokens: usage && (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
+      ...partOf(message),
       ...history(message),
       ...look,
     };

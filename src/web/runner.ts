@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { messageOf } from '../protocol/text.ts';
-import { type ForkOptions, type Loop, type Runtime, unreleased } from '../runtime/index.ts';
+import { type ForkOptions, type LiveList, type Loop, type Runtime, unreleased } from '../runtime/index.ts';
 import type { TaskHeader } from './api.ts';
 
 const POLL_MS = 500;
@@ -13,9 +13,11 @@ const POLL_MS = 500;
 /** What the routes work with. */
 export interface Backend {
   runtime: Runtime;
+  list: LiveList;
   runner: TaskRunner;
   /** The name on record for answers and cancellations. */
   by: string | undefined;
+  busFlags: string[];
 }
 
 export interface LoopSource {
@@ -44,8 +46,9 @@ export class TaskRunner {
     this.#source = source && { ...source };
   }
 
-  hostingOf({ task_id, loop }: Outcome): Pick<TaskHeader, 'hosted' | 'problem'> {
-    return { hosted: this.#sourceOf(loop) !== undefined, problem: this.#problems.get(task_id) };
+  hostingOf({ task_id, loop }: Outcome): Pick<TaskHeader, 'hosted' | 'file' | 'problem'> {
+    const source = this.#sourceOf(loop);
+    return { hosted: source !== undefined, file: source?.loop.file, problem: this.#problems.get(task_id) };
   }
 
   async fork({ task_id, loop: name }: Outcome, options: ForkOptions): Promise<Outcome> {

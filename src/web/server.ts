@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { BOUNDS } from '../protocol/bounds.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { messageOf } from '../protocol/text.ts';
-import { checked, type Runtime } from '../runtime/index.ts';
+import { checked, type Runtime, unreleased } from '../runtime/index.ts';
 import { type App, type Exchange, newApp } from '../server/http/app.ts';
 import { readJson } from '../server/http/body.ts';
 import { streamEvents, untilClosed } from '../server/http/events.ts';
@@ -20,7 +20,7 @@ import { type Backend, type LoopSource, TaskRunner } from './runner.ts';
 
 const DEFAULT_PORT = 4747;
 const ASSET_FOLDER = new URL('../../dist/web/assets/', import.meta.url);
-const PAGES = ['/', '/inbox', '/tasks/:id'];
+const PAGES = ['/', '/inbox', '/workers', '/tasks/:id'];
 const ASSETS = { 'main.js': 'text/javascript', 'main.css': 'text/css', 'icon.svg': 'image/svg+xml' };
 
 export interface PageOptions {
@@ -29,6 +29,8 @@ export interface PageOptions {
   /** Without it, the page forks and runs nothing. */
   source?: LoopSource;
   by?: string;
+  /** Added to the commands that the page suggests. */
+  busFlags?: string[];
   host?: string;
   /** 0 is any free port. So is the default, while another program has it. */
   port?: number;
@@ -72,7 +74,7 @@ function routes(backend: Backend, log: Logger, token: string | undefined): App {
   app.post('/api/act', async (c) => c.json(await act(await readJson(c, BOUNDS.inputBytes), backend)));
   app.get('/api/feed', (c) => sendFeed(c, backend));
   app.get('/api/attachment', (c) => sendAttachment(c, backend));
-  for (const [name, read] of Object.entries<(query: unknown, backend: Backend) => Promise<object>>(QUERIES))
+  for (const [name, read] of Object.entries<(query: unknown, backend: Backend) => Promise<object | null>>(QUERIES))
     app.get(`/api/${name}`, async (c) => c.json(await read(queryOf(c), backend)));
   for (const [name, type] of Object.entries(ASSETS)) app.get(`/assets/${name}`, (c) => sendAsset(c, name, type));
   app.on('GET', PAGES, (c) => {
@@ -84,13 +86,14 @@ function routes(backend: Backend, log: Logger, token: string | undefined): App {
 }
 
 export async function servePage(options: PageOptions): Promise<Page> {
-  const { runtime, log, source, by, host = '127.0.0.1', port, token } = options;
+  const { runtime, log, source, by, busFlags = [], host = '127.0.0.1', port, token } = options;
   if (!isLoopback(host) && token === undefined) {
     throw new UsageError(
       `On ${host}, other machines could read every task and approve tool calls. Give --token, or set LOOP_UI_TOKEN.`,
     );
   }
-  const backend = { runtime, by, runner: new TaskRunner(runtime, log, source) };
+  const list = await runtime[unreleased].liveList();
+  const backend = { runtime, list, by, busFlags, runner: new TaskRunner(runtime, log, source) };
   const address = { host, port: port ?? DEFAULT_PORT, orAnyPort: port === undefined };
   const { url, close } = await listen(routes(backend, log, token), address);
   return {

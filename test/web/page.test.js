@@ -1,40 +1,11 @@
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
 import { hints } from '../../src/protocol/subjects.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { png } from '../support/media.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
-import { launchChromium } from './chromium.js';
+import { STATUS, visit } from './browser.js';
 import { echo, mailer, solo, startPage, tool } from './harness.js';
-
-let browser;
-beforeAll(async () => {
-  browser = await launchChromium();
-});
-afterAll(() => browser?.close());
-
-/** The test fails if the page throws, breaks its security policy, or asks another server for anything. */
-async function visit({ url }, path = '', options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
-  const faults = [];
-  page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url + path);
-  return {
-    page,
-    texts: (selector) => expect.poll(() => page.locator(selector).allTextContents()),
-    text: (selector) => expect.poll(async () => (await page.locator(selector).allTextContents()).join('\n')),
-    press: (name) => page.getByRole('button', { name, exact: true }).click(),
-    at: () => expect.poll(() => new URL(page.url()).searchParams.get('at')),
-  };
-}
-
-const STATUS = '.heading .status';
 
 const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
 
@@ -144,6 +115,8 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await texts('.inspector .line code').toEqual(['old', 'plain']);
     await texts('.state.current text').toEqual(['writer']);
     await press('Request');
+    await expect.poll(() => page.url()).toMatch('tab=request');
+    await page.reload();
     await text('.inspector .panel').toMatch('Write with care');
     await press('Reply');
     await text('.inspector .panel').toMatch(/Tokens: 1,000 in.*"name": "write_file"/s);
@@ -183,11 +156,11 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
     await runtime.run(solo(['Hello'], { name: 'greeting' }), { goal: 'Greet' });
     const { page, text, texts, press } = await visit(await startPage(world.options()));
 
-    await texts('.tasks a').toEqual(['Greet', 'Paint', 'Mail']);
+    await texts('.goal > a').toEqual(['Greet', 'Paint', 'Mail']);
     await press('waiting');
-    await texts('.tasks a').toEqual(['Paint', 'Mail']);
+    await texts('.goal > a').toEqual(['Paint', 'Mail']);
     await page.getByLabel('Loop', { exact: true }).selectOption('solo');
-    await texts('.tasks a').toEqual(['Mail']);
+    await texts('.goal > a').toEqual(['Mail']);
 
     await page.getByRole('link', { name: /^Inbox/ }).click();
     await press('Reject');
@@ -294,7 +267,7 @@ onBothBuses('the page in Chromium, with scripted models', (newWorld, bus) => {
       await text(selector).toContain(String.raw`pay\u{200f} 1 2 \u{202e}ba`);
       expect(await page.locator('body').textContent()).not.toMatch(/\p{Bidi_Control}/u);
     }
-    await isSpelt('.tasks a');
+    await isSpelt('.goal > a');
     await page.goto(`${server.url}tasks/t1`);
     await isSpelt('.findings code');
     await page.locator('.message.observation').click();

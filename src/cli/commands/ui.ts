@@ -22,7 +22,8 @@ export const ui = action(Arguments, async ({ file, port, host, ...given }, sessi
   const token = given.token ?? (process.env.LOOP_UI_TOKEN || undefined);
   const source = file === undefined ? undefined : { loop: await loadLoop(file), reload: () => loadLoop(file) };
   const runtime = await session.runtime();
-  const { url, close } = await servePage({ runtime, log: session.log, source, by: userName(), host, port, token });
+  const { log, busFlags } = session;
+  const { url, close } = await servePage({ runtime, log, source, by: userName(), busFlags, host, port, token });
   await session.print({ url }, () => [url]);
   stderr.line(`ready: ${url}${token === undefined ? '' : '?token=YOUR_TOKEN'}`);
   await stopped;

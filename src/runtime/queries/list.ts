@@ -8,9 +8,11 @@ import { Labels } from '../../protocol/task-options.ts';
 import { checked, timeAgo } from '../common/arguments.ts';
 import { quote } from '../common/spelling.ts';
 import type { Core } from '../core/core.ts';
-import { taskIndex } from '../journal/cache/task-index.ts';
+import type { IndexedTask } from '../journal/cache/store.ts';
+import { type IndexQuery, taskIndex } from '../journal/cache/task-index.ts';
 import { readOutcome, readSupervisor, stateIn } from '../journal/read.ts';
 import { cachedIsServed, describeUnservedRoles, type IsServed, retryDelayReason } from './idle.ts';
+import { withUnreportedUsage } from './show.ts';
 
 export interface ListOptions {
   status?: Status;
@@ -37,7 +39,8 @@ const Filters = z.object({
 
 async function listedOutcome({ bus }: Core, id: string, isServed: IsServed): Promise<Outcome | undefined> {
   const outcome = await readOutcome(bus, id);
-  if (outcome?.status !== 'queued' && outcome?.status !== 'running') return outcome;
+  if (outcome?.status !== 'queued' && outcome?.status !== 'running')
+    return outcome && withUnreportedUsage(bus, outcome);
   const state = stateIn(await readSupervisor(bus, id));
   return { ...outcome, reason: (await describeUnservedRoles(state, isServed)) ?? retryDelayReason(state.context.task) };
 }
@@ -53,14 +56,23 @@ async function warnOfUnservedLoops({ bus, warn }: Core, isServed: IsServed, outc
   }
 }
 
-export async function listTasks(core: Core, { since, ...query }: ListOptions): Promise<Outcome[]> {
+/** The index's entries for a page of tasks. */
+export function findTasks(
+  core: Core,
+  { since, ...query }: ListOptions & Pick<IndexQuery, 'words'>,
+): Promise<IndexedTask[]> {
   const { status, limit } = query;
   if (status !== undefined && !Status.safeParse(status).success)
     throw new UsageError(`The status must be one of ${Status.options.join(', ')}.`);
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0))
     throw new UsageError('The limit must be a whole number.');
   const from = since === undefined ? undefined : timeAgo(core.clock, since);
-  const entries = await taskIndex(core, { ...query, ...checked(Filters, query), since: from });
+  return taskIndex(core, { ...query, ...checked(Filters, query), since: from });
+}
+
+export async function listTasks(core: Core, query: ListOptions): Promise<Outcome[]> {
+  const { status } = query;
+  const entries = await findTasks(core, query);
   const isServed = cachedIsServed(core.bus);
   const outcomes = (await pLimit(AT_ONCE).map(entries, ({ task_id }) => listedOutcome(core, task_id, isServed)))
     .filter((outcome) => outcome !== undefined)

@@ -45,15 +45,20 @@ export function go(address: string): void {
   moveTo(address);
 }
 
+/** The present address, with these fields changed. */
+export function hrefWith(fields: Fields): string {
+  const { pathname, searchParams } = new URL(current);
+  return href(pathname, { ...Object.fromEntries(searchParams), ...fields });
+}
+
 /** Changes the query without adding to the browser's history. */
 export function updateQuery(fields: Fields): void {
-  const { pathname, searchParams } = new URL(current);
-  moveTo(href(pathname, { ...Object.fromEntries(searchParams), ...fields }));
+  moveTo(hrefWith(fields));
   if (trailing === undefined) writeAddressBar();
 }
 
 function followLink(event: MouseEvent): void {
-  const link = event.target instanceof Element && event.target.closest('a')?.getAttribute('href');
+  const link = event.target instanceof Element && event.target.closest('a:not([target])')?.getAttribute('href');
   if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   go(link);

@@ -18,11 +18,15 @@ async function fetchJson<Reply>(address: string, request: RequestInit): Promise<
 export interface Loaded<Value> {
   value?: Value;
   error?: string;
+  /** What the value was read from. A live query keeps its last value until a new address has answered. */
+  address?: string;
 }
 
 interface QueryOptions {
   /** Reads it again and again while the page is in view. */
   live?: boolean;
+  /** The least time between those reads. */
+  everyMs?: number;
   /** Reads it again when this changes, showing the old value meanwhile. */
   version?: unknown;
 }
@@ -30,10 +34,10 @@ interface QueryOptions {
 export function useQuery<Name extends keyof Queries>(
   name: Name,
   query: Record<string, string | undefined>,
-  { live = false, version }: QueryOptions = {},
+  { live = false, everyMs = POLL_MS, version }: QueryOptions = {},
 ): Loaded<Queries[Name]> {
   const address = href(`/api/${name}`, query);
-  const [loaded, setLoaded] = useState<Loaded<Queries[Name]> & { address?: string }>({});
+  const [loaded, setLoaded] = useState<Loaded<Queries[Name]>>({});
   useEffect(() => {
     const cleanup = new AbortController();
     let timer: number | undefined;
@@ -45,16 +49,16 @@ export function useQuery<Name extends keyof Queries>(
           (error) => ({ error: messageOf(error) }),
         );
         if (cleanup.signal.aborted) return;
-        setLoaded((before) => ({ ...((live || before.address === address) && before), ...news, address }));
+        setLoaded((before) => ({ ...(before.address === address && before), ...news, address }));
       }
-      if (live) timer = window.setTimeout(load, Math.max(POLL_MS, IDLE_RATIO * (performance.now() - began)), false);
+      if (live) timer = window.setTimeout(load, Math.max(everyMs, IDLE_RATIO * (performance.now() - began)), false);
     }
     void load(true);
     return () => {
       cleanup.abort();
       clearTimeout(timer);
     };
-  }, [address, live, version]);
+  }, [address, live, everyMs, version]);
   return live || loaded.address === address ? loaded : {};
 }
 

@@ -3,8 +3,9 @@ import type { Usage } from '../../protocol/usage.ts';
 
 export const count = new Intl.NumberFormat('en').format;
 export const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 }).format;
-/** In the currency of the loop file's prices, whichever that is. */
-export const money = new Intl.NumberFormat('en', { minimumFractionDigits: 4 }).format;
+const fourPlaces = new Intl.NumberFormat('en', { minimumFractionDigits: 4 }).format;
+/** In the currency of the loop file's prices, whichever that is. What cost something never reads as zero. */
+export const money = (cost: number): string => (cost > 0 && cost < 0.00005 ? '<0.0001' : fourPlaces(cost));
 
 export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const tokensOf = ({ input_tokens, output_tokens }: Usage): number => input_tokens + output_tokens;

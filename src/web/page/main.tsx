@@ -15,7 +15,7 @@ const SHORTCUTS = [
   ['j k', 'Next and previous message or task'],
   ['n p', 'Next and previous failure, retry or reflection'],
   ['Home End', 'First and last message'],
-  ['1 2 3 4', 'Timeline, statechart, diff, cost'],
+  ['1 2 3 4 5', 'Timeline, statechart, diff, cost, evidence'],
   ['f', 'Fork at the chosen message'],
   ['/', 'Search'],
   ['Esc', 'Close the chosen message'],
@@ -39,10 +39,10 @@ function ThemeSwitch() {
 
 function App() {
   const address = useAddress();
-  const inbox = useQuery('inbox', {}, { live: true });
+  const asked = useQuery('open', {}, { live: true });
   const [helping, setHelping] = useState(false);
   const [task, isInbox] = [taskIn(address), address.pathname === '/inbox'];
-  const open = inbox.value?.reduce((sum, { questions }) => sum + questions.length, 0) ?? 0;
+  const open = asked.value?.count ? `${asked.value.count}${asked.value.more ? '+' : ''}` : undefined;
   useLayoutEffect(() => {
     document.title = `${open ? `(${open}) ` : ''}${task ?? (isInbox ? 'Inbox' : 'Tasks')} · Loopwright`;
   });
@@ -65,17 +65,17 @@ function App() {
             Tasks
           </a>
           <a href="/inbox" aria-current={isInbox && 'page'}>
-            Inbox {open > 0 && <b class="badge">{open}</b>}
+            Inbox {open && <b class="badge">{open}</b>}
           </a>
         </nav>
-        <output class={inbox.error ? 'link lost' : 'link'} title={inbox.error}>
-          {inbox.error ? 'Reconnecting' : 'Live'}
+        <output class={asked.error ? 'link lost' : 'link'} title={asked.error}>
+          {asked.error ? 'Reconnecting' : 'Live'}
         </output>
-        <Button class="quiet" aria-label="Keyboard shortcuts" onClick={() => setHelping(true)} text="?" />
+        <Button class="quiet wide" aria-label="Keyboard shortcuts" onClick={() => setHelping(true)} text="?" />
         <ThemeSwitch />
       </header>
       {task !== undefined && <TaskPage key={task} id={task} query={address.searchParams} />}
-      {isInbox && <Inbox tasks={inbox.value} />}
+      {isInbox && <Inbox key={address.search} query={address.searchParams} />}
       {task === undefined && !isInbox && <TaskList query={address.searchParams} open={open} />}
       {helping && (
         <Dialog title="Keyboard shortcuts" onClose={() => setHelping(false)}>

@@ -1,6 +1,5 @@
 /** Makes the loop for a git repository: finds its checks, tries them on the untouched files, and saves the loop file. */
 
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
@@ -8,8 +7,7 @@ import { z } from 'zod';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import { AgentName } from '../../../protocol/loop-file-roles.ts';
-import { encodeToken } from '../../../protocol/subjects.ts';
-import { checked, checkId } from '../../common/arguments.ts';
+import { checked } from '../../common/arguments.ts';
 import { redactor } from '../../common/secrets.ts';
 import { newTaskId } from '../../common/task-ids.ts';
 import { loadLoop } from '../../config/load.ts';
@@ -24,6 +22,7 @@ import { readOutcome } from '../../journal/read.ts';
 import { type BranchOptions, checkBranch } from '../branch.ts';
 import { failedTestsIn, whyCannotStart } from './diagnose.ts';
 import { type Budget, budgetKeys, type CodeCheck, checksOf, codeLoopFile, pricedModels } from './loop-file.ts';
+import { savedFileOf } from './saved-file.ts';
 import { type Survey, surveyRepository } from './survey.ts';
 
 export interface CodeOptions extends Budget {
@@ -53,7 +52,6 @@ export interface CodeLoop {
 
 const SHOWN_TESTS = 20;
 const SHOWN_LINES = 15;
-const NAME_CHARS = 200;
 const LEFT_OUT = /^Note: the task's copy lacks .*/m;
 /** A key that loading a loop file passes over. */
 const BRANCH_KEY = 'x-branch';
@@ -69,12 +67,6 @@ const SavedBranch = z.object({ name: z.string().optional(), pr: z.boolean().opti
 
 const indented = (lines: string[]) => lines.map((line) => `\n  ${line}`).join('');
 const lastLines = (output: string) => indented(output.trimEnd().split('\n').slice(-SHOWN_LINES));
-
-function savedFileOf({ data }: Core, id: string): string {
-  const token = encodeToken(checkId(id));
-  const name = token.length > NAME_CHARS ? createHash('sha256').update(id).digest('hex') : token;
-  return resolve(data, 'loops', `${name}.yaml`);
-}
 
 function save(file: string, text: string): Promise<Loop> {
   mkdirSync(dirname(file), { recursive: true });

@@ -6,13 +6,22 @@ import { asText } from '../../../protocol/text.ts';
 
 export type IndexKeys = NonNullable<IndexEntry['keys']>;
 
+const startOf = (text: string) => text.slice(0, BOUNDS.searchedChars).toWellFormed();
+
+/** Each word that the goal's start lacks, once. */
+function laterWordsOf(goal: string): string[] {
+  if (goal.length <= BOUNDS.searchedChars) return [];
+  const known = new Set(startOf(goal).split(/\s+/));
+  const words = new Set(goal.split(/\s+/).filter((word) => !known.has(word)));
+  return [[...words].join(' ').slice(0, BOUNDS.searchedWordsChars).toWellFormed()];
+}
+
 export function indexKeysOf(task: Submit & Pick<Start, 'copy_of' | 'parent'>, output: unknown = null): IndexKeys {
   const { goal, labels, thread, copy_of, parent, from_task } = task;
-  const text = output === null ? [goal] : [goal, asText(output)];
   return {
     labels,
     thread,
     source: copy_of?.task_id ?? parent?.task_id ?? from_task,
-    text: text.map((part) => part.slice(0, BOUNDS.searchedChars).toWellFormed()),
+    text: [startOf(goal), ...(output === null ? [] : [startOf(asText(output))]), ...laterWordsOf(goal)],
   };
 }

@@ -1,9 +1,10 @@
 /** The view of the task index, from which a page of tasks is read without reading the rest. */
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
+import { BOUNDS } from '../../../protocol/bounds.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { IndexEntry, type Status } from '../../../protocol/outcome.ts';
-import { encodeToken, journals } from '../../../protocol/subjects.ts';
+import { decodeToken, encodeToken, journals } from '../../../protocol/subjects.ts';
 import type { Position } from '../../bus/bus.ts';
 import { outcomeIn, readSupervisor } from '../read.ts';
 import { indexKeysOf } from './index-keys.ts';
@@ -15,6 +16,8 @@ const MARK = '~index';
 /** Two lists: of all tasks, and of those whose entry does not say what they are found by. */
 const ANY = 'any';
 const KEYLESS = 'keyless';
+/** Starts the name of each loop's list, so that the loops can be read off the lists. */
+const LOOP = 'loop ';
 
 export interface IndexQuery {
   status?: Status;
@@ -26,6 +29,8 @@ export interface IndexQuery {
   source?: string;
   /** Its goal or answer holds this, in any case. */
   search?: string;
+  /** In place of `search`: its goal and answer hold these words in any order, or this is a part of its id. */
+  words?: string;
   /** An ISO time: only tasks created since. */
   since?: string;
   /** A task's id: only tasks that come after it. */
@@ -39,10 +44,24 @@ const fold = (text: string) => text.normalize('NFKC').toLowerCase().replace(/\s+
 /** The lists that hold the tasks with these traits. */
 function listsFor({ status, loop, labels = {}, thread, source }: IndexQuery): string[] {
   const traits = [
-    ...Object.entries({ loop, thread, source }).filter(([, value]) => value !== undefined),
+    ...Object.entries({ thread, source }).filter(([, value]) => value !== undefined),
     ...Object.entries(labels).map((label) => ['label', ...label]),
   ];
-  return [...(status ? [status] : []), ...traits.map((trait) => hashOf(JSON.stringify(trait)))];
+  return [
+    ...(status ? [status] : []),
+    ...(loop === undefined ? [] : [LOOP + encodeToken(loop.slice(0, BOUNDS.idBytes))]),
+    ...traits.map((trait) => hashOf(JSON.stringify(trait))),
+  ];
+}
+
+/** Whether the task with this text and encoded id is one that the query searches for. Undefined if any is. */
+function matcherFor({ search, words }: IndexQuery): ((text: string, id: string) => boolean) | undefined {
+  const phrase = fold(words ?? search ?? '');
+  if (phrase === '') return undefined;
+  if (words === undefined) return (text) => text.includes(phrase);
+  const each = [...new Set(phrase.split(' '))];
+  const spelt = (id: string) => (id.includes('=') ? fold(decodeToken(id)) : id.toLowerCase());
+  return (text, id) => each.every((word) => text.includes(word)) || spelt(id).includes(phrase);
 }
 
 const listsOf = ({ status, loop, keys }: IndexedTask) =>
@@ -120,31 +139,44 @@ async function addMissingKeys({ bus }: BusAndViews, views: Views): Promise<void>
   views.refresh();
 }
 
+/** The names of the loops that have tasks. It reads one key for each. */
+export async function indexedLoops(core: BusAndViews): Promise<string[]> {
+  const views = await core.views();
+  await catchUp(core, views);
+  const loops: string[] = [];
+  for (let start = [LOOP]; ; ) {
+    const [[list = ''] = []] = views.order.getKeys({ start, limit: 1 });
+    if (!list.startsWith(LOOP)) return loops;
+    loops.push(decodeToken(list.slice(LOOP.length)));
+    start = [list, '~'];
+  }
+}
+
 /** Newest first. It walks the shortest list that the query names, or for a search alone, the table of texts. */
 export async function taskIndex(core: BusAndViews, query: IndexQuery): Promise<IndexedTask[]> {
-  const { labels, thread, source, search, since, after, limit } = query;
+  const { labels, thread, source, since, after, limit } = query;
   const views = await core.views();
   const { tasks, order, texts } = views;
   await catchUp(core, views);
-  if ((labels ?? thread ?? source ?? search) !== undefined) await addMissingKeys(core, views);
+  const matches = matcherFor(query);
+  if ((labels ?? thread ?? source ?? matches) !== undefined) await addMissingKeys(core, views);
 
   const lists = listsFor(query);
   const lengths = new Map(lists.map((list) => [list, lists.length > 1 ? order.getKeysCount(newestFirst([list])) : 0]));
   const [shortest, ...others] = lists.sort((a, b) => Number(lengths.get(a)) - Number(lengths.get(b)));
   const last = after === undefined ? undefined : tasks.get(encodeToken(after));
   const from = last && [last.created_at, encodeToken(last.task_id)];
-  const phrase = fold(search ?? '');
   const places =
-    phrase && shortest === undefined
+    matches && shortest === undefined
       ? texts
           .getRange(newestFirst([], since, from))
-          .filter(({ value }) => value.includes(phrase))
+          .filter(({ key: [, id = ''], value }) => matches(value, id))
           .map(({ key }) => key)
       : order
           .getKeys(newestFirst([shortest ?? ANY], since, from))
           .map(([, ...place]) => place)
           .filter((place) => others.every((list) => order.doesExist([list, ...place])))
-          .filter((place) => !phrase || texts.get(place)?.includes(phrase));
+          .filter((place) => !matches || matches(texts.get(place) ?? '', place[1] ?? ''));
 
   const found: IndexedTask[] = [];
   for (const [, id = ''] of places) {

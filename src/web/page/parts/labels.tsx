@@ -33,6 +33,22 @@ export const Section = ({ title, children }: { title: string; children: Componen
   </section>
 );
 
+/** One choice among a few. Each name is what the address holds for it. */
+export function Chips(props: {
+  choices: Record<string, ComponentChildren>;
+  chosen: string;
+  onChoose(name: string): void;
+}) {
+  const { choices, chosen, onChoose } = props;
+  return (
+    <div class="chips">
+      {Object.entries(choices).map(([name, text]) => (
+        <Button key={name} aria-pressed={name === chosen} onClick={() => onChoose(name)} text={text} />
+      ))}
+    </div>
+  );
+}
+
 export const Button = ({ text, ...props }: ComponentProps<'button'> & { text: ComponentChildren }) => (
   <button type="button" {...props}>
     {text}

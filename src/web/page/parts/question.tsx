@@ -1,10 +1,13 @@
-/** An open question, with the ways to answer its kind. */
+/** A question, with the ways to answer its kind. It keeps its size when it closes. */
 
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import type { Answer } from '../../../protocol/control.ts';
 import { isObject, parseExternalJson } from '../../../protocol/json.ts';
 import type { Question } from '../../../protocol/outcome.ts';
-import { useAction } from '../client.ts';
+import { useAction, useQuery } from '../client.ts';
 import { localTime } from '../figures.ts';
+import { ActButton } from './act-button.tsx';
 import { Button, Problem } from './labels.tsx';
 import { Text, Value } from './value.tsx';
 
@@ -44,18 +47,60 @@ const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: Choic
   },
 };
 
-export function QuestionCard({ task, question }: { task: string; question: Question }) {
+const VERBS: Record<Answer['decision'], string> = {
+  approve: 'approved',
+  edit: 'approved with edits',
+  reject: 'rejected',
+  text: 'answered',
+  step: 'stepped past',
+};
+
+/** What this tab has done about a question. It has `begun` once there is text or a refusal that would be lost with the card. */
+export type Standing = 'begun' | 'answered';
+
+function ClosedElsewhere({ task, question }: { task: string; question: string }) {
+  const { value, error } = useQuery('decision', { task, question });
+  if (!value) return <>{(value === null || error) && 'No longer listed here'}</>;
+  return <>{`Already ${VERBS[value.decision]}${value.by ? ` by ${value.by}` : ''}`}</>;
+}
+
+/** The question about a guarded change is a sentence, then the change as a patch. */
+function Wording({ question: { text, change } }: { question: Question }) {
+  const end = change === undefined ? -1 : text.indexOf('\n\n');
+  if (end < 0) return <Text text={text} prose />;
+  return (
+    <>
+      <Text text={text.slice(0, end)} prose />
+      <div class="call">
+        <Text text={text.slice(end + 2)} />
+      </div>
+    </>
+  );
+}
+
+interface Props {
+  task: string;
+  question: Question;
+  heading?: ComponentChildren;
+  isClosed: boolean;
+  standing: Standing | undefined;
+  onStanding(standing: Standing): void;
+  onDismiss(): void;
+}
+
+export function QuestionCard({ task, question, heading, isClosed, standing, onStanding, onDismiss }: Props) {
   const { id, kind, tool, args, expires_at } = question;
   const { name, hint, ways } = KINDS[kind];
   const { act, busy, error } = useAction();
   const [typed, setTyped] = useState('');
-  const [settled, setSettled] = useState(false);
   /** The arguments as JSON text, while they are being edited. */
   const [draft, setDraft] = useState<string>();
   const parsed = draft === undefined ? undefined : parseExternalJson(draft);
   const edited = isObject(parsed) ? parsed : undefined;
   const isUnreadable = draft !== undefined && !edited;
   const text = typed.trim() ? typed : undefined;
+  const isAnswered = standing === 'answered';
+  const isOver = isClosed || isAnswered;
 
   async function answer(way: AnswerKind): Promise<void> {
     const acted = await (way === 'step' || way === 'continue'
@@ -68,14 +113,26 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
           args: way === 'approve' ? edited : undefined,
           ...(way !== 'text' && { [way]: true }),
         }));
-    setSettled(acted !== undefined);
+    onStanding(acted ? 'answered' : 'begun');
   }
 
+  const typingInto = (set: (value: string) => void) => (event: { currentTarget: HTMLTextAreaElement }) => {
+    set(event.currentTarget.value);
+    if (!standing) onStanding('begun');
+  };
+
   return (
-    <section class="question" aria-label={`${name} ${id}`}>
-      <div class="asked">
+    <section class={isOver ? 'question closed' : 'question'} aria-label={`${name} ${id}`}>
+      {heading}
+      <header>
         <h3>{name}</h3>
-        <Text text={question.text} prose />
+        <output>
+          {isAnswered ? 'Your answer was taken' : isClosed && !busy && <ClosedElsewhere task={task} question={id} />}
+        </output>
+        {isClosed && <Button class="quiet" aria-label="Dismiss" onClick={onDismiss} text="×" />}
+      </header>
+      <div class="asked">
+        <Wording question={question} />
         {tool !== undefined && (
           <div class="call">
             <b>{tool}</b>
@@ -87,8 +144,9 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
                 aria-invalid={isUnreadable}
                 rows={Math.min(draft.split('\n').length, 20)}
                 spellcheck={false}
+                readOnly={isOver}
                 value={draft}
-                onInput={(e) => setDraft(e.currentTarget.value)}
+                onInput={typingInto(setDraft)}
               />
             )}
           </div>
@@ -97,20 +155,28 @@ export function QuestionCard({ task, question }: { task: string; question: Quest
       </div>
       <div class="ways">
         {hint && (
-          <textarea rows={1} aria-label={hint} placeholder={hint} onInput={(e) => setTyped(e.currentTarget.value)} />
+          <textarea
+            rows={1}
+            aria-label={hint}
+            placeholder={hint}
+            readOnly={isAnswered}
+            onInput={typingInto(setTyped)}
+          />
         )}
         {ways.map(([way, label], index) => (
-          <Button
+          <ActButton
             key={way}
             class={index === 0 ? 'primary' : ''}
-            disabled={busy || settled || (way === 'text' && !text) || (way === 'approve' && isUnreadable)}
-            onClick={() => answer(way)}
+            disabled={busy || isOver || (way === 'text' && !text) || (way === 'approve' && isUnreadable)}
+            repeats={way === 'step'}
+            onAct={() => answer(way)}
             text={label}
           />
         ))}
         {kind === 'approval' && tool !== undefined && (
           <Button
-            disabled={busy || settled}
+            class="edit"
+            disabled={busy || isOver}
             onClick={() => setDraft(draft === undefined ? JSON.stringify(args, null, 2) : undefined)}
             text={draft === undefined ? 'Edit arguments' : 'Discard edits'}
           />

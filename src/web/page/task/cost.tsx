@@ -1,26 +1,40 @@
 /** What a task cost, by role and by round. */
 
-import { useState } from 'preact/hooks';
 import type { CostReport, Spending } from '../../../runtime/index.ts';
+import { updateQuery } from '../address.ts';
 import { useQuery } from '../client.ts';
 import { count, elapsed, money, short, tokensInAndOut, tokensOf } from '../figures.ts';
-import { Await, Button, colourOf } from '../parts/labels.tsx';
+import { Await, Chips, colourOf } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
 interface Measure {
+  /** As the address has it. */
+  key: string;
   name: string;
-  of(spent: Spending): number;
+  /** Null if it is not known. */
+  of(spent: Spending): number | null;
   show(value: number): string;
 }
 
-const TOKENS: Measure = { name: 'Tokens', of: tokensOf, show: short };
+/** A role that called no model has cost nothing. One whose model has no price has cost something unknown. */
+const costOf = ({ cost, model_calls }: Spending) => cost ?? (model_calls > 0 ? null : 0);
+
+const TOKENS: Measure = { key: 'tokens', name: 'Tokens', of: tokensOf, show: short };
 const MEASURES: Measure[] = [
-  { name: 'Cost', of: ({ cost }) => cost ?? 0, show: money },
+  { key: 'cost', name: 'Cost', of: costOf, show: money },
   TOKENS,
-  { name: 'Time', of: ({ duration_ms }) => duration_ms, show: elapsed },
-  { name: 'Model calls', of: ({ model_calls }) => model_calls, show: count },
-  { name: 'Tool calls', of: ({ tool_calls }) => tool_calls, show: count },
+  { key: 'time', name: 'Time', of: ({ duration_ms }) => duration_ms, show: elapsed },
+  { key: 'model_calls', name: 'Model calls', of: ({ model_calls }) => model_calls, show: count },
+  { key: 'tool_calls', name: 'Tool calls', of: ({ tool_calls }) => tool_calls, show: count },
 ];
+
+/** The sum over these roles, which is only a lower bound if one of them is not known. */
+function figureOf({ of, show }: Measure, roles: Spending[]): string {
+  const values = roles.map(of);
+  const sum = values.reduce((total: number, value) => total + (value ?? 0), 0);
+  if (!values.includes(null)) return show(sum);
+  return sum > 0 ? `≥ ${show(sum)}` : 'no price';
+}
 
 const percent = (part: number, whole: number) => `${whole && (100 * part) / whole}%`;
 
@@ -31,20 +45,19 @@ interface ChartProps {
 }
 
 function ByRole({ costs, lanes, measure }: ChartProps) {
-  const roles = Object.entries(costs.roles).map(([role, spent]) => ({ role, value: measure.of(spent) }));
-  const [most, total] = [Math.max(...roles.map(({ value }) => value)), measure.of(costs.total)];
+  const roles = Object.entries(costs.roles).map(([role, spent]) => ({ role, spent, value: measure.of(spent) }));
+  const most = Math.max(...roles.map(({ value }) => value ?? 0));
+  const total = roles.every(({ value }) => value !== null) && measure.of(costs.total);
   return (
     <figure class="card">
       <figcaption>{measure.name} by role</figcaption>
       <div class="bars">
-        {roles.map(({ role, value }) => (
+        {roles.map(({ role, spent, value }) => (
           <div key={role} class={colourOf(lanes, role)}>
             <span class="role">{role}</span>
-            <span>
-              <i style={{ width: percent(value, most) }} />
-            </span>
-            <b>{measure.show(value)}</b>
-            <small>{total ? Math.round((100 * value) / total) : 0}%</small>
+            <span>{value !== null && <i style={{ width: percent(value, most) }} />}</span>
+            <b>{figureOf(measure, [spent])}</b>
+            <small>{total ? `${Math.round((100 * Number(value)) / total)}%` : ''}</small>
           </div>
         ))}
       </div>
@@ -54,17 +67,18 @@ function ByRole({ costs, lanes, measure }: ChartProps) {
 
 function ByRound({ costs, lanes, measure }: ChartProps) {
   const rounds = costs.rounds.map(({ round, roles }) => {
-    const parts = Object.entries(roles).map(([role, spent]) => ({ role, value: measure.of(spent) }));
-    return { round, parts, total: parts.reduce((sum, { value }) => sum + value, 0) };
+    const parts = Object.entries(roles).map(([role, spent]) => ({ role, value: measure.of(spent) ?? 0 }));
+    const figure = figureOf(measure, Object.values(roles));
+    return { round, parts, figure, total: parts.reduce((sum, { value }) => sum + value, 0) };
   });
   const most = Math.max(...rounds.map(({ total }) => total));
   return (
     <figure class="card">
       <figcaption>{measure.name} by round</figcaption>
       <div class="columns">
-        {rounds.map(({ round, parts, total }) => (
+        {rounds.map(({ round, parts, figure, total }) => (
           <div key={round}>
-            <b>{measure.show(total)}</b>
+            <b>{figure}</b>
             <span style={{ height: `calc(${most && total / most} * var(--tallest))` }}>
               {parts.map(({ role, value }) => (
                 <i
@@ -83,27 +97,27 @@ function ByRound({ costs, lanes, measure }: ChartProps) {
   );
 }
 
-function Report({ costs, lanes }: Omit<ChartProps, 'measure'>) {
-  const measures = MEASURES.filter(({ name }) => name !== 'Cost' || costs.total.cost !== null);
-  const [picked, pick] = useState<Measure>();
-  const measure = picked ?? measures[0] ?? TOKENS;
-  const cells = (spent: Spending) =>
-    measures.map(({ name, of, show }) => (
-      <td key={name} class="number">
-        {name === 'Tokens' ? tokensInAndOut(spent) : show(of(spent))}
+function Report({ costs, lanes, picked }: Omit<ChartProps, 'measure'> & { picked: string | null }) {
+  const measures = MEASURES.filter(({ key }) => key !== 'cost' || costs.total.cost !== null);
+  const measure = measures.find(({ key }) => key === picked) ?? measures[0] ?? TOKENS;
+  const unpriced = Object.entries(costs.roles).flatMap(([role, spent]) => (costOf(spent) === null ? role : []));
+  const cells = (spent: Spending, parts = [spent]) =>
+    measures.map((each) => (
+      <td key={each.key} class="number">
+        {each === TOKENS ? tokensInAndOut(spent) : figureOf(each, parts)}
       </td>
     ));
   return (
     <>
       <div class="filters">
-        <div class="chips">
-          {measures.map((some) => (
-            <Button key={some.name} aria-pressed={some === measure} onClick={() => pick(some)} text={some.name} />
-          ))}
-        </div>
+        <Chips
+          choices={Object.fromEntries(measures.map(({ key, name }) => [key, name]))}
+          chosen={measure.key}
+          onChoose={(key) => updateQuery({ measure: key })}
+        />
         <small>
           {costs.total.estimated && 'Some tokens are estimated. '}
-          {costs.total.cost === null && 'Give the models a price to see money.'}
+          {unpriced.length > 0 && `To see what ${unpriced.join(', ')} cost, set models.<alias>.price.`}
         </small>
       </div>
       {costs.flags.map(({ text }) => (
@@ -138,7 +152,7 @@ function Report({ costs, lanes }: Omit<ChartProps, 'measure'>) {
           <tfoot>
             <tr>
               <td>Total</td>
-              {cells(costs.total)}
+              {cells(costs.total, Object.values(costs.roles))}
             </tr>
           </tfoot>
         </table>
@@ -147,12 +161,12 @@ function Report({ costs, lanes }: Omit<ChartProps, 'measure'>) {
   );
 }
 
-export function CostView({ head: { outcome }, lanes }: TaskView) {
+export function CostView({ head: { outcome }, lanes, query }: TaskView) {
   const live = outcome.status === 'running';
   return (
     <div class="sheet scrolls">
       <Await of={useQuery('cost', { task: outcome.task_id }, { live })}>
-        {(costs) => <Report costs={costs} lanes={lanes} />}
+        {(costs) => <Report costs={costs} lanes={lanes} picked={query.get('measure')} />}
       </Await>
     </div>
   );

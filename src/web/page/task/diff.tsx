@@ -10,6 +10,27 @@ const OPEN_FILES = 12;
 const FIRST_LINES = 600;
 const KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '\\': 'gap' };
 
+const TONES: Record<FileChange['kind'], string> = {
+  added: 'tone-pass',
+  deleted: 'tone-failure',
+  emptied: 'tone-retry',
+  changed: '',
+};
+const MODES: Record<string, string> = { 100644: 'not executable', 100755: 'executable', 120000: 'symbolic link' };
+
+/** An ordinary file that comes or goes needs no word on its mode. */
+function modeNote({ kind, oldMode, newMode }: FileChange): string | undefined {
+  const mode = newMode ?? oldMode;
+  if (mode === undefined) return undefined;
+  if (kind === 'added' || kind === 'deleted') return mode === '100644' ? undefined : MODES[mode];
+  return `now ${MODES[mode] ?? mode}`;
+}
+
+function noLinesNote({ kind, binary }: FileChange): string {
+  if (binary) return 'A binary file.';
+  return kind === 'changed' ? 'Only its mode changed.' : 'An empty file.';
+}
+
 interface Line {
   kind: string;
   text: string;
@@ -37,15 +58,18 @@ function File({ change, startsOpen }: { change: FileChange; startsOpen: boolean 
   const [open, setOpen] = useState(startsOpen);
   const [limit, setLimit] = useState(FIRST_LINES);
   const lines = linesOf(change);
+  const mode = modeNote(change);
   const total = (kind: string) => count(lines.filter((line) => line.kind === kind).length);
   return (
     <details class="file card" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
       <summary>
         <code>{change.path}</code>
+        {change.kind !== 'changed' && <span class={`tag ${TONES[change.kind]}`}>{change.kind}</span>}
+        {mode && <span class="tag tone-question">{mode}</span>}
         <ins>+{total('added')}</ins>
         <del>−{total('removed')}</del>
       </summary>
-      {lines.length === 0 && <p class="empty">{change.binary ? 'A binary file.' : 'No line changed.'}</p>}
+      {lines.length === 0 && <p class="empty">{noLinesNote(change)}</p>}
       {open &&
         lines.slice(0, limit).map(({ kind, text, before, after }, index) => (
           <div key={index} class={`line ${kind}`}>
@@ -72,7 +96,9 @@ export function Changes({ query, version }: { query: Record<string, string>; ver
         changes.length === 0 ? (
           <p class="empty">No file has changed.</p>
         ) : (
-          changes.map((change, index) => <File key={change.path} change={change} startsOpen={index < OPEN_FILES} />)
+          changes.map((change, index) => (
+            <File key={`${change.kind} ${change.path}`} change={change} startsOpen={index < OPEN_FILES} />
+          ))
         )
       }
     </Await>

@@ -20,6 +20,7 @@ export interface TaskView extends Feed {
   /** The user, the supervisor, then the roles. */
   lanes: string[];
   chosen: Row | undefined;
+  query: URLSearchParams;
 }
 
 function applyEvent(feed: Feed, event: FeedEvent): Feed {

@@ -1,27 +1,42 @@
-/** Every open question, under its task. */
-import type { TaskSummary } from '../../api.ts';
+/** Every open question, with its task. */
+import type { TaskSummary } from '../../../runtime/index.ts';
 import { taskHref } from '../address.ts';
-import { ago } from '../figures.ts';
-import { QuestionCard } from '../parts/question.tsx';
+import { useQuery } from '../client.ts';
+import { localTime } from '../figures.ts';
+import { Await } from '../parts/labels.tsx';
+import { Pager } from '../parts/pager.tsx';
+import { QuestionList } from '../parts/question-list.tsx';
+import { TaskTags } from '../parts/task-tags.tsx';
 
-export function Inbox({ tasks }: { tasks: TaskSummary[] | undefined }) {
+const Heading = ({ task }: { task: TaskSummary }) => (
+  <div class="asker">
+    <h2>
+      <a href={taskHref(task.task_id)}>{task.goal}</a>
+    </h2>
+    <small>
+      {task.loop} · {task.task_id} · {localTime(task.created_at)} <TaskTags task={task} />
+    </small>
+  </div>
+);
+
+const askedBy = (task: TaskSummary) =>
+  task.questions.map((question) => ({ task: task.task_id, question, heading: <Heading task={task} /> }));
+
+export function Inbox({ query }: { query: URLSearchParams }) {
+  const inbox = useQuery('inbox', { after: query.get('after') ?? undefined }, { live: true });
   return (
     <main class="sheet scrolls">
       <h1>Inbox</h1>
-      {tasks?.length === 0 && <p class="empty">Nothing waits for you. Approvals and questions will appear here.</p>}
-      {tasks?.map(({ task_id, goal, loop, created_at, questions }) => (
-        <article key={task_id} class="asking">
-          <h2>
-            <a href={taskHref(task_id)}>{goal}</a>
-            <small>
-              {loop} · {task_id} · {ago(created_at)}
-            </small>
-          </h2>
-          {questions.map((question) => (
-            <QuestionCard key={question.id} task={task_id} question={question} />
-          ))}
-        </article>
-      ))}
+      <Await of={inbox}>
+        {({ tasks, next }) => (
+          <QuestionList class="inbox" asked={tasks.flatMap(askedBy)}>
+            {tasks.length === 0 && !next && (
+              <p class="empty">Nothing waits for you. Approvals and questions will appear here.</p>
+            )}
+            <Pager query={query} next={next} />
+          </QuestionList>
+        )}
+      </Await>
     </main>
   );
 }

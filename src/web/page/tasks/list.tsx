@@ -1,131 +1,114 @@
-/** The tasks, newest first, with filters. */
-import { useRef, useState } from 'preact/hooks';
+/** The tasks, newest first. The server filters, searches and pages them by the fields of the address. */
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Status } from '../../../protocol/outcome.ts';
-import type { TaskSummary } from '../../api.ts';
-import { taskHref, updateQuery } from '../address.ts';
+import { updateQuery } from '../address.ts';
 import { useQuery } from '../client.ts';
-import { ago, count, localTime, money, plural, short, tokensOf } from '../figures.ts';
-import { useKeys } from '../keys.ts';
-import { Await, Button, StatusLabel } from '../parts/labels.tsx';
+import { Await, Button, Chips } from '../parts/labels.tsx';
+import { Pager } from '../parts/pager.tsx';
+import { LABEL_FIELD } from '../parts/task-tags.tsx';
+import { TaskTable } from './table.tsx';
 
-const PAGE = 100;
 const STATUSES: Status[] = ['running', 'waiting', 'queued', 'succeeded', 'incomplete', 'failed', 'cancelled'];
 const PERIODS = { '': 'Any time', '1h': 'Last hour', '1d': 'Last day', '7d': 'Last week', '30d': 'Last 30 days' };
+/** A search may look at every task, so it waits for a pause in the typing, and is repeated less often. */
+const SEARCH = { pauseMs: 200, everyMs: 10_000 };
 
-function Line({ task: { task_id, loop, goal, status, rounds, usage, created_at } }: { task: TaskSummary }) {
+/** Another filter starts again at the first page. */
+const filterBy = (field: string, value?: string) => updateQuery({ [field]: value, after: undefined });
+
+function useAfterPause(text: string): string {
+  const [settled, setSettled] = useState(text);
+  useEffect(() => {
+    const timer = setTimeout(setSettled, SEARCH.pauseMs, text);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return settled;
+}
+
+function Select(props: { label: string; field: string; query: URLSearchParams; options: [string, string][] }) {
+  const { label, field, query, options } = props;
+  const value = query.get(field) ?? '';
+  const all = options.some(([name]) => name === value) ? options : [...options, [value, value]];
   return (
-    <tr>
-      <td>
-        <StatusLabel status={status} />
-      </td>
-      <td class="goal">
-        <a href={taskHref(task_id)}>{goal}</a>
-        <small>
-          {loop} · {task_id}
-        </small>
-      </td>
-      <td class="number wide">{rounds || '–'}</td>
-      <td class="number wide">{count(usage.model_calls)}</td>
-      <td class="number wide">{short(tokensOf(usage))}</td>
-      <td class="number wide">{usage.cost === null ? '–' : money(usage.cost)}</td>
-      <td class="number" title={localTime(created_at)}>
-        {ago(created_at)}
-      </td>
-    </tr>
+    <select aria-label={label} value={value} onChange={(e) => filterBy(field, e.currentTarget.value)}>
+      {all.map(([name, text]) => (
+        <option key={name} value={name}>
+          {text}
+        </option>
+      ))}
+    </select>
   );
 }
 
-function moveFocus(by: number): void {
-  const links = [...document.querySelectorAll<HTMLElement>('.tasks a')];
-  links[Math.max(0, links.findIndex((link) => link.matches(':focus')) + by)]?.focus();
+function Filters({ query, loops }: { query: URLSearchParams; loops: string[] }) {
+  const followed = [...query].filter(([field]) => field === 'thread' || field.startsWith(LABEL_FIELD));
+  return (
+    <div class="filters">
+      <Chips
+        choices={{ '': 'all', ...Object.fromEntries(STATUSES.map((name) => [name, name])) }}
+        chosen={query.get('status') ?? ''}
+        onChoose={(status) => filterBy('status', status)}
+      />
+      {followed.map(([field, value]) => (
+        <Button
+          key={field}
+          class="applied"
+          title="Remove this filter"
+          onClick={() => filterBy(field)}
+          text={`${field === 'thread' ? 'thread ' : `${field.slice(LABEL_FIELD.length)}=`}${value} ×`}
+        />
+      ))}
+      <Select
+        label="Loop"
+        field="loop"
+        query={query}
+        options={[['', 'Any loop'], ...loops.map((name): [string, string] => [name, name])]}
+      />
+      <Select label="Created" field="since" query={query} options={Object.entries(PERIODS)} />
+      <input
+        type="search"
+        aria-label="Search all tasks"
+        placeholder="Search goal, answer or id"
+        value={query.get('q') ?? ''}
+        onInput={(e) => filterBy('q', e.currentTarget.value)}
+      />
+    </div>
+  );
 }
 
-export function TaskList({ query, open }: { query: URLSearchParams; open: number }) {
-  const { status = '', loop = '', since = '', q = '' } = Object.fromEntries(query);
-  const [limit, setLimit] = useState(PAGE);
-  const list = useQuery('tasks', { status, loop, since, limit: String(limit) }, { live: true });
-  const loops = useRef(new Set(loop ? [loop] : [])).current;
-  for (const task of list.value?.tasks ?? []) loops.add(task.loop);
-  const matches = ({ goal, task_id }: TaskSummary) => `${goal} ${task_id}`.toLowerCase().includes(q.toLowerCase());
-  useKeys({ j: () => moveFocus(1), k: () => moveFocus(-1) });
+const NoTasks = () => (
+  <p class="empty">
+    No tasks yet. Run <code>loopwright demo</code> on the same data folder or server, and watch it here.
+  </p>
+);
+
+export function TaskList({ query, open }: { query: URLSearchParams; open: string | undefined }) {
+  const q = useAfterPause(query.get('q')?.trim() ?? '');
+  const fields = { ...Object.fromEntries(query), q };
+  const list = useQuery('tasks', fields, { live: true, everyMs: q ? SEARCH.everyMs : undefined });
+  const sheet = useRef<HTMLElement>(null);
+  useEffect(() => void sheet.current?.scrollTo({ top: 0 }), [query.get('after')]);
 
   return (
-    <main class="sheet scrolls">
-      <h1>Tasks</h1>
-      {open > 0 && (
-        <a class="call-out" href="/inbox">
-          <b>{plural(open, 'open question')}</b> Go to the inbox →
-        </a>
-      )}
-      <div class="filters">
-        <div class="chips">
-          {['', ...STATUSES].map((name) => (
-            <Button
-              key={name}
-              aria-pressed={status === name}
-              onClick={() => updateQuery({ status: name })}
-              text={name || 'all'}
-            />
-          ))}
-        </div>
-        <select aria-label="Loop" value={loop} onChange={(e) => updateQuery({ loop: e.currentTarget.value })}>
-          <option value="">Any loop</option>
-          {[...loops].sort().map((name) => (
-            <option key={name} value={name}>
-              {name}
-            </option>
-          ))}
-        </select>
-        <select aria-label="Created" value={since} onChange={(e) => updateQuery({ since: e.currentTarget.value })}>
-          {Object.entries(PERIODS).map(([period, label]) => (
-            <option key={period} value={period}>
-              {label}
-            </option>
-          ))}
-        </select>
-        <input
-          type="search"
-          aria-label="Search the tasks listed"
-          placeholder="Search goal or id"
-          value={q}
-          onInput={(e) => updateQuery({ q: e.currentTarget.value })}
-        />
+    <main class="sheet scrolls" ref={sheet}>
+      <div class="headline">
+        <h1>Tasks</h1>
+        {open && (
+          <a class="call-out" href="/inbox">
+            <b>
+              {open} open question{open !== '1' && 's'}
+            </b>{' '}
+            →
+          </a>
+        )}
       </div>
+      <Filters query={query} loops={list.value?.loops ?? []} />
       <Await of={list}>
-        {({ tasks, more }) => (
+        {({ tasks, next, loops }) => (
           <>
-            {tasks.some(matches) ? (
-              <table class="tasks card">
-                <thead>
-                  <tr>
-                    <th>Status</th>
-                    <th>Goal</th>
-                    {['Rounds', 'Model calls', 'Tokens', 'Cost'].map((name) => (
-                      <th key={name} class="number wide">
-                        {name}
-                      </th>
-                    ))}
-                    <th class="number">Created</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {tasks.filter(matches).map((task) => (
-                    <Line key={task.task_id} task={task} />
-                  ))}
-                </tbody>
-              </table>
-            ) : (
-              <p class="empty">
-                {query.size > 0 ? (
-                  <>No task{more && ` of the newest ${count(limit)}`} matches.</>
-                ) : (
-                  <>
-                    No tasks yet. Run <code>loopwright demo</code> on the same data folder or server, and watch it here.
-                  </>
-                )}
-              </p>
-            )}
-            {more && <Button onClick={() => setLimit(tasks.length + PAGE)} text="Show older tasks" />}
+            {tasks.length > 0 && <TaskTable key={list.address} tasks={tasks} />}
+            {tasks.length === 0 && (loops.length > 0 ? <p class="empty">No task matches.</p> : <NoTasks />)}
+            <Pager query={query} next={next} />
           </>
         )}
       </Await>

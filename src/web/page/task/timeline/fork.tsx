@@ -2,31 +2,38 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import { parseExternalJson } from '../../../../protocol/json.ts';
-import { go, taskHref } from '../../address.ts';
+import type { TaskHeader } from '../../../api.ts';
+import { go, taskHref, updateQuery } from '../../address.ts';
 import { useAction } from '../../client.ts';
-import { Button, Problem } from '../../parts/labels.tsx';
+import { ActButton } from '../../parts/act-button.tsx';
+import { Command } from '../../parts/command.tsx';
+import { Chips, Problem } from '../../parts/labels.tsx';
 import { copyable, pretty } from '../../parts/value.tsx';
+import { withEndingsOf } from './line-endings.ts';
 
-const forShell = (word: string) => (/^[\w.-]+$/.test(word) ? word : `'${word.split("'").join("'\\''")}'`);
-
-export function ForkForm({ task, message, hosted }: { task: string; message: Envelope; hosted: boolean }) {
+export function ForkForm({ head, message }: { head: TaskHeader; message: Envelope }) {
+  const task = head.outcome.task_id;
   const { id: at, type, payload } = message;
-  const data = type === 'observation' ? (payload.data ?? null) : undefined;
-  const isText = typeof data === 'string';
-  const [typed, setTyped] = useState(isText ? data : pretty(data));
+  // A call that failed has no data, and most tools give text.
+  const data = type === 'observation' ? (payload.data ?? '') : undefined;
+  const original = typeof data === 'string' ? data : undefined;
+  const [isText, setIsText] = useState(original !== undefined);
+  const [typed, setTyped] = useState(original ?? pretty(data));
   const { act, busy, error } = useAction();
   const editor = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => {
     editor.current?.setSelectionRange(0, 0);
     editor.current?.focus();
   }, []);
-  const result = isText ? typed : parseExternalJson(typed);
+  const result = isText ? withEndingsOf(original ?? '', typed) : parseExternalJson(typed);
   const isBroken = data !== undefined && result === undefined;
   const pin = result === undefined ? [] : ['--result', copyable(result)];
 
   async function fork(): Promise<void> {
     const acted = await act({ task, act: 'fork', at, result });
-    if (acted) go(taskHref(acted.task_id));
+    if (!acted) return;
+    updateQuery({ fork: undefined });
+    go(taskHref(acted.task_id));
   }
 
   return (
@@ -36,34 +43,39 @@ export function ForkForm({ task, message, hosted }: { task: string; message: Env
         task stays as it is.
       </p>
       {type === 'observation' && (
-        <label class="editor">
-          The result of {payload.tool}, as {isText ? 'text' : 'JSON'}
-          {payload.status !== 'success' && '. In the fork, the call counts as a success.'}
+        <div class="editor">
+          <div class="filters">
+            <label for="result">
+              The result of {payload.tool}
+              {payload.status !== 'success' && '. In the fork, the call counts as a success.'}
+            </label>
+            <Chips
+              choices={{ text: 'Text', json: 'JSON' }}
+              chosen={isText ? 'text' : 'json'}
+              onChoose={(format) => setIsText(format === 'text')}
+            />
+          </div>
           <textarea
+            id="result"
             ref={editor}
             rows={12}
             spellcheck={false}
             value={typed}
             onInput={(e) => setTyped(e.currentTarget.value)}
           />
-        </label>
+        </div>
       )}
       <Problem text={isBroken ? 'This is not valid JSON yet.' : error} />
-      {hosted ? (
+      {head.hosted ? (
         <footer>
-          <Button class="primary" disabled={busy || isBroken} onClick={fork} text="Fork and run" />
+          <ActButton class="primary" disabled={busy || isBroken} onAct={fork} text="Fork and run" />
         </footer>
       ) : (
         <>
           <p class="notice">
-            Forking needs this task's loop file. Start the page with <code>loopwright ui FILE</code>, or run this, with
-            the same <code>--data</code> or <code>--nats</code>:
+            Forking needs this task's loop file. Start the page with <code>loopwright ui FILE</code>, or run this:
           </p>
-          {!isBroken && (
-            <pre class="block command">
-              {['loopwright', 'fork', 'FILE', task, '--at', at, ...pin].map(forShell).join(' ')}
-            </pre>
-          )}
+          {!isBroken && <Command words={['fork', 'FILE', task, '--at', at, ...pin]} flags={head.busFlags} />}
         </>
       )}
     </>

@@ -1,5 +1,5 @@
 /** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type { Row } from '../../../api.ts';
 import { updateQuery } from '../../address.ts';
 import { localTime } from '../../figures.ts';
@@ -10,23 +10,23 @@ import { pretty, Text } from '../../parts/value.tsx';
 import type { TaskView } from '../feed.ts';
 import { ForkForm } from './fork.tsx';
 import { Reply, Request, StateAt } from './moment.tsx';
-import { StepDetail, stepOf, useMessage } from './step.tsx';
+import { modelCallBehind, StepDetail, stepOf, useMessage } from './step.tsx';
 
 const CAUSES = 6;
 
-export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Row }) {
+const setForking = (isOpen: boolean) => updateQuery({ fork: isOpen ? 'open' : undefined });
+
+export function Inspector({ head, rows, lanes, chosen, query }: TaskView & { chosen: Row }) {
   const task = head.outcome.task_id;
-  const [picked, pick] = useState('Detail');
-  const [forking, setForking] = useState(false);
   const step = useMemo(() => stepOf(rows, chosen), [rows, chosen]);
   const message = useMessage(task, chosen);
   useKeys({ f: () => setForking(true) });
 
-  const call = step?.action ?? (chosen.type === 'failure' ? chosen : undefined);
+  const call = useMemo(() => step?.action ?? modelCallBehind(rows, chosen), [rows, chosen, step]);
   const tabs = new Map([
     ['Detail', <StepDetail key={chosen.id} task={task} chosen={chosen} step={step} />],
     ['Request', call && <Request key={call.id} task={task} at={call.id} />],
-    ['Reply', step && <Reply key={step.action.id} task={task} row={step.action} />],
+    ['Reply', call && <Reply key={call.id} task={task} row={call} />],
     ['State', <StateAt key={chosen.id} task={task} at={chosen.id} />],
     [
       'JSON',
@@ -35,7 +35,8 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
       </Await>,
     ],
   ]);
-  const tab = tabs.get(picked) ? picked : 'Detail';
+  const [tab = 'Detail'] =
+    [...tabs].find(([name, content]) => content && name.toLowerCase() === query.get('tab')) ?? [];
   const forkLabel = chosen.type === 'observation' ? 'Edit this result and fork' : 'Fork from here';
 
   return (
@@ -63,15 +64,22 @@ export function Inspector({ head, rows, lanes, chosen }: TaskView & { chosen: Ro
       <div class="tabs">
         {[...tabs].map(
           ([name, content]) =>
-            content && <Button key={name} aria-pressed={name === tab} onClick={() => pick(name)} text={name} />,
+            content && (
+              <Button
+                key={name}
+                aria-pressed={name === tab}
+                onClick={() => updateQuery({ tab: name.toLowerCase() })}
+                text={name}
+              />
+            ),
         )}
       </div>
       <div class="panel scrolls" key={`${chosen.id} ${tab}`}>
         {tabs.get(tab)}
       </div>
-      {forking && (
+      {query.has('fork') && (
         <Dialog title={forkLabel} onClose={() => setForking(false)}>
-          <Await of={message}>{(envelope) => <ForkForm task={task} message={envelope} hosted={head.hosted} />}</Await>
+          <Await of={message}>{(envelope) => <ForkForm head={head} message={envelope} />}</Await>
         </Dialog>
       )}
     </aside>

@@ -84,6 +84,12 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
             onClick={() => onChoose(first + offset)}
           >
             <span class="who">{row.lane}</span>
+            {row.attempt !== undefined && row.type !== 'attempt' && (
+              <span class="tag" title={`Attempt ${row.attempt}`}>
+                #{row.attempt}
+              </span>
+            )}
+            {row.item && row.type !== 'assignment' && <span class="tag item">{row.item}</span>}
             {row.tone && TAGS[row.tone] && <span class="tag">{TAGS[row.tone]}</span>}
             <b>
               {SIGNS[row.type]} {row.title}

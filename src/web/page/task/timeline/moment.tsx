@@ -58,7 +58,7 @@ function SentMessages({ request }: { request: ModelRequest }) {
   );
 }
 
-const NO_MODEL = 'No model was asked at this step.';
+const NO_MODEL = 'No request is on record for this step: a function, a command or a coding agent took it.';
 
 export const Request = ({ task, at }: { task: string; at: string }) => (
   <Await of={useQuery('moment', { task, at })}>
@@ -78,7 +78,7 @@ export const Reply = ({ task, row }: { task: string; row: Row }) => (
           <Text text={pretty(payload.raw)} />
         </Section>
       ) : (
-        <p class="empty">{NO_MODEL}</p>
+        <p class="empty">{type === 'failure' ? `There was no reply to use: ${payload.reason}` : NO_MODEL}</p>
       )
     }
   </Await>

@@ -6,8 +6,10 @@ import type { Row } from '../../../api.ts';
 const BOOKKEEPING = new Set<MessageType>(['timer', 'resume', 'evidence', 'wait', 'answer', 'note', 'merge']);
 
 export interface Filter {
-  text: string;
+  /** In lower case. A row must hold them all. */
+  words: string[];
   show: string;
+  attempt: number | undefined;
 }
 
 export interface Point {
@@ -31,9 +33,17 @@ export interface Plot {
 
 export const isTrouble = ({ tone }: Row): boolean => tone === 'failure' || tone === 'retry' || tone === 'reflection';
 
-export function isShown(row: Row, { text, show }: Filter): boolean {
-  if (show === 'trouble' ? !isTrouble(row) : show !== 'all' && BOOKKEEPING.has(row.type) && !row.tone) return false;
-  return text === '' || `${row.id} ${row.lane} ${row.type} ${row.title} ${row.text}`.toLowerCase().includes(text);
+/** Whether the filter lets a row through. A row is also found by the item of its assignment. */
+export function matcher(rows: Row[], { words, show, attempt }: Filter): (row: Row) => boolean {
+  const items = new Map(rows.flatMap(({ assignment, keywords }) => (keywords ? [[assignment, keywords]] : [])));
+  const holdsWords = ({ id, lane, type, title, text, assignment }: Row) => {
+    const line = `${id} ${lane} ${type} ${title} ${text} ${items.get(assignment) ?? ''}`.toLowerCase();
+    return words.every((word) => line.includes(word));
+  };
+  return (row) => {
+    if (show === 'trouble' ? !isTrouble(row) : show !== 'all' && BOOKKEEPING.has(row.type) && !row.tone) return false;
+    return (attempt === undefined || (row.attempt ?? attempt) === attempt) && (words.length === 0 || holdsWords(row));
+  };
 }
 
 /** Assignments that overlap in a lane are drawn as one. `spans` are in the order of their starts. */
@@ -49,14 +59,14 @@ function joined(spans: Span[]): Span[] {
 }
 
 /** The row `kept` is shown whatever the filter says. */
-export function plot(rows: Row[], lanes: string[], filter: Filter, kept: Row | undefined): Plot {
+export function plot(rows: Row[], lanes: string[], isShown: (row: Row) => boolean, kept: Row | undefined): Plot {
   const laneOf = new Map(lanes.map((name, index) => [name, index]));
   const points: Point[] = [];
   const pointOf = new Map<string, number | undefined>();
   const spans = new Map<string, Span>();
   for (const row of rows) {
     const causes = row.depends_on.flatMap((id) => pointOf.get(id) ?? []);
-    if (row !== kept && !isShown(row, filter)) {
+    if (row !== kept && !isShown(row)) {
       pointOf.set(row.id, causes.at(-1));
       continue;
     }

@@ -1,7 +1,9 @@
 /** What happened at a message. For one of an agent's steps, that is the whole step: thought, calls and observations. */
 
+import type { Activity } from '../../../../protocol/activity.ts';
 import type { Envelope } from '../../../../protocol/envelope.ts';
 import type { Action, Observation } from '../../../../protocol/steps.ts';
+import { SUPERVISOR } from '../../../../protocol/subjects.ts';
 import type { Row } from '../../../api.ts';
 import { type Loaded, useQuery } from '../../client.ts';
 import { elapsed } from '../../figures.ts';
@@ -21,6 +23,9 @@ const INTERNAL_FIELDS = new Set([
   'tree',
   'base_tree',
   'usage',
+  'conversation',
+  'setup',
+  'prompts',
 ]);
 
 export interface Step {
@@ -34,6 +39,21 @@ export function stepOf(rows: Row[], chosen: Row): Step | undefined {
   const action = own.find(({ type }) => type === 'action');
   const observations = chosen.type === 'observation' ? [chosen] : own.filter(({ type }) => type === 'observation');
   return action && { action, observations };
+}
+
+const isModelCall = ({ type }: Row) => type === 'action' || type === 'failure';
+
+/** The model call that a row reports or finds fault with: a verdict's, an invalid reply's, or a refused move's. */
+export function modelCallBehind(rows: Row[], chosen: Row): Row | undefined {
+  const before = rows.slice(0, rows.indexOf(chosen) + 1);
+  let row: Row | undefined = chosen;
+  // The supervisor's word on a reply is no part of the assignment that gave it.
+  while (row && row.lane === SUPERVISOR && (row !== chosen || row.tone !== undefined)) {
+    const cause: string | undefined = row.depends_on.at(-1);
+    row = before.findLast(({ id }) => id === cause);
+  }
+  const assignment = row?.type === 'assignment' ? undefined : row?.assignment;
+  return assignment ? before.findLast((each) => each.assignment === assignment && isModelCall(each)) : undefined;
 }
 
 export const useMessage = (task: string, { id, journal, position }: Row): Loaded<Envelope> =>
@@ -114,41 +134,62 @@ function Decision({ action, made }: { action: Action; made: number }) {
   }
 }
 
-export function StepDetail({ task, chosen, step }: { task: string; chosen: Row; step: Step | undefined }) {
+const Plan = ({ entries }: Pick<Extract<Activity, { kind: 'plan' }>, 'entries'>) => (
+  <Section title="Plan">
+    {entries.map(({ content, status }, index) => (
+      <p key={index} class="brief">
+        <span class={status === 'completed' ? 'tag tone-pass' : 'tag'}>{status.replaceAll('_', ' ')}</span> {content}
+      </p>
+    ))}
+  </Section>
+);
+
+/** Any message that is no part of a step, field by field. */
+function Fields({ task, message: { type, payload } }: { task: string; message: Envelope }) {
+  if (type === 'activity' && payload.kind === 'plan') return <Plan entries={payload.entries} />;
+  const files = 'attachments' in payload && payload.attachments;
+  const fields = Object.entries(payload).filter(
+    ([name, value]) => !INTERNAL_FIELDS.has(name) && !['null', '{}', '[]'].includes(JSON.stringify(value)),
+  );
+  return fields.map(([name, value]) => (
+    <Section key={name} title={name.replaceAll('_', ' ')}>
+      {name === 'attachments' && files ? <Attachments task={task} files={files} /> : <Answer value={value} />}
+    </Section>
+  ));
+}
+
+function WholeStep({ task, chosen, step, action }: { task: string; chosen: Row; step: Step; action: Action }) {
   return (
-    <Await of={useMessage(task, step?.action ?? chosen)}>
-      {({ type, payload }) =>
-        type === 'action' && step ? (
-          <>
-            {payload.thought && (
-              <Section title="Thought">
-                <blockquote>
-                  <Text text={payload.thought} prose />
-                </blockquote>
-              </Section>
-            )}
-            {step.observations.map((row) => (
-              <Exchange key={row.id} task={task} row={row} action={payload} />
-            ))}
-            {chosen === step.action && <Decision action={payload} made={step.observations.length} />}
-            {step.action.trees && <Changes query={{ task, ...step.action.trees }} />}
-          </>
-        ) : (
-          Object.entries(payload).map(
-            ([name, value]) =>
-              !INTERNAL_FIELDS.has(name) &&
-              !['null', '{}', '[]'].includes(JSON.stringify(value)) && (
-                <Section key={name} title={name.replaceAll('_', ' ')}>
-                  {name === 'attachments' && 'attachments' in payload && payload.attachments ? (
-                    <Attachments task={task} files={payload.attachments} />
-                  ) : (
-                    <Answer value={value} />
-                  )}
-                </Section>
-              ),
-          )
-        )
-      }
+    <>
+      {action.thought && (
+        <Section title="Thought">
+          <blockquote>
+            <Text text={action.thought} prose />
+          </blockquote>
+        </Section>
+      )}
+      {step.observations.map((row) => (
+        <Exchange key={row.id} task={task} row={row} action={action} />
+      ))}
+      {chosen === step.action && <Decision action={action} made={step.observations.length} />}
+    </>
+  );
+}
+
+export function StepDetail({ task, chosen, step }: { task: string; chosen: Row; step: Step | undefined }) {
+  const row = step?.action ?? chosen;
+  return (
+    <Await of={useMessage(task, row)}>
+      {(message) => (
+        <>
+          {message.type === 'action' && step ? (
+            <WholeStep {...{ task, chosen, step }} action={message.payload} />
+          ) : (
+            <Fields task={task} message={message} />
+          )}
+          {row.trees && <Changes query={{ task, ...row.trees }} />}
+        </>
+      )}
     </Await>
   );
 }

@@ -1,10 +1,13 @@
 /** How the task stands or ended: its output and each round's verdicts. */
 
 import type { Finding } from '../../../../protocol/answers.ts';
+import { describeTests, type TaskEvidence } from '../../../../protocol/evidence.ts';
 import type { Verdict } from '../../../../protocol/outcome.ts';
+import { hrefWith } from '../../address.ts';
 import { Attachments } from '../../parts/attachments.tsx';
 import { Section } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
+import { Attempts } from '../attempts.tsx';
 import type { TaskView } from '../feed.ts';
 
 const LATEST_VERDICTS = 20;
@@ -43,21 +46,37 @@ function VerdictCard({ verdict: { round, role, pass, score, findings, checks } }
   );
 }
 
-export function Summary({ head: { outcome, attachments } }: TaskView) {
-  const { goal, output, reason, verdicts, dissent, status } = outcome;
-  const isUnderWay = status === 'running' || status === 'queued';
+const EvidenceInBrief = ({ evidence: { checks, warnings } }: { evidence: TaskEvidence }) => (
+  <Section title="Evidence">
+    {checks.map((check) => (
+      <p key={`${check.role} ${check.name}`} class="brief">
+        <a class={`tag tone-${check.pass ? 'pass' : 'failure'}`} href={hrefWith({ view: 'evidence' })}>
+          {check.pass ? '✓' : '✗'} {check.name}
+        </a>
+        <small>{describeTests(check)}</small>
+      </p>
+    ))}
+    {warnings.map((warning) => (
+      <p key={warning} class="notice">
+        {warning}
+      </p>
+    ))}
+  </Section>
+);
+
+/** A worker may claim what the checks deny, so they come before its output. */
+export function Summary(view: TaskView) {
+  const { outcome, attachments } = view.head;
+  const { goal, output, evidence, verdicts, dissent } = outcome;
   return (
     <aside class="panel scrolls" aria-label="Outcome">
-      {reason && !isUnderWay && (
-        <Section title="Reason">
-          <Text text={reason} prose />
-        </Section>
-      )}
+      {evidence && <EvidenceInBrief evidence={evidence} />}
       {output != null && (
         <Section title="Output">
           <Answer value={output} />
         </Section>
       )}
+      <Attempts {...view} />
       {dissent?.map(({ role, output }) => (
         <Section key={role} title={`Position of ${role}`}>
           <Answer value={output} />

@@ -1,46 +1,51 @@
 /** The timeline: the overview and the list of messages, with the chosen one beside them. */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { hasEnded } from '../../../../protocol/outcome.ts';
 import { updateQuery } from '../../address.ts';
 import { count, plural } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
-import { colourOf } from '../../parts/labels.tsx';
+import { Button, Chips, colourOf } from '../../parts/labels.tsx';
 import { useSize } from '../../parts/size.ts';
+import { AttemptSelect } from '../attempts.tsx';
 import type { TaskView } from '../feed.ts';
 import { Statechart } from '../statechart.tsx';
+import { useFollow } from './follow.ts';
 import { Inspector } from './inspector.tsx';
 import { Messages, ROW_HEIGHT } from './messages.tsx';
 import { Overview } from './overview.tsx';
-import { isShown, isTrouble, plot } from './plot.ts';
+import { isTrouble, matcher, plot } from './plot.ts';
 import { Summary } from './summary.tsx';
 
-const SHOWS = { '': 'Steps', trouble: 'Trouble', all: 'Everything' };
-
 export function Timeline(view: TaskView) {
-  const { rows, lanes, chosen, head, writing } = view;
-  const [typed, setTyped] = useState('');
-  const [show, setShow] = useState('');
+  const { rows, lanes, chosen, head, writing, query } = view;
+  const { q = '', show = '' } = Object.fromEntries(query);
+  const attempt = Number(query.get('attempt')) || undefined;
   const [top, setTop] = useState(0);
-  const filter = useMemo(() => ({ text: typed.trim().toLowerCase(), show }), [typed, show]);
-  const kept = chosen && !isShown(chosen, filter) ? chosen : undefined;
-  const plotted = useMemo(() => plot(rows, lanes, filter, kept), [rows, lanes, filter, kept]);
+  const isShown = useMemo(
+    () => matcher(rows, { words: q.toLowerCase().match(/\S+/g) ?? [], show, attempt }),
+    [rows, q, show, attempt],
+  );
+  const kept = chosen && !isShown(chosen) ? chosen : undefined;
+  const plotted = useMemo(() => plot(rows, lanes, isShown, kept), [rows, lanes, isShown, kept]);
   const { points } = plotted;
   const index = useMemo(() => points.findIndex(({ row }) => row === chosen), [points, chosen]);
   const troubles = useMemo(() => rows.filter(isTrouble).length, [rows]);
 
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
-  const isFollowing = useRef(['running', 'waiting', 'queued'].includes(head.outcome.status));
+  const isLive = !hasEnded(head.outcome.status);
+  const follow = useFollow(scroller, isLive, chosen !== undefined);
   const inView = { first: top / ROW_HEIGHT, last: Math.min(points.length, (top + height) / ROW_HEIGHT) };
 
   function onScroll(): void {
-    const { scrollTop = 0, scrollHeight = 0, clientHeight = 0 } = scroller.current ?? {};
-    isFollowing.current = scrollTop + clientHeight >= scrollHeight - ROW_HEIGHT;
-    setTop(scrollTop);
+    follow.onScroll();
+    setTop(scroller.current?.scrollTop ?? 0);
   }
 
-  useLayoutEffect(() => {
-    if (isFollowing.current && !chosen) scroller.current?.scrollTo({ top: points.length * ROW_HEIGHT });
-  }, [rows, height]);
+  function resumeFollowing(): void {
+    updateQuery({ at: undefined });
+    follow.resume();
+  }
 
   // A near row is brought just into view, and a far one to the middle.
   useLayoutEffect(() => {
@@ -78,30 +83,39 @@ export function Timeline(view: TaskView) {
       </div>
       <div class="list">
         <div class="filters">
-          <div class="chips">
-            {Object.entries(SHOWS).map(([name, label]) => (
-              <button key={name} type="button" aria-pressed={show === name} onClick={() => setShow(name)}>
-                {label} {name === 'trouble' && troubles > 0 && <b class="badge">{count(troubles)}</b>}
-              </button>
-            ))}
-          </div>
+          <Chips
+            choices={{
+              '': 'Steps',
+              trouble: <>Trouble {troubles > 0 && <b class="badge">{count(troubles)}</b>}</>,
+              all: 'Everything',
+            }}
+            chosen={show}
+            onChoose={(name) => updateQuery({ show: name })}
+          />
           <small>
             {points.length < rows.length && `${count(points.length)} of `}
             {plural(rows.length, 'message')}
           </small>
+          <AttemptSelect rows={rows} chosen={attempt} any />
           <input
             type="search"
             aria-label="Search the rows"
             placeholder="Search"
-            onInput={(e) => setTyped(e.currentTarget.value)}
+            value={q}
+            onInput={(e) => updateQuery({ q: e.currentTarget.value })}
           />
         </div>
         <Messages {...shared} scroller={scroller} onScroll={onScroll} />
-        {writing && (
-          <p class={`writing ${colourOf(lanes, writing.role)}`}>
-            <span class="role">{writing.role}</span>
-            <span>{writing.text}</span>
-          </p>
+        {isLive && (
+          <div class="live-bar">
+            {writing && (
+              <p class={`writing ${colourOf(lanes, writing.role)}`}>
+                <span class="role">{writing.role}</span>
+                <span>{writing.text}</span>
+              </p>
+            )}
+            {follow.isFollowing ? <small>Following</small> : <Button onClick={resumeFollowing} text="Follow" />}
+          </div>
         )}
       </div>
       {chosen ? <Inspector {...view} chosen={chosen} /> : <Summary {...view} />}

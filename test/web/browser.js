@@ -1,0 +1,32 @@
+/** One Chromium for the test file that imports this, and a tab in it for each visit. */
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { launchChromium } from './chromium.js';
+
+export const STATUS = '.heading .status';
+
+let browser;
+beforeAll(async () => {
+  browser = await launchChromium();
+});
+afterAll(() => browser?.close());
+
+/** The test fails if the page throws, breaks its security policy, or asks another server for anything. */
+export async function visit({ url }, path = '', options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  const faults = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url + path);
+  return {
+    page,
+    texts: (selector) => expect.poll(() => page.locator(selector).allTextContents()),
+    text: (selector) => expect.poll(async () => (await page.locator(selector).allTextContents()).join('\n')),
+    press: (name) => page.getByRole('button', { name, exact: true }).click(),
+    at: () => expect.poll(() => new URL(page.url()).searchParams.get('at')),
+  };
+}
