@@ -216,7 +216,7 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     const loop = defineLoop({
       task: 'Write',
       models: {
-        paid: { call: () => priced(finalAnswer('A line')), price: { input: 1, output: 10 } },
+        paid: { model: () => priced(finalAnswer('A line')), price: { input: 1, output: 10 } },
         free: () => priced(finalAnswer({ pass: false, findings: [{ problem: `too plain ${++verdicts}` }] })),
       },
       roles: [
