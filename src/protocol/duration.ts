@@ -1,5 +1,4 @@
 /** Durations as users write them: `500ms`, `30s`, `5m`, `2h`, `7d`. */
-import { z } from 'zod';
 
 const UNITS = [
   ['d', 86_400_000],
@@ -8,12 +7,11 @@ const UNITS = [
   ['s', 1000],
   ['ms', 1],
 ] as const;
-const PATTERN = /^(\d+(?:\.\d+)?) ?(ms|s|m|h|d)$/;
-const ADVICE = 'must be a duration such as 500ms, 30s, 5m, 2h or 7d';
+export const DURATION_PATTERN = /^(\d+(?:\.\d+)?) ?(ms|s|m|h|d)$/;
 
 /** Milliseconds, or undefined if the text is not a duration. */
 export function parseDuration(text: string): number | undefined {
-  const [, amount, unit] = PATTERN.exec(text) ?? [];
+  const [, amount, unit] = DURATION_PATTERN.exec(text) ?? [];
   const scale = UNITS.find(([name]) => name === unit)?.[1];
   return scale && Math.round(Number(amount) * scale);
 }
@@ -23,9 +21,3 @@ export function formatDuration(ms: number): string {
   const [unit, scale] = UNITS.find(([, size]) => ms >= size && ms % size === 0) ?? ['ms', 1];
   return `${ms / scale}${unit}`;
 }
-
-/** Parses to milliseconds. */
-export const Duration = z
-  .string(ADVICE)
-  .regex(PATTERN, ADVICE)
-  .transform((text) => parseDuration(text) ?? 0);

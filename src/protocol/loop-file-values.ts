@@ -1,6 +1,6 @@
 /** The kinds of value that recur in a loop file. */
 import { z } from 'zod';
-import { Duration } from './duration.ts';
+import { DURATION_PATTERN, parseDuration } from './duration.ts';
 
 export const Text = z.string().trim().min(1);
 
@@ -8,6 +8,14 @@ export const Text = z.string().trim().min(1);
 export const Name = Text.normalize().refine((name) => !/\p{Cc}/u.test(name), 'must be one line of plain text');
 
 export const Count = z.int().min(1);
+
+const DURATION_ADVICE = 'must be a duration such as 500ms, 30s, 5m, 2h or 7d';
+
+/** Parses to milliseconds. */
+export const Duration = z
+  .string(DURATION_ADVICE)
+  .regex(DURATION_PATTERN, DURATION_ADVICE)
+  .transform((text) => parseDuration(text) ?? 0);
 
 export const DurationText = Duration.refine((ms) => ms > 0, 'must be longer than 0');
 

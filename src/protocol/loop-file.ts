@@ -2,12 +2,11 @@
 
 import { z } from 'zod';
 import { DEFAULT_RETRIES, Strategy } from './definition.ts';
-import { Duration } from './duration.ts';
 import { JsonSchema } from './json-schema.ts';
 import { FileFlow } from './loop-file-flow.ts';
 import { FileMcpServer } from './loop-file-mcp.ts';
 import { FileRole } from './loop-file-roles.ts';
-import { Count, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
+import { Count, Duration, DurationText, Name, Sandbox, Text, Url, VariableName } from './loop-file-values.ts';
 import { ApiName } from './message.ts';
 
 export const ProviderName = z.enum([

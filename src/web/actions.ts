@@ -1,6 +1,7 @@
 /** The one route that changes things: what a person does to a task from the page. */
 import { z } from 'zod';
 import { Limits } from '../protocol/definition.ts';
+import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { checked, unreleased } from '../runtime/index.ts';
 import type { ActionResult } from './api.ts';
@@ -18,6 +19,7 @@ const UserAction = z.intersection(
       text: z.string().optional(),
     }),
     z.object({ act: z.enum(['step', 'continue', 'cancel', 'retry', 'run']) }),
+    z.object({ act: z.literal('signal'), question: z.string(), input: z.unknown().optional() }),
     z.object({ act: z.literal('raise'), limit: Limits.keyof(), to: z.number().positive() }),
     z.object({ act: z.literal('fork'), at: z.string(), result: z.unknown().optional() }),
   ]),
@@ -36,6 +38,13 @@ async function perform(given: UserAction, { runtime, runner, by }: Backend): Pro
     case 'cancel':
     case 'retry':
       return runtime[given.act](given.task, { by });
+    case 'signal': {
+      // A signal that no wait is open for would be kept for the next one.
+      const { task, question, input } = given;
+      const name = (await runtime.show(task)).questions.find(({ id }) => id === question)?.signal;
+      if (name === undefined) throw new RefusedError('This wait is over, so no signal was sent.');
+      return runtime.signal(task, name, { input, key: `question ${question}`, by });
+    }
     case 'raise':
       await runtime[unreleased].raiseLimit(given.task, given.limit, given.to);
       return runtime.show(given.task);

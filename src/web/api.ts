@@ -1,9 +1,20 @@
-/** What the server sends the page. Both come from one build, so none of this is a promise to anyone else. */
+/**
+ * What the server sends the page. Both come from one build, so none of this is a promise to anyone else. From a file
+ * with schemas the page imports only types: zod compiles code as it loads, which the page's security policy forbids.
+ */
 import type { Attachment } from '../protocol/attachment.ts';
 import type { Answer } from '../protocol/control.ts';
 import type { Envelope, MessageType } from '../protocol/envelope.ts';
 import type { Outcome, Status } from '../protocol/outcome.ts';
-import type { CostReport, FlowState, Inspection, StreamedText, TaskPage, WaysOn } from '../runtime/index.ts';
+import type {
+  CostReport,
+  FlowState,
+  Inspection,
+  ServiceStatus,
+  StreamedText,
+  TaskPage,
+  WaysOn,
+} from '../runtime/index.ts';
 
 export type Tone = 'failure' | 'retry' | 'reflection' | 'question' | 'pass';
 
@@ -25,7 +36,9 @@ export interface Row {
   step?: number;
   /** Which of `loop.attempts` it belongs to. */
   attempt?: number;
-  /** On a row of type `attempt`: how that stands from here on. */
+  /** The id of the child task that reports. */
+  child?: string;
+  /** How the attempt or the child that the row is about stands from here on. */
   status?: Status;
   /** In `for_each`: its assignment's item, in a few words. */
   item?: string;
@@ -41,6 +54,7 @@ export interface Row {
 
 export interface TaskHeader {
   outcome: Outcome;
+  hasEnded: boolean;
   /** The initial state first. Empty until the task starts. */
   states: FlowState[];
   roles: string[];
@@ -84,6 +98,7 @@ export interface Queries {
   open: { count: number; more: boolean };
   /** How a question was settled. */
   decision: Answer | null;
+  status: ServiceStatus;
   message: Envelope;
   moment: Inspection;
   diff: FileChange[];

@@ -41,22 +41,22 @@ export async function feed(
     };
   }
 
+  async function readHead(): Promise<TaskHeader> {
+    const outcome = await runtime.show(id);
+    const isStopped = outcome.status === 'failed' || outcome.status === 'incomplete';
+    const waysOn = isStopped ? await runtime[unreleased].waysOn(id) : undefined;
+    return { outcome, hasEnded: hasEnded(outcome.status), busFlags, waysOn, ...pinned, ...runner.hostingOf(outcome) };
+  }
+
   async function report(): Promise<void> {
     for (let due = 0; !signal.aborted; ) {
       const began = performance.now();
       if (unsent.length > 0 || began >= due) {
         const [from, rows] = [sent, unsent];
         [sent, unsent] = [sent + rows.length, []];
-        const outcome = await runtime.show(id);
-        const isStopped = outcome.status === 'failed' || outcome.status === 'incomplete';
-        const waysOn = isStopped ? await runtime[unreleased].waysOn(id) : undefined;
-        send({
-          kind: 'task',
-          head: { outcome, busFlags, waysOn, ...pinned, ...runner.hostingOf(outcome) },
-          from,
-          rows,
-        });
-        due = hasEnded(outcome.status) ? Number.POSITIVE_INFINITY : performance.now() + RECHECK_MS;
+        const head = await readHead();
+        send({ kind: 'task', head, from, rows });
+        due = head.hasEnded ? Number.POSITIVE_INFINITY : performance.now() + RECHECK_MS;
       }
       await sleep(Math.max(BATCH_MS, IDLE_RATIO * (performance.now() - began)), undefined, { signal });
     }

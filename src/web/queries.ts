@@ -40,7 +40,8 @@ const ListQuery = z
 async function inboxOf(list: LiveList, after?: string): Promise<TaskPage> {
   const waiting = await list.page({ status: 'waiting', limit: INBOX_PAGE, after });
   const running = after === undefined ? (await list.page({ status: 'running', limit: INBOX_PAGE })).tasks : [];
-  const asking = [...waiting.tasks, ...running].filter(({ questions }) => questions.length > 0);
+  // A child's questions are its parent's too.
+  const asking = [...waiting.tasks, ...running].filter(({ questions, parent }) => questions.length > 0 && !parent);
   const tasks = [...new Map(asking.map((task) => [task.task_id, task])).values()];
   return { tasks: tasks.reverse().sort((a, b) => a.created_at.localeCompare(b.created_at)), next: waiting.next };
 }
@@ -64,6 +65,8 @@ export const QUERIES: { [Name in keyof Queries]: (query: unknown, backend: Backe
       if (type === 'decision' && payload.question === question) last = payload;
     return last;
   }),
+
+  status: route(z.object({}), (_, { runtime }) => runtime.status()),
 
   message: route(
     Task.extend({ journal: z.string(), position: z.coerce.number().int().positive(), id: z.string() }),

@@ -17,7 +17,7 @@ const KEYWORD_CHARS = 2000;
 /** The flags of a result that was supplied without running the tool. */
 const SUBSTITUTED = ['pinned', 'mocked', 'reused'] as const;
 
-type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move' | 'status'>>;
+type RowStyle = Partial<Pick<Row, 'title' | 'text' | 'tone' | 'lane' | 'move' | 'status' | 'child'>>;
 
 function oneLine(text: string): string {
   const line = text.slice(0, LINE_CHARS).toWellFormed().replace(/\s+/g, ' ').trim();
@@ -114,6 +114,16 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   }),
   limits: () => ({ title: 'limit raised' }),
   retry: ({ by }) => ({ text: by ? `by ${by}` : '', tone: 'retry' }),
+  signal: ({ name, input, by }) => ({
+    title: `signal ${name}`,
+    text: `${fieldsAsText(input)}${by ? ` by ${by}` : ''}`,
+  }),
+  child: ({ task_id, status, reason }) => ({
+    title: `child ${status}`,
+    text: reason ?? task_id,
+    child: task_id,
+    status,
+  }),
   failure: () => ({ tone: 'failure' }),
   expired: () => ({ tone: 'failure' }),
   refusal: () => ({ tone: 'failure' }),
@@ -128,9 +138,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   late: null,
   note: null,
   outage: null,
-  signal: null,
   sleep: null,
-  child: null,
   directive: null,
   pruned: null,
   remembered: null,

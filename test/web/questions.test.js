@@ -77,7 +77,7 @@ describe('questions on the page, with a scripted model', () => {
     expect(sent).toEqual(['ann']);
     await page.getByRole('button', { name: 'Dismiss' }).last().click();
     await press('Dismiss');
-    await texts('.question').toEqual([]);
+    await texts('section.question').toEqual([]);
   });
 
   it('tells the loser of a race which answer stands, until that is dismissed', async () => {

@@ -91,7 +91,51 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     expect(looks).toBe(2);
   });
 
+  it('shows the workers, and the mail that nobody serves', async () => {
+    const world = newWorld();
+    const runtime = await world.open();
+    await runtime.serve(
+      withFunction(() => 'ok'),
+      { concurrency: 3 },
+    );
+    await runtime.submit(withFunction(() => 'ok', { name: 'lonely' }));
+    const { text, texts } = await visit(await startPage(world.options()), 'workers');
+    await text('[aria-label=Workers] tbody').toMatch(/desk.*clerk.*0 of 3$/);
+    await texts('[aria-label=Queues] tr:has(.tag) td').toEqual([
+      'lonely',
+      'supervisor',
+      '1',
+      expect.any(String),
+      'none',
+    ]);
+    await text('.notice').toMatch('Nobody serves "supervisor" of the loop "lonely"');
+  });
+
   if (bus === 'nats') return;
+
+  it("lists a child's wait once, sends its signal, and leads from parent to child and back", async () => {
+    const world = newWorld();
+    const states = { parcel: { wait: 'returned', next: 'weigh' }, weigh: { role: 'clerk', next: 'done' } };
+    const child = withFunction(({ context }) => context.signals[0].input.grams, {
+      name: 'returns',
+      loop: { type: 'machine', initial: 'parcel', states },
+    });
+    const loop = withFunction(undefined, { roles: [{ name: 'refund', loop: child }] });
+    await (await world.open()).run(loop, { id: 't1' });
+    const { page, text, texts, press } = await visit(await startPage(world.options(), { loop }), 'inbox');
+
+    await texts('.question h3').toEqual(['Waits for a signal']);
+    await page.getByRole('link', { name: 'Work', exact: true }).click();
+    await texts(STATUS).toEqual(['waiting']);
+    await page.getByLabel('Its input').fill('{"grams": ');
+    await text('.problem').toMatch('not valid JSON');
+    await page.getByLabel('Its input').fill('{"grams": 410}');
+    await press('Send the signal');
+    await text('[aria-label=Outcome]').toMatch(/Output\s*410/);
+    await page.getByRole('link', { name: 't1~a1' }).click();
+    await page.getByRole('link', { name: 'child of t1' }).click();
+    await texts('.title code').toEqual(['t1']);
+  });
 
   it('counts what a running or cancelled task has spent in the list, whose rows hold still under the pointer', async () => {
     const world = newWorld();

@@ -1,7 +1,7 @@
 /** Outcomes, for a person to read. Each part is a list of printable lines. */
 
 import type { Finding } from '../../protocol/answers.ts';
-import { describeEvidence } from '../../protocol/evidence.ts';
+import { describeEvidence } from '../../protocol/evidence-text.ts';
 import type { Outcome, Verdict } from '../../protocol/outcome.ts';
 import type { Session } from '../session.ts';
 import { count, localTime, plural } from '../terminal/figures.ts';

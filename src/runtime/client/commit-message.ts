@@ -1,7 +1,7 @@
 /** How a task is described in its commit and its pull request. */
 
 import { stripVTControlCharacters } from 'node:util';
-import { describeEvidence } from '../../protocol/evidence.ts';
+import { describeEvidence } from '../../protocol/evidence-text.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { encodeToken } from '../../protocol/subjects.ts';
 import { asText, clip } from '../../protocol/text.ts';

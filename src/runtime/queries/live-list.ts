@@ -18,7 +18,17 @@ const RECOUNT_MS = 5000;
 
 export type TaskSummary = Pick<
   Outcome,
-  'task_id' | 'loop' | 'goal' | 'labels' | 'priority' | 'created_at' | 'status' | 'rounds' | 'usage' | 'questions'
+  | 'task_id'
+  | 'loop'
+  | 'goal'
+  | 'labels'
+  | 'priority'
+  | 'parent'
+  | 'created_at'
+  | 'status'
+  | 'rounds'
+  | 'usage'
+  | 'questions'
 >;
 
 export interface LiveListOptions extends Omit<ListOptions, 'search'>, Pick<IndexQuery, 'words'> {
@@ -46,9 +56,9 @@ interface Known {
 }
 
 function summaryOf(outcome: Outcome): TaskSummary {
-  const { task_id, loop, goal, labels, priority, created_at, status, rounds, usage, questions } = outcome;
+  const { task_id, loop, goal, labels, priority, parent, created_at, status, rounds, usage, questions } = outcome;
   const start = goal.slice(0, GOAL_CHARS).toWellFormed();
-  return { task_id, loop, goal: start, labels, priority, created_at, status, rounds, usage, questions };
+  return { task_id, loop, goal: start, labels, priority, parent, created_at, status, rounds, usage, questions };
 }
 
 export function liveList(core: Core): LiveList {

@@ -10,6 +10,10 @@ import { escapeInvisibleText } from './parts/value.tsx';
 import { TaskPage } from './task/task.tsx';
 import { Inbox } from './tasks/inbox.tsx';
 import { TaskList } from './tasks/list.tsx';
+import { Workers } from './workers.tsx';
+
+/** By path. A task's page counts as a part of the first. */
+const PAGES: Record<string, string> = { '/': 'Tasks', '/inbox': 'Inbox', '/workers': 'Workers' };
 
 const SHORTCUTS = [
   ['j k', 'Next and previous message or task'],
@@ -19,7 +23,7 @@ const SHORTCUTS = [
   ['f', 'Fork at the chosen message'],
   ['/', 'Search'],
   ['Esc', 'Close the chosen message'],
-  ['t i', 'Tasks, inbox'],
+  ['t i w', 'Tasks, inbox, workers'],
 ] as const;
 
 function ThemeSwitch() {
@@ -41,14 +45,16 @@ function App() {
   const address = useAddress();
   const asked = useQuery('open', {}, { live: true });
   const [helping, setHelping] = useState(false);
-  const [task, isInbox] = [taskIn(address), address.pathname === '/inbox'];
+  const task = taskIn(address);
+  const page = task === undefined ? address.pathname : '/';
   const open = asked.value?.count ? `${asked.value.count}${asked.value.more ? '+' : ''}` : undefined;
   useLayoutEffect(() => {
-    document.title = `${open ? `(${open}) ` : ''}${task ?? (isInbox ? 'Inbox' : 'Tasks')} · Loopwright`;
+    document.title = `${open ? `(${open}) ` : ''}${task ?? PAGES[page]} · Loopwright`;
   });
   useKeys({
     t: () => go('/'),
     i: () => go('/inbox'),
+    w: () => go('/workers'),
     '/': () => document.querySelector<HTMLElement>('[type=search]')?.focus(),
     '?': () => setHelping(true),
   });
@@ -61,12 +67,11 @@ function App() {
           <span>Loopwright</span>
         </a>
         <nav aria-label="Pages">
-          <a href="/" aria-current={!isInbox && 'page'}>
-            Tasks
-          </a>
-          <a href="/inbox" aria-current={isInbox && 'page'}>
-            Inbox {open && <b class="badge">{open}</b>}
-          </a>
+          {Object.entries(PAGES).map(([path, name]) => (
+            <a key={path} href={path} aria-current={path === page && 'page'}>
+              {name} {path === '/inbox' && open && <b class="badge">{open}</b>}
+            </a>
+          ))}
         </nav>
         <output class={asked.error ? 'link lost' : 'link'} title={asked.error}>
           {asked.error ? 'Reconnecting' : 'Live'}
@@ -75,8 +80,9 @@ function App() {
         <ThemeSwitch />
       </header>
       {task !== undefined && <TaskPage key={task} id={task} query={address.searchParams} />}
-      {isInbox && <Inbox key={address.search} query={address.searchParams} />}
-      {task === undefined && !isInbox && <TaskList query={address.searchParams} open={open} />}
+      {page === '/workers' && <Workers />}
+      {page === '/inbox' && <Inbox key={address.search} query={address.searchParams} />}
+      {task === undefined && page === '/' && <TaskList query={address.searchParams} open={open} />}
       {helping && (
         <Dialog title="Keyboard shortcuts" onClose={() => setHelping(false)}>
           <dl class="fields">

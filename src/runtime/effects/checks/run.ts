@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describeCounts } from '../../../protocol/evidence.ts';
+import { describeCounts } from '../../../protocol/evidence-text.ts';
 import { clip, clipMiddle } from '../../../protocol/text.ts';
 import type { Check, WorkspaceConfig } from '../../config/loop.ts';
 import { type CheckOptions, runCheck } from '../workspace/checks.ts';

@@ -59,8 +59,11 @@ export function ActButton({ text, class: looks = '', disabled = false, repeats =
     if (!look()) return;
     const isUnaimed = detail > 0 && !repeats && !seen.current.wasWarned && pointerMovedAt() < seen.current.since;
     setWarning(isUnaimed);
-    if (isUnaimed) seen.current = { ...seen.current, since: performance.now(), wasWarned: true };
-    else onAct();
+    if (isUnaimed) {
+      // The second half of a double click is no more aimed than the first.
+      seen.current = { ...seen.current, since: performance.now(), wasWarned: true };
+      setSettled(false);
+    } else onAct();
   }
 
   return (

@@ -5,13 +5,14 @@ import { useState } from 'preact/hooks';
 import type { Answer } from '../../../protocol/control.ts';
 import { isObject, parseExternalJson } from '../../../protocol/json.ts';
 import type { Question } from '../../../protocol/outcome.ts';
+import type { UserAction } from '../../actions.ts';
 import { useAction, useQuery } from '../client.ts';
 import { localTime } from '../figures.ts';
 import { ActButton } from './act-button.tsx';
 import { Button, Problem } from './labels.tsx';
 import { Text, Value } from './value.tsx';
 
-type AnswerKind = 'approve' | 'reject' | 'text' | 'step' | 'continue';
+type AnswerKind = 'approve' | 'reject' | 'text' | 'step' | 'continue' | 'signal';
 type Choice = [way: AnswerKind, label: string];
 
 const APPROVE: Choice = ['approve', 'Approve'];
@@ -26,7 +27,9 @@ const KINDS: Record<Question['kind'], { name: string; hint?: string; ways: Choic
   recovery: { name: 'Needs a decision', hint: 'What to do instead', ways: [ANSWER, APPROVE, REJECT] },
   signal: {
     name: 'Waits for a signal',
+    hint: 'Its input as JSON, if it has any',
     ways: [
+      ['signal', 'Send the signal'],
       ['approve', 'Go on without it'],
       ['reject', 'Give up'],
     ],
@@ -102,19 +105,29 @@ export function QuestionCard({ task, question, heading, isClosed, standing, onSt
   const isAnswered = standing === 'answered';
   const isOver = isClosed || isAnswered;
 
-  async function answer(way: AnswerKind): Promise<void> {
-    const acted = await (way === 'step' || way === 'continue'
-      ? act({ task, act: way })
-      : act({
-          task,
-          act: 'answer',
-          question: id,
-          text,
-          args: way === 'approve' ? edited : undefined,
-          ...(way !== 'text' && { [way]: true }),
-        }));
-    onStanding(acted ? 'answered' : 'begun');
+  const input = kind === 'signal' && text ? parseExternalJson(text) : undefined;
+  const isBlocked: Partial<Record<AnswerKind, boolean>> = {
+    text: !text,
+    approve: isUnreadable,
+    signal: text !== undefined && input === undefined,
+  };
+
+  function actionOf(way: AnswerKind): UserAction {
+    if (way === 'step' || way === 'continue') return { task, act: way };
+    if (way === 'signal') return { task, act: way, question: id, input };
+    const remark = kind === 'signal' ? undefined : text;
+    const decision = way !== 'text' && { [way]: true };
+    return {
+      task,
+      act: 'answer',
+      question: id,
+      text: remark,
+      args: way === 'approve' ? edited : undefined,
+      ...decision,
+    };
   }
+
+  const answer = async (way: AnswerKind) => onStanding((await act(actionOf(way))) ? 'answered' : 'begun');
 
   const typingInto = (set: (value: string) => void) => (event: { currentTarget: HTMLTextAreaElement }) => {
     set(event.currentTarget.value);
@@ -167,7 +180,7 @@ export function QuestionCard({ task, question, heading, isClosed, standing, onSt
           <ActButton
             key={way}
             class={index === 0 ? 'primary' : ''}
-            disabled={busy || isOver || (way === 'text' && !text) || (way === 'approve' && isUnreadable)}
+            disabled={busy || isOver || isBlocked[way]}
             repeats={way === 'step'}
             onAct={() => answer(way)}
             text={label}
@@ -182,6 +195,7 @@ export function QuestionCard({ task, question, heading, isClosed, standing, onSt
           />
         )}
       </div>
+      {kind === 'signal' && isBlocked.signal && <Problem text="The input is not valid JSON yet." />}
       <Problem text={isUnreadable ? 'The arguments must be one JSON object.' : error} />
     </section>
   );

@@ -1,6 +1,5 @@
 /** The runs of the flow that `loop.attempts` makes side by side. A task without them shows none of this. */
 import { useMemo } from 'preact/hooks';
-import { hasEnded } from '../../../protocol/outcome.ts';
 import type { Row } from '../../api.ts';
 import { hrefWith, updateQuery } from '../address.ts';
 import { Section, StatusLabel } from '../parts/labels.tsx';
@@ -29,7 +28,7 @@ export function AttemptSelect({ rows, chosen, any = false }: { rows: Row[]; chos
   );
 }
 
-export function Attempts({ rows, head: { outcome } }: TaskView) {
+export function Attempts({ rows, head: { outcome, hasEnded } }: TaskView) {
   const attempts = useAttempts(rows);
   if (attempts.length === 0) return null;
   return (
@@ -38,7 +37,7 @@ export function Attempts({ rows, head: { outcome } }: TaskView) {
         <p key={number} class="brief">
           <a href={hrefWith({ attempt: String(number) })}>Attempt {number}</a>
           {status && <StatusLabel status={status} />}
-          {number === outcome.attempt && hasEnded(outcome.status) && <b>kept</b>}
+          {number === outcome.attempt && hasEnded && <b>kept</b>}
           <small>{text}</small>
         </p>
       ))}

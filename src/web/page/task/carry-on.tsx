@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { formatDuration, parseDuration } from '../../../protocol/duration.ts';
 import type { ReachedLimit } from '../../../runtime/index.ts';
 import type { TaskHeader } from '../../api.ts';
-import { hrefWith } from '../address.ts';
+import { hrefWith, taskHref } from '../address.ts';
 import { useAction } from '../client.ts';
 import { ActButton } from '../parts/act-button.tsx';
 import { Command } from '../parts/command.tsx';
@@ -86,17 +86,32 @@ function ForkAdvice({ rows }: Pick<TaskView, 'rows'>) {
   );
 }
 
-export function CarryOn({ head, rows }: TaskView) {
-  const { status, reason } = head.outcome;
-  if (status !== 'failed' && status !== 'incomplete' && status !== 'cancelled') return null;
+function Ways({ head, rows }: TaskView) {
+  const { parent } = head.outcome;
   const { canRetry, limit } = head.waysOn ?? {};
   const canRaise = limit !== undefined && !limit.isOwn;
+  if (parent !== undefined)
+    return (
+      <small>
+        It goes on when <a href={taskHref(parent)}>its parent</a> does.
+      </small>
+    );
   return (
-    <section class={`carry-on status-${status}`} aria-label="How to carry on">
-      {reason && <Text text={reason} prose />}
+    <>
       {canRaise && <Raise key={`${limit.key} ${limit.value}`} head={head} limit={limit} />}
       {canRetry && <Retry head={head} />}
       {!canRaise && !canRetry && <ForkAdvice rows={rows} />}
+    </>
+  );
+}
+
+export function CarryOn(view: TaskView) {
+  const { status, reason } = view.head.outcome;
+  if (status !== 'failed' && status !== 'incomplete' && status !== 'cancelled') return null;
+  return (
+    <section class={`carry-on status-${status}`} aria-label="How to carry on">
+      {reason && <Text text={reason} prose />}
+      <Ways {...view} />
     </section>
   );
 }

@@ -1,5 +1,6 @@
 /** What the checks showed about a task's files. */
-import { type CheckEvidence, describeCounts, type TestCounts } from '../../../protocol/evidence.ts';
+import type { CheckEvidence, TestCounts } from '../../../protocol/evidence.ts';
+import { describeCounts } from '../../../protocol/evidence-text.ts';
 import { plural } from '../figures.ts';
 import type { TaskView } from './feed.ts';
 

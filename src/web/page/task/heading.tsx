@@ -1,6 +1,5 @@
 /** The top of a task's page: what it is, what it has spent, and how to run or cancel it. */
 import { useState } from 'preact/hooks';
-import { hasEnded } from '../../../protocol/outcome.ts';
 import { href, taskHref } from '../address.ts';
 import { useAction } from '../client.ts';
 import { count, elapsed, money, short, tokensOf } from '../figures.ts';
@@ -37,10 +36,10 @@ function Cancel({ task, isOver }: { task: string; isOver: boolean }) {
 }
 
 /** Why a task that has not ended, and asks nothing, makes no progress. */
-export function Idle({ head: { outcome, hosted, problem, busFlags } }: TaskView) {
+export function Idle({ head: { outcome, hasEnded, hosted, problem, busFlags } }: TaskView) {
   const { task_id: task, status, reason, questions } = outcome;
   const { act, busy, error } = useAction();
-  const isIdle = reason !== null && !hasEnded(status) && (status !== 'waiting' || questions.length === 0);
+  const isIdle = reason !== null && !hasEnded && (status !== 'waiting' || questions.length === 0);
   const isUnserved = status !== 'waiting' && reason?.includes('nobody serves');
   return (
     <>
@@ -59,9 +58,10 @@ export function Idle({ head: { outcome, hosted, problem, busFlags } }: TaskView)
 }
 
 function Links({ head: { outcome, forked, thread, from_task } }: TaskView) {
-  const { loop, branch, pull_request } = outcome;
+  const { loop, parent, branch, pull_request } = outcome;
   return (
     <>
+      {parent !== undefined && <a href={taskHref(parent)}>child of {parent}</a>}
       {thread !== undefined && <a href={href('/', { loop, thread })}>thread {thread}</a>}
       {from_task !== undefined && <a href={taskHref(from_task)}>starts from {from_task}</a>}
       {forked && (
@@ -84,9 +84,9 @@ function Links({ head: { outcome, forked, thread, from_task } }: TaskView) {
 }
 
 export function Heading(view: TaskView) {
-  const { outcome } = view.head;
+  const { outcome, hasEnded } = view.head;
   const { usage, status } = outcome;
-  const [wasUnderWay] = useState(!hasEnded(status));
+  const [wasUnderWay] = useState(!hasEnded);
   const last = view.rows.at(-1)?.timestamp ?? outcome.created_at;
   const isPartlyPriced = Object.values(outcome.roles).some(({ model_calls, cost }) => model_calls > 0 && cost === null);
   const figures = {
@@ -118,7 +118,7 @@ export function Heading(view: TaskView) {
             ),
         )}
       </dl>
-      {(wasUnderWay || !hasEnded(status)) && <Cancel task={outcome.task_id} isOver={hasEnded(status)} />}
+      {(wasUnderWay || !hasEnded) && <Cancel task={outcome.task_id} isOver={hasEnded} />}
     </div>
   );
 }

@@ -1,7 +1,7 @@
 /** The chosen message in full: its step, the model's request and reply, the state there, and the way to fork. */
 import { useMemo } from 'preact/hooks';
 import type { Row } from '../../../api.ts';
-import { updateQuery } from '../../address.ts';
+import { taskHref, updateQuery } from '../../address.ts';
 import { localTime } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
 import { Dialog } from '../../parts/dialog.tsx';
@@ -19,6 +19,10 @@ const setForking = (isOpen: boolean) => updateQuery({ fork: isOpen ? 'open' : un
 export function Inspector({ head, rows, lanes, chosen, query }: TaskView & { chosen: Row }) {
   const task = head.outcome.task_id;
   const step = useMemo(() => stepOf(rows, chosen), [rows, chosen]);
+  const child = useMemo(
+    () => rows.find((row) => row.child && row.assignment === chosen.assignment)?.child,
+    [rows, chosen],
+  );
   const message = useMessage(task, chosen);
   useKeys({ f: () => setForking(true) });
 
@@ -48,6 +52,7 @@ export function Inspector({ head, rows, lanes, chosen, query }: TaskView & { cho
           </h2>
           <small title={localTime(chosen.timestamp)}>
             <code>{chosen.id}</code> · round {chosen.round}
+            {child && <a href={taskHref(child)}> · child task</a>}
             {chosen.depends_on.length > 0 && ' · after'}
             {chosen.depends_on.slice(-CAUSES).map((id) => (
               <Button key={id} class="more" onClick={() => updateQuery({ at: id })} text={id} />

@@ -3,7 +3,16 @@ import type { MessageType } from '../../../../protocol/envelope.ts';
 import type { Row } from '../../../api.ts';
 
 /** They only repeat or prepare other messages. */
-const BOOKKEEPING = new Set<MessageType>(['timer', 'resume', 'evidence', 'wait', 'answer', 'note', 'merge']);
+const BOOKKEEPING = new Set<MessageType>([
+  'timer',
+  'resume',
+  'evidence',
+  'wait',
+  'answer',
+  'note',
+  'merge',
+  'directive',
+]);
 
 export interface Filter {
   /** In lower case. A row must hold them all. */

@@ -1,16 +1,19 @@
 /** How the task stands or ended: its output and each round's verdicts. */
 
+import { useMemo } from 'preact/hooks';
 import type { Finding } from '../../../../protocol/answers.ts';
-import { describeTests, type TaskEvidence } from '../../../../protocol/evidence.ts';
+import type { TaskEvidence } from '../../../../protocol/evidence.ts';
+import { describeTests } from '../../../../protocol/evidence-text.ts';
 import type { Verdict } from '../../../../protocol/outcome.ts';
-import { hrefWith } from '../../address.ts';
+import { hrefWith, taskHref } from '../../address.ts';
 import { Attachments } from '../../parts/attachments.tsx';
-import { Section } from '../../parts/labels.tsx';
+import { Section, StatusLabel } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
 import { Attempts } from '../attempts.tsx';
 import type { TaskView } from '../feed.ts';
 
 const LATEST_VERDICTS = 20;
+const LATEST_CHILDREN = 200;
 
 export const Answer = ({ value }: { value: unknown }) =>
   typeof value === 'string' ? <Text text={value} prose /> : <Value value={value} />;
@@ -64,6 +67,22 @@ const EvidenceInBrief = ({ evidence: { checks, warnings } }: { evidence: TaskEvi
   </Section>
 );
 
+function Children({ rows }: TaskView) {
+  const latest = useMemo(() => [...new Map(rows.flatMap((row) => (row.child ? [[row.child, row]] : [])))], [rows]);
+  if (latest.length === 0) return null;
+  return (
+    <Section title={latest.length > LATEST_CHILDREN ? `The last ${LATEST_CHILDREN} child tasks` : 'Child tasks'}>
+      {latest.slice(-LATEST_CHILDREN).map(([id, { status, item }]) => (
+        <p key={id} class="brief">
+          <a href={taskHref(id)}>{id}</a>
+          {status && <StatusLabel status={status} />}
+          <small>{item}</small>
+        </p>
+      ))}
+    </Section>
+  );
+}
+
 /** A worker may claim what the checks deny, so they come before its output. */
 export function Summary(view: TaskView) {
   const { outcome, attachments } = view.head;
@@ -77,6 +96,7 @@ export function Summary(view: TaskView) {
         </Section>
       )}
       <Attempts {...view} />
+      <Children {...view} />
       {dissent?.map(({ role, output }) => (
         <Section key={role} title={`Position of ${role}`}>
           <Answer value={output} />

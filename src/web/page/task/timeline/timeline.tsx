@@ -1,6 +1,5 @@
 /** The timeline: the overview and the list of messages, with the chosen one beside them. */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { hasEnded } from '../../../../protocol/outcome.ts';
 import { updateQuery } from '../../address.ts';
 import { count, plural } from '../../figures.ts';
 import { useKeys } from '../../keys.ts';
@@ -33,7 +32,7 @@ export function Timeline(view: TaskView) {
 
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
-  const isLive = !hasEnded(head.outcome.status);
+  const isLive = !head.hasEnded;
   const follow = useFollow(scroller, isLive, chosen !== undefined);
   const inView = { first: top / ROW_HEIGHT, last: Math.min(points.length, (top + height) / ROW_HEIGHT) };
 
