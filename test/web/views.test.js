@@ -166,16 +166,16 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
   it('follows a streaming task until the reader scrolls up, and again when asked', async () => {
     const world = newWorld();
     const runtime = await world.open();
-    const [[halfway, goOn], [never]] = [gate(), gate()];
+    const [[halfway, goOn], [ending, end]] = [gate(), gate()];
     const server = await startPage(world.options());
     const step = (n) => async () => {
       if (n === 20) await halfway;
       const streamed = { task_id: 't1', assignment_id: 'a1', role: 'clerk', step: n, text: 'word '.repeat(n * 3) };
       server.bus.hint(hints.tokens('t1'), JSON.stringify(streamed));
-      return n === 40 ? never : callTool('look', { n });
+      return n >= 40 ? ending : callTool('look', { n });
     };
     const loop = solo(
-      Array.from({ length: 41 }, (_, n) => step(n)),
+      Array.from({ length: 42 }, (_, n) => step(n)),
       {
         tools: [tool('look', 'read', ({ n }) => `seen ${n}`)],
         limits: { max_steps: 100 },
@@ -197,6 +197,7 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     await distanceFromEnd().toBeGreaterThan(300);
     await press('Follow');
     await distanceFromEnd().toBeLessThan(2);
+    end('Done');
   });
 
   it('draws many stages legibly, with each name inside its box, and keeps the zoom in the address', async () => {
