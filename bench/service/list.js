@@ -4,7 +4,7 @@
  *   node bench/service/list.js [--nats] [--tasks 100000]
  */
 import { defineLoop } from '../../dist/index.js';
-import { flags, median, withRuntime } from './world.js';
+import { between, flags, median, now, withRuntime } from './world.js';
 
 const total = Number(flags.tasks ?? 100_000);
 const QUERIES = {
@@ -25,15 +25,19 @@ await withRuntime(async (runtime) => {
   await runtime.submitBatch(loop, tasks);
 
   async function time(query) {
-    const began = performance.now();
+    const began = now();
     const { length: found } = await runtime.list(query);
-    return { found, ms: Math.round(performance.now() - began) };
+    return { found, ...between(began, now()) };
   }
   const rows = { "first call, which builds this machine's view": await time({ limit: 1 }) };
   for (const [name, query] of Object.entries(QUERIES)) {
     const runs = [];
     while (runs.length < 5) runs.push(await time(query));
-    rows[name] = { found: runs[0].found, ms: median(runs.map(({ ms }) => ms)) };
+    rows[name] = {
+      found: runs[0].found,
+      ms: median(runs.map(({ ms }) => ms)),
+      cpu: median(runs.map(({ cpu }) => cpu)),
+    };
   }
   console.table(rows);
 });

@@ -4,13 +4,14 @@
  *   node bench/service/thread.js [--nats]
  */
 import { defineLoop } from '../../dist/index.js';
-import { median, withRuntime } from './world.js';
+import { between, median, now, withRuntime } from './world.js';
 
 const rows = [];
-for (const length of [20, 200]) {
+// The first pass only warms the process up.
+for (const length of [200, 20, 200]) {
   await withRuntime(async (runtime) => {
     const times = [];
-    const run = () => String(times.push(performance.now()));
+    const run = () => String(times.push(now()));
     const loop = defineLoop({ roles: [{ name: 'clerk', run }], loop: { type: 'pipeline' } });
     const queued = await runtime.submitBatch(
       loop,
@@ -19,13 +20,16 @@ for (const length of [20, 200]) {
     );
     await runtime.serve(loop);
     await runtime.wait(queued.at(-1).task_id);
-    const turns = times.slice(1).map((at, n) => Math.round(at - times[n]));
+    // The first turns are those that have the whole queue behind them.
+    const turns = times.slice(1, 20).map((at, n) => between(times[n], at));
+    const whole = between(times[0], times.at(-1));
     rows.push({
       queued: length,
-      'first 19 turns, median ms': median(turns.slice(0, 19)),
-      'all, median ms': median(turns),
-      'slowest ms': Math.max(...turns),
+      'first 19, median ms': median(turns.map(({ ms }) => ms)),
+      'first 19, median cpu': median(turns.map(({ cpu }) => cpu)),
+      'all, mean ms': Math.round(whole.ms / (length - 1)),
+      'all, mean cpu': Math.round(whole.cpu / (length - 1)),
     });
   });
 }
-console.table(rows);
+console.table(rows.slice(1));

@@ -10,6 +10,14 @@ export const flags = parseArgs({ options: { nats: { type: 'boolean' }, tasks: { 
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
+/** Milliseconds on the clock, and of this process's CPU time, which other work on the machine disturbs less. */
+export function now() {
+  const { user, system } = process.cpuUsage();
+  return { ms: performance.now(), cpu: (user + system) / 1000 };
+}
+
+export const between = (from, to) => ({ ms: Math.round(to.ms - from.ms), cpu: Math.round(to.cpu - from.cpu) });
+
 export async function withRuntime(measure) {
   const server = flags.nats ? await startNats() : undefined;
   const options = { data: mkdtempSync(join(tmpdir(), 'loopwright-bench-')), nats: server?.url, env: {} };
