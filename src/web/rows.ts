@@ -81,7 +81,7 @@ const ROW_STYLES: { [T in MessageType]: ((payload: Payload<T>, version: number) 
   observation(payload) {
     const substituted = SUBSTITUTED.find((mark) => payload[mark]);
     const title = substituted ? `${payload.tool} (${substituted})` : payload.tool;
-    const text = payload.error_message ?? fieldsAsText(payload.data);
+    const text = payload.error_message ?? fieldsAsText(payload.data ?? '');
     return { title, text, ...(payload.status === 'error' && { tone: 'failure' }) };
   },
   check: ({ name, pass, output }) => ({ title: `check ${name}`, text: pass ? 'passed' : output, tone: toneOf(pass) }),

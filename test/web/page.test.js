@@ -361,6 +361,8 @@ onBothBuses('attachments on the page, with a scripted model', (newWorld) => {
       expect.poll(() => page.locator('.attachments img').evaluateAll((all) => all.map((img) => img.naturalWidth)));
     await texts('.attachments a').toEqual(['shot.png', '<b>page</b>.html']);
     await widths().toEqual([20]);
+    const [tab] = await Promise.all([page.waitForEvent('popup'), page.getByRole('link', { name: 'shot.png' }).click()]);
+    await expect.poll(() => tab.url()).toContain('/api/attachment');
     const served = await fetch(new URL(await page.locator('.attachments a').last().getAttribute('href'), server.url));
     expect([served.headers.get('content-type'), await served.text()]).toEqual([
       'text/plain; charset=utf-8',

@@ -59,6 +59,8 @@ describe('questions on the page, with a scripted model', () => {
     const { runtime, sent, ask, server } = await mailroom();
     await ask('t1', 'ann bob');
     const { page, texts, press } = await visit(server, 'tasks/t1');
+    await page.clock.install();
+    await page.reload();
     await page.getByLabel('A remark').fill('Only this once');
     const click = await aimAt(page, approveIn(page, 'ann'));
 
@@ -67,15 +69,14 @@ describe('questions on the page, with a scripted model', () => {
     await expect.poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
     await click();
 
-    await page.clock.install();
-    await page.mouse.move(0, 0);
-    await page.clock.fastForward(60_000);
-    await page.clock.resume();
     await runtime.cancel('t1');
     await texts(STATUS).toEqual(['cancelled']);
-    expect(await page.getByLabel('A remark').first().inputValue()).toBe('Only this once');
+    await texts('.closed').toHaveLength(2);
+    await page.mouse.move(0, 0);
+    await page.clock.fastForward(60_000);
+    await texts('.question output').toEqual(['Already approved by grace']);
+    expect(await page.getByLabel('A remark').inputValue()).toBe('Only this once');
     expect(sent).toEqual(['ann']);
-    await page.getByRole('button', { name: 'Dismiss' }).last().click();
     await press('Dismiss');
     await texts('section.question').toEqual([]);
   });

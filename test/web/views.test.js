@@ -1,7 +1,9 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { defineLoop } from '../../src/index.ts';
 import { hints } from '../../src/protocol/subjects.ts';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
+import { calling, inTurn, SCRIPTED_AGENT, sh } from '../support/agents/scripted.js';
+import { startModelServer } from '../support/model-server.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
 import { STATUS, visit } from './browser.js';
 import { echo, solo, startPage, tool } from './harness.js';
@@ -233,6 +235,33 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     await expect.poll(() => page.url()).toMatch('zoom=');
     await page.reload();
     await expect.poll(async () => (await measure())[0]?.pixels).toBeGreaterThan(pixels * 1.2);
+  });
+
+  it("shows a coding agent's plan and changes, and the evidence before its claim", async () => {
+    const world = newWorld();
+    const model = await startModelServer(
+      inTurn(calling('plan', { steps: ['Mend a.txt'] }), sh('echo right > a.txt'), 'Mended.'),
+    );
+    onTestFinished(model.close);
+    const loop = defineLoop({
+      task: 'Mend it',
+      workspace: tempFolder({ 'a.txt': 'wrong\n' }),
+      models: { large: { model: 'scripted', base_url: model.url } },
+      roles: [
+        { name: 'coder', model: 'large', agent: { command: SCRIPTED_AGENT } },
+        { name: 'validator', guard: true, checks: ['grep -q right a.txt'] },
+      ],
+    });
+    await (await world.open()).run(loop, { id: 't1' });
+    const { page, text, texts } = await visit(await startPage(world.options()), 'tasks/t1');
+
+    await text('[aria-label=Outcome]').toMatch(/✓ grep -q right a.txt.*only exit codes.*Mended/s);
+    await page.locator('.message.activity', { hasText: 'plan' }).click();
+    await text('.inspector .brief').toMatch('pending Mend a.txt');
+    await page.locator('.message.observation').click();
+    await texts('.inspector .line code').toEqual(['wrong', 'right']);
+    await page.keyboard.press('5');
+    await expect.poll(() => page.locator('.checked h2').innerText()).toBe('Passed grep -q right a.txt');
   });
 
   it('tells new, deleted, emptied and executable files apart', async () => {

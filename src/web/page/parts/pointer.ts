@@ -21,9 +21,11 @@ export function usePointerOver(element: RefObject<HTMLElement | null>): boolean 
   const [isOver, setOver] = useState(false);
   useLayoutEffect(() => {
     const gone = new AbortController();
-    const look = ({ target }: Event) => setOver(target instanceof Node && element.current?.contains(target) === true);
-    addEventListener('pointermove', look, gone);
-    addEventListener('pointerdown', look, gone);
+    const isInside = ({ target }: Event) => target instanceof Node && element.current?.contains(target) === true;
+    addEventListener('pointermove', (event) => event.pointerType !== 'touch' && setOver(isInside(event)), gone);
+    // A finger leaves only once its tap elsewhere is over, or the page would move in the middle of that tap.
+    addEventListener('pointerdown', (event) => isInside(event) && setOver(true), gone);
+    addEventListener('click', (event) => isInside(event) || setOver(false), gone);
     document.documentElement.addEventListener('mouseleave', () => setOver(false), gone);
     return () => gone.abort();
   }, [element]);

@@ -164,7 +164,11 @@ export function QuestionCard({ task, question, heading, isClosed, standing, onSt
             )}
           </div>
         )}
-        {expires_at && <small>Without an answer, it is denied at {localTime(expires_at)}.</small>}
+        {expires_at && (
+          <small>
+            {kind === 'signal' ? 'It times out' : 'Without an answer, it is denied'} at {localTime(expires_at)}.
+          </small>
+        )}
       </div>
       <div class="ways">
         {hint && (

@@ -7,18 +7,19 @@ import type { TaskView } from './feed.ts';
 const countsOr = (counts: TestCounts | null, otherwise: string) => (counts ? describeCounts(counts) : otherwise);
 
 function Check({ check }: { check: CheckEvidence }) {
-  const { command, pass, tree, guarded, hidden, before, after, fixed, fixed_count } = check;
+  const { command, pass, tree, guarded, hidden, before, after, fixed, fixed_count, approved } = check;
   const facts = {
     Before: countsOr(before, guarded ? 'no test report' : 'not run: the validator has no guard'),
     After: countsOr(after, 'no test report, only an exit code'),
     'Now passing': guarded && after && plural(fixed_count, hidden ? 'hidden test' : 'test'),
+    'Approved by a person': approved?.length ? plural(approved.length, 'guarded change') : undefined,
     Tree: tree.slice(0, 12),
   };
   return (
-    <section class="check card">
-      <h3>
-        <b class={pass ? 'passed' : 'failed'}>{pass ? 'Passed' : 'Failed'}</b> <code>{command}</code>
-      </h3>
+    <section class="checked card">
+      <h2>
+        <span class={`tag tone-${pass ? 'pass' : 'failure'}`}>{pass ? 'Passed' : 'Failed'}</span> <code>{command}</code>
+      </h2>
       <dl class="figures">
         {Object.entries(facts).map(
           ([name, fact]) =>
@@ -33,7 +34,7 @@ function Check({ check }: { check: CheckEvidence }) {
       {fixed.length > 0 && (
         <ul aria-label="Tests that now pass">
           {fixed.map((name) => (
-            <li key={name}>{name}</li>
+            <li key={name}>✓ {name}</li>
           ))}
         </ul>
       )}

@@ -30,7 +30,7 @@ const movesIn = (rows: Row[], attempt: number | undefined): Move[] =>
 
 /** Of a state in which no role works. */
 function toneOf(name: string, kind: FlowState['kind']): Tone {
-  if (kind === 'ask') return 'question';
+  if (kind !== 'end') return 'question';
   return name === 'done' ? 'pass' : 'failure';
 }
 

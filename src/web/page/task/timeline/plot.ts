@@ -2,7 +2,7 @@
 import type { MessageType } from '../../../../protocol/envelope.ts';
 import type { Row } from '../../../api.ts';
 
-/** They only repeat or prepare other messages. */
+/** They only repeat, prepare or count other messages. */
 const BOOKKEEPING = new Set<MessageType>([
   'timer',
   'resume',
@@ -12,6 +12,7 @@ const BOOKKEEPING = new Set<MessageType>([
   'note',
   'merge',
   'directive',
+  'model_call',
 ]);
 
 export interface Filter {
