@@ -1,4 +1,4 @@
-/** What a request can tell a task. The service has a route for each, and the web page's server takes the same fields. */
+/** What a request can tell a task. Each has a route, under `/tasks/ID`. */
 import { z } from 'zod';
 import { UsageError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
@@ -26,16 +26,21 @@ function action<Shape extends z.ZodRawShape>(
   return (runtime, id, fields) => perform(runtime, id, checked(Fields, fields));
 }
 
+/** The web page answers with these too. */
+export const ANSWER_FIELDS = {
+  approve: flag('approve'),
+  reject: flag('reject'),
+  args: optional(z.record(z.string(), z.unknown(), 'the arguments must be one JSON object')),
+  text: text('text'),
+};
+
 export const TASK_ACTIONS = {
   answer: action(
     {
       question: text('question'),
-      approve: flag('approve'),
-      reject: flag('reject'),
+      ...ANSWER_FIELDS,
       // As a message on the bus says it.
       decision: optional(z.enum(['approve', 'reject', 'text'], '"decision" must be approve, reject or text')),
-      args: optional(z.record(z.string(), z.unknown(), 'the arguments must be one JSON object')),
-      text: text('text'),
       by: text('by'),
     },
     (runtime, id, { decision, ...answer }) => {

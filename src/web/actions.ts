@@ -1,32 +1,27 @@
 /** The one route that changes things: what a person does to a task from the page. */
+
 import { z } from 'zod';
 import { Limits } from '../protocol/definition.ts';
 import { RefusedError } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { checked, unreleased } from '../runtime/index.ts';
+import { ANSWER_FIELDS } from '../server/actions.ts';
 import type { ActionResult } from './api.ts';
 import type { Backend } from './runner.ts';
 
 const UserAction = z.intersection(
   z.object({ task: z.string('name a task') }),
   z.discriminatedUnion('act', [
-    z.object({
-      act: z.literal('answer'),
-      question: z.string(),
-      approve: z.boolean().optional(),
-      args: z.record(z.string(), z.unknown(), 'the arguments must be one JSON object').optional(),
-      reject: z.boolean().optional(),
-      text: z.string().optional(),
-    }),
+    z.object({ act: z.literal('answer'), question: z.string(), ...ANSWER_FIELDS }),
     z.object({ act: z.enum(['step', 'continue', 'cancel', 'retry', 'run']) }),
     z.object({ act: z.literal('signal'), question: z.string(), input: z.unknown().optional() }),
     z.object({ act: z.literal('raise'), limit: Limits.keyof(), to: z.number().positive() }),
     z.object({ act: z.literal('fork'), at: z.string(), result: z.unknown().optional() }),
   ]),
 );
-export type UserAction = z.infer<typeof UserAction>;
+export type UserAction = z.input<typeof UserAction>;
 
-async function perform(given: UserAction, { runtime, runner, by }: Backend): Promise<Outcome> {
+async function perform(given: z.output<typeof UserAction>, { runtime, runner, by }: Backend): Promise<Outcome> {
   switch (given.act) {
     case 'answer': {
       const { task, act: _, ...answer } = given;

@@ -1,8 +1,10 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { BUNDLED_MAIN } from '../support/bundle.js';
-import { buses, makeProject } from '../support/cli.js';
+import { buses, MAIN, makeProject } from '../support/cli.js';
 import { httpClient } from '../support/http.js';
 
 const ROLES = `import { appendFileSync } from 'node:fs';
@@ -65,6 +67,16 @@ describe('serve --http', () => {
     const { code, stderr } = await (await newProject()).run(['serve', 'loop.yaml', '--http', address]);
     expect([code, stderr]).toEqual([2, expect.stringContaining(words)]);
   });
+});
+
+it.each([[['list']], [['serve', 'missing.yaml']]])('%j loads nothing of the servers', async (args) => {
+  const project = await newProject();
+  const coverage = join(project.folder, 'loaded');
+  await project.run(args, { env: { NODE_V8_COVERAGE: coverage }, main: MAIN });
+  const loaded = readdirSync(coverage).flatMap((name) => JSON.parse(readFileSync(join(coverage, name), 'utf8')).result);
+  const urls = loaded.map(({ url }) => url);
+  expect(urls).toContainEqual(expect.stringContaining(`commands/${args[0]}.js`));
+  expect(urls.filter((url) => /node_modules\/(@?hono|prom-client|@modelcontextprotocol)/.test(url))).toEqual([]);
 });
 
 it('mcp exits 0 when its input ends, having printed nothing', async () => {

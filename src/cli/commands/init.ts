@@ -26,6 +26,9 @@ export const initProject = action({ template: Text, list: Switch }, async (given
   const { template, files } = await (given.template === CODE.name ? initCode(session) : init(given.template));
   const needsPackages =
     files.includes('package.json') && 'dependencies' in JSON.parse(readFileSync('package.json', 'utf8'));
+  // A template without a goal of its own is given its tasks.
+  const isService = template !== CODE.name && !/^task:/m.test(readFileSync('loop.yaml', 'utf8'));
+  const run = ['run', 'loop.yaml', ...(template === CODE.name ? ['GOAL', '--branch', 'NAME'] : [])];
   await session.print({ template, files }, () => [
     `Started from the template ${template}:`,
     ...files.map((path) => `  ${path}`),
@@ -33,6 +36,6 @@ export const initProject = action({ template: Text, list: Switch }, async (given
     'Set OPENAI_API_KEY and LOOP_MODEL, in your shell or in a .env file here. Then:',
     ...(needsPackages ? ['  npm install'] : []),
     `  ${session.suggest('check', 'loop.yaml')}`,
-    `  ${session.suggest('run', 'loop.yaml', ...(template === CODE.name ? ['GOAL', '--branch', 'NAME'] : []))}`,
+    `  ${session.suggest(...(isService ? ['serve', 'loop.yaml', '--http', '8080'] : run))}`,
   ]);
 });

@@ -76,6 +76,11 @@ describe('the library page', () => {
   });
 });
 
+it('starts and stops the server on the page about HTTP, and then its process ends', async () => {
+  const project = await userProject({ files: { 'main.mjs': samplesOf('docs/http.md', 'js')[0] } });
+  expect(await project.script('main.mjs')).toMatchObject({ code: 0, stdout: '200\n' });
+});
+
 describe('a module in the manual', () => {
   it('refunds a small sum unasked and with a key, and waits before a large one', async () => {
     const page = 'docs/tools.md';
