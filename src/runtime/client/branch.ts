@@ -72,7 +72,7 @@ function refuseUncommitted({ uncommitted }: RepositoryState, advice: string): vo
   throw new UsageError(`A pull request would publish edits that are not committed: ${paths}${more}. ${advice}`);
 }
 
-/** Rejects, before a task is run, if its branch or pull request could not be made afterwards. */
+/** @internal Rejects, before a task is run, if its branch or pull request could not be made afterwards. */
 export async function checkBranch(
   core: Core,
   { workspace }: Loop,

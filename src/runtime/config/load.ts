@@ -68,7 +68,7 @@ async function load(file: string, options: LoadOptions, chain?: string[]): Promi
   return build(draft);
 }
 
-/** For `defineLoop`, which cannot wait for a module to load. */
+/** @internal For `defineLoop`, which cannot wait for a module to load. */
 export function loadChildrenNow(draft: Draft, chain: string[] = []): void {
   for (const child of childFilesOf(draft, chain)) {
     try {

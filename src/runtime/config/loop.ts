@@ -190,13 +190,14 @@ export interface TypedLoop<Input = unknown, Output = unknown> extends Loop {
   readonly '~types'?: { input: Input; output: Output };
 }
 
-/** The loops that these of its roles are, then their own children, and so on. Each name comes once. */
+/** @internal The loops that these of its roles are, then their own children, and so on. Each name comes once. */
 export function descendantsOf(loop: Pick<Loop, 'roles'>, roles: Iterable<string> = loop.roles.keys()): Loop[] {
   const children = [...roles].flatMap((name) => loop.roles.get(name)?.loop ?? []);
   const all = children.flatMap((child) => [child, ...descendantsOf(child)]);
   return [...new Map(all.map((each) => [each.definition.name, each])).values()];
 }
 
+/** @internal */
 export function forkGuardOf({ tools, roles }: Loop): ForkGuard {
   const outside = [...roles].filter(([, { command, agent, sandbox }]) => (command || agent) && reachesOutside(sandbox));
   return { tools: [...tools.keys()].filter((name) => BUILT_IN_TOOLS.has(name)), roles: outside.map(([name]) => name) };

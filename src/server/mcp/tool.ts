@@ -53,6 +53,9 @@ function argumentsOf({ task, schemas }: Loop): StandardSchemaWithJSON<Arguments>
   return { '~standard': { ...Arguments['~standard'], jsonSchema: { input: schema, output: schema } } };
 }
 
+/** Clients take only these characters. The title has the name as it is written. */
+const toolNameOf = (loop: string) => (/[a-z\d]/i.test(loop) ? loop.replace(/[^\w.-]+/g, '_') : 'loop');
+
 function descriptionOf({ definition: { name, roles }, task }: Loop): string {
   const team = roles.map(({ name: role, description }) => (description ? `${role} (${description})` : role));
   return [
@@ -119,7 +122,7 @@ export function mcpServerOf(hosting: Hosting, { canCancel, calls }: Connection):
   const server = new McpServer({ name: `loopwright: ${name}`, version });
   server.server.onerror = (error) => runtime[unreleased].log.debug({ problem: error.message }, 'an MCP request failed');
   server.registerTool(
-    name.replace(/[^\w.-]+/g, '_'),
+    toolNameOf(name),
     { title: name, description: descriptionOf(loop), inputSchema: argumentsOf(loop) },
     (given, context) => {
       const result = call(hosting, given, context, canCancel).then(resultOf);

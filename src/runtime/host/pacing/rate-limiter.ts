@@ -208,7 +208,7 @@ export class RateLimiter {
   }
 }
 
-/** By alias. Aliases for one model at one endpoint share a limiter, with the lowest rates that any of them sets. */
+/** @internal By alias. Aliases for one model at one endpoint share a limiter, with the lowest of their rates. */
 export function openRateLimiters(core: Core, { models }: Loop): Map<string, RateLimiter> {
   const keyOf = (config: ModelConfig) => JSON.stringify([config.call ? null : endpointOf(config), config.model]);
   const limiters = new Map<string, RateLimiter>();

@@ -14,9 +14,11 @@ export type IndexedTask = Omit<IndexEntry, 'keys'> & { keys?: Omit<IndexKeys, 't
 /** The journals, and the cache that is brought up to date from them. */
 export interface BusAndViews {
   bus: Bus;
+  /** @internal */
   views(): Promise<Views>;
 }
 
+/** @internal Kept out of the declarations, as `Core.views` is. */
 export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
   /** How far each view has read its journal, and a hash of the record there. */
   marks: Database<{ position: Position; hash?: string }, string>;
@@ -29,7 +31,7 @@ export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
   texts: Database<string, string[]>;
 }
 
-/** `place` names the NATS server and prefix, since one data folder may be used with several. */
+/** @internal `place` names the NATS server and prefix, since one data folder may be used with several. */
 export function openViews(data: string, place: string | undefined): Views {
   const name = place === undefined ? 'local' : createHash('sha256').update(place).digest('hex').slice(0, 16);
   const { table, commit, refresh, close } = openStore(join(data, 'blackboard', name), { format: 1, isCache: true });
