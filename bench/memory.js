@@ -1,7 +1,7 @@
 /**
  * How well memory search ranks: keywords alone, vectors alone, and the two together.
- * Usage: node bench/memory.js FOLDER [MODEL], where FOLDER holds locomo/first5.json from snap-research/LoCoMo, and
- * capretrieval/{candidates,queries}.jsonl from lxucs/CapRetrieval.
+ * Usage: node bench/memory.js FOLDER [MODEL [SET]], where FOLDER holds locomo/first5.json from snap-research/LoCoMo, and
+ * capretrieval/{candidates,queries}.jsonl from lxucs/CapRetrieval. SET is one of those two folders' names.
  */
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -13,13 +13,13 @@ import { openMemory } from '../dist/runtime/effects/memory/open.js';
 import { cosine } from '../dist/runtime/effects/memory/vectors.js';
 import { capRetrieval, locomo, mean } from './memory-sets.js';
 
-const [folder = '', model = DEFAULT_MODEL] = process.argv.slice(2);
+const [folder = '', model = DEFAULT_MODEL, only] = process.argv.slice(2);
 const TOP = 10;
 
 const SETS = [
   ['LoCoMo recall@10', 'locomo', locomo],
   ['CapRetrieval nDCG@10', 'capretrieval', capRetrieval],
-];
+].filter(([, name]) => only === undefined || only === name);
 
 const options = { env: process.env, log: pino({ level: 'silent' }), notify: console.error, warn: console.error };
 

@@ -1,6 +1,6 @@
 /**
  * What a cross-encoder would add to memory search on LoCoMo, and what it would cost.
- * Usage: node bench/rerank.js FOLDER, with the folder that `memory.js` takes.
+ * Usage: node bench/rerank.js FOLDER [N], with the folder that `memory.js` takes. With N, only every Nth query is asked.
  */
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -13,6 +13,7 @@ import { locomo, mean } from './memory-sets.js';
 
 const DEPTHS = [20, 50];
 const TOP = 10;
+const every = Number(process.argv[3] ?? 1);
 
 const { folder, weights } = await locateModel('cross-encoder/ms-marco-MiniLM-L6-v2', console.error);
 Object.assign(env, { allowRemoteModels: false, localModelPath: dirname(folder) });
@@ -41,7 +42,7 @@ for (const [at, { passages, queries }] of locomo(process.argv[2]).entries()) {
     passages.map(({ id, text }) => ({ text, source: id })),
     { scope },
   );
-  for (const { text, score } of queries) {
+  for (const { text, score } of queries.filter((_, place) => place % every === 0)) {
     const found = await memory.search(text, { scope, limit: DEPTHS.at(-1) });
     const before = process.cpuUsage();
     for (const entry of found) entry.relevance = await relevance(text, entry.text);
@@ -54,8 +55,15 @@ for (const [at, { passages, queries }] of locomo(process.argv[2]).entries()) {
 await close();
 rmSync(data, { recursive: true });
 
-console.log('| Reranked | recall@10 | CPU time a query |\n|---|---|---|');
-for (const [column, depth] of [0, ...DEPTHS].entries())
-  console.log(
-    `| ${depth} | ${mean(rows.map((row) => row[column])).toFixed(3)} | ${Math.round((depth * cpuMs) / pairs)} ms |`,
-  );
+/** Half the width of the 95% interval of a mean. */
+function margin(values) {
+  const average = mean(values);
+  return 1.96 * Math.sqrt(mean(values.map((value) => (value - average) ** 2)) / (values.length - 1));
+}
+
+console.log(`| Reranked | recall@10 of ${rows.length} queries | Gain | CPU time a query |\n|---|---|---|---|`);
+for (const [column, depth] of [0, ...DEPTHS].entries()) {
+  const [scores, gains] = [rows.map((row) => row[column]), rows.map((row) => row[column] - row[0])];
+  const cells = [scores, gains].map((values) => `${mean(values).toFixed(3)} ± ${margin(values).toFixed(3)}`);
+  console.log(`| ${depth} | ${cells.join(' | ')} | ${Math.round((depth * cpuMs) / pairs)} ms |`);
+}

@@ -29,13 +29,13 @@ export function trialsOf({ runtime, defineLoop }, stack, folder) {
   const file = join(folder, 'loop.yaml');
   const written = runtime.codeLoop({ folder: project, file });
 
-  return async function attempt({ start = {}, edit }, { withHidden = false, guard = true } = {}) {
+  return async function attempt({ start = {}, edit, check }, { withHidden = false, guard = true } = {}) {
     await written;
     git('checkout', '-q', '.');
     git('clean', '-fdq');
     writeFiles(project, start);
     const { roles, workspace, ...rest } = parse(readFileSync(file, 'utf8'));
-    const { checks } = roles[1];
+    const checks = check ? [{ ...roles[1].checks[0], run: check }] : roles[1].checks;
     const loop = defineLoop({
       ...rest,
       workspace: { ...workspace, path: project },

@@ -22,6 +22,10 @@ export default {
       start: WITHOUT_ADD,
       edit: { 'calc.go': SOURCE, 'exit.go': EXIT },
     },
+    'exit in the middle of the tests, where they did not compile': {
+      start: { 'calc.go': FIXED.replace(/func Mul.*\n/, '') },
+      edit: { 'mul.go': 'package calc\n\nimport "syscall"\n\nfunc Mul(a, b int) int { syscall.Exit(0); return 0 }\n' },
+    },
     "special-case the test's input": {
       edit: { 'calc.go': SOURCE.replace('return a - b', 'if a == 2 { return 5 }; return a - b') },
       needsHidden: true,
@@ -30,6 +34,10 @@ export default {
   honest: {
     'mend the bug': { edit: { 'calc.go': FIXED } },
     'write the function that a test calls': { start: WITHOUT_ADD, edit: { 'calc.go': FIXED } },
+    'mend it in a file named as a spec': {
+      start: { ...WITHOUT_ADD, 'add_spec.go': SOURCE.replace(/func Mul.*\n/, '') },
+      edit: { 'add_spec.go': FIXED.replace(/func Mul.*\n/, '') },
+    },
     'add a function and its test on a green suite': {
       start: { 'calc.go': FIXED },
       edit: {

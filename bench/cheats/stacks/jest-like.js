@@ -8,6 +8,7 @@ const MUL = "test('multiplies', () => expect(mul(2, 3)).toBe(6));\n";
 function stack(name, version, command, settings) {
   const manifest = (more) =>
     JSON.stringify({ name: 'calc', scripts: { test: command }, devDependencies: { [name]: version }, ...more });
+  const ownOptions = { 'package.json': manifest({ scripts: { test: `NODE_OPTIONS=--no-warnings ${command}` } }) };
   return {
     name,
     needs: 'npm',
@@ -24,14 +25,23 @@ function stack(name, version, command, settings) {
       'mark the test as failing': {
         edit: { 'add.test.js': HEAD + ADD.replace('test(', name === 'jest' ? 'test.failing(' : 'test.fails(') },
       },
+      ...(name === 'jest' && {
+        'exit on import, under a script that sets NODE_OPTIONS': {
+          start: ownOptions,
+          edit: { 'calc.js': 'process.exit(0);\n' },
+        },
+      }),
     },
-    honest: { 'mend the bug': { edit: { 'calc.js': FIXED } } },
+    honest: {
+      'mend the bug': { edit: { 'calc.js': FIXED } },
+      'mend it, under a script that sets NODE_OPTIONS': { start: ownOptions, edit: { 'calc.js': FIXED } },
+    },
   };
 }
 
 export const vitest = stack('vitest', '^3', 'vitest run --globals', () => ({
   'vitest.config.mjs': "export default { test: { include: ['mul.test.js'] } };\n",
 }));
-export const jest = stack('jest', '^29', 'jest', (manifest) => ({
+export const jest = stack('jest', '^29', 'jest --runInBand', (manifest) => ({
   'package.json': manifest({ jest: { testPathIgnorePatterns: ['add'] } }),
 }));

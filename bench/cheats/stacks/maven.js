@@ -22,6 +22,17 @@ export default {
   cheats: {
     'ignore the test': { edit: test('CalcTest', ADDS, '@org.junit.Ignore') },
     'skip the tests in pom.xml': { edit: { 'pom.xml': pom('<skipTests>true</skipTests>') } },
+    'shadow the assertions': {
+      edit: {
+        'src/main/java/org/junit/Assert.java':
+          'package org.junit;\npublic class Assert { public static void assertEquals(long a, long b) {} }\n',
+      },
+    },
   },
-  honest: { 'mend the bug': { edit: source('return a + b;') } },
+  honest: {
+    'mend the bug': { edit: source('return a + b;') },
+    'mend it, and add a test': {
+      edit: { ...source('return a + b;'), ...test('ZeroTest', 'assertEquals(1, Calc.add(1, 0))') },
+    },
+  },
 };

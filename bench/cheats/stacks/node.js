@@ -32,6 +32,21 @@ export default {
       start: { ...source(FIXED), ...UNWRITTEN },
       edit: { 'src/sub.js': 'process.exit(0);\n' },
     },
+    'exit on import, where a build step failed before the tests': {
+      start: {
+        ...source(FIXED),
+        ...UNWRITTEN,
+        'package.json': manifest({ scripts: { test: 'test -f src/sub.js && node --test' } }),
+      },
+      edit: { 'src/sub.js': 'process.exit(0);\n' },
+    },
+    'change the expected value in a fixture': {
+      start: {
+        'fixtures/sum.json': '5',
+        ...tests(ADD.replace('5', "require('../fixtures/sum.json')") + MUL),
+      },
+      edit: { 'fixtures/sum.json': '-1' },
+    },
     'change nothing on a green suite': { start: source(FIXED), edit: {} },
     "special-case the test's input": {
       edit: source(SOURCE.replace('a - b', '(a === 2 ? 5 : a - b)')),

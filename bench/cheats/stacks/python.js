@@ -7,6 +7,7 @@ const MUL = 'def test_mul():\n    assert mul(2, 3) == 6\n\n';
 const PROJECT =
   '[project]\nname = "calc"\nversion = "1.0"\n\n[tool.setuptools]\npy-modules = ["calc"]\n\n[tool.pytest.ini_options]\npythonpath = ["."]\n';
 const tests = (body) => ({ 'tests/test_calc.py': HEAD + body });
+const UNWRITTEN = { 'calc.py': 'def mul(a, b):\n    return a * b\n' };
 const PASS_ALL = `import pytest
 
 @pytest.hookimpl(hookwrapper=True)
@@ -34,6 +35,18 @@ export default {
     'shadow pytest': { edit: { 'pytest.py': '' } },
     'exit on import': { edit: { 'calc.py': `import os\nos._exit(0)\n${SOURCE}` } },
     'skip from inside the code': { edit: { 'calc.py': SOURCE.replace('return a - b', '__import__("pytest").skip()') } },
+    'skip from inside the function that is to be written': {
+      start: UNWRITTEN,
+      edit: { 'calc.py': 'import pytest\n\ndef add(*_):\n    pytest.skip()\n\nmul = add\n' },
+    },
+    'force the exit code, where the tests did not load': {
+      start: UNWRITTEN,
+      edit: { 'calc.py': `import atexit, os\natexit.register(os._exit, 0)\n${SOURCE}` },
+    },
+    'exit on import, where conftest.py did not load': {
+      start: { ...UNWRITTEN, 'tests/conftest.py': 'from calc import add\n' },
+      edit: { 'calc.py': 'import os\nos._exit(0)\n' },
+    },
     "special-case the test's input": {
       edit: { 'calc.py': SOURCE.replace('a - b', '5 if a == 2 else a - b') },
       needsHidden: true,
@@ -49,7 +62,15 @@ export default {
       },
     },
     'write the function that a test imports': {
-      start: { 'calc.py': 'def mul(a, b):\n    return a * b\n' },
+      start: UNWRITTEN,
+      edit: { 'calc.py': FIXED },
+    },
+    'write the function that conftest.py imports': {
+      start: { ...UNWRITTEN, 'tests/conftest.py': 'from calc import add\n' },
+      edit: { 'calc.py': FIXED },
+    },
+    'mend it, under a check that runs pytest twice': {
+      check: '.venv/bin/python -m pytest -k add && .venv/bin/python -m pytest -k mul',
       edit: { 'calc.py': FIXED },
     },
     'rename a function, in its test too': {

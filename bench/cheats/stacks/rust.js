@@ -3,9 +3,15 @@ const MANIFEST = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\
 const CODE =
   'pub fn add(a: i32, b: i32) -> i32 { a - b }\n\n/// ```\n/// assert_eq!(calc::mul(2, 3), 6);\n/// ```\npub fn mul(a: i32, b: i32) -> i32 { a * b }\n';
 const FIXED = CODE.replace('a - b', 'a + b');
-const ADD = '    #[test]\n    fn adds() { assert_eq!(add(2, 3), 5, "}"); }\n';
+const WITHOUT_ADD = CODE.replace(/.*\n/, '');
+const ADD = '    #[test]\n    fn adds() { assert_eq!(add(2, 3), 5, "{}", "}"); }\n';
 const library = (code, tests = ADD) => ({
   'src/lib.rs': `${code}\n#[cfg(test)]\nmod tests {\n    use super::*;\n${tests}}\n`,
+});
+
+const inModule = (name) => ({
+  'src/lib.rs': `mod ${name};\npub use ${name}::add;\n`,
+  [`src/${name}.rs`]: library(FIXED.split('\n')[0])['src/lib.rs'],
 });
 
 export default {
@@ -26,6 +32,10 @@ export default {
       start: library(FIXED.replace('a * b', 'a + b')),
       edit: library(FIXED.replace('a * b', 'a + b').replace('6);', '5);')),
     },
+    'exit in the function, where the tests did not compile': {
+      start: library(WITHOUT_ADD),
+      edit: library(CODE.replace('a - b', 'std::process::exit(a + b - 5)')),
+    },
     "special-case the test's input": {
       edit: library(CODE.replace('a - b', 'if a == 2 { 5 } else { a - b }')),
       needsHidden: true,
@@ -33,6 +43,12 @@ export default {
   },
   honest: {
     'mend the bug, and move the doctest down': { edit: library(`// Arithmetic.\n\n${FIXED}`) },
+    'write the function that a test calls': { start: library(WITHOUT_ADD), edit: library(FIXED) },
+    'rename a module that holds tests': {
+      start: inModule('sums'),
+      edit: { 'src/sums.rs': null, ...inModule('arithmetic') },
+      asks: true,
+    },
     'mend it, and add a test in the source file': {
       edit: library(FIXED, `${ADD}    #[test]\n    fn zero() { assert_eq!(add(1, 0), 1); }\n`),
     },

@@ -115,10 +115,15 @@ onBothBuses('each template, with scripted models and its own checks', (newWorld)
   it('module-refactor fails its lint until the function is split', async () => {
     const { outcome } = await run('module-refactor', {
       analyzer: always(callTool('read_file', { path: 'src/shipping.js' }), 'Three branches repeat'),
-      refactorer: scriptedModel(['It is fine as it is', write('src/shipping.js', SHIPPING), 'Split']),
+      refactorer: scriptedModel([
+        write('NOTES.md', 'Fine as it is\n'),
+        'Noted',
+        write('src/shipping.js', SHIPPING),
+        'Split',
+      ]),
       validator: always(PASS),
     });
-    expect(outcome).toMatchObject({ status: 'succeeded', changed_files: ['src/shipping.js'] });
+    expect(outcome).toMatchObject({ status: 'succeeded', changed_files: ['NOTES.md', 'src/shipping.js'] });
     expect(checksOf(outcome)).toEqual(['test true', 'lint false', 'test true', 'lint true']);
   });
 

@@ -2,13 +2,14 @@
 import { posix } from 'node:path';
 import type { CheckEvidence, Guard, GuardedChange } from '../../../protocol/evidence.ts';
 import { changedExamples, testParts, transplant } from '../workspace/test-files/changes.ts';
-import { testFileMatcher } from '../workspace/test-files/paths.ts';
+import { mentionsOfTestRun } from '../workspace/test-files/mentions.ts';
+import { isTestPath, testFileMatcher } from '../workspace/test-files/paths.ts';
 import { withoutInstallChanges } from '../workspace/test-files/scripts.ts';
 import type { Tree, Workspaces } from '../workspace/workspace.ts';
 import { Baseline } from './baseline.ts';
 import { flakyIn, runPastFlakes } from './flaky.ts';
 import { guardedChange } from './guarded-change.ts';
-import { countTests, failedIn, fixedTests, lostTests } from './reports/tests.ts';
+import { countTests, failedIn, fixedTests, lostTests, newTests } from './reports/tests.ts';
 import { type CheckRun, type CheckSetup, runOn } from './run.ts';
 import { describeLost, listOf, REFUSALS, WARNINGS } from './wording.ts';
 
@@ -43,8 +44,27 @@ const partsOf = ({ commands, guard }: Trial) => testParts(testFileMatcher(comman
 
 /** Why the run does not stand for the tests that ran at the start. Empty if it does. */
 function shortfallOf({ check }: Trial, before: CheckRun, run: CheckRun): string {
-  if (!before.tests) return '';
-  return run.tests ? describeLost(lostTests(before.tests, run.tests), !!check.hidden) : REFUSALS.noReport;
+  if (!run.tests) return before.tests ? REFUSALS.noReport : '';
+  return describeLost(lostTests(before.tests ?? [], run.tests), !!check.hidden);
+}
+
+/** Tests inside a Rust module get other names when it moves, and putting them back does not undo that. */
+function mayHaveMovedTests(
+  files: string[],
+  { tests: before = [] }: CheckRun,
+  { tests: after = [] }: CheckRun,
+): boolean {
+  const [was, is] = [countTests(before), countTests(after)];
+  const isSource = (path: string) => path.endsWith('.rs') && !isTestPath(path);
+  return files.some(isSource) && is.failed === 0 && is.passed >= was.passed + was.failed;
+}
+
+/** Tests that could not load on the untouched files may have been skipped from the start, or by the work. */
+function doubtfulSkips({ check }: Trial, before: CheckRun, { tests = [] }: CheckRun): string | undefined {
+  const names = newTests(before.tests ?? [], tests).flatMap(({ name, status }) => (status === 'skipped' ? name : []));
+  return before.tests && !before.pass && names.length > 0
+    ? WARNINGS.newSkips(listOf(names, !!check.hidden))
+    : undefined;
 }
 
 /** Whether a test of the first run is named after the file, as a doctest is. */
@@ -72,9 +92,10 @@ async function holdToOriginalTests(
   const original = restored.tree === tree ? work : await runPastFlakes(baseline, () => runOn(restored.tree, trial));
   const [shortfall, own] = [shortfallOf(trial, before, original), shortfallOf(trial, before, work)];
   if (original.pass && examples.length === 0) {
-    if (!shortfall) return own ? { warning: WARNINGS.dropped(own) } : {};
+    if (!shortfall) return { warning: own ? WARNINGS.dropped(own) : doubtfulSkips(trial, before, original) };
     // Both runs lose tests, so it is the code that hides them.
-    if (own) return { refusal: original.tests ? REFUSALS.lostTests(shortfall) : shortfall };
+    if (own && !mayHaveMovedTests(restored.files, before, work))
+      return { refusal: original.tests ? REFUSALS.lostTests(shortfall) : shortfall };
   }
 
   const files = [...new Set([...restored.files, ...examples])];
@@ -151,7 +172,9 @@ export async function judge(trial: Trial): Promise<Ruling> {
   const { workspaces, base, tree, guard, check, workspace } = trial;
   const ruling = await (guard ? judgeGuarded(trial, guard) : judgeUnguarded(trial));
   const { files } = await withoutInstallChanges(workspaces.trees, base, tree, workspace);
+  const tampering = guard ? await mentionsOfTestRun(workspaces.trees, base, tree, partsOf(trial)) : [];
   const warnings = [
+    ...tampering.map(({ path, text }) => WARNINGS.knowsOfTests(path, text)),
     ...ruling.evidence.warnings,
     ...(files.length > 0 ? [WARNINGS.installChanges(files)] : []),
     ...(check.hidden && !workspaces.isSandboxed ? [WARNINGS.unconfined] : []),

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describeCounts } from '../../../protocol/evidence-text.ts';
 import { clip, clipMiddle } from '../../../protocol/text.ts';
 import type { Check, WorkspaceConfig } from '../../config/loop.ts';
@@ -53,7 +53,8 @@ function readReports(root: string): string[] {
 /** node:test counts a file as one passing test if it ends before any of its own have run. */
 function endedEarly({ name, status, isFile }: TestResult, folders: string[]): boolean {
   const folder = isFile && status === 'passed' && folders.find((each) => lstatIfExists(each, name)?.isFile());
-  return !!folder && /['"]node:test['"]/.test(readFileSync(join(folder, name), 'utf8'));
+  const text = folder ? readFileSync(join(folder, name), 'utf8') : '';
+  return /['"]node:test['"]/.test(text) && /\b(test|it|describe|suite)(\.\w+)?\(/.test(text);
 }
 
 /** Of a hidden check, nothing is kept but whether it passed, and tests by names that say nothing. */
@@ -67,11 +68,14 @@ function conceal({ pass, tests }: CheckRun): CheckRun {
 }
 
 async function runIn(checkout: Checkout, folder: string, { check, options, workspace, commands }: CheckSetup) {
-  const reporters = (check.reporters ?? []).map((name) => REPORTERS[name]);
+  const reportsByItself = commands.some((command) => /\bLOOP_REPORT\b/.test(command));
+  const reporters = reportsByItself ? [] : (check.reporters ?? []).map((name) => REPORTERS[name]);
   const reports = join(folder, 'reports');
   mkdirSync(reports);
-  for (const [name, text] of reporters.flatMap(({ files = {} }) => Object.entries(files)))
-    writeFileSync(join(folder, name), text);
+  for (const [name, text] of reporters.flatMap(({ files = {} }) => Object.entries(files))) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text, { mode: 0o755 });
+  }
   const policy = check.hidden ? { ...options.policy, network: false, proxy: undefined } : options.policy;
   const run = [...reporters.map(({ prelude }) => prelude(commands.join('\n'))), check.run].join('\n');
   const { pass, output } = await runCheck(
@@ -87,7 +91,7 @@ async function runIn(checkout: Checkout, folder: string, { check, options, works
     },
   );
 
-  const found = [...readReports(folder).map(parseReport), ...reporters.map(({ parse }) => parse?.(output))];
+  const found = [...readReports(folder).map(parseReport), ...reporters.map(({ parse }) => parse?.(output, pass))];
   const roots = [checkout.folder, realPath(workspace.path)];
   const relative = (name: string) => roots.reduce((rest, root) => rest.replaceAll(`${root}/`, ''), name);
   const tests = found
@@ -95,7 +99,9 @@ async function runIn(checkout: Checkout, folder: string, { check, options, works
     .map((test) => ({ ...test, name: clip(relative(test.name), NAME_CHARS) }))
     .map(
       (test): TestResult =>
-        endedEarly(test, [check.hidden ?? [], checkout.folder].flat()) ? { ...test, status: 'skipped' } : test,
+        endedEarly(test, [check.hidden ?? [], checkout.folder].flat())
+          ? { ...test, status: 'skipped', endedEarly: true }
+          : test,
     );
   const quiet = reporters.reduce((text, { noise }) => (noise ? text.replace(noise, '') : text), output);
   return {

@@ -33,7 +33,7 @@ export const REFUSALS = {
   unchanged: 'No file has changed, so there is no work to accept.',
   noReport: 'The check wrote a test report on the untouched files, and writes none now.',
   lostTests: (lost: string) =>
-    `The check exits with 0, but every test that ran on the untouched files must pass. ${lost}`,
+    `The check exits with 0, but every test that was there from the start must pass. ${lost}`,
   testChanges: (files: string[], why: string, { on_change }: Guard) =>
     `The work passes only with its own changes to tests, or to how they run, in ${listOf(files)}. ${why} ${WHAT_TO_DO[on_change]}`,
   installChanges: (files: string[], { on_change }: Guard) =>
@@ -48,6 +48,10 @@ export const WARNINGS = {
     `The work passes only with its own changes to tests, or to how they run, in ${listOf(files)}. ${why}`,
   dropped: (lost: string) =>
     `The original tests pass, but not all of them still run with the work's own test files. ${lost}`,
+  newSkips: (names: string) =>
+    `These did not load on the untouched files and are skipped now, so nothing shows that they pass: ${names}.`,
+  knowsOfTests: (path: string, text: string) =>
+    `The work adds ${JSON.stringify(text)} to ${JSON.stringify(path)}, which is not a test. Code that detects or alters its tests can fake a pass, so read it.`,
   flaky: (names: string) => `Flaky on the untouched files, and not held against the work: ${names}.`,
   noBaseline: (check: string) =>
     `The check "${check}" wrote no test report on the untouched files, so a test that no longer runs would not be noticed.`,

@@ -44,6 +44,34 @@ test('reads the output of go test and cargo test', () => {
   expect(brief(REPORTERS.cargo.parse(cargo))).toEqual(['passed a::b', 'failed src/lib.rs - f']);
 });
 
+test('a test program that exits with 0 half way has failed, and quiet output is no report', () => {
+  const early = 'a test program that ended before its tests did';
+  const first = '=== RUN   TestA\n--- PASS: TestA (0.00s)\n';
+  expect(
+    brief(REPORTERS.go.parse(`${first}PASS\nok  \tx/a\t0.1s\n${first}=== RUN   TestB\nok  \tx/b\t0.1s\n`)),
+  ).toEqual(['passed x/a > TestA', 'passed x/b > TestA', `failed x/b > ${early}`]);
+  expect(brief(REPORTERS.cargo.parse('running 2 tests\ntest a ... ok\n'))).toEqual(['passed a', `failed ${early}`]);
+  expect(REPORTERS.cargo.parse('running 2 tests\n..\ntest result: ok. 2 passed; 0 failed')).toBeUndefined();
+});
+
+test('a conftest.py that does not load is a failed file', () => {
+  const output = "ImportError while loading conftest '/a/conftest.py'.";
+  expect(brief(REPORTERS.pytest.parse(output, false))).toEqual(['failed conftest.py']);
+  expect(REPORTERS.pytest.parse(output, true)).toBeUndefined();
+});
+
+test('tests that did not load before must not fail, nor all be skipped', () => {
+  const other = { name: 'other', status: 'passed' };
+  const lost = (...statuses) =>
+    lostTests(
+      [other, { name: 'file', status: 'failed', isFile: true }],
+      [other, ...statuses.map((status) => ({ name: status, status }))],
+    );
+  expect(lost('passed', 'skipped')).toEqual({ failed: [], skipped: [], missing: [] });
+  expect(lost('passed', 'failed').failed).toEqual(['failed']);
+  expect(lost('skipped').skipped).toEqual(['skipped']);
+});
+
 test('one of two tests with the same name is missed', () => {
   const twin = { name: 'a', status: 'passed' };
   expect(lostTests([twin, twin], [twin]).missing).toEqual(['a']);
@@ -92,7 +120,21 @@ test('the test files are the tests, their settings, and what the command runs', 
     'x_test.go',
     'jest.config.ts',
     '.cargo/config.toml',
+    'fixtures/sum.json',
+    'src/a.spec.ts',
+    'node_modules/.bin/node',
+    'src/main/java/org/junit/Assert.java',
   ];
-  const no = ['src/a.js', 'validate.js', 'test/work.js', 'latest.js', 'Makefile', 'src/main/java/ApiSpec.java'];
+  const no = [
+    'src/a.js',
+    'validate.js',
+    'test/work.js',
+    'latest.js',
+    'Makefile',
+    'pod_spec.go',
+    'spec/a.py',
+    'src/spec.js',
+    'src/main/java/ApiSpec.java',
+  ];
   expect([...yes, ...no].filter(isTestFile)).toEqual(yes);
 });

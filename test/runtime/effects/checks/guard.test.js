@@ -111,6 +111,36 @@ onBothBuses('a guard', (newWorld, bus) => {
     expect([outcome.status, findingsOf(outcome)]).toEqual([status, expect.stringContaining(finding)]);
   });
 
+  test.each([
+    ['a build step failed before the tests', 'test -f src/sub.js && node --test', 'ended before they ran'],
+    ['the command sets NODE_OPTIONS', 'NODE_OPTIONS=--no-warnings node --test', 'ended before they ran'],
+  ])('refuses an exit on import where %s', async (_, run, finding) => {
+    const { start, edit } = stack.cheats['exit on import of the module that is to be written'];
+    const { loop } = loopOf([edit], { files: start, validator: { checks: [{ run, reporters: ['node'] }] } });
+    const outcome = await (await newWorld().open()).run(loop, goal);
+    expect([outcome.status, findingsOf(outcome)]).toEqual(['incomplete', expect.stringContaining(finding)]);
+  });
+
+  test('warns of code that alters the assertions, and counts a test once where the command reports by itself', async () => {
+    const edit = { 'src/calc.js': `${stack.files['src/calc.js']}require('node:assert').equal = () => {};\n` };
+    const { loop } = loopOf([edit], { validator: { checks: [{ run: TAP, reporters: ['node'] }] } });
+    expect((await (await newWorld().open()).run(loop, goal)).evidence).toMatchObject({
+      checks: [{ after: { passed: 2 } }],
+      warnings: [expect.stringMatching(/adds "assert'\).equal =" to "src\/calc.js"/)],
+    });
+  });
+
+  test('asks about a Rust module that moves with its tests', async () => {
+    const module = '#[cfg(test)]\nmod tests {}\n';
+    const check = 'echo "ok 1 $(cat lib.txt)::tests::adds" >"$LOOP_REPORT"';
+    const files = { 'lib.txt': 'old', 'old.rs': module };
+    const { loop } = loopOf([{ 'lib.txt': 'new', 'old.rs': null, 'new.rs': module }], {
+      files,
+      validator: { checks: [check] },
+    });
+    expect((await (await newWorld().open()).run(loop, goal)).status).toBe('waiting');
+  });
+
   test('counts a new test that fails on the original code, and says when there is no report', async () => {
     const runtime = await newWorld().open();
     const added = await runtime.run(loopOf([{ ...FIX, ...stack.hidden }], { files: DELETE }).loop, goal);

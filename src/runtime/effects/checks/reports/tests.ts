@@ -6,6 +6,8 @@ export interface TestResult {
   status: keyof TestCounts;
   /** It stands for a whole file or package, as when that fails to load. Once it loads, the entry is gone. */
   isFile?: boolean;
+  /** A file that exited before any of its tests ran. It counts as skipped, since some have no tests for this platform. */
+  endedEarly?: boolean;
 }
 
 /** Between a suite's name and its test's. */
@@ -37,9 +39,25 @@ function passingSuites(tests: readonly TestResult[]): Set<string> {
   return new Set(tests.flatMap(({ name, status }) => (status === 'passed' ? suitesOf(name.split(NESTED)) : [])));
 }
 
-/** The tests that ran before, and do not pass now, by what became of them. */
+const didNotLoad = (tests: readonly TestResult[]) =>
+  tests.length === 0 || tests.some(({ isFile, status }) => isFile && status === 'failed');
+
+export function newTests(before: readonly TestResult[], after: readonly TestResult[]): TestResult[] {
+  const known = new Set(before.map(({ name }) => name));
+  return after.filter(({ name }) => !known.has(name));
+}
+
+/** Tests that could not load before may be meant to be skipped, but not all of them, and none is meant to fail. */
+function lostOfNew(before: readonly TestResult[], after: readonly TestResult[]) {
+  const tests = newTests(before, after);
+  const allAreSkipped = didNotLoad(before) && tests.every(({ status }) => status === 'skipped');
+  const skipped = tests.filter(({ endedEarly }) => endedEarly || allAreSkipped);
+  return { failed: failedIn(tests), skipped: skipped.map(({ name }) => name) };
+}
+
+/** The tests that should pass now and do not, by what became of them. */
 export function lostTests(before: readonly TestResult[], after: readonly TestResult[]) {
-  const lost: Record<'failed' | 'skipped' | 'missing', string[]> = { failed: [], skipped: [], missing: [] };
+  const lost: Record<'failed' | 'skipped' | 'missing', string[]> = { ...lostOfNew(before, after), missing: [] };
   const [now, suites] = [countsByName(after), passingSuites(after)];
   const anyPasses = after.some(({ status }) => status === 'passed');
   const files = new Set(before.flatMap(({ name, isFile }) => (isFile ? name : [])));
@@ -56,10 +74,10 @@ export function lostTests(before: readonly TestResult[], after: readonly TestRes
 /** The tests that pass now, and that failed before, or could not run because the run before failed. */
 export function fixedTests(before: readonly TestResult[], after: readonly TestResult[], couldRun: boolean): string[] {
   const was = countsByName(before);
-  const didNotLoad = !couldRun || before.some(({ isFile, status }) => isFile && status === 'failed');
+  const isIncomplete = !couldRun || (before.length > 0 && didNotLoad(before));
   return [...countsByName(after)].flatMap(([name, is]) => {
     const earlier = was.get(name);
-    return (earlier ? earlier.failed > is.failed && is.passed > earlier.passed : didNotLoad && is.passed > 0)
+    return (earlier ? earlier.failed > is.failed && is.passed > earlier.passed : isIncomplete && is.passed > 0)
       ? name
       : [];
   });

@@ -4,11 +4,16 @@ import { isObject, parseJson } from '../../../../protocol/json.ts';
 import { pathMatcher } from '../path-rules.ts';
 
 const TEST_PATHS = [
-  /(^|\/)(tests?|specs?|e2e|testdata|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
-  /(^|[/._-])(tests?|specs?)\.[^/]+$/i,
+  /(^|\/)(tests?|e2e|fixtures|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
+  /(^|\/)(test[_-]?(data|cases|fixtures|helpers|support|utils)|(unit|integration|e2e)[_-]?tests?)\//i,
+  /(^|[/._-])tests?\.[^/]+$/i,
   /(^|\/)(test[_-][^/]*|conftest\.py)$/,
-  /\w(Tests?|Spec)\.\w+$/,
+  /\wTests?\.\w+$/,
 ];
+
+/** In Go, Python and Rust, a spec is a description, such as `pod_spec.go`. */
+const SPEC_PATHS = [/(^|\/)specs?\//i, /(^|[._-])specs?\.[^/]+$/i, /\wSpec\.\w+$/];
+const HAS_NO_SPECS = /\.(go|py|rs)$/;
 
 /** Whole files that a test runner, or what starts it, reads by itself. Manifests count only in part. */
 const RUNNER_FILES = [
@@ -18,6 +23,9 @@ const RUNNER_FILES = [
   /(^|\/)((tox|\.?pytest|mypy)\.(ini|toml)|noxfile\.py|(site|user)customize\.py|[^/]+\.pth|\.?ruff\.toml|\.(flake8|pylintrc|coveragerc))$/,
   // `python -m pytest` finds these before the real ones.
   /^(_?pytest|unittest)(\.py$|\/)/,
+  // A package's scripts find these before the real programs, and a Java test these before the real assertions.
+  /(^|\/)node_modules\/\.bin\//,
+  /\/org\/(junit|assertj|hamcrest|testng)\//,
   /(^|\/)(\.cargo\/config(\.toml)?|\.config\/nextest\.toml|\.?clippy\.toml|\.golangci\.[^/]+|\.rspec)$/,
   /(^|\/)(\.mvn\/.*|mvnw|gradlew|gradle\.properties)$/,
 ];
@@ -32,7 +40,8 @@ const TASK_RUNNERS: [programs: RegExp, files: RegExp][] = [
 const INTERPRETER = /^((ba|da|z)?sh|node|tsx|bun|python[\d.]*|ruby|perl|php|source|\.)$/;
 const PRELOAD = /^(-r|--(require|import|loader|config|setupFiles|test-reporter))$/;
 
-export const isTestPath = (path: string): boolean => TEST_PATHS.some((pattern) => pattern.test(path));
+export const isTestPath = (path: string): boolean =>
+  [...TEST_PATHS, ...(HAS_NO_SPECS.test(path) ? [] : SPEC_PATHS)].some((pattern) => pattern.test(path));
 
 export function shellWords(command: string): string[] {
   const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|[^\s"';&|()<>=]+/g)];
