@@ -32,7 +32,7 @@ export type { Inspection } from './debug/inspect.ts';
 export type { Divergence, Replay } from './debug/replay.ts';
 export type { AttachmentSource } from './effects/attachments/attach.ts';
 export type { LoginOptions } from './effects/tools/mcp/oauth/login.ts';
-export type { ServeOptions, Service } from './host/dispatcher.ts';
+export type { ServeOptions, Service } from './host/services.ts';
 export { lazy } from './lazy.ts';
 export { openRuntime, replay } from './open.ts';
 export type { CostReport, Spending } from './queries/cost.ts';

@@ -65,7 +65,7 @@ export function runtimeOn(core: Core): Runtime {
 
   return withCheckedOptions({
     run: async (loop, options) => typedOutcome(loop, await runTask(await dispatcher(), loop, options ?? {})),
-    serve: async (loop, options = {}) => (await dispatcher()).serve(loop, options),
+    serve: async (loop, options = {}) => (await dispatcher()).services.serve(loop, options),
     async submit(loop, { wait, ...options }: TaskOptions & { wait?: boolean } = {}) {
       const outcome = await submitTask(await dispatcher(), loop, options);
       return wait ? waitForTask(await dispatcher(), outcome.task_id) : outcome;

@@ -28,7 +28,7 @@ import type { ForkOptions } from './debug/fork.ts';
 import type { Inspection } from './debug/inspect.ts';
 import type { Replay, ReplaySource } from './debug/replay.ts';
 import type { MemoryOptions, MemoryStore } from './effects/memory/memory.ts';
-import type { ServeOptions, Service } from './host/dispatcher.ts';
+import type { ServeOptions, Service } from './host/services.ts';
 import type { CostReport } from './queries/cost.ts';
 import type { TaskEvents } from './queries/events.ts';
 import type { ListOptions } from './queries/list.ts';

@@ -102,7 +102,7 @@ async function hostTask(dispatcher: Dispatcher, loop: Loop, options: RunOptions)
   if (willCallModel) requireModels(loop);
   await requireSandbox(core, loop);
   const { priority } = known?.context.origin?.payload ?? storedOptions(submission.options);
-  const release = await dispatcher.own(hosted, id, task?.definition, priority);
+  const release = await dispatcher.runs.own(hosted, id, task?.definition, priority);
   let lastWork: Promise<unknown> = Promise.resolve();
   let unsubscribe = () => {};
   try {

@@ -5,10 +5,17 @@ import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
 import { Deferred } from '../bus/deferred.ts';
 import { withoutContext } from '../common/async-context.ts';
 import type { Core } from '../core/core.ts';
+import type { HostedLoop } from './hosted.ts';
 import { Slots } from './pacing/slots.ts';
 import type { EffectRunners, Place } from './workers.ts';
 
 export type Handle = (mailbox: Mailbox, delivery: Delivery, place: Place) => Promise<Settlement>;
+
+export const DEFAULT_DRAIN = '30s';
+/** A supervisor's turn is short, and never waits for a model. */
+const SUPERVISOR_SLOTS = 200;
+
+const isRole = (mailbox: Mailbox) => mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR;
 
 export class ConsumerGroup {
   readonly #core: Core;
@@ -39,7 +46,7 @@ export class ConsumerGroup {
 
   /** The slots of its roles, and how many of them are in use. */
   get load(): { busy: number; slots: number } {
-    const pools = [...this.#pools.values()].filter(({ isRole }) => isRole);
+    const pools = [...this.#pools.values()].filter((pool) => pool.isRole);
     return {
       busy: pools.reduce((sum, { slots }) => sum + slots.busy, 0),
       slots: pools.reduce((sum, { slots }) => sum + slots.size, 0),
@@ -53,8 +60,17 @@ export class ConsumerGroup {
     await consumer;
   }
 
+  /** `concurrency` is each role's. Whoever takes a supervisor's mail also declares the mailboxes that it will send to. */
+  async consumeAll({ loop, name, leaseMs }: HostedLoop, mailboxes: Mailbox[], concurrency: number): Promise<void> {
+    const roles = mailboxes.every(isRole) ? [] : loop.definition.roles;
+    await Promise.all([
+      ...roles.map(({ name: role }) => this.#declare({ kind: 'inbox', loop: name, role }, leaseMs)),
+      ...mailboxes.map((mailbox) => this.consume(mailbox, isRole(mailbox) ? concurrency : SUPERVISOR_SLOTS, leaseMs)),
+    ]);
+  }
+
   /** Makes a mailbox ready for programs that pull from it by name. */
-  async declare(mailbox: Mailbox, leaseMs: number): Promise<void> {
+  async #declare(mailbox: Mailbox, leaseMs: number): Promise<void> {
     const key = mailboxSubject(mailbox);
     const declared = this.#declared.get(key) ?? this.#core.bus.declare(mailbox, leaseMs);
     this.#declared.set(key, declared);
@@ -67,8 +83,7 @@ export class ConsumerGroup {
     const refill = () => {
       for (const consumer of consumers) consumer.refill();
     };
-    const isRole = mailbox.kind === 'inbox' && mailbox.role !== SUPERVISOR;
-    const pool = this.#pools.get(key) ?? { slots: new Slots(size, refill), consumers, isRole };
+    const pool = this.#pools.get(key) ?? { slots: new Slots(size, refill), consumers, isRole: isRole(mailbox) };
     this.#pools.set(key, pool);
     return pool;
   }
