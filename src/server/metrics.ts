@@ -1,10 +1,10 @@
-/** Prometheus metrics. The counters are of what this process journaled, and the gauges are of the whole loop. */
+/** Prometheus metrics. The counters are of what this process journaled, and the gauges are of the whole loop and its children. */
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Envelope } from '../protocol/envelope.ts';
 import { hasEnded, Status } from '../protocol/outcome.ts';
 import { SUPERVISOR } from '../protocol/subjects.ts';
 import type { Usage } from '../protocol/usage.ts';
-import { type Loop, type Runtime, type ServiceStatus, unreleased } from '../runtime/index.ts';
+import { descendantsOf, type Loop, type Runtime, type ServiceStatus, unreleased } from '../runtime/index.ts';
 import { probe } from './probe.ts';
 
 /** Prometheus gives a scrape 10 s by default. */
@@ -37,7 +37,7 @@ const named = (registry: Registry, name: string, help: string, ...labelNames: st
 });
 
 /** Gives the function that counts a message. A label's values are few: none is text that a user or a model made up. */
-function counters(registry: Registry, { definition }: Loop): (message: Envelope) => void {
+function counters(registry: Registry, loops: Loop[]): (message: Envelope) => void {
   const counter = (name: string, help: string, ...labels: string[]) =>
     new Counter(named(registry, name, help, ...labels));
   const seconds = (name: string, help: string, buckets: number[], ...labels: string[]) =>
@@ -52,10 +52,12 @@ function counters(registry: Registry, { definition }: Loop): (message: Envelope)
   const cost = counter('cost_total', "In the currency of the loop file's prices.", 'role');
   const toolCalls = counter('tool_calls_total', 'Calls to tools.', 'tool', 'status');
   const toolTime = seconds('tool_call_duration_seconds', 'The time of a call to a tool.', CALL_SECONDS, 'tool');
-  for (const status of Status.options.filter(hasEnded)) tasks.inc({ loop: definition.name, status }, 0);
+  for (const { definition } of loops)
+    for (const status of Status.options.filter(hasEnded)) tasks.inc({ loop: definition.name, status }, 0);
 
-  const roles = new Set(definition.roles.map(({ name }) => name));
-  const tools = new Set(definition.roles.flatMap((role) => role.tools));
+  const declared = loops.flatMap(({ definition }) => definition.roles);
+  const roles = new Set(declared.map(({ name }) => name));
+  const tools = new Set(declared.flatMap((role) => role.tools));
 
   function spend(role: string, usage: Partial<Usage> = {}): void {
     if (!usage.model_calls) return;
@@ -96,31 +98,34 @@ function counters(registry: Registry, { definition }: Loop): (message: Envelope)
 }
 
 /** Without a status the gauges are left out, since a stale figure would look like a healthy one. */
-function gauges({ definition }: Loop, status: ServiceStatus | undefined): Registry {
+function gauges(loops: Loop[], statuses: ServiceStatus[] | undefined): Registry {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labels: string[]) => new Gauge(named(registry, name, help, ...labels));
-  gauge('queues_readable', 'Whether the queues could be read from the bus.').set(Number(status !== undefined));
-  if (!status) return registry;
+  gauge('queues_readable', 'Whether the queues could be read from the bus.').set(Number(statuses !== undefined));
+  if (!statuses) return registry;
   const depth = gauge('queue_depth', 'Messages that wait for a worker.', 'loop', 'role');
   const age = gauge('queue_oldest_age_seconds', 'The age of the oldest of them.', 'loop', 'role');
   const workers = gauge('queue_workers', 'Workers that serve the role.', 'loop', 'role');
   const slots = gauge('slots', 'Assignments that the workers may run at once.', 'loop');
   const busy = gauge('slots_busy', 'Assignments that the workers are running.', 'loop');
 
-  const loop = definition.name;
-  const idle = [SUPERVISOR, ...definition.roles.map(({ name }) => name)].map((role) => ({
-    role,
-    waiting: 0,
-    oldest_ms: 0,
-    workers: 0,
-  }));
-  for (const queue of [...idle, ...status.queues]) {
-    const labels = { loop, role: queue.role };
+  const idle = loops.flatMap(({ definition: { name: loop, roles } }) =>
+    [SUPERVISOR, ...roles.map(({ name }) => name)].map((role) => ({
+      loop,
+      role,
+      waiting: 0,
+      oldest_ms: 0,
+      workers: 0,
+    })),
+  );
+  for (const queue of [...idle, ...statuses.flatMap(({ queues }) => queues)]) {
+    const labels = { loop: queue.loop, role: queue.role };
     depth.set(labels, queue.waiting);
     age.set(labels, queue.oldest_ms / 1000);
     workers.set(labels, queue.workers);
   }
-  for (const worker of [{ slots: 0, busy: 0 }, ...status.workers]) {
+  const none = loops.map(({ definition }) => ({ loop: definition.name, slots: 0, busy: 0 }));
+  for (const { loop, ...worker } of [...none, ...statuses.flatMap((status) => status.workers)]) {
     slots.inc({ loop }, worker.slots);
     busy.inc({ loop }, worker.busy);
   }
@@ -129,10 +134,14 @@ function gauges({ definition }: Loop, status: ServiceStatus | undefined): Regist
 
 export function openMetrics(runtime: Runtime, loop: Loop): Metrics {
   const [own, process] = [new Registry(), ofProcess()];
-  const readStatus = probe(() => runtime.status({ loop: loop.definition.name }), STATUS_MS);
+  const loops = [loop, ...descendantsOf(loop)];
+  const readStatus = probe(
+    () => Promise.all(loops.map(({ definition }) => runtime.status({ loop: definition.name }))),
+    STATUS_MS,
+  );
   return {
     contentType: own.contentType,
-    scrape: async () => Registry.merge([gauges(loop, await readStatus()), own, process]).metrics(),
-    close: runtime[unreleased].observe(counters(own, loop)),
+    scrape: async () => Registry.merge([gauges(loops, await readStatus()), own, process]).metrics(),
+    close: runtime[unreleased].observe(counters(own, loops)),
   };
 }

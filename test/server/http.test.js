@@ -78,6 +78,7 @@ onBothBuses('the HTTP API, with a scripted model', (newWorld, bus) => {
     await expect.poll(() => get('/tasks/t')).toMatchObject({ body: { output: { parcel: '1834567890123456789' } } });
     expect((await post('/tasks/t/signal', signal)).status).toBe(200);
     expect((await get('/tasks/t~a1')).body).toMatchObject({ loop: 'returns', parent: 't', status: 'succeeded' });
+    expect((await get('/metrics')).body).toContain('loopwright_queue_workers{loop="returns",role="clerk"} 1');
   });
 
   it("cancels, and gives neither an erased task nor another loop's", async () => {
@@ -96,6 +97,8 @@ onBothBuses('the HTTP API, with a scripted model', (newWorld, bus) => {
       const replies = [await get(`/tasks/${id}`), await get(`/tasks/${id}/events`), await post(`/tasks/${id}/cancel`)];
       expect(replies.map(({ status }) => status)).toEqual([404, 404, 404]);
     }
+    for (const id of ['t', 'theirs', 'nothing'])
+      expect((await get(`/tasks/${id}`)).body.error).toBe(`The loop "desk" has no task "${id}".`);
     expect((await runtime.show('theirs')).status).toBe('queued');
   });
 

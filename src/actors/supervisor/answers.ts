@@ -3,7 +3,7 @@
 import type { Answer } from '../../protocol/control.ts';
 import { passAnswerOn } from './children.ts';
 import { endTask } from './ending.ts';
-import type { StageRun } from './job.ts';
+import type { Job, StageRun } from './job.ts';
 import { closeQuestion } from './questions.ts';
 import { takeHumanDecision, takeMismatchDecision } from './recovery/reflect.ts';
 import type { OpenQuestion, Task } from './task.ts';
@@ -20,6 +20,7 @@ function passGate(task: Task, { node }: StageRun, { decision, text, by }: Answer
 function passWait({ flow }: Task, name: string, { decision, args = null, by }: Answer): void {
   if (decision === 'approve') {
     flow.signalInputs = new Map(flow.signalInputs).set(name, args);
+    flow.signalsSinceWork = [...flow.signalsSinceWork, { name, input: args, by }];
     flow.move = { event: 'pass', reason: `The signal "${name}" came.` };
     return;
   }
@@ -39,7 +40,9 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
   const { id, kind, tool, change, signal } = open.question;
   const isBreakpoint = kind === 'breakpoint';
   closeQuestion(task, open, answer);
-  const child = open.about === 'job' && task.jobs.find((job) => job.id === open.id && job.role.runs === 'loop');
+  // A breakpoint at a role that is a loop comes before there is a child.
+  const hasChild = ({ role, attempt }: Job) => role.runs === 'loop' && attempt?.open;
+  const child = open.about === 'job' && task.jobs.find((job) => job.id === open.id && hasChild(job));
   if (child) {
     passAnswerOn(task, child, id, answer);
     return;

@@ -74,6 +74,7 @@ export function recordStage(task: Task): void {
     task.work.output = made.output;
     task.work.rejectedBy = [];
     task.work.latest = { state: stage.node.name, orders: stage.orders, feedbackSeen };
+    task.flow.signalsSinceWork = [];
   }
 
   const number = task.work.rounds.length + 1;

@@ -203,8 +203,10 @@ export const FLOW_ACTIONS = {
 
   /** Work that was done without the user's feedback is done again before the task moves on. */
   redoWithFeedback({ flow, work: { latest }, recovery }) {
-    if (latest)
-      flow.move = { event: reworkEvent(latest.state), reason: recovery.feedback.at(-1), orders: latest.orders };
+    if (!latest) return;
+    flow.move = { event: reworkEvent(latest.state), reason: recovery.feedback.at(-1), orders: latest.orders };
+    flow.earlySignals = [...flow.signalsSinceWork, ...flow.earlySignals];
+    flow.signalsSinceWork = [];
   },
 
   refuseMove(task) {

@@ -34,6 +34,8 @@ interface Flow {
   /** The signals that no wait has used yet, oldest first, and by name, the input of the last that one did: `waits.ts`. */
   earlySignals: readonly Signal[];
   signalInputs: ReadonlyMap<string, unknown>;
+  /** Those that waits have used since the latest work. If feedback has that work done again, they count again. */
+  signalsSinceWork: readonly Signal[];
 }
 
 export interface Round {
@@ -217,6 +219,7 @@ export function newTask(start: Arrival<'start'>, created_at: string, earlySignal
       spawned: [],
       earlySignals: signals,
       signalInputs: NOTHING,
+      signalsSinceWork: [],
     },
     jobs: [],
     work: {

@@ -5,7 +5,7 @@ import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { mermaidOf } from '../../actors/supervisor/flow/mermaid.ts';
 import { RefusedError } from '../../protocol/errors.ts';
 import { serverVersion } from '../bus/nats/server.ts';
-import { checkLoop, type Loop } from '../config/loop.ts';
+import { checkLoop, descendantsOf, type Loop } from '../config/loop.ts';
 import { type RuntimeOptions, settingsOf } from '../core/open.ts';
 import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
@@ -56,8 +56,13 @@ function agentNeeds({ roles }: Loop): Need[] {
   });
 }
 
+async function childNeeds(child: Loop, probing: boolean): Promise<Need[]> {
+  const needs = [...(await modelNeeds(child, probing)), ...agentNeeds(child)];
+  return needs.map((need) => ({ ...need, text: `In the loop "${child.definition.name}": ${need.text}` }));
+}
+
 async function sandboxNeeds(loop: Loop): Promise<Need[]> {
-  if (!runsCommands(loop)) return [];
+  if (![loop, ...descendantsOf(loop)].some((each) => runsCommands(each))) return [];
   const problem = await sandboxProblem();
   return [{ need: 'sandbox', ok: !problem, text: problem ?? 'The sandbox works.' }];
 }
@@ -82,6 +87,7 @@ export async function check(loop: Loop, options: CheckOptions = {}): Promise<Che
   const needs = await Promise.all([
     modelNeeds(loop, options.probe === true),
     agentNeeds(loop),
+    ...descendantsOf(loop).map((child) => childNeeds(child, options.probe === true)),
     sandboxNeeds(loop),
     serverNeed(nats, log),
   ]);
@@ -92,5 +98,6 @@ export async function check(loop: Loop, options: CheckOptions = {}): Promise<Che
 /** Whether each role's model has a name and a key here. */
 export function canCallModels(loop: Loop): boolean {
   const used = [...loop.models].filter(([alias]) => loop.definition.roles.some(({ model }) => model === alias));
-  return !used.some(([alias, config]) => whyModelIsUnusable(loop, alias, config));
+  const isUsable = !used.some(([alias, config]) => whyModelIsUnusable(loop, alias, config));
+  return isUsable && descendantsOf(loop).every(canCallModels);
 }

@@ -11,8 +11,8 @@ import type { Question } from '../../protocol/outcome.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { checkIntegers } from '../common/arguments.ts';
+import { childTaskId } from '../common/task-ids.ts';
 import type { Core } from '../core/core.ts';
-import { childTaskId } from '../host/children.ts';
 import { Journal } from '../journal/journal.ts';
 
 /** The tool's schema as the model was shown it. A tool that has changed since is known only to its worker. */

@@ -1,6 +1,7 @@
 /** Deletes old tasks. Each leaves a tombstone, so that a message which is sent again cannot bring it back. */
 
 import pLimit from 'p-limit';
+import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { attachmentsIn } from '../../protocol/envelope.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, IndexEntry } from '../../protocol/outcome.ts';
@@ -22,15 +23,20 @@ const AT_ONCE = 16;
 /** A revoked assignment may still lie in a mailbox that nobody serves, and only its revocation keeps it from running. */
 const TOMBSTONES = ['pruned', 'revoke'];
 
-/** Says whether the task is now a tombstone. One whose memory role is still at work is left for next time. */
+/** One whose memory role is still at work is left for next time. */
+function wasOverBy({ value, context: { task } }: SupervisorState, cutoff: number): boolean {
+  if (!task) return value === 'withdrawn' || value === 'pruned';
+  return task.end.outcome !== undefined && task.end.learning.length === 0 && task.at <= cutoff;
+}
+
+/** Says whether the task is now a tombstone. A child stays as long as its parent, which may carry it on. */
 function writeTombstone({ core, supervisors }: Dispatcher, id: string, cutoff: number): Promise<boolean> {
   return supervisors.withCurrentJournal(id, async (journal) => {
     const { origin, task } = journal.state.context;
     if (!origin) return journal.state.value === 'pruned';
-    const isOver = task
-      ? task.end.outcome !== undefined && task.end.learning.length === 0
-      : journal.state.value === 'withdrawn';
-    if (!isOver || (task?.at ?? 0) > cutoff) return false;
+    if (!wasOverBy(journal.state, cutoff)) return false;
+    for (const ancestor of (task?.parent && task.start.parent?.ancestors) ?? [])
+      if (!wasOverBy(await supervisors.look(ancestor), cutoff)) return false;
     const at = core.clock.now();
     const input = fromUser(origin, 'pruned', { type: 'pruned', payload: {} }, at);
     const timers = task?.clock.hadTimer ? [{ kind: 'untimer', loop: origin.payload.loop, task: id } as const] : [];

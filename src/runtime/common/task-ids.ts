@@ -1,4 +1,7 @@
 /** Ids for tasks that were given none. */
+import { createHash } from 'node:crypto';
+import { BOUNDS } from '../../protocol/bounds.ts';
+import { byteLength } from '../../protocol/text.ts';
 import { type Clock, realClock } from './clock.ts';
 
 /** Short enough to type, and long enough that a billion tasks are unlikely to share one. */
@@ -7,4 +10,19 @@ export const ID_DIGITS = 16;
 export function newTaskId(clock: Clock = realClock): string {
   const digits = clock.unique();
   return `t${digits.slice(0, ID_DIGITS / 2)}${digits.slice(-ID_DIGITS / 2)}`;
+}
+
+/** A child's id always has this in it. */
+export const CHILD_MARK = '~';
+
+export function childTaskId(parent: string, assignment: string): string {
+  const id = `${parent}${CHILD_MARK}${assignment}`;
+  if (byteLength(id) <= BOUNDS.idBytes) return id;
+  return `t${createHash('sha256').update(parent).digest('hex').slice(0, 32)}${CHILD_MARK}${assignment}`;
+}
+
+/** The parent's assignment, if the id is that of one of this task's children. */
+export function assignmentOfChild(id: string, parent: string): string | undefined {
+  const assignment = id.slice(id.lastIndexOf(CHILD_MARK) + 1);
+  return id === childTaskId(parent, assignment) ? assignment : undefined;
 }

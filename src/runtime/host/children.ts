@@ -1,16 +1,16 @@
 /** Serves the roles that are loops: starts a child task for each assignment, and hands it its parent's directives. */
 
-import { createHash } from 'node:crypto';
 import { describeFinding } from '../../actors/roles/sections.ts';
 import { grantOf } from '../../actors/supervisor/children.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Child, Task } from '../../actors/supervisor/task.ts';
-import { BOUNDS } from '../../protocol/bounds.ts';
+import type { ChildReport } from '../../protocol/child.ts';
 import type { Parent, Start } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { byteLength } from '../../protocol/text.ts';
 import type { Context } from '../../protocol/work.ts';
+import type { Outgoing } from '../bus/bus.ts';
+import { childTaskId } from '../common/task-ids.ts';
 import { forkGuardOf } from '../config/loop.ts';
 import { admit } from './admit.ts';
 import { fromUser } from './enqueue.ts';
@@ -25,15 +25,6 @@ interface ChildLoop {
   hosted: HostedLoop;
   /** Its workspace is its parent's folder. */
   sharesFiles: boolean;
-}
-
-/** A child's id always has this in it. */
-export const CHILD_MARK = '~';
-
-export function childTaskId(parent: string, assignment: string): string {
-  const id = `${parent}${CHILD_MARK}${assignment}`;
-  if (byteLength(id) <= BOUNDS.idBytes) return id;
-  return `t${createHash('sha256').update(parent).digest('hex').slice(0, 32)}${CHILD_MARK}${assignment}`;
 }
 
 /** The ids of the children that had not ended for good when the task last heard of them. */
@@ -88,6 +79,7 @@ async function startOf(
   return {
     loop: name,
     definition: loop.definition,
+    memory_scope: loop.terms.memory_scope,
     ...{ labels, priority, task_context, task_scope, attachments, mocks, parent },
     ...admitted,
     ...files,
@@ -95,9 +87,34 @@ async function startOf(
   };
 }
 
+export const REMOVED = 'It was removed from the store.';
+/** Past the number of any report of the child's own that is still on its way. */
+const LAST_REPORTS = 1e9;
+
+/** Tells the parent that its child has failed, on behalf of a child that no longer can. */
+export function reportOfLoss(parent: Task, assignment_id: string, reason: string, at: number): Outgoing[] {
+  const child = parent.children.get(assignment_id);
+  if (!child) return [];
+  const { directives, usage, steps, role } = child;
+  const task_id = childTaskId(parent.id, assignment_id);
+  const payload: ChildReport = {
+    number: LAST_REPORTS + directives,
+    task_id,
+    directives,
+    status: 'failed',
+    reason,
+    usage,
+    steps,
+    questions: [],
+  };
+  const body = { type: 'child', payload } as const;
+  const report = { ...fromUser({ task_id, trace_id: parent.trace_id }, 'lost', body, at), ...body };
+  return [mailToParent({ task_id: parent.id, loop: parent.start.loop, role, assignment_id }, report)];
+}
+
 /** Why no child can answer for the assignment any more. */
 function whyLost({ value, context: { origin, task } }: SupervisorState, parent: string): string | undefined {
-  if (value === 'pruned') return 'It was removed from the store.';
+  if (value === 'pruned') return REMOVED;
   return origin && task?.start.parent?.task_id !== parent ? 'Another task has its id.' : undefined;
 }
 
@@ -121,10 +138,7 @@ export async function deliverToChild(
 
   const reason = whyLost(state, task_id);
   if (reason) {
-    const { reports, directives, usage, steps, role } = child;
-    const payload = { number: reports + 1, task_id: id, directives, status: 'failed', reason, usage, steps } as const;
-    const parent = { task_id, loop: from.start.loop, role, assignment_id };
-    await bus.send([mailToParent(parent, { ...message, type: 'child', payload: { ...payload, questions: [] } })]);
+    await bus.send(reportOfLoss(from, assignment_id, reason, clock.now()));
     return true;
   }
 

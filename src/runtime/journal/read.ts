@@ -92,11 +92,13 @@ const recordedOutcome = (record: JournalRecord | undefined) =>
 export const branchIn = (records: JournalRecord[]): Branch | undefined =>
   records.map(({ input }) => input).findLast((input) => input.type === 'branch')?.payload;
 
+/** Whether the message can set a task going again that has ended, or ends its record. */
+const outdatesOutcome = ({ type, payload }: Envelope) =>
+  ['limits', 'retry', 'fork', 'pruned'].includes(type) || (type === 'directive' && payload.action === 'go');
+
 /** A task that has ended is shown as it was recorded, whatever a later release would decide. */
 export function outcomeIn(records: JournalRecord[]): Outcome | undefined {
-  const last = records.findLastIndex(
-    (record) => recordedOutcome(record) || ['limits', 'retry', 'fork', 'pruned'].includes(record.input.type),
-  );
+  const last = records.findLastIndex((record) => recordedOutcome(record) || outdatesOutcome(record.input));
   const [outcome, branch] = [recordedOutcome(records[last]), branchIn(records.slice(last + 1))];
   if (!outcome) return restoredOutcome(records);
   return branch ? withBranch(outcome, branch) : outcome;

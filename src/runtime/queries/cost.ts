@@ -7,7 +7,7 @@ import { produces } from '../../protocol/role-kinds.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
 import { roundCounter } from './flow.ts';
-import { usageOf } from './show.ts';
+import { spendingIn } from './show.ts';
 
 /** `cache_hits` counts the tool calls that were answered from the cache. */
 export type Spending = RoleUsage & { cache_hits: number };
@@ -34,8 +34,9 @@ const LARGE_PRICE_RATIO = 3;
 
 const NO_SPENDING: Spending = { ...NO_ROLE_USAGE, cache_hits: 0 };
 
-/** What one step spent. */
+/** What one step spent, or a child since its last report. */
 interface Charge {
+  message: Envelope;
   role: string;
   usage?: Partial<Usage>;
   duration_ms?: number;
@@ -44,17 +45,18 @@ interface Charge {
 }
 
 function chargesOf(messages: Envelope[]): Charge[] {
-  return messages.flatMap((message) => {
-    const { usage, duration_ms } = usageOf(message) ?? {};
+  return [...spendingIn(messages)].flatMap(([message, { usage, duration_ms }]) => {
     if (usage === undefined && duration_ms === undefined) return [];
     const { from: role, type, payload } = message;
     const model =
       type === 'action' || type === 'failure' || type === 'summary' || type === 'model_call'
         ? payload.model
         : undefined;
-    return { role, usage, duration_ms, model, cached: type === 'observation' && payload.cached };
+    return { message, role, usage, duration_ms, model, cached: type === 'observation' && payload.cached };
   });
 }
+
+const isOwn = ({ message }: Charge) => message.type !== 'child';
 
 function sum(charges: Charge[]): Spending {
   return charges.reduce(
@@ -78,7 +80,7 @@ const sumByRole = (charges: Charge[]) =>
   Object.fromEntries(groupBy(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)]));
 
 function growingContexts(charges: Charge[]): CostFlag[] {
-  const requests = charges.filter(({ usage }) => usage?.input_tokens);
+  const requests = charges.filter((charge) => isOwn(charge) && charge.usage?.input_tokens);
   return groupBy(requests, ({ role }) => role).flatMap(([role, own]) => {
     const sizes = own.map(({ usage }) => usage?.input_tokens ?? 0);
     const [first = 0] = sizes;
@@ -149,13 +151,17 @@ function largeModelsOnTrivialWork(
   );
 }
 
-export const totalSpending = ({ messages }: TaskRecord): Spending => sum(chargesOf(sinceFork(messages)));
+/** `own` leaves out what its children spent. */
+export function totalSpending({ messages }: TaskRecord): { all: Spending; own: Spending } {
+  const charges = chargesOf(messages);
+  return { all: sum(charges), own: sum(charges.filter(isOwn)) };
+}
 
 /** Counts every journaled step, so also those of a memory role, which works after the outcome is made. */
 export function costReport({ messages }: TaskRecord): CostReport {
   const definition = messages.findLast((message) => message.type === 'start' || message.type === 'fork')?.payload
     .definition;
-  const charges = chargesOf(sinceFork(messages));
+  const charges = chargesOf(messages);
   const byModel = groupBy(charges, ({ model }) => model).map(([alias, calls]) => {
     const { cache_hits: _, ...spent } = sum(calls);
     return [alias, { model: definition?.models[alias]?.model ?? null, ...spent }] as const;
@@ -168,6 +174,11 @@ export function costReport({ messages }: TaskRecord): CostReport {
   const flags = [...growingContexts(charges), ...idleRounds(messages), ...largeModelsOnTrivialWork(charges, figures)];
   const roundOf = roundCounter();
   const rounds = new Map(messages.map((message) => [message, roundOf(message)]));
-  const byRound = groupBy(sinceFork(messages), (message) => rounds.get(message));
-  return { ...figures, flags, rounds: byRound.map(([round, own]) => ({ round, roles: sumByRole(chargesOf(own)) })) };
+  const byRound = new Map(groupBy(charges, ({ message }) => rounds.get(message)));
+  const numbers = new Set(sinceFork(messages).flatMap((message) => rounds.get(message) ?? []));
+  return {
+    ...figures,
+    flags,
+    rounds: [...numbers].map((round) => ({ round, roles: sumByRole(byRound.get(round) ?? []) })),
+  };
 }

@@ -9,6 +9,8 @@ import type { Task } from '../../actors/supervisor/task.ts';
 import { mailboxOf } from '../../protocol/definition.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
+import { childTaskId } from '../common/task-ids.ts';
+import { readSupervisor, stateIn } from '../journal/read.ts';
 import { placeInThread } from '../journal/thread.ts';
 
 export type IsServed = (mailbox: Mailbox) => Promise<boolean>;
@@ -50,6 +52,17 @@ export function retryDelayReason(task: Task | undefined): string | null {
   return `It waits to try "${role.name}" again, at ${time(due)}.${until}${outage ? ` ${outage.evidence}` : ''}`;
 }
 
+async function idleChildReason(bus: Bus, task: Task, isServed: IsServed): Promise<string | null> {
+  for (const { role, phase, attempt } of allJobs(task)) {
+    if (role.runs !== 'loop' || phase !== 'working' || !attempt) continue;
+    const id = childTaskId(task.id, attempt.id);
+    const child = stateIn(await readSupervisor(bus, id));
+    const reason = child.value === 'running' && (await idleReason(bus, child, isServed));
+    if (reason) return `Its child ${id} is idle. ${reason}`;
+  }
+  return null;
+}
+
 export async function idleReason(
   bus: Bus,
   state: SupervisorState,
@@ -62,5 +75,6 @@ export async function idleReason(
   const place = origin && !task && thread !== undefined && (await placeInThread(bus, loop, thread, origin.task_id));
   if (place && 'behind' in place)
     return `It waits for task ${place.behind.task_id} (${place.behind.status}), which comes earlier in its thread.`;
-  return (await describeUnservedRoles(state, isServed)) ?? retryDelayReason(task);
+  const own = (await describeUnservedRoles(state, isServed)) ?? retryDelayReason(task);
+  return own ?? (task?.children.size ? idleChildReason(bus, task, isServed) : null);
 }

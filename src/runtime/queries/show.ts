@@ -5,10 +5,10 @@ import { currentOutcome } from '../../actors/supervisor/actor.ts';
 import { allJobs } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
-import { addRoleUsage, hasEnded, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
+import { addRoleUsage, hasEnded, NO_ROLE_USAGE, type Outcome, type RoleUsage } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { journals } from '../../protocol/subjects.ts';
-import { addUsage, NO_USAGE } from '../../protocol/usage.ts';
+import { addUsage, NO_USAGE, subtractUsage } from '../../protocol/usage.ts';
 import type { Report } from '../../protocol/work.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../common/arguments.ts';
@@ -28,13 +28,31 @@ import { Diverged, restoreAll } from '../journal/restore.ts';
 import { idleReason } from './idle.ts';
 
 /** Our workers journal what each step costs. Of an external role there is only its result. */
-export function usageOf({ type, payload, step }: Envelope): Report | undefined {
+function usageOf({ type, payload, step }: Envelope): Report | undefined {
   if (type === 'observation' || type === 'interrupted')
     return { usage: { tool_calls: 1 }, duration_ms: payload.duration_ms };
   if (type === 'action' || type === 'failure' || type === 'summary' || type === 'check' || type === 'expired')
     return payload;
   if (type === 'model_call' || type === 'activity') return payload;
   return type === 'result' && step === undefined ? payload : undefined;
+}
+
+/** What each of the task's own messages spent. A child reports its totals, so of each report only what is new counts. */
+export function spendingIn(messages: Envelope[]): Map<Envelope, Report> {
+  const spending = new Map<Envelope, Report>();
+  const reported = new Map<string, RoleUsage>();
+  for (const message of sinceFork(messages)) {
+    const { type, payload, assignment_id } = message;
+    let spent = usageOf(message);
+    if (type === 'child' && assignment_id !== undefined) {
+      const before = reported.get(assignment_id) ?? NO_ROLE_USAGE;
+      reported.set(assignment_id, payload.usage);
+      const duration_ms = Math.max(0, payload.usage.duration_ms - before.duration_ms);
+      spent = { usage: subtractUsage(payload.usage, before), duration_ms };
+    }
+    if (spent) spending.set(message, spent);
+  }
+  return spending;
 }
 
 /** An assignment that is at work, or was revoked, has spent more than it has told the supervisor. */
@@ -50,10 +68,9 @@ function addUnreportedUsage(outcome: Outcome, { messages }: TaskRecord): Outcome
     ),
   );
   const roles = new Map<string, RoleUsage>();
-  for (const message of sinceFork(messages)) {
-    const spent = usageOf(message);
+  for (const [message, spent] of spendingIn(messages)) {
     const role = [message.assignment_id, ...message.depends_on].map((id) => roleOf.get(id ?? '')).find(Boolean);
-    if (!spent || role === undefined) continue;
+    if (role === undefined) continue;
     roles.set(role, addRoleUsage(roles.get(role), spent));
   }
   const usage = [...roles.values()].reduce(addUsage, NO_USAGE);

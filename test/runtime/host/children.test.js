@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { defineLoop, defineTool, loadLoop } from '../../../src/index.ts';
+import { check, defineLoop, defineTool, loadLoop } from '../../../src/index.ts';
 import { callTool, finalAnswer } from '../../../src/testing/index.ts';
 import { onBothBuses, tempFolder } from '../../support/runtime.js';
 
@@ -197,6 +197,86 @@ onBothBuses('a child loop', (newWorld) => {
     expect(String(await runtime.diff('t'))).toContain('+start, short, longer');
   });
 
+  it("spends in its parent's cost and stats, and only once in the total", async () => {
+    const runtime = await newWorld().open();
+    const { loop: child } = calling(2);
+    await runtime.run(parentOf(parentOf(child, { name: 'middle' })), { id: 't', goal });
+    const spent = { model_calls: 3, tool_calls: 2, input_tokens: 270, output_tokens: 30 };
+    expect(await runtime.cost('t')).toMatchObject({ total: spent, roles: { sub: spent } });
+    expect(await runtime.stats()).toMatchObject({
+      total: { usage: spent },
+      loops: ['child', 'desk', 'middle'].map((loop) => ({ loop, usage: spent })),
+    });
+    expect((await runtime.stats({ loop: 'desk' })).total.usage).toMatchObject(spent);
+  });
+
+  it('starts after a breakpoint at its role', async () => {
+    const runtime = await newWorld().open();
+    const loop = parentOf(childOf(() => 'Done'));
+    await runtime.serve(loop);
+    expect((await runtime.submit(loop, { id: 't', goal, breaks: ['role:sub'], wait: true })).status).toBe('waiting');
+    await runtime.continue('t');
+    await expect.poll(() => runtime.show('t')).toMatchObject({ status: 'succeeded', output: 'Done' });
+  });
+
+  it('is kept from pruning while its parent is, and is shown as it stands once it has been carried on', async () => {
+    const world = newWorld();
+    const runtime = await world.open();
+    const steps = [];
+    const states = {
+      write: { role: 'write', next: 'send' },
+      send: { role: 'send', next: 'sure' },
+      sure: { ask: 'Sure?', next: 'done' },
+    };
+    const roles = [
+      { name: 'write', run: () => steps.push('write') },
+      { name: 'send', run: () => (steps.push('send') > 2 ? 'Sent' : Promise.reject(new Error('The post is closed'))) },
+    ];
+    const flow = { type: 'machine', initial: 'write', states };
+    const loop = parentOf(defineLoop({ name: 'child', roles, loop: flow, limits: { max_retries: 0 } }));
+    expect((await runtime.run(loop, { id: 't', goal })).status).toBe('failed');
+    await runtime.close();
+    const other = await world.open();
+    await other.retry('t');
+    expect(await other.prune({ olderThan: '0s' })).toEqual([]);
+    expect((await other.run(loop, { id: 't' })).status).toBe('waiting');
+    expect([(await other.show('t~a1')).status, steps]).toEqual(['waiting', ['write', 'send', 'send']]);
+    await other.cancel('t');
+    await other.run(loop, { id: 't' });
+    expect((await other.prune({ olderThan: '0s' })).sort()).toEqual(['t', 't~a1']);
+  });
+
+  it('fails its parent if it alone is erased, also while nobody serves them', async () => {
+    const world = newWorld();
+    const states = { rest: { sleep: '1d', next: 'tell' }, tell: { role: 'clerk', next: 'done' } };
+    const loop = parentOf(childOf(() => 'Done', { loop: { type: 'machine', initial: 'rest', states } }));
+    const runtime = await world.open();
+    const service = await runtime.serve(loop);
+    await runtime.submit(loop, { id: 't', goal });
+    await expect.poll(async () => (await runtime.show('t')).reason).toMatch(/t~a1.*sleeps until/);
+    await service.stop();
+    await runtime.erase('t~a1');
+    await runtime.serve(loop);
+    await expect
+      .poll(() => runtime.show('t'))
+      .toMatchObject({ status: 'failed', reason: expect.stringContaining('removed from the store') });
+  });
+
+  it('cannot start once its parent is erased', async () => {
+    const runtime = await newWorld().open();
+    const hold = { reached: false };
+    const released = new Promise((resolve) => Object.assign(hold, { release: resolve }));
+    const input = z.object({ name: z.string() }).refine(() => Object.assign(hold, { reached: true }) && released);
+    const loop = parentOf(childOf(() => 'Done', { input }));
+    const service = await runtime.serve(loop);
+    await runtime.submit(loop, { id: 't', goal, input: { name: 'Zanzibar' } });
+    await expect.poll(() => hold.reached).toBe(true);
+    expect((await runtime.erase('t')).erased).toEqual(['t']);
+    hold.release(true);
+    await service.stop();
+    expect([await runtime.list(), await runtime.dead()]).toEqual([[], []]);
+  });
+
   it('says so when its input does not fit, or its id is taken', async () => {
     const runtime = await newWorld().open();
     const child = childOf(() => 'Done', { input: z.object({ order: z.string() }) });
@@ -236,4 +316,10 @@ it('reads a loop_file from the folder of the file that names it, and binds it to
   const lowest = (loop) => (loop.roles.has('sub') ? lowest(loop.roles.get('sub').loop) : loop);
   for (const loop of [await loadLoop(file), defineLoop({ roles: [{ name: 'sub', loop_file: file }] })])
     expect(lowest(loop).workspace.protect).toEqual(['more/c.yaml', 'tests', 'a.yaml']);
+});
+
+it('checks what a child loop needs of this machine', async () => {
+  const folder = tempFolder({ 'a.yaml': running('b.yaml'), 'b.yaml': CHILD });
+  const { needs } = await check(await loadLoop(join(folder, 'a.yaml'), { env: {}, lenient: true }));
+  expect(needs).toContainEqual({ need: 'model', ok: false, text: expect.stringMatching(/^In the loop "b": .*large/) });
 });

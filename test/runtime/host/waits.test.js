@@ -90,6 +90,34 @@ onBothBuses('a wait', (newWorld) => {
     expect(seen).toEqual([1, 2, 1, 2]);
   });
 
+  it('needs no signal twice when feedback has earlier work done again', async () => {
+    const runtime = await newWorld().open();
+    const loop = machine({
+      ship: { role: 'ship', next: 'pay' },
+      pay: { wait: 'paid', next: 'sign' },
+      sign: { wait: 'signed', next: 'remind' },
+      remind: { role: 'remind', next: 'done' },
+    });
+    await runtime.run(loop, { id: 'o1', goal });
+    await runtime.signal('o1', 'paid', { input: 7 });
+    await runtime.feedback('o1', 'Wrap it');
+    await runtime.signal('o1', 'signed');
+    expect(await runtime.run(loop, { id: 'o1' })).toMatchObject({
+      status: 'succeeded',
+      output: {
+        remind: [
+          { name: 'paid', input: 7 },
+          { name: 'signed', input: null },
+        ],
+      },
+    });
+    expect((await payloadsOf(runtime, 'o1', 'assignment')).map(({ role }) => role.name)).toEqual([
+      'ship',
+      'ship',
+      'remind',
+    ]);
+  });
+
   it("does not overrule a validator's rejection", async () => {
     const runtime = await newWorld().open();
     const roles = [echo('ship'), { name: 'validator', run: () => ({ pass: false, findings: [{ problem: 'Torn' }] }) }];

@@ -1,8 +1,8 @@
 /** Finds the tasks that hold copies of others' text. */
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { journals, SUPERVISOR } from '../../../protocol/subjects.ts';
+import { assignmentOfChild, CHILD_MARK } from '../../common/task-ids.ts';
 import type { Core } from '../../core/core.ts';
-import { CHILD_MARK, childTaskId } from '../../host/children.ts';
 import type { IndexedTask } from '../../journal/cache/store.ts';
 import { taskIndex } from '../../journal/cache/task-index.ts';
 import { startMessageIn, withPosition } from '../../journal/read.ts';
@@ -16,7 +16,7 @@ export interface TaskCopy {
   as: 'fork' | 'follow-up' | 'later turn' | 'parent';
 }
 
-async function startOf({ bus }: Core, id: string) {
+export async function startOf({ bus }: Core, id: string) {
   const among = async (count: number) =>
     startMessageIn((await bus.read(journals.of(id, SUPERVISOR), 0, count)).map(withPosition))?.payload;
   return (await among(2)) ?? among(2 + BOUNDS.earlySignals);
@@ -26,8 +26,7 @@ async function startOf({ bus }: Core, id: string) {
 export async function childrenOf(core: Core, tasks: IndexedTask[]): Promise<IndexedTask[]> {
   const children: IndexedTask[] = [];
   for (const { task_id: source } of tasks) {
-    const isChild = ({ task_id }: IndexedTask) =>
-      task_id === childTaskId(source, task_id.slice(task_id.lastIndexOf(CHILD_MARK) + 1));
+    const isChild = ({ task_id }: IndexedTask) => assignmentOfChild(task_id, source) !== undefined;
     children.push(...(await taskIndex(core, { source })).filter(isChild));
   }
   return children;

@@ -5,6 +5,7 @@
 
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { allJobs } from '../../../actors/supervisor/attempts.ts';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import { hasEnded } from '../../../protocol/outcome.ts';
@@ -14,9 +15,11 @@ import { hints, type JournalId, journals, SUPERVISOR } from '../../../protocol/s
 import { Labels, nestedScope } from '../../../protocol/task-options.ts';
 import type { Outgoing } from '../../bus/bus.ts';
 import { checked, checkId, noSuchTask } from '../../common/arguments.ts';
+import { assignmentOfChild, childTaskId } from '../../common/task-ids.ts';
 import type { Core } from '../../core/core.ts';
 import { forgetTask } from '../../effects/memory/forget-task.ts';
 import { scopeOfId } from '../../effects/memory/records.ts';
+import { REMOVED, reportOfLoss } from '../../host/children.ts';
 import type { Dispatcher } from '../../host/dispatcher.ts';
 import { fromUser } from '../../host/enqueue.ts';
 import { indexWrite } from '../../host/supervisor-hooks.ts';
@@ -27,7 +30,7 @@ import { readSupervisor, readTask, type TaskRecord } from '../../journal/read.ts
 import { leaveThread, nextInThread } from '../../journal/thread.ts';
 import { sendControl } from '../control.ts';
 import { eraseBlobs, ownBlobsOf } from '../stored-files.ts';
-import { childrenOf, copiesOf, type TaskCopy, threadsOf } from './copies.ts';
+import { childrenOf, copiesOf, startOf, type TaskCopy, threadsOf } from './copies.ts';
 import { eraseMail, type TaskFilter } from './mail.ts';
 
 /** One task by its id, or all that a filter finds. */
@@ -82,10 +85,17 @@ async function findTask(core: Core, id: string): Promise<IndexedTask> {
 }
 
 /** Appended whatever the head is, so that it also ends a task whose record cannot be restored. */
-function lastWord({ clock }: Core, journal: JournalId, input: Envelope): Outgoing {
+function lastWord({ clock }: Core, journal: JournalId, input: Envelope): Extract<Outgoing, { kind: 'log' }> {
   const record: JournalRecord = { v: 1, engine: ENGINE, nonce: clock.unique(), at: clock.now(), input, output: [] };
   return { kind: 'log', journal, data: JSON.stringify(record) };
 }
+
+const tombstoneOf = (core: Core, task_id: string) =>
+  lastWord(
+    core,
+    journals.of(task_id, SUPERVISOR),
+    fromUser({ task_id, trace_id: '' }, 'pruned', { type: 'pruned', payload: { erased: true } }, core.clock.now()),
+  );
 
 /** Leaves every journal of the task with a record after which nothing is written. Gives what they hold. */
 async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRecord> {
@@ -100,11 +110,7 @@ async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRec
     );
   }
   const names = { task_id, trace_id: '' };
-  const tombstone = fromUser(names, 'pruned', { type: 'pruned', payload: { erased: true } }, clock.now());
-  await bus.send([
-    lastWord(core, journals.of(task_id, SUPERVISOR), tombstone),
-    { kind: 'untimer', loop, task: task_id },
-  ]);
+  await bus.send([tombstoneOf(core, task_id), { kind: 'untimer', loop, task: task_id }]);
   const revocation = fromUser(
     names,
     LAST_MESSAGE,
@@ -117,6 +123,28 @@ async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRec
     bus.hint(hints.revoke(loop), journal);
   }
   return readTask(bus, task_id);
+}
+
+/** A worker may be about to start a child, so the id of each is taken. Gives those that have started, indexed or not. */
+async function fenceChildren(core: Core, parent: string, record: TaskRecord): Promise<IndexedTask[]> {
+  const started: IndexedTask[] = [];
+  for (const assignment of assignmentsIn(record).filter(({ payload }) => payload.role.runs === 'loop')) {
+    const id = childTaskId(parent, assignment.id);
+    const { journal, data } = tombstoneOf(core, id);
+    if ((await core.bus.append(journal, data, 0)) !== 'conflict') continue;
+    if ((await startOf(core, id))?.parent?.task_id === parent) started.push(await findTask(core, id));
+  }
+  return started;
+}
+
+/** A parent that stays would wait for ever for a child that has gone. */
+async function tellParents({ core, supervisors }: Dispatcher, copies: TaskCopy[]): Promise<void> {
+  for (const { task_id, of } of copies.filter(({ as }) => as === 'parent')) {
+    const { task } = (await supervisors.look(task_id)).context;
+    const assignment = assignmentOfChild(of, task_id);
+    if (task && assignment && allJobs(task).some(({ attempt }) => attempt?.open && attempt.id === assignment))
+      await core.bus.send(reportOfLoss(task, assignment, REMOVED, core.clock.now()));
+  }
 }
 
 async function eraseMemories(
@@ -181,17 +209,22 @@ export async function eraseTasks(dispatcher: Dispatcher, which: string | EraseOp
   // A task's children are looked for once it can start no more.
   for (let level = named; level.length > 0; ) {
     for (const task of level) found.set(task.task_id, task);
-    await pLimit(AT_ONCE).map(level, async (task) => {
+    const started = await pLimit(AT_ONCE).map(level, async (task) => {
       const record = await fence(dispatcher, task);
       await eraseMemories(core, task, record);
       for (const hash of await ownBlobsOf(core, record)) blobs.add(hash);
       for (const { at, input } of record.records)
         if (input.type !== 'pruned' && input.id !== LAST_MESSAGE) lastUsedAt = Math.max(lastUsedAt, at);
+      return fenceChildren(core, task.task_id, record);
     });
-    level = (await childrenOf(core, level)).filter(({ task_id }) => !found.has(task_id));
+    const children = new Map(
+      [...started.flat(), ...(await childrenOf(core, level))].map((task) => [task.task_id, task]),
+    );
+    level = [...children.values()].filter(({ task_id }) => !found.has(task_id));
   }
   const [tasks, ids] = [[...found.values()], new Set(found.keys())];
   const copies = await copiesOf(core, tasks);
+  await tellParents(dispatcher, copies);
   await eraseBlobs(core, blobs, lastUsedAt);
   await eraseMail(core.bus, ids, hasFilter ? filter : undefined);
   await leaveThreads(core, tasks, ids);

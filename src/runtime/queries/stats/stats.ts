@@ -9,7 +9,7 @@ import { timeAgo } from '../../common/arguments.ts';
 import type { Core } from '../../core/core.ts';
 import { taskIndex } from '../../journal/cache/task-index.ts';
 import { isSupervisorRecord, outcomeIn, readTask, type TaskRecord } from '../../journal/read.ts';
-import { totalSpending } from '../cost.ts';
+import { type Spending, totalSpending } from '../cost.ts';
 import type { ListOptions } from '../list.ts';
 import { Tally, type TaskStats } from './tally.ts';
 
@@ -60,7 +60,8 @@ class StatsCollector {
   readonly #reflections = new Map<string, Stats['reflections'][number]>();
   #feedback: Stats['feedback'] = [];
 
-  add(outcome: Outcome, record: TaskRecord): void {
+  /** A loop's figures include what its children spent. So does the total, unless `addsChildren`: they are added too. */
+  add(outcome: Outcome, record: TaskRecord, addsChildren: boolean): void {
     const { messages } = record;
     const roles = new Map<string | undefined, string>();
     for (const message of messages) {
@@ -70,21 +71,23 @@ class StatsCollector {
         this.#addReflection(outcome.loop, message.payload.trigger, roles.get(message.assignment_id));
       if (message.type === 'feedback') this.#addFeedback(outcome, message);
     }
-    const { duration_ms, cache_hits: _, ...usage } = totalSpending(record);
+    const { all, own } = totalSpending(record);
     const end = messages.findLast(({ type }) => type === 'outcome');
-    const sample = {
+    const sampleOf = ({ duration_ms, cache_hits: _, ...usage }: Spending) => ({
       outcome,
       usage,
       duration_ms,
       elapsed_ms: end ? Math.max(0, Date.parse(end.timestamp) - Date.parse(outcome.created_at)) : 0,
       reflections: messages.filter(({ type }) => type === 'reflection').length,
       feedback: messages.filter(({ type }) => type === 'feedback').length,
-    };
+    });
+    const sample = sampleOf(all);
+    this.#total.add(addsChildren ? sampleOf(own) : sample);
     for (const tally of this.#talliesOf(outcome)) tally.add(sample);
   }
 
   #talliesOf({ loop, definition, created_at }: Outcome): Tally[] {
-    const tallies = [this.#total, getOrAdd(this.#loops, loop, () => ({ loop, tally: new Tally() })).tally];
+    const tallies = [getOrAdd(this.#loops, loop, () => ({ loop, tally: new Tally() })).tally];
     if (definition === null) return tallies;
     const blank = () => ({ loop, definition, first_at: created_at, last_at: created_at, tally: new Tally() });
     const row = getOrAdd(this.#definitions, `${loop}\n${definition}`, blank);
@@ -140,7 +143,7 @@ export async function gatherStats(core: Core, { since, loop }: StatsOptions): Pr
       const record = await readTask(core.bus, task_id);
       const outcome = outcomeIn(record.records.filter(isSupervisorRecord));
       // A fork did only part of its work under its definition, and would make that look cheap.
-      if (outcome && !record.start?.payload.copy_of) collector.add(outcome, record);
+      if (outcome && !record.start?.payload.copy_of) collector.add(outcome, record, loop === undefined);
     });
     after = page[PAGE - 1]?.task_id;
   } while (after !== undefined);
