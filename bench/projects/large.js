@@ -2,7 +2,7 @@
  * Times the start of a task and its steps in a generated repository, through the command line and with a scripted model.
  * Usage: node bench/projects/large.js [FILES]. The method is in docs/benchmarks/projects.md.
  */
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { callTool, finalAnswer } from '../../dist/testing/index.js';
 import { COMMIT, exec, isKept, root } from './prepare.js';
@@ -31,12 +31,19 @@ async function generate(files) {
   return cwd;
 }
 
-/** When each request reached the model, in milliseconds from the start of the process. */
+/** Of the process and the children that it has waited for. Only Linux says, in ticks of 10 ms. */
+function cpuMs(pid) {
+  if (process.platform !== 'linux') return Number.NaN;
+  const fields = readFileSync(`/proc/${pid}/stat`, 'latin1').replace(/.*\) /s, '').split(' ');
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + 10 * ticks, 0);
+}
+
+/** When each request reached the model: the clock's and the CPU's milliseconds from the start of the process. */
 async function task(cwd, args, steps) {
   const began = performance.now();
   const times = [];
-  await withModel(cwd, args, (step, result) => {
-    times.push(performance.now() - began);
+  await withModel(cwd, args, (step, result, pid) => {
+    times.push([performance.now() - began, cpuMs(pid)]);
     if (step > 0 && !result.startsWith('status: success')) throw new Error(result);
     return steps[step] ?? finalAnswer('Done');
   });
@@ -45,9 +52,9 @@ async function task(cwd, args, steps) {
 
 const folders = [await generate(100), await generate(FILES)];
 const samples = new Map();
-function note(name, column, ms) {
-  if (!samples.has(name)) samples.set(name, [[], []]);
-  samples.get(name)[column].push(ms);
+function note(name, column, until, since = [0, 0]) {
+  if (!samples.has(name)) samples.set(name, [[], [], [], []]);
+  for (const kind of [0, 1]) samples.get(name)[2 * kind + column].push(until[kind] - since[kind]);
 }
 const CODE = ['code', 'Edit', '--check', 'true'];
 const LOOP = {
@@ -57,14 +64,18 @@ const LOOP = {
 };
 const first = [callTool('run_command', { command: 'true' })];
 for (const [column, cwd] of folders.entries())
-  note('The first `code`, to its first model call', column, (await task(cwd, CODE, []))[0]);
+  note(
+    'The first `code`, to its first model call',
+    column,
+    (await task(cwd, CODE, [KINDS['An edit by a file tool'](0)]))[0],
+  );
 for (let turn = 0; turn < TASKS; turn++) {
   for (const [column, cwd] of folders.entries()) {
     const steps = Object.values(KINDS).flatMap((kind) => Array.from({ length: STEPS }, (_, n) => kind(n)));
     const times = await task(cwd, CODE, steps);
     note('A later `code`, to its first model call', column, times[0]);
     for (const index of steps.keys())
-      note(Object.keys(KINDS)[Math.floor(index / STEPS)], column, times[index + 1] - times[index]);
+      note(Object.keys(KINDS)[Math.floor(index / STEPS)], column, times[index + 1], times[index]);
   }
 }
 for (const cwd of folders) writeFileSync(join(cwd, 'loop.yaml'), JSON.stringify(LOOP));
@@ -76,7 +87,8 @@ for (let turn = 0; turn <= TASKS; turn++) {
     note('A later `run`, to the end of its first command', column, ran);
   }
 }
-console.log(`| Milliseconds | 100 files | ${FILES.toLocaleString('en')} files |\n| - | - | - |`);
+const many = FILES.toLocaleString('en');
+console.log(`| Milliseconds | Clock, 100 files | ${many} | CPU, 100 files | ${many} |\n| - | - | - | - | - |`);
 for (const [name, columns] of samples)
   console.log(`| ${name} | ${columns.map((each) => Math.round(median(each))).join(' | ')} |`);
 if (!isKept) rmSync(root, { recursive: true, force: true });

@@ -22,7 +22,7 @@ export const exec = (program, args, options) =>
   promisify(execFile)(program, args, { env, maxBuffer: 2 ** 28, ...options });
 
 export const COMMIT =
-  'git init -q && git add -A && git -c user.name=Bench -c user.email=bench@localhost commit -qm First';
+  'git init -q && git add -A && git -c gc.autoDetach=false -c user.name=Bench -c user.email=bench@localhost commit -qm First';
 
 /** Gives the folder, and the file's text before the bug. */
 export async function prepare({ name, stack, tools = [], fetch, bug: [path, right, wrong] }) {

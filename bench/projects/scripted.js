@@ -5,13 +5,14 @@ import { env, exec } from './prepare.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
-/** `reply` gets the number of the step, and the result of the one before. */
+/** `reply` gets the number of the step, the result of the one before, and the command's process id. */
 export async function withModel(cwd, args, reply) {
   const model = await startModelServer(({ messages }) =>
-    reply(messages.filter(({ role }) => role === 'assistant').length, messages.at(-1).content),
+    reply(messages.filter(({ role }) => role === 'assistant').length, messages.at(-1).content, running.child.pid),
   );
   const asUser = { ...env, OPENAI_BASE_URL: model.url, OPENAI_API_KEY: 'test', LOOP_MODEL: 'scripted' };
-  return exec(process.execPath, [MAIN, ...args], { cwd, env: asUser }).finally(model.close);
+  const running = exec(process.execPath, [MAIN, ...args], { cwd, env: asUser });
+  return running.finally(model.close);
 }
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
