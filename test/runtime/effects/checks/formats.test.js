@@ -138,3 +138,12 @@ test('the test files are the tests, their settings, and what the command runs', 
   ];
   expect([...yes, ...no].filter(isTestFile)).toEqual(yes);
 });
+
+test("knows a test again whose name holds an object's address, and still counts it", () => {
+  const report = (...names) =>
+    parseReport(`<testsuite>${names.map((name) => `<testcase name="${name}"/>`).join('')}</testsuite>`);
+  const before = report('a.Parser@10823d72', 'a.Parser@50756c76', 'T$$Lambda$41/0x00007f01@6a4ccef7', 'f at 0x7f3a');
+  const after = ['a.Parser@67f3d192', 'a.Parser@7301076', 'T$$Lambda$43/0x00007e22@35eb4a3b', 'f at 0x7e10'];
+  expect(lostTests(before, report(...after)).missing).toEqual([]);
+  expect(lostTests(before, report(...after.slice(1))).missing).toEqual(['a.Parser@…']);
+});

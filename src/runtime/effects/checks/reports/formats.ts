@@ -7,6 +7,9 @@ import { NESTED, type TestResult } from './tests.ts';
 
 type XmlNode = ReturnType<typeof parseDocument>['children'][number];
 
+/** A test that is named after its arguments may show where an object is in memory, which differs from run to run. */
+const OBJECT_ADDRESS = /(?<=[\w;]@)[\da-f]{5,8}\b|(?<=\$\$Lambda)[$/][\da-fx/]+|(?<= at 0x)[\da-f]+/g;
+
 /** node:test and Vitest name a file that did not load as if it were a test. */
 const SCRIPT_PATH = /^(\/.*|\S+)\.[cm]?[jt]sx?$/;
 
@@ -25,7 +28,7 @@ function junitTests(nodes: XmlNode[], suites: string[]): TestResult[] {
     // node:test gives every test the class "test". Other runners give one that says more than the suite does.
     const place = classname === undefined || classname === 'test' ? suites : [classname];
     return {
-      name: [...new Set([...place, name])].filter(Boolean).join(NESTED),
+      name: [...new Set([...place, name])].filter(Boolean).join(NESTED).replace(OBJECT_ADDRESS, '…'),
       status: statusOf(skip, failure),
       isFile: SCRIPT_PATH.test(name) || /^collection /.test((skip ?? failure)?.attribs.message ?? ''),
     };
