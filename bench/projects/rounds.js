@@ -2,15 +2,24 @@
  * Times a warm round of one edit and one run of the tests, under `loopwright code` and by hand, in turns. The model is
  * scripted, and does the round by hand while the task waits for its reply. The method is in docs/benchmarks/projects.md.
  */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { callTool, finalAnswer } from '../../dist/testing/index.js';
-import { exec, isKept, picked, prepare, root } from './prepare.js';
+import { env, exec, isKept, picked, prepare, root } from './prepare.js';
 import { median, withModel } from './scripted.js';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 7);
 const WARM_UP = 1;
+
+/** In a session of its own, as a sandboxed command is: on a busy machine, Linux shares the CPU between sessions. */
+async function runByHand(line, cwd) {
+  const options = { cwd, env: { ...env, CI: 'true' }, detached: true, stdio: 'ignore' };
+  const [code] = await once(spawn('sh', ['-c', line], options), 'exit');
+  if (code !== 0) throw new Error(`${line} failed in ${cwd}`);
+}
 
 async function measure({ bug: [path] }, { cwd, original }) {
   // Each round moves every line, so that no cache can hold its result.
@@ -27,7 +36,7 @@ async function measure({ bug: [path] }, { cwd, original }) {
       const line = testCommand();
       began = performance.now();
       writeFileSync(join(cwd, path), edited(step / 2 - 1));
-      await exec('sh', ['-c', `export CI=true; ${line}`], { cwd });
+      await runByHand(line, cwd);
       times.byHand.push(performance.now() - began);
     }
     if (step / 2 === WARM_UP + ROUNDS) return finalAnswer('Done');
