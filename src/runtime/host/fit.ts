@@ -33,7 +33,7 @@ export async function whatIsMissing(
   const lacks = (what: string) => `The task needs ${what}, which this loop file does not have.`;
   const role = loop.roles.get(needs.role);
   if (!role) return lacks(`the role "${needs.role}"`);
-  if ((runs === 'function' && !role.run) || (runs === 'command' && !role.command))
+  if ((runs === 'function' && !role.run) || (runs === 'command' && !role.command) || (runs === 'loop' && !role.loop))
     return `The task needs "${needs.role}" to be a ${runs}, which it is not in this loop file.`;
   if (runs === 'agent' && !role.agent) return lacks(`an agent for "${needs.role}"`);
   if (runs === 'agent' && model && !loop.models.has(model)) return lacks(`the model "${model}"`);

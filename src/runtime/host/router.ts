@@ -129,7 +129,8 @@ export class Router {
   async #passToChild({ loop }: HostedLoop, message: MailForChild, { sequence }: Delivery): Promise<boolean> {
     const { task_id, assignment_id = '', to } = message;
     const child = loop.roles.get(to)?.loop;
-    if (!child) return !(await this.#isOpen(childTaskId(task_id, assignment_id)));
+    // Another worker may have the loop. A child that has stopped can be set going for as long as its parent is open.
+    if (!child) return !(await this.#isOpen(task_id)) && !(await this.#isOpen(childTaskId(task_id, assignment_id)));
     // Whoever can write to a role's mailbox must not thereby approve a call, or hand out budget.
     const isGenuine =
       message.type === 'assignment' ||

@@ -54,6 +54,21 @@ onBothBuses('erase', (newWorld, name) => {
     expect((await runtime.erase('acme')).erased).toEqual(['acme']);
   });
 
+  it('removes a submission that was refused, or that nobody has taken, by its id or its label', async () => {
+    const world = newWorld();
+    const [runtime, { bus, publish }] = [await world.open(), await busOf(world)];
+    const service = await runtime.serve(withFunction(() => 'Done'));
+    await publish('submit', { id: 'refused', goal: 'Zanzibar', breaks: 7 });
+    await publish('submit', { gaol: 'Zanzibar', options: { labels: { customer: 'acme' } } });
+    await expect.poll(() => runtime.dead()).toHaveLength(2);
+    await service.stop();
+    await publish('submit', { id: 'untaken', goal: 'Zanzibar' });
+    for (const id of ['refused', 'untaken']) expect((await runtime.erase(id)).erased).toEqual([id]);
+    await runtime.erase({ labels: { customer: 'acme' } });
+    expect([await runtime.dead(), (await bus.queues()).filter(({ waiting }) => waiting)]).toEqual([[], []]);
+    await expect(runtime.erase('unknown')).rejects.toThrow('no task');
+  });
+
   it('stops a task at work, keeps nothing that comes late, and lets its thread go on', async () => {
     const world = newWorld();
     const [runtime, { bus }] = [await world.open(), await busOf(world)];

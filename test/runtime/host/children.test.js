@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
 import { check, defineLoop, defineTool, loadLoop } from '../../../src/index.ts';
+import { unreleased } from '../../../src/runtime/index.ts';
 import { callTool, finalAnswer } from '../../../src/testing/index.ts';
-import { onBothBuses, tempFolder } from '../../support/runtime.js';
+import { onBothBuses, payloadsOf, tempFolder } from '../../support/runtime.js';
 
 const goal = 'Settle the ticket';
 const usage = { prompt_tokens: 90, completion_tokens: 10 };
@@ -208,6 +209,45 @@ onBothBuses('a child loop', (newWorld) => {
       loops: ['child', 'desk', 'middle'].map((loop) => ({ loop, usage: spent })),
     });
     expect((await runtime.stats({ loop: 'desk' })).total.usage).toMatchObject(spent);
+  });
+
+  it('is left to a worker that has it, while a deploy leaves others whose role is no loop', async () => {
+    const world = newWorld();
+    const [current, outdated] = [await world.open(), await world.open()];
+    const { calls, loop: child } = calling(5);
+    const limited = parentOf(child, { limits: { max_tokens: 250 } });
+    const ran = [];
+    await outdated.serve(defineLoop({ name: 'desk', roles: [{ name: 'sub', run: () => ran.push(1) }] }), {
+      roles: ['sub'],
+    });
+    await current.serve(limited, { roles: ['supervisor'] });
+    async function whileOnlyOutdatedServes(type, act) {
+      await act();
+      await expect.poll(() => payloadsOf(current, 't', type)).not.toEqual([]);
+      const service = await current.serve(limited, { roles: ['sub'] });
+      const { status } = await current.wait('t');
+      await service.stop();
+      return status;
+    }
+    expect(await whileOnlyOutdatedServes('assignment', () => current.submit(limited, { id: 't', goal }))).toBe(
+      'incomplete',
+    );
+    const raise = () => current[unreleased].raiseLimit('t', 'max_tokens', 5000);
+    expect(await whileOnlyOutdatedServes('directive', raise)).toBe('succeeded');
+    expect([calls, ran]).toEqual([[1, 2, 3, 4, 5], []]);
+  });
+
+  it('asks before it goes on without its loop, once no worker has that', async () => {
+    const runtime = await newWorld().open();
+    const loop = parentOf(childOf(() => 'New'));
+    const service = await runtime.serve(loop, { roles: ['supervisor'] });
+    await runtime.submit(loop, { id: 't', goal });
+    await expect.poll(() => payloadsOf(runtime, 't', 'assignment')).toHaveLength(1);
+    await service.stop();
+    const rolledBack = defineLoop({ name: 'desk', roles: [{ name: 'sub', run: () => 'Old' }] });
+    expect((await runtime.run(rolledBack, { id: 't' })).questions).toMatchObject([{ kind: 'mismatch' }]);
+    await runtime.answer('t', { approve: true });
+    expect(await runtime.run(rolledBack, { id: 't' })).toMatchObject({ status: 'succeeded', output: 'Old' });
   });
 
   it('starts after a breakpoint at its role', async () => {

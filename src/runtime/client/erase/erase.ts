@@ -97,6 +97,18 @@ const tombstoneOf = (core: Core, task_id: string) =>
     fromUser({ task_id, trace_id: '' }, 'pruned', { type: 'pruned', payload: { erased: true } }, core.clock.now()),
   );
 
+/** Says whether the id was free. */
+async function takeId(core: Core, id: string): Promise<boolean> {
+  const { journal, data } = tombstoneOf(core, id);
+  return (await core.bus.append(journal, data, 0)) !== 'conflict';
+}
+
+/** A submission that was refused, or that nobody has taken, is only mail. Says whether the id was that of one. */
+async function eraseSubmission(core: Core, id: string): Promise<boolean> {
+  const isOnRecord = (await core.bus.head(journals.of(checkId(id), SUPERVISOR))) > 0;
+  return !isOnRecord && (await eraseMail(core.bus, new Set([id]), undefined)) && takeId(core, id);
+}
+
 /** Leaves every journal of the task with a record after which nothing is written. Gives what they hold. */
 async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRecord> {
   const { core } = dispatcher;
@@ -130,9 +142,8 @@ async function fenceChildren(core: Core, parent: string, record: TaskRecord): Pr
   const started: IndexedTask[] = [];
   for (const assignment of assignmentsIn(record).filter(({ payload }) => payload.role.runs === 'loop')) {
     const id = childTaskId(parent, assignment.id);
-    const { journal, data } = tombstoneOf(core, id);
-    if ((await core.bus.append(journal, data, 0)) !== 'conflict') continue;
-    if ((await startOf(core, id))?.parent?.task_id === parent) started.push(await findTask(core, id));
+    if (!(await takeId(core, id)) && (await startOf(core, id))?.parent?.task_id === parent)
+      started.push(await findTask(core, id));
   }
   return started;
 }
@@ -201,6 +212,7 @@ export async function eraseTasks(dispatcher: Dispatcher, which: string | EraseOp
   const hasFilter = filter.thread !== undefined || Object.keys(filter.labels ?? {}).length > 0;
   if (hasFilter === (id !== undefined) || (!hasFilter && filter.loop !== undefined))
     throw new UsageError("Say what to erase: either a task's id, or a thread or labels.");
+  if (id !== undefined && (await eraseSubmission(core, id))) return { erased: [id], copies: [] };
   const named = id === undefined ? await taskIndex(core, filter) : [await findTask(core, id)];
 
   const found = new Map<string, IndexedTask>();

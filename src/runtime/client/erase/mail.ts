@@ -26,7 +26,8 @@ function matchesFilter(
   );
 }
 
-export async function eraseMail(bus: Bus, ids: ReadonlySet<string>, filter: TaskFilter | undefined): Promise<void> {
+/** Says whether there was any. */
+export async function eraseMail(bus: Bus, ids: ReadonlySet<string>, filter: TaskFilter | undefined): Promise<boolean> {
   function isErased(data: string, loop: string | undefined): boolean {
     const message = parseJson(data);
     // One that is cut short or malformed may still name its task.
@@ -35,15 +36,21 @@ export async function eraseMail(bus: Bus, ids: ReadonlySet<string>, filter: Task
         ids.has(String(parseJson(id))),
       );
     if ('task_id' in message) return ids.has(String(message.task_id));
-    return (
-      ids.has(String(message.id)) || (filter !== undefined && 'goal' in message && matchesFilter(message, loop, filter))
-    );
+    return ids.has(String(message.id)) || (filter !== undefined && matchesFilter(message, loop, filter));
   }
 
-  for (const { mailbox } of await bus.queues()) await bus.removeMail(mailbox, (data) => isErased(data, mailbox.loop));
+  let hadMail = false;
+  for (const { mailbox } of await bus.queues()) {
+    await bus.removeMail(mailbox, (data) => {
+      const goes = isErased(data, mailbox.loop);
+      hadMail ||= goes;
+      return goes;
+    });
+  }
   const letters = (await bus.deadLetters()).filter((letter) => {
     const fields = parseJson(letter);
     return isObject(fields) && isErased(String(fields.message), mailboxOf(String(fields.subject))?.loop);
   });
   if (letters.length > 0) await bus.removeDeadLetters(letters);
+  return hadMail || letters.length > 0;
 }
