@@ -115,23 +115,30 @@ export function enqueue(
     ? []
     : [{ kind: 'mail', mailbox: { kind: 'submit', loop: hosted.name }, data: letter }];
   // The mail goes first: a task that is listed, or holds a place in its thread, must be sure to start.
-  const writes = task.thread === undefined ? mail : [...mail, joinThread(hosted.name, task.thread, id)];
+  const writesFor = ({ thread }: Submit) =>
+    thread === undefined ? mail : [...mail, joinThread(hosted.name, thread, id)];
   return supervisors.withJournal(
     id,
     async (journal) => {
       const at = clock.now();
       const body = { type: 'submit', payload: task } as const;
       const input = fromUser({ task_id: id, trace_id: clock.unique() }, 'submit', body, at);
-      if (journal.state.value === 'new' && (await supervisors.hostOf(journal, hosted).append({ input, at }, writes)))
+      if (
+        journal.state.value === 'new' &&
+        (await supervisors.hostOf(journal, hosted).append({ input, at }, writesFor(task)))
+      )
         return journal.state;
       await journal.catchUp();
       const clash = idConflictOf(journal.state, hosted, submission);
       if (clash) throw new TakenIdError(clash);
       const origin = journal.state.value === 'queued' && journal.state.context.origin;
       if (origin) {
-        // Whoever queued it may have died before making its writes.
+        // Whoever queued it may have died before making its writes. Its thread is the one on record, whatever is named now.
         const entry = { task_id: id, loop: hosted.name, created_at: origin.timestamp, records: journal.length };
-        await bus.send([...writes, indexWrite({ ...entry, status: 'queued', keys: indexKeysOf(origin.payload) })]);
+        await bus.send([
+          ...writesFor(origin.payload),
+          indexWrite({ ...entry, status: 'queued', keys: indexKeysOf(origin.payload) }),
+        ]);
       }
       return journal.state;
     },

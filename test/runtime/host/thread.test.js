@@ -3,6 +3,13 @@ import { onBothBuses } from '../../support/runtime.js';
 import { withFunction } from '../client/service.js';
 
 onBothBuses('a thread', (newWorld) => {
+  it('keeps a queued task out of another thread that its id is sent again with', async () => {
+    const runtime = await newWorld().open();
+    const loop = withFunction(({ context }) => context.thread ?? []);
+    for (const thread of ['acme', 'globex']) await runtime.submit(loop, { id: 'first', goal: 'Zanzibar', thread });
+    expect((await runtime.run(loop, { goal: 'Next', thread: 'globex' })).output).toEqual([]);
+  });
+
   it('starts each task at the end of the one before, and passes over those that were withdrawn', async () => {
     const runtime = await newWorld().open();
     const turns = [];
