@@ -18,6 +18,11 @@ const RATIOS = [
   ['hundred', 0, 6],
   ['hundred', 0, 7],
   ['hundred', 1, 3],
+  ['hundred', 0, 4],
+  ['hundred', 2, 4],
+  ['warm', 0, 3],
+  ['warm', 0, 7],
+  ['warm', 1, 3],
   ['one', 0, 4],
   ['one', 1, 4],
 ];
@@ -49,9 +54,9 @@ const whole = (value) => Math.round(value).toLocaleString('en');
 const times = (a, b) => `${(a / b).toFixed(a / b < 10 ? 2 : 1)}×`;
 console.log(`Node ${process.versions.node}\n`);
 console.log(
-  '| | Syncs to disk | Steps/s, 1 task | Steps/s, 100 at once | 50 → 500 steps: time | disk | 500 steps on disk |',
+  '| | Syncs to disk | Steps/s, 1 task | Steps/s, 100 at once | … after 2,000 tasks | 50 → 500 steps: time | disk | 500 steps on disk |',
 );
-console.log('|---|---|---|---|---|---|---|');
+console.log('|---|---|---|---|---|---|---|---|');
 for (const [index, [name, syncs]] of CONTENDERS.entries()) {
   const at = (field) => figure(index, field);
   const growth = [
@@ -59,12 +64,12 @@ for (const [index, [name, syncs]] of CONTENDERS.entries()) {
     times(at('bytes500'), at('bytes50')),
     `${(at('bytes500') / 1e6).toFixed(2)} MB`,
   ];
-  console.log(`| ${[name, syncs, whole(at('one')), whole(at('hundred')), ...growth].join(' | ')} |`);
+  console.log(`| ${[name, syncs, whole(at('one')), whole(at('hundred')), whole(at('warm')), ...growth].join(' | ')} |`);
 }
 console.log('\n| Tasks at once | Of | To | Ratio |\n|---|---|---|---|');
 for (const [field, ours, theirs] of RATIOS) {
   const cells = [
-    field === 'one' ? 1 : 100,
+    { one: '1', hundred: '100', warm: '100, after 2,000' }[field],
     CONTENDERS[ours][0],
     CONTENDERS[theirs][0],
     times(figure(ours, field), figure(theirs, field)),

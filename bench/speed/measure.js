@@ -29,6 +29,11 @@ export function throughput(task, atOnce, ms) {
   return keepBusy(task, atOnce, () => performance.now() > deadline);
 }
 
+export function repeat(task, times, atOnce = 200) {
+  let left = times;
+  return keepBusy(task, atOnce, () => left-- <= 0);
+}
+
 export function bytesIn(folder) {
   const sizes = readdirSync(folder, { recursive: true }).map((path) =>
     statSync(join(folder, path), { throwIfNoEntry: false }),

@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { openRuntime } from '../../dist/index.js';
 import { CURRENT_SERVER, startNats } from '../../test/support/nats.js';
 import { loopFor } from './loop.js';
-import { inTempFolder, keepBusy, median, throughput, timed } from './measure.js';
+import { inTempFolder, median, repeat, throughput, timed } from './measure.js';
 import { long, REVIEW } from './workload.js';
 
 const MB = 2 ** 20;
@@ -30,11 +30,6 @@ function taskOf(run, expected = 'succeeded') {
     if (status !== expected) throw new Error(`A task is ${status}: ${reason}`);
     return usage.model_calls + usage.tool_calls;
   };
-}
-
-function repeat(task, times, atOnce = 200) {
-  let left = times;
-  return keepBusy(task, atOnce, () => left-- <= 0);
 }
 
 async function medianOf(times, work) {
@@ -116,7 +111,7 @@ const TRIALS = {
     let tasks = 0;
     const task = taskOf(() => runtime.submit(loop, { id: `t${tasks++}`, wait: true }));
     const minutes = [];
-    while (minutes.length < 20) {
+    while (minutes.length < 60) {
       await throughput(task, 8, 60_000);
       minutes.push(memory());
     }

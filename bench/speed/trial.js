@@ -1,5 +1,5 @@
 /** One runtime's turn, in a process of its own: `trial.js RUNTIME OPTIONS`. Prints its figures as JSON. */
-import { bytesIn, inTempFolder, median, throughput, timed } from './measure.js';
+import { bytesIn, inTempFolder, median, repeat, throughput, timed } from './measure.js';
 import { long, REVIEW, stepsOf } from './workload.js';
 
 const { open } = await import(`./runtimes/${process.argv[2]}.js`);
@@ -35,8 +35,10 @@ async function growth(runtime, steps, tasks) {
 
 const speed = await withRuntime(async (runtime) => {
   const task = taskOf(runtime, REVIEW);
-  await throughput(task, 100, 3000);
-  return { one: await throughput(task, 1, 2000), hundred: await throughput(task, 100, 4000) };
+  await repeat(task, 200, 100);
+  const hundred = await repeat(task, 600, 100);
+  await repeat(task, 1200, 100);
+  return { hundred, warm: await repeat(task, 600, 100), one: await throughput(task, 1, 1500) };
 });
 const sizes = await withRuntime(async (runtime) => {
   await throughput(taskOf(runtime, long(50)), 1, 500);

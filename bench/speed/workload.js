@@ -7,13 +7,8 @@ export const REVIEW = { rounds: 2, toolCalls: 2 };
 export const long = (steps) => ({ rounds: 1, toolCalls: steps / 2 - 1 });
 export const stepsOf = ({ rounds, toolCalls }) => rounds * (2 * toolCalls + 2);
 
-/** Different each time, so that no store can fold repeats away. */
-const NOISE = randomBytes(1 << 20).toString('base64');
-let drawn = 0;
-function text(bytes) {
-  drawn = (drawn + 1031) % (NOISE.length - bytes);
-  return NOISE.slice(drawn, drawn + bytes);
-}
+const randomText = () => randomBytes(384 + Math.floor(384 * Math.random())).toString('base64');
 
-export const reply = () => text(500);
-export const toolResult = () => text(1024);
+/** 0.5 to 1 kB, new each time, so that no store can compress it or fold repeats away. */
+export const reply = randomText;
+export const toolResult = randomText;
