@@ -15,7 +15,9 @@ const messagesIn = (records) =>
 /** A task with its journals. */
 function historyOf({ broker }, task) {
   const read = (name) =>
-    broker.records(`${task.id}.${name}`).map(({ data, position }) => ({ ...JSON.parse(data), position }));
+    broker
+      .records(`${task.id.replace('~', '=7E')}.${name}`)
+      .map(({ data, position }) => ({ ...JSON.parse(data), position }));
   const records = read('supervisor');
   const said = records.flatMap(({ output, position }) => output.map((message) => ({ ...message, position })));
   const assignments = ofType(said, 'assignment').map(({ id, payload }) => {
@@ -23,8 +25,13 @@ function historyOf({ broker }, task) {
     return { id, role: payload.role, records: own, messages: messagesIn(own) };
   });
   const heard = records.filter(({ hold }) => !hold).map(({ input, position }) => ({ ...input, position }));
-  return { ...task, said, heard, assignments, outcome: ofType(said, 'outcome').at(-1)?.payload };
+  const children = assignments
+    .filter(({ role }) => role.runs === 'loop')
+    .map(({ id }) => historyOf({ broker }, { id: `${task.id}~${id}` }));
+  return { ...task, said, heard, assignments, children, outcome: ofType(said, 'outcome').at(-1)?.payload };
 }
+
+const withChildren = (task) => [task, ...task.children].flatMap(({ assignments }) => assignments);
 
 function rebuiltBlackboard({ heard, said }, upTo = Number.POSITIVE_INFINITY) {
   const board = new Map();
@@ -43,7 +50,8 @@ function rebuiltBlackboard({ heard, said }, upTo = Number.POSITIVE_INFINITY) {
   return board;
 }
 
-const troublesOf = ({ heard }) => ofType(heard, 'trouble').map(({ payload }) => payload);
+const troublesOf = (task) =>
+  [task, ...task.children].flatMap(({ heard }) => ofType(heard, 'trouble')).map(({ payload }) => payload);
 
 /** The only reasons for which these workloads may fall short. */
 const SHORTFALLS = /Cancelled|workers in a row died|ran out of time|gave no result within|without an answer/;
@@ -84,7 +92,7 @@ const TASK_CHECKS = {
     if (!isEqual(output, workload.output)) yield `its output is ${JSON.stringify(output)}`;
     const items = rebuiltBlackboard(task).get('items')?.value.toSorted();
     if (workload.items && !isEqual(items, workload.items)) yield `the list holds ${items}`;
-    const steps = task.assignments.flatMap(({ messages }) => ofType(messages, 'action')).length;
+    const steps = withChildren(task).flatMap(({ messages }) => ofType(messages, 'action')).length;
     if (usage.output_tokens !== steps * 10) yield `${steps} steps were charged ${usage.output_tokens} tokens`;
   },
 
@@ -118,10 +126,13 @@ const TASK_CHECKS = {
   },
 
   /** A step is made again only if its worker was cut off before it was journaled, and that leaves a record. */
-  *'no journaled step runs again'({ id, assignments }, { scene }) {
+  *'no journaled step runs again'(task, { scene }) {
+    const { id, assignments } = task;
     const CUT_OFF = ['claim', 'expired', 'interrupted', 'revoke', 'reopen'];
-    for (const role of new Set(assignments.map(({ role }) => role.model))) {
-      const messages = assignments.filter((some) => some.role.model === role).flatMap((some) => some.messages);
+    for (const role of new Set(withChildren(task).map(({ role }) => role.model))) {
+      const messages = withChildren(task)
+        .filter((some) => some.role.model === role)
+        .flatMap((some) => some.messages);
       const calls = scene.modelCalls.filter((call) => call.task === id && call.role === role).length;
       const most = ofType(messages, 'action', 'failure', ...CUT_OFF).length;
       if (calls > most) yield `${role} made ${calls} model calls, and its journals account for ${most}`;
@@ -193,7 +204,9 @@ const TASK_CHECKS = {
   *'revoked work stops'({ outcome, assignments, heard, said }) {
     const sentAt = ({ id }) => said.find((some) => some.id === id)?.position;
     const undoes = (revocation, input) =>
-      ofType(heard, 'retry').some(({ position }) => sentAt(revocation) < position && position <= sentAt(input));
+      ofType(heard, 'retry', 'directive').some(
+        ({ position }) => sentAt(revocation) < position && position <= sentAt(input),
+      );
     for (const { id, role, records, messages } of assignments) {
       let revocation;
       for (const { input, position } of records) {
@@ -205,7 +218,8 @@ const TASK_CHECKS = {
           revocation = undefined;
         }
       }
-      const isOpen = role.runs !== 'external' && ofType(messages, 'result').length === 0 && !revocation;
+      const isOpen =
+        !['external', 'loop'].includes(role.runs) && ofType(messages, 'result').length === 0 && !revocation;
       const canCarryOn = outcome?.status === 'incomplete' || outcome?.reason?.endsWith('run the task again.');
       if (isOpen && outcome && !canCarryOn) yield `${id} is still open`;
     }
@@ -249,12 +263,30 @@ const TASK_CHECKS = {
     }
   },
 
-  *'budgets hold'({ heard, assignments }, { workload: { limits = {}, width } }) {
+  *'budgets hold'(task, { workload: { limits = {}, width } }) {
     const most = limits.max_task_steps ?? limits.max_tokens / TOKENS_PER_CALL;
-    const raisedAt = ofType(heard, 'limits')[0]?.position ?? Number.POSITIVE_INFINITY;
-    const actions = assignments.flatMap(({ messages }) => ofType(messages, 'action'));
+    const raisedAt = ofType(task.heard, 'limits')[0]?.position ?? Number.POSITIVE_INFINITY;
+    const actions = withChildren(task).flatMap(({ messages }) => ofType(messages, 'action'));
     const spent = actions.filter(({ position }) => position < raisedAt).length;
     if (spent > most + width) yield `${width} workers made ${spent} calls on a budget of ${most}`;
+  },
+
+  *'a child ends with its parent, and is its only one'({ children, outcome }, { workload }) {
+    if (children.length > (workload.width ?? 1)) yield `it had ${children.length} children`;
+    for (const { id, heard, said } of children) {
+      const last = ofType(said, 'child').at(-1)?.payload.status;
+      const isOpen = heard.length > 0 && ['running', 'waiting'].includes(last);
+      if (isOpen && outcome && outcome.status !== 'incomplete' && !outcome.reason?.endsWith('run the task again.'))
+        yield `${id} is still ${last}`;
+    }
+  },
+
+  *'a sleep lasts, and a signal counts once'({ said, heard }) {
+    for (const { payload, position } of ofType(said, 'sleep')) {
+      const next = ofType(said, 'transition').find((some) => some.position > position);
+      if (next && next.timestamp < payload.until) yield `it woke at ${next.timestamp}`;
+    }
+    if (ofType(heard, 'signal').length > 1) yield 'two signals with one key were taken';
   },
 
   *'a thread runs in order'(task, { histories }) {
@@ -266,13 +298,24 @@ const TASK_CHECKS = {
   },
 };
 
+/** The others are about what a user submitted. */
+const ALSO_OF_CHILDREN = [
+  'each message counts once',
+  'no journaled step runs again',
+  'no external effect runs twice, or unapproved',
+  'revoked work stops',
+  'one answer wins, and its author is told so',
+];
+
 export function violationsOf(run) {
   const { scene, tasks } = run;
   const histories = tasks.map((task) => historyOf(scene, task));
   const left = scene.broker.unsettled.map(({ data }) => `no mail is left: ${data.slice(0, 200)}`);
   return [
     ...Object.entries(TASK_CHECKS).flatMap(([rule, check]) =>
-      histories.flatMap((task) => [...check(task, { ...run, histories })].map((how) => `${rule}: ${task.id}: ${how}`)),
+      histories
+        .flatMap((task) => (ALSO_OF_CHILDREN.includes(rule) ? [task, ...task.children] : [task]))
+        .flatMap((task) => [...check(task, { ...run, histories })].map((how) => `${rule}: ${task.id}: ${how}`)),
     ),
     ...left,
     ...[...scene.errors].map(

@@ -1,4 +1,4 @@
-/** Those outside the runtime: users who submit, cancel, answer and retry, and a program that serves an external role. */
+/** Those outside the runtime: users who submit, cancel, answer, signal and retry, and a program that serves an external role. */
 
 const ENDED = ['succeeded', 'incomplete', 'failed', 'cancelled'];
 /** How often a user whose command died types it again. */
@@ -86,9 +86,14 @@ export function answerQuestions(scene) {
   const { world, broker } = scene;
   const closed = new Set();
 
-  async function rival(by, task, { id, kind }, delayMs) {
+  async function rival(by, task, { id, kind, signal }, delayMs) {
     await world.sleep(delayMs + world.between(0, 4));
     for (let attempt = 1; !closed.has(`${task}/${id}`); attempt++) {
+      if (signal) {
+        await scene.command((runtime) => runtime.signal(task, signal, { key: id }));
+        await world.sleep(1000 * attempt);
+        continue;
+      }
       const answer = { question: id, by: `${by} ${attempt}`, ...world.pick(RIVALS[kind]) };
       const { value, error } = await scene.command((runtime) => runtime.answer(task, answer));
       scene.replies.push({ task, ...answer, won: Boolean(value), refusal: error?.message });

@@ -2,6 +2,7 @@
  * The loops that the simulator runs. Their models are scripts: a list of replies for each role, of which a request gets
  * the one after those that it already holds. `moves` is every legal transition, written by hand. A workload with
  * `deploy` has its processes replaced: `tools` is what changes in each tool, and `upgrades` brings the next release.
+ * One with `child` has a role that is a loop of those roles.
  */
 
 const calls = (...list) => ({
@@ -155,6 +156,39 @@ export const WORKLOADS = {
     output: ['opened', 'paid', 'sent'],
     items: ['sent'],
   },
+
+  'wait and sleep': {
+    roles: [role('sender')],
+    loop: {
+      type: 'machine',
+      initial: 'rest',
+      states: {
+        rest: { sleep: '2s', next: 'wait' },
+        wait: { wait: 'paid', timeout: '3s', next: { pass: 'send', fail: 'send' } },
+        send: { role: 'sender', next: 'done' },
+      },
+    },
+    scripts: { sender: [call('send'), answer('sent')] },
+    moves: ['rest>wait', 'wait>send', 'send>done'],
+    output: 'sent',
+  },
+
+  children: {
+    ...forEach({ max_task_steps: 5 }, { max_task_steps: 100 }),
+    roles: [{ name: 'mapper' }],
+    child: [role('buyer')],
+    scripts: { buyer: [call('send'), call('pay'), answer('mapped')] },
+  },
+
+  'children and retry': {
+    roles: [role('locked'), { name: 'sub' }],
+    loop: { type: 'pipeline', stages: [['locked', 'sub']] },
+    child: [role('buyer')],
+    locked: 'locked',
+    scripts: { locked: [answer('opened')], buyer: [call('send'), call('pay'), answer('paid')] },
+    moves: ['locked+sub>done'],
+    output: ['opened', 'paid'],
+  },
 };
 
 /** The reply, with each tool under the name that the request offers it by. */
@@ -188,11 +222,17 @@ export function loopOf(defineLoop, stage, workload, limits, changes = {}) {
     return { ...spec, effect, needsApproval: name === 'pay', run };
   }
   const renamed = (name) => changes[name]?.name ?? name;
-  return defineLoop({
-    name: 'simulated',
+  const shared = {
     models: Object.fromEntries(Object.keys(scripts).map((name) => [name, model(name)])),
     tools: Object.entries(TOOLS).map(tool),
-    roles: roles.map((some) => (some.tools ? { ...some, tools: some.tools.map(renamed) } : some)),
+  };
+  const child =
+    workload.child && defineLoop({ name: 'child', ...shared, roles: workload.child, limits: { tool_timeout: '5s' } });
+  const served = (some) => (child && !some.model ? { ...some, loop: child } : some);
+  return defineLoop({
+    name: 'simulated',
+    ...shared,
+    roles: roles.map((some) => (some.tools ? { ...some, tools: some.tools.map(renamed) } : served(some))),
     loop,
     limits: { tool_timeout: '5s', ...limits },
     ...(approvals && { approvals }),
