@@ -8,5 +8,8 @@ it("keeps the release's exports, commands, flags, keys, subjects, streams, pages
   const list = new URL('../../golden/release-0.1.0/surface.txt', import.meta.url);
   const promised = readFileSync(list, 'utf8').trimEnd().split('\n');
   const offered = new Set(await surfaceOf(fileURLToPath(new URL('../../..', import.meta.url))));
-  expect(promised.filter((fact) => !offered.has(fact))).toEqual([]);
+  // An argument that was needed may have become optional.
+  const relaxed = (fact) =>
+    fact.replace(/(?<= argument \d )<(\S+)>$/, '[$1]').replace(/(?<= needs )\d+(?= arguments$)/, (count) => count - 1);
+  expect(promised.filter((fact) => !offered.has(fact) && !offered.has(relaxed(fact)))).toEqual([]);
 });
