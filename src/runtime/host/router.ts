@@ -46,14 +46,16 @@ export class Router {
   readonly #waiters: Waiters;
   readonly #owned: OwnedTasks;
   readonly #hosted: HostParts['hosted'];
+  readonly #closing: AbortSignal;
   readonly #workers: Workers;
 
-  constructor({ core, supervisors, waiters, owned, hosted }: HostParts) {
+  constructor({ core, supervisors, waiters, owned, hosted, closing }: HostParts) {
     this.#core = core;
     this.#supervisors = supervisors;
     this.#waiters = waiters;
     this.#owned = owned;
     this.#hosted = hosted;
+    this.#closing = closing;
     this.#workers = new Workers(core);
   }
 
@@ -135,6 +137,7 @@ export class Router {
     const isGenuine =
       message.type === 'assignment' ||
       (await this.#workers.wasSentBySupervisor(journals.of(task_id, assignment_id), message));
+    if (this.#closing.aborted) return false;
     const sharesFiles = child.workspace !== undefined && child.workspace.path === loop.workspace?.path;
     return (
       !isGenuine || deliverToChild(this.#supervisors, { hosted: this.#hosted(child), sharesFiles }, message, sequence)
