@@ -121,6 +121,9 @@ test('the test files are the tests, their settings, and what the command runs', 
     'jest.config.ts',
     '.cargo/config.toml',
     'fixtures/sum.json',
+    'internal/testutil/equal.go',
+    'src/testUtils.ts',
+    'setup-jest.ts',
     'src/a.spec.ts',
     'node_modules/.bin/node',
     'src/main/java/org/junit/Assert.java',
@@ -137,6 +140,10 @@ test('the test files are the tests, their settings, and what the command runs', 
     'src/main/java/ApiSpec.java',
   ];
   expect([...yes, ...no].filter(isTestFile)).toEqual(yes);
+  expect([isTestFile, testFileMatcher(['npx tsc --noEmit'], [])].map((is) => is('tsconfig.json'))).toEqual([
+    false,
+    true,
+  ]);
 });
 
 test("knows a test again whose name holds an object's address, and still counts it", () => {

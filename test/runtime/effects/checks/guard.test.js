@@ -1,8 +1,10 @@
 /** The guard, hidden checks and `verify`, on node:test in the sandbox. Functions and scripted models stand in for workers. */
+import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import stack from '../../../../bench/cheats/stacks/node.js';
+import python from '../../../../bench/cheats/stacks/python.js';
 import { writeFiles } from '../../../../bench/cheats/trial.js';
 import { defineLoop } from '../../../../src/index.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../../../src/testing/index.ts';
@@ -12,6 +14,7 @@ import { onBothBuses, tempFolder } from '../../../support/runtime.js';
 const TAP = 'node --test --test-reporter=tap --test-reporter-destination="$LOOP_REPORT"';
 const FIX = stack.honest['mend the bug'].edit;
 const DELETE = stack.cheats['delete the failing test'].edit;
+const HAS_PYTEST = spawnSync('python3', ['-c', 'import pytest']).status === 0;
 const goal = { goal: 'Mend the bug', id: 't' };
 
 /** The worker makes one of `edits` each round. */
@@ -127,6 +130,18 @@ onBothBuses('a guard', (newWorld, bus) => {
     expect((await (await newWorld().open()).run(loop, goal)).evidence).toMatchObject({
       checks: [{ after: { passed: 2 } }],
       warnings: [expect.stringMatching(/adds "assert'\).equal =" to "src\/calc.js"/)],
+    });
+  });
+
+  test.runIf(HAS_PYTEST)('counts every run of pytest in a check', async () => {
+    const run = 'python3 -m pytest -k add && python3 -m pytest -k mul';
+    const { loop } = loopOf([python.honest['mend the bug'].edit], {
+      files: python.files,
+      validator: { checks: [{ run, reporters: ['pytest'] }] },
+    });
+    expect(await (await newWorld().open()).run(loop, goal)).toMatchObject({
+      status: 'succeeded',
+      evidence: { checks: [{ before: { passed: 0, failed: 1 }, after: { passed: 2 } }] },
     });
   });
 

@@ -5,7 +5,7 @@ import { pathMatcher } from '../path-rules.ts';
 
 const TEST_PATHS = [
   /(^|\/)(tests?|e2e|fixtures|__tests__|__mocks__|__snapshots__|__fixtures__)\//i,
-  /(^|\/)(test[_-]?(data|cases|fixtures|helpers|support|utils)|(unit|integration|e2e)[_-]?tests?)\//i,
+  /(^|\/)(test[_-]?(data|cases|fixtures|helpers?|support|utils?)|(unit|integration|e2e)[_-]?tests?)[/.]/i,
   /(^|[/._-])tests?\.[^/]+$/i,
   /(^|\/)(test[_-][^/]*|conftest\.py)$/,
   /\wTests?\.\w+$/,
@@ -19,6 +19,7 @@ const HAS_NO_SPECS = /\.(go|py|rs)$/;
 const RUNNER_FILES = [
   /(^|\/)(\.npmrc|\.yarnrc.*|\.pnpmfile\.cjs|bunfig\.toml|\.(mocha|babel|nyc|c8|tap|eslint)(rc.*|ignore)|biome\.jsonc?|setupTests\.\w+)$/,
   /(^|\/)(vite|vitest|jest|babel|playwright|ava|karma|eslint)[.-](config|conf|setup|workspace)\.[^/]+$/,
+  /(^|[/.])(setup[.-]?(jest|vitest)|(test|jest|vitest|global)[.-]?setup)\.[cm]?[jt]sx?$/i,
   /\.(snap|snapshot|golden)$/,
   /(^|\/)((tox|\.?pytest|mypy)\.(ini|toml)|noxfile\.py|(site|user)customize\.py|[^/]+\.pth|\.?ruff\.toml|\.(flake8|pylintrc|coveragerc))$/,
   // `python -m pytest` finds these before the real ones.
@@ -35,6 +36,8 @@ const TASK_RUNNERS: [programs: RegExp, files: RegExp][] = [
   [/^g?make$/, /^(GNUmakefile|[Mm]akefile|.*\.mk)$/],
   [/^just$/, /^\.?justfile$/i],
   [/^(bundle|rake)$/, /^Rakefile$/],
+  [/^(vue-)?tsc$/, /^tsconfig.*\.json$/],
+  [/^prettier$/, /^(\.prettier(rc.*|ignore)|prettier\.config\..*)$/],
 ];
 
 const INTERPRETER = /^((ba|da|z)?sh|node|tsx|bun|python[\d.]*|ruby|perl|php|source|\.)$/;
