@@ -46,7 +46,9 @@ describe('the manual', () => {
     const env = Object.fromEntries([...text.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, 'set']));
     const { warnings } = await loadLoop(join(folder, 'loop.yaml'), { env });
     expect(
-      warnings.filter((warning) => !/the workspace .* does not exist|an agent and no model/.test(warning)),
+      warnings.filter(
+        (warning) => !/the (workspace|hidden folder) .* does not exist|an agent and no model/.test(warning),
+      ),
     ).toEqual([]);
   });
 });
