@@ -38,9 +38,33 @@ async function medianOf(times, work) {
   return Number(median(values).toFixed(2));
 }
 
+async function startWorker(place, options) {
+  const settings = { place, roles: ['writer', 'validator'], ...options };
+  const child = fork(path('worker.js'), [JSON.stringify(settings)], { execArgv: [] });
+  await once(child, 'message');
+  return () => {
+    child.disconnect();
+    return once(child, 'exit');
+  };
+}
+
+/** Steps a second of one, two and four workers, with the supervisor and the submitter in this process. */
+async function withWorkers(runtime, place, options, tasksEach) {
+  const loop = loopFor(REVIEW);
+  const task = taskOf(() => runtime.submit(loop, { wait: true }));
+  const [stops, speeds] = [[], {}];
+  await runtime.serve(loop, { roles: ['supervisor'] });
+  for (const count of [1, 2, 4]) {
+    while (stops.length < count) stops.push(await startWorker(place, options));
+    speeds[count] = Math.round(await repeat(task, count * tasksEach, count * Math.min(tasksEach, 96)));
+  }
+  await Promise.all(stops.map((stop) => stop()));
+  return speeds;
+}
+
 const TRIALS = {
   /** The store is filled with tasks of two steps, to keep the trial short. */
-  async stored(runtime) {
+  async stored(runtime, place) {
     const [review, short] = [loopFor(REVIEW), loopFor(long(2))];
     const speed = () =>
       medianOf(3, () =>
@@ -50,6 +74,7 @@ const TRIALS = {
           2000,
         ),
       );
+    const flags = ['--data', place.data, ...(place.nats ? ['--nats', place.nats] : []), '--limit', '50'];
     let count = 0;
     const fill = (total) =>
       repeat(
@@ -64,6 +89,14 @@ const TRIALS = {
         return timed(() => runtime.show(task_id));
       }),
       listMs: await medianOf(51, () => timed(() => runtime.list({ limit: 50, after: `t${count - 1}` }))),
+      commandListMs: await medianOf(5, () => timed(() => execFileSync(process.execPath, [CLI, 'list', ...flags]))),
+      workerStartMs: await medianOf(3, async () => {
+        const began = performance.now();
+        const stop = await startWorker(place, { delayMs: 0, roles: undefined });
+        const ms = performance.now() - began;
+        await stop();
+        return ms;
+      }),
     });
     await fill(1000);
     const few = { ...(await reads()), stepsPerSecond: await speed() };
@@ -118,31 +151,8 @@ const TRIALS = {
     return { tasks, heap: minutes.map(({ heap }) => heap), own: minutes.map(({ own }) => own) };
   },
 
-  async workers(runtime, place) {
-    const loop = loopFor(REVIEW);
-    const children = [];
-    async function addWorker() {
-      const options = { place, delayMs: 200, roles: ['writer', 'validator'], concurrency: 8 };
-      children.push(fork(path('worker.js'), [JSON.stringify(options)], { execArgv: [] }));
-      await once(children.at(-1), 'message');
-    }
-    const speed = async (tasks) =>
-      Math.round(
-        await repeat(
-          taskOf(() => runtime.submit(loop, { wait: true })),
-          tasks,
-          tasks,
-        ),
-      );
-    await runtime.serve(loop, { roles: ['supervisor'] });
-    await addWorker();
-    const one = await speed(96);
-    while (children.length < 4) await addWorker();
-    const four = await speed(4 * 96);
-    for (const child of children) child.disconnect();
-    await Promise.all(children.map((child) => once(child, 'exit')));
-    return { one, four, ratio: Number((four / one).toFixed(2)) };
-  },
+  workers: (runtime, place) => withWorkers(runtime, place, { delayMs: 200, concurrency: 8 }, 48),
+  cores: (runtime, place) => withWorkers(runtime, place, { delayMs: 0, concurrency: 100 }, 400),
 
   /** From starting `run` again, after it was killed in a model call, until the model is asked again. */
   async resume(_, { data, nats }) {
@@ -177,9 +187,10 @@ const TRIALS = {
     return { resumeMs };
   },
 
-  async help() {
+  async help(runtime, { data }) {
+    for (let count = 0; count < 20; count++) await runtime.run(loopFor(REVIEW));
     const start = (...args) => medianOf(21, () => timed(() => execFileSync(process.execPath, args)));
-    return { nodeMs: await start('-e', ''), helpMs: await start(CLI, '--help') };
+    return { nodeMs: await start('-e', ''), helpMs: await start(CLI, '--help'), listMs: await start(CLI, 'list', '--data', data) };
   },
 };
 

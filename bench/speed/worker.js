@@ -6,6 +6,6 @@ import { REVIEW } from './workload.js';
 
 const { place, delayMs, ...serving } = JSON.parse(process.argv[2]);
 const runtime = await openRuntime(place);
-await runtime.serve(loopFor(REVIEW, { pause: () => sleep(delayMs) }), serving);
+await runtime.serve(loopFor(REVIEW, delayMs ? { pause: () => sleep(delayMs) } : {}), serving);
 process.on('disconnect', () => runtime.close());
 process.send('ready');
