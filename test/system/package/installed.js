@@ -5,6 +5,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { startModelServer } from '../../support/model-server.js';
 
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 
@@ -88,6 +89,27 @@ export const CHECKS = {
     const { stdout } = await run(project, [...command, 'demo', '--json']);
     const { status, rounds } = JSON.parse(stdout);
     assert.deepEqual({ status, rounds }, { status: 'succeeded', rounds: 2 });
+  },
+
+  async 'code mends a repository, with a scripted model'({ project, command }) {
+    const folder = join(project, 'repository');
+    const files = {
+      'package.json': '{ "scripts": { "test": "node --test" } }',
+      'sum.js': 'exports.sum = (a, b) => a - b;',
+      'sum.test.js': "require('node:test')('adds', () => require('node:assert').equal(require('./sum.js').sum(1, 2), 3));",
+    };
+    mkdirSync(folder);
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+    const setUp = 'git init -q && git config user.name Test && git config user.email test@example.com';
+    await run(folder, ['sh', '-c', `${setUp} && git add . && git commit -qm Start`]);
+    const mended = files['sum.js'].replace('-', '+');
+    const write = { name: 'write_file', arguments: JSON.stringify({ path: 'sum.js', content: mended }) };
+    const model = await startModelServer(({ messages }) =>
+      messages.at(-1).role === 'tool' ? 'Mended' : { tool_calls: [{ id: 'call', type: 'function', function: write }] },
+    );
+    const env = { ...ENV, OPENAI_BASE_URL: model.url, OPENAI_API_KEY: 'not-a-real-key', LOOP_MODEL: 'scripted' };
+    const { stdout } = await run(folder, [...command, 'code', 'Fix the test', '--json'], env).finally(model.close);
+    assert.equal((await run(folder, ['git', 'show', `${JSON.parse(stdout).branch}:sum.js`])).stdout, mended);
   },
 
   async 'a loop with a TypeScript module runs'({ project, command }) {
