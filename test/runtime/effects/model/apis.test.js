@@ -222,8 +222,8 @@ describe('failures', () => {
   const claude = (status, type, message) => ({ status, body: { type: 'error', error: { type, message } } });
   const stopped = (stop_reason) => ({ body: { content: [{ type: 'text', text: 'a' }], stop_reason } });
   const incomplete = (reason) => ({ body: { output: [], status: 'incomplete', incomplete_details: { reason } } });
-  const failed = (code) => ({
-    events: [{ type: 'response.failed', response: { status: 'failed', error: { code, message: 'No.' } } }],
+  const failed = (code, message = 'No.') => ({
+    events: [{ type: 'response.failed', response: { status: 'failed', error: { code, message } } }],
   });
   const started = { type: 'message_start', message: { usage: { input_tokens: 7 } } };
 
@@ -243,6 +243,11 @@ describe('failures', () => {
     ['anthropic', 'transient', { events: [started, claude(0, 'overloaded_error', 'Overloaded').body] }],
     ['anthropic', 'transient', { events: [started] }],
     ['anthropic', 'unavailable', claude(404, 'not_found_error', 'model: m')],
+    ['anthropic', 'unavailable', { events: [started, claude(0, 'invalid_request_error', 'No.').body] }],
+    ['anthropic', 'overflow', claude(400, 'invalid_request_error', 'max allowed size for many-image requests: 2000')],
+    ['anthropic', 'overflow', claude(400, 'invalid_request_error', 'Too much media: 108 images > 100')],
+    ['responses', 'overflow', failed('invalid_image', 'Exceeded maximum number of images (50)')],
+    ['responses', 'unavailable', failed('data_residency_mismatch')],
     ['anthropic', 'refused', stopped('refusal')],
     ['anthropic', 'invalid', stopped('max_tokens')],
     ['responses', 'invalid', incomplete('max_output_tokens')],
@@ -261,6 +266,17 @@ describe('failures', () => {
     const thought = await server.think();
     expect(thought.kind ?? thought.action).toBe(kind);
     expect(server.requests).toHaveLength(1);
+  });
+
+  it.each([
+    ['2.5s', 2500],
+    ['120ms', 120],
+    ['1m30s', 90_000],
+  ])('a rate limit inside a stream gives its wait of %s', async (wait, retry_after_ms) => {
+    const [code, message] = ['rate_limit_exceeded', `Rate limit reached. Please try again in ${wait}. Visit us.`];
+    const thrown = { events: [{ type: 'error', error: { type: 'invalid_request_error', code, message } }] };
+    const { think } = await vendor('responses', [failed(code, message), thrown], { stream: true });
+    expect([await think(), await think()]).toMatchObject(Array(2).fill({ kind: 'transient', retry_after_ms }));
   });
 });
 

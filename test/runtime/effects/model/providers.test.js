@@ -142,6 +142,7 @@ describe('differences between providers', () => {
     [400, 'Invalid content type. image_url is only supported by certain models.'],
     [400, 'unknown variant `image_url`, expected `text`'],
     [400, 'm is not a multimodal model'],
+    [400, 'At most 0 image(s) may be provided in one prompt.'],
     [404, 'No endpoints found that support image input'],
     [500, 'image input is not supported - hint: you may need to provide the mmproj'],
   ])('a %i that says "%s" is a model that takes no images', async (status, message) => {
@@ -182,6 +183,11 @@ describe('differences between providers', () => {
     ['invalid', 'First `ls`.\n```\nls\n```\n<tool_call>{"name": "read"}</tool_call>'],
     ['final_answer', 'It writes:\n```xml\n<tool_call>{"name": "read"}</tool_call>\n```'],
     ['final_answer', 'It writes:\n\n    <tool_call>{}</tool_call>'],
+    ['final_answer', '1. ```xml\n   <tool_call>{}</tool_call>\n   ```'],
+    ['final_answer', '> ```\n> <tool_call>{}</tool_call>\n> ```'],
+    ['final_answer', '```\n<tool_call>{}</tool_call>```'],
+    ['final_answer', '<think>They ask what <tool_call> is.</think>It is:\n```\n<tool_call>{}</tool_call>\n```'],
+    ['invalid', '<think><tool_call>{"name": "read"}</tool_call></think>I will read it.'],
     ['final_answer', 'The tags are `<tool_call>` and `<｜DSML｜invoke>`.'],
   ])('call markup gives %s in %j', async (action, text) => {
     expect(await clientOn({ main: { call: () => text } }).think()).toMatchObject({ action });

@@ -54,7 +54,7 @@ it('merges the fragments of reasoning_details, and sends them back whole', async
     ...[
       { index: 0, text: 'Let ' },
       { index: 1, text: 'Then.' },
-      { index: 0, text: 'me see.', signature: null },
+      { index: 0, type: undefined, text: 'me see.', signature: null },
     ].map(detail),
     ...[{ index: 0, text: '', signature: 's' }, encrypted].map(detail),
     delta({ content: 'Done.' }, 'stop'),

@@ -113,13 +113,16 @@ const STREAMED_TEXT_FIELDS = new Set(['content', 'reasoning', 'reasoning_content
 
 const STREAMED_DETAIL_FIELDS = new Set(['text', 'summary', 'data']);
 
+/** A fragment need not repeat a field. */
+const agree = (known: unknown, given: unknown) => !known || !given || known === given;
+
 /** OpenRouter streams each entry of `reasoning_details` in fragments, and takes it back only whole. */
 function mergeReasoningDetails(details: unknown[], fragments: unknown[]): unknown[] {
   for (const fragment of fragments.filter(isObject)) {
     const { index, type, id } = fragment;
     const detail = (index === undefined ? details.slice(-1) : details)
       .filter(isObject)
-      .findLast((known) => known.index === index && known.type === type && (!known.id || !id || known.id === id));
+      .findLast((known) => known.index === index && agree(known.type, type) && agree(known.id, id));
     // With no index to say otherwise, a signature ends an entry, and encrypted data comes whole.
     if (!detail || (index === undefined && (detail.signature || 'data' in fragment))) details.push({ ...fragment });
     else mergeDelta(detail, fragment, STREAMED_DETAIL_FIELDS);

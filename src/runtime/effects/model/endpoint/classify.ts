@@ -21,10 +21,17 @@ const REJECTION_STATUSES = [400, 404, 422, 500];
 const OVERFLOW_MESSAGE =
   /context[_ ](length|window|size|limit)|exceeded model token limit|input token length too long|maximum context|more than max tokens allowed|range of input length|input token count|prompt is too long|request too large/i;
 
+/** These limits lie above what a task can attach, so the request passes once older steps have left with their images. */
+const TOO_MANY_IMAGES_MESSAGE = /many-images? requests|too much media|exceeded maximum number of images/i;
+
+/** An error inside a stream has no status, and only its type or code says that it will come again. */
+const LASTING_ERROR =
+  /"type":"(invalid_request|authentication|permission|not_found)_error"|"code":"(data_residency_mismatch|empty_image_file)"/;
+
 const NO_CREDIT_MESSAGE =
   /insufficient_quota|arrearage|exceeded_current_quota_error|insufficient balance|credit balance is too low|billing_error|specified API usage limits/i;
 const NO_IMAGES_MESSAGE =
-  /(not|n't|no endpoints found that) support\w*\b[^.]{0,40}\b(image|vision|multi-?modal)|image\w*[^.]{0,40}\b(not|only) supported|unknown variant .?image|not a multi-?modal model/i;
+  /(not|n't|no endpoints found that) support\w*\b[^.]{0,40}\b(image|vision|multi-?modal)|image\w*[^.]{0,40}\b(not|only) supported|unknown variant .?image|not a multi-?modal model|at most 0 image/i;
 
 export const NO_IMAGES_ADVICE = 'Give this role a model that takes images, or leave the images out.';
 
@@ -37,6 +44,7 @@ const FAILURE_RULES: FailureRule[] = [
   { kind: 'transient', when: (error) => error.cause !== 'status' },
   { kind: 'overflow', says: OVERFLOW_MESSAGE },
   { kind: 'overflow', says: hasErrorCode(1261) },
+  { kind: 'overflow', says: TOO_MANY_IMAGES_MESSAGE },
   { kind: 'overflow', status: [413] },
   {
     kind: 'refused',
@@ -91,6 +99,8 @@ const FAILURE_RULES: FailureRule[] = [
   },
   { kind: 'unavailable', status: [404], advice: "Check the model's name, and base_url (<url>)." },
   { kind: 'unavailable', when: ({ status }) => status !== undefined && status < 500 },
+  { kind: 'transient', says: hasErrorCode('rate_limit_exceeded', 'server_error') },
+  { kind: 'unavailable', says: LASTING_ERROR, when: ({ status }) => status === undefined },
 ];
 
 export function classifyError(error: CallError, config: ModelConfig): Pick<FailureRule, 'kind' | 'advice'> {

@@ -43,17 +43,32 @@ export interface Sdk {
 
 export type OpenSdk = (options: SdkOptions) => Sdk;
 
-/** Gemini gives the wait in the body. */
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** Reads a wait such as `1m2.5s`. Gemini gives it in the body, and so does OpenAI for a limit met inside a stream. */
+function waitInText(text: string): number {
+  const [, wait] = /(?:retryDelay\\*":\s*\\*"|try again in )((?:[\d.]+(?:ms|[smh]))+)\b/i.exec(text) ?? [];
+  if (!wait) return Number.NaN;
+  const terms = [...wait.matchAll(/([\d.]+)(ms|[smh])/g)];
+  return terms.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
+}
+
 export function retryAfterMs(headers: Headers | undefined, text: string): number | undefined {
   const after = headers?.get('retry-after') ?? '';
   const waits = [
     Number.parseFloat(headers?.get('retry-after-ms') ?? ''),
     after === '' ? Number.NaN : Number(after) * 1000,
     Date.parse(after) - Date.now(),
-    Number(/retryDelay\\*":\s*\\*"([\d.]+)s/.exec(text)?.[1]) * 1000,
+    waitInText(text),
   ];
   const wait = waits.find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
+}
+
+/** For an error inside a 200, whose headers were written before it. */
+function withWait(completion: Completion): Completion {
+  if (!('cause' in completion) || completion.cause !== 'status') return completion;
+  return { ...completion, retryAfterMs: retryAfterMs(undefined, completion.text) };
 }
 
 export function rootCause(error: unknown): unknown {
@@ -102,7 +117,7 @@ export function httpSender(openSdk: OpenSdk, api: ReplyReader & { path: string }
       const type = response.headers.get('content-type') ?? '';
       if (!type.includes('event-stream') && (!body.stream || /json|html/.test(type))) {
         const text = await response.text();
-        return api.parse(parseExternalJson(text) ?? text);
+        return withWait(api.parse(parseExternalJson(text) ?? text));
       }
       for await (const event of sdk.events(withQuotedIntegers(response))) {
         silence ??= setTimeout(stop('timeout', `its stream was silent for ${timeoutMs / 2000}s`), limitMs / 2);
@@ -110,7 +125,7 @@ export function httpSender(openSdk: OpenSdk, api: ReplyReader & { path: string }
         reader.add(event);
       }
       if (call.signal.aborted) return stopped();
-      return reader.end() ?? { cause: 'broken', text: 'its stream ended half-way', ...reader.progress() };
+      return withWait(reader.end() ?? { cause: 'broken', text: 'its stream ended half-way', ...reader.progress() });
     } catch (error) {
       return call.signal.aborted ? stopped() : toCallError(error, sdk, reader);
     } finally {

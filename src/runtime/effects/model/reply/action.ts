@@ -39,7 +39,8 @@ type Fields = Record<string, unknown>;
 const CALL_MARKUP =
   /<tool_call>|<function=|\[TOOL_CALLS\]|<｜tool▁call|<\|tool_call|<\|python_tag\|>|<\/?[|｜‖]+\s*DSML/;
 /** Fenced blocks, indented blocks and inline code. Markup there is quoted, and is no call. */
-const MARKDOWN_CODE = /^[ \t]*(`{3,}|~{3,})[\s\S]*?^[ \t]*\1|(?<=\n\n)(?:(?: {4}|\t).*\n?)+|(`{1,3})[^`\n]+\2/gm;
+const MARKDOWN_CODE =
+  /^[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}|~{3,})[\s\S]*?(?:^[ \t>]*\1|\1[ \t]*$)|(?<=\n\n)(?:(?: {4}|\t).*\n?)+|(`{1,3})[^`\n]+\2/gm;
 const CALL_NOT_PARSED =
   "It has a tool call written as text, which was not run. Use function calling. (If this keeps happening, the server's tool-call parser does not match the model: mend that, or set mode: json.)";
 const MUST_DISPATCH_PROBLEM = 'You give no answer yourself: call dispatch.';
@@ -108,7 +109,9 @@ function actionFromText(
   thinking: string,
   { conversation: { answer }, mayBeCut }: ParseContext,
 ): ActionChoice {
-  if ([said, thinking].some(hasUnparsedCall) && parseExternalJson(said) === undefined) return invalid(CALL_NOT_PARSED);
+  // A model that quotes the markup in its answer has thought about it too, and there it uses no quotes.
+  const suspect = CALL_MARKUP.test(said) ? said : thinking;
+  if (hasUnparsedCall(suspect) && parseExternalJson(said) === undefined) return invalid(CALL_NOT_PARSED);
   if (answer === 'dispatch') return invalid(MUST_DISPATCH_PROBLEM);
   return toAnswerAction(answer === 'text' ? { answer: said } : answerInText(answer, said, mayBeCut));
 }
