@@ -190,7 +190,11 @@ const TRIALS = {
   async help(runtime, { data }) {
     for (let count = 0; count < 20; count++) await runtime.run(loopFor(REVIEW));
     const start = (...args) => medianOf(21, () => timed(() => execFileSync(process.execPath, args)));
-    return { nodeMs: await start('-e', ''), helpMs: await start(CLI, '--help'), listMs: await start(CLI, 'list', '--data', data) };
+    return {
+      nodeMs: await start('-e', ''),
+      helpMs: await start(CLI, '--help'),
+      listMs: await start(CLI, 'list', '--data', data),
+    };
   },
 };
 

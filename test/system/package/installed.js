@@ -96,7 +96,8 @@ export const CHECKS = {
     const files = {
       'package.json': '{ "scripts": { "test": "node --test" } }',
       'sum.js': 'exports.sum = (a, b) => a - b;',
-      'sum.test.js': "require('node:test')('adds', () => require('node:assert').equal(require('./sum.js').sum(1, 2), 3));",
+      'sum.test.js':
+        "require('node:test')('adds', () => require('node:assert').equal(require('./sum.js').sum(1, 2), 3));",
     };
     mkdirSync(folder);
     for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
