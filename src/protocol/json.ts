@@ -41,8 +41,14 @@ export function parseExternalJsonOrThrow(text: string): unknown {
 
 /** A copy of a program's value, as JSON would carry it, with each BigInt as a string. Throws if it holds itself. */
 export function toPlainJson(value: unknown): unknown {
-  const text = JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'bigint' ? String(inner) : inner));
-  return JSON.parse(text ?? 'null');
+  try {
+    return JSON.parse(JSON.stringify(value) ?? 'null');
+  } catch {
+    // A replacer doubles the time, so it is used only where it is needed.
+    return JSON.parse(
+      JSON.stringify(value, (_key, inner: unknown) => (typeof inner === 'bigint' ? String(inner) : inner)),
+    );
+  }
 }
 
 /** Whether two values are the same JSON. The order of keys does not count, nor does a key that is undefined. */

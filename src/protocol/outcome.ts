@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { Finding } from './answers.ts';
 import type { Branch } from './control.ts';
 import { CheckEvidence, GuardedChange, TaskEvidence } from './evidence.ts';
+import { extend } from './extend.ts';
 import { StoredOptions } from './task-options.ts';
 import { addUsage, NO_USAGE, Usage } from './usage.ts';
 
@@ -72,7 +73,7 @@ export function addRoleUsage(
   before: RoleUsage = NO_ROLE_USAGE,
   { usage = {}, duration_ms = 0 }: { usage?: Partial<Usage>; duration_ms?: number },
 ): RoleUsage {
-  return { ...addUsage(before, usage), duration_ms: before.duration_ms + duration_ms };
+  return extend(addUsage(before, usage), { duration_ms: before.duration_ms + duration_ms });
 }
 
 export const Outcome = z.object({

@@ -1,8 +1,7 @@
 /** The agent's chart, as the host runs it. */
-import { initialTransition } from 'xstate';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Actor } from '../base/actor.ts';
-import { inertScope } from '../base/chart.ts';
+import { runnerOf } from '../base/runner.ts';
 import { type AgentState, agentMachine, isSuperseded } from './machine.ts';
 import { address } from './state.ts';
 
@@ -14,20 +13,20 @@ export function effectOf(state: AgentState): AgentEffect | undefined {
   return EFFECTS.find((effect) => effect === state.value);
 }
 
-const scope = inertScope(agentMachine);
+const runner = runnerOf(agentMachine);
 
 export const agentActor: Actor<AgentState> = {
-  initial: initialTransition(agentMachine)[0],
+  initial: runner.initial,
   rejection(state, arrival) {
-    if (state.can(arrival)) return undefined;
+    if (runner.can(state, arrival)) return undefined;
     const reason = `the assignment is ${state.value}, and takes no ${arrival.type}`;
     const isStale = state.value === 'closed' || (arrival.from === SUPERVISOR && isSuperseded(state.context, arrival));
     return isStale ? { reason, stale: true } : { reason };
   },
   // A revocation is appended whatever the state is.
-  takes: (state, arrival) => arrival.type === 'revoke' || state.can(arrival),
+  takes: (state, arrival) => arrival.type === 'revoke' || runner.can(state, arrival),
   step(before, arrival) {
-    const state = agentMachine.transition(before, arrival, scope);
+    const state = runner.next(before, arrival);
     const { agent } = state.context;
     return { state, output: agent && agent !== before.context.agent ? agent.outbox : [] };
   },

@@ -3,11 +3,12 @@
  * whose result is the next message. In an `always` list, the first row whose guard holds is taken.
  */
 
-import { and, assign, or, type SnapshotFrom, setup } from 'xstate';
+import { and, assign, or, setup } from 'xstate';
 import type { Call } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
+import type { StateOf } from '../base/runner.ts';
 import { CALL_ACTIONS, CALL_GUARDS } from './calls.ts';
 import { CODING_ACTIONS, CODING_GUARDS } from './coding.ts';
 import { GUARD_ACTIONS, GUARD_GUARDS } from './guard.ts';
@@ -197,4 +198,4 @@ export const agentMachine = setup({
   },
 });
 
-export type AgentState = SnapshotFrom<typeof agentMachine>;
+export type AgentState = StateOf<typeof agentMachine>;

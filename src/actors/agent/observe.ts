@@ -25,7 +25,7 @@ export function takeObservation(agent: Agent, observation: Observation, byPerson
 
   const reading = detectStuckStep(
     agent.detector,
-    { ...call, result, changedFiles: tree !== undefined },
+    { result, changedFiles: tree !== undefined, ...call },
     agent.recorder.novelty,
   );
   agent.detector = reading.watch;

@@ -1,6 +1,7 @@
 /** How an agent's state becomes its conversation. */
 
 import { type Attachment, type DocumentTexts, isImage } from '../../protocol/attachment.ts';
+import { extend } from '../../protocol/extend.ts';
 import type { Prompts } from '../../protocol/prompts.ts';
 import type { Conversation } from '../prompts/conversation.ts';
 import { fence } from '../prompts/fence.ts';
@@ -27,7 +28,7 @@ export function openingOf({ role, assignment, evidence = {}, checks }: Agent, pr
       dataRule,
       examples(role, prompts),
     ]),
-    brief: joinSections(behaviour.brief({ ...assignment.payload, role, evidence, checks, prompts })),
+    brief: joinSections(behaviour.brief(extend(assignment.payload, { role, evidence, checks, prompts }))),
   };
 }
 

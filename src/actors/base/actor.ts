@@ -1,14 +1,14 @@
 /** What the host needs of an actor. All of it is pure: time comes with each message, and ids are derived. */
 
 import type { Body, Envelope, MessageType } from '../../protocol/envelope.ts';
+import { extend } from '../../protocol/extend.ts';
 import { Recorder } from './recorder.ts';
 
 /** A message with the time at which it was journaled, in epoch milliseconds, and the recorder of its decisions. */
 export type Arrival<T extends MessageType = MessageType> = Envelope<T> & { at: number; recorder: Recorder };
 
-/** V8 is several times slower at a spread that is followed by a new key. */
 export const arrivalOf = (message: Envelope, at: number, recorder = new Recorder()): Arrival =>
-  Object.assign({}, message, { at, recorder });
+  extend(message, { at, recorder });
 
 export interface Rejection {
   reason: string;

@@ -2,7 +2,6 @@
  * Binds plain functions into an XState machine. An actor's first action on a message makes a draft of its data, and the
  * guards and actions that follow read and change that draft, so the snapshot that was passed in stays as it was.
  */
-import { type AnyActorScope, type AnyStateMachine, createActor } from 'xstate';
 import type { MessageType } from '../../protocol/envelope.ts';
 import type { Arrival } from './actor.ts';
 
@@ -24,15 +23,4 @@ export function mapValues<Name extends string, From, To>(
 ): Record<Name, To>;
 export function mapValues<From, To>(table: Record<string, From>, map: (value: From) => To): Record<string, To> {
   return Object.fromEntries(Object.entries(table).map(([name, value]) => [name, map(value)]));
-}
-
-/**
- * What a machine's own `transition` needs in order to be pure. XState's helper builds a new actor for this on every
- * call, which costs more than the transition. Our machines only assign, so one scope serves for all.
- */
-export function inertScope(machine: AnyStateMachine): AnyActorScope {
-  const self = createActor(machine);
-  const ignore = () => {};
-  const idle = { defer: ignore, logger: ignore, stopChild: ignore, emit: ignore, actionExecutor: ignore };
-  return { self, system: self.system, id: '', sessionId: '', ...idle };
 }

@@ -1,5 +1,7 @@
 /** All that a model is shown at a step, before an API's adapter writes it out. It depends on its arguments alone. */
+
 import type { RequestSetup } from '../../protocol/chat.ts';
+import { extend } from '../../protocol/extend.ts';
 import type { Message, UserPart } from '../../protocol/message.ts';
 import type { Conversation } from './conversation.ts';
 import { type Preamble, preambleOf } from './preamble.ts';
@@ -38,10 +40,6 @@ export function inputOf(conversation: Conversation, setup: RequestSetup, measure
     brief: tokensIn(brief) + MESSAGE_TOKENS + userTokens(images),
     history: tokensIn(rest) + transcript.tokens,
   };
-  return {
-    ...preamble,
-    brief,
-    messages: first.concat(transcript.messages),
-    size: { ...parts, total: parts.system + parts.tools + parts.brief + parts.history },
-  };
+  const size = extend(parts, { total: parts.system + parts.tools + parts.brief + parts.history });
+  return { brief, messages: first.concat(transcript.messages), size, ...preamble };
 }

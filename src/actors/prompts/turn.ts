@@ -1,6 +1,7 @@
 /** One turn as messages. They are valid whatever the model wrote, and whichever model, API or mode wrote it. */
 
 import type { RequestSetup } from '../../protocol/chat.ts';
+import { extend } from '../../protocol/extend.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import type { AssistantPart, Message, ToolCallPart, ToolResultPart, UserPart } from '../../protocol/message.ts';
 import type { Action, ToolResult } from '../../protocol/steps.ts';
@@ -161,7 +162,7 @@ function asRewritten(action: Action, text: string, calls: ToolCallPart[], { setu
 function withCalls(action: Action, exchanges: Exchange[], options: RenderOptions): Message[] {
   const own = isOwnReply(action, options.setup);
   const names = namesOf(options.setup.tools);
-  const identified = exchanges.map((each) => ({ ...each, id: options.claimId(own ? each.written?.id : undefined) }));
+  const identified = exchanges.map((each) => extend(each, { id: options.claimId(own ? each.written?.id : undefined) }));
   const calls = identified.map(
     ({ id, name, args, written }): ToolCallPart => ({
       type: 'tool_call',

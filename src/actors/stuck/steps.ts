@@ -75,10 +75,10 @@ export function detectStuckStep(watch: StepHistory, step: Step, novelty = NOVELT
   const failed = step.result.status === 'error' || novelty.saysFailed.test(opening);
   const wrote = step.changedFiles === true;
   const trace = {
-    ...fingerprintOf(step.args, novelty.maxWords),
     answer: resultHashOf(step, text, failed),
     failed,
     wrote,
+    ...fingerprintOf(step.args, novelty.maxWords),
   };
 
   const fruitless = failed || novelty.saysEmpty.test(opening);

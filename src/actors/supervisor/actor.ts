@@ -1,13 +1,12 @@
 /** The supervisor's chart, as the host runs it, and where a task stands in each of its states. */
 
-import { initialTransition } from 'xstate';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome, Status } from '../../protocol/outcome.ts';
 import { shownOptions } from '../../protocol/task-options.ts';
 import { NO_USAGE } from '../../protocol/usage.ts';
 import type { Actor } from '../base/actor.ts';
-import { inertScope } from '../base/chart.ts';
+import { runnerOf } from '../base/runner.ts';
 import { outcomeOf } from './ending.ts';
 import { unfinishedForkProblem } from './fork.ts';
 import { rejectionOf } from './handlers.ts';
@@ -61,10 +60,10 @@ function describeStatus(state: SupervisorState): string {
     : `The task has already ended: ${status}`;
 }
 
-const scope = inertScope(supervisorMachine);
+const runner = runnerOf(supervisorMachine);
 
 export const supervisorActor: Actor<SupervisorState> = {
-  initial: initialTransition(supervisorMachine)[0],
+  initial: runner.initial,
   rejection(state, arrival) {
     const { task } = state.context;
     const unmade = task && arrival.type !== 'fork' && unfinishedForkProblem(task);
@@ -72,15 +71,15 @@ export const supervisorActor: Actor<SupervisorState> = {
     if (!task && arrival.type === 'signal' && Number(state.context.signals?.length) >= BOUNDS.earlySignals)
       return { reason: TOO_MANY_SIGNALS };
     const rejection = task && rejectionOf(task, arrival);
-    if (rejection || state.can(arrival)) return rejection;
+    if (rejection || runner.can(state, arrival)) return rejection;
     return arrival.type === 'timer' || state.context.isErased
       ? { reason: describeStatus(state), stale: true }
       : { reason: describeStatus(state) };
   },
   // A refusal is only a note on the record.
-  takes: (state, arrival) => arrival.type === 'refusal' || state.can(arrival),
+  takes: (state, arrival) => arrival.type === 'refusal' || runner.can(state, arrival),
   step(before, arrival) {
-    const state = supervisorMachine.transition(before, arrival, scope);
+    const state = runner.next(before, arrival);
     const { origin, task } = state.context;
     const withdrawn = before.value === 'queued' && state.value === 'withdrawn' && currentOutcome(state);
     if (withdrawn && origin) {

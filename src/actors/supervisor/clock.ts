@@ -15,7 +15,9 @@ export function expiryOf({ question }: OpenQuestion): number | undefined {
 }
 
 export const wakeTimesOf = (task: Task): number[] =>
-  [task, ...rivalsOf(task)].flatMap(({ flow, end }) => (end.ending ? [] : (flow.stage?.wakesAt ?? [])));
+  [task, ...rivalsOf(task)]
+    .map(({ flow, end }) => (end.ending ? undefined : flow.stage?.wakesAt))
+    .filter((time) => time !== undefined);
 
 export const hasPassed = (task: Task, time: number | undefined): boolean => time !== undefined && time <= task.at;
 

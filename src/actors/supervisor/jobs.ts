@@ -34,6 +34,9 @@ export function addJob(task: Task, { role, goal, extra }: Order, slot: number): 
     model: undefined,
     due: undefined,
     tree: undefined,
+    justRetried: false,
+    outage: undefined,
+    mayAdopt: undefined,
   };
   task.jobs.push(job);
   return job;

@@ -4,11 +4,12 @@
  * the top. The loop's own flow is a second chart, in `flow/`, which `moving` steps through.
  */
 
-import { assign, type SnapshotFrom, setup } from 'xstate';
+import { assign, setup } from 'xstate';
 import type { Signal } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Arrival } from '../base/actor.ts';
 import { mapValues } from '../base/chart.ts';
+import type { StateOf } from '../base/runner.ts';
 import { ATTEMPT_ACTIONS, ATTEMPT_GUARDS } from './attempt-endings.ts';
 import { setTimer, stopClock } from './clock.ts';
 import { receive } from './handlers.ts';
@@ -109,7 +110,7 @@ export const supervisorMachine = setup({
       if (event.type === 'start')
         return { origin: origin ?? event, task: receive(newTask(event, (origin ?? event).timestamp, signals), event) };
       const since = event.type === 'fork' && origin && { origin: { ...origin, timestamp: event.timestamp } };
-      return { ...since, task: task && receive(task, event) };
+      return { task: task && receive(task, event), ...since };
     }),
   },
 }).createMachine({
@@ -234,4 +235,4 @@ export const supervisorMachine = setup({
   },
 });
 
-export type SupervisorState = SnapshotFrom<typeof supervisorMachine>;
+export type SupervisorState = StateOf<typeof supervisorMachine>;

@@ -3,6 +3,7 @@
 import { type Actor, arrivalOf } from '../../actors/base/actor.ts';
 import { Recorder } from '../../actors/base/recorder.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
+import { extend } from '../../protocol/extend.ts';
 import { ENGINE, envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import type { JournalId } from '../../protocol/subjects.ts';
 import type { Bus, Outgoing, Position } from '../bus/bus.ts';
@@ -42,7 +43,7 @@ export class Journal<State> {
 
   async read(after: Position): Promise<(JournalRecord & { position: Position })[]> {
     const stored = await this.#core.bus.read(this.id, after);
-    return stored.map(({ data, position }) => ({ ...parseRecord(this.id, data), position }));
+    return stored.map(({ data, position }) => extend(parseRecord(this.id, data), { position }));
   }
 
   /** Takes in what others have appended, and gives it. Throws `Diverged`. */

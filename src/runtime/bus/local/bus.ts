@@ -40,8 +40,8 @@ export function openLocalBus(data: string, log: Logger): Bus {
   let closed: Promise<void> | undefined;
 
   function mail(commit: Commit, mailbox: string, content: { data: string; task?: string }, due: number): void {
-    const message = { ...content, sequence: commit.next(), storedAt: commit.now, count: 0 };
-    const here = [...consumers].flatMap(([consumer, served]) => (served === mailbox ? [consumer] : []));
+    const message = { sequence: commit.next(), storedAt: commit.now, count: 0, ...content };
+    const here = [...consumers.keys()].filter((consumer) => consumers.get(consumer) === mailbox);
     if (due <= commit.now && here.some((consumer) => consumer.offer(commit, message))) return;
     mailboxes.enqueue(checkName(mailbox), message, due);
     for (const consumer of here) consumer.notifyQueued(due);

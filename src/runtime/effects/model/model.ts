@@ -9,6 +9,7 @@ import { wireOf } from '../../../actors/prompts/wire.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { RequestSetup, ToolSpec } from '../../../protocol/chat.ts';
 import type { Body } from '../../../protocol/envelope.ts';
+import { extend } from '../../../protocol/extend.ts';
 import { isSameJson, nestsDeeperThan } from '../../../protocol/json.ts';
 import type { RecordedReply } from '../../../protocol/message.ts';
 import type { Failure } from '../../../protocol/steps.ts';
@@ -119,7 +120,7 @@ export class Model {
     const isStreamed = this.config.stream || wireOf(setup).fields?.stream;
     stream.end(isStreamed && !('kind' in read) ? read : undefined);
     if ('kind' in read) return { type: 'failure', payload: { ...read, setup, ...spent } };
-    return { type: 'action', payload: { ...read, setup, ...spent } };
+    return { type: 'action', payload: extend(read, { setup, ...spent }) };
   }
 
   async #sendAdaptingDialect(prompt: Prompt, first: PreparedRequest, listener: StreamListener): Promise<Exchange> {
@@ -139,7 +140,7 @@ export class Model {
         'cause' in completion && !this.config.call && classifyError(completion, this.config).kind !== 'overflow';
       const fix =
         mayAdapt && tried.length < MAX_DIALECT_RETRIES ? findDialectFix(completion, wireOf(prepared.setup)) : undefined;
-      if (!fix || tried.includes(fix)) return { ...prepared, prefix, completion, calls: tried.length + 1, waitedMs };
+      if (!fix || tried.includes(fix)) return { prefix, completion, calls: tried.length + 1, waitedMs, ...prepared };
       tried.push(fix);
       this.log.debug({ model: this.alias, change: fix.change }, 'the endpoint refused a request; rewording it');
       if (!fix.once) {
@@ -187,7 +188,7 @@ export class Model {
         const meant = parseAction(withThinking(message), setup, reading);
         if (meant.action === 'call_tool' && meant.calls.some(({ args }) => !Object.is(redactor.value(args), args)))
           return discarded(SECRET_IN_CALL_PROBLEM);
-        return { ...(isSameJson(raw, message) ? meant : parseAction(withThinking(raw), setup, reading)), ...recorded };
+        return extend(isSameJson(raw, message) ? meant : parseAction(withThinking(raw), setup, reading), recorded);
       }
       case 'malformed':
         return rejected('Its function call was malformed. Make the call again, with valid JSON arguments.');

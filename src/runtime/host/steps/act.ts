@@ -3,6 +3,7 @@
 import { idempotencyKey } from '../../../actors/agent/calls.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import { currentCall } from '../../../actors/agent/state.ts';
+import { extend } from '../../../protocol/extend.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
 import { storeContent } from '../../effects/attachments/store.ts';
 import type { CallContext } from '../../effects/tools/tool.ts';
@@ -60,5 +61,5 @@ export const act: EffectHandler = async (step, agent, role) => {
     const { tool, error_message, duration_ms } = observation;
     return { type: 'interrupted', payload: { tool, reason: error_message ?? '', duration_ms } };
   }
-  return { type: 'observation', payload: { ...observation, call: agent.pending.results.length } };
+  return { type: 'observation', payload: extend(observation, { call: agent.pending.results.length }) };
 };

@@ -3,6 +3,7 @@
 import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
+import { extend } from '../../../protocol/extend.ts';
 import { answerOf } from '../../../protocol/role-kinds.ts';
 import type { Call } from '../../../protocol/steps.ts';
 import { hints } from '../../../protocol/subjects.ts';
@@ -81,7 +82,7 @@ const askModel: EffectHandler = async (step, agent, role): Promise<Body> => {
   const isKnown = setup === agent.setup || JSON.stringify(setup) === JSON.stringify(agent.setup);
   const request = { setup: isKnown ? undefined : setup, prompts: PROMPTS_HASH };
   if (body.type === 'failure') return { ...body, payload: { ...body.payload, ...request } };
-  const action = { ...body.payload, ...request };
+  const action = extend(body.payload, request);
   if (action.action !== 'call_tool') return { type: 'action', payload: action };
   const calls = await Promise.all(
     action.calls.map(async (call) =>
