@@ -1,12 +1,16 @@
 /** Compiles `src` into `dist`. Type errors are the business of `npm run typecheck`. */
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
+import { bundleCommand, COMMON_PACKAGES } from './bundle-command.js';
 
 function keepLicences(folder, packages) {
-  for (const name of packages)
-    copyFileSync(`node_modules/${name}/LICENSE`, `${folder}/LICENSE.${name.split('/').at(-1)}`);
+  for (const name of packages) {
+    const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each)) ?? 'package.json';
+    copyFileSync(`node_modules/${name}/${file}`, `${folder}/LICENSE.${name.split('/').at(-1).replace('.', '-')}`);
+  }
 }
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -61,3 +65,6 @@ buildSync({
   logLevel: 'error',
 });
 keepLicences(assets, ['preact', '@dagrejs/dagre', '@dagrejs/graphlib']);
+
+const bundle = resolve('dist/cli/bundle');
+keepLicences(bundle, await bundleCommand(bundle, COMMON_PACKAGES));

@@ -14,7 +14,7 @@ import { defineLoop, openRuntime } from '../../dist/index.js';
 import { openSamples, readLines } from './samples.js';
 
 const CALLS = 4;
-const AT_ONCE = 6;
+const AT_ONCE = 8;
 /** Their own tests do not pass their reference solutions. */
 const BROKEN = ['JavaScript/112', 'JavaScript/155', 'JavaScript/162'];
 

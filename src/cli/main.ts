@@ -1,24 +1,12 @@
 #!/usr/bin/env node
 /** The `loopwright` command. */
-import { Console } from 'node:console';
-import { CommanderError } from 'commander';
-import { RefusedError, UsageError } from '../protocol/errors.ts';
-import { messageOf } from '../protocol/text.ts';
-import { EXIT, exit } from './exit.ts';
-import { runProgram } from './program.ts';
-import { stderr } from './terminal/streams.ts';
-import { printable } from './terminal/text.ts';
 
-/** Only a bug is shown with its stack. */
-function report(error: unknown): number {
-  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
-  const isExpected = error instanceof UsageError || error instanceof RefusedError;
-  const stack = error instanceof Error && !isExpected ? error.stack : undefined;
-  stderr.line(stderr.colours.red(printable(stack ?? messageOf(error))));
-  return error instanceof UsageError ? EXIT.usage : EXIT.failed;
-}
+/**
+ * Loading modules is most of a short command's time, so these run from a bundle. The others may load a user's code, which
+ * must meet the same copy of the library and of zod.
+ */
+const BUNDLED_COMMANDS = ['list', 'show', 'status', 'stats', 'tail', 'answer', 'signal', 'feedback', 'cancel', 'retry'];
 
-// Users' modules run in this process, and what they log is not a result.
-globalThis.console = new Console(process.stderr);
-
-await exit(await runProgram(process.argv.slice(2)).catch(report));
+await import(
+  BUNDLED_COMMANDS.includes(process.argv[2] ?? '') ? new URL('bundle/start.mjs', import.meta.url).href : './start.js'
+);

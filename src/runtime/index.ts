@@ -19,7 +19,6 @@ export { checked, checkId, durationOf } from './common/arguments.ts';
 export { LONGEST_TIMER_MS } from './common/clock.ts';
 export { newTaskId } from './common/task-ids.ts';
 export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './config/define.ts';
-/** @internal */
 export { checkLoop, descendantsOf, type Loop, type ModelFunction, type TypedLoop } from './config/loop.ts';
 export type { Tool, ToolContext } from './config/tool.ts';
 export type { RuntimeOptions } from './core/open.ts';

@@ -75,7 +75,7 @@ it.each([[['list']], [['serve', 'missing.yaml']]])('%j loads nothing of the serv
   await project.run(args, { env: { NODE_V8_COVERAGE: coverage }, main: MAIN });
   const loaded = readdirSync(coverage).flatMap((name) => JSON.parse(readFileSync(join(coverage, name), 'utf8')).result);
   const urls = loaded.map(({ url }) => url);
-  expect(urls).toContainEqual(expect.stringContaining(`commands/${args[0]}.js`));
+  expect(urls).toContainEqual(expect.stringMatching(`/(commands|bundle)/${args[0]}[.-]`));
   expect(urls.filter((url) => /node_modules\/(@?hono|prom-client|@modelcontextprotocol)/.test(url))).toEqual([]);
 });
 

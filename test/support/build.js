@@ -1,7 +1,12 @@
-import { bundleCommand } from './bundle.js';
+import { bundleCommand, COMMON_PACKAGES } from '../../scripts/bundle-command.js';
+import { BUNDLE_FOLDER } from './bundle.js';
+
+const MORE =
+  `@anthropic-ai/sdk @agentclientprotocol/sdk @nats-io/transport-node diff hono ignore jsonrepair openai picomatch
+  prom-client tap-parser`.split(/\s+/);
 
 /** Builds once before the tests, because many of them run the command as a child process. */
 export default async function build() {
   await import('../../scripts/build.js');
-  await bundleCommand();
+  await bundleCommand(BUNDLE_FOLDER, [...COMMON_PACKAGES, ...MORE]);
 }

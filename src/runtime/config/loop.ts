@@ -190,8 +190,8 @@ export interface TypedLoop<Input = unknown, Output = unknown> extends Loop {
   readonly '~types'?: { input: Input; output: Output };
 }
 
-/** @internal The loops that these of its roles are, then their own children, and so on. Each name comes once. */
-export function descendantsOf(loop: Pick<Loop, 'roles'>, roles: Iterable<string> = loop.roles.keys()): Loop[] {
+/** The loops that these of its roles are, then their own children, and so on. Each name comes once. */
+export function descendantsOf(loop: Loop, roles: Iterable<string> = loop.roles.keys()): Loop[] {
   const children = [...roles].flatMap((name) => loop.roles.get(name)?.loop ?? []);
   const all = children.flatMap((child) => [child, ...descendantsOf(child)]);
   return [...new Map(all.map((each) => [each.definition.name, each])).values()];

@@ -25,7 +25,6 @@ export interface Service {
 
 const DEFAULT_CONCURRENCY = 8;
 
-/** @internal */
 export class Services {
   readonly #parts: HostParts;
   readonly #router: Router;

@@ -5,7 +5,8 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { loadLoop, openRuntime } from '../../../src/index.ts';
 import { callTool, finalAnswer, scriptedModel } from '../../../src/testing/index.ts';
 import { makeProject } from '../../support/cli.js';
-import { payloadsOf, textOf } from '../../support/runtime.js';
+import { payloadsOf } from '../../support/runtime.js';
+import { startVendor, VENDOR_KEY } from '../../support/vendors/server.js';
 import { ROOT, read, samplesOf } from './pages.js';
 
 /** A project in which the package and zod are installed. */
@@ -32,14 +33,15 @@ describe('the first loop', () => {
     const half = "export const slug = (title) => title.toLowerCase().match(/[a-z]+/g).join('-');\n";
     const whole = half.replace('title.', "title.normalize('NFD').replace(/\\p{M}/gu, '').");
     const writes = [half, whole].flatMap((content) => [callTool('write_file', { path: 'slug.mjs', content }), 'Done']);
+    const vendor = await startVendor('responses', scriptedModel(writes));
+    onTestFinished(vendor.close);
     const project = await makeProject({
       loop: samplesOf(page, 'yaml')[0],
       files: { 'slug.mjs': stub, 'slug.test.mjs': test },
-      model: scriptedModel(writes),
-      env: { OPENAI_API_KEY: '', LOOP_MODEL: '' },
+      env: { OPENAI_BASE_URL: vendor.url },
     });
     const [variables, commands] = samplesOf(page, 'sh');
-    project.write('.env', variables.replace('…', 'not-a-real-key'));
+    project.write('.env', variables.replace('sk-…', VENDOR_KEY).replace('…', 'scripted'));
 
     for (const line of commands.trim().split('\n')) {
       expect(project.read('slug.mjs')).toBe(stub);
@@ -47,8 +49,8 @@ describe('the first loop', () => {
       expect(code, stderr).toBe(0);
     }
     expect(project.read('slug.mjs')).toBe(whole);
-    expect(project.model.requests[2].model).toBe('gpt-4.1');
-    expect(textOf(project.model.requests[2])).toContain('drops accents');
+    expect(vendor.requests[2].model).toBe('scripted');
+    expect(JSON.stringify(vendor.requests[2].input)).toContain('drops accents');
   });
 });
 

@@ -19,7 +19,10 @@ const PLANS = [
   { title: 'the supervisor first, answered by the release', order: [SUPERVISOR, WORKERS], client: OLD },
 ];
 
-describe.each(buses())('a rolling upgrade on $name, with a scripted model', (bus) => {
+/** From Node 26 on, the release cannot call a model at all, so nobody upgrades from it there. */
+const RELEASE_RUNS = Number.parseInt(process.versions.node, 10) < 26;
+
+describe.runIf(RELEASE_RUNS).each(buses())('a rolling upgrade on $name, with a scripted model', (bus) => {
   it.each(PLANS)('loses and repeats nothing: $title', async ({ order, client }) => {
     const orders = makeOrders(TASKS);
     const project = await makeProject({ ...orders.project, bus });

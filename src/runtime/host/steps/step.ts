@@ -3,7 +3,7 @@
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import type { Call, Failure } from '../../../protocol/steps.ts';
-import type { LocalRole, Loop } from '../../config/loop.ts';
+import type { LocalRole } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
 import type { Turn } from '../../effects/model/client.ts';
 import type { Checkout } from '../../effects/workspace/workspace.ts';
@@ -27,7 +27,12 @@ export interface StepContext {
   /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
   files(agent: Agent): Promise<Checkout>;
   /** Where the assignment's memories are kept, and how they are searched. */
-  memoryOf(agent: Agent): { model?: string; scope?: string; parent?: string; env: Loop['env'] };
+  memoryOf(agent: Agent): {
+    model?: string;
+    scope?: string;
+    parent?: string;
+    env: Readonly<Record<string, string | undefined>>;
+  };
 }
 
 export type EffectHandler = (step: StepContext, agent: Agent, role: LocalRole) => Promise<Body>;

@@ -1,0 +1,50 @@
+/** Puts the built command into a few files, since most of a short command's time goes into loading hundreds of modules. */
+import { readFileSync, rmSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const DIST = fileURLToPath(new URL('../dist', import.meta.url));
+const REQUIRE =
+  "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);";
+
+/** Every command that opens a store loads these. They have no native code, and look for no file beside their own. */
+export const COMMON_PACKAGES =
+  `ajv ajv-formats commander croner dotenv encoding-sniffer fastest-levenshtein ipaddr.js lru-cache
+  p-limit picocolors pino smol-toml string-width xstate yaml zod`.split(/\s+/);
+
+/** Writes `start.mjs` into the folder, and gives the names of the packages that went in, those that these need too. */
+export async function bundleCommand(folder, packages) {
+  function setup({ onResolve, onLoad }) {
+    const isBundled = (path) => packages.some((name) => `${path}/`.startsWith(`${name}/`));
+    onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
+      importer.startsWith(DIST) && !isBundled(path) ? { path, external: true } : undefined,
+    );
+    // A module still finds its workers, examples and assets from its place in `dist`.
+    onLoad({ filter: /\.js$/ }, ({ path }) => {
+      if (!path.startsWith(DIST)) return undefined;
+      const url = `new URL(${JSON.stringify(relative(folder, path))}, import.meta.url).href`;
+      return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
+    });
+  }
+
+  rmSync(folder, { recursive: true, force: true });
+  const { metafile } = await build({
+    entryPoints: [join(DIST, 'cli/start.js')],
+    outdir: folder,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    splitting: true,
+    metafile: true,
+    minifyWhitespace: true,
+    platform: 'node',
+    format: 'esm',
+    banner: { js: REQUIRE },
+    plugins: [{ name: 'dist', setup }],
+    logLevel: 'error',
+  });
+  const names = Object.keys(metafile.inputs).map(
+    (path) => /node_modules\/(.*node_modules\/)?(@[^/]+\/)?[^/]+/.exec(path)?.[0],
+  );
+  return [...new Set(names)].filter(Boolean).map((path) => path.slice('node_modules/'.length));
+}
