@@ -101,8 +101,8 @@ it.each([
     machine({ one: { ask: 'Go?', next: { pass: 'done', fail: 'two' } }, two: { role: 'a', next: 'two' } }),
   ],
   [/no orchestrator to pick/, machine({ one: { role: 'a', next: ['one', 'done'] } })],
-  [/only a validator, a judge or "ask"/, machine({ one: { role: 'a', next: { pass: 'done', fail: 'one' } } })],
-  [/exactly one of "role", "roles" and "ask"/, machine({ one: { role: 'a', ask: 'Go?', next: 'done' } })],
+  [/only a validator, a judge, "ask" or "wait"/, machine({ one: { role: 'a', next: { pass: 'done', fail: 'one' } } })],
+  [/exactly one of "role", "roles", "ask", "wait" and "sleep"/, machine({ one: { role: 'a', ask: 'Go?', next: 'done' } })],
   [/next is missing/, machine({ one: { role: 'a' } })],
   [/"done" is built in/, machine({ one: { role: 'a', next: 'done' }, done: { role: 'a', next: 'done' } })],
 
