@@ -20,6 +20,12 @@ export async function bundleCommand(folder, packages) {
     onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
       importer.startsWith(DIST) && !isBundled(path) ? { path, external: true } : undefined,
     );
+    // The session needs only `openRuntime`. Through the facade, every command would also load the reader of loop files.
+    onResolve({ filter: /runtime\/index\.js$/ }, ({ importer }) =>
+      importer === join(DIST, 'cli/session.js') ? { path: join(DIST, 'runtime/open.js') } : undefined,
+    );
+    // Half of zod is translations of its messages.
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js';" }));
     // A module still finds its workers, examples and assets from its place in `dist`.
     onLoad({ filter: /\.js$/ }, ({ path }) => {
       if (!path.startsWith(DIST)) return undefined;

@@ -34,14 +34,14 @@ const NODE_22 = fileURLToPath(new URL('node_modules/.bin/node', import.meta.url)
 const trial = fileURLToPath(new URL('trial.js', import.meta.url));
 const env = { ...process.env, LANGSMITH_TRACING: 'false', LANGCHAIN_TRACING_V2: 'false' };
 const runs = CONTENDERS.map(() => []);
-for (let time = 0; time < Number(process.argv[2] ?? 7); time++) {
+for (let time = 0; time < Number(process.argv[2] ?? 3); time++) {
   for (const [index, [name, , runtime, options]] of CONTENDERS.entries()) {
     const [program, ...args] = [
       ...OFFLINE,
       runtime === 'restate' ? NODE_22 : process.execPath,
       trial,
       runtime,
-      JSON.stringify(options),
+      JSON.stringify({ ...options, sizes: time === 0 }),
     ];
     const printed = execFileSync(program, args, { env, encoding: 'utf8' });
     console.error(name, printed);
@@ -49,12 +49,12 @@ for (let time = 0; time < Number(process.argv[2] ?? 7); time++) {
   }
 }
 
-const figure = (index, field) => median(runs[index].map((run) => run[field]));
+const figure = (index, field) => median(runs[index].flatMap((run) => run[field] ?? []));
 const whole = (value) => Math.round(value).toLocaleString('en');
 const times = (a, b) => `${(a / b).toFixed(a / b < 10 ? 2 : 1)}×`;
 console.log(`Node ${process.versions.node}\n`);
 console.log(
-  '| | Syncs to disk | Steps/s, 1 task | Steps/s, 100 at once | … after 2,000 tasks | 50 → 500 steps: time | disk | 500 steps on disk |',
+  '| | Syncs to disk | Steps/s, 1 task | Steps/s, 100 at once | … after 1,400 tasks | 50 → 500 steps: time | disk | 500 steps on disk |',
 );
 console.log('|---|---|---|---|---|---|---|---|');
 for (const [index, [name, syncs]] of CONTENDERS.entries()) {
@@ -69,7 +69,7 @@ for (const [index, [name, syncs]] of CONTENDERS.entries()) {
 console.log('\n| Tasks at once | Of | To | Ratio |\n|---|---|---|---|');
 for (const [field, ours, theirs] of RATIOS) {
   const cells = [
-    { one: '1', hundred: '100', warm: '100, after 2,000' }[field],
+    { one: '1', hundred: '100', warm: '100, after 1,400' }[field],
     CONTENDERS[ours][0],
     CONTENDERS[theirs][0],
     times(figure(ours, field), figure(theirs, field)),

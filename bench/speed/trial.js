@@ -37,12 +37,14 @@ const speed = await withRuntime(async (runtime) => {
   const task = taskOf(runtime, REVIEW);
   await repeat(task, 200, 100);
   const hundred = await repeat(task, 600, 100);
-  await repeat(task, 1200, 100);
+  await repeat(task, 600, 100);
   return { hundred, warm: await repeat(task, 600, 100), one: await throughput(task, 1, 1500) };
 });
-const sizes = await withRuntime(async (runtime) => {
-  await throughput(taskOf(runtime, long(50)), 1, 500);
-  const [short, tall] = [await growth(runtime, 50, 15), await growth(runtime, 500, 3)];
-  return { ms50: short.ms, ms500: tall.ms, bytes50: short.bytes, bytes500: tall.bytes };
-});
+const sizes =
+  options.sizes &&
+  (await withRuntime(async (runtime) => {
+    await throughput(taskOf(runtime, long(50)), 1, 500);
+    const [short, tall] = [await growth(runtime, 50, 15), await growth(runtime, 500, 3)];
+    return { ms50: short.ms, ms500: tall.ms, bytes50: short.bytes, bytes500: tall.bytes };
+  }));
 process.stdout.write(JSON.stringify({ ...speed, ...sizes }), () => process.exit(0));

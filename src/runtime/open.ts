@@ -11,7 +11,6 @@ import type { Core } from './core/core.ts';
 import { openCore, type RuntimeOptions } from './core/open.ts';
 import type { Inspection } from './debug/inspect.ts';
 import type { Dispatcher } from './host/dispatcher.ts';
-import { mailboxesOf, requireSandbox, rolesToServe } from './host/served-roles.ts';
 import { readOutcome, readTask } from './journal/read.ts';
 import { lazy } from './lazy.ts';
 import { withCheckedOptions } from './options.ts';
@@ -137,11 +136,12 @@ export function runtimeOn(core: Core): Runtime {
       ping: async () => void (await bus.head(journals.index)),
       log: core.log,
       async hostsAllRoles({ definition }) {
+        const { mailboxesOf, rolesToServe } = await import('./host/served-roles.ts');
         const mailboxes = mailboxesOf(definition, rolesToServe(definition));
         return (await Promise.all(mailboxes.map((mailbox) => bus.isServed(mailbox)))).every(Boolean);
       },
       checkBranch: async (...args) => (await import('./client/branch.ts')).checkBranch(core, ...args),
-      requireSandbox: (loop) => requireSandbox(core, loop),
+      requireSandbox: async (loop) => (await import('./host/served-roles.ts')).requireSandbox(core, loop),
     },
   });
 }

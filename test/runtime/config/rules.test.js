@@ -102,7 +102,10 @@ it.each([
   ],
   [/no orchestrator to pick/, machine({ one: { role: 'a', next: ['one', 'done'] } })],
   [/only a validator, a judge, "ask" or "wait"/, machine({ one: { role: 'a', next: { pass: 'done', fail: 'one' } } })],
-  [/exactly one of "role", "roles", "ask", "wait" and "sleep"/, machine({ one: { role: 'a', ask: 'Go?', next: 'done' } })],
+  [
+    /exactly one of "role", "roles", "ask", "wait" and "sleep"/,
+    machine({ one: { role: 'a', ask: 'Go?', next: 'done' } }),
+  ],
   [/next is missing/, machine({ one: { role: 'a' } })],
   [/"done" is built in/, machine({ one: { role: 'a', next: 'done' }, done: { role: 'a', next: 'done' } })],
 

@@ -75,7 +75,9 @@ describe('loop.schema.json', () => {
       typeof part === 'object' && part
         ? [...Object.entries(part.properties ?? {}), ...Object.values(part).flatMap(keysOf)]
         : [];
-    const manual = ['loop-file', 'flows', 'tools', 'waiting'].map((page) => readFileSync(`docs/${page}.md`, 'utf8')).join();
+    const manual = ['loop-file', 'flows', 'tools', 'waiting']
+      .map((page) => readFileSync(`docs/${page}.md`, 'utf8'))
+      .join();
     const lacking = keysOf(schema).filter(
       ([key, { description }]) => !description || !new RegExp(`[\`{ .]${key}[\`:,}.]`).test(manual),
     );
