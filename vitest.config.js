@@ -37,6 +37,8 @@ export default defineConfig(({ mode }) => {
       name,
       include,
       isolate,
+      // A test ends before optimised code would repay its compiling.
+      execArgv: ['--no-opt', '--min-semi-space-size=32'],
       env: { TEST_QUICK: mode === 'quick' ? '1' : '' },
       testTimeout: mode === 'agents' ? 300_000 : 90_000,
       hookTimeout: 90_000,

@@ -103,8 +103,9 @@ describe('publishing never runs code:', () => {
       const role = { ...assignment.payload.role, ...forged };
       const payload = { ...assignment.payload, role };
       wire.pub(`inbox.demo.${role.name}`, { ...assignment, id, assignment_id: id, idempotency_key: id, payload });
-      await expect.poll(async () => (await wire.journal('t1', id))[1]?.input.payload.kind).toBe('mismatch');
     }
+    for (const id of forgeries.map((_, index) => `a${index + 2}`))
+      await expect.poll(async () => (await wire.journal('t1', id))[1]?.input.payload.kind).toBe('mismatch');
     expect([sent, existsSync(marker)]).toEqual([[], false]);
   });
 });

@@ -38,9 +38,10 @@ it('gates on a regression with eval, and sums the runs up with stats (scripted m
   expect(worse.stdout).toMatch(/FAIL \(regressed\).*greets[\s\S]*pass rate +50% +0%[\s\S]*1 regression\./);
   expect(worse.stdout).toContain('contains: no "hello" in "bye\\u001b[31m"');
 
-  // `stats` sends no span. The endpoint is set to show that the probe can see the packages.
+  // `stats` sends no span. The endpoint is set to show that the probe can see the packages. With an option
+  // before it, the command does not run from the bundle, where the probe could not.
   const env = { OTEL_EXPORTER_OTLP_ENDPOINT: project.model.url };
-  const { stdout } = await project.run(['stats', '--since', '7d'], { env, main: MAIN });
+  const { stdout } = await project.run(['--log-level', 'warn', 'stats', '--since', '7d'], { env, main: MAIN });
   expect(stdout).toMatch(/^6 tasks: 6 succeeded\./);
   expect(stdout).toMatch(/By definition\n.*\nproject +[0-9a-f]{12} .* 6 +100% +0\.0 +180 +0\.2100/);
   expect(stdout).toMatch(/Most failing tools\n.*\ncalculate +3 +3 +100%/);
