@@ -221,3 +221,32 @@ describe('a probe', () => {
     });
   });
 });
+
+describe('an endpoint that redirects', () => {
+  const KEY = 'a-key-for-one-host';
+  const env = { OPENAI_API_KEY: KEY };
+  const carriers = (headers) => Object.keys(headers).filter((name) => headers[name].includes(KEY));
+  const redirect = (location) => ({ status: 307, headers: { location } });
+
+  it.each([
+    [{ api: 'anthropic' }, 'x-api-key'],
+    [{ provider: 'azure' }, 'api-key'],
+  ])('has the key follow to its own address, and to no other (%o)', async (config, header) => {
+    const seen = [];
+    const other = await serve((_, { headers }) => {
+      seen.push(carriers(headers));
+      return refusal('no key', 401);
+    });
+    const handler = (_, { headers }) => redirect(seen.push(carriers(headers).sort()) === 1 ? '/moved' : other.url);
+    const { think, requests } = await endpoint(handler, config, { env });
+    expect(await think()).toMatchObject({ type: 'failure', reason: expect.stringMatching(/401/) });
+    const both = ['authorization', header].sort();
+    expect(seen).toEqual([both, both, []]);
+    expect(other.requests).toEqual([requests[0]]);
+  });
+
+  it('is given up when it does so without end', async () => {
+    const { think } = await endpoint([redirect('/again')]);
+    expect((await think()).reason).toMatch(/redirects more than 20 times/);
+  });
+});

@@ -89,12 +89,37 @@ function toCallError(error: unknown, sdk: Sdk, reader: StreamReader): CallError 
   };
 }
 
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+const MAX_REDIRECTS = 20;
+
+/** Follows redirects as `fetch` does, which keeps only `authorization` from another origin. This keeps every key from it. */
+function fetchWithoutLeaks({ fetch, headers: own }: Endpoint): HttpClient['fetch'] {
+  return async (target, init) => {
+    let url = new URL(target instanceof Request ? target.url : target);
+    const request = { ...init, headers: new Headers(init?.headers), redirect: 'manual' as const };
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const response = await fetch(url, request);
+      const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get('location');
+      if (!location) return response;
+      await response.body?.cancel();
+      const next = new URL(location, url);
+      if (next.origin !== url.origin)
+        for (const name of ['authorization', 'x-api-key', ...Object.keys(own)]) request.headers.delete(name);
+      if (response.status < 307) Object.assign(request, { method: 'GET', body: undefined });
+      url = next;
+    }
+    throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
+  };
+}
+
 export function httpSender(openSdk: OpenSdk, api: ReplyReader & { path: string }, endpoint: Endpoint): Send {
-  const { baseUrl, timeoutMs, ...access } = endpoint;
+  const { baseUrl, timeoutMs, key, headers } = endpoint;
   const limitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
   // The SDKs add the path to the end of the address, which would put it inside a query.
   const sdk = openSdk({
-    ...access,
+    key,
+    headers,
+    fetch: fetchWithoutLeaks(endpoint),
     baseURL: baseUrl.replace(/[?#].*/, ''),
     defaultQuery: Object.fromEntries(new URL(baseUrl).searchParams),
     maxRetries: 0,
