@@ -59,7 +59,7 @@ export const init = lazy(async () => (await import('./client/templates.ts')).ini
 /** Starts nats-server, with its store in the data folder. It runs until `stop`, or until this process exits. */
 export const startNatsServer = lazy(async () => (await import('./client/nats-server.ts')).startNatsServer);
 
-export const parseBatch = lazy(async () => (await import('./config/json-lines.ts')).parseBatch);
+export const parseTaskRequest = lazy(async () => (await import('./config/json-lines.ts')).parseTaskRequest);
 export const canCallModels = lazy(async () => (await import('./client/check.ts')).canCallModels);
 export const copyDemo = lazy(async () => (await import('./client/templates.ts')).copyDemo);
 export const sandboxProblem = lazy(async () => (await import('./effects/workspace/sandbox.ts')).sandboxProblem);

@@ -1,7 +1,7 @@
 /** The routes under `/tasks`. */
 import { BOUNDS } from '../protocol/bounds.ts';
 import { OutageError, RefusedError, UsageError } from '../protocol/errors.ts';
-import { parseBatch, unreleased } from '../runtime/index.ts';
+import { parseTaskRequest, unreleased } from '../runtime/index.ts';
 import { TASK_ACTIONS } from './actions.ts';
 import { type Hosting, requireOwnTask } from './hosting.ts';
 import type { App, Exchange } from './http/app.ts';
@@ -12,9 +12,7 @@ import { streamEvents, untilClosed } from './http/events.ts';
 export const MAX_REQUEST_BYTES = BOUNDS.inputBytes + 2 * BOUNDS.goalBytes;
 
 async function submit(c: Exchange, { runtime, loop }: Hosting): Promise<Response> {
-  const [line, ...more] = await parseBatch(await readBody(c, MAX_REQUEST_BYTES), 'The request');
-  if (!line || more.length > 0) throw new UsageError('Send one task in a request.');
-  const { options, ...task } = line;
+  const { options, ...task } = await parseTaskRequest(await readBody(c, MAX_REQUEST_BYTES));
   const outcome = await runtime.submit(loop, { ...task, ...options }).catch((error) => {
     // A client would take a conflict to mean that the task exists.
     throw error instanceof RefusedError ? new OutageError(error.message, { cause: error }) : error;

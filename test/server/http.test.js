@@ -200,6 +200,15 @@ onBothBuses('the HTTP API, with a scripted model', (newWorld, bus) => {
       [{ goal: 'Go', input: { order: 7 } }, /does not fit/],
     ])
       expect(await post('/tasks', body)).toMatchObject(told(400, words));
+    for (const [body, words] of [
+      ['', /^The request is empty\. Send one task in a request/],
+      ['{\n"goal": ', /^The request is not valid JSON\. Send one task in a request/],
+      [new Blob([Uint8Array.of(0x7b, 0xff)]).stream(), /^The request is not UTF-8 text\.$/],
+      ['7', /^The request must be a map/],
+      [{ ...good, gaol: 'Go' }, /^The request has unknown key "gaol"/],
+      [{ ...good, goal: ' ' }, /^The goal is empty\.$/],
+    ])
+      expect(await post('/tasks', body)).toMatchObject(told(400, words));
     expect(await post('/tasks', line, { 'content-type': 'text/plain' })).toMatchObject(told(415, /JSON/));
     const large = JSON.stringify({ goal: 'Go', input: { order: 'x'.repeat(MAX_REQUEST_BYTES) } });
     for (const path of ['/tasks', '/mcp'])

@@ -1,10 +1,12 @@
 /** Reads files of one JSON value a line: batches of tasks, memories to import and cases to evaluate. */
+
 import { z } from 'zod';
 import { Submission } from '../../protocol/control.ts';
+import { UsageError } from '../../protocol/errors.ts';
 import { isObject, parseExternalJson } from '../../protocol/json.ts';
 import { quote } from '../common/spelling.ts';
 import { problemsToError, withLocation } from './problems.ts';
-import { dotPath, formatSchemaError, parseWithErrors } from './schema-errors.ts';
+import { dotPath, formatSchemaError, parseWithErrors, type SchemaError } from './schema-errors.ts';
 import { decodeText } from './text-file.ts';
 
 interface JsonLine {
@@ -57,6 +59,12 @@ function splitJsonLines(text: string): JsonLine[] {
   return (!lines.every(({ value }) => isObject(value)) && parseMultilineObjects(text)) || lines;
 }
 
+/** `whole` is what the value itself is called. */
+function describeFault(fault: SchemaError, whole: string): string {
+  if (fault.hasCustomMessage && /^(the|an?) /.test(fault.complaint)) return `${fault.complaint}.`;
+  return formatSchemaError(fault, (path) => (path.length > 0 ? quote(dotPath(path)) : whole));
+}
+
 function parseNumberedLines<T>(bytes: Uint8Array, file: string, schema: z.ZodType<T>): { line: number; value: T }[] {
   const text = decodeText(bytes, file);
   if (text.includes('\0'))
@@ -73,14 +81,7 @@ function parseNumberedLines<T>(bytes: Uint8Array, file: string, schema: z.ZodTyp
     }
     const parsed = parseWithErrors(schema, value);
     if ('value' in parsed) return { line, value: parsed.value };
-    for (const fault of parsed.faults) {
-      const isSentence = fault.hasCustomMessage && /^(the|an?) /.test(fault.complaint);
-      refuse(
-        isSentence
-          ? `${fault.complaint}.`
-          : formatSchemaError(fault, (path) => (path.length > 0 ? quote(dotPath(path)) : 'this line')),
-      );
-    }
+    for (const fault of parsed.faults) refuse(describeFault(fault, 'this line'));
     return [];
   });
   if (problems.length > 0) throw problemsToError(problems);
@@ -128,4 +129,27 @@ export function parseBatch(bytes: Uint8Array, fileName: string): Submission[] {
   });
   if (duplicates.length > 0) throw problemsToError(duplicates);
   return tasks.map(({ value }) => value);
+}
+
+function decodeRequest(bytes: Uint8Array): string {
+  try {
+    return decodeText(bytes, 'request');
+  } catch {
+    throw new UsageError('The request is not UTF-8 text.');
+  }
+}
+
+/** The task in an HTTP request. It is written as in a batch, but its errors speak of no file or line. */
+export function parseTaskRequest(bytes: Uint8Array): Submission {
+  const advice = 'Send one task in a request, as a JSON object such as {"goal": "…"}.';
+  const [first, ...more] = splitJsonLines(decodeRequest(bytes));
+  if (!first) throw new UsageError(`The request is empty. ${advice}`);
+  if ([first, ...more].some(({ value }) => value === undefined))
+    throw new UsageError(`The request is not valid JSON. ${advice}`);
+  if (more.length > 0) throw new UsageError(advice);
+  const parsed = parseWithErrors(BatchLine, first.value);
+  if ('value' in parsed) return parsed.value;
+  throw problemsToError(
+    parsed.faults.map((fault) => describeFault(fault, 'the request').replace(/^./, (letter) => letter.toUpperCase())),
+  );
 }
