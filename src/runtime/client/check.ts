@@ -11,7 +11,7 @@ import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
 import { probe } from '../effects/model/probe.ts';
 import { sandboxProblem } from '../effects/workspace/sandbox.ts';
-import { runsCommands } from '../host/served-roles.ts';
+import { localRolesOf, runsCommands } from '../host/served-roles.ts';
 
 export interface CheckOptions extends Pick<RuntimeOptions, 'nats' | 'log'> {
   /** Makes two small calls to each model, to see which mode works. */
@@ -62,7 +62,7 @@ async function childNeeds(child: Loop, probing: boolean): Promise<Need[]> {
 }
 
 async function sandboxNeeds(loop: Loop): Promise<Need[]> {
-  if (![loop, ...descendantsOf(loop)].some((each) => runsCommands(each))) return [];
+  if (!localRolesOf(loop).some(runsCommands)) return [];
   const problem = await sandboxProblem();
   return [{ need: 'sandbox', ok: !problem, text: problem ?? 'The sandbox works.' }];
 }
@@ -97,7 +97,8 @@ export async function check(loop: Loop, options: CheckOptions = {}): Promise<Che
 
 /** Whether each role's model has a name and a key here. */
 export function canCallModels(loop: Loop): boolean {
-  const used = [...loop.models].filter(([alias]) => loop.definition.roles.some(({ model }) => model === alias));
-  const isUsable = !used.some(([alias, config]) => whyModelIsUnusable(loop, alias, config));
-  return isUsable && descendantsOf(loop).every(canCallModels);
+  return [loop, ...descendantsOf(loop)].every((each) => {
+    const used = [...each.models].filter(([alias]) => each.definition.roles.some(({ model }) => model === alias));
+    return !used.some(([alias, config]) => whyModelIsUnusable(each, alias, config));
+  });
 }

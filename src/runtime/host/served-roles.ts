@@ -4,7 +4,7 @@ import { produces, traitsOf } from '../../protocol/role-kinds.ts';
 import { type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import { BUILT_IN_TOOLS } from '../../protocol/tool-names.ts';
 import { suggest } from '../common/spelling.ts';
-import { descendantsOf, type Loop } from '../config/loop.ts';
+import { descendantsOf, type LocalRole, type Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { whyAgentCannotRun } from '../effects/agents/locate.ts';
 import { whyModelIsUnusable } from '../effects/model/access.ts';
@@ -33,27 +33,24 @@ export function mailboxesOf({ name: loop }: Definition, roles: string[]): Mailbo
   return roles.includes(SUPERVISOR) ? [...inboxes, { kind: 'control', loop }, { kind: 'timer', loop }] : inboxes;
 }
 
-export function runsCommands(loop: Loop, roles: Iterable<string> = loop.roles.keys()): boolean {
-  return [...roles].some((name) => {
-    const role = loop.roles.get(name);
-    return (
-      role &&
-      (role.command ||
-        role.agent ||
-        role.checks.length > 0 ||
-        role.tools.some((tool) => BUILT_IN_TOOLS.get(tool)?.shell))
-    );
-  });
+/** These of the loop's roles, or all, with those of every loop below them. */
+export function localRolesOf(loop: Loop, names: string[] = [...loop.roles.keys()]): LocalRole[] {
+  const own = names.flatMap((name) => loop.roles.get(name) ?? []);
+  return [...own, ...descendantsOf(loop, names).flatMap(({ roles }) => [...roles.values()])];
+}
+
+export function runsCommands({ command, agent, checks, tools }: LocalRole): boolean {
+  return Boolean(command || agent) || checks.length > 0 || tools.some((tool) => BUILT_IN_TOOLS.get(tool)?.shell);
 }
 
 /** Throws unless the roles' agents are installed, and their commands can be confined. */
 export async function requireSandbox(core: Core, loop: Loop, roles?: string[]): Promise<void> {
-  for (const child of descendantsOf(loop, roles)) await requireSandbox(core, child);
-  for (const [name, { agent }] of loop.roles) {
-    const missing = agent && (roles?.includes(name) ?? true) && whyAgentCannotRun(agent);
+  const served = localRolesOf(loop, roles);
+  for (const { agent } of served) {
+    const missing = agent && whyAgentCannotRun(agent);
     if (missing) throw new UsageError(missing);
   }
-  if (!core.sandbox || !runsCommands(loop, roles)) return;
+  if (!core.sandbox || !served.some(runsCommands)) return;
   const problem = await (await import('../effects/workspace/sandbox.ts')).sandboxProblem();
   if (problem) throw new UsageError(`This loop runs commands. ${problem}`);
 }
@@ -68,10 +65,11 @@ function whyNoModelIsUsable(loop: Loop, alias: string): string | undefined {
 
 /** A model without a name or a key would fail the task, and use up its id. A task can do without its analyst or memory. */
 export function requireModels(loop: Loop): void {
-  for (const child of descendantsOf(loop)) requireModels(child);
-  for (const { kind, model } of loop.definition.roles) {
-    if (model === undefined || traitsOf({ kind }).auxiliary) continue;
-    const obstacle = whyNoModelIsUsable(loop, model);
-    if (obstacle) throw new UsageError(obstacle);
+  for (const each of [loop, ...descendantsOf(loop)]) {
+    for (const { kind, model } of each.definition.roles) {
+      if (model === undefined || traitsOf({ kind }).auxiliary) continue;
+      const obstacle = whyNoModelIsUsable(each, model);
+      if (obstacle) throw new UsageError(obstacle);
+    }
   }
 }
