@@ -30,7 +30,9 @@ type Recipient = 'supervisor' | 'agent';
 /** The mailbox in which a message counts. It counts nowhere else, so that permissions on subjects decide who may say what. */
 export type Route = 'control' | 'supervisor' | 'role' | 'timer';
 
-const fromUser = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'control' }) as const;
+/** `isNew` says whether the first engine cannot read the message, which then names the engine that it needs. */
+const fromUser = <P>(payload: P, isNew: (payload: z.infer<P>) => boolean = () => false) =>
+  ({ payload, takenBy: 'supervisor', route: 'control', isNew }) as const;
 const fromRole = <P>(payload: P) => ({ payload, takenBy: 'supervisor', route: 'supervisor' }) as const;
 const toRole = <P>(payload: P) => ({ payload, takenBy: 'agent', route: 'role' }) as const;
 /** Appended to the actor's journal, and never mailed. */
@@ -48,13 +50,13 @@ export const MESSAGES = {
   merge: inputOf('supervisor', Merge),
   timer: { payload: z.object({ at: z.number() }), takenBy: 'supervisor', route: 'timer' } as const,
 
-  answer: fromUser(Answer),
+  answer: fromUser(Answer, ({ decision }) => decision === 'edit'),
   feedback: fromUser(Feedback),
   cancel: fromUser(Signed),
   limits: fromUser(Limits),
   /** Carries a failed task on from the step that failed. */
-  retry: fromUser(Signed),
-  signal: fromUser(Signal),
+  retry: fromUser(Signed, () => true),
+  signal: fromUser(Signal, () => true),
 
   result: fromRole(Result),
   note: fromRole(Note),

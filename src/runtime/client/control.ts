@@ -59,20 +59,17 @@ export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: Mak
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
+    const control = validateControl(await makeMessage(journal.state));
     const message = fromUser(
       origin,
       `u${core.clock.unique().slice(-12)}`,
-      redactMail(validateControl(await makeMessage(journal.state)), dispatcher.redactor),
+      redactMail(control, dispatcher.redactor),
       at,
     );
     if (key !== undefined) message.idempotency_key = `${id}/${key}`;
     if (journal.seen.has(message.idempotency_key)) return;
-    if (
-      message.type === 'retry' ||
-      message.type === 'signal' ||
-      (message.type === 'answer' && message.payload.decision === 'edit')
-    )
-      message.engine = ENGINE;
+    const row: { isNew(payload: Control['payload']): boolean } = MESSAGES[control.type];
+    if (row.isNew(control.payload)) message.engine = ENGINE;
     const rejection = supervisorActor.rejection(journal.state, arrivalOf(message, at));
     if (rejection) throw new RefusedError(`${rejection.reason}.`);
     await core.bus.send([
