@@ -1,43 +1,9 @@
-/** Roles that are other loops: the files to load for them, and what a loop must agree on with those below it. */
+/** Roles that are other loops: what a loop must agree on with those below it. */
 
-import { existsSync, realpathSync } from 'node:fs';
-import { basename } from 'node:path';
-import { UsageError } from '../../protocol/errors.ts';
 import { quote } from '../common/spelling.ts';
-import { type Draft, resolveUserPath } from './draft.ts';
+import type { Draft } from './draft.ts';
 import { descendantsOf, type Loop, type WorkspaceConfig } from './loop.ts';
 import type { Role } from './roles.ts';
-
-export interface ChildFile {
-  file: string;
-  /** The real paths of the files above it, and then its own. */
-  chain: string[];
-  take(loop: Loop): void;
-  refuse(error: unknown): void;
-}
-
-export function childFilesOf({ written, folder, code, problems }: Draft, above: string[]): ChildFile[] {
-  return written.roles.flatMap(({ name, loop_file }, index): ChildFile[] => {
-    if (loop_file === undefined) return [];
-    const report = (cause: string) => problems.error(['roles', index, 'loop_file'], `role ${quote(name)}: ${cause}`);
-    const file = resolveUserPath(folder, loop_file);
-    const real = existsSync(file) ? realpathSync(file) : file;
-    const chain = [...above, real];
-    if (above.includes(real)) {
-      report(`a loop cannot run itself: ${chain.map((each) => basename(each)).join(' runs ')}.`);
-      return [];
-    }
-    const take = (loop: Loop) => {
-      code.loops.set(name, loop);
-      problems.warnings.push(...loop.warnings.filter((warning) => !problems.warnings.includes(warning)));
-    };
-    const refuse = (error: unknown) => {
-      if (!(error instanceof UsageError)) throw error;
-      report(`its loop_file cannot be used. ${error.message}`);
-    };
-    return [{ file, chain, take, refuse }];
-  });
-}
 
 /** Mailboxes go by a loop's name, so two different loops with one name would get each other's work. */
 export function checkChildren(name: string, roles: Role[], { written, problems }: Draft): void {

@@ -1,12 +1,13 @@
 /** Loads a loop from its file, with the `.env`, the modules and the child loops beside it. */
-import { realpathSync, statSync } from 'node:fs';
+
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse as parseDotenv } from 'dotenv';
 import { UsageError } from '../../protocol/errors.ts';
+import { quote } from '../common/spelling.ts';
 import { buildLoop, draftLoop } from './build.ts';
-import { childFilesOf } from './children.ts';
-import { type Draft, noUserCode } from './draft.ts';
+import { type Draft, noUserCode, resolveUserPath } from './draft.ts';
 import type { Loop } from './loop.ts';
 import { loadModules } from './modules.ts';
 import { Problems } from './problems.ts';
@@ -60,30 +61,48 @@ function build(draft: Draft): Loop {
   return buildLoop(draft, ((stem === 'loop' && basename(draft.folder)) || stem).normalize());
 }
 
-async function load(file: string, options: LoadOptions, chain?: string[]): Promise<Loop> {
-  const draft = readDraft(file, options);
-  await loadModules(draft);
-  for (const child of childFilesOf(draft, chain ?? [realpathSync(file)]))
-    await load(child.file, { ...options, env: draft.env }, child.chain).then(child.take, child.refuse);
-  return build(draft);
-}
-
-/** @internal For `defineLoop`, which cannot wait for a module to load. */
-export function loadChildrenNow(draft: Draft, chain: string[] = []): void {
-  for (const child of childFilesOf(draft, chain)) {
+/**
+ * Loads the roles' loop files. `above` holds the real paths of the files that lead here. A draft that has modules is
+ * yielded, so that the caller can load them before it is built.
+ */
+function* loadChildren(parent: Draft, above: string[], lenient?: boolean): Generator<Draft> {
+  const { written, folder, env, code, problems } = parent;
+  for (const [index, { name, loop_file }] of written.roles.entries()) {
+    if (loop_file === undefined) continue;
+    const refuse = (cause: string) => problems.error(['roles', index, 'loop_file'], `role ${quote(name)}: ${cause}`);
+    const file = resolveUserPath(folder, loop_file);
+    const real = existsSync(file) ? realpathSync(file) : file;
+    const chain = [...above, real];
+    if (above.includes(real)) {
+      refuse(`a loop cannot run itself: ${chain.map((each) => basename(each)).join(' runs ')}.`);
+      continue;
+    }
     try {
-      const own = readDraft(child.file, { env: draft.env });
-      if (own.written.modules.length > 0)
-        throw new UsageError('It has modules. Give the role "loop: await loadLoop(FILE)" in its place.');
-      loadChildrenNow(own, child.chain);
-      child.take(build(own));
+      const draft = readDraft(file, { env, lenient });
+      if (draft.written.modules.length > 0) yield draft;
+      yield* loadChildren(draft, chain, lenient);
+      const loop = build(draft);
+      code.loops.set(name, loop);
+      problems.warnings.push(...loop.warnings.filter((warning) => !problems.warnings.includes(warning)));
     } catch (error) {
-      child.refuse(error);
+      if (!(error instanceof UsageError)) throw error;
+      refuse(`its loop_file cannot be used. ${error.message}`);
     }
   }
 }
 
+/** @internal For `defineLoop`, which cannot wait for a module to load. */
+export function loadChildrenNow(draft: Draft): void {
+  const loading = loadChildren(draft, []);
+  for (let step = loading.next(); !step.done; )
+    step = loading.throw(new UsageError('It has modules. Give the role "loop: await loadLoop(FILE)" in its place.'));
+}
+
 /** Rejects with one `UsageError` that names each problem with its file and line. */
 export async function loadLoop(path: string | URL, options: LoadOptions = {}): Promise<Loop> {
-  return load(path instanceof URL ? fileURLToPath(path) : path, options);
+  const file = path instanceof URL ? fileURLToPath(path) : path;
+  const draft = readDraft(file, options);
+  await loadModules(draft);
+  for (const child of loadChildren(draft, [realpathSync(file)], options.lenient)) await loadModules(child);
+  return build(draft);
 }
