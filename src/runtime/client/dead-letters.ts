@@ -1,11 +1,12 @@
 /** Lists the dead letters, and puts them back in their mailboxes. */
-import { createHash } from 'node:crypto';
+
 import { z } from 'zod';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';
 import type { Mailbox } from '../../protocol/subjects.ts';
 import type { Bus, Outgoing } from '../bus/bus.ts';
 import { mailboxOf } from '../bus/subjects.ts';
+import { sha256 } from '../common/hash.ts';
 
 /** A message that could not be read or used. Only a letter that another program wrote lacks the optional fields. */
 export interface DeadLetter {
@@ -50,7 +51,7 @@ function entryOf(stored: string): Entry {
   // Any client of the server can publish to the subject.
   const fields = Fields.safeParse(parseJson(stored)).data;
   const letter = { ...(fields ?? { reason: 'No reason was given', data: stored }), id: '' };
-  const digest = createHash('sha256').update(stored).digest('hex').slice(0, DIGEST_DIGITS);
+  const digest = sha256(stored, DIGEST_DIGITS);
   return { stored, digest, messageId: HasId.safeParse(parseJson(fields?.message ?? '')).data?.id, letter };
 }
 

@@ -1,8 +1,9 @@
 /** Ids for tasks that were given none. */
-import { createHash } from 'node:crypto';
+
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { type Clock, realClock } from './clock.ts';
+import { sha256 } from './hash.ts';
 
 /** Short enough to type, and long enough that a billion tasks are unlikely to share one. */
 export const ID_DIGITS = 16;
@@ -18,7 +19,7 @@ export const CHILD_MARK = '~';
 export function childTaskId(parent: string, assignment: string): string {
   const id = `${parent}${CHILD_MARK}${assignment}`;
   if (byteLength(id) <= BOUNDS.idBytes) return id;
-  return `t${createHash('sha256').update(parent).digest('hex').slice(0, 32)}${CHILD_MARK}${assignment}`;
+  return `t${sha256(parent, 32)}${CHILD_MARK}${assignment}`;
 }
 
 /** The parent's assignment, if the id is that of one of this task's children. */

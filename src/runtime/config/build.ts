@@ -1,11 +1,11 @@
 /** Builds a loop for `loadLoop` and `defineLoop` in two steps: parse a value into a draft, then check the draft. */
 
-import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { Definition, type Limits, outageLimit } from '../../protocol/definition.ts';
 import { canonicalJson, isObject } from '../../protocol/json.ts';
 import { consumerName } from '../../protocol/subjects.ts';
+import { sha256 } from '../common/hash.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';
 import { quote } from '../common/spelling.ts';
 import { checkChildren, shareWorkspace } from './children.ts';
@@ -78,7 +78,7 @@ function hashDefinition({ models, flow, ...rest }: Omit<Definition, 'hash'>, { r
       ]),
     ),
   };
-  return createHash('sha256').update(canonicalJson(content)).digest('hex').slice(0, 16);
+  return sha256(canonicalJson(content), 16);
 }
 
 /** Two keys change behaviour when they are written out, even with their default values. This is not hashed. */

@@ -1,12 +1,12 @@
 /** Starts a loop's scheduled tasks. Every process that serves its supervisor does, and they agree on each task's id. */
 
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { journals } from '../../protocol/subjects.ts';
 import { byteLength, messageOf } from '../../protocol/text.ts';
+import { shortHash } from '../common/hash.ts';
 import type { Schedule } from '../config/loop.ts';
 import { ticksOf } from '../config/schedules.ts';
 import type { Core } from '../core/core.ts';
@@ -20,17 +20,15 @@ const LONGEST_WAIT_MS = 30_000;
 
 const FirstServed = z.object({ since: z.number() });
 
-const hashOf = (...parts: string[]) => createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
-
 function taskIdOf(loop: string, name: string, tick: Date): string {
   const time = tick.toISOString().replace(/[-:]|\.\d+/g, '');
   const id = `${loop}.${name}@${time}`;
-  return byteLength(id) <= BOUNDS.idBytes ? id : `${hashOf(loop, name)}@${time}`;
+  return byteLength(id) <= BOUNDS.idBytes ? id : `${shortHash([loop, name])}@${time}`;
 }
 
 /** When any process first served the schedule at these times. A tick before that was not missed. */
 async function firstServed({ bus, clock }: Core, loop: string, { name, cron, timezone }: Schedule): Promise<number> {
-  const journal = journals.schedule(hashOf(loop, name, cron, timezone));
+  const journal = journals.schedule(shortHash([loop, name, cron, timezone]));
   const since = clock.now();
   if ((await bus.append(journal, JSON.stringify({ v: 1, since }), 0)) !== 'conflict') return since;
   const [first] = await bus.read(journal, 0, 1);

@@ -1,11 +1,12 @@
 /** Reads a suite's cases, and finds all that is wrong with them before any is paid for. */
-import { createHash } from 'node:crypto';
+
 import { z } from 'zod';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
 import { toPlainJson } from '../../../protocol/json.ts';
 import { submissionOf } from '../../client/submission.ts';
 import { checkIntegers } from '../../common/arguments.ts';
+import { sha256 } from '../../common/hash.ts';
 import { quote } from '../../common/spelling.ts';
 import { normalizeExportedRow, parseJsonLines } from '../../config/json-lines.ts';
 import type { Loop } from '../../config/loop.ts';
@@ -32,7 +33,7 @@ const NAME_CHARS = 60;
 function nameOf(goal: string, input: unknown): string {
   const work = input === undefined ? goal : `${goal} ${JSON.stringify(input)}`;
   if (work.length <= NAME_CHARS) return work;
-  return `${work.slice(0, NAME_CHARS).toWellFormed()}… ${createHash('sha256').update(work).digest('hex').slice(0, 8)}`;
+  return `${work.slice(0, NAME_CHARS).toWellFormed()}… ${sha256(work, 8)}`;
 }
 
 /** For the cases of one suite: it remembers their names. */

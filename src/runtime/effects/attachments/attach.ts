@@ -1,4 +1,5 @@
 /** Reads the files that a user attaches to a task. */
+
 import { open } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -8,11 +9,11 @@ import type { Attachment } from '../../../protocol/attachment.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';
 import type { Bus } from '../../bus/bus.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { decodeText, unreadable } from '../../config/text-file.ts';
 import { checkSize, imageFormatOf } from './content.ts';
 import { isPdf, textOfPdf } from './pdf.ts';
-import { contentHash } from './store.ts';
 
 /** A file's path or `file:` URL, or its name and content. */
 export type AttachmentSource = string | URL | { name: string; data: Uint8Array | string };
@@ -76,7 +77,7 @@ async function readAttachment(source: AttachmentSource, redactor: Redactor): Pro
             : textOf(bytes, shown, 'text, PDF, and PNG, JPEG, GIF or WebP images can be attached'),
         ),
       );
-  const stored = { hash: contentHash(content), name: redactor.text(name).toWellFormed() };
+  const stored = { hash: sha256(content), name: redactor.text(name).toWellFormed() };
   return [{ ...stored, ...(format ?? { media_type: 'text/plain' }) }, content];
 }
 

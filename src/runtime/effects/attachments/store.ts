@@ -1,13 +1,12 @@
 /** Keeps attachments and tools' images on the bus, each once, under the hash of its content. */
-import { createHash } from 'node:crypto';
+
 import { type Attachment, type DocumentTexts, isImage } from '../../../protocol/attachment.ts';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { Bus } from '../../bus/bus.ts';
-
-export const contentHash = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
+import { sha256 } from '../../common/hash.ts';
 
 export async function storeContent(bus: Bus, bytes: Uint8Array): Promise<string> {
-  const hash = contentHash(bytes);
+  const hash = sha256(bytes);
   await bus.putBlob(hash, bytes);
   return hash;
 }

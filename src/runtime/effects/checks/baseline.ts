@@ -1,7 +1,9 @@
 /** A check's runs on the untouched files. They are kept on this machine, so that later rounds and tasks need not repeat them. */
-import { createHash, randomUUID } from 'node:crypto';
+
+import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sha256 } from '../../common/hash.ts';
 import { statSignature } from '../workspace/disk.ts';
 import type { Tree } from '../workspace/workspace.ts';
 import { type CheckRun, type CheckSetup, runOn } from './run.ts';
@@ -29,7 +31,7 @@ function keyOf(tree: Tree, { check: { run, reporters, hidden }, workspace, optio
     policy.env.map((name) => env[name]),
     variables?.LOOP_INPUT,
   ];
-  return createHash('sha256').update(JSON.stringify(content)).digest('hex');
+  return sha256(JSON.stringify(content));
 }
 
 export class Baseline {

@@ -1,6 +1,7 @@
 /** The changes that `guard.on_change` is about, as a person is shown them. */
-import { createHash } from 'node:crypto';
+
 import type { GuardedChange } from '../../../protocol/evidence.ts';
+import { sha256 } from '../../common/hash.ts';
 import { transplant } from '../workspace/test-files/changes.ts';
 import type { Tree, Workspaces } from '../workspace/workspace.ts';
 
@@ -20,6 +21,6 @@ export async function guardedChange(
   return {
     files: files.map((path) => path.toWellFormed()),
     diff: text.length > DIFF_CHARS ? text.slice(0, DIFF_CHARS).toWellFormed() + cut : text,
-    hash: createHash('sha256').update(`${base} ${changed}`).digest('hex').slice(0, 16),
+    hash: sha256(`${base} ${changed}`, 16),
   };
 }

@@ -1,10 +1,11 @@
 /** Runs a check once on a tree, in a clean copy, and reads which of its tests passed. */
-import { createHash } from 'node:crypto';
+
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describeCounts } from '../../../protocol/evidence-text.ts';
 import { clip, clipMiddle } from '../../../protocol/text.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { Check, WorkspaceConfig } from '../../config/loop.ts';
 import { type CheckOptions, runCheck } from '../workspace/checks.ts';
 import { listFolder, removePath } from '../workspace/disk.ts';
@@ -59,7 +60,7 @@ function endedEarly({ name, status, isFile }: TestResult, folders: string[]): bo
 
 /** Of a hidden check, nothing is kept but whether it passed, and tests by names that say nothing. */
 function conceal({ pass, tests }: CheckRun): CheckRun {
-  const digest = (part: string) => createHash('sha256').update(part).digest('hex').slice(0, 16);
+  const digest = (part: string) => sha256(part, 16);
   return {
     pass,
     output: `This check is hidden, so its output is not shown.${tests ? ` Its tests: ${describeCounts(countTests(tests))}.` : ''}`,

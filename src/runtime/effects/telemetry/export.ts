@@ -1,8 +1,9 @@
 /** Sends spans to an OTLP collector in the background. It registers nothing globally, so a user's own SDK is left alone. */
-import { createHash } from 'node:crypto';
+
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS, withTimeout } from '../../common/clock.ts';
+import { sha256 } from '../../common/hash.ts';
 import * as otel from './opentelemetry.ts';
 import { type Span, spansOf } from './spans.ts';
 import { otlpSetting, type Telemetry, type Variables } from './telemetry.ts';
@@ -16,8 +17,7 @@ const TIMEOUT_MS = 2000;
 const BATCH_SETTINGS = { scheduledDelayMillis: 1000, maxQueueSize: 8192 };
 
 /** Any process comes to the same id for the same message. */
-const spanIdOf = (trace_id: string, id: string) =>
-  createHash('sha256').update(`${trace_id}/${id}`).digest('hex').slice(0, 16);
+const spanIdOf = (trace_id: string, id: string) => sha256(`${trace_id}/${id}`, 16);
 
 /** The exporter, or what is wrong with its settings. */
 function createExporter(env: Variables, timeoutMillis: number): otel.SpanExporter | string {

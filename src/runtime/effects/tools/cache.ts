@@ -1,8 +1,9 @@
 /** Caches the results of `read` tools, by tool, arguments, task context and whatever else the tool has read. */
-import { createHash } from 'node:crypto';
+
 import { LRUCache } from 'lru-cache';
 import { canonicalJson } from '../../../protocol/json.ts';
 import type { ToolResult } from '../../../protocol/steps.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { RegisteredTool } from './registered-tool.ts';
 import type { CallContext } from './tool.ts';
 
@@ -11,9 +12,7 @@ const ENTRY_OVERHEAD_BYTES = 256;
 
 function cacheKey({ name, cache }: RegisteredTool, args: unknown, context: CallContext): string {
   const dependencies = [...(cache?.dependencies ?? [])].map((fact) => [fact, context[fact]]);
-  return createHash('sha256')
-    .update(canonicalJson([name, args, dependencies, context.taskContext ?? null]))
-    .digest('base64');
+  return sha256(canonicalJson([name, args, dependencies, context.taskContext ?? null]));
 }
 
 export class ResultCache {

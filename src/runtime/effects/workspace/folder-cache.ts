@@ -2,10 +2,11 @@
  * Folders that are costly to make, kept by key for all the processes of a machine. A key is a link to its folder, made
  * only once the folder is whole, so a crash leaves nothing that could be taken for finished.
  */
-import { createHash } from 'node:crypto';
+
 import { lutimesSync, mkdirSync, readdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { sha256 } from '../../common/hash.ts';
 import { hasCode, unlessMissing } from '../../common/system-errors.ts';
 import { removePath } from './disk.ts';
 import { isOwnerGone, newOwnerName } from './owners.ts';
@@ -22,8 +23,7 @@ const LOCK_SILENT_MS = 60_000;
 
 type Fill = (folder: string) => Promise<void>;
 
-export const keyOf = (...parts: unknown[]) =>
-  createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 20);
+export const keyOf = (...parts: unknown[]) => sha256(JSON.stringify(parts), 20);
 
 export class FolderCache {
   constructor(private readonly root: string) {}

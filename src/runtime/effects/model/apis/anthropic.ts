@@ -1,10 +1,12 @@
 /** The adapter for Anthropic's Messages API, with its cache markers and its signed thinking. */
+
 import { z } from 'zod';
 import type { ModelInput } from '../../../../actors/prompts/input.ts';
 import type { Image } from '../../../../protocol/image.ts';
 import { isObject, parseExternalJson } from '../../../../protocol/json.ts';
 import type { AssistantPart, Message, UserPart } from '../../../../protocol/message.ts';
 import { asText } from '../../../../protocol/text.ts';
+import { shortHash } from '../../../common/hash.ts';
 import {
   type Completion,
   parseErrorBody,
@@ -13,15 +15,7 @@ import {
   TokenCount,
   type Tokens,
 } from '../endpoint/completion.ts';
-import {
-  type Api,
-  cacheItems,
-  chatMessageOf,
-  type Fields,
-  imageReference,
-  type RenderContext,
-  shortHash,
-} from './api.ts';
+import { type Api, cacheItems, chatMessageOf, type Fields, imageReference, type RenderContext } from './api.ts';
 
 const DEFAULT_MAX_TOKENS = 16_384;
 

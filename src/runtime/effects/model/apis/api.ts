@@ -1,9 +1,10 @@
 /** What an adapter for a model API provides, and the helpers that adapters share. */
-import { createHash } from 'node:crypto';
+
 import type { ModelInput } from '../../../../actors/prompts/input.ts';
 import type { Wire } from '../../../../actors/prompts/wire.ts';
 import type { Image } from '../../../../protocol/image.ts';
 import type { AssistantPart, Message } from '../../../../protocol/message.ts';
+import { shortHash } from '../../../common/hash.ts';
 import type { Reply, ReplyReader } from '../endpoint/completion.ts';
 import type { OpenSdk } from '../endpoint/http.ts';
 
@@ -62,9 +63,6 @@ export function cacheItems(render: Api['items']): Api['items'] {
     return items;
   };
 }
-
-export const shortHash = (value: unknown) =>
-  createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 
 /** One key for an assignment's requests, so that the provider sends them to the machine that has their prefix. */
 export const cacheKeyField = ({ system, brief }: ModelInput, wire: Wire) =>

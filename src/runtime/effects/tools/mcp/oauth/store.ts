@@ -1,10 +1,12 @@
 /** Keeps a person's sign-in to an MCP server in a file that only they can read, outside any project. */
-import { createHash, randomUUID } from 'node:crypto';
+
+import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { z } from 'zod';
 import { parseJson } from '../../../../../protocol/json.ts';
+import { sha256 } from '../../../../common/hash.ts';
 import { hasCode } from '../../../../common/system-errors.ts';
 import type { Loop, RemoteMcpServer } from '../../../../config/loop.ts';
 
@@ -40,9 +42,7 @@ export class SignInFile {
   constructor({ url, oauth }: RemoteMcpServer, env: Loop['env']) {
     const folder = env.LOOP_LOGINS || join(envPaths('loopwright', { suffix: '' }).config, 'logins');
     const { href, hostname } = new URL(url);
-    const hash = createHash('sha256')
-      .update(`${href} ${oauth?.client_id ?? ''}`)
-      .digest('hex');
+    const hash = sha256(`${href} ${oauth?.client_id ?? ''}`);
     this.path = resolve(folder, `${hostname.replace(/[^\w.-]/g, '_')}-${hash.slice(0, 24)}.json`);
   }
 
