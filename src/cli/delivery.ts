@@ -1,5 +1,5 @@
 /** Where a command puts a task's changes: into the workspace, on a branch, or nowhere until the user asks. */
-import { RefusedError, UsageError } from '../protocol/errors.ts';
+import { isExpected } from '../protocol/errors.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import type { BranchOptions } from '../runtime/index.ts';
 import type { Session } from './session.ts';
@@ -32,7 +32,7 @@ export async function deliverBranch(
   try {
     return { outcome: await runtime.branch(id, options) };
   } catch (error) {
-    if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
+    if (!isExpected(error)) throw error;
     const again = session.suggest('apply', id, ...branchFlags(options));
     return {
       outcome: await runtime.show(id),

@@ -18,3 +18,7 @@ export class RefusedError extends Error {
 
 /** The bus is out of reach or full. The same request may succeed later. */
 export class OutageError extends RefusedError {}
+
+/** Whether it is one of these errors, and so no bug. */
+export const isExpected = (error: unknown): error is UsageError | RefusedError =>
+  error instanceof UsageError || error instanceof RefusedError;

@@ -1,4 +1,5 @@
 /** Commits a task's change to a branch of the user's repository, and opens its pull request. Each step can be repeated. */
+
 import type { Branch, RepositoryState, Start } from '../../protocol/control.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
@@ -6,6 +7,7 @@ import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
 import { encodeToken } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { noSuchTask } from '../common/arguments.ts';
+import { nameFirst } from '../common/lists.ts';
 import { quote } from '../common/spelling.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
@@ -67,9 +69,8 @@ const nameIsTaken = (name: string) => `The branch ${name} exists, and holds othe
 
 function refuseUncommitted({ uncommitted }: RepositoryState, advice: string): void {
   if (uncommitted.length === 0) return;
-  const more = uncommitted.length > SHOWN_PATHS ? ` and ${uncommitted.length - SHOWN_PATHS} more` : '';
-  const paths = uncommitted.slice(0, SHOWN_PATHS).join(', ').toWellFormed();
-  throw new UsageError(`A pull request would publish edits that are not committed: ${paths}${more}. ${advice}`);
+  const paths = nameFirst(uncommitted, SHOWN_PATHS).toWellFormed();
+  throw new UsageError(`A pull request would publish edits that are not committed: ${paths}. ${advice}`);
 }
 
 /** @internal Rejects, before a task is run, if its branch or pull request could not be made afterwards. */

@@ -6,7 +6,7 @@ import { openQuestions } from '../../actors/supervisor/attempts.ts';
 import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import { type Answer, Feedback, Signal, SignalKey } from '../../protocol/control.ts';
 import { type Body, describeIssues, MESSAGES } from '../../protocol/envelope.ts';
-import { RefusedError, UsageError } from '../../protocol/errors.ts';
+import { isExpected, RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ENGINE } from '../../protocol/record.ts';
 import { checked, checkId, checkIntegers, noSuchTask } from '../common/arguments.ts';
@@ -80,6 +80,13 @@ export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: Mak
   });
 }
 
+/** Does nothing to a task that has ended, or has yet to start. */
+export async function cancelIfOpen(dispatcher: Dispatcher, id: string, by: string | undefined): Promise<void> {
+  await sendControl(dispatcher, id, () => ({ type: 'cancel', payload: { by } })).catch((error) => {
+    if (!isExpected(error)) throw error;
+  });
+}
+
 function decisionOf({ approve, reject, text, args }: AnswerOptions): Answer['decision'] {
   if (approve && reject) throw new UsageError('An answer cannot both approve and reject.');
   if (approve) return args === undefined ? 'approve' : 'edit';
@@ -112,10 +119,7 @@ export function controlsOf(dispatcher: Dispatcher): Controls {
   /** The parent's own word reaches its children only while its loop is served. */
   async function cancelChildren(id: string, by: string | undefined): Promise<void> {
     for (const child of openChildrenOf(await dispatcher.supervisors.look(id))) {
-      await sendControl(dispatcher, child, () => ({ type: 'cancel', payload: { by } })).catch((error) => {
-        // It has not started, or has ended.
-        if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
-      });
+      await cancelIfOpen(dispatcher, child, by);
       await cancelChildren(child, by);
     }
   }

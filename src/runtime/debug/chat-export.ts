@@ -8,6 +8,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { isObject } from '../../protocol/json.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { groupBy } from '../common/lists.ts';
 import type { Core } from '../core/core.ts';
 import { loadDocuments } from '../effects/attachments/store.ts';
 import { imagesIn } from '../effects/model/apis/api.ts';
@@ -101,8 +102,7 @@ export async function* exportChat(core: Core, options: ChatExportOptions): Async
   const { id, role: _, accepted: __, ...filter } = options;
   for (const task of id === undefined ? (await listTasks(core, filter)).map(({ task_id }) => task_id) : [id]) {
     const entries = (await recordsOf(core.bus, task)).map(entryOf);
-    const byActor = new Map<string, TaskEntry[]>();
-    for (const entry of entries) byActor.get(entry.actor)?.push(entry) ?? byActor.set(entry.actor, [entry]);
+    const byActor = groupBy(entries, ({ actor }) => actor);
     for (const assignment of finishedIn(entries, options)) {
       const example = await exampleOf(core, byActor.get(assignment) ?? []);
       if (example) yield example;

@@ -8,6 +8,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf } from '../../protocol/record.ts';
 import { resultIn } from '../../protocol/steps.ts';
 import { SUPERVISOR } from '../../protocol/subjects.ts';
+import { groupBy } from '../common/lists.ts';
 import type { Core } from '../core/core.ts';
 import { type PromptsByHash, promptsOf } from '../journal/prompts.ts';
 import { yamlDiff } from './difference.ts';
@@ -108,8 +109,7 @@ function firstUnmatched(
   own: Event[],
   other: Event[],
 ): { place: number; event: Event; counterpart: Event | undefined } | undefined {
-  const lanes = new Map<string, Event[]>(other.map(({ lane }) => [lane, []]));
-  for (const event of other.toReversed()) lanes.get(event.lane)?.push(event);
+  const lanes = groupBy(other.toReversed(), ({ lane }) => lane);
   for (const [place, event] of own.entries()) {
     const counterpart = lanes.get(event.lane)?.pop();
     if (counterpart?.type !== event.type || !isSameJson(counterpart.content, event.content))

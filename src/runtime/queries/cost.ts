@@ -5,6 +5,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
+import { groupBy } from '../common/lists.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
 import { roundCounter } from './flow.ts';
 import { spendingIn } from './show.ts';
@@ -65,23 +66,12 @@ function sum(charges: Charge[]): Spending {
   );
 }
 
-function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key | undefined): [Key, T[]][] {
-  const byKey = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (key === undefined) continue;
-    if (!byKey.has(key)) byKey.set(key, []);
-    byKey.get(key)?.push(item);
-  }
-  return [...byKey];
-}
-
 const sumByRole = (charges: Charge[]) =>
-  Object.fromEntries(groupBy(charges, ({ role }) => role).map(([role, own]) => [role, sum(own)]));
+  Object.fromEntries([...groupBy(charges, ({ role }) => role)].map(([role, own]) => [role, sum(own)]));
 
 function growingContexts(charges: Charge[]): CostFlag[] {
   const requests = charges.filter((charge) => isOwn(charge) && charge.usage?.input_tokens);
-  return groupBy(requests, ({ role }) => role).flatMap(([role, own]) => {
+  return [...groupBy(requests, ({ role }) => role)].flatMap(([role, own]) => {
     const sizes = own.map(({ usage }) => usage?.input_tokens ?? 0);
     const [first = 0] = sizes;
     const peak = sizes.reduce((a, b) => Math.max(a, b));
@@ -134,8 +124,8 @@ function largeModelsOnTrivialWork(
   const cheapest = Math.min(...Object.values(models).flatMap((spent) => priceOf(spent) || []));
   const isLarge = (alias: string) => alias === 'large' || priceOf(models[alias]) >= cheapest * LARGE_PRICE_RATIO;
 
-  return groupBy(charges, ({ role }) => role).flatMap(([role, own]) =>
-    groupBy(own, ({ model }) => model).flatMap(([alias, calls]) => {
+  return [...groupBy(charges, ({ role }) => role)].flatMap(([role, own]) =>
+    [...groupBy(own, ({ model }) => model)].flatMap(([alias, calls]) => {
       const { model_calls, input_tokens, output_tokens } = sum(calls);
       const [input, output] = [Math.round(input_tokens / model_calls), Math.round(output_tokens / model_calls)];
       const isTrivial =
@@ -162,7 +152,7 @@ export function costReport({ messages }: TaskRecord): CostReport {
   const definition = messages.findLast((message) => message.type === 'start' || message.type === 'fork')?.payload
     .definition;
   const charges = chargesOf(messages);
-  const byModel = groupBy(charges, ({ model }) => model).map(([alias, calls]) => {
+  const byModel = [...groupBy(charges, ({ model }) => model)].map(([alias, calls]) => {
     const { cache_hits: _, ...spent } = sum(calls);
     return [alias, { model: definition?.models[alias]?.model ?? null, ...spent }] as const;
   });
@@ -174,7 +164,7 @@ export function costReport({ messages }: TaskRecord): CostReport {
   const flags = [...growingContexts(charges), ...idleRounds(messages), ...largeModelsOnTrivialWork(charges, figures)];
   const roundOf = roundCounter();
   const rounds = new Map(messages.map((message) => [message, roundOf(message)]));
-  const byRound = new Map(groupBy(charges, ({ message }) => rounds.get(message)));
+  const byRound = groupBy(charges, ({ message }) => rounds.get(message));
   const numbers = new Set(sinceFork(messages).flatMap((message) => rounds.get(message) ?? []));
   return {
     ...figures,

@@ -1,8 +1,10 @@
 /** Who serves which loop, and how much mail waits for each role. */
+
 import { parseJson } from '../../protocol/json.ts';
 import { StatusReply, type WorkerStatus } from '../../protocol/roll-call.ts';
 import { hints, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Queue } from '../bus/bus.ts';
+import { sleep } from '../common/clock.ts';
 import type { Core } from '../core/core.ts';
 
 const REPLY_MS = 750;
@@ -69,7 +71,6 @@ async function hasConsumer({ bus }: Core, { queues }: RoleQueues): Promise<boole
 
 export async function readStatus(core: Core, { loop: only }: { loop?: string }): Promise<ServiceStatus> {
   const { bus, clock } = core;
-  const pause = (ms: number) => new Promise<void>((resolve) => clock.after(ms, resolve));
   const groups = byRole(await bus.queues()).filter(({ loop }) => loop === (only ?? loop));
   if (groups.length === 0) return { workers: [], queues: [] };
   const now = clock.now();
@@ -82,9 +83,9 @@ export async function readStatus(core: Core, { loop: only }: { loop?: string }):
   );
   let isSilent: boolean[];
   try {
-    await pause(REPLY_MS);
+    await sleep(clock, REPLY_MS);
     isSilent = await Promise.all(groups.map(async (group) => workersOf(group) === 0 && hasConsumer(core, group)));
-    if (isSilent.includes(true)) await pause(LATE_REPLY_MS);
+    if (isSilent.includes(true)) await sleep(clock, LATE_REPLY_MS);
   } finally {
     for (const stop of stops) stop();
   }

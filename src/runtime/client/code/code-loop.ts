@@ -1,13 +1,14 @@
 /** Makes the loop for a git repository: finds its checks, tries them on the untouched files, and saves the loop file. */
 
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import { z } from 'zod';
 import { BOUNDS } from '../../../protocol/bounds.ts';
-import { RefusedError, UsageError } from '../../../protocol/errors.ts';
+import { isExpected, RefusedError, UsageError } from '../../../protocol/errors.ts';
 import { AgentName } from '../../../protocol/loop-file-roles.ts';
 import { checked } from '../../common/arguments.ts';
+import { writeWhole } from '../../common/files.ts';
 import { redactor } from '../../common/secrets.ts';
 import { newTaskId } from '../../common/task-ids.ts';
 import { loadLoop } from '../../config/load.ts';
@@ -69,9 +70,7 @@ const indented = (lines: string[]) => lines.map((line) => `\n  ${line}`).join(''
 const lastLines = (output: string) => indented(output.trimEnd().split('\n').slice(-SHOWN_LINES));
 
 function save(file: string, text: string): Promise<Loop> {
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(`${file}.${process.pid}`, text);
-  renameSync(`${file}.${process.pid}`, file);
+  writeWhole(file, text);
   return loadLoop(file);
 }
 
@@ -194,7 +193,7 @@ async function tryChecks(
 
 /** A loop file is worth having even where its checks cannot start yet: it is where that is mended. */
 function keepAll(core: Core, checks: CodeCheck[], error: unknown): CodeCheck[] {
-  if (!(error instanceof UsageError || error instanceof RefusedError)) throw error;
+  if (!isExpected(error)) throw error;
   core.notify(`Warning: ${error.message}`);
   return checks;
 }

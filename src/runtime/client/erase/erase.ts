@@ -7,7 +7,7 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import { allJobs } from '../../../actors/supervisor/attempts.ts';
 import type { Envelope } from '../../../protocol/envelope.ts';
-import { RefusedError, UsageError } from '../../../protocol/errors.ts';
+import { UsageError } from '../../../protocol/errors.ts';
 import { hasEnded } from '../../../protocol/outcome.ts';
 import { ENGINE, type JournalRecord } from '../../../protocol/record.ts';
 import { produces } from '../../../protocol/role-kinds.ts';
@@ -28,7 +28,7 @@ import type { IndexedTask } from '../../journal/cache/store.ts';
 import { indexedTasks, taskIndex } from '../../journal/cache/task-index.ts';
 import { readSupervisor, readTask, type TaskRecord } from '../../journal/read.ts';
 import { leaveThread, nextInThread } from '../../journal/thread.ts';
-import { sendControl } from '../control.ts';
+import { cancelIfOpen } from '../control.ts';
 import { eraseBlobs, ownBlobsOf } from '../stored-files.ts';
 import { childrenOf, copiesOf, startOf, type TaskCopy, threadsOf } from './copies.ts';
 import { eraseMail, type TaskFilter } from './mail.ts';
@@ -114,13 +114,7 @@ async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRec
   const { core } = dispatcher;
   const { bus, clock } = core;
   const { task_id, loop } = task;
-  if (isOpen(task)) {
-    await sendControl(dispatcher, task_id, () => ({ type: 'cancel', payload: { by: 'its erasure' } })).catch(
-      (error) => {
-        if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
-      },
-    );
-  }
+  if (isOpen(task)) await cancelIfOpen(dispatcher, task_id, 'its erasure');
   const names = { task_id, trace_id: '' };
   await bus.send([tombstoneOf(core, task_id), { kind: 'untimer', loop, task: task_id }]);
   const revocation = fromUser(

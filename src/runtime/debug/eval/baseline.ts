@@ -1,10 +1,12 @@
 /** The file in which a suite's results are kept, to compare later runs with. */
-import { accessSync, constants, mkdirSync, renameSync, statSync, writeFileSync } from 'node:fs';
+
+import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import { isObject, parseJson } from '../../../protocol/json.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { writeWhole } from '../../common/files.ts';
 import { readText } from '../../config/text-file.ts';
 
 const Score = z.object({ id: z.string(), pass: z.boolean(), tokens: z.number(), cost: z.number().nullable() });
@@ -35,10 +37,8 @@ export function prepareToSave(file: string): void {
 
 /** Only the format's own fields are written: no task id or time, so that the file changes when the results do. */
 export function saveBaseline(file: string, results: Omit<Baseline, 'v'>): void {
-  const draft = `${file}.${process.pid}.tmp`;
   try {
-    writeFileSync(draft, `${JSON.stringify(Baseline.parse({ v: 1, ...results }), null, 2)}\n`);
-    renameSync(draft, file);
+    writeWhole(file, `${JSON.stringify(Baseline.parse({ v: 1, ...results }), null, 2)}\n`);
   } catch (error) {
     throw new RefusedError(`${file}: the baseline was not saved (${messageOf(error)}).`);
   }

@@ -1,9 +1,8 @@
 /** Runs a suite of cases as ordinary tasks, and compares the results with a baseline. */
 import { resolve } from 'node:path';
 import pLimit from 'p-limit';
-import { RefusedError, UsageError } from '../../../protocol/errors.ts';
 import type { Status } from '../../../protocol/outcome.ts';
-import { sendControl } from '../../client/control.ts';
+import { cancelIfOpen } from '../../client/control.ts';
 import { runTask } from '../../client/run.ts';
 import { checkConcurrency } from '../../common/arguments.ts';
 import { newTaskId } from '../../common/task-ids.ts';
@@ -94,14 +93,7 @@ function compare(cases: Score[], baseline: Baseline | undefined): Pick<EvalRepor
 }
 
 /** Leaves nothing for a person to answer, or for whoever serves the loop to pick up. */
-async function cancelCase(dispatcher: Dispatcher, task_id: string): Promise<void> {
-  try {
-    await sendControl(dispatcher, task_id, () => ({ type: 'cancel', payload: { by: 'eval' } }));
-  } catch (error) {
-    // It has just ended, or has yet to start.
-    if (!(error instanceof RefusedError || error instanceof UsageError)) throw error;
-  }
-}
+const cancelCase = (dispatcher: Dispatcher, task_id: string) => cancelIfOpen(dispatcher, task_id, 'eval');
 
 async function runCase(dispatcher: Dispatcher, loop: Loop, task_id: string, given: NamedCase): Promise<CaseResult> {
   const { id, expect = {}, ...task } = given;

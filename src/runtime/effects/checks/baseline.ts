@@ -1,8 +1,8 @@
 /** A check's runs on the untouched files. They are kept on this machine, so that later rounds and tasks need not repeat them. */
 
-import { randomUUID } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeWhole } from '../../common/files.ts';
 import { sha256 } from '../../common/hash.ts';
 import { statSignature } from '../workspace/disk.ts';
 import type { Tree } from '../workspace/workspace.ts';
@@ -71,8 +71,6 @@ export class Baseline {
     mkdirSync(folder, { recursive: true });
     for (const name of readdirSync(folder))
       if (!isFresh(join(folder, name))) rmSync(join(folder, name), { force: true });
-    const draft = join(folder, randomUUID());
-    writeFileSync(draft, JSON.stringify(this.runs));
-    renameSync(draft, this.#file);
+    writeWhole(this.#file, JSON.stringify(this.runs));
   }
 }

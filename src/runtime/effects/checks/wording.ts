@@ -1,17 +1,16 @@
 /** What the guard tells a worker when it refuses work, and what it warns a reader of. */
+
 import type { Guard } from '../../../protocol/evidence.ts';
+import { nameFirst } from '../../common/lists.ts';
 import type { lostTests } from './reports/tests.ts';
 
 const SHOWN = 10;
 
 export function listOf(names: readonly string[], isHidden = false): string {
   if (isHidden) return `${names.length} of the hidden tests`;
-  const more = names.length > SHOWN ? ` and ${names.length - SHOWN} more` : '';
-  return (
-    names
-      .slice(0, SHOWN)
-      .map((name) => JSON.stringify(name))
-      .join(', ') + more
+  return nameFirst(
+    names.map((name) => JSON.stringify(name)),
+    SHOWN,
   );
 }
 

@@ -15,6 +15,7 @@ import { join } from 'node:path';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { nameFirst } from '../../common/lists.ts';
 import { isRunning } from '../../common/process-groups.ts';
 import { yieldIfDue } from '../../common/yield.ts';
 import {
@@ -188,10 +189,8 @@ export async function applyChange(
   clearAbandonedStaging(root);
   const { steps, conflicts } = await planUpdates(context, from, to, root);
   if (conflicts.length > 0) {
-    const more =
-      conflicts.length > MAX_REPORTED_CONFLICTS ? ` and ${conflicts.length - MAX_REPORTED_CONFLICTS} more` : '';
     throw new RefusedError(
-      `Nothing was applied: the task's changes conflict with yours in ${conflicts.slice(0, MAX_REPORTED_CONFLICTS).join(', ').toWellFormed()}${more}. ` +
+      `Nothing was applied: the task's changes conflict with yours in ${nameFirst(conflicts, MAX_REPORTED_CONFLICTS).toWellFormed()}. ` +
         `Undo or set aside yours in ${folder} and apply again, or merge the task's diff by hand.`,
     );
   }

@@ -1,8 +1,8 @@
 /** Keeps what a process knows of a large folder for the next process. It is only ever a shortcut, and may be lost. */
-import { randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+
+import { readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
-import { dirname } from 'node:path';
+import { writeWhole } from '../../common/files.ts';
 
 /** From this many files, a folder is worth the shortcuts. */
 export const LARGE_FOLDER_FILES = 1000;
@@ -12,10 +12,7 @@ const BOOT_TOLERANCE_MS = 5000;
 const bootTime = () => Date.now() - uptime() * 1000;
 
 export function saveState(file: string, state: unknown): void {
-  const draft = `${file}.${randomUUID()}`;
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(draft, JSON.stringify({ format: FORMAT, bootedAt: bootTime(), state }));
-  renameSync(draft, file);
+  writeWhole(file, JSON.stringify({ format: FORMAT, bootedAt: bootTime(), state }));
 }
 
 /** Undefined after a restart of the machine, since the files that the state describes were never flushed. */

@@ -2,9 +2,11 @@
  * Watches a command's processes, and says when they are too many or use too much memory. Control groups would need rights
  * that few users have, and a limit on address space breaks Node, Go and the JVM, which reserve far more than they use.
  */
+
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';
+import { groupBy } from '../../../common/lists.ts';
 
 const POLL_MS = { withMemoryLimit: 25, otherwise: 250 };
 /** On a machine with many processes, looking takes at most this share of the time. */
@@ -40,10 +42,9 @@ function allProcesses(): Process[] {
 }
 
 function familyOf(root: number): Set<number> {
-  const children = new Map<number, number[]>();
-  for (const { pid, parent } of allProcesses()) children.get(parent)?.push(pid) ?? children.set(parent, [pid]);
+  const children = groupBy(allProcesses(), ({ parent }) => parent);
   const family = new Set([root]);
-  for (const pid of family) for (const child of children.get(pid) ?? []) family.add(child);
+  for (const pid of family) for (const child of children.get(pid) ?? []) family.add(child.pid);
   return family;
 }
 

@@ -2,10 +2,11 @@
  * The private git repository: loose objects, named by their content, as a cache of the bus's blobs. Objects are
  * written here and not by git, so that no configuration or attribute can change a byte and an edit starts no process.
  */
-import { createHash, randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
+
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { deflate, deflateSync, inflate, inflateSync } from 'node:zlib';
 import pLimit from 'p-limit';
@@ -13,6 +14,7 @@ import { BOUNDS } from '../../../../protocol/bounds.ts';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
 import type { Bus, Kept } from '../../../bus/bus.ts';
+import { writeWhole } from '../../../common/files.ts';
 import { unlessMissing } from '../../../common/system-errors.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { type GitExit, git } from './git.ts';
@@ -170,9 +172,6 @@ export class ObjectStore {
   /** Other processes see the whole file or none. It is not flushed, since the bus holds the durable copy. */
   #save(file: string, bytes: Uint8Array): void {
     this.prepare();
-    const draft = `${file}.${randomUUID()}`;
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(draft, bytes);
-    renameSync(draft, file);
+    writeWhole(file, bytes);
   }
 }
