@@ -4,9 +4,8 @@ import { z } from 'zod';
 import { Attachment } from './attachment.ts';
 import { BOUNDS } from './bounds.ts';
 import { Definition, Limits } from './definition.ts';
-import { nestsDeeperThan } from './json.ts';
 import { ToolResult } from './steps.ts';
-import { StoredOptions, SubmissionOptions } from './task-options.ts';
+import { boundedJson, StoredOptions, SubmissionOptions } from './task-options.ts';
 import { byteLength } from './text.ts';
 
 const bounded = (what: string, bytes: number) =>
@@ -15,16 +14,7 @@ const bounded = (what: string, bytes: number) =>
     .refine((text) => text.trim() !== '', `${what} is empty`)
     .refine((text) => byteLength(text) <= bytes, `${what} is over the limit of ${bytes} bytes`);
 
-const Input = z
-  .unknown()
-  .refine((input) => !nestsDeeperThan(input, BOUNDS.nesting), {
-    error: `the input is nested deeper than the limit of ${BOUNDS.nesting} levels`,
-    abort: true,
-  })
-  .refine(
-    (input) => byteLength(JSON.stringify(input) ?? '') <= BOUNDS.inputBytes,
-    `the input is over the limit of ${BOUNDS.inputBytes} bytes`,
-  );
+const Input = boundedJson('the input', BOUNDS.inputBytes);
 
 export const Breakpoint = z
   .string()

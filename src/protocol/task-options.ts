@@ -27,16 +27,15 @@ export const Labels = z
   .refine((labels) => Object.keys(labels).every(isLabelKey), `a label's key must be ${LINE}, without "="`)
   .pipe(z.record(z.string().normalize(), line("a label's value")));
 
-const Context = z
-  .unknown()
-  .refine((context) => !nestsDeeperThan(context, BOUNDS.nesting), {
-    error: `the context is nested deeper than the limit of ${BOUNDS.nesting} levels`,
-    abort: true,
-  })
-  .refine(
-    (context) => byteLength(JSON.stringify(context) ?? '') <= BOUNDS.contextBytes,
-    `the context is over the limit of ${BOUNDS.contextBytes} bytes`,
-  );
+/** Any JSON within the limits on its depth and size. */
+export const boundedJson = (what: string, bytes: number) =>
+  z
+    .unknown()
+    .refine((value) => !nestsDeeperThan(value, BOUNDS.nesting), {
+      error: `${what} is nested deeper than the limit of ${BOUNDS.nesting} levels`,
+      abort: true,
+    })
+    .refine((value) => byteLength(JSON.stringify(value) ?? '') <= bytes, `${what} is over the limit of ${bytes} bytes`);
 
 /** A misspelt key is refused, or the task would run without its limit or its scope. */
 const strict = <Shape extends z.ZodRawShape>(what: string, shape: Shape) =>
@@ -76,7 +75,7 @@ export const SubmissionOptions = z.preprocess(
   inLibrarySpelling,
   strict("a task's options", {
     labels: Labels.optional(),
-    context: Context.optional(),
+    context: boundedJson('the context', BOUNDS.contextBytes).optional(),
     priority: Priority.optional(),
     memoryScope: line('the memory scope').optional(),
     limits: TaskLimits.optional(),

@@ -1,5 +1,4 @@
 /** Commits a task's change to a branch of the user's repository, and opens its pull request. Each step can be repeated. */
-
 import type { Branch, RepositoryState, Start } from '../../protocol/control.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';

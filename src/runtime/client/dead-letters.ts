@@ -1,5 +1,4 @@
 /** Lists the dead letters, and puts them back in their mailboxes. */
-
 import { z } from 'zod';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isObject, parseJson } from '../../protocol/json.ts';

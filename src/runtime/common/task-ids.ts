@@ -1,5 +1,4 @@
 /** Ids for tasks that were given none. */
-
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { type Clock, realClock } from './clock.ts';

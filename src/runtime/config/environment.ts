@@ -11,6 +11,16 @@ type Env = Loop['env'];
 const VARIABLE_REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 const SECTIONS_WITH_VARIABLES = ['models', 'mcp', 'search', 'approvals'];
 
+/** A copy of the value at `path`, with each string in it changed. */
+export function mapStrings(value: unknown, path: KeyPath, change: (text: string, path: KeyPath) => string): unknown {
+  if (typeof value === 'string') return change(value, path);
+  if (Array.isArray(value)) return value.map((item, index) => mapStrings(item, [...path, index], change));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [key, mapStrings(child, [...path, key], change)]),
+  );
+}
+
 /** Changes `root`, and gives the values that went into it and may be secrets. */
 export function substituteVariables(
   root: Record<string, unknown>,
@@ -20,12 +30,7 @@ export function substituteVariables(
 ): PossibleSecret[] {
   const possibleSecrets: PossibleSecret[] = [];
 
-  function substitute(value: unknown, path: KeyPath): unknown {
-    if (Array.isArray(value)) return value.map((item, index) => substitute(item, [...path, index]));
-    if (isObject(value)) {
-      return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, substitute(child, [...path, key])]));
-    }
-    if (typeof value !== 'string') return value;
+  function substitute(value: string, path: KeyPath): string {
     const carriesKeys = path[0] === 'mcp' ? path[2] === 'env' || path[2] === 'headers' : path[1] === 'notify';
     return value.replace(VARIABLE_REFERENCE, (whole, escaped: string, name: string, byDefault: string | undefined) => {
       if (escaped) return whole.slice(1);
@@ -43,6 +48,6 @@ export function substituteVariables(
   }
 
   for (const section of SECTIONS_WITH_VARIABLES)
-    if (section in root) root[section] = substitute(root[section], [section]);
+    if (section in root) root[section] = mapStrings(root[section], [section], substitute);
   return possibleSecrets;
 }

@@ -1,5 +1,4 @@
 /** Reads files of one JSON value a line: batches of tasks, memories to import and cases to evaluate. */
-
 import { z } from 'zod';
 import { Submission } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';

@@ -1,5 +1,4 @@
 /** Loads a loop from its file, with the `.env`, the modules and the child loops beside it. */
-
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, parse, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';

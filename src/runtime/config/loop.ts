@@ -5,7 +5,7 @@ import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { ForkGuard, Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { ProviderName } from '../../protocol/loop-file.ts';
+import type { LoopFile, ProviderName } from '../../protocol/loop-file.ts';
 import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
 import type { FileRole, ReporterName } from '../../protocol/loop-file-roles.ts';
 import type { ApiName } from '../../protocol/message.ts';
@@ -129,13 +129,7 @@ export interface RemoteMcpServer {
 
 export type McpServer = { command: string[]; env: Record<string, string>; cwd?: string } | RemoteMcpServer;
 
-export interface Schedule {
-  name: string;
-  cron: string;
-  timezone: string;
-  goal: string;
-  input?: unknown;
-}
+export type Schedule = LoopFile['schedules'][number] & { goal: string };
 
 /** What `loadLoop` and `defineLoop` give, and the runtime's methods take. Read it, and change nothing in it. */
 export interface Loop {

@@ -2,6 +2,7 @@
 import { isObject } from '../../protocol/json.ts';
 import { quote } from '../common/spelling.ts';
 import type { Draft } from './draft.ts';
+import { mapStrings } from './environment.ts';
 import type { KeyPath } from './problems.ts';
 
 type Context = Pick<Draft, 'problems' | 'folder' | 'env'>;
@@ -51,16 +52,7 @@ function respell(fields: Fields, spellings: Record<string, string>): void {
 }
 
 /** VS Code's and Cursor's variables. */
-function rewriteVariables(value: unknown, path: KeyPath, context: Context): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => rewriteVariables(item, [...path, index], context));
-  if (isObject(value)) {
-    const entries = Object.entries(value).map(([key, child]) => [
-      key,
-      rewriteVariables(child, [...path, key], context),
-    ]);
-    return Object.fromEntries(entries);
-  }
-  if (typeof value !== 'string') return value;
+function rewriteVariables(value: string, path: KeyPath, context: Context): string {
   const [asked] = /(?<!\$)\$\{input:[^}]*\}/.exec(value) ?? [];
   if (asked) {
     context.problems.error(path, `nobody can be asked for ${asked}. Write \${NAME}, and put NAME in .env.`);
@@ -87,7 +79,7 @@ function rewriteServer(name: string, server: unknown, context: Context): unknown
       delete server[key];
     }
   }
-  return rewriteVariables(server, ['mcp', name], context);
+  return mapStrings(server, ['mcp', name], (text, path) => rewriteVariables(text, path, context));
 }
 
 /** Takes each wrapper out of its holder, with the `inputs` that VS Code keeps beside it. */

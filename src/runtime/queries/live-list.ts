@@ -16,20 +16,7 @@ const GOAL_CHARS = 400;
 /** A running task's roles spend without a record in its supervisor's journal, so that is added up again this often. */
 const RECOUNT_MS = 5000;
 
-export type TaskSummary = Pick<
-  Outcome,
-  | 'task_id'
-  | 'loop'
-  | 'goal'
-  | 'labels'
-  | 'priority'
-  | 'parent'
-  | 'created_at'
-  | 'status'
-  | 'rounds'
-  | 'usage'
-  | 'questions'
->;
+export type TaskSummary = ReturnType<typeof summaryOf>;
 
 export interface LiveListOptions extends Omit<ListOptions, 'search'>, Pick<IndexQuery, 'words'> {
   limit: number;
@@ -55,7 +42,7 @@ interface Known {
   countedAt?: number;
 }
 
-function summaryOf(outcome: Outcome): TaskSummary {
+function summaryOf(outcome: Outcome) {
   const { task_id, loop, goal, labels, priority, parent, created_at, status, rounds, usage, questions } = outcome;
   const start = goal.slice(0, GOAL_CHARS).toWellFormed();
   return { task_id, loop, goal: start, labels, priority, parent, created_at, status, rounds, usage, questions };

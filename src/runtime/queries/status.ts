@@ -1,10 +1,10 @@
 /** Who serves which loop, and how much mail waits for each role. */
-
 import { parseJson } from '../../protocol/json.ts';
 import { StatusReply, type WorkerStatus } from '../../protocol/roll-call.ts';
 import { hints, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Queue } from '../bus/bus.ts';
 import { sleep } from '../common/clock.ts';
+import { groupBy } from '../common/lists.ts';
 import type { Core } from '../core/core.ts';
 
 const REPLY_MS = 750;
@@ -34,14 +34,10 @@ interface RoleQueues {
 }
 
 function byRole(queues: Queue[]): RoleQueues[] {
-  const groups = new Map<string, RoleQueues>();
-  for (const queue of queues) {
-    const { mailbox } = queue;
-    const [loop, role] = [mailbox.loop, mailbox.kind === 'inbox' ? mailbox.role : SUPERVISOR];
-    const key = JSON.stringify([loop, role]);
-    groups.set(key, { loop, role, queues: [...(groups.get(key)?.queues ?? []), queue] });
-  }
-  return [...groups.values()].sort((a, b) => a.loop.localeCompare(b.loop) || a.role.localeCompare(b.role));
+  const roleOf = ({ mailbox }: Queue) => (mailbox.kind === 'inbox' ? mailbox.role : SUPERVISOR);
+  return [...groupBy(queues, (queue) => JSON.stringify([queue.mailbox.loop, roleOf(queue)])).values()]
+    .map((own) => ({ loop: own[0].mailbox.loop, role: roleOf(own[0]), queues: own }))
+    .sort((a, b) => a.loop.localeCompare(b.loop) || a.role.localeCompare(b.role));
 }
 
 /** Adds each worker that answers to `found`, until the function that it gives is called. */

@@ -1,5 +1,4 @@
 /** Where `code` keeps the loop of each of its tasks. */
-
 import { resolve } from 'node:path';
 import { encodeToken } from '../../../protocol/subjects.ts';
 import { checkId } from '../../common/arguments.ts';

@@ -1,6 +1,7 @@
 /** Finds the tasks that hold copies of others' text. */
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { journals, SUPERVISOR } from '../../../protocol/subjects.ts';
+import { groupBy } from '../../common/lists.ts';
 import { assignmentOfChild, CHILD_MARK } from '../../common/task-ids.ts';
 import type { Core } from '../../core/core.ts';
 import type { IndexedTask } from '../../journal/cache/store.ts';
@@ -49,16 +50,11 @@ async function laterTurns(core: Core, loop: string, thread: string, ids: Readonl
 
 /** Each thread of these tasks once, with its tasks among them. */
 export function threadsOf(tasks: IndexedTask[]): { loop: string; thread: string; members: IndexedTask[] }[] {
-  const threads = new Map<string, ReturnType<typeof threadsOf>[number]>();
-  for (const task of tasks) {
-    const [loop, thread] = [task.loop, task.keys?.thread];
-    if (thread === undefined) continue;
-    const key = JSON.stringify([loop, thread]);
-    const entry = threads.get(key) ?? { loop, thread, members: [] };
-    entry.members.push(task);
-    threads.set(key, entry);
-  }
-  return [...threads.values()];
+  const threads = groupBy(tasks, ({ loop, keys }) => JSON.stringify([loop, keys?.thread]));
+  return [...threads.values()].flatMap((members) => {
+    const [{ loop, keys }] = members;
+    return keys?.thread === undefined ? [] : { loop, thread: keys.thread, members };
+  });
 }
 
 export async function copiesOf(core: Core, tasks: IndexedTask[]): Promise<TaskCopy[]> {

@@ -1,5 +1,4 @@
 /** The file in which a suite's results are kept, to compare later runs with. */
-
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';

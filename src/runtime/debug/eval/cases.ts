@@ -1,5 +1,4 @@
 /** Reads a suite's cases, and finds all that is wrong with them before any is paid for. */
-
 import { z } from 'zod';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import { UsageError } from '../../../protocol/errors.ts';

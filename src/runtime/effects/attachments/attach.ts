@@ -1,5 +1,4 @@
 /** Reads the files that a user attaches to a task. */
-
 import { open } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';

@@ -1,5 +1,4 @@
 /** Keeps attachments and tools' images on the bus, each once, under the hash of its content. */
-
 import { type Attachment, type DocumentTexts, isImage } from '../../../protocol/attachment.ts';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { Bus } from '../../bus/bus.ts';

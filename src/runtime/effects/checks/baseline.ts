@@ -1,5 +1,4 @@
 /** A check's runs on the untouched files. They are kept on this machine, so that later rounds and tasks need not repeat them. */
-
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeWhole } from '../../common/files.ts';

@@ -1,5 +1,4 @@
 /** The changes that `guard.on_change` is about, as a person is shown them. */
-
 import type { GuardedChange } from '../../../protocol/evidence.ts';
 import { sha256 } from '../../common/hash.ts';
 import { transplant } from '../workspace/test-files/changes.ts';

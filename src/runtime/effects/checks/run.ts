@@ -1,5 +1,4 @@
 /** Runs a check once on a tree, in a clean copy, and reads which of its tests passed. */
-
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';

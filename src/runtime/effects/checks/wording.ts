@@ -1,5 +1,4 @@
 /** What the guard tells a worker when it refuses work, and what it warns a reader of. */
-
 import type { Guard } from '../../../protocol/evidence.ts';
 import { nameFirst } from '../../common/lists.ts';
 import type { lostTests } from './reports/tests.ts';

@@ -1,5 +1,4 @@
 /** Sends spans to an OTLP collector in the background. It registers nothing globally, so a user's own SDK is left alone. */
-
 import type { Logger } from 'pino';
 import { messageOf } from '../../../protocol/text.ts';
 import { LONGEST_TIMER_MS, withTimeout } from '../../common/clock.ts';

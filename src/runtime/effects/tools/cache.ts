@@ -1,5 +1,4 @@
 /** Caches the results of `read` tools, by tool, arguments, task context and whatever else the tool has read. */
-
 import { LRUCache } from 'lru-cache';
 import { canonicalJson } from '../../../protocol/json.ts';
 import type { ToolResult } from '../../../protocol/steps.ts';

@@ -2,7 +2,6 @@
  * Folders that are costly to make, kept by key for all the processes of a machine. A key is a link to its folder, made
  * only once the folder is whole, so a crash leaves nothing that could be taken for finished.
  */
-
 import { lutimesSync, mkdirSync, readdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';

@@ -1,5 +1,4 @@
 /** Names this process on disk, so that others can tell whether what it left there is still in use. */
-
 import { randomBytes } from 'node:crypto';
 import { existsSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';

@@ -143,7 +143,7 @@ export async function execInCopy(
   copy: WorkingCopy,
   command: Command,
   options: SandboxOptions,
-  extras: Extras = { mounts: [], variables: {} },
+  extras: Extras,
 ): Promise<CommandResult> {
   const network = await openNetwork(command.policy, options.sandbox);
   return network.explain(await execWith(network, copy, command, options, extras).finally(network.close));

@@ -1,5 +1,4 @@
 /** Keeps what a process knows of a large folder for the next process. It is only ever a shortcut, and may be lost. */
-
 import { readFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { writeWhole } from '../../common/files.ts';

@@ -44,7 +44,7 @@ function describe({ kind, title, rawInput, locations, content }: ToolCallUpdate)
   const diffs = content?.filter(({ type }) => type === 'diff');
   const paths = locations?.map(({ path }) => path);
   const input = rawInput ?? { ...(paths?.length && { paths }), ...(diffs?.length && { diffs }) };
-  const fields = isObject(input) && !Array.isArray(input) && !('title' in input) ? input : { input };
+  const fields = isObject(input) && !('title' in input) ? input : { input };
   return { kind: kind ?? 'other', args: { title, ...fields } };
 }
 

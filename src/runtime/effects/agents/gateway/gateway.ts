@@ -122,7 +122,7 @@ export class Gateway {
     const text = await readBody(incoming);
     if (text === undefined) return refuse(413, `it is over ${MAX_REQUEST_BYTES / 2 ** 20} MB`, 'request_too_large');
     const given = parseJson(text);
-    if (!isObject(given) || Array.isArray(given) || nestsDeeperThan(given, BOUNDS.nesting))
+    if (!isObject(given) || nestsDeeperThan(given, BOUNDS.nesting))
       return refuse(400, `it is not a JSON object of at most ${BOUNDS.nesting} levels`);
     const problem = whyRefused(given);
     if (problem) return refuse(400, problem);

@@ -1,5 +1,4 @@
 /** The adapter for Anthropic's Messages API, with its cache markers and its signed thinking. */
-
 import { z } from 'zod';
 import type { ModelInput } from '../../../../actors/prompts/input.ts';
 import type { Image } from '../../../../protocol/image.ts';

@@ -1,5 +1,4 @@
 /** What an adapter for a model API provides, and the helpers that adapters share. */
-
 import type { ModelInput } from '../../../../actors/prompts/input.ts';
 import type { Wire } from '../../../../actors/prompts/wire.ts';
 import type { Image } from '../../../../protocol/image.ts';

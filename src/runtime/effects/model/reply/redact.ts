@@ -1,5 +1,3 @@
-/** Takes secrets out of a model's reply, without rewriting its structure or what its provider has signed. */
-import type { AssistantMessage } from '../../../../protocol/chat.ts';
 import { isObject } from '../../../../protocol/json.ts';
 import type { AssistantPart } from '../../../../protocol/message.ts';
 import type { Redactor } from '../../../common/secrets.ts';
@@ -11,8 +9,11 @@ const VERBATIM_FIELDS = new Set(
 
 const isEncrypted = ({ type }: Record<string, unknown>) => /encrypted|redacted/.test(String(type));
 
-/** A signed item whose text holds a secret is left out of its list whole: changed, it would fail its signature. */
-function redactFields<Value>(given: Value, tools: string[], redactor: Redactor): Value {
+/**
+ * Takes a reply, or its parts. A signed item whose text holds a secret is left out of its list whole: changed, it would
+ * fail its signature. The caller must not run calls from the result unless the original's arguments held no secret.
+ */
+export function redactReply<Value>(given: Value, tools: string[], redactor: Redactor): Value {
   const isSignedSecret = (item: unknown) =>
     isObject(item) && typeof item.signature === 'string' && JSON.stringify(redact(item)) !== JSON.stringify(item);
 
@@ -35,17 +36,12 @@ function redactFields<Value>(given: Value, tools: string[], redactor: Redactor):
   return redact(given);
 }
 
-/** The caller must not run calls from the result unless the original's arguments held no secret. */
-export function redactReply(message: AssistantMessage, tools: string[], redactor: Redactor): AssistantMessage {
-  return redactFields(message, tools, redactor);
-}
-
 /** If one of the provider's items must be left out, all are: the later ones are signed together with it. */
 export function redactParts(parts: AssistantPart[], tools: string[], redactor: Redactor): AssistantPart[] {
   const items = parts.flatMap((part) => (part.type === 'provider' ? [part.item] : []));
-  const isWhole = redactFields(items, tools, redactor).length === items.length;
+  const isWhole = redactReply(items, tools, redactor).length === items.length;
   const kept = parts.filter(({ type }) => isWhole || type !== 'provider');
-  return redactFields(kept, tools, redactor);
+  return redactReply(kept, tools, redactor);
 }
 
 /** Passes streamed text on, holding back an end that may be the start of a secret until more has come. */

@@ -35,9 +35,6 @@ interface Services {
   newPath(): string;
 }
 
-const withNote = (result: CommandResult, note: string | undefined): CommandResult =>
-  note ? { ...result, stderr: `${result.stderr}\n${note}` } : result;
-
 class Session implements CommandSession {
   /** Names what is private to the task. */
   readonly #owner: string;
@@ -102,7 +99,8 @@ class Session implements CommandSession {
       await placeIncluded(copy);
       if (command.overlay) await placeOver(copy, command.overlay);
       const result = await this.#run(command, history);
-      return withNote(result, broken ?? (result.code ? await this.#explain(command, result, history) : undefined));
+      const note = broken ?? (result.code ? await this.#explain(command, result, history) : undefined);
+      return note ? { ...result, stderr: `${result.stderr}\n${note}` } : result;
     } finally {
       if (purpose === 'hidden') await copy.rollback();
     }

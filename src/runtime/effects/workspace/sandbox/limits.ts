@@ -2,7 +2,6 @@
  * Watches a command's processes, and says when they are too many or use too much memory. Control groups would need rights
  * that few users have, and a limit on address space breaks Node, Go and the JVM, which reserve far more than they use.
  */
-
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { BOUNDS } from '../../../../protocol/bounds.ts';

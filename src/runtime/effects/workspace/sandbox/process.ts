@@ -15,15 +15,10 @@ const OUTPUT_DRAIN_MS = 2000;
 /** Descriptor 3 closes when this process dies, however it does. A watcher then kills the whole group. */
 const KILL_WITH_PARENT_SCRIPT = '( (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@" 3<&-';
 
-export interface ProcessOptions {
-  argv: string[];
+interface ProcessOptions extends Pick<Command, 'argv' | 'stdin' | 'stdoutBytes' | 'onSpawn' | 'signal'> {
   cwd: string;
   env: Record<string, string>;
-  stdin?: string;
-  stdoutBytes?: number;
   memoryBytes?: number;
-  onSpawn?: Command['onSpawn'];
-  signal: AbortSignal;
 }
 
 /** Keeps `half` bytes of the start, and as many of the end. */

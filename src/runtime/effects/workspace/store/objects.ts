@@ -2,7 +2,6 @@
  * The private git repository: loose objects, named by their content, as a cache of the bus's blobs. Objects are
  * written here and not by git, so that no configuration or attribute can change a byte and an edit starts no process.
  */
-
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';

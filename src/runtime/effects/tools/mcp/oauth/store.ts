@@ -1,5 +1,4 @@
 /** Keeps a person's sign-in to an MCP server in a file that only they can read, outside any project. */
-
 import { randomUUID } from 'node:crypto';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
