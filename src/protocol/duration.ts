@@ -1,6 +1,6 @@
 /** Durations as users write them: `500ms`, `30s`, `5m`, `2h`, `7d`. */
 
-const UNITS = [
+export const UNITS = [
   ['d', 86_400_000],
   ['h', 3_600_000],
   ['m', 60_000],

@@ -1,4 +1,5 @@
 /** Numbers and times as people read them. */
+import { UNITS } from '../../protocol/duration.ts';
 import type { Usage } from '../../protocol/usage.ts';
 
 export const count = new Intl.NumberFormat('en').format;
@@ -9,13 +10,6 @@ export const money = (cost: number): string => (cost > 0 && cost < 0.00005 ? '<0
 
 export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const tokensOf = ({ input_tokens, output_tokens }: Usage): number => input_tokens + output_tokens;
-
-const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['m', 60_000],
-  ['s', 1000],
-] as const;
 
 export function elapsed(ms: number, digits = 1): string {
   const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1];

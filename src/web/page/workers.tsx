@@ -3,21 +3,9 @@ import type { ServiceStatus } from '../../runtime/index.ts';
 import { href } from './address.ts';
 import { useQuery } from './client.ts';
 import { count, elapsed, plural } from './figures.ts';
-import { Await } from './parts/labels.tsx';
+import { Await, Head } from './parts/labels.tsx';
 
 const LoopLink = ({ loop }: { loop: string }) => <a href={href('/', { loop })}>{loop}</a>;
-
-const Head = ({ names, numbers }: { names: string[]; numbers: string[] }) => (
-  <thead>
-    <tr>
-      {[...names, ...numbers].map((name) => (
-        <th key={name} class={numbers.includes(name) ? 'number' : ''}>
-          {name}
-        </th>
-      ))}
-    </tr>
-  </thead>
-);
 
 const WorkerTable = ({ workers }: Pick<ServiceStatus, 'workers'>) => (
   <table aria-label="Workers">

@@ -54,3 +54,38 @@ export const Button = ({ text, ...props }: ComponentProps<'button'> & { text: Co
     {text}
   </button>
 );
+
+export const Notices = ({ texts }: { texts: string[] }) =>
+  texts.map((text) => (
+    <p key={text} class="notice">
+      {text}
+    </p>
+  ));
+
+/** By name. One that has no value is left out. */
+export const Figures = ({ of }: { of: Record<string, ComponentChildren> }) => (
+  <dl class="figures">
+    {Object.entries(of).map(
+      ([name, figure]) =>
+        figure && (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{figure}</dd>
+          </div>
+        ),
+    )}
+  </dl>
+);
+
+/** The head of a table: its columns of text, then those of numbers. */
+export const Head = ({ names, numbers }: { names: string[]; numbers: string[] }) => (
+  <thead>
+    <tr>
+      {[...names, ...numbers].map((name) => (
+        <th key={name} class={numbers.includes(name) ? 'number' : ''}>
+          {name}
+        </th>
+      ))}
+    </tr>
+  </thead>
+);

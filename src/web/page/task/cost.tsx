@@ -4,7 +4,7 @@ import type { CostReport, Spending } from '../../../runtime/index.ts';
 import { updateQuery } from '../address.ts';
 import { useQuery } from '../client.ts';
 import { count, elapsed, money, short, tokensInAndOut, tokensOf } from '../figures.ts';
-import { Await, Chips, colourOf } from '../parts/labels.tsx';
+import { Await, Chips, colourOf, Head, Notices } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
 interface Measure {
@@ -120,27 +120,14 @@ function Report({ costs, lanes, picked }: Omit<ChartProps, 'measure'> & { picked
           {unpriced.length > 0 && `To see what ${unpriced.join(', ')} cost, set models.<alias>.price.`}
         </small>
       </div>
-      {costs.flags.map(({ text }) => (
-        <p key={text} class="notice">
-          {text}
-        </p>
-      ))}
+      <Notices texts={costs.flags.map(({ text }) => text)} />
       <div class="charts">
         <ByRole {...{ costs, lanes, measure }} />
         <ByRound {...{ costs, lanes, measure }} />
       </div>
       <div class="card ledger">
         <table>
-          <thead>
-            <tr>
-              <th>Role</th>
-              {measures.map(({ name }) => (
-                <th key={name} class="number">
-                  {name}
-                </th>
-              ))}
-            </tr>
-          </thead>
+          <Head names={['Role']} numbers={measures.map(({ name }) => name)} />
           <tbody>
             {Object.entries(costs.roles).map(([role, spent]) => (
               <tr key={role}>

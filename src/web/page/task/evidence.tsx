@@ -2,6 +2,7 @@
 import type { CheckEvidence, TestCounts } from '../../../protocol/evidence.ts';
 import { describeCounts } from '../../../protocol/evidence-text.ts';
 import { plural } from '../figures.ts';
+import { Figures, Notices } from '../parts/labels.tsx';
 import type { TaskView } from './feed.ts';
 
 const countsOr = (counts: TestCounts | null, otherwise: string) => (counts ? describeCounts(counts) : otherwise);
@@ -20,17 +21,7 @@ function Check({ check }: { check: CheckEvidence }) {
       <h2>
         <span class={`tag tone-${pass ? 'pass' : 'failure'}`}>{pass ? 'Passed' : 'Failed'}</span> <code>{command}</code>
       </h2>
-      <dl class="figures">
-        {Object.entries(facts).map(
-          ([name, fact]) =>
-            fact && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>{fact}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Figures of={facts} />
       {fixed.length > 0 && (
         <ul aria-label="Tests that now pass">
           {fixed.map((name) => (
@@ -45,11 +36,7 @@ function Check({ check }: { check: CheckEvidence }) {
 export const EvidenceView = ({ head: { outcome } }: TaskView) => (
   <div class="sheet scrolls">
     {!outcome.evidence && <p class="empty">No check has run.</p>}
-    {outcome.evidence?.warnings.map((warning) => (
-      <p key={warning} class="notice">
-        {warning}
-      </p>
-    ))}
+    <Notices texts={outcome.evidence?.warnings ?? []} />
     {outcome.evidence?.checks.map((check) => (
       <Check key={`${check.role} ${check.name}`} check={check} />
     ))}

@@ -6,7 +6,7 @@ import { count, elapsed, money, short, tokensOf } from '../figures.ts';
 import { ActButton } from '../parts/act-button.tsx';
 import { Command } from '../parts/command.tsx';
 import { Dialog } from '../parts/dialog.tsx';
-import { Button, Problem, StatusLabel } from '../parts/labels.tsx';
+import { Button, Figures, Problem, StatusLabel } from '../parts/labels.tsx';
 import { TaskTags } from '../parts/task-tags.tsx';
 import type { TaskView } from './feed.ts';
 
@@ -107,17 +107,7 @@ export function Heading(view: TaskView) {
           <Links {...view} />
         </p>
       </div>
-      <dl class="figures">
-        {Object.entries(figures).map(
-          ([name, figure]) =>
-            figure && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>{figure}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Figures of={figures} />
       {(wasUnderWay || !hasEnded) && <Cancel task={outcome.task_id} isOver={hasEnded} />}
     </div>
   );

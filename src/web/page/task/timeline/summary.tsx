@@ -7,7 +7,7 @@ import { describeTests } from '../../../../protocol/evidence-text.ts';
 import type { Verdict } from '../../../../protocol/outcome.ts';
 import { hrefWith, taskHref } from '../../address.ts';
 import { Attachments } from '../../parts/attachments.tsx';
-import { Section, StatusLabel } from '../../parts/labels.tsx';
+import { Notices, Section, StatusLabel } from '../../parts/labels.tsx';
 import { Text, Value } from '../../parts/value.tsx';
 import { Attempts } from '../attempts.tsx';
 import type { TaskView } from '../feed.ts';
@@ -59,11 +59,7 @@ const EvidenceInBrief = ({ evidence: { checks, warnings } }: { evidence: TaskEvi
         <small>{describeTests(check)}</small>
       </p>
     ))}
-    {warnings.map((warning) => (
-      <p key={warning} class="notice">
-        {warning}
-      </p>
-    ))}
+    <Notices texts={warnings} />
   </Section>
 );
 
