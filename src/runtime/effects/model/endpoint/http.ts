@@ -105,7 +105,10 @@ function fetchWithoutLeaks({ fetch, headers: own }: Endpoint): HttpClient['fetch
       const next = new URL(location, url);
       if (next.origin !== url.origin)
         for (const name of ['authorization', 'x-api-key', ...Object.keys(own)]) request.headers.delete(name);
-      if (response.status < 307) Object.assign(request, { method: 'GET', body: undefined });
+      if (response.status < 307) {
+        Object.assign(request, { method: 'GET', body: undefined });
+        request.headers.delete('content-type');
+      }
       url = next;
     }
     throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
