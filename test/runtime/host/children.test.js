@@ -358,6 +358,19 @@ it('reads a loop_file from the folder of the file that names it, and binds it to
     expect(lowest(loop).workspace.protect).toEqual(['more/c.yaml', 'tests', 'a.yaml']);
 });
 
+it('loads the modules of a loop two files down, which defineLoop refuses for each role that has one', async () => {
+  const folder = tempFolder({
+    'a.yaml': running('b.yaml'),
+    'b.yaml': running('c.yaml'),
+    'c.yaml': 'modules: [clerk.js]\nroles: [{ name: clerk }]',
+    'clerk.js': "export default { roles: [{ name: 'clerk', run: () => 'Done' }] };",
+  });
+  const { roles } = await loadLoop(join(folder, 'a.yaml'));
+  expect(roles.get('sub').loop.roles.get('sub').loop.roles.get('clerk').run()).toBe('Done');
+  const both = ['b', 'c'].map((name) => ({ name, loop_file: join(folder, `${name}.yaml`) }));
+  expect(() => defineLoop({ roles: both })).toThrow(/role "b".*b\.yaml:1.*It has modules.*role "c".*It has modules/s);
+});
+
 it('checks what a child loop needs of this machine', async () => {
   const folder = tempFolder({ 'a.yaml': running('b.yaml'), 'b.yaml': CHILD });
   const { needs } = await check(await loadLoop(join(folder, 'a.yaml'), { env: {}, lenient: true }));
