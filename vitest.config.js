@@ -4,6 +4,8 @@
  */
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { dirname, relative, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const files = readdirSync(new URL('test', import.meta.url), { recursive: true })
@@ -23,20 +25,35 @@ function mentions(pattern, file) {
 const isEndToEnd = (file) => /^test\/(cli|simulation|system|web|runtime\/journal\/formats)\//.test(file);
 const startsPrograms = (file) => mentions(/support\/(cli|programs)\.js|startNats|startCluster/, file);
 const changesGlobals = (file) => mentions(/\bvi\.(mock|spyOn|stub|useFakeTimers)|OTEL_|@opentelemetry/, file);
+const mocksModules = (file) => mentions(/\bvi\.(mock|resetModules)\b/, file);
+const isLong = (file) => isEndToEnd(file) || startsPrograms(file);
 
-const needsOwnProcess = (file) => isEndToEnd(file) || startsPrograms(file) || changesGlobals(file);
 const isQuick = (file) =>
   /^test\/(actors|runtime\/(bus|client|config|host|journal))\//.test(file) &&
   !isEndToEnd(file) &&
   !startsPrograms(file);
 
+const [SRC, DIST] = ['src', 'dist'].map((name) => fileURLToPath(new URL(name, import.meta.url)));
+
+/** Gives a test the built module in place of the source that it names. Node loads and runs it faster than Vite can. */
+const fromDist = {
+  name: 'from-dist',
+  enforce: 'pre',
+  resolveId(id, importer) {
+    const path = importer && id.startsWith('.') ? relative(SRC, resolve(dirname(importer), id)) : '..';
+    return path.startsWith('..') ? undefined : resolve(DIST, path.replace(/\.ts$/, '.js'));
+  },
+};
+
 export default defineConfig(({ mode }) => {
   const chosen = { quick: files.filter(isQuick), agents: ['test/agents/real.js'] }[mode] ?? files;
-  const project = (name, include, isolate) => ({
+  const project = (name, belongs, { isolate = false, plugins = [fromDist] } = {}) => ({
+    plugins,
     test: {
       name,
-      include,
+      include: chosen.filter(belongs),
       isolate,
+      server: { deps: { external: [/\/dist\//] } },
       // A test ends before optimised code would repay its compiling.
       execArgv: ['--no-opt', '--min-semi-space-size=32'],
       env: { TEST_QUICK: mode === 'quick' ? '1' : '' },
@@ -49,15 +66,13 @@ export default defineConfig(({ mode }) => {
     test: {
       globalSetup: ['test/support/build.js'],
       // Many tests wait for a lease or a server. test/support/nats.js has ports for four workers.
-      maxWorkers: Math.min(availableParallelism() + 1, 4),
-      // They run in the order of their names, so the long files come first. Files that share a process load `src` once.
+      maxWorkers: Math.min(availableParallelism() + 2, 4),
+      // They run in the order of their names, so the long files come first. Files that share a process load the code once.
       projects: [
-        project('alone', chosen.filter(needsOwnProcess), true),
-        project(
-          'shared',
-          chosen.filter((file) => !needsOwnProcess(file)),
-          false,
-        ),
+        project('end-to-end', (file) => isLong(file) && !changesGlobals(file)),
+        project('globals', (file) => changesGlobals(file) && !mocksModules(file), { isolate: true }),
+        project('mocks', mocksModules, { isolate: true, plugins: [] }),
+        project('units', (file) => !isLong(file) && !changesGlobals(file)),
       ],
     },
   };

@@ -9,14 +9,29 @@ const REQUIRE =
   "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);";
 
 /** Every command that opens a store loads these. They have no native code, and look for no file beside their own. */
-export const COMMON_PACKAGES =
-  `ajv ajv-formats commander croner dotenv encoding-sniffer fastest-levenshtein ipaddr.js lru-cache
+export const COMMON_PACKAGES = `commander croner dotenv encoding-sniffer fastest-levenshtein ipaddr.js lru-cache
   p-limit picocolors pino smol-toml string-width xstate yaml zod`.split(/\s+/);
+
+/**
+ * What stands for these imports. Ajv is loaded only when a schema is met. Its native code keeps lmdb out of the bundle, and
+ * as CommonJS it is a few files and not twenty.
+ */
+const REQUIRED = {
+  ajv: "export function Ajv(options) { return new (require('ajv'))(options); }",
+  'ajv/dist/2020.js': "export function Ajv2020(options) { return new (require('ajv/dist/2020.js'))(options); }",
+  'ajv-formats': "export default { default: (ajv) => require('ajv-formats')(ajv) };",
+  lmdb: "export const { open } = require('lmdb');",
+};
 
 /** Writes `start.mjs` into the folder, and gives the names of the packages that went in, those that these need too. */
 export async function bundleCommand(folder, packages) {
   function setup({ onResolve, onLoad }) {
     const isBundled = (path) => packages.some((name) => `${path}/`.startsWith(`${name}/`));
+    onResolve({ filter: /^(ajv|lmdb)/ }, ({ path, kind }) => {
+      if (isBundled(path)) return undefined;
+      return kind === 'require-call' ? { path, external: true } : { path, namespace: 'required' };
+    });
+    onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({ contents: REQUIRED[path] }));
     onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
       importer.startsWith(DIST) && !isBundled(path) ? { path, external: true } : undefined,
     );
@@ -43,6 +58,7 @@ export async function bundleCommand(folder, packages) {
     splitting: true,
     metafile: true,
     minifyWhitespace: true,
+    minifySyntax: true,
     platform: 'node',
     format: 'esm',
     banner: { js: REQUIRE },

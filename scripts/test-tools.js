@@ -1,8 +1,12 @@
-/** Installs what the tests need and is missing: system packages, a current nats-server, Python's NATS client, and the last release. */
+/**
+ * Installs what the tests need and is missing: system packages, a current nats-server, Python's NATS client, the last
+ * release, and the embedding model.
+ */
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { pino } from 'pino';
 import { CURRENT_SERVER, findProgram, PYTHON, RELEASE, RELEASE_COMMIT } from '../test/support/programs.js';
 
 const succeeds = (program, ...args) => spawnSync(program, args, { stdio: 'ignore' }).status === 0;
@@ -89,12 +93,20 @@ function installRelease() {
   writeFileSync(finished, '');
 }
 
+async function installEmbeddingModel() {
+  const { DEFAULT_MODEL, openEmbedder } = await import('../dist/runtime/effects/memory/embedder/embedder.js');
+  const log = pino({ level: 'silent' });
+  const embedder = openEmbedder(DEFAULT_MODEL, { env: process.env, log, notify: console.log, warn: console.error });
+  if (!(await embedder.identify().finally(() => embedder.close()))) throw new Error(`${DEFAULT_MODEL} is missing.`);
+}
+
 try {
   mkdirSync(dirname(CURRENT_SERVER), { recursive: true });
   installPackages();
   installPython();
   installServer();
   installRelease();
+  await installEmbeddingModel();
 } catch (error) {
   console.error(`The tests' tools are not all installed. ${error.message}`);
   process.exitCode = 1;

@@ -15,7 +15,9 @@ const PATIENCE_MS = 600_000;
 
 async function simulate(...args) {
   const script = fileURLToPath(new URL('run.js', import.meta.url));
-  const child = spawn(process.execPath, [script, ...args.map(String)], {
+  // Each search loads a product of its own, and is over before optimised code would repay its compiling.
+  const flags = ['--min-semi-space-size=32', ...(args.includes('--without') ? ['--no-opt'] : [])];
+  const child = spawn(process.execPath, [...flags, script, ...args.map(String)], {
     stdio: ['ignore', 'pipe', 'inherit'],
     timeout: PATIENCE_MS,
   });
