@@ -60,7 +60,7 @@ const REFACTORING: Turn[] = [
   ['Each value in customers.js becomes a placeholder.', write('src/customers.js', CUSTOMERS_BROKEN)],
   ['The IN list needs a placeholder per id, and ORDER BY an allow-list.', write('src/books.js', BOOKS)],
   ['Now the three sites in orders.js.', write('src/orders.js', ORDERS_UNFINISHED)],
-  ['RolePrompt should be unchanged.', RUN_TEST],
+  ['Behaviour should be unchanged.', RUN_TEST],
   [
     "The name search fails: in '%?%' the question mark is just text. The wildcards belong in the value.",
     write('src/customers.js', CUSTOMERS),
