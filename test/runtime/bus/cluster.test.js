@@ -127,6 +127,19 @@ describe('permissions', () => {
     expect(await (await site(server.url, env).open()).head('t.a1')).toBe(0);
     await expect(site(server.url, { NATS_CA: env.NATS_CA }).open()).rejects.toThrow(/Cannot connect.*NATS_CERT/);
   });
+
+  it('knows a server by a certificate that has only its address, and not by one for another', async () => {
+    async function openWithCertificateOf(host) {
+      const folder = mkdtempSync(join(cwd, 'other-'));
+      execFileSync('sh', ['../make-secrets.sh', 'demo', host, 'writer'], { cwd: folder, stdio: 'pipe' });
+      const config = 'tls { cert_file: "secrets/server.pem", key_file: "secrets/server.key" }';
+      const server = await startNats({ cwd: folder, config });
+      onTestFinished(server.stop);
+      return site(server.url, { NATS_CA: join(folder, 'secrets/ca.pem') }).open();
+    }
+    expect(await (await openWithCertificateOf('127.0.0.1')).head('t.a1')).toBe(0);
+    await expect(openWithCertificateOf('127.0.0.2')).rejects.toThrow(/Cannot connect.*does not match/);
+  });
 });
 
 it("loses and repeats no record, and no mail is lost, when the log's leader is killed", async () => {

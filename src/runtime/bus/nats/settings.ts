@@ -1,5 +1,7 @@
 /** Reads how to reach NATS from the URL and the environment. No message here repeats a secret. */
 import { readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { credsAuthenticator, type NodeConnectionOptions } from '@nats-io/transport-node';
 import { UsageError } from '../../../protocol/errors.ts';
 import { encodeToken } from '../../../protocol/subjects.ts';
@@ -34,6 +36,15 @@ function parseUrl(text: string) {
   );
 }
 
+/** The client gives Node no name for a server that it dials by address, and Node then asks for a certificate of `localhost`. */
+function identityCheck(hosts: string[]) {
+  const addresses = hosts.map((host) => host.replace(/:\d+$|[[\]]/g, '')).filter((host) => isIP(host));
+  return (name: string, cert: PeerCertificate) =>
+    name === 'localhost' && addresses.some((address) => !checkServerIdentity(address, cert))
+      ? undefined
+      : checkServerIdentity(name, cert);
+}
+
 export function readSettings(urls: string, env: Record<string, string | undefined>): Settings {
   const file = (variable: string) => {
     const path = env[variable];
@@ -57,7 +68,12 @@ export function readSettings(urls: string, env: Record<string, string | undefine
   const hosts = (servers.length > 0 ? servers : [parseUrl('')]).map(({ host }) => host);
   const { user, pass } = servers.find((server) => server.user) ?? {};
   const creds = file('NATS_CREDS');
-  const tls = { ca: file('NATS_CA'), cert: file('NATS_CERT'), key: file('NATS_KEY') };
+  const tls = {
+    ca: file('NATS_CA'),
+    cert: file('NATS_CERT'),
+    key: file('NATS_KEY'),
+    checkServerIdentity: identityCheck(hosts),
+  };
   if (!tls.cert !== !tls.key) throw new UsageError('Set both NATS_CERT and NATS_KEY, or neither.');
 
   const options: NodeConnectionOptions = {
