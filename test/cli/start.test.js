@@ -81,6 +81,12 @@ describe('init', () => {
     expect((await project.run(['check', 'loop.yaml'])).code).toBe(0);
   });
 
+  it('asks for a model only where the template has one', async () => {
+    const advice = async (template) => (await (await makeProject()).run(['init', template])).stdout;
+    expect(await advice('debate')).toMatch(/LOOP_MODEL.*run loop.yaml/s);
+    expect(await advice('python-role')).toMatch(/role\.py\n\nA program does this loop's work/);
+  });
+
   it('writes nothing if any file is in the way', async () => {
     const project = await makeProject({ files: { 'package.json': '{}', src: 'a file' } });
     const { code, stderr } = await project.run(['init', 'module-refactor']);

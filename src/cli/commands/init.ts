@@ -26,16 +26,21 @@ export const initProject = action({ template: Text, list: Switch }, async (given
   const { template, files } = await (given.template === CODE.name ? initCode(session) : init(given.template));
   const needsPackages =
     files.includes('package.json') && 'dependencies' in JSON.parse(readFileSync('package.json', 'utf8'));
+  const loop = readFileSync('loop.yaml', 'utf8');
   // A template without a goal of its own is given its tasks.
-  const isService = template !== CODE.name && !/^task:/m.test(readFileSync('loop.yaml', 'utf8'));
+  const isService = template !== CODE.name && !/^task:/m.test(loop);
   const run = ['run', 'loop.yaml', ...(template === CODE.name ? ['GOAL', '--branch', 'NAME'] : [])];
-  await session.print({ template, files }, () => [
-    `Started from the template ${template}:`,
-    ...files.map((path) => `  ${path}`),
-    '',
+  const steps = [
     'Set OPENAI_API_KEY and LOOP_MODEL, in your shell or in a .env file here. Then:',
     ...(needsPackages ? ['  npm install'] : []),
     `  ${session.suggest('check', 'loop.yaml')}`,
     `  ${session.suggest(...(isService ? ['serve', 'loop.yaml', '--http', '8080'] : run))}`,
+  ];
+  const hasModel = /^[^#\n]*\bmodel:/m.test(loop);
+  await session.print({ template, files }, () => [
+    `Started from the template ${template}:`,
+    ...files.map((path) => `  ${path}`),
+    '',
+    ...(hasModel ? steps : ["A program does this loop's work. The template's README.md says how to run it."]),
   ]);
 });
