@@ -341,6 +341,15 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     expect(await pinnedByFork('a1.4', (was) => `${was}It exists`)).toBe('It exists');
   });
 
+  it("has room on a phone for the end of an item's path", async () => {
+    const world = newWorld();
+    const loop = solo(['Done'], { loop: { type: 'pipeline', stages: [{ role: 'clerk', for_each: 'input.items' }] } });
+    await (await world.open()).run(loop, { id: 't1', input: { items: ['src/module-119.js'] } });
+    const phone = { viewport: { width: 375, height: 740 } };
+    const { page } = await visit(await startPage(world.options()), 'tasks/t1', phone);
+    expect(await page.locator('.message.action .item').evaluate((tag) => tag.scrollWidth - tag.clientWidth)).toBe(0);
+  });
+
   it('names the item on each row of a for_each, and keeps a search for one in the address', async () => {
     const world = newWorld();
     const items = ['ash', 'birch', 'cedar'].map((tree) => ({ note: 'x'.repeat(300), tree }));
