@@ -6,6 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { connect } from '@nats-io/transport-node';
 import { openRuntime } from '../../dist/index.js';
 import { CURRENT_SERVER, startNats } from '../../test/support/nats.js';
 import { loopFor } from './loop.js';
@@ -149,6 +150,31 @@ const TRIALS = {
       minutes.push(memory());
     }
     return { tasks, heap: minutes.map(({ heap }) => heap), own: minutes.map(({ own }) => own) };
+  },
+
+  /** What the runtime sends to NATS for each further step of a task, and for a review, by kind of subject. */
+  async traffic(runtime, { nats }) {
+    if (!nats) throw new Error('This trial listens on NATS.');
+    const listener = await connect({ servers: nats });
+    let subjects = [];
+    listener.subscribe('>', { callback: (_, { subject }) => subjects.push(subject) });
+    async function sentFor(shape) {
+      const loop = loopFor(shape);
+      const task = taskOf(() => runtime.run(loop));
+      await task();
+      await listener.flush();
+      subjects = [];
+      await repeat(task, 10, 1);
+      await listener.flush();
+      const each = (pattern) => subjects.filter((subject) => pattern.test(subject)).length / 10;
+      return {
+        appends: each(/^loop\.log\./),
+        reads: each(/^\$JS\.API\.(DIRECT\.GET|STREAM\.MSG\.GET|CONSUMER\.CREATE)/),
+      };
+    }
+    const [short, tall, review] = [await sentFor(long(10)), await sentFor(long(110)), await sentFor(REVIEW)];
+    await listener.close();
+    return { step: { appends: (tall.appends - short.appends) / 100, reads: (tall.reads - short.reads) / 100 }, review };
   },
 
   workers: (runtime, place) => withWorkers(runtime, place, { delayMs: 200, concurrency: 8 }, 48),

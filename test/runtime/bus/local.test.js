@@ -82,6 +82,18 @@ describe('the local store', () => {
     await expect.poll(() => texts(got)).toEqual(['from a', 'from c']);
   });
 
+  it('compares with the true head after a commit that failed, and after the head was erased', async () => {
+    const bus = await site().open();
+    const first = await bus.append('a.a1', 'first', 0);
+    const unstorable = { kind: 'log', journal: `${'x'.repeat(3000)}.a1`, data: '' };
+    await expect(bus.append('a.a1', 'lost', first, [unstorable])).rejects.toThrow();
+    const second = await bus.append('a.a1', 'second', first);
+    await bus.erase('a.a1', [second]);
+    expect(await bus.append('a.a1', 'stale', second)).toBe('conflict');
+    await bus.append('a.a1', 'third', first);
+    expect(texts(await bus.read('a.a1'))).toEqual(['first', 'third']);
+  });
+
   it('refuses a write clearly when the disk is full, and loses nothing that it accepted', async () => {
     const place = site();
     await (await place.open()).close();
