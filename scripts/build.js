@@ -52,6 +52,21 @@ rmSync(`${telemetry}/opentelemetry.d.ts`);
 // All of its packages have this one licence.
 keepLicences(telemetry, ['@opentelemetry/core']);
 
+// The vendors' SDKs install 55 MB, and only their transports are used.
+const sdks = 'dist/runtime/effects/model/sdks';
+buildSync({
+  entryPoints: [`${sdks}/openai.js`, `${sdks}/anthropic.js`],
+  outdir: sdks,
+  allowOverwrite: true,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20',
+  external: ['../endpoint/completion.js', '../endpoint/headers.js'],
+  logLevel: 'error',
+});
+keepLicences(sdks, ['openai', '@anthropic-ai/sdk', '@opentelemetry/api']);
+
 // The web page loads nothing from elsewhere, so its libraries are bundled too.
 const assets = 'dist/web/assets';
 buildSync({

@@ -1,14 +1,18 @@
-/** One Chromium for the test file that imports this, and a tab in it for each visit. */
+/** One Chromium for a test file, and a tab in it for each visit. */
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { launchChromium } from './chromium.js';
 
 export const STATUS = '.heading .status';
 
 let browser;
-beforeAll(async () => {
-  browser = await launchChromium();
-});
-afterAll(() => browser?.close());
+
+/** Call it at the top of a file. */
+export function withBrowser() {
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+}
 
 /** The test fails if the page throws, breaks its security policy, or asks another server for anything. */
 export async function visit({ url }, path = '', options = {}) {

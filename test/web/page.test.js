@@ -4,8 +4,10 @@ import { hints } from '../../src/protocol/subjects.ts';
 import { callTool, callTools, finalAnswer, scriptedModel } from '../../src/testing/index.ts';
 import { png } from '../support/media.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
-import { STATUS, visit } from './browser.js';
+import { STATUS, visit, withBrowser } from './browser.js';
 import { echo, mailer, solo, startPage, tool } from './harness.js';
+
+withBrowser();
 
 const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
 

@@ -2,8 +2,10 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { openRuntime } from '../../src/index.ts';
 import { callTool } from '../../src/testing/index.ts';
 import { tempFolder } from '../support/runtime.js';
-import { STATUS, visit } from './browser.js';
+import { STATUS, visit, withBrowser } from './browser.js';
 import { echo, solo, startPage, tool } from './harness.js';
+
+withBrowser();
 
 /** Each task asks to mail whoever its goal names, once for each word. */
 async function mailroom() {

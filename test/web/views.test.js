@@ -5,8 +5,10 @@ import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { calling, inTurn, SCRIPTED_AGENT, sh } from '../support/agents/scripted.js';
 import { startModelServer } from '../support/model-server.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../support/runtime.js';
-import { STATUS, visit } from './browser.js';
+import { STATUS, visit, withBrowser } from './browser.js';
 import { echo, solo, startPage, tool } from './harness.js';
+
+withBrowser();
 
 const GOALS = '.goal > a';
 const priced = (reply) => ({ ...reply, usage: { prompt_tokens: 1000, completion_tokens: 100 } });

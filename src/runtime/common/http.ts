@@ -67,10 +67,10 @@ export function openHttpClient(env: Env): HttpClient {
       const proxy = proxyFor(url, env);
       const dispatcher = dispatchers.get(proxy) ?? openDispatcher(proxy);
       dispatchers.set(proxy, dispatcher);
+      const options = { ...init, dispatcher: await dispatcher };
       // A dispatcher works only with the fetch of its own release of undici, which Node's global one is not.
       // The two behave alike, and differ in the declarations of their bodies.
       const fetch = (await import('undici')).fetch as unknown as HttpClient['fetch'];
-      const options = { ...init, dispatcher: await dispatcher };
       return fetch(url, options);
     },
     async close() {

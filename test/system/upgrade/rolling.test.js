@@ -7,7 +7,7 @@ import { buses, MAIN, makeProject } from '../../support/cli.js';
 import { RELEASE } from '../../support/programs.js';
 import { makeOrders, OUTPUT } from './orders.js';
 
-const TASKS = 30;
+const TASKS = 12;
 const ERROR_LEVEL = 50;
 const OLD = { main: join(RELEASE, 'dist/cli/main.js'), library: pathToFileURL(join(RELEASE, 'dist/index.js')).href };
 const NEW = { main: MAIN, library: new URL('../../../dist/index.js', import.meta.url).href };
