@@ -20,7 +20,7 @@ const CLEAN_ENV = Object.fromEntries(
 );
 
 /** A command ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
-export const SHORT_LIVED = ['--no-opt', '--min-semi-space-size=32'];
+export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size=32'];
 
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 
