@@ -121,8 +121,11 @@ export class EffectRunner implements StepContext {
   #setDeadline(at: number | undefined): void {
     const { clock } = this.core;
     this.#cancelDeadline();
-    if (at !== undefined)
-      this.#cancelDeadline = clock.after(at - clock.now(), () => this.#abort.abort(new Error('The time is up')));
+    if (at === undefined) return;
+    // A timer can fire before the clock shows its time, and the agent would then blame the wrong limit.
+    this.#cancelDeadline = clock.after(at - clock.now(), () =>
+      clock.now() < at ? this.#setDeadline(at) : this.#abort.abort(new Error('The time is up')),
+    );
   }
 
   /** Has the agent report to the supervisor before its next model call. Nothing in flight is cut off. */

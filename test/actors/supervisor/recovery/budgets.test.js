@@ -8,6 +8,7 @@ import {
   HELP,
   hang,
   openLater,
+  openWithEarlyTimers,
   PASS,
   rejection,
   resultsIn,
@@ -81,9 +82,9 @@ onBothBuses('budgets, with scripted models', (newWorld) => {
   });
 
   it.each(['task_timeout', 'role_timeout'])(
-    '%s aborts the call in flight, charges it, and can be raised',
+    '%s aborts the call in flight, charges it, and can be raised, even if its timer fires early',
     async (key) => {
-      const runtime = await newWorld().open();
+      const runtime = await openWithEarlyTimers(newWorld());
       let isSlow = true;
       const model = always((_request, _number, { signal }) => (isSlow ? hang(signal) : 'done'));
       const loop = (limit) => solo(model, { limits: { [key]: limit } });

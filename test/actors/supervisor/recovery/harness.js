@@ -112,6 +112,10 @@ export function openLater(world, hours) {
   return openWithTime(world, { ...realClock, now: () => Date.now() + ahead }, (at) => at - ahead);
 }
 
+/** A runtime whose timers fire a tenth early. Node's own do by up to a millisecond. */
+export const openWithEarlyTimers = (world) =>
+  openWithTime(world, { ...realClock, after: (ms, action) => realClock.after(0.9 * ms, action) });
+
 /** The entry under `mcp` for the server in this folder. */
 export const mcpServer = (env) => ({
   command: [process.execPath, fileURLToPath(new URL('mcp-server.js', import.meta.url))],
