@@ -8,8 +8,12 @@ import { bundleCommand, COMMON_PACKAGES } from './bundle-command.js';
 
 function keepLicences(folder, packages) {
   for (const name of packages) {
-    const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each)) ?? 'package.json';
-    copyFileSync(`node_modules/${name}/${file}`, `${folder}/LICENSE.${name.split('/').at(-1).replace('.', '-')}`);
+    const found = readdirSync(`node_modules/${name}`).filter((each) => /^licen[cs]e/i.test(each));
+    for (const file of found.length > 0 ? found : ['package.json'])
+      copyFileSync(
+        `node_modules/${name}/${file}`,
+        `${folder}/LICENSE.${`${name}/${file}`.replace(/\W+/g, '-').replace(/^-|-licen[cs]e/gi, '')}`,
+      );
   }
 }
 
@@ -65,7 +69,7 @@ buildSync({
   external: ['../endpoint/completion.js', '../endpoint/headers.js'],
   logLevel: 'error',
 });
-keepLicences(sdks, ['openai', '@anthropic-ai/sdk', '@opentelemetry/api']);
+keepLicences(sdks, ['openai', '@anthropic-ai/sdk', '@opentelemetry/api', 'openai/src/internal/qs']);
 
 // The web page loads nothing from elsewhere, so its libraries are bundled too.
 const assets = 'dist/web/assets';

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
-import { makeProject } from '../support/cli.js';
+import { MAIN, makeProject } from '../support/cli.js';
 import { startNats } from '../support/nats.js';
 
 const TOOLS = `export default { tools: [{
@@ -55,8 +55,8 @@ describe.each(['the local bus', 'NATS'])('on %s', (bus) => {
       '--attach',
       'note.txt',
     );
-    expect((await project.run(['answer', 't', '--approve', '--args', '{"cents":"all"}'])).code).toBe(2);
-    await project.run(['answer', 't', '--approve', '--args', '{"cents":50}']);
+    expect((await project.run(['answer', 't', '--approve', '--args', '{"cents":"all"}'], { main: MAIN })).code).toBe(2);
+    await project.run(['answer', 't', '--approve', '--args', '{"cents":50}'], { main: MAIN });
     await service.printed(/outcome succeeded/);
     expect(await project.json(['list', '--label', 'customer=a=zanzibar', '--search', 'the zanzibar'])).toMatchObject([
       { task_id: 't', priority: 'high', output: expect.stringContaining('Paid 50 to zanzibar-1') },

@@ -37,10 +37,11 @@ export const initProject = action({ template: Text, list: Switch }, async (given
     `  ${session.suggest(...(isService ? ['serve', 'loop.yaml', '--http', '8080'] : run))}`,
   ];
   const hasModel = /^[^#\n]*\bmodel:/m.test(loop);
+  const readme = files.includes('README.md') ? 'README.md' : `README.md, in the package's examples/${template},`;
   await session.print({ template, files }, () => [
     `Started from the template ${template}:`,
     ...files.map((path) => `  ${path}`),
     '',
-    ...(hasModel ? steps : ["A program does this loop's work. The template's README.md says how to run it."]),
+    ...(hasModel ? steps : [`A program does this loop's work. The template's ${readme} says how to run it.`]),
   ]);
 });

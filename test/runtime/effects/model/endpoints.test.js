@@ -239,7 +239,10 @@ describe('an endpoint that redirects', () => {
     });
     const handler = (_, { headers }) => redirect(seen.push(carriers(headers).sort()) === 1 ? '/moved' : other.url);
     const { think, requests } = await endpoint(handler, config, { env });
-    expect(await think()).toMatchObject({ type: 'failure', reason: expect.stringMatching(/401/) });
+    expect(await think()).toMatchObject({
+      type: 'failure',
+      reason: expect.stringMatching(/401.*redirects to http.*given no key/),
+    });
     const both = ['authorization', header].sort();
     expect(seen).toEqual([both, both, []]);
     expect(other.requests).toEqual([requests[0]]);

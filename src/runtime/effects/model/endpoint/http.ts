@@ -97,13 +97,20 @@ function fetchWithoutLeaks({ fetch, headers: own }: Endpoint): HttpClient['fetch
   return async (target, init) => {
     let url = new URL(target instanceof Request ? target.url : target);
     const request = { ...init, headers: new Headers(init?.headers), redirect: 'manual' as const };
+    let isKeyless = false;
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const response = await fetch(url, request);
       const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get('location');
-      if (!location) return response;
+      const wantsKey = isKeyless && response.status === 401;
+      if (!location && !wantsKey) return response;
       await response.body?.cancel();
+      if (!location) {
+        const message = `it redirects to ${url.origin}, which is given no key. If you trust it, name it in base_url`;
+        return Response.json({ error: { message } }, { status: response.status });
+      }
       const next = new URL(location, url);
-      if (next.origin !== url.origin)
+      isKeyless ||= next.origin !== url.origin;
+      if (isKeyless)
         for (const name of ['authorization', 'x-api-key', ...Object.keys(own)]) request.headers.delete(name);
       if (response.status < 307) {
         Object.assign(request, { method: 'GET', body: undefined });
