@@ -15,13 +15,16 @@ import { KeyedQueue } from './keyed-queue.ts';
 import { deadLetter, supervisorMailboxFor } from './mail.ts';
 import { supervisorHooks } from './supervisor-hooks.ts';
 
-const CACHED_TASKS = 20_000;
+/** Tasks may wait for days and in any number, and one that is not cached costs only a read of its journal. */
+const CACHED_TASKS = { running: 20_000, waiting: 1000 };
 /** A dependency that is on its way arrives within a few redeliveries. */
 const LEASES_TO_HOLD = 6;
 const MAX_HELD = 1000;
 const STEP_ID = /^(a\d+)\.(\d+)$/;
 
 type TaskJournal = Journal<SupervisorState>;
+
+const cacheOf = (maxSize: number) => new LRUCache<string, TaskJournal>({ maxSize, sizeCalculation: () => 1 });
 
 /** One message's turn at a task. */
 interface TaskHandle {
@@ -34,7 +37,8 @@ export class Supervisors {
   readonly core: Core;
   readonly #onSettled: (outcome: Outcome) => void;
   readonly #queue = new KeyedQueue();
-  readonly #cache = new LRUCache<string, TaskJournal>({ maxSize: CACHED_TASKS, sizeCalculation: () => 1 });
+  readonly #running = cacheOf(CACHED_TASKS.running);
+  readonly #waiting = cacheOf(CACHED_TASKS.waiting);
 
   constructor(core: Core, onSettled: (outcome: Outcome) => void) {
     this.core = core;
@@ -44,14 +48,15 @@ export class Supervisors {
   /** `work` may be given a state that is out of date: a new task's is taken to be empty, and is not read. */
   withJournal<T>(taskId: string, work: (journal: TaskJournal) => Promise<T>, { isNew = false } = {}): Promise<T> {
     return this.#queue.take(taskId, async () => {
-      const cached = this.#cache.get(taskId);
+      const cached = this.#running.get(taskId) ?? this.#waiting.get(taskId);
       const journal = cached ?? new Journal(this.core, journals.of(taskId, SUPERVISOR), supervisorActor);
       if (!cached && !isNew) await journal.catchUp();
       try {
         return await work(journal);
       } finally {
-        if (journal.state.value !== 'running' && journal.state.value !== 'waiting') this.#cache.delete(taskId);
-        else if (!cached) this.#cache.set(taskId, journal);
+        const { value } = journal.state;
+        this.#running.set(taskId, value === 'running' ? journal : undefined);
+        this.#waiting.set(taskId, value === 'waiting' ? journal : undefined);
       }
     });
   }
@@ -68,7 +73,7 @@ export class Supervisors {
 
   /** The same, where that costs only a read of what is new. */
   async lookIfCached(taskId: string): Promise<SupervisorState | undefined> {
-    return this.#cache.has(taskId) ? this.look(taskId) : undefined;
+    return this.#running.has(taskId) || this.#waiting.has(taskId) ? this.look(taskId) : undefined;
   }
 
   hostOf(journal: TaskJournal, hosted: HostedLoop | undefined): Host<SupervisorState> {
