@@ -2,7 +2,7 @@ import { bundleCommand, COMMON_PACKAGES } from '../../scripts/bundle-command.js'
 import { BUNDLE_FOLDER } from './bundle.js';
 
 const MORE = `ajv ajv-formats @agentclientprotocol/sdk @nats-io/transport-node diff hono ignore jsonrepair picomatch
-  prom-client tap-parser undici @streamparser/json image-dimensions`.split(/\s+/);
+  prom-client tap-parser @streamparser/json image-dimensions`.split(/\s+/);
 
 /** Builds once before the tests, because many of them run the command as a child process. */
 export default async function build() {

@@ -13,7 +13,6 @@ export interface HttpClient {
 /** Callers have deadlines of their own. undici's would end a slow model's call after five minutes. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
-const loadUndici = async () => (await import('undici')).default;
 const variable = (env: Env, name: string) => env[name.toLowerCase()]?.trim() || env[name]?.trim() || undefined;
 const withoutBrackets = (host: string) => host.replace(/^\[|\]$/g, '');
 
@@ -46,7 +45,7 @@ export function proxyFor(url: URL, env: Env): string | undefined {
 }
 
 async function openDispatcher(proxy: string | undefined): Promise<Dispatcher> {
-  const { Agent, Pool, ProxyAgent } = await loadUndici();
+  const { Agent, Pool, ProxyAgent } = await import('undici');
   if (proxy === undefined) return new Agent(NO_TIMEOUTS);
   // The address may hold a password, so it is not quoted.
   if (!/^https?:/i.test(proxy) || !URL.canParse(proxy)) {
@@ -71,7 +70,7 @@ export function openHttpClient(env: Env): HttpClient {
       const options = { ...init, dispatcher: await dispatcher };
       // A dispatcher works only with the fetch of its own release of undici, which Node's global one is not.
       // The two behave alike, and differ in the declarations of their bodies.
-      const fetch = (await loadUndici()).fetch as unknown as HttpClient['fetch'];
+      const fetch = (await import('undici')).fetch as unknown as HttpClient['fetch'];
       return fetch(url, options);
     },
     async close() {

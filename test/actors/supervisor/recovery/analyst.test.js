@@ -71,8 +71,16 @@ onBothBuses('the analyst, as a scripted model', (newWorld) => {
   });
 
   it('is given two minutes, and then the rules decide', async () => {
-    const after = (ms, action) => realClock.after(ms > 60_000 && ms <= 120_000 ? 100 : ms, action);
-    const runtime = await openWithTime(newWorld(), { ...realClock, after });
+    // The wait for that deadline is skipped, and the clock goes forward with it.
+    let skipped = 0;
+    function after(ms, action) {
+      if (ms <= 60_000 || ms > 120_000) return realClock.after(ms, action);
+      return realClock.after(100, () => {
+        skipped += ms;
+        action();
+      });
+    }
+    const runtime = await openWithTime(newWorld(), { ...realClock, after, now: () => Date.now() + skipped });
     const analyst = always((_request, _number, { signal }) => hang(signal));
     expect(await runtime.run(solo([HELP, 'done'], { analyst }), T1)).toMatchObject({ output: 'done' });
     expect((await payloadsOf(runtime, 't1', 'refusal'))[0].reason).toContain('it worked for 2m');

@@ -34,7 +34,7 @@ export function isListed(hosts: string[], url: URL): boolean {
 
 /** Through the proxy that this process must itself use. */
 async function tunnel(proxy: URL, target: string): Promise<Duplex> {
-  const { Client } = (await import('undici')).default;
+  const { Client } = await import('undici');
   const login = `${decodeURIComponent(proxy.username)}:${decodeURIComponent(proxy.password)}`;
   const headers = {
     host: target,
