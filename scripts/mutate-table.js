@@ -7,6 +7,7 @@ const row = (name, scenarios, find, replacement) => ({ name, scenarios: scenario
 const constant = (name, scenarios, identifier, from, to) =>
   row(name, scenarios, new RegExp(`\\b(${identifier}(?: =|:) )${from}\\b`), `$1${to}`);
 const wording = (name, scenarios, text) => row(name, scenarios, text, `${text} indeed`);
+const cheapest = (name, scenarios, remedy) => row(name, scenarios, 'correctionsFor = (write) => [', `$&${remedy},`);
 
 const THRESHOLDS = [
   constant('fewer-error-steps', 'tool_errors near_misses advised_tool_errors', 'ERROR_STEPS', 3, 2),
@@ -15,11 +16,11 @@ const THRESHOLDS = [
   constant('higher-confidence', 'fair_confidence', 'MIN_CONFIDENCE', 0.4, 0.5),
   constant('fewer-claims', 'crashes', 'MAX_CLAIMS', 3, 2),
   constant('more-claims', 'crashes', 'MAX_CLAIMS', 3, 4),
-  constant('stuck-window', 'stuck_in_cycle', 'WINDOW', 24, 2),
+  row('stuck-window', 'stuck_in_cycle', /(\bNOVELTY = \{[^;]*?window:) 24/, '$1 2'),
   constant('stale-steps', 'stuck_in_cycle stuck_rewording', 'STALE_STEPS', 3, 2),
   constant('often', 'stuck_failing', 'SUSPECT_REPEATS', 4, 3),
   row('repeats', 'stuck advised_stuck', 'times >= 3', 'times >= 4'),
-  constant('rewording', 'stuck_rewording', 'MIN_OVERLAP', 0.5, 0.9),
+  row('rewording', 'stuck_rewording', /(\bNOVELTY = \{[^;]*?minOverlap:) 0\.5/, '$1 0.9'),
   row('same-rounds', 'no_convergence advised_no_convergence', /(period: 1,\s+rounds:) 3/, '$1 2'),
   row('unchanged-rounds', 'rounds_unchanged', /(period: 1,\s+rounds:) 4/, '$1 5'),
   row('swinging-rounds', 'rounds_swinging', /(period: 2,\s+rounds:) 5/, '$1 4'),
@@ -42,9 +43,9 @@ const THRESHOLDS = [
 const RULES = [
   constant('first-delay', 'model_error at_back_off', 'FIRST_DELAY_MS', 1000, 250),
   constant('longest-delay', 'model_error', 'LONGEST_DELAY_MS', '60_?000', 500),
-  row('retry-is-cheapest', 'tool_errors stuck need_reflection', /(tryAgain = \{\s*cost:) 4/, '$1 0'),
-  row('person-is-cheapest', 'tool_timeout low_confidence', /(askPerson = \{\s*cost:) 6/, '$1 0'),
-  row('escalation-is-cheapest', 'out_of_reflections', /(escalate = \{\s*cost:) 5/, '$1 0'),
+  cheapest('retry-is-cheapest', 'tool_errors stuck need_reflection', 'tryAgain'),
+  cheapest('person-is-cheapest', 'tool_timeout low_confidence', 'askPerson'),
+  cheapest('escalation-is-cheapest', 'out_of_reflections', 'escalate'),
   row(
     'no-fallback',
     'model_unavailable',

@@ -116,9 +116,9 @@ export const SAFEGUARDS = {
     workload: 'upgrade',
   },
   'waiting out an outage': {
-    file: 'actors/supervisor/recovery/rules.ts',
-    find: 'offer: nextOutageRetry',
-    put: 'offer: () => undefined',
+    file: 'actors/supervisor/recovery/outage.ts',
+    find: 'if (!outage) return undefined;',
+    put: 'return undefined;',
     breaks: 'the result is right',
   },
   'repeating the last report on reopening': {

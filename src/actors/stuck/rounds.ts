@@ -14,12 +14,10 @@ interface RoundFingerprint {
   readonly findings: number;
 }
 
-export interface RoundHistory {
-  /** Newest first. */
-  readonly recent: readonly RoundFingerprint[];
-}
+/** Newest first. */
+export type RoundHistory = readonly RoundFingerprint[];
 
-export const NO_ROUNDS: RoundHistory = { recent: [] };
+export const NO_ROUNDS: RoundHistory = [];
 
 /** A pattern holds when each of the latest `rounds` equals the one `period` before it in all of `parts`. */
 interface Pattern {
@@ -55,15 +53,15 @@ export function detectStuckRound(
     work: hash(`${round.tree} ${withoutSpace(round.output)}`),
     findings: hash([...findings].sort().join(' ')),
   };
-  const recent = [trace, ...watch.recent].slice(0, WINDOW);
-  return { watch: { recent }, stuck: PATTERNS.find((pattern) => matchesPattern(pattern, recent))?.evidence };
+  const recent = [trace, ...watch].slice(0, WINDOW);
+  return { watch: recent, stuck: PATTERNS.find((pattern) => matchesPattern(pattern, recent))?.evidence };
 }
 
 function withoutSpace(text: string): string {
   return text.replace(/\s+/g, '');
 }
 
-function matchesPattern({ parts, period, rounds }: Pattern, recent: readonly RoundFingerprint[]): boolean {
+function matchesPattern({ parts, period, rounds }: Pattern, recent: RoundHistory): boolean {
   const repeatsEvery = (gap: number) =>
     recent.slice(gap, rounds).every((trace, index) => parts.every((part) => trace[part] === recent[index]?.[part]));
   // What never changes has every period, but does not swing.

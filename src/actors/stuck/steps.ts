@@ -27,7 +27,7 @@ export interface StepHistory {
   readonly stale: readonly string[];
 }
 
-export interface StuckCheck {
+interface StuckCheck {
   watch: StepHistory;
   /** The step brought something that no recent step did. */
   novel: boolean;
@@ -37,34 +37,24 @@ export interface StuckCheck {
 
 export const NO_STEPS: StepHistory = { recent: [], stale: [] };
 
-/** How many steps are remembered, and so the longest cycle that is seen. */
-const WINDOW = 24;
 const STALE_STEPS = 3;
 /** A call that comes this often is suspect even with new steps in between. */
 const SUSPECT_REPEATS = 4;
 
-/** Many tools report a failure or a miss as an ordinary result. These are looked for in its opening. */
-const FAILURE_WORDS = /\b(?:Error|Failure): \w|^Invalid\b/;
-const EMPTY_RESULT_WORDS =
-  /^(?:\[\]|\{\})?$|\b(?:no (?:more )?(?:results|matches)|not (?:found|find)|nothing found)\b/i;
-const RESULT_START_CHARS = 200;
-
-/** More distinct words than this make a document, not a query, and any change to a document is new work. */
-const MAX_WORDS = 24;
-/** The share of their words that two wordings of one request have in common. */
-const MIN_OVERLAP = 0.5;
-/** A failure that has come this often is no news, however different the call. */
-const REPEATED_FAILURE_THRESHOLD = 2;
-
 /** The thresholds by which a step counts as bringing something new. */
 export const NOVELTY = {
-  window: WINDOW,
-  opening: RESULT_START_CHARS,
-  saysFailed: FAILURE_WORDS,
-  saysEmpty: EMPTY_RESULT_WORDS,
-  maxWords: MAX_WORDS,
-  minOverlap: MIN_OVERLAP,
-  sameFailures: REPEATED_FAILURE_THRESHOLD,
+  /** How many steps are remembered, and so the longest cycle that is seen. */
+  window: 24,
+  /** Many tools report a failure or a miss as an ordinary result. These are looked for in its opening characters. */
+  saysFailed: /\b(?:Error|Failure): \w|^Invalid\b/,
+  saysEmpty: /^(?:\[\]|\{\})?$|\b(?:no (?:more )?(?:results|matches)|not (?:found|find)|nothing found)\b/i,
+  opening: 200,
+  /** More distinct words than this make a document, not a query, and any change to a document is new work. */
+  maxWords: 24,
+  /** The share of their words that two wordings of one request have in common. */
+  minOverlap: 0.5,
+  /** A failure that has come this often is no news, however different the call. */
+  sameFailures: 2,
 };
 export type Novelty = typeof NOVELTY;
 

@@ -10,13 +10,12 @@ import { askQuestion } from '../questions.ts';
 import { emit, roleFor, type Task } from '../task.ts';
 import { checkAdvice, strategiesFor, substituteRolesFor } from './advice.ts';
 import { type IncidentContext, incidentContextOf } from './incident.ts';
-import { askPerson, cheapestRemedy, escalate, type Remedy, RULES } from './rules.ts';
+import { cheapestRemedy, escalate, type Remedy, RULES } from './rules.ts';
 import { applyDecision } from './strategies.ts';
 
 function decideByRule(situation: IncidentContext, remedies: Remedy[]): Decision {
   const { on_exhausted } = situation.task.definition.supervisor;
-  const lastResort = on_exhausted === 'human' ? askPerson.offer(situation) : undefined;
-  return cheapestRemedy(situation, remedies) ?? lastResort ?? { strategy: 'abort' };
+  return cheapestRemedy(situation, remedies) ?? { strategy: on_exhausted };
 }
 
 function remedyFor(situation: IncidentContext): Fact<'remedy'> {
@@ -85,11 +84,8 @@ export function takeAdvice(task: Task, analyst: Job, advice: { answer: unknown }
     { assignment_id: analyst.attempt?.id },
   );
   const fallback = () => ({ decision: decideByRule(situation, RULES[incident.trigger].otherwise ?? []) });
-  applyDecision(
-    situation,
-    recorder.decide('remedy', fallback, { incident })?.decision ?? { strategy: 'abort' },
-    'rules',
-  );
+  const remedy = recorder.decide('remedy', fallback, { incident });
+  applyDecision(situation, remedy?.decision ?? { strategy: 'abort' }, 'rules');
 }
 
 export function takeHumanDecision(task: Task, incident: Incident, { decision, text, by }: Answer): void {

@@ -1,4 +1,4 @@
-/** The recovery rules: which remedies suit each trigger, and what each costs. No model is asked here. */
+/** The recovery rules: which remedies suit each trigger, the cheapest first. No model is asked here. */
 import type { RoleSpec } from '../../../protocol/definition.ts';
 import type { Decision, Trigger } from '../../../protocol/work.ts';
 import { modelOf } from '../jobs.ts';
@@ -6,13 +6,8 @@ import type { IncidentContext } from './incident.ts';
 import { askToAdopt, retryUnderCurrentDefinition } from './mismatch.ts';
 import { nextOutageRetry } from './outage.ts';
 
-export interface Remedy {
-  /** Of those that apply, the cheapest is taken. */
-  cost: number;
-  /** It is taken even if `supervisor.strategies` leaves its strategy out. */
-  always?: true;
-  offer(situation: IncidentContext): Decision | undefined;
-}
+/** Undefined if it does not apply. */
+export type Remedy = (situation: IncidentContext) => Decision | undefined;
 
 const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 60_000;
@@ -39,71 +34,50 @@ export function strongerModel(situation: IncidentContext): string | undefined {
     .find(Boolean);
 }
 
-const continueAsIs: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'retry' }) };
-
-export const backOff: Remedy = {
-  cost: 1,
-  offer(situation) {
-    const { task, job, incident } = situation;
-    const { attempts, retry_after_ms = 0 } = incident;
-    if (job?.outage?.isWaiting || retry_after_ms > (task.limits.max_outage || Number.POSITIVE_INFINITY))
-      return undefined;
-    if (retry_after_ms > LONGEST_DELAY_MS && fallBack.offer(situation)) return undefined;
-    const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
-    return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
-  },
+export const backOff: Remedy = (situation) => {
+  const { task, job, incident } = situation;
+  const { attempts, retry_after_ms = 0 } = incident;
+  if (job?.outage?.isWaiting || retry_after_ms > (task.limits.max_outage || Number.POSITIVE_INFINITY)) return undefined;
+  if (retry_after_ms > LONGEST_DELAY_MS && fallBack(situation)) return undefined;
+  const delay_ms = Math.max(retry_after_ms, Math.min(FIRST_DELAY_MS * 2 ** (attempts - 1), LONGEST_DELAY_MS));
+  return attempts <= task.limits.max_retries ? { strategy: 'retry', delay_ms } : undefined;
 };
 
 /** An external program that stays silent may have died with the assignment, so it is offered again. */
-const resendAssignment: Remedy = {
-  cost: 1,
-  offer: ({ task, job, incident }) =>
-    job?.role.runs === 'external' && incident.attempts <= task.limits.max_retries ? { strategy: 'retry' } : undefined,
+const resendAssignment: Remedy = ({ task, job, incident }) =>
+  job?.role.runs === 'external' && incident.attempts <= task.limits.max_retries ? { strategy: 'retry' } : undefined;
+
+const fallBack: Remedy = (situation) => {
+  const { job } = situation;
+  const model = job && !job.outage?.isWaiting ? nextModel(situation, job.role, 'fallback') : undefined;
+  return model === undefined ? undefined : { strategy: 'retry', model };
 };
 
-const fallBack: Remedy = {
-  cost: 2,
-  offer(situation) {
-    const { job } = situation;
-    const model = job && !job.outage?.isWaiting ? nextModel(situation, job.role, 'fallback') : undefined;
-    return model === undefined ? undefined : { strategy: 'retry', model };
-  },
+export const escalate: Remedy = (situation) => {
+  const model = strongerModel(situation);
+  return model === undefined || (situation.job ?? situation.task.recovery).escalated
+    ? undefined
+    : { strategy: 'escalate', model };
 };
 
-const waitOutOutage: Remedy = { cost: 3, offer: nextOutageRetry };
-const adoptCurrentDefinition: Remedy = { cost: 0, always: true, offer: retryUnderCurrentDefinition };
-const askAboutDefinition: Remedy = { cost: 6, always: true, offer: askToAdopt };
-
-const instruct = (write: (evidence: string) => string): Remedy => ({
-  cost: 3,
-  offer: ({ incident }) => ({ strategy: 'adjust_and_retry', instruction: write(incident.evidence) }),
-});
-
-const tryAgain: Remedy = { cost: 4, offer: () => ({ strategy: 'retry' }) };
-
-export const escalate: Remedy = {
-  cost: 5,
-  offer(situation) {
-    const model = strongerModel(situation);
-    return model === undefined || (situation.job ?? situation.task.recovery).escalated
-      ? undefined
-      : { strategy: 'escalate', model };
-  },
-};
-
-export const askPerson: Remedy = { cost: 6, offer: () => ({ strategy: 'human' }) };
-const stop: Remedy = { cost: 7, always: true, offer: () => ({ strategy: 'abort' }) };
+const continueAsIs: Remedy = () => ({ strategy: 'retry' });
+const tryAgain: Remedy = () => ({ strategy: 'retry' });
+const askPerson: Remedy = () => ({ strategy: 'human' });
+const stop: Remedy = () => ({ strategy: 'abort' });
 
 /** The user's words reach the roles whatever the strategy is, so this adds none of its own. */
-const passFeedbackOn: Remedy = { cost: 0, always: true, offer: () => ({ strategy: 'adjust_and_retry' }) };
+const passFeedbackOn: Remedy = () => ({ strategy: 'adjust_and_retry' });
 
 /** Tells the role what to change. The others are for a loop that does not allow `adjust_and_retry`. */
 const correctionsFor = (write: (evidence: string) => string): Remedy[] => [
-  instruct(write),
+  ({ incident }) => ({ strategy: 'adjust_and_retry', instruction: write(incident.evidence) }),
   tryAgain,
   escalate,
   askPerson,
 ];
+
+/** These are taken even if `supervisor.strategies` leaves their strategy out. */
+const ALWAYS_ALLOWED = [continueAsIs, passFeedbackOn, retryUnderCurrentDefinition, askToAdopt, stop];
 
 export interface Rule {
   /** Remedies for a known failure. They come before the analyst, and do not count toward `max_reflections`. */
@@ -114,14 +88,14 @@ export interface Rule {
   routine?: true;
 }
 
-/** When no remedy applies, `supervisor.on_exhausted` decides. */
+/** Each list has its cheapest remedy first. When none applies, `supervisor.on_exhausted` decides. */
 export const RULES: Record<Trigger, Rule> = {
-  model_error: { known: [backOff, fallBack, waitOutOutage] },
-  model_timeout: { known: [backOff, fallBack, waitOutOutage] },
-  model_unavailable: { known: [fallBack, waitOutOutage] },
+  model_error: { known: [backOff, fallBack, nextOutageRetry] },
+  model_timeout: { known: [backOff, fallBack, nextOutageRetry] },
+  model_unavailable: { known: [fallBack, nextOutageRetry] },
   no_credit: { known: [askPerson] },
   unknown_outcome: { known: [askPerson] },
-  definition_mismatch: { known: [adoptCurrentDefinition, askAboutDefinition] },
+  definition_mismatch: { known: [retryUnderCurrentDefinition, askToAdopt] },
   crashes: {},
   // The child has had recovery of its own, and a new one would repeat what this one did.
   child_failed: {},
@@ -166,11 +140,12 @@ export const RULES: Record<Trigger, Rule> = {
   budget: { known: [stop] },
 };
 
-/** The cheapest remedy that applies and that the loop allows. */
+/** The first remedy that applies and that the loop allows. */
 export function cheapestRemedy(situation: IncidentContext, remedies: Remedy[]): Decision | undefined {
   const { strategies } = situation.task.definition.supervisor;
-  return remedies
-    .toSorted((a, b) => a.cost - b.cost)
-    .map((remedy) => ({ remedy, decision: remedy.offer(situation) }))
-    .find(({ remedy, decision }) => decision && (remedy.always || strategies.includes(decision.strategy)))?.decision;
+  for (const remedy of remedies) {
+    const decision = remedy(situation);
+    if (decision && (ALWAYS_ALLOWED.includes(remedy) || strategies.includes(decision.strategy))) return decision;
+  }
+  return undefined;
 }
