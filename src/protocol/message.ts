@@ -9,7 +9,6 @@ const Fields = z.record(z.string(), z.unknown());
 
 /** `extra` holds the provider's own fields on a part. They go back only to the model that wrote them. */
 const TextPart = z.object({ type: z.literal('text'), text: z.string(), extra: Fields.optional() });
-export type TextPart = z.infer<typeof TextPart>;
 
 const ToolCallPart = z.object({
   type: z.literal('tool_call'),
@@ -27,11 +26,6 @@ const ProviderPart = z.object({ type: z.literal('provider'), item: Fields });
 export const AssistantPart = z.discriminatedUnion('type', [TextPart, ToolCallPart, ProviderPart]);
 export type AssistantPart = z.infer<typeof AssistantPart>;
 
-export interface ImagePart {
-  type: 'image';
-  image: Image;
-}
-
 export interface ToolResultPart {
   type: 'tool_result';
   /** The id of its call. */
@@ -41,7 +35,7 @@ export interface ToolResultPart {
   failed: boolean;
 }
 
-export type UserPart = TextPart | ImagePart | ToolResultPart;
+export type UserPart = z.infer<typeof TextPart> | { type: 'image'; image: Image } | ToolResultPart;
 
 export type Message =
   /** Tool results come before any other part. */

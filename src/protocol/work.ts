@@ -125,12 +125,15 @@ export const Report = z.object({
 });
 export type Report = z.infer<typeof Report>;
 
+const Handoff = z.object({ next_agent_id: z.string(), handover_context: z.unknown() });
+export type Handoff = z.infer<typeof Handoff>;
+
 export const Result = Report.extend({
   output: z.unknown().optional(),
   error: z.unknown().optional(),
   checks: z.array(CheckResult).optional(),
   check_evidence: z.array(CheckEvidence).optional(),
-  handoff: z.object({ next_agent_id: z.string(), handover_context: z.unknown() }).optional(),
+  handoff: Handoff.optional(),
 }).refine(
   (result) => result.output !== undefined || (result.error ?? result.handoff) !== undefined,
   'a result needs `output` or `error`',

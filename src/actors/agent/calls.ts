@@ -143,12 +143,9 @@ export const CALL_ACTIONS = {
   },
 
   givePersonsAnswer(agent) {
-    const {
-      by,
-      decision,
-      text = decision === 'approve' ? 'Yes.' : 'No.',
-    } = agent.answers[`${callId(agent)}-ask`] ?? {};
-    setCallResult(agent, by === 'timeout' ? failed('Nobody answered in time.') : succeeded(text), true);
+    const { by, decision, text } = agent.answers[`${callId(agent)}-ask`] ?? {};
+    const said = text ?? (decision === 'approve' ? 'Yes.' : 'No.');
+    setCallResult(agent, by === 'timeout' ? failed('Nobody answered in time.') : succeeded(said), true);
   },
 
   sendNote(agent, call) {

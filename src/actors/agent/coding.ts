@@ -3,7 +3,7 @@ import type { Activity, ModelCall, Permission, SavedConversation } from '../../p
 import type { Action, Failure } from '../../protocol/steps.ts';
 import { type Agent, addSpending, ask, type CodingAgentState } from './state.ts';
 
-export const isCodingAgent = ({ role }: Agent): boolean => role.runs === 'agent';
+const isCodingAgent = ({ role }: Agent): boolean => role.runs === 'agent';
 
 function update(agent: Agent, change: Partial<CodingAgentState>): void {
   agent.coding = { ...agent.coding, ...change };

@@ -2,8 +2,7 @@
 
 import type { TroubleAlarm } from '../../protocol/facts.ts';
 import { isObject } from '../../protocol/json.ts';
-import type { Call, Observation } from '../../protocol/steps.ts';
-import { resultIn } from '../../protocol/steps.ts';
+import { type Call, type Observation, resultIn } from '../../protocol/steps.ts';
 import { detectStuckStep } from '../stuck/steps.ts';
 import { type Agent, addSpending, currentCall, type PendingStep } from './state.ts';
 

@@ -38,7 +38,7 @@ export const TURN_GUARDS = {
 export const TURN_ACTIONS = {
   endStep,
   reportTrouble,
-  reportResult: (agent) => reportResult(agent),
+  reportResult,
   reportVerdictOfChecks: (agent) => reportResult(agent, { output: reviewOfChecks(agent.checks, remarksOf(agent)) }),
   checkIn: (agent) => ask(agent, []),
 

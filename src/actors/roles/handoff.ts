@@ -2,11 +2,9 @@
 import { BOUNDS } from '../../protocol/bounds.ts';
 import type { RoleSpec } from '../../protocol/definition.ts';
 import { asText, byteLength, clip } from '../../protocol/text.ts';
+import type { Handoff } from '../../protocol/work.ts';
 
-export function handoffProblem(
-  role: RoleSpec,
-  { next_agent_id, handover_context }: { next_agent_id: string; handover_context: unknown },
-): string | undefined {
+export function handoffProblem(role: RoleSpec, { next_agent_id, handover_context }: Handoff): string | undefined {
   const allowed = role.handoff ?? [];
   if (!allowed.includes(next_agent_id)) {
     const choice = allowed.length > 0 ? `only to ${allowed.join(', ')}` : 'nor to any other role';

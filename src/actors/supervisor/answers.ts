@@ -4,7 +4,7 @@ import type { Answer } from '../../protocol/control.ts';
 import { passAnswerOn } from './children.ts';
 import { endTask } from './ending.ts';
 import type { Job, StageRun } from './job.ts';
-import { closeQuestion } from './questions.ts';
+import { closeQuestion, questionFor } from './questions.ts';
 import { takeHumanDecision, takeMismatchDecision } from './recovery/reflect.ts';
 import type { OpenQuestion, Task } from './task.ts';
 
@@ -34,6 +34,12 @@ function remarkOn(tool: string, { decision, text, args }: Answer): string | unde
   if (decision === 'edit')
     return `A person edited your call to ${tool}, and approved it with these arguments in place of yours: ${JSON.stringify(args)}${text ? `\nThey said: ${text}` : ''}`;
   return decision === 'approve' && text ? `A person approved your call to ${tool}, and said: ${text}` : undefined;
+}
+
+/** An answer that decides no open question changes nothing. */
+export function answerQuestion(task: Task, answer: Answer): void {
+  const open = questionFor(task, answer, task.at);
+  if (typeof open !== 'string') takeAnswer(task, open, answer);
 }
 
 export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void {
@@ -69,7 +75,7 @@ export function takeAnswer(task: Task, open: OpenQuestion, answer: Answer): void
     const job = task.jobs.find((some) => some.id === open.id);
     if (!job) return;
     job.resume = { ...job.resume, answers: { ...job.resume.answers, [id]: answer } };
-    const remark = open.question.tool !== undefined && remarkOn(open.question.tool, answer);
+    const remark = tool !== undefined && remarkOn(tool, answer);
     if (remark) job.resume.instruction = [job.resume.instruction, remark].filter(Boolean).join('\n');
     if (!task.questions.open.some((other) => other.about === 'job' && other.id === job.id)) job.phase = 'ready';
   }

@@ -8,7 +8,7 @@ import { describeFinding } from '../roles/sections.ts';
 import { INPUT, withoutList } from './items.ts';
 import type { Job } from './job.ts';
 import { legalMovesOf } from './moves.ts';
-import { failedRounds } from './rounds.ts';
+import { failedRounds, findingsOf } from './rounds.ts';
 import { type Round, roleNamed, type Task } from './task.ts';
 
 const ROUNDS_IN_FULL = 3;
@@ -16,8 +16,6 @@ const ROUNDS_IN_BRIEF = 20;
 const LINE_CHARS = 200;
 const ANSWER_CHARS = 2000;
 const DECISIONS_SHOWN = 30;
-
-const findingsOf = ({ verdicts }: Round) => verdicts.flatMap(({ pass, findings }) => (pass ? [] : findings));
 
 function roundsFor(rounds: readonly Round[], role: string): Context {
   if (rounds.length === 0) return {};

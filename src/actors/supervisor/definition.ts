@@ -1,20 +1,17 @@
 /** How a task that has started takes another definition: in a fork, or when no worker has its own any more. */
-import type { Definition, RoleSpec } from '../../protocol/definition.ts';
-import { mailboxOf } from '../../protocol/definition.ts';
+import { type Definition, mailboxOf, type RoleSpec } from '../../protocol/definition.ts';
 import { chartOf } from './flow/chart.ts';
 import type { Order, Plan } from './job.ts';
 import { revoke } from './jobs.ts';
 import { type Task, withinOwnLimits } from './task.ts';
 
 /** Why the task cannot go on under the definition from where it stands. */
-export function whyCannotAdopt(
-  { flow: { stage }, jobs, end: { outcome } }: Task,
-  definition: Definition,
-): string | undefined {
+export function whyCannotAdopt({ flow, jobs, end }: Task, definition: Definition): string | undefined {
+  const { stage } = flow;
   const { name, kind } = stage?.node ?? {};
   if (name !== undefined && chartOf(definition).nodes.get(name)?.kind !== kind)
     return `the task is then in the state "${name}", which this loop's flow does not have`;
-  const busy = [...jobs, ...(outcome ? [] : (stage?.orders.slice(stage.started) ?? []))].map(({ role }) => role);
+  const busy = [...jobs, ...(end.outcome ? [] : (stage?.orders.slice(stage.started) ?? []))].map(({ role }) => role);
   const fits = (role: RoleSpec) =>
     definition.roles.some(({ name, kind }) => name === mailboxOf(role) && kind === role.kind);
   const lost = busy.find((role) => !fits(role));

@@ -14,7 +14,7 @@ import { spendingOf } from './fork.ts';
 import type { Ending } from './job.ts';
 import { revoke, sendAssignment } from './jobs.ts';
 import { closeQuestion } from './questions.ts';
-import { bestRound, failedRounds, outputOf } from './rounds.ts';
+import { bestRound, failedRounds, findingsOf, outputOf } from './rounds.ts';
 import { emit, type Round, roleFor, type Task } from './task.ts';
 
 const LESSON_ROUNDS = 10;
@@ -52,12 +52,9 @@ function finalWorkOf(
   task: Task,
   best: () => Round | undefined,
 ): Pick<Round, 'output' | 'tree' | 'changedFiles'> & { round?: number } {
-  const {
-    work,
-    flow: { stage },
-    end: { ending },
-  } = task;
-  if (!ending || ending.status === 'succeeded') return work;
+  const { work, flow, end } = task;
+  const { stage } = flow;
+  if (!end.ending || end.ending.status === 'succeeded') return work;
   const partial = stage && !stage.halted && stage.finished.length > 0 && outputOf(task, stage);
   return best() ?? (partial ? { ...work, output: partial.output } : { ...work, ...unfinishedFilesOf(task) });
 }
@@ -119,9 +116,7 @@ function startLearning(task: Task, { status, reason, output }: Outcome): void {
   const rounds = task.work.rounds.slice(-LESSON_ROUNDS).map((round) => ({
     round: round.round,
     answer: brief(round.output),
-    findings: round.verdicts.flatMap(({ pass, findings }) =>
-      pass ? [] : findings.map(({ item, ...finding }) => ({ problem: brief(describeFinding(finding)), item })),
-    ),
+    findings: findingsOf(round).map(({ item, ...finding }) => ({ problem: brief(describeFinding(finding)), item })),
   }));
   const { id } = sendAssignment(task, {
     goal: task.start.goal,

@@ -4,7 +4,7 @@ import type { TakenBy } from '../../protocol/envelope.ts';
 import { withBranch } from '../../protocol/outcome.ts';
 import type { Arrival, Rejection } from '../base/actor.ts';
 import { type Handlers, handle } from '../base/chart.ts';
-import { takeAnswer } from './answers.ts';
+import { answerQuestion } from './answers.ts';
 import { switchToBestAttempt } from './attempt-endings.ts';
 import { attemptsOf, inEachAttempt, numberOf, scheduleVisits, startAttempts, switchTo } from './attempts.ts';
 import { childRejection, takeChildReport } from './child-reports.ts';
@@ -108,10 +108,7 @@ const HANDLERS: Handlers<Task, Exclude<TakenBy<'supervisor'>, 'submit' | 'pruned
   child: takeChildReport,
   directive: (task, { payload }) => takeDirective(task, payload),
 
-  answer(task, { payload, at }) {
-    const question = questionFor(task, payload, at);
-    if (typeof question !== 'string') takeAnswer(task, question, payload);
-  },
+  answer: (task, { payload }) => answerQuestion(task, payload),
   feedback(task, { payload }) {
     // After the end it is only kept on record, unless the task can be carried on.
     inEachAttempt(task, ({ end }) => {

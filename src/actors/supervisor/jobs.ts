@@ -1,7 +1,6 @@
 /** Jobs, and the messages that start, wake and stop their assignments. */
 
-import type { RoleSpec } from '../../protocol/definition.ts';
-import { mailboxOf } from '../../protocol/definition.ts';
+import { mailboxOf, type RoleSpec } from '../../protocol/definition.ts';
 import type { Envelope, Header } from '../../protocol/envelope.ts';
 import type { Amend } from '../../protocol/fork.ts';
 import { ENGINE } from '../../protocol/record.ts';
@@ -54,7 +53,7 @@ function reopenPayloadOf(message: Envelope): Reopen {
   throw new Error(`A ${message.type} sets no assignment to work`);
 }
 
-/** Mails a new assignment, and gives its id. A retry keeps the key of the attempt before it. */
+/** Mails a new assignment. A retry keeps the key of the attempt before it. */
 export function sendAssignment(
   task: Task,
   work: Omit<Assignment, 'max_retries' | 'tool_timeout'>,

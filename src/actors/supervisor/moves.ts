@@ -60,16 +60,14 @@ export function legalMovesOf(task: Task): Move[] {
     if (target.name === DONE && task.work.rejectedBy.length > 0) return [];
     const roles = target.roles.flatMap((role) => roleNamed(task, role) ?? []);
     const spawned = task.flow.spawned.filter(({ based_on }) => target.roles.join() === based_on);
-    return [
-      { name, description: describe(task, target, roles), event, target, roles },
-      ...spawned.map((role) => ({
-        name: role.name,
-        description: describe(task, target, [role]),
-        event,
-        target,
-        roles: [role],
-      })),
-    ];
+    const moveOf = (name: string, roles: RoleSpec[]) => ({
+      name,
+      description: describe(task, target, roles),
+      event,
+      target,
+      roles,
+    });
+    return [moveOf(name, roles), ...spawned.map((role) => moveOf(role.name, [role]))];
   });
 }
 
@@ -133,12 +131,10 @@ export function setMoveFromDispatches(task: Task, chooser: RoleSpec, answer: unk
   for (const dispatch of parsed.data) {
     const move = legal.find(({ name }) => name === dispatch.role);
     const choice = legal.map(({ name }) => name).join(', ');
-    if (!move)
-      return refuseDispatches(
-        task,
-        dispatch.role,
-        `"${clip(dispatch.role, 100)}" is not a legal move now; the legal moves are ${choice}`,
-      );
+    if (!move) {
+      const problem = `"${clip(dispatch.role, 100)}" is not a legal move now; the legal moves are ${choice}`;
+      return refuseDispatches(task, dispatch.role, problem);
+    }
     const made = dispatch.define && defineRole(task, chooser, move, dispatch.define);
     if (typeof made === 'string') return refuseDispatches(task, dispatch.role, made);
     picked.push({ move, dispatch, roles: made ? [made] : move.roles });
@@ -158,10 +154,8 @@ export function setMoveFromDispatches(task: Task, chooser: RoleSpec, answer: unk
       return index === 0 ? [{ role, goal: task.start.goal, extra: {} }] : [];
     }),
   );
-  for (const {
-    dispatch,
-    roles: [role],
-  } of picked) {
+  for (const { dispatch, roles } of picked) {
+    const [role] = roles;
     if (dispatch.define && role)
       task.flow.spawned = [...task.flow.spawned.filter(({ name }) => name !== role.name), role];
     const goal = dispatch.goal ? ` Goal: ${clip(dispatch.goal, GOAL_CHARS)}` : '';

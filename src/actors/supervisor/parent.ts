@@ -4,12 +4,11 @@ import type { ChildReport, Directive } from '../../protocol/child.ts';
 import type { Status } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import type { Rejection } from '../base/actor.ts';
-import { takeAnswer } from './answers.ts';
+import { answerQuestion } from './answers.ts';
 import { switchToBestAttempt } from './attempt-endings.ts';
 import { inEachAttempt, openQuestions } from './attempts.ts';
 import { needsLargerGrant } from './budget.ts';
 import { endTask } from './ending.ts';
-import { questionFor } from './questions.ts';
 import { raisesReachedLimit, resumeStoppedTask, retry, whyCannotRetry } from './retry.ts';
 import { emit, type Task, withinOwnLimits } from './task.ts';
 
@@ -38,10 +37,8 @@ export function takeDirective(task: Task, directive: Directive): void {
   const grant = directive.action === 'go' ? directive.grant : task.parent.grant;
   task.parent = { ...task.parent, directives: directive.number, grant };
   if (directive.action === 'go') goOn(task, directive);
-  else if (directive.action === 'answer') {
-    const question = questionFor(task, directive.answer, task.at);
-    if (typeof question !== 'string') takeAnswer(task, question, directive.answer);
-  } else if (!task.end.outcome) stop(task, directive);
+  else if (directive.action === 'answer') answerQuestion(task, directive.answer);
+  else if (!task.end.outcome) stop(task, directive);
 }
 
 function needsOf(task: Task): ChildReport['needs'] {

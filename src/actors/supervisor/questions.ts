@@ -5,7 +5,7 @@ import { isObject } from '../../protocol/json.ts';
 import type { Question } from '../../protocol/outcome.ts';
 import { USER } from '../../protocol/subjects.ts';
 import { timestamp } from '../base/actor.ts';
-import { attemptsOf, openQuestions } from './attempts.ts';
+import { allJobs, openQuestions } from './attempts.ts';
 import { expiryOf } from './clock.ts';
 import { emit, type OpenQuestion, type QuestionSubject, type Task } from './task.ts';
 
@@ -33,11 +33,7 @@ export function askQuestion(
   const isChilds = assignment_id !== undefined && task.children.has(assignment_id);
   const expires_at = asked.kind === 'signal' || (isChilds && own) ? own : byLoop;
   const question = { id, ...rest, ...(expires_at !== undefined && { expires_at }) };
-  const message = emit(
-    task,
-    { type: 'question', payload: question },
-    { to: USER, ...(assignment_id && { assignment_id }) },
-  );
+  const message = emit(task, { type: 'question', payload: question }, { to: USER, assignment_id });
   task.questions.open = [
     ...task.questions.open,
     { ...subject, question: message.type === 'question' ? message.payload : question },
@@ -45,6 +41,12 @@ export function askQuestion(
   // After a retry, a role asks again what the task's failure closed.
   if (task.questions.decided.has(id))
     task.questions.decided = new Map([...task.questions.decided].filter(([other]) => other !== id));
+}
+
+/** The stage goes on when the question is answered. */
+export function haltStage(task: Task, question: Omit<Question, 'id'>): void {
+  task.flow.stage &&= { ...task.flow.stage, halted: true };
+  askQuestion(task, { about: 'stage' }, question);
 }
 
 export function closeQuestion(task: Task, open: OpenQuestion, answer: Answer): void {
@@ -84,7 +86,7 @@ export function questionFor(task: Task, answer: Answer, at: number): OpenQuestio
   if (answer.decision === 'edit') {
     if (kind !== 'approval' || found.question.tool === undefined)
       return `Question ${id} (${kind}) is not the approval of a call, so it takes no arguments`;
-    const jobs = [task, ...attemptsOf(task)].flatMap((each) => each.jobs);
+    const jobs = allJobs(task);
     if (jobs.some(({ attempt, role }) => role.runs === 'agent' && found.question.id.startsWith(`${attempt?.id}-`)))
       return `Question ${id} is about a coding agent's own call, which can be approved or rejected, but not edited`;
     return isObject(answer.args) ? found : 'The arguments must be one JSON object';

@@ -10,7 +10,7 @@ import { isObject, parseJson } from '../../protocol/json.ts';
 import { schemaProblem } from '../../protocol/json-schema.ts';
 import { answerOf, type Product, produces, traitsOf } from '../../protocol/role-kinds.ts';
 import { asText, byteLength } from '../../protocol/text.ts';
-import type { Result } from '../../protocol/work.ts';
+import type { Handoff, Result } from '../../protocol/work.ts';
 import { handoffProblem } from '../roles/handoff.ts';
 import { writeCell } from './blackboard.ts';
 import type { FinishedJob, Job, Plan } from './job.ts';
@@ -41,12 +41,8 @@ function answerProblem(role: RoleSpec, output: unknown): string | undefined {
 export function takeResult(task: Task, job: Job, result: Result): void {
   const output = parsedAnswer(task, job.role, result.output);
   if (result.error != null) {
-    openIncident(
-      task,
-      'role_error',
-      asText(isObject(result.error) ? (result.error.message ?? result.error) : result.error),
-      job,
-    );
+    const error = isObject(result.error) ? (result.error.message ?? result.error) : result.error;
+    openIncident(task, 'role_error', asText(error), job);
   } else if (result.handoff) {
     handOff(task, job, result.handoff);
   } else if (produces(job.role, 'move')) {
@@ -74,7 +70,7 @@ export function reassignJob(task: Task, job: Job, next: RoleSpec, context: unkno
   job.depth += 1;
 }
 
-function handOff(task: Task, job: Job, handoff: NonNullable<Result['handoff']>): void {
+function handOff(task: Task, job: Job, handoff: Handoff): void {
   const problem = handoffProblem(job.role, handoff);
   const next = roleNamed(task, handoff.next_agent_id);
   if (next && !problem) reassignJob(task, job, next, handoff.handover_context);

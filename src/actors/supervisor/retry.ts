@@ -21,16 +21,10 @@ const EXTERNAL_FAULTS: Trigger[] = [
 
 /** Whether these limits would let a task that a limit stopped go on. */
 export function raisesReachedLimit(task: Task, wanted: Limits): boolean {
-  const {
-    end: { outcome, ending },
-    limits,
-  } = task;
-  const raised = withinOwnLimits(task, wanted);
-  const key = outcome && ending?.limit;
-  return (
-    key !== undefined &&
-    (limitOf(raised, key) ?? Number.POSITIVE_INFINITY) > (limitOf(limits, key) ?? Number.POSITIVE_INFINITY)
-  );
+  const key = task.end.outcome && task.end.ending?.limit;
+  if (key === undefined) return false;
+  const valueIn = (limits: Limits) => limitOf(limits, key) ?? Number.POSITIVE_INFINITY;
+  return valueIn(withinOwnLimits(task, wanted)) > valueIn(task.limits);
 }
 
 /** Every attempt that a limit stopped goes on. */

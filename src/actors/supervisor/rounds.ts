@@ -17,6 +17,8 @@ const finishedWith = ({ finished }: StageRun, product: Product) =>
 export const isJudged = (stage: StageRun | undefined): boolean =>
   stage?.finished.some(({ job }) => produces(job.owner, 'verdict') || produces(job.owner, 'consensus')) ?? false;
 
+export const findingsOf = ({ verdicts }: Round) => verdicts.flatMap(({ pass, findings }) => (pass ? [] : findings));
+
 /** The rounds since the last one that passed. */
 export function failedRounds({ work: { rounds } }: Task): Round[] {
   return rounds.slice(rounds.findLastIndex(({ pass }) => pass) + 1);
@@ -51,11 +53,8 @@ function verdictOf({ job, output, checks: reported, evidence }: FinishedJob, rou
   const unanswered: Review = { pass: false, findings: [{ problem: `No verdict was given: ${asText(output)}` }] };
   // A worker words the findings of the checks that it ran, and those words are on record.
   const isWorded = given?.pass === false && checks.every((check) => ran.includes(check));
-  const {
-    pass,
-    score,
-    findings = [],
-  } = isWorded || checks.every(({ pass }) => pass) ? (given ?? unanswered) : reviewOfChecks(checks);
+  const review = isWorded || checks.every(({ pass }) => pass) ? (given ?? unanswered) : reviewOfChecks(checks);
+  const { pass, score, findings = [] } = review;
   return { round, role: job.owner.name, pass, ...(typeof score === 'number' && { score }), findings, checks };
 }
 

@@ -12,7 +12,7 @@ import { itemsOf } from './items.ts';
 import type { Ending, Order } from './job.ts';
 import { addJob } from './jobs.ts';
 import { countVisit, isOutOfRounds, legalMovesOf } from './moves.ts';
-import { askQuestion } from './questions.ts';
+import { haltStage } from './questions.ts';
 import { openIncident } from './recovery/incident.ts';
 import { isJudged, watchConvergence } from './rounds.ts';
 import { emit, roleNamed, type Task } from './task.ts';
@@ -77,16 +77,13 @@ function targetOf({ flow: { stage, move }, chart }: Task): Node | undefined {
 }
 
 function transitionOf(task: Task, to: string) {
-  const {
-    flow: { stage, move },
-    work,
-  } = task;
+  const { stage, move } = task.flow;
   const { event = '', reason } = move ?? {};
   return {
     from: stage?.node.name ?? null,
     to,
     event,
-    round: work.rounds.length,
+    round: task.work.rounds.length,
     ...(reason && { reason }),
     ...attemptField(task),
   };
@@ -119,12 +116,7 @@ function enterNextState(task: Task): void {
   if (typeof orders === 'string') endTask(task, { status: 'failed', reason: orders, byFlow: true });
   else if (node.kind === 'end') endTask(task, endingAt(task, node, reason));
   else if (task.breaks.includes(`state:${node.name}`))
-    haltStage(task, 'breakpoint', `Paused on entering "${node.name}"`);
-}
-
-function haltStage(task: Task, kind: 'breakpoint' | 'gate', text: string): void {
-  task.flow.stage &&= { ...task.flow.stage, halted: true };
-  askQuestion(task, { about: 'stage' }, { kind, text });
+    haltStage(task, { kind: 'breakpoint', text: `Paused on entering "${node.name}"` });
 }
 
 function leaveStage({ flow }: Task, event: string, reason?: string): void {
@@ -177,7 +169,7 @@ export const FLOW_ACTIONS = {
     task.flow.stage = { ...stage, started: stage.started + orders.length };
   },
 
-  askAtGate: (task) => haltStage(task, 'gate', task.flow.stage?.node.ask ?? ''),
+  askAtGate: (task) => haltStage(task, { kind: 'gate', text: task.flow.stage?.node.ask ?? '' }),
 
   failStage(task) {
     const { node, finished = [] } = task.flow.stage ?? {};
@@ -221,11 +213,7 @@ export const FLOW_ACTIONS = {
 
   stopAtMaxRounds(task) {
     const barrier = task.flow.move && stateAtLimit(task, targetOf(task));
-    endTask(
-      task,
-      barrier
-        ? maxRoundsEnding(task, barrier)
-        : limitEnding(task, 'max_rounds', `No move is left from "${task.flow.stage?.node.name}"`),
-    );
+    if (barrier) endTask(task, maxRoundsEnding(task, barrier));
+    else endTask(task, limitEnding(task, 'max_rounds', `No move is left from "${task.flow.stage?.node.name}"`));
   },
 } satisfies Record<string, (task: Task) => void>;

@@ -8,7 +8,7 @@ import { type Rejection, timestamp } from '../base/actor.ts';
 import { takeAnswer } from './answers.ts';
 import { attemptsOf, inEachAttempt, liveJobs } from './attempts.ts';
 import { hasPassed, wakeTimesOf } from './clock.ts';
-import { askQuestion } from './questions.ts';
+import { haltStage } from './questions.ts';
 import { emit, type Task } from './task.ts';
 
 export const TOO_MANY_SIGNALS = `The task already holds ${BOUNDS.earlySignals} signals that no wait has used`;
@@ -52,16 +52,9 @@ export const WAIT_GUARDS = {
 
 export const WAIT_ACTIONS = {
   askForSignal(task) {
-    const { stage } = task.flow;
-    if (!stage) return;
-    const { wait: signal, timeout } = stage.node;
+    const { wait: signal, timeout } = task.flow.stage?.node ?? {};
     const expiry = timeout !== undefined && { expires_at: timestamp(task.at + timeout) };
-    task.flow.stage = { ...stage, halted: true };
-    askQuestion(
-      task,
-      { about: 'stage' },
-      { kind: 'signal', text: `Waiting for the signal "${signal}"`, signal, ...expiry },
-    );
+    haltStage(task, { kind: 'signal', text: `Waiting for the signal "${signal}"`, signal, ...expiry });
   },
 
   endWait(task) {

@@ -1,18 +1,11 @@
 /** Compiles each shape of loop to the same thing: named states, and the events that lead from one to another. */
 
-import type { Definition, ForEach, MachineState, Stage } from '../../../protocol/definition.ts';
+import type { Definition, MachineState, Stage } from '../../../protocol/definition.ts';
 import { type Product, producing } from '../../../protocol/role-kinds.ts';
 
-export interface Node {
-  name: string;
+export interface Node extends Omit<MachineState, 'next'> {
   /** `choose`: the orchestrator picks the next state. `ask`: a person says yes or no. `wait`: for a signal. */
   kind: 'work' | 'choose' | 'ask' | 'wait' | 'sleep' | 'end';
-  roles: string[];
-  for_each?: ForEach;
-  ask?: string;
-  wait?: string;
-  timeout?: number;
-  sleep?: number;
   /** By event: `next`, `pass`, `fail`, a `pick`, or a `split` to several states at once. */
   edges: Map<string, string>;
   /** Whether `max_rounds` limits how often it is entered. */

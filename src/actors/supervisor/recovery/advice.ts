@@ -65,19 +65,11 @@ function adviceProblem(situation: IncidentContext, advice: Advice): string | und
     return `there is no role "${role}"`;
   if (!strategiesFor(situation).includes(strategy)) return `${strategy} is not allowed here`;
   if (strategy === 'adjust_and_retry' && !instruction?.trim()) return 'adjust_and_retry needs an instruction';
-  if (
-    strategy === 'decompose' &&
-    (subtasks.length === 0 || subtasks.length > MAX_SUBTASKS || subtasks.some((goal) => !goal.trim()))
-  ) {
-    return `decompose needs 1 to ${MAX_SUBTASKS} subtasks, none of them empty`;
-  }
-  if (
-    strategy === 'escalate' &&
-    !substituteRolesFor(situation).includes(role ?? '') &&
-    strongerModel(situation) === undefined
-  ) {
+  const isSplit = subtasks.length > 0 && subtasks.length <= MAX_SUBTASKS && subtasks.every((goal) => goal.trim());
+  if (strategy === 'decompose' && !isSplit) return `decompose needs 1 to ${MAX_SUBTASKS} subtasks, none of them empty`;
+  const takesOver = substituteRolesFor(situation).includes(role ?? '');
+  if (strategy === 'escalate' && !takesOver && strongerModel(situation) === undefined)
     return 'there is no stronger model, and it names no role that could take over';
-  }
   const cited = [...root_cause.matchAll(/\bstep (\d+)/gi), ...(instruction ?? '').matchAll(PAST_STEP)];
   const step = cited.find(([, number]) => Number(number) > task.spending.steps);
   if (step) return `there has been no step ${step[1]}`;

@@ -188,10 +188,6 @@ export function applyDecision(
   const { trigger, evidence, assignment_id } = incident;
   task.recovery.incidents = task.recovery.incidents.filter(({ id }) => id !== incident.id);
   if (decision.root_cause) (situation.job ?? task.recovery).rootCause = decision.root_cause;
-  emit(
-    task,
-    { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } },
-    assignment_id ? { assignment_id } : {},
-  );
+  emit(task, { type: 'reflection', payload: { trigger, ...decision, decided_by, evidence } }, { assignment_id });
   STRATEGIES[decision.strategy](situation, decision, decided_by);
 }
