@@ -95,10 +95,8 @@ export function copyHistory(original: TaskEntry[], point: ForkPoint): CopiedHist
   for (const [index, entry] of original.slice(0, point.index + 1).entries()) {
     const { actor, at, hold } = entry;
     // A fork is never queued, so the signals that came before the original's start go into its own.
-    const {
-      value,
-      context: { signals },
-    } = source.supervisor;
+    const { value, context } = source.supervisor;
+    const { signals } = context;
     const input =
       entry.input.type === 'start' && signals
         ? { ...entry.input, payload: { ...entry.input.payload, signals } }

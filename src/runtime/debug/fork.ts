@@ -89,27 +89,12 @@ async function copyRecords({ bus, clock }: Core, id: string, entries: TaskEntry[
   }
 }
 
-/** If the record exists already, this only makes sure that its messages were sent. */
-function appendForkRecord(
-  { core, supervisors }: Dispatcher,
-  hosted: HostedLoop,
-  point: ForkPoint,
-  id: string,
-  payload: Fork,
-): Promise<void> {
-  return supervisors.withCurrentJournal(point.task_id, async (journal) => {
-    await supervisors
-      .hostOf(journal, hosted)
-      .deliver(fromUser(point, id, { type: 'fork', payload }, core.clock.now()), undefined);
-  });
-}
-
 /**
  * Makes the fork for whoever serves the loop, and gives its id. Until its last record is stored the new task takes no
  * message, and the same call with the same id finishes it.
  */
 async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options: ForkOptions): Promise<string> {
-  const { core } = dispatcher;
+  const { core, supervisors } = dispatcher;
   const hosted = dispatcher.hosted(loop);
   const { at } = checked(HasAt, options ?? {});
   const records = await recordsOf(core.bus, id);
@@ -149,8 +134,8 @@ async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options:
     mocks: given.mocks ?? task?.fork?.message.payload.mocks ?? start.mocks,
     recorded: reusableCallsAfterCut(original, entries, guard.tools),
   };
-  const schemaProblem = task && whyCannotAdopt(task, payload.definition);
-  if (schemaProblem) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${schemaProblem}.`);
+  const obstacle = task && whyCannotAdopt(task, payload.definition);
+  if (obstacle) throw new UsageError(`Task "${id}" cannot be forked at ${at} under this loop: ${obstacle}.`);
 
   await copyRecords(core, task_id, entries);
   const last = `f${entries.filter(({ input }) => input.type === 'fork').length + 1}`;
@@ -159,7 +144,11 @@ async function forkTask(dispatcher: Dispatcher, loop: Loop, id: string, options:
     checkSameFork(task_id, earlier.payload, payload);
     core.notify(`Task ${task_id} is already this fork, so nothing that it has done is done again.`);
   }
-  await appendForkRecord(dispatcher, hosted, point, last, payload);
+  // If the record exists already, this only makes sure that its messages were sent.
+  await supervisors.withCurrentJournal(task_id, (journal) => {
+    const input = fromUser(point, last, { type: 'fork', payload }, core.clock.now());
+    return supervisors.hostOf(journal, hosted).deliver(input, undefined);
+  });
   return task_id;
 }
 

@@ -6,8 +6,7 @@
 
 import { effectOf } from '../../actors/agent/actor.ts';
 import { conversationOf } from '../../actors/agent/opening.ts';
-import type { Agent } from '../../actors/agent/state.ts';
-import { nextCheck } from '../../actors/agent/state.ts';
+import { type Agent, nextCheck } from '../../actors/agent/state.ts';
 import type { DocumentTexts } from '../../protocol/attachment.ts';
 import type { RequestSetup } from '../../protocol/chat.ts';
 import type { Limits } from '../../protocol/definition.ts';

@@ -1,8 +1,7 @@
 /** What a loop file would put into a recorded step's request, worked out with no key, model or server. */
 import { wireOf } from '../../actors/prompts/wire.ts';
 import type { RequestSetup, ToolSpec } from '../../protocol/chat.ts';
-import type { RoleSpec } from '../../protocol/definition.ts';
-import { mailboxOf } from '../../protocol/definition.ts';
+import { mailboxOf, type RoleSpec } from '../../protocol/definition.ts';
 import type { Call } from '../../protocol/steps.ts';
 import { BUILT_IN_TOOLS, includesTool } from '../../protocol/tool-names.ts';
 import { type Redactor, redactor } from '../common/secrets.ts';

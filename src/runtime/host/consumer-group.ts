@@ -3,13 +3,14 @@
 import { hints, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Consumer, Delivery, Settlement } from '../bus/bus.ts';
 import { Deferred } from '../bus/deferred.ts';
+import { durationOf } from '../common/arguments.ts';
 import { withoutContext } from '../common/async-context.ts';
 import type { Core } from '../core/core.ts';
 import type { HostedLoop } from './hosted.ts';
 import { Slots } from './pacing/slots.ts';
 import type { EffectRunners, Place } from './workers.ts';
 
-export type Handle = (mailbox: Mailbox, delivery: Delivery, place: Place) => Promise<Settlement>;
+type Handle = (mailbox: Mailbox, delivery: Delivery, place: Place) => Promise<Settlement>;
 
 export const DEFAULT_DRAIN = '30s';
 /** A supervisor's turn is short, and never waits for a model. */
@@ -110,7 +111,7 @@ export class ConsumerGroup {
   }
 
   /** Takes no more, and hands back what is not finished in time. A second call can only shorten the wait. */
-  async stop(drainMs: number): Promise<void> {
+  async stop(drainMs = durationOf('drain', DEFAULT_DRAIN)): Promise<void> {
     const { clock } = this.#core;
     let cancelTimer = () => {};
     // A message that waited for its turn gets a runner later, so this is repeated.

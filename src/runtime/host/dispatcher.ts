@@ -28,7 +28,8 @@ export class Dispatcher {
     this.core = core;
     this.waiters = new Waiters(core);
     this.supervisors = new Supervisors(core, (outcome) => this.waiters.settle(outcome));
-    const { supervisors, waiters, closing } = this;
+    const { supervisors, waiters } = this;
+    const closing = this.#closing.signal;
     const parts: HostParts = {
       core,
       supervisors,
@@ -43,12 +44,8 @@ export class Dispatcher {
     setMaxListeners(0, closing);
   }
 
-  get closing(): AbortSignal {
-    return this.#closing.signal;
-  }
-
   hosted(loop: Loop): HostedLoop {
-    this.closing.throwIfAborted();
+    this.#closing.signal.throwIfAborted();
     checkLoop(loop);
     const hosted = this.#hosted.get(loop) ?? hostLoop(this.core, loop);
     this.#hosted.set(loop, hosted);

@@ -5,10 +5,8 @@ import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import type { ModelClient } from '../effects/model/client.ts';
 import { openModelClient } from '../effects/model/open.ts';
-import type { ToolRegistry } from '../effects/tools/registry.ts';
-import { openToolRegistry } from '../effects/tools/registry.ts';
+import { openToolRegistry, type ToolRegistry } from '../effects/tools/registry.ts';
 import { ParkedRuns } from './agents/parked.ts';
-import type { AgentRun } from './agents/run.ts';
 import { Lanes } from './pacing/lanes.ts';
 import { openRateLimiters, type RateLimiter } from './pacing/rate-limiter.ts';
 import { WaitingFiles } from './waiting-files.ts';
@@ -24,7 +22,7 @@ export interface HostedLoop {
   lanes: Lanes;
   toolRegistry: ToolRegistry;
   webhook: Webhook;
-  parkedAgents: ParkedRuns<AgentRun>;
+  parkedAgents: ParkedRuns;
   waitingFiles: WaitingFiles;
   redactor: Redactor;
 }

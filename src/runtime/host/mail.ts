@@ -1,6 +1,5 @@
 /** Mail: addressing it, reading what arrives, and turning what cannot be used into a dead letter. */
 
-import { createHash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
 import { timestamp } from '../../actors/base/actor.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
@@ -17,14 +16,17 @@ import { isObject, nestsDeeperThan, parseJson } from '../../protocol/json.ts';
 import { ENGINE, isFromLaterEngine } from '../../protocol/record.ts';
 import { type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
 import { byteLength, clip } from '../../protocol/text.ts';
-import type { Delivery, Outgoing } from '../bus/bus.ts';
-import type { Redactor } from '../common/secrets.ts';
+import type { Delivery, Outgoing, Settlement } from '../bus/bus.ts';
+import { sha256 } from '../common/hash.ts';
 import type { Core } from '../core/core.ts';
+import type { HostedLoop } from './hosted.ts';
 import { logsText } from './log.ts';
 
 /** An envelope wraps a user's value in a few levels of its own. */
 const MAX_DEPTH = BOUNDS.nesting + 20;
 const DEAD_LETTER_CHARS = 2_000_000;
+
+export const ACK: Settlement = { kind: 'ack' };
 
 function routesOf(mailbox: Mailbox): Route[] {
   if (mailbox.kind === 'inbox') return [mailbox.role === SUPERVISOR ? 'supervisor' : 'role'];
@@ -39,9 +41,7 @@ export function supervisorMailboxFor(loop: string, type: MessageType): Mailbox {
 
 /** The same for every delivery of one stored message, and for no other. */
 export function derivedId(mailbox: Mailbox, { sequence, storedAt }: Delivery): string {
-  return createHash('sha256')
-    .update(`${mailboxSubject(mailbox)} ${sequence} ${storedAt}`)
-    .digest('hex');
+  return sha256(`${mailboxSubject(mailbox)} ${sequence} ${storedAt}`);
 }
 
 /** Many languages write null for a field that is absent. Only an answer or a note's value can really be null. */
@@ -136,7 +136,14 @@ export function mailToParent(
   return mailTo(loop, SUPERVISOR, { ...report, ...header, ...order });
 }
 
-export function deadLetter(core: Core, redactor: Redactor, subject: string, data: string, why: string): Outgoing {
+export function deadLetter(
+  core: Core,
+  { redactor }: HostedLoop,
+  mailbox: Mailbox,
+  data: string,
+  why: string,
+): Outgoing {
+  const subject = mailboxSubject(mailbox);
   const reason = clip(redactor.text(why), BOUNDS.errorChars);
   // A reason may quote a task's goal or input.
   core.log.warn({ subject, reason: logsText(core) ? reason : reason.replace(/: ".*/s, '') }, 'dead letter');

@@ -13,7 +13,7 @@ import type { Core } from '../core/core.ts';
 import { Diverged } from '../journal/restore.ts';
 import { deliverToChild, type MailForChild } from './children.ts';
 import type { HostedLoop } from './hosted.ts';
-import { deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
+import { ACK, deadLetter, needsLaterEngine, readMail, taskOfLaterMail } from './mail.ts';
 import { childrenKey, type OwnedTasks } from './owned-tasks.ts';
 import { redactMail } from './redact-mail.ts';
 import { takeSubmission } from './start.ts';
@@ -24,7 +24,6 @@ import { type Place, Workers } from './workers.ts';
 /** The deliveries of another task's message at which `run` looks whether that task has ended. */
 const ORPHAN_CHECK = { first: 4, every: 60 };
 
-const ACK: Settlement = { kind: 'ack' };
 const retry = ({ count }: Delivery, firstMs: number, longestMs: number): Settlement => ({
   kind: 'retry',
   delayMs: Math.min(firstMs * 2 ** (count - 1), longestMs),
@@ -41,22 +40,12 @@ export interface HostParts {
 }
 
 export class Router {
-  readonly #core: Core;
-  readonly #supervisors: Supervisors;
-  readonly #waiters: Waiters;
-  readonly #owned: OwnedTasks;
-  readonly #hosted: HostParts['hosted'];
-  readonly #closing: AbortSignal;
+  readonly #parts: HostParts;
   readonly #workers: Workers;
 
-  constructor({ core, supervisors, waiters, owned, hosted, closing }: HostParts) {
-    this.#core = core;
-    this.#supervisors = supervisors;
-    this.#waiters = waiters;
-    this.#owned = owned;
-    this.#hosted = hosted;
-    this.#closing = closing;
-    this.#workers = new Workers(core);
+  constructor(parts: HostParts) {
+    this.#parts = parts;
+    this.#workers = new Workers(parts.core);
   }
 
   /** `servesAll` is false for `run`, which hands other tasks' messages back. */
@@ -67,23 +56,22 @@ export class Router {
     delivery: Delivery,
     place: Place,
   ): Promise<Settlement> {
+    const { core, supervisors, waiters, owned } = this.#parts;
     let message: Envelope | string | undefined;
     let ancestor: string | undefined;
     try {
       if (needsLaterEngine(delivery)) return this.#leaveForLaterRelease(mailbox, delivery);
-      if (mailbox.kind === 'submit') return await takeSubmission(this.#supervisors, fallback, mailbox, delivery);
+      if (mailbox.kind === 'submit') return await takeSubmission(supervisors, fallback, mailbox, delivery);
       message = readMail(mailbox, delivery);
       if (typeof message === 'string') {
         const task = taskOfLaterMail(delivery);
         if (task !== undefined && (await this.#isOpen(task))) return this.#leaveForLaterRelease(mailbox, delivery);
-        await this.#core.bus.send([
-          deadLetter(this.#core, fallback.redactor, mailboxSubject(mailbox), delivery.data, message),
-        ]);
+        await core.bus.send([deadLetter(core, fallback, mailbox, delivery.data, message)]);
         return ACK;
       }
-      const mayBeChild = !servesAll && message.task_id.includes(CHILD_MARK) && !this.#owned.has(message.task_id);
+      const mayBeChild = !servesAll && message.task_id.includes(CHILD_MARK) && !owned.has(message.task_id);
       if (mayBeChild) ancestor = await this.#ownedAncestor(message.task_id, fallback.name);
-      const owner = this.#owned.loopOf(ancestor === undefined ? message.task_id : childrenKey(ancestor, fallback.name));
+      const owner = owned.loopOf(ancestor === undefined ? message.task_id : childrenKey(ancestor, fallback.name));
       const hosted = owner?.name === fallback.name ? owner : fallback;
       if (hosted !== owner && !servesAll && !(await this.#isOrphaned(message, delivery)))
         return retry(delivery, 5, 1000);
@@ -96,26 +84,19 @@ export class Router {
           return (await this.#passToChild(hosted, message, delivery)) ? ACK : retry(delivery, 5, 1000);
         return await this.#workers.receive(hosted, mailbox, message, delivery, place, servesAll);
       }
-      await this.#supervisors.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
+      await supervisors.receive(hosted, mailbox, redactMail(message, hosted.redactor), delivery.sequence);
       return ACK;
     } catch (error) {
       const { task_id, trace_id } = typeof message === 'object' ? message : { task_id: undefined, trace_id: undefined };
       const problem = fallback.redactor.text(
         error instanceof RefusedError ? error.message : String(Object(error).stack ?? error),
       );
-      this.#core.log.error(
-        { trace_id, task_id, subject: mailboxSubject(mailbox), problem },
-        'a message will be tried again',
-      );
+      core.log.error({ trace_id, task_id, subject: mailboxSubject(mailbox), problem }, 'a message will be tried again');
       const run = ancestor ?? task_id;
-      if (task_id && error instanceof Diverged && run === task_id) this.#waiters.fail(task_id, error);
-      else if (run && this.#owned.has(run)) {
-        this.#waiters.fail(
-          run,
-          new RefusedError(`${fallback.redactor.text(messageOf(error))} Run task ${run} again to carry on.`, {
-            cause: error,
-          }),
-        );
+      if (task_id && error instanceof Diverged && run === task_id) waiters.fail(task_id, error);
+      else if (run && owned.has(run)) {
+        const advice = `${fallback.redactor.text(messageOf(error))} Run task ${run} again to carry on.`;
+        waiters.fail(run, new RefusedError(advice, { cause: error }));
       }
       return retry(delivery, 250, 30_000);
     }
@@ -123,8 +104,8 @@ export class Router {
 
   /** The task that `run` is hosting, of which this task of the loop is a child. */
   async #ownedAncestor(taskId: string, loop: string): Promise<string | undefined> {
-    const { task } = (await this.#supervisors.look(taskId)).context;
-    return task?.start.parent?.ancestors.find((id) => this.#owned.has(childrenKey(id, loop)));
+    const { task } = (await this.#parts.supervisors.look(taskId)).context;
+    return task?.start.parent?.ancestors.find((id) => this.#parts.owned.has(childrenKey(id, loop)));
   }
 
   /** Says whether the message is done with. */
@@ -137,11 +118,10 @@ export class Router {
     const isGenuine =
       message.type === 'assignment' ||
       (await this.#workers.wasSentBySupervisor(journals.of(task_id, assignment_id), message));
-    if (this.#closing.aborted) return false;
+    const { supervisors, hosted, closing } = this.#parts;
+    if (closing.aborted) return false;
     const sharesFiles = child.workspace !== undefined && child.workspace.path === loop.workspace?.path;
-    return (
-      !isGenuine || deliverToChild(this.#supervisors, { hosted: this.#hosted(child), sharesFiles }, message, sequence)
-    );
+    return !isGenuine || deliverToChild(supervisors, { hosted: hosted(child), sharesFiles }, message, sequence);
   }
 
   /** Where only `run` is used, nobody else would ever take the last messages of a task that has ended. */
@@ -150,13 +130,13 @@ export class Router {
   }
 
   async #isOpen(taskId: string): Promise<boolean> {
-    const status = statusOf(await this.#supervisors.look(taskId));
+    const status = statusOf(await this.#parts.supervisors.look(taskId));
     return status !== undefined && !hasEnded(status);
   }
 
   #leaveForLaterRelease(mailbox: Mailbox, delivery: Delivery): Settlement {
     if (delivery.count % ORPHAN_CHECK.every === 1)
-      this.#core.log.warn({ subject: mailboxSubject(mailbox) }, 'a message is left for a later release');
+      this.#parts.core.log.warn({ subject: mailboxSubject(mailbox) }, 'a message is left for a later release');
     return retry(delivery, 250, 5000);
   }
 }

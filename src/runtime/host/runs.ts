@@ -3,9 +3,8 @@
 import type { Definition } from '../../protocol/definition.ts';
 import type { Mailbox } from '../../protocol/subjects.ts';
 import type { Priority } from '../../protocol/task-options.ts';
-import { durationOf } from '../common/arguments.ts';
 import { descendantsOf } from '../config/loop.ts';
-import { ConsumerGroup, DEFAULT_DRAIN } from './consumer-group.ts';
+import { ConsumerGroup } from './consumer-group.ts';
 import type { HostedLoop } from './hosted.ts';
 import { childrenKey } from './owned-tasks.ts';
 import { lanesInUse } from './pacing/lanes.ts';
@@ -106,14 +105,14 @@ export class Runs {
   #stopGroup(loop: string, group: ConsumerGroup): void {
     if (this.#runners.get(loop)?.group === group) this.#runners.delete(loop);
     this.#draining.add(group);
-    void group.stop(durationOf('drain', DEFAULT_DRAIN)).finally(() => this.#draining.delete(group));
+    void group.stop().finally(() => this.#draining.delete(group));
   }
 
   close(): Promise<unknown> {
     for (const runner of this.#runners.values()) runner.cancelTimer?.();
     return Promise.all([
       ...[...this.#runners.values()].map(({ group }) => group.stop(0)),
-      ...[...this.#draining].map((group) => group.stop(durationOf('drain', DEFAULT_DRAIN))),
+      ...[...this.#draining].map((group) => group.stop()),
     ]);
   }
 }

@@ -94,6 +94,6 @@ export class Services {
   }
 
   close(): Promise<unknown> {
-    return Promise.all([...this.#groups].map((group) => group.stop(durationOf('drain', DEFAULT_DRAIN))));
+    return Promise.all([...this.#groups].map((group) => group.stop()));
   }
 }

@@ -7,15 +7,16 @@ import { describeIssues, type Envelope } from '../../protocol/envelope.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, isSameJson, parseExternalJson } from '../../protocol/json.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
-import { type Mailbox, mailboxSubject } from '../../protocol/subjects.ts';
+import type { Mailbox } from '../../protocol/subjects.ts';
 import type { Delivery, Settlement } from '../bus/bus.ts';
 import { ID_DIGITS } from '../common/task-ids.ts';
+import type { Core } from '../core/core.ts';
 import { takeOverFrom } from '../journal/earlier-task.ts';
 import { nextInThread, placeInThread } from '../journal/thread.ts';
 import { admit } from './admit.ts';
 import { enqueue, fromUser, idConflictOf, type NamedSubmission, storedSubmission } from './enqueue.ts';
 import type { HostedLoop } from './hosted.ts';
-import { deadLetter, derivedId, withoutNulls } from './mail.ts';
+import { ACK, deadLetter, derivedId, withoutNulls } from './mail.ts';
 import type { Supervisors } from './supervisors.ts';
 
 /**
@@ -53,11 +54,7 @@ export async function filesOf(
 }
 
 /** This process's definition, with whichever limits the submitter set lower. */
-function definitionFor(
-  { core }: Supervisors,
-  { loop: { definition } }: HostedLoop,
-  { limits: wanted = {} }: Submit,
-): Definition {
+function definitionFor(core: Core, definition: Definition, wanted: Partial<Limits> = {}): Definition {
   const limits = lowerLimits(definition.limits, wanted);
   const higher = Limits.keyof().options.filter((key) => Number(wanted[key]) > Number(limitOf(limits, key)));
   if (higher.length > 0)
@@ -95,7 +92,7 @@ export async function startTask(
     // In a thread, the task that it starts from may be among the earlier ones already.
     const others = place.history?.filter((entry) => !isSameJson(entry, files.history?.[0]));
     const history = others ? [...others, ...(files.history ?? [])] : files.history;
-    payload = { ...submit, definition: definitionFor(supervisors, hosted, submit), ...files, history };
+    payload = { ...submit, definition: definitionFor(core, hosted.loop.definition, submit.limits), ...files, history };
   }
   if (submit.priority) await hosted.lanes.refresh(submit.priority);
   const trace_id = origin?.trace_id ?? core.clock.unique();
@@ -164,7 +161,7 @@ export async function takeSubmission(
     const { origin } = state.context;
     if (state.value !== 'new' && isEndOfTurn(delivery)) {
       if (origin) await startNextInThread(supervisors, hosted, origin, delivery.sequence);
-      return { kind: 'ack' };
+      return ACK;
     }
     const submission = await admit(hosted.loop, { ...given, id }, state.value !== 'new');
     const clash = idConflictOf(state, hosted, submission);
@@ -174,8 +171,8 @@ export async function takeSubmission(
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     const known = typeof given !== 'string' && given.id ? await supervisors.look(given.id) : undefined;
-    if (known?.context.isErased) return { kind: 'ack' };
-    await core.bus.send([deadLetter(core, hosted.redactor, mailboxSubject(mailbox), delivery.data, error.message)]);
+    if (known?.context.isErased) return ACK;
+    await core.bus.send([deadLetter(core, hosted, mailbox, delivery.data, error.message)]);
   }
-  return { kind: 'ack' };
+  return ACK;
 }

@@ -6,7 +6,7 @@ import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { envelopesOf, parseRecord } from '../../protocol/record.ts';
-import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import { journals, type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Core } from '../core/core.ts';
 import { isSameMessage, Journal } from '../journal/journal.ts';
 import { type DeliveryResult, deadLetterReason, Host } from './host.ts';
@@ -176,7 +176,7 @@ export class Supervisors {
       const at = this.core.clock.now();
       const { task_id, trace_id, from, type } = message;
       const id = `r${journal.length + 1}`;
-      const header = {
+      const input: Envelope = {
         v: 1,
         id,
         task_id,
@@ -185,12 +185,8 @@ export class Supervisors {
         to: from,
         timestamp: timestamp(at),
         version: 1,
-      } as const;
-      const payload = { reason: `A ${type} from ${from} was refused: ${reason}` };
-      const input: Envelope = {
-        ...header,
         type: 'refusal',
-        payload,
+        payload: { reason: `A ${type} from ${from} was refused: ${reason}` },
         depends_on: [],
         idempotency_key: `${task_id}/${id}`,
       };
@@ -201,8 +197,8 @@ export class Supervisors {
 
   /** A held message is given up in another's turn, so its type says where it came from. */
   #deadLetter({ hosted }: TaskHandle, message: Envelope, reason: string) {
-    const subject = mailboxSubject(supervisorMailboxFor(hosted.name, message.type));
-    return deadLetter(this.core, hosted.redactor, subject, JSON.stringify(message), reason);
+    const mailbox = supervisorMailboxFor(hosted.name, message.type);
+    return deadLetter(this.core, hosted, mailbox, JSON.stringify(message), reason);
   }
 }
 

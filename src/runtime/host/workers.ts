@@ -7,7 +7,7 @@ import type { AgentState } from '../../actors/agent/machine.ts';
 import { type Agent, address, currentCall } from '../../actors/agent/state.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { parseRecord } from '../../protocol/record.ts';
-import { journals, type Mailbox, mailboxSubject, SUPERVISOR } from '../../protocol/subjects.ts';
+import { journals, type Mailbox, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Delivery, Position, Settlement } from '../bus/bus.ts';
 import { sleep } from '../common/clock.ts';
 import type { Core } from '../core/core.ts';
@@ -18,7 +18,7 @@ import { type Requirements, requirementsOf, whatIsMissing } from './fit.ts';
 import { type DeliveryResult, deadLetterReason, Host } from './host.ts';
 import type { HostedLoop } from './hosted.ts';
 import { KeyedQueue } from './keyed-queue.ts';
-import { deadLetter, mailTo } from './mail.ts';
+import { ACK, deadLetter, mailTo } from './mail.ts';
 import type { Slot } from './pacing/slots.ts';
 import { RollCalls } from './roll-call.ts';
 
@@ -28,8 +28,6 @@ const ROOM_POLL_MS = 3000;
 /** Mail that this worker does not fit comes round at least this often, and for a lease, before a person is asked. */
 const MIN_REDELIVERIES = 4;
 const LONGEST_HAND_BACK_MS = 1000;
-
-const ACK: Settlement = { kind: 'ack' };
 
 /** The runners of one group of consumers, by journal, so that a revocation or a shutdown can reach them. */
 export type EffectRunners = Map<string, EffectRunner>;
@@ -93,16 +91,8 @@ export class Workers {
         const receipt = await this.#work(journal, runner, message, delivery.sequence);
         if (journal.state.value === 'waiting') this.#waiters.set(id, journal);
         const reason = deadLetterReason(receipt);
-        if (reason !== undefined && !(await this.#isPruned(message.task_id))) {
-          const letter = deadLetter(
-            this.#core,
-            hosted.redactor,
-            mailboxSubject(mailbox),
-            JSON.stringify(message),
-            reason,
-          );
-          await this.#core.bus.send([letter]);
-        }
+        if (reason !== undefined && !(await this.#isPruned(message.task_id)))
+          await this.#core.bus.send([deadLetter(this.#core, hosted, mailbox, JSON.stringify(message), reason)]);
         return await this.#settlementOf(receipt, journal, runner);
       } finally {
         stopWatching();

@@ -7,24 +7,21 @@ import { parseRecord } from '../../../protocol/record.ts';
 import type { JournalId } from '../../../protocol/subjects.ts';
 import type { Position } from '../../bus/bus.ts';
 import type { Core } from '../../core/core.ts';
+import type { AgentRun } from './run.ts';
 
 const KEPT_MS = 10 * 60_000;
 const POLL_MS = 500;
 
-interface Closable {
-  close(): Promise<void>;
-}
-
-export class ParkedRuns<Run extends Closable> {
+export class ParkedRuns {
   readonly #core: Core;
-  readonly #runs = new Map<JournalId, { run: Run; cancelTimer(): void }>();
+  readonly #runs = new Map<JournalId, { run: AgentRun; cancelTimer(): void }>();
 
   constructor(core: Core) {
     this.#core = core;
   }
 
   /** It is closed as soon as its journal shows a revocation, or that another worker has gone on. */
-  park(journal: JournalId, head: Position, run: Run): void {
+  park(journal: JournalId, head: Position, run: AgentRun): void {
     const { bus, clock } = this.#core;
     const until = clock.now() + KEPT_MS;
     const isOver = async () =>
@@ -41,7 +38,7 @@ export class ParkedRuns<Run extends Closable> {
     this.#runs.set(journal, entry);
   }
 
-  take(journal: JournalId): Run | undefined {
+  take(journal: JournalId): AgentRun | undefined {
     const entry = this.#runs.get(journal);
     this.#runs.delete(journal);
     entry?.cancelTimer();

@@ -3,6 +3,7 @@ import { sliceLeft, stepsLeft } from '../../../actors/agent/limits.ts';
 import { conversationOf } from '../../../actors/agent/opening.ts';
 import type { Agent } from '../../../actors/agent/state.ts';
 import { schemaOfAnswer } from '../../../actors/roles/schema.ts';
+import type { Activity } from '../../../protocol/activity.ts';
 import { BOUNDS } from '../../../protocol/bounds.ts';
 import type { Body } from '../../../protocol/envelope.ts';
 import { isSameJson } from '../../../protocol/json.ts';
@@ -25,6 +26,8 @@ interface Effect {
 }
 
 const MAX_PLAN_ENTRIES = 100;
+
+const activity = (payload: Activity): Body => ({ type: 'activity', payload });
 
 export class AgentRun {
   /** Which of the assignment's starts this is. */
@@ -68,13 +71,8 @@ export class AgentRun {
     if (call) return this.#modelCall(call, effect, agent);
     const [from, to] = [agent.assignment.payload.base_tree, saved.tree ?? agent.tree];
     const changed_files = from && to ? await (await this.#host.core.workspaces()).changedFiles(from, to) : undefined;
-    const payload = {
-      kind: 'stopped',
-      ...(await this.#store(saved, agent)),
-      changed_files,
-      duration_ms: effect.elapsedMs,
-    } as const;
-    return { type: 'activity', payload };
+    const stored = await this.#store(saved, agent);
+    return activity({ kind: 'stopped', ...stored, changed_files, duration_ms: effect.elapsedMs });
   }
 
   close(): Promise<void> {
@@ -86,19 +84,16 @@ export class AgentRun {
     switch (event.kind) {
       case 'started': {
         const [name, prompt] = [this.#text(event.name), this.#text(event.prompt)];
-        return {
-          type: 'activity',
-          payload: { kind: 'started', agent: name, loaded: event.loaded, prompt, duration_ms },
-        };
+        return activity({ kind: 'started', agent: name, loaded: event.loaded, prompt, duration_ms });
       }
       case 'message':
       case 'thought':
-        return { type: 'activity', payload: { kind: event.kind, text: this.#text(event.text), duration_ms } };
+        return activity({ kind: event.kind, text: this.#text(event.text), duration_ms });
       case 'plan': {
         const entries = event.entries
           .slice(0, MAX_PLAN_ENTRIES)
           .map(({ content, status }) => ({ content: sanitizeMessage(content, this.#host.redactor), status }));
-        return { type: 'activity', payload: { kind: 'plan', entries, duration_ms } };
+        return activity({ kind: 'plan', entries, duration_ms });
       }
       case 'model_call':
         return this.#modelCall(event, effect, agent);
@@ -119,10 +114,6 @@ export class AgentRun {
 
   #text(text: string): string {
     return clip(this.#host.redactor.text(text), BOUNDS.toolResultChars).toWellFormed();
-  }
-
-  #args(args: unknown): unknown {
-    return sanitizeResult(succeeded(args), this.#host.redactor).data;
   }
 
   async #store({ tree, reverted, conversation }: SavedRun, agent: Agent) {
@@ -156,7 +147,7 @@ export class AgentRun {
       call: 0,
       duration_ms: own,
     };
-    const calls = [{ tool, args: this.#args(step.call.args) }];
+    const calls = [{ tool, args: sanitizeResult(succeeded(step.call.args), this.#host.redactor).data }];
     return {
       type: 'action',
       payload: { action: 'call_tool', thought: '', calls, prompts: PROMPTS_HASH, duration_ms: elapsedMs - own },
@@ -175,18 +166,12 @@ export class AgentRun {
     }
     if (known) {
       this.#onceJournaled = () => request.decide(true);
-      return {
-        type: 'activity',
-        payload: { kind: 'permitted', question: known.question, duration_ms: effect.elapsedMs },
-      };
+      return activity({ kind: 'permitted', question: known.question, duration_ms: effect.elapsedMs });
     }
     this.#request = request;
     const question = `${agent.assignment.id}-${agent.sequence + 1}-permission`;
     const saved = await this.#store(await this.#process.save(), agent);
-    return {
-      type: 'activity',
-      payload: { kind: 'permission', question, tool, args, ...saved, duration_ms: effect.elapsedMs },
-    };
+    return activity({ kind: 'permission', question, tool, args, ...saved, duration_ms: effect.elapsedMs });
   }
 
   async #answer(given: string, effect: Effect, agent: Agent): Promise<Body> {

@@ -1,11 +1,11 @@
 /** Paces the calls to one model at one endpoint. Processes take turns by compare-and-set on a journal of its schedule. */
 
-import { createHash } from 'node:crypto';
 import type { Envelope } from '../../../protocol/envelope.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { type JournalId, journals } from '../../../protocol/subjects.ts';
 import type { Priority } from '../../../protocol/task-options.ts';
 import type { Position } from '../../bus/bus.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { Loop, ModelConfig } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
 import { endpointOf } from '../../effects/model/access.ts';
@@ -215,7 +215,7 @@ export function openRateLimiters(core: Core, { models }: Loop): Map<string, Rate
   for (const key of new Set([...models.values()].filter(({ rate }) => rate).map(keyOf))) {
     const aliases = [...models].filter(([, config]) => keyOf(config) === key);
     const lowest = (part: keyof Rate) => Math.min(...aliases.flatMap(([, { rate }]) => rate?.[part] ?? []));
-    const journal = journals.rate(createHash('sha256').update(key).digest('hex').slice(0, 16));
+    const journal = journals.rate(sha256(key, 16));
     const limiter = new RateLimiter(core, journal, { requests: lowest('requests'), tokens: lowest('tokens') });
     for (const [alias] of aliases) limiters.set(alias, limiter);
   }
@@ -223,10 +223,7 @@ export function openRateLimiters(core: Core, { models }: Loop): Map<string, Rate
 }
 
 /** What an assignment's calls are put in line by. */
-export const standingOf = ({
-  payload,
-  timestamp,
-}: Envelope<'assignment'>): Pick<TurnRequest, 'priority' | 'since'> => ({
+export const standingOf = ({ payload, timestamp }: Envelope<'assignment'>) => ({
   priority: payload.priority ?? 'normal',
   since: Date.parse(timestamp) || 0,
 });

@@ -7,7 +7,6 @@ const MAX_PARKED = 256;
 
 /** One message's claim on a slot. */
 export interface Slot {
-  readonly isHeld: boolean;
   /** Lets other work have the slot, while this waits for something else. */
   park(): void;
   /** Says whether it has a slot again. If not, it gets the next that is free. */
@@ -59,9 +58,6 @@ export class Slots {
       this.#grant();
     };
     const slot: Slot = {
-      get isHeld() {
-        return isHeld;
-      },
       park: () => {
         if (!isHeld) return;
         isParked = true;

@@ -1,8 +1,7 @@
 /** Runs the agent's current tool call. */
 
 import { idempotencyKey } from '../../../actors/agent/calls.ts';
-import type { Agent } from '../../../actors/agent/state.ts';
-import { currentCall } from '../../../actors/agent/state.ts';
+import { type Agent, currentCall } from '../../../actors/agent/state.ts';
 import { extend } from '../../../protocol/extend.ts';
 import { BUILT_IN_TOOLS } from '../../../protocol/tool-names.ts';
 import { storeContent } from '../../effects/attachments/store.ts';

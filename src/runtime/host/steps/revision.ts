@@ -1,14 +1,14 @@
 /** A call may wait for days, and its tool may change meanwhile. An approval holds only for the tool as it was shown. */
-import { createHash } from 'node:crypto';
 import type { Agent } from '../../../actors/agent/state.ts';
 import type { ToolSpec } from '../../../protocol/chat.ts';
 import { canonicalJson, isSameJson } from '../../../protocol/json.ts';
 import type { Call } from '../../../protocol/steps.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { ToolSet } from '../../effects/tools/tool-set.ts';
 
 function hashOf(specs: ToolSpec[] | undefined, tool: string): string {
   const spec = specs?.find(({ name }) => name === tool) ?? null;
-  return createHash('sha256').update(canonicalJson(spec)).digest('hex').slice(0, 16);
+  return sha256(canonicalJson(spec), 16);
 }
 
 /** The call as it would run now, if that differs. A built-in tool is the same tool however a release describes it. */

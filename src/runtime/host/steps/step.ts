@@ -5,6 +5,7 @@ import type { Body } from '../../../protocol/envelope.ts';
 import type { Call, Failure } from '../../../protocol/steps.ts';
 import type { LocalRole } from '../../config/loop.ts';
 import type { Core } from '../../core/core.ts';
+import type { LoopMemory } from '../../effects/memory/memory.ts';
 import type { Turn } from '../../effects/model/client.ts';
 import type { Checkout } from '../../effects/workspace/workspace.ts';
 import type { AgentRun } from '../agents/run.ts';
@@ -27,12 +28,7 @@ export interface StepContext {
   /** The assignment's private folder. It starts from the last tree on record, so a crashed step leaves no trace. */
   files(agent: Agent): Promise<Checkout>;
   /** Where the assignment's memories are kept, and how they are searched. */
-  memoryOf(agent: Agent): {
-    model?: string;
-    scope?: string;
-    parent?: string;
-    env: Readonly<Record<string, string | undefined>>;
-  };
+  memoryOf(agent: Agent): LoopMemory;
 }
 
 export type EffectHandler = (step: StepContext, agent: Agent, role: LocalRole) => Promise<Body>;
