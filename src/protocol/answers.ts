@@ -13,7 +13,6 @@ export const Review = z.object({
 export type Review = z.infer<typeof Review>;
 
 export const Judgement = z.object({ consensus: z.boolean(), answer: z.unknown() });
-export type Judgement = z.infer<typeof Judgement>;
 
 export const Advice = z.object({
   root_cause: z.string(),

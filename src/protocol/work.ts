@@ -224,7 +224,6 @@ export type Reopen = z.infer<typeof Reopen>;
 
 /** What an external tool returned to a worker that had been fenced off meanwhile. */
 export const LateToolResult = z.object({ question: z.string(), observation: Observation });
-export type LateToolResult = z.infer<typeof LateToolResult>;
 
 /** What is done about an incident. */
 export const Decision = z.object({
@@ -259,7 +258,6 @@ export const Transition = z.object({
   refused: z.literal(true).optional(),
   attempt: z.number().optional(),
 });
-export type Transition = z.infer<typeof Transition>;
 
 /** The task's files after a stage's changes were brought together. */
 export const Merge = z.object({
