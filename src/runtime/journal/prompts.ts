@@ -1,5 +1,5 @@
 /** Built-in prompt text on the bus: stored once under its hash, and never pruned. */
-import { createHash } from 'node:crypto';
+
 import { BUILT_IN_PROMPTS } from '../../actors/roles/kinds.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { RefusedError } from '../../protocol/errors.ts';
@@ -7,12 +7,13 @@ import { canonicalJson, isObject, parseJson } from '../../protocol/json.ts';
 import { Prompts } from '../../protocol/prompts.ts';
 import { journals } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
+import { sha256 } from '../common/hash.ts';
 import { FORMAT_1_PROMPTS } from './format-1/prompts.ts';
 
 /** The texts that some steps name, by hash. */
 export type PromptsByHash = Record<string, Prompts>;
 
-const hashOf = (prompts: Prompts) => createHash('sha256').update(canonicalJson(prompts)).digest('hex').slice(0, 16);
+const hashOf = (prompts: Prompts) => sha256(canonicalJson(prompts), 16);
 
 export const PROMPTS_HASH = hashOf(BUILT_IN_PROMPTS);
 

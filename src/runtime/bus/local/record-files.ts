@@ -2,12 +2,13 @@
  * Records that must leave nothing behind when they are erased, each in a file of its own: LMDB keeps deleted bytes
  * until it happens to reuse their page. Files are written and deleted only during a commit, under the writer's lock.
  */
-import { createHash } from 'node:crypto';
+
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { JournalId } from '../../../protocol/subjects.ts';
 import { messageOf } from '../../../protocol/text.ts';
+import { sha256 } from '../../common/hash.ts';
 import { unlessMissing } from '../../common/system-errors.ts';
 import type { Position } from '../bus.ts';
 
@@ -48,7 +49,7 @@ export class RecordFiles {
   }
 
   #folder(journal: JournalId): string {
-    return join(this.#root, createHash('sha256').update(journal).digest('hex').slice(0, 32));
+    return join(this.#root, sha256(journal, 32));
   }
 }
 

@@ -1,8 +1,8 @@
 /** Text of any size in messages of a limited size: a larger value is a blob, and the message refers to it. */
 
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { parseJson } from '../../../protocol/json.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { Kept } from '../bus.ts';
 import { type JetStreamClient, textOf } from './client.ts';
 import { readOneByOne, readRange } from './messages.ts';
@@ -36,7 +36,7 @@ export class Payloads {
   async pack(text: string, subject: string): Promise<Uint8Array> {
     const bytes = Buffer.from(text);
     if (bytes.length <= this.#js.maxDataBytes && !referenceIn(bytes)) return bytes;
-    const blob = createHash('sha256').update(bytes).digest('hex');
+    const blob = sha256(bytes);
     await this.#objects.put(blob, bytes, subject);
     return Buffer.from(JSON.stringify({ v: 1, blob }));
   }

@@ -1,11 +1,11 @@
 /** This machine's LMDB views of the journals. They are a cache: deleting the folder loses nothing. */
 
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { Database } from 'lmdb';
 import type { IndexEntry } from '../../../protocol/outcome.ts';
 import type { Bus, Position } from '../../bus/bus.ts';
 import { openStore, type Store } from '../../bus/local/store.ts';
+import { sha256 } from '../../common/hash.ts';
 import type { IndexKeys } from './index-keys.ts';
 
 /** A task's latest entry without its text, and the positions of all its records in the index. */
@@ -33,7 +33,7 @@ export interface Views extends Pick<Store, 'commit' | 'refresh' | 'close'> {
 
 /** @internal `place` names the NATS server and prefix, since one data folder may be used with several. */
 export function openViews(data: string, place: string | undefined): Views {
-  const name = place === undefined ? 'local' : createHash('sha256').update(place).digest('hex').slice(0, 16);
+  const name = place === undefined ? 'local' : sha256(place, 16);
   const { table, commit, refresh, close } = openStore(join(data, 'blackboard', name), { format: 1, isCache: true });
   try {
     return {
