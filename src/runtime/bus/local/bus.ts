@@ -83,7 +83,7 @@ export function openLocalBus(data: string, log: Logger): Bus {
 
     append: (journal, record, after, then = []) =>
       commits.write((commit) => {
-        if (journals.headIn(commit, journal) !== after) return 'conflict';
+        if (journals.head(journal) !== after) return 'conflict';
         const position = journals.add(commit, journal, record);
         for (const write of then) perform(commit, write);
         return position;

@@ -12,8 +12,6 @@ export interface Commit {
   now: number;
   /** A number above every one given out before, in any process. */
   next(): number;
-  /** The same as in this process's last commit, unless that failed or another process has committed since. */
-  epoch: number;
   /** Called after the commit has succeeded, and after it has failed. */
   onCommit: (() => void)[];
   onRollback: (() => void)[];
@@ -34,7 +32,6 @@ export class Commits extends Batch<Commit> {
   readonly #watchers = new Set<Watcher>();
   /** The counter when the watchers were last up to date. */
   #seen = 0;
-  #epoch = 0;
   #busyUntil = 0;
   #poll: NodeJS.Timeout | undefined;
 
@@ -82,7 +79,6 @@ export class Commits extends Batch<Commit> {
   #observe(counter: number): void {
     if (counter === this.#seen) return;
     this.#seen = counter;
-    this.#epoch++;
     this.#busyUntil = performance.now() + FAST_POLLING_FOR_MS;
     this.#notifyWatchers();
   }
@@ -93,19 +89,17 @@ export class Commits extends Batch<Commit> {
 
   #commit(changes: (commit: Commit) => void): void {
     let counter = 0;
-    const commit: Commit = { now: 0, epoch: 0, next: () => ++counter, onCommit: [], onRollback: [] };
+    const commit: Commit = { now: 0, next: () => ++counter, onCommit: [], onRollback: [] };
     try {
       this.#store.commit(() => {
         counter = this.#read();
         // Consumers must learn of mail that others queued first, or `offer` would let new mail overtake it.
         this.#observe(counter);
         commit.now = Date.now();
-        commit.epoch = this.#epoch;
         changes(commit);
         this.#counter.putSync('counter', commit.next());
       });
     } catch (error) {
-      this.#epoch++;
       for (const undo of commit.onRollback) undo();
       throw error;
     }

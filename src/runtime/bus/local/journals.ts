@@ -9,7 +9,6 @@ import type { RecordFiles } from './record-files.ts';
 import type { Store } from './store.ts';
 
 const READ_BATCH = 256;
-const CACHED_HEADS = 10_000;
 
 export class Journals {
   readonly #store: Store;
@@ -17,8 +16,6 @@ export class Journals {
   readonly #files: RecordFiles;
   readonly #log: Database<[JournalId, string], Position>;
   readonly #index: Database<string, [JournalId, Position]>;
-  /** What this process has appended in one epoch. Looking a head up takes a new cursor, and as long as the append. */
-  #heads = { epoch: 0, known: new Map<JournalId, Position>() };
 
   constructor(store: Store, commits: Commits, files: RecordFiles) {
     this.#store = store;
@@ -34,10 +31,6 @@ export class Journals {
     return 0;
   }
 
-  headIn(commit: Commit, journal: JournalId): Position {
-    return this.#knownHeads(commit).get(journal) ?? this.head(journal);
-  }
-
   read(journal: JournalId, after: Position, limit: number): Stored[] {
     const keys = this.#index.getKeys({ start: [checkName(journal), after + 1], end: [journal, Infinity], limit });
     return [...keys].flatMap(([, position]) => this.#at(position) ?? []);
@@ -49,12 +42,10 @@ export class Journals {
     const isInFile = needsSecureErase(journal);
     if (isInFile) this.#files.write(journal, position, data);
     this.#log.putSync(position, [journal, isInFile ? '' : data], { append: true });
-    this.#knownHeads(commit).set(journal, position);
     return position;
   }
 
   erase(journal: JournalId, positions: Position[]): void {
-    this.#heads.known.delete(journal);
     for (const position of positions) {
       if (this.#index.removeSync([journal, position])) this.#log.removeSync(position);
     }
@@ -70,11 +61,6 @@ export class Journals {
     const keys = this.#index.getKeys({ start: [`${task}.`], end: [`${task}/`] });
     const past = [...keys].map(([, position]) => position).sort((a, b) => a - b);
     return this.#stream(past, now, (journal) => journal.startsWith(`${task}.`), signal);
-  }
-
-  #knownHeads({ epoch }: Commit): Map<JournalId, Position> {
-    if (this.#heads.epoch !== epoch || this.#heads.known.size > CACHED_HEADS) this.#heads = { epoch, known: new Map() };
-    return this.#heads.known;
   }
 
   #at(position: Position): Stored | undefined {
