@@ -7,7 +7,7 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export interface Clock {
   /** Epoch milliseconds. */
   now(): number;
-  /** Runs the action after a delay. Returns a function that cancels it. */
+  /** Runs the action after a delay, and never sooner. Returns a function that cancels it. */
   after(ms: number, action: () => void): () => void;
   /** 32 random hexadecimal digits. */
   unique(): string;
@@ -16,7 +16,14 @@ export interface Clock {
 export const realClock: Clock = {
   now: Date.now,
   after(ms, action) {
-    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER_MS));
+    const due = performance.now() + Math.ceil(ms);
+    let timer = setTimeout(fire, Math.min(ms, LONGEST_TIMER_MS));
+    // Node's timers can fire a millisecond early.
+    function fire(): void {
+      const left = due - performance.now();
+      if (left > 0) timer = setTimeout(fire, Math.min(left, LONGEST_TIMER_MS));
+      else action();
+    }
     return () => clearTimeout(timer);
   },
   unique: () => randomUUID().replaceAll('-', ''),
