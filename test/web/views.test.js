@@ -318,6 +318,9 @@ onBothBuses('the views of the page, with scripted models', (newWorld, bus) => {
     await texts('.bars b').toEqual(['0.0040', 'no price']);
     await texts('.bars small').toEqual(['', '']);
     await text('tfoot').toMatch('≥ 0.0040');
+    await text('.heading .figures').toMatch('≥ 0.0040');
+    await page.keyboard.press('t');
+    await text('.tasks tbody').toMatch('≥ 0.0040');
   });
 
   it('forks with the line endings that a result had, and with text for a call that failed', async () => {

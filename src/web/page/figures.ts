@@ -1,5 +1,6 @@
 /** Numbers and times as people read them. */
 import { UNITS } from '../../protocol/duration.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
 import type { Usage } from '../../protocol/usage.ts';
 
 export const count = new Intl.NumberFormat('en').format;
@@ -7,6 +8,13 @@ export const short = new Intl.NumberFormat('en', { notation: 'compact', maximumF
 const fourPlaces = new Intl.NumberFormat('en', { minimumFractionDigits: 4 }).format;
 /** In the currency of the loop file's prices, whichever that is. What cost something never reads as zero. */
 export const money = (cost: number): string => (cost > 0 && cost < 0.00005 ? '<0.0001' : fourPlaces(cost));
+
+/** Only a lower bound if some role's model has no price, and undefined if none has one. */
+export function taskCost({ usage, roles }: Pick<Outcome, 'usage' | 'roles'>): string | undefined {
+  if (usage.cost === null) return undefined;
+  const isPartlyPriced = Object.values(roles).some(({ model_calls, cost }) => model_calls > 0 && cost === null);
+  return `${isPartlyPriced ? '≥ ' : ''}${money(usage.cost)}`;
+}
 
 export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const tokensOf = ({ input_tokens, output_tokens }: Usage): number => input_tokens + output_tokens;

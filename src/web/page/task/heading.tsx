@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks';
 import { href, taskHref } from '../address.ts';
 import { useAction } from '../client.ts';
-import { count, elapsed, money, short, tokensOf } from '../figures.ts';
+import { count, elapsed, short, taskCost, tokensOf } from '../figures.ts';
 import { ActButton } from '../parts/act-button.tsx';
 import { Command } from '../parts/command.tsx';
 import { Dialog } from '../parts/dialog.tsx';
@@ -88,13 +88,12 @@ export function Heading(view: TaskView) {
   const { usage, status } = outcome;
   const [wasUnderWay] = useState(!hasEnded);
   const last = view.rows.at(-1)?.timestamp ?? outcome.created_at;
-  const isPartlyPriced = Object.values(outcome.roles).some(({ model_calls, cost }) => model_calls > 0 && cost === null);
   const figures = {
     Rounds: outcome.rounds > 0 && count(outcome.rounds),
     'Model calls': count(usage.model_calls),
     'Tool calls': count(usage.tool_calls),
     Tokens: `${usage.estimated ? '~' : ''}${short(tokensOf(usage))}`,
-    Cost: usage.cost !== null && `${isPartlyPriced ? '≥ ' : ''}${money(usage.cost)}`,
+    Cost: taskCost(outcome),
     Time: elapsed(Math.max(0, Date.parse(last) - Date.parse(outcome.created_at) || 0)),
   };
   return (

@@ -2,7 +2,7 @@
 import { useRef } from 'preact/hooks';
 import type { TaskSummary } from '../../../runtime/index.ts';
 import { taskHref } from '../address.ts';
-import { ago, count, localTime, money, short, tokensOf } from '../figures.ts';
+import { ago, count, localTime, short, taskCost, tokensOf } from '../figures.ts';
 import { useKeys } from '../keys.ts';
 import { StatusLabel } from '../parts/labels.tsx';
 import { usePointerOver } from '../parts/pointer.ts';
@@ -24,7 +24,7 @@ function Line({ task }: { task: TaskSummary }) {
       <td class="number wide">{rounds || '–'}</td>
       <td class="number wide">{count(usage.model_calls)}</td>
       <td class="number wide">{short(tokensOf(usage))}</td>
-      <td class="number wide">{usage.cost === null ? '–' : money(usage.cost)}</td>
+      <td class="number wide">{taskCost(task) ?? '–'}</td>
       <td class="number" title={localTime(created_at)}>
         {ago(created_at)}
       </td>
