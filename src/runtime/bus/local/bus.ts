@@ -1,6 +1,5 @@
 /** The local bus: one LMDB store that the processes of one machine share. */
 import { AsyncResource } from 'node:async_hooks';
-import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { RefusedError } from '../../../protocol/errors.ts';
@@ -18,16 +17,15 @@ import { AT_ONCE, Mailboxes } from './mailboxes.ts';
 import { RecordFiles } from './record-files.ts';
 import { openStore } from './store.ts';
 
-const FORMAT = 1;
-
+const openBusStore = (data: string) => openStore(join(data, 'bus'), { format: 1 });
 const timersOf = (loop: string) => mailboxSubject({ kind: 'timer', loop });
 
 /** Leaves out the hints, which nobody is there to hear. */
 export const compactLocalBus = (data: string): Promise<void> =>
-  openStore(join(data, 'bus'), { format: FORMAT }).rewrite((table) => table !== 'hints');
+  openBusStore(data).rewrite((table) => table !== 'hints');
 
 export function openLocalBus(data: string, log: Logger): Bus {
-  const store = openStore(join(data, 'bus'), { format: FORMAT });
+  const store = openBusStore(data);
   const commits = new Commits(store);
   const journals = new Journals(store, commits, new RecordFiles(join(data, 'bus', 'records')));
   const mailboxes = new Mailboxes(store);
@@ -36,7 +34,6 @@ export function openLocalBus(data: string, log: Logger): Bus {
   const dead = new DeadLetters(store);
   const consumers = new Map<LocalConsumer, string>();
   const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
   let closed: Promise<void> | undefined;
 
   function mail(commit: Commit, mailbox: string, content: { data: string; task?: string }, due: number): void {

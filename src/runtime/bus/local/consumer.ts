@@ -46,7 +46,7 @@ export class LocalConsumer implements Consumer {
       this.abort();
       throw error;
     }
-    this.#takeMore();
+    this.refill();
   }
 
   /** Takes a new message in the commit that sends it, if there is room and nothing is ahead of it. */
@@ -59,11 +59,22 @@ export class LocalConsumer implements Consumer {
   /** Learns that a message is queued for this time. */
   notifyQueued(due: number): void {
     this.#due = Math.min(this.#due, due);
-    this.#takeMore();
+    this.refill();
   }
 
   refill(): void {
-    this.#takeMore();
+    if (this.#taking || this.#freeSlots() === 0 || this.#due > Date.now()) return;
+    this.#taking = true;
+    this.#write((commit) => {
+      this.#taking = false;
+      for (const message of this.#mailboxes.dequeue(this.#mailbox, commit.now, this.#freeSlots())) {
+        this.#hold(commit, message);
+      }
+      this.#due = this.#mailboxes.nextDue(this.#mailbox);
+      commit.onRollback.push(() => {
+        this.#due = AT_ONCE;
+      });
+    });
   }
 
   stop(): Promise<void> {
@@ -97,7 +108,7 @@ export class LocalConsumer implements Consumer {
   }
 
   #tick(now: number): void {
-    this.#takeMore();
+    this.refill();
     if (this.#heldCount > 0 && now >= this.#renewAt) this.#write((commit) => this.#renew(commit));
     if (Math.abs(now - this.#leasesCheckedAt) < LEASE_CHECK_MS) return;
     this.#leasesCheckedAt = now;
@@ -127,21 +138,6 @@ export class LocalConsumer implements Consumer {
     });
   }
 
-  #takeMore(): void {
-    if (this.#taking || this.#freeSlots() === 0 || this.#due > Date.now()) return;
-    this.#taking = true;
-    this.#write((commit) => {
-      this.#taking = false;
-      for (const message of this.#mailboxes.dequeue(this.#mailbox, commit.now, this.#freeSlots())) {
-        this.#hold(commit, message);
-      }
-      this.#due = this.#mailboxes.nextDue(this.#mailbox);
-      commit.onRollback.push(() => {
-        this.#due = AT_ONCE;
-      });
-    });
-  }
-
   #hold(commit: Commit, queued: Message): void {
     const message = { ...queued, count: queued.count + 1 };
     if (commit.now >= this.#renewAt) this.#renew(commit);
@@ -166,7 +162,7 @@ export class LocalConsumer implements Consumer {
       commit.requeued = true;
     }, 'lazily');
     this.#heldCount--;
-    if (this.#state === 'serving') this.#takeMore();
+    if (this.#state === 'serving') this.refill();
     else if (this.#heldCount === 0) this.abort();
   }
 }

@@ -1,7 +1,6 @@
 /** The bus on NATS JetStream, for many machines and other languages. */
 
 import { AsyncResource } from 'node:async_hooks';
-import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { RefusedError } from '../../../protocol/errors.ts';
 import type { Bus } from '../bus.ts';
@@ -12,32 +11,30 @@ import { declare, isServed } from './durable.ts';
 import { Forbidden } from './errors.ts';
 import { Journals } from './journals.ts';
 import { readOneByOne, readRange, removeAll } from './messages.ts';
-import { Names } from './names.ts';
 import { Objects } from './objects.ts';
 import { Payloads } from './payloads.ts';
 import { listQueues } from './queues.ts';
 import { sender } from './send.ts';
 import { readSettings } from './settings.ts';
 import { dropSpentMail } from './spent-mail.ts';
-import { lastSequence } from './stream-api.ts';
+import { streamState } from './stream-api.ts';
 import { ensureStreams } from './streams.ts';
 
 export async function openNatsBus(urls: string, env: Record<string, string | undefined>, log: Logger): Promise<Bus> {
   const settings = readSettings(urls, env);
-  const names = new Names(settings.prefix);
   const js = await connectJetStream(settings, log);
-  const replicas = await ensureStreams(js, names, settings.replicas).catch(async (error) => {
+  const replicas = await ensureStreams(js, settings.replicas).catch(async (error) => {
     await js.close();
     throw error;
   });
-  const objects = new Objects(js, names);
-  const payloads = new Payloads(js, names, objects);
-  const journals = new Journals(js, names, payloads, replicas > 1);
-  const send = sender(js, names, payloads, journals);
+  const { names } = js;
+  const objects = new Objects(js);
+  const payloads = new Payloads(js, objects);
+  const journals = new Journals(js, payloads, replicas > 1);
+  const send = sender(js, payloads, journals);
   const consumers = new Set<NatsConsumer>();
   const inFlight = new Set<Promise<unknown>>();
   const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
   let closed: Promise<void> | undefined;
 
   /** Runs an action that `close` waits for. */
@@ -56,7 +53,8 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
     const letters = [];
     const target = names.streamSubject('dead');
     // nats-server 2.9 finds no last message of a subject once the newest has been deleted.
-    for await (const { sequence, bytes } of readRange(js, target, 0, await lastSequence(js, target.stream))) {
+    const { last_seq } = await streamState(js, target.stream);
+    for await (const { sequence, bytes } of readRange(js, target, 0, last_seq)) {
       letters.push({ sequence, data: await payloads.unpack(bytes) });
     }
     return letters;
@@ -97,25 +95,23 @@ export async function openNatsBus(urls: string, env: Record<string, string | und
         return consumer;
       }),
     isServed: (mailbox) => tracked(() => isServed(js, names.consumer(mailbox))),
-    queues: () => tracked(() => listQueues(js, names)),
+    queues: () => tracked(() => listQueues(js)),
     removeMail: (mailbox, matches) =>
       tracked(async () => {
         const target = names.mailbox(mailbox);
-        const sequences = [];
+        const found = [];
         for await (const { sequence, bytes } of readOneByOne(js, target))
-          if (matches(await payloads.unpack(bytes))) sequences.push(sequence);
-        await removeAll(js, target.stream, sequences, true);
+          if (matches(await payloads.unpack(bytes))) found.push({ sequence });
+        await removeAll(js, target.stream, found, true);
       }),
-    dropSpentMail: () => tracked(() => dropSpentMail(js, names)),
+    dropSpentMail: () => tracked(() => dropSpentMail(js)),
 
     deadLetters: () => tracked(async () => (await readDeadLetters()).map(({ data }) => data)),
     removeDeadLetters: (letters) =>
       tracked(async () => {
         const unwanted = new Set(letters);
-        const sequences = (await readDeadLetters()).flatMap(({ data, sequence }) =>
-          unwanted.has(data) ? sequence : [],
-        );
-        await removeAll(js, names.streamSubject('dead').stream, sequences, true);
+        const found = (await readDeadLetters()).filter(({ data }) => unwanted.has(data));
+        await removeAll(js, names.streamSubject('dead').stream, found, true);
       }),
 
     putBlob: (hash, bytes) => tracked(() => objects.put(hash, bytes)),

@@ -21,6 +21,7 @@ import { z } from 'zod';
 import { RefusedError } from '../../../protocol/errors.ts';
 import { checkName } from '../limits.ts';
 import { classifyError, Forbidden, NoResponders, TransientError, Unavailable } from './errors.ts';
+import { Names } from './names.ts';
 import type { Settings } from './settings.ts';
 
 /** Room for headers, which count toward the payload limit. */
@@ -77,13 +78,16 @@ export async function connectJetStream(settings: Settings, log: Logger): Promise
 
 export class JetStreamClient {
   readonly connection: NatsConnection;
+  readonly names: Names;
   readonly servers: string;
   readonly domain: string | undefined;
   readonly log: Logger;
   readonly maxPayload: number;
+  /** The most that one message can hold beside its headers. */
+  readonly maxDataBytes: number;
   /** Of the server that was reached first. */
   readonly version: string;
-  readonly #prefix: string | undefined;
+  readonly #inboxPrefix: string | undefined;
   readonly #replies: string;
   readonly #pending = new Map<string, Pending>();
   readonly #limit = pLimit(OPEN_REQUESTS);
@@ -95,13 +99,15 @@ export class JetStreamClient {
   #connected = true;
   #retries = true;
 
-  constructor(connection: NatsConnection, { servers, domain, options }: Settings, log: Logger) {
+  constructor(connection: NatsConnection, { servers, prefix, domain, options }: Settings, log: Logger) {
     this.connection = connection;
-    this.#prefix = options.inboxPrefix;
+    this.names = new Names(prefix);
+    this.#inboxPrefix = options.inboxPrefix;
     this.domain = domain;
     this.servers = servers;
     this.log = log;
     this.maxPayload = connection.info?.max_payload ?? 1024 * 1024;
+    this.maxDataBytes = this.maxPayload - HEADER_BYTES;
     this.version = connection.info?.version ?? '0';
     this.#replies = this.inbox();
     connection.subscribe(`${this.#replies}.*`, {
@@ -114,18 +120,13 @@ export class JetStreamClient {
     void this.#watchStatus();
   }
 
-  /** The most that one message can hold beside its headers. */
-  get maxDataBytes(): number {
-    return this.maxPayload - HEADER_BYTES;
-  }
-
   get connected(): boolean {
     return this.#connected;
   }
 
   inbox(): string {
     if (this.#fatalError) throw this.#fatalError;
-    return createInbox(this.#prefix);
+    return createInbox(this.#inboxPrefix);
   }
 
   /** Reports a dropped or refused connection, and a forbidden subject. Returns the function that stops it. */

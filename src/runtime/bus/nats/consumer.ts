@@ -67,11 +67,19 @@ export class NatsConsumer implements Consumer {
         this.#fail(error);
       }
     });
-    this.#pullMore();
+    this.refill();
   }
 
   refill(): void {
-    this.#pullMore();
+    const batch = Math.min(this.#options.slots - this.#held.size, LARGEST_PULL);
+    if (this.#state !== 'serving' || this.#health !== 'healthy' || this.#pull.remaining > 0 || batch <= 0) return;
+    this.#pull = {
+      reply: `${this.#inbox}.${this.#pulls++}`,
+      remaining: batch,
+      slots: this.#options.slots,
+      until: Date.now() + PULL_MS + PULL_GRACE_MS,
+    };
+    this.#js.publish(this.#pullSubject, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);
   }
 
   stop(): Promise<void> {
@@ -119,23 +127,11 @@ export class NatsConsumer implements Consumer {
     try {
       await declare(this.#js, this.#durable, this.#options.leaseMs);
       this.#health = 'healthy';
-      this.#pullMore();
+      this.refill();
     } catch (error) {
       if (error instanceof Unavailable) this.#health = 'suspect';
       else if (this.#state === 'serving') this.#fail(error);
     }
-  }
-
-  #pullMore(): void {
-    const batch = Math.min(this.#options.slots - this.#held.size, LARGEST_PULL);
-    if (this.#state !== 'serving' || this.#health !== 'healthy' || this.#pull.remaining > 0 || batch <= 0) return;
-    this.#pull = {
-      reply: `${this.#inbox}.${this.#pulls++}`,
-      remaining: batch,
-      slots: this.#options.slots,
-      until: Date.now() + PULL_MS + PULL_GRACE_MS,
-    };
-    this.#js.publish(this.#pullSubject, `{"batch":${batch},"expires":${nanos(PULL_MS)}}`, this.#pull.reply);
   }
 
   #tick(): void {
@@ -163,12 +159,12 @@ export class NatsConsumer implements Consumer {
       if (message.headers?.code === 408) this.#onPullExpired();
       else this.#abandonPull();
     }
-    this.#pullMore();
+    this.refill();
   }
 
   #onPullExpired(): void {
     this.#pull.remaining = 0;
-    this.#pullMore();
+    this.refill();
     if (this.#state !== 'serving' || isAtLeast(this.#js.version, '2.10.0')) return;
     dropIfStalled(this.#js, this.#durable).catch((err) => {
       this.#js.log.debug({ err, mailbox: this.#durable.name }, 'could not look for a stall');
@@ -201,7 +197,7 @@ export class NatsConsumer implements Consumer {
     if (!this.#held.delete(reply)) return;
     if (settlement.kind === 'ack') this.#sendAck(reply, '+ACK');
     else if (settlement.kind === 'retry') this.#sendAck(reply, nak(settlement.delayMs));
-    this.#pullMore();
+    this.refill();
     this.#endIfIdle();
   }
 

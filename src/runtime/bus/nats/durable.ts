@@ -12,19 +12,21 @@ const PULLER_MS = 150;
 /** A healthy server never leaves a pull unanswered for this long while mail is pending. */
 const STALL_MS = 1000;
 
-const Info = z.object({
-  config: z.looseObject({ ack_wait: z.number() }),
+export const ConsumerInfo = z.object({
+  name: z.string(),
+  config: z.looseObject({ ack_wait: z.number(), filter_subject: z.string().optional() }),
   num_waiting: z.number(),
   num_ack_pending: z.number(),
   num_pending: z.number(),
   created: z.string(),
   delivered: z.object({ stream_seq: z.number() }),
 });
+export type ConsumerInfo = z.infer<typeof ConsumerInfo>;
 
 type Named = Pick<Durable, 'stream' | 'name'>;
 
 const find = (js: JetStreamClient, { stream, name }: Named) =>
-  js.api(`CONSUMER.INFO.${stream}.${name}`, undefined, Info).catch(ignoring(CODES.consumerNotFound));
+  js.api(`CONSUMER.INFO.${stream}.${name}`, undefined, ConsumerInfo).catch(ignoring(CODES.consumerNotFound));
 
 export async function declare(js: JetStreamClient, durable: Durable, leaseMs: number): Promise<void> {
   const { stream, name, subject } = durable;

@@ -6,24 +6,22 @@ import { checkName } from '../limits.ts';
 import type { JetStreamClient } from './client.ts';
 import { TransientError } from './errors.ts';
 import { append, lastMessage, publish, readRange, removeAll } from './messages.ts';
-import type { Names, StreamSubject } from './names.ts';
+import type { StreamSubject } from './names.ts';
 import { type Payloads, referenceIn } from './payloads.ts';
 import { type StoredMessage, scan } from './scan.ts';
-import { lastSequence } from './stream-api.ts';
+import { streamState } from './stream-api.ts';
 import { isAtLeast } from './version.ts';
 
 const RETRY_MS = 250;
 
 export class Journals {
   readonly #js: JetStreamClient;
-  readonly #names: Names;
   readonly #payloads: Payloads;
   /** A cluster before 2.12 may check a condition without regard to a plain write that is still in flight. */
   readonly #plainWritesFence: boolean;
 
-  constructor(js: JetStreamClient, names: Names, payloads: Payloads, replicated: boolean) {
+  constructor(js: JetStreamClient, payloads: Payloads, replicated: boolean) {
     this.#js = js;
-    this.#names = names;
     this.#payloads = payloads;
     this.#plainWritesFence = !replicated || isAtLeast(js.version, '2.12.0');
   }
@@ -60,38 +58,35 @@ export class Journals {
     const target = this.#target(journal);
     const wanted = new Set(positions);
     const ordered = positions.toSorted((a, b) => a - b);
-    const [sequences, blobs]: [number[], string[]] = [[], []];
-    for await (const { sequence, bytes } of readRange(this.#js, target, Math.max((ordered[0] ?? 0) - 1, 0))) {
-      if (wanted.has(sequence)) {
-        sequences.push(sequence);
-        const blob = referenceIn(bytes);
-        if (blob) blobs.push(blob);
-      }
-      if (sequence >= (ordered.at(-1) ?? 0)) break;
+    const found: StoredMessage[] = [];
+    for await (const message of readRange(this.#js, target, Math.max((ordered[0] ?? 0) - 1, 0))) {
+      if (wanted.has(message.sequence)) found.push(message);
+      if (message.sequence >= (ordered.at(-1) ?? 0)) break;
     }
-    await removeAll(this.#js, target.stream, sequences, overwrite);
+    await removeAll(this.#js, target.stream, found, overwrite);
+    const blobs = found.flatMap(({ bytes }) => referenceIn(bytes) ?? []);
     await this.#payloads.release(blobs, target.subject, overwrite);
   }
 
   async follow(taskId: string | undefined, signal: AbortSignal): Promise<AsyncIterable<Stored>> {
     if (taskId !== undefined) return this.#stream(this.#target(`${encodeToken(taskId)}.*`), 0, signal);
     const target = this.#target('*.*');
-    return this.#stream(target, await lastSequence(this.#js, target.stream), signal);
+    return this.#stream(target, (await streamState(this.#js, target.stream)).last_seq, signal);
   }
 
   #target(journal: JournalId): StreamSubject {
-    return this.#names.journal(checkName(journal));
+    return this.#js.names.journal(checkName(journal));
   }
 
   async #stored({ subject, sequence, bytes }: StoredMessage): Promise<Stored> {
-    return { journal: this.#names.journalOf(subject), position: sequence, data: await this.#payloads.unpack(bytes) };
+    return { journal: this.#js.names.journalOf(subject), position: sequence, data: await this.#payloads.unpack(bytes) };
   }
 
   async *#stream(target: StreamSubject, from: Position, signal: AbortSignal): AsyncGenerator<Stored> {
     for (let after = from; !signal.aborted; ) {
       try {
         for await (const message of scan(this.#js, target, after, signal)) {
-          if (!this.#names.journalOf(message.subject).startsWith('~')) yield await this.#stored(message);
+          if (!this.#js.names.journalOf(message.subject).startsWith('~')) yield await this.#stored(message);
           after = message.sequence;
         }
       } catch (error) {

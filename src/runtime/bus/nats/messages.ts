@@ -117,12 +117,14 @@ export async function remove(js: JetStreamClient, stream: string, seq: number, o
     .catch(ignoring(CODES.sequenceNotFound, CODES.deleteFailed));
 }
 
+/** Reads the messages to their end before it deletes any. */
 export async function removeAll(
   js: JetStreamClient,
   stream: string,
-  sequences: number[],
+  messages: AsyncIterable<{ sequence: number }> | { sequence: number }[],
   overwrite = false,
 ): Promise<void> {
-  const limit = pLimit(32);
-  await Promise.all(sequences.map((sequence) => limit(remove, js, stream, sequence, overwrite)));
+  const sequences = [];
+  for await (const { sequence } of messages) sequences.push(sequence);
+  await pLimit(32).map(sequences, (sequence) => remove(js, stream, sequence, overwrite));
 }

@@ -4,8 +4,12 @@ import { consumerName, encodeToken, type JournalId, type Mailbox, mailboxSubject
 /** The header that says when a timer is due, in epoch milliseconds. */
 export const DUE_HEADER = 'Loop-Due';
 
-const KINDS = ['inbox', 'submit', 'control', 'timer', 'log', 'dead'] as const;
-type StreamKind = (typeof KINDS)[number];
+export const QUEUE_KINDS = ['inbox', 'submit', 'control', 'timer'] as const;
+const KINDS = [...QUEUE_KINDS, 'log', 'dead'] as const;
+export type StreamKind = (typeof KINDS)[number];
+
+/** What follows the kind in all of a stream's subjects. */
+const WILDCARDS = { inbox: '*.*', submit: '*', control: '*', timer: '*.*', log: '*.*', dead: '' };
 
 /** A subject, perhaps with wildcards, and the stream that stores it. */
 export interface StreamSubject {
@@ -36,7 +40,7 @@ export class Names {
     return `${this.#prefix}.${rest}`;
   }
 
-  streamSubject(kind: StreamKind, rest?: string): StreamSubject {
+  streamSubject(kind: StreamKind, rest = WILDCARDS[kind]): StreamSubject {
     return { stream: `${this.#prefix}_${kind}`.toUpperCase(), subject: this.subject(rest ? `${kind}.${rest}` : kind) };
   }
 
@@ -64,7 +68,7 @@ export class Names {
   /** Where mail for the mailbox is published. */
   mailbox(mailbox: Mailbox): StreamSubject {
     if (mailbox.kind === 'timer') return this.timers(mailbox.loop, '~');
-    return { stream: this.streamSubject(mailbox.kind).stream, subject: this.subject(mailboxSubject(mailbox)) };
+    return { ...this.streamSubject(mailbox.kind), subject: this.subject(mailboxSubject(mailbox)) };
   }
 
   consumer(mailbox: Mailbox): Durable {

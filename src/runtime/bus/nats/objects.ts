@@ -12,7 +12,7 @@ import { RefusedError } from '../../../protocol/errors.ts';
 import { parseJson } from '../../../protocol/json.ts';
 import { type JetStreamClient, textOf } from './client.ts';
 import { append, lastMessage, readRange, remove, removeAll } from './messages.ts';
-import type { Names, StreamSubject } from './names.ts';
+import type { StreamSubject } from './names.ts';
 import type { StoredMessage } from './scan.ts';
 import { countBySubject } from './stream-api.ts';
 
@@ -47,11 +47,9 @@ function objectOf(message: StoredMessage | undefined): StoredObject | undefined 
 
 export class Objects {
   readonly #js: JetStreamClient;
-  readonly #names: Names;
 
-  constructor(js: JetStreamClient, names: Names) {
+  constructor(js: JetStreamClient) {
     this.#js = js;
-    this.#names = names;
   }
 
   async put(name: string, bytes: Uint8Array, referrer?: string): Promise<void> {
@@ -80,7 +78,8 @@ export class Objects {
     const bytes = Buffer.concat(chunks);
     if (digestOf(bytes).replace(/=+$/, '') === object.description.digest?.replace(/=+$/, '')) return bytes;
     if ((await this.find(name))?.sequence !== object.sequence) return this.get(name);
-    throw new RefusedError(`Blob ${name} in ${this.#names.bucket} is damaged. Delete it, so that it is stored again.`);
+    const { bucket } = this.#js.names;
+    throw new RefusedError(`Blob ${name} in ${bucket} is damaged. Delete it, so that it is stored again.`);
   }
 
   async find(name: string): Promise<StoredObject | undefined> {
@@ -94,8 +93,8 @@ export class Objects {
   }
 
   /** False if the object has been stored again since it was found. It writes nothing, so it works on a full store. */
-  async delete({ description, sequence }: StoredObject, overwrite = false): Promise<boolean> {
-    await remove(this.#js, this.#names.blobStream, sequence);
+  async delete({ description, sequence }: StoredObject, overwrite: boolean): Promise<boolean> {
+    await remove(this.#js, this.#js.names.blobStream, sequence);
     // From here on a renewal conflicts and uploads afresh. One that came first still points at these chunks.
     if ((await this.find(description.name))?.description.nuid === description.nuid) return false;
     await this.#discard(description.nuid, overwrite);
@@ -116,7 +115,7 @@ export class Objects {
   }
 
   #target(rest: string): StreamSubject {
-    return { stream: this.#names.blobStream, subject: `$O.${this.#names.bucket}.${rest}` };
+    return { stream: this.#js.names.blobStream, subject: `$O.${this.#js.names.bucket}.${rest}` };
   }
 
   #description(name: string): StreamSubject {
@@ -148,7 +147,7 @@ export class Objects {
       this.#discard(nuid).catch((err) => this.#js.log.debug({ err }));
       throw error;
     }
-    const { bucket } = this.#names;
+    const { bucket } = this.#js.names;
     return {
       name,
       bucket,
@@ -160,9 +159,7 @@ export class Objects {
     };
   }
 
-  async #discard(nuid: string, overwrite = false): Promise<void> {
-    const sequences = [];
-    for await (const { sequence } of readRange(this.#js, this.#chunks(nuid), 0)) sequences.push(sequence);
-    await removeAll(this.#js, this.#names.blobStream, sequences, overwrite);
+  #discard(nuid: string, overwrite = false): Promise<void> {
+    return removeAll(this.#js, this.#js.names.blobStream, readRange(this.#js, this.#chunks(nuid), 0), overwrite);
   }
 }

@@ -6,7 +6,7 @@ import { sha256 } from '../../common/hash.ts';
 import type { Kept } from '../bus.ts';
 import { type JetStreamClient, textOf } from './client.ts';
 import { readOneByOne, readRange } from './messages.ts';
-import type { Names, StreamSubject } from './names.ts';
+import type { StreamSubject } from './names.ts';
 import type { Objects, StoredObject } from './objects.ts';
 
 /** A blob is stored before its reference, which an outage may hold up. Sweeps leave it alone for this long. */
@@ -23,12 +23,10 @@ export function referenceIn(bytes: Uint8Array): string | undefined {
 
 export class Payloads {
   readonly #js: JetStreamClient;
-  readonly #names: Names;
   readonly #objects: Objects;
 
-  constructor(js: JetStreamClient, names: Names, objects: Objects) {
+  constructor(js: JetStreamClient, objects: Objects) {
     this.#js = js;
-    this.#names = names;
     this.#objects = objects;
   }
 
@@ -61,16 +59,17 @@ export class Payloads {
       return !keep.has(description.name) && storedAt < before - (referrers.length > 0 ? IN_FLIGHT_MS : 0);
     });
     // Other programs refer to blobs without saying so in the description, and these are the subjects they write.
-    const open = [this.#names.streamSubject('submit', '*'), this.#names.streamSubject('inbox', '*.supervisor')];
+    const open = [this.#js.names.streamSubject('submit'), this.#js.names.streamSubject('inbox', '*.supervisor')];
     return this.#deleteUnreferenced(old, open, overwrite);
   }
 
   async #deleteUnreferenced(objects: StoredObject[], alsoSearch: StreamSubject[], overwrite: boolean): Promise<number> {
     if (objects.length === 0) return 0;
     const subjects = new Set(objects.flatMap(({ referrers }) => referrers));
-    const log = this.#names.streamSubject('log').stream;
+    const { names } = this.#js;
+    const log = names.streamSubject('log').stream;
     const referenced = new Set<string | undefined>();
-    for (const target of [...alsoSearch, ...[...subjects].flatMap((subject) => this.#names.resolve(subject) ?? [])]) {
+    for (const target of [...alsoSearch, ...[...subjects].flatMap((subject) => names.resolve(subject) ?? [])]) {
       const messages = target.stream === log ? readRange(this.#js, target, 0) : readOneByOne(this.#js, target);
       for await (const { bytes } of messages) referenced.add(referenceIn(bytes));
     }

@@ -3,22 +3,14 @@ import { z } from 'zod';
 import type { Queue } from '../bus.ts';
 import { mailboxOf } from '../subjects.ts';
 import type { JetStreamClient } from './client.ts';
-import { isServed } from './durable.ts';
+import { ConsumerInfo, isServed } from './durable.ts';
 import { nextMessage } from './messages.ts';
-import type { Names, StreamSubject } from './names.ts';
+import type { StreamSubject } from './names.ts';
 import { countBySubject } from './stream-api.ts';
 
 /** A consumer of ours whose slots are all full renews a lease four times a second. */
 const HEARTBEAT_MS = 750;
 
-const ConsumerInfo = z.object({
-  name: z.string(),
-  config: z.object({ filter_subject: z.string().default('') }),
-  num_waiting: z.number(),
-  num_ack_pending: z.number(),
-  delivered: z.object({ stream_seq: z.number() }),
-});
-type ConsumerInfo = z.infer<typeof ConsumerInfo>;
 const Page = z.object({ total: z.number(), consumers: z.array(ConsumerInfo).nullable() });
 
 async function consumersBySubject(js: JetStreamClient, stream: string): Promise<Map<string, ConsumerInfo>> {
@@ -27,7 +19,7 @@ async function consumersBySubject(js: JetStreamClient, stream: string): Promise<
     const { total, consumers } = await js.api(`CONSUMER.LIST.${stream}`, { offset: all.length }, Page);
     all.push(...(consumers ?? []));
     if (!consumers?.length || all.length >= total)
-      return new Map(all.map((each) => [each.config.filter_subject, each]));
+      return new Map(all.map((each) => [each.config.filter_subject ?? '', each]));
   }
 }
 
@@ -47,11 +39,11 @@ async function backlogOf(
   return { waiting: oldest ? waiting : 0, oldestAt: oldest?.storedAt };
 }
 
-async function queuesIn(js: JetStreamClient, names: Names, target: StreamSubject): Promise<Queue[]> {
+async function queuesIn(js: JetStreamClient, target: StreamSubject): Promise<Queue[]> {
   const { stream } = target;
   const [counts, consumers] = await Promise.all([countBySubject(js, target), consumersBySubject(js, stream)]);
   const queues = [...new Set([...counts.keys(), ...consumers.keys()])].map(async (subject) => {
-    const mailbox = mailboxOf(subject.slice(names.subject('').length));
+    const mailbox = mailboxOf(subject.slice(js.names.subject('').length));
     if (!mailbox) return [];
     return {
       mailbox,
@@ -61,11 +53,7 @@ async function queuesIn(js: JetStreamClient, names: Names, target: StreamSubject
   return (await Promise.all(queues)).flat();
 }
 
-export async function listQueues(js: JetStreamClient, names: Names): Promise<Queue[]> {
-  const places = [
-    names.streamSubject('control', '*'),
-    names.streamSubject('inbox', '*.*'),
-    names.streamSubject('submit', '*'),
-  ];
-  return (await Promise.all(places.map((target) => queuesIn(js, names, target)))).flat();
+export async function listQueues(js: JetStreamClient): Promise<Queue[]> {
+  const kinds = ['control', 'inbox', 'submit'] as const;
+  return (await Promise.all(kinds.map((kind) => queuesIn(js, js.names.streamSubject(kind))))).flat();
 }

@@ -3,38 +3,32 @@ import type { Outgoing } from '../bus.ts';
 import type { JetStreamClient } from './client.ts';
 import type { Journals } from './journals.ts';
 import { header, publish, readOneByOne, removeAll } from './messages.ts';
-import { DUE_HEADER, type Names } from './names.ts';
+import { DUE_HEADER } from './names.ts';
 import type { Payloads } from './payloads.ts';
 
 const IN_FLIGHT = 256;
 
-export function sender(js: JetStreamClient, names: Names, payloads: Payloads, journals: Journals) {
-  async function dropTimers(loop: string, task: string): Promise<void> {
-    const target = names.timers(loop, task);
-    const sequences = [];
-    for await (const { sequence } of readOneByOne(js, target)) sequences.push(sequence);
-    await removeAll(js, target.stream, sequences);
-  }
-
+export function sender(js: JetStreamClient, payloads: Payloads, journals: Journals) {
   /** Stores the write's blob, if it needs one, and resolves to the function that makes the write. */
   async function prepare(write: Outgoing): Promise<() => Promise<void>> {
-    if (write.kind === 'untimer') return () => dropTimers(write.loop, write.task);
-    const { subject } = targetOf(write);
-    const bytes = await payloads.pack(write.data, subject);
+    const target = targetOf(write);
+    if (write.kind === 'untimer') return () => removeAll(js, target.stream, readOneByOne(js, target));
+    const bytes = await payloads.pack(write.data, target.subject);
     if (write.kind === 'log') return () => journals.add(write.journal, bytes);
-    return () => publish(js, subject, bytes, write.kind === 'timer' ? header(DUE_HEADER, write.at) : undefined);
+    return () => publish(js, target.subject, bytes, write.kind === 'timer' ? header(DUE_HEADER, write.at) : undefined);
   }
 
-  function targetOf(write: Exclude<Outgoing, { kind: 'untimer' }>) {
+  function targetOf(write: Outgoing) {
     switch (write.kind) {
       case 'mail':
-        return names.mailbox(write.mailbox);
+        return js.names.mailbox(write.mailbox);
       case 'log':
-        return names.journal(write.journal);
+        return js.names.journal(write.journal);
       case 'timer':
-        return names.timers(write.loop, write.task);
+      case 'untimer':
+        return js.names.timers(write.loop, write.task);
       case 'dead':
-        return names.streamSubject('dead');
+        return js.names.streamSubject('dead');
     }
   }
 

@@ -11,7 +11,7 @@ export const StreamInfo = z.object({
     num_replicas: z.number(),
     max_bytes: z.number(),
   }),
-  state: z.object({ last_seq: z.number() }),
+  state: z.object({ messages: z.number(), first_seq: z.number(), last_seq: z.number() }),
 });
 export type StreamInfo = z.infer<typeof StreamInfo>;
 
@@ -22,9 +22,9 @@ export interface StreamConfig {
   max_bytes?: number;
 }
 
-/** The sequence that the stream gave out last, whether or not that message is still stored. */
-export async function lastSequence(js: JetStreamClient, stream: string): Promise<number> {
-  return (await js.api(`STREAM.INFO.${stream}`, undefined, StreamInfo)).state.last_seq;
+/** `last_seq` is the sequence that the stream gave out last, whether or not that message is still stored. */
+export async function streamState(js: JetStreamClient, stream: string): Promise<StreamInfo['state']> {
+  return (await js.api(`STREAM.INFO.${stream}`, undefined, StreamInfo)).state;
 }
 
 const Subjects = z.object({ state: z.object({ subjects: z.record(z.string(), z.number()).nullish() }) });

@@ -38,10 +38,10 @@ function halvings(most: number, least: number): number[] {
 }
 
 /** Makes the stream with the first of the limits that the server takes, or else with none. */
-async function createWithin(streams: StreamApi, config: StreamConfig, limits: Partial<StreamConfig>[]) {
-  for (const limit of limits) {
+async function createWithin(streams: StreamApi, config: StreamConfig, limits: number[], description?: string) {
+  for (const max_bytes of limits) {
     try {
-      return await streams.create({ ...config, ...limit });
+      return await streams.create({ ...config, max_bytes, description });
     } catch (error) {
       if (!(error instanceof StoreFull) && !hasApiCode(error, CODES.limitTooHigh)) throw error;
     }
@@ -55,8 +55,7 @@ async function createLog(streams: StreamApi, log: StreamConfig, isRequired: bool
   if (isShared && streams.isCluster) await sleep(REPORTS_MS);
   // Others' reservations say little about the disk, so no small limit is taken beside them.
   const least = isShared && !isRequired ? 8 * GiB : MiB;
-  const limits = halvings(4096 * GiB, least).map((max_bytes) => ({ max_bytes, description: PROBING }));
-  return createWithin(streams, log, limits);
+  return createWithin(streams, log, halvings(4096 * GiB, least), PROBING);
 }
 
 /**
@@ -76,9 +75,5 @@ export async function createLimited(
   const max_bytes = Math.floor((info?.config.max_bytes ?? 0) / 2);
   // A cluster learns late that the log's limit was halved, and may then refuse one for the blobs.
   const limits = max_bytes > 0 ? halvings(max_bytes, isRequired ? Math.ceil(max_bytes / 16) : max_bytes) : [];
-  await createWithin(
-    streams,
-    blobs,
-    limits.map((bytes) => ({ max_bytes: bytes })),
-  );
+  await createWithin(streams, blobs, limits);
 }

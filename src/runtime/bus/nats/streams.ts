@@ -6,7 +6,7 @@ import { RefusedError } from '../../../protocol/errors.ts';
 import { DEAD_LETTERS } from '../limits.ts';
 import type { JetStreamClient } from './client.ts';
 import { CODES, Forbidden, hasApiCode, NoResponders } from './errors.ts';
-import type { Names, StreamSubject } from './names.ts';
+import { type Names, QUEUE_KINDS, type StreamKind } from './names.ts';
 import { StreamApi, type StreamInfo } from './stream-api.ts';
 import { createLimited, requiredMailLimit } from './stream-limits.ts';
 import { withCreationLock } from './stream-lock.ts';
@@ -17,24 +17,21 @@ const FIRST_SAFE_CLUSTER = '2.10.27';
 const DOMAIN_WAIT = { tries: 15, pauseMs: 200 };
 
 function layout(names: Names, mailLimit: number | undefined) {
-  const of = ({ stream, subject }: StreamSubject) => ({ name: stream, subjects: [subject] });
-  const queue = (target: StreamSubject) => ({ ...of(target), retention: 'workqueue', max_bytes: mailLimit });
+  function of(kind: StreamKind) {
+    const { stream, subject } = names.streamSubject(kind);
+    return { name: stream, subjects: [subject] };
+  }
   return {
-    log: of(names.streamSubject('log', '*.*')),
+    log: of('log'),
     blobs: {
       name: names.blobStream,
       subjects: [`$O.${names.bucket}.C.>`, `$O.${names.bucket}.M.>`],
       allow_rollup_hdrs: true,
       allow_direct: true,
     },
-    queues: [
-      queue(names.streamSubject('inbox', '*.*')),
-      queue(names.streamSubject('submit', '*')),
-      queue(names.streamSubject('control', '*')),
-      queue(names.streamSubject('timer', '*.*')),
-    ],
+    queues: QUEUE_KINDS.map((kind) => ({ ...of(kind), retention: 'workqueue', max_bytes: mailLimit })),
     dead: {
-      ...of(names.streamSubject('dead')),
+      ...of('dead'),
       max_bytes: mailLimit,
       discard: 'old',
       max_msgs: DEAD_LETTERS.count,
@@ -54,8 +51,8 @@ function checkReplicas(js: JetStreamClient, replicas: number): void {
 }
 
 /** Without this, a wrong domain would look like an outage, and be waited for. */
-async function checkJetStream(js: JetStreamClient, names: Names): Promise<void> {
-  const { domain, servers, connection } = js;
+async function checkJetStream(js: JetStreamClient): Promise<void> {
+  const { domain, servers, connection, names } = js;
   if (!domain) {
     if (connection.info?.jetstream || connection.info?.cluster) return;
     throw new RefusedError(
@@ -73,23 +70,23 @@ async function checkJetStream(js: JetStreamClient, names: Names): Promise<void> 
 }
 
 /** Resolves to the number of replicas that the log has. */
-export async function ensureStreams(js: JetStreamClient, names: Names, wanted: number): Promise<number> {
-  await checkJetStream(js, names);
+export async function ensureStreams(js: JetStreamClient, wanted: number): Promise<number> {
+  await checkJetStream(js);
   checkReplicas(js, wanted);
-  return ensureLayout(js, names, wanted).catch(async (error) => {
+  return ensureLayout(js, wanted).catch(async (error) => {
     // Only now is the account asked for its limits, since a user needs a permission for that.
     if (!hasApiCode(error, CODES.limitRequired)) throw error;
-    return ensureLayout(js, names, wanted, await requiredMailLimit(js, wanted));
+    return ensureLayout(js, wanted, await requiredMailLimit(js, wanted));
   });
 }
 
-async function ensureLayout(js: JetStreamClient, names: Names, wanted: number, mailLimit?: number): Promise<number> {
-  const { log, blobs, queues, dead } = layout(names, mailLimit);
+async function ensureLayout(js: JetStreamClient, wanted: number, mailLimit?: number): Promise<number> {
+  const { log, blobs, queues, dead } = layout(js.names, mailLimit);
   const asWanted = new StreamApi(js, wanted);
 
   async function findLog(): Promise<StreamInfo | undefined> {
     const found = await asWanted.find(log);
-    if (found && !found.config.subjects.some((subject) => subject.startsWith(names.subject('')))) {
+    if (found && !found.config.subjects.some((subject) => subject.startsWith(js.names.subject('')))) {
       throw new RefusedError(`Stream ${log.name} holds subjects of another prefix. Choose another LOOP_PREFIX.`);
     }
     return found;
