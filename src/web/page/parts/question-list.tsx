@@ -4,18 +4,11 @@
  */
 import type { ComponentChildren } from 'preact';
 import { useEffect, useReducer, useRef } from 'preact/hooks';
-import type { Question } from '../../../protocol/outcome.ts';
 import { usePointerOver } from './pointer.ts';
-import { QuestionCard, type Standing } from './question.tsx';
+import { type Asked, QuestionCard, type Standing } from './question.tsx';
 
 /** How long a question that someone else answered stays, to say so. */
 const NOTICE_MS = 15_000;
-
-export interface Asked {
-  task: string;
-  question: Question;
-  heading?: ComponentChildren;
-}
 
 interface Entry extends Asked {
   /** A question can be asked again after a retry, and then gets a new card. */

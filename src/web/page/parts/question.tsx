@@ -81,10 +81,13 @@ function Wording({ question: { text, change } }: { question: Question }) {
   );
 }
 
-interface Props {
+export interface Asked {
   task: string;
   question: Question;
   heading?: ComponentChildren;
+}
+
+interface Props extends Asked {
   isClosed: boolean;
   standing: Standing | undefined;
   onStanding(standing: Standing): void;

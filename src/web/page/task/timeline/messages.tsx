@@ -1,26 +1,18 @@
 /** The messages, one a row, beside their lanes and arrows. Only the rows in view exist in the document. */
 import type { RefObject } from 'preact';
-import type { Row, Tone } from '../../../api.ts';
 import { elapsed, short } from '../../figures.ts';
 import { colourOf } from '../../parts/labels.tsx';
 import { classesOf, Mark } from './mark.tsx';
-import type { Plot } from './plot.ts';
+import type { PlotProps } from './plot.ts';
 
 /** As `.message` in the styles. */
 export const ROW_HEIGHT = 30;
 const SPARE_ROWS = 12;
 const GUTTER = { inset: 16, lane: 17, widest: 170 };
-const TAGS: Partial<Record<Tone, string>> = { retry: 'retry', reflection: 'reflection' };
-const SIGNS: Partial<Record<Row['type'], string>> = { observation: '↳' };
 
-interface Props {
-  plot: Plot;
-  lanes: string[];
-  chosen: number;
-  inView: { first: number; last: number };
+interface Props extends PlotProps {
   scroller: RefObject<HTMLDivElement | null>;
   onScroll(): void;
-  onChoose(index: number): void;
 }
 
 export function Messages({ plot: { points, spans }, lanes, chosen, inView, scroller, onScroll, onChoose }: Props) {
@@ -90,9 +82,9 @@ export function Messages({ plot: { points, spans }, lanes, chosen, inView, scrol
               </span>
             )}
             {row.item && row.type !== 'assignment' && <span class="tag item">{row.item}</span>}
-            {row.tone && TAGS[row.tone] && <span class="tag">{TAGS[row.tone]}</span>}
+            {(row.tone === 'retry' || row.tone === 'reflection') && <span class="tag">{row.tone}</span>}
             <b>
-              {SIGNS[row.type]} {row.title}
+              {row.type === 'observation' && '↳'} {row.title}
             </b>
             <span class="gist">{row.text}</span>
             <small>

@@ -3,22 +3,13 @@ import { useMemo, useRef } from 'preact/hooks';
 import { colourOf } from '../../parts/labels.tsx';
 import { useSize } from '../../parts/size.ts';
 import { Mark } from './mark.tsx';
-import type { Plot } from './plot.ts';
+import type { Plot, PlotProps } from './plot.ts';
 
 const [AXIS, INSET, BAR] = [22, 12, 12];
 const LANE = { least: 14, most: 30 };
 /** In pixels between messages: any closer, and plain marks and arrows would only be noise. */
 const MIN_GAP_PX = 2.5;
 const ROUND_LABEL = 64;
-
-interface Props {
-  plot: Plot;
-  lanes: string[];
-  chosen: number;
-  /** The points that the list has in view. */
-  inView: { first: number; last: number };
-  onChoose(index: number): void;
-}
 
 interface Scale {
   x(index: number): number;
@@ -88,7 +79,7 @@ function shapes({ points, spans }: Plot, lanes: string[], { x, y, gap, height }:
   );
 }
 
-export function Overview({ plot, lanes, chosen, inView, onChoose }: Props) {
+export function Overview({ plot, lanes, chosen, inView, onChoose }: PlotProps) {
   const frame = useRef<HTMLDivElement>(null);
   const track = useRef<HTMLDivElement>(null);
   const [{ height: room }, { width }] = [useSize(frame), useSize(track)];

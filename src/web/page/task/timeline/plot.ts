@@ -41,6 +41,15 @@ export interface Plot {
   spans: Span[];
 }
 
+export interface PlotProps {
+  plot: Plot;
+  lanes: string[];
+  chosen: number;
+  /** The points that the list has in view. */
+  inView: { first: number; last: number };
+  onChoose(index: number): void;
+}
+
 export const isTrouble = ({ tone }: Row): boolean => tone === 'failure' || tone === 'retry' || tone === 'reflection';
 
 /** Whether the filter lets a row through. A row is also found by the item of its assignment. */
