@@ -116,10 +116,7 @@ export function runtimeOn(core: Core): Runtime {
       list: async (...args) => (await core.memory()).list(...args),
       forget: async (...args) => (await core.memory()).forget(...args),
     },
-    close() {
-      closed ??= close();
-      return closed;
-    },
+    close: () => (closed ??= close()),
     [unreleased]: {
       watch: async (...args) => (await import('./queries/watch.ts')).watchMessages(bus, ...args),
       liveList: async () => (await import('./queries/live-list.ts')).liveList(core),

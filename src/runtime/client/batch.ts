@@ -17,8 +17,7 @@ import type { MemoryOptions } from '../effects/memory/memory.ts';
 import { admit } from '../host/admit.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { readOutcome } from '../journal/read.ts';
-import type { TaskOptions } from './submission.ts';
-import { referencesOf, submissionOf } from './submission.ts';
+import { referencesOf, submissionOf, type TaskOptions } from './submission.ts';
 import { submitTask } from './submit.ts';
 
 /** A file's path, or a stream of bytes such as `process.stdin`. */

@@ -8,6 +8,7 @@ import { messageOf } from '../../protocol/text.ts';
 import { noSuchTask } from '../common/arguments.ts';
 import { nameFirst } from '../common/lists.ts';
 import { quote } from '../common/spelling.ts';
+import { newMessageId } from '../common/task-ids.ts';
 import type { Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { openPullRequest, pushBranch, requirePullRequests } from '../effects/workspace/repository/pull-request.ts';
@@ -174,12 +175,7 @@ function recordBranch({ core, supervisors }: Dispatcher, id: string, payload: Br
   return supervisors.withCurrentJournal(id, async (journal) => {
     const { origin } = journal.state.context;
     if (!origin) throw noSuchTask(id);
-    const message = fromUser(
-      origin,
-      `u${core.clock.unique().slice(-12)}`,
-      { type: 'branch', payload },
-      core.clock.now(),
-    );
+    const message = fromUser(origin, newMessageId(core.clock), { type: 'branch', payload }, core.clock.now());
     return supervisors.hostOf(journal, undefined).deliver(message, undefined);
   });
 }

@@ -10,6 +10,7 @@ import { isExpected, RefusedError, UsageError } from '../../protocol/errors.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ENGINE } from '../../protocol/record.ts';
 import { checked, checkId, checkIntegers, noSuchTask } from '../common/arguments.ts';
+import { newMessageId } from '../common/task-ids.ts';
 import { openChildrenOf } from '../host/children.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
@@ -60,12 +61,7 @@ export function sendControl(dispatcher: Dispatcher, id: string, makeMessage: Mak
     if (!origin) throw noSuchTask(id);
     const at = core.clock.now();
     const control = validateControl(await makeMessage(journal.state));
-    const message = fromUser(
-      origin,
-      `u${core.clock.unique().slice(-12)}`,
-      redactMail(control, dispatcher.redactor),
-      at,
-    );
+    const message = fromUser(origin, newMessageId(core.clock), redactMail(control, dispatcher.redactor), at);
     if (key !== undefined) message.idempotency_key = `${id}/${key}`;
     if (journal.seen.has(message.idempotency_key)) return;
     const row: { isNew(payload: Control['payload']): boolean } = MESSAGES[control.type];

@@ -2,15 +2,12 @@
 import { z } from 'zod';
 import { RefusedError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
-import { checked, noSuchTask } from '../common/arguments.ts';
+import { checked } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
-import { deletedTaskError, outcomeIn, readSupervisor, startMessageIn } from '../journal/read.ts';
+import { requireTask } from '../journal/read.ts';
 
 async function changeOf({ bus }: Core, id: string) {
-  const records = await readSupervisor(bus, id);
-  const outcome = outcomeIn(records);
-  if (!outcome) throw deletedTaskError(id, records) ?? noSuchTask(id);
-  const workspace = startMessageIn(records)?.payload.workspace;
+  const { outcome, workspace } = await requireTask(bus, id);
   const change = workspace && { ...workspace, from: workspace.tree, to: outcome.tree ?? workspace.tree };
   return { status: outcome.status, change };
 }

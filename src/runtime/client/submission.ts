@@ -2,8 +2,7 @@
 
 import { chartOf } from '../../actors/supervisor/flow/chart.ts';
 import { BOUNDS } from '../../protocol/bounds.ts';
-import type { Submit } from '../../protocol/control.ts';
-import { type Mocks, Submission } from '../../protocol/control.ts';
+import { type Mocks, Submission, type Submit } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { isObject, nestsDeeperThan, parseExternalJsonOrThrow, toPlainJson } from '../../protocol/json.ts';
 import { produces } from '../../protocol/role-kinds.ts';

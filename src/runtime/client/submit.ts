@@ -8,8 +8,7 @@ import type { Loop } from '../config/loop.ts';
 import { admit } from '../host/admit.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { enqueue } from '../host/enqueue.ts';
-import type { References } from './submission.ts';
-import { referencesOf, submissionOf, type TaskOptions } from './submission.ts';
+import { type References, referencesOf, submissionOf, type TaskOptions } from './submission.ts';
 
 /** `shared` are those of a batch, which hold unless the options have their own. */
 export async function submitTask(

@@ -15,7 +15,8 @@ export function durationOf(what: string, text: string): number {
 }
 
 /** The time at which a `since` filter starts. */
-export function timeAgo(clock: Clock, since: string): string {
+export function timeAgo(clock: Clock, since: string | undefined): string | undefined {
+  if (since === undefined) return undefined;
   return new Date(Math.max(0, clock.now() - durationOf('since', since))).toISOString();
 }
 

@@ -1,4 +1,4 @@
-/** Ids for tasks that were given none. */
+/** Ids for tasks that were given none, and for users' messages to tasks. */
 import { BOUNDS } from '../../protocol/bounds.ts';
 import { byteLength } from '../../protocol/text.ts';
 import { type Clock, realClock } from './clock.ts';
@@ -11,6 +11,8 @@ export function newTaskId(clock: Clock = realClock): string {
   const digits = clock.unique();
   return `t${digits.slice(0, ID_DIGITS / 2)}${digits.slice(-ID_DIGITS / 2)}`;
 }
+
+export const newMessageId = (clock: Clock): string => `u${clock.unique().slice(-12)}`;
 
 /** A child's id always has this in it. */
 export const CHILD_MARK = '~';

@@ -3,8 +3,7 @@ import type { Start } from '../../protocol/control.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import type { Bus } from '../bus/bus.ts';
-import { noSuchTask } from '../common/arguments.ts';
-import { deletedTaskError, outcomeIn, readSupervisor, startMessageIn } from './read.ts';
+import { requireTask } from './read.ts';
 import { historyEntryOf } from './thread.ts';
 
 /** Rejects with a `UsageError` unless the task has ended, and has files if and only if the new task's loop does. */
@@ -13,12 +12,9 @@ export async function takeOverFrom(
   id: string,
   hasFiles: boolean,
 ): Promise<Pick<Start, 'workspace' | 'history'>> {
-  const records = await readSupervisor(bus, id);
-  const outcome = outcomeIn(records);
-  if (!outcome) throw deletedTaskError(id, records) ?? noSuchTask(id);
+  const { outcome, workspace: files } = await requireTask(bus, id);
   if (!hasEnded(outcome.status))
     throw new UsageError(`Task "${id}" is ${outcome.status}. Another can start from it once it has ended.`);
-  const files = startMessageIn(records)?.payload.workspace;
   if (hasFiles && !files) throw new UsageError(`Task "${id}" has no files to start from.`);
   if (files && !hasFiles) throw new UsageError(`Task "${id}" has files, and this loop has no workspace for them.`);
   const workspace = files && {

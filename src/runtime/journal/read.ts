@@ -6,12 +6,11 @@ import type { SupervisorState } from '../../actors/supervisor/machine.ts';
 import type { Branch } from '../../protocol/control.ts';
 import type { Envelope } from '../../protocol/envelope.ts';
 import { NoSuchTaskError, type UsageError } from '../../protocol/errors.ts';
-import type { Outcome } from '../../protocol/outcome.ts';
-import { withBranch } from '../../protocol/outcome.ts';
+import { type Outcome, withBranch } from '../../protocol/outcome.ts';
 import { envelopesOf, type JournalRecord, parseRecord } from '../../protocol/record.ts';
 import { type JournalId, journals, SUPERVISOR } from '../../protocol/subjects.ts';
 import type { Bus, Position, Stored } from '../bus/bus.ts';
-import { checkId } from '../common/arguments.ts';
+import { checkId, noSuchTask } from '../common/arguments.ts';
 import { restoreAll } from './restore.ts';
 
 const PARALLEL_READS = 16;
@@ -117,4 +116,12 @@ export async function readOutcome(bus: Bus, id: string): Promise<Outcome | undef
 export function deletedTaskError(id: string, records: JournalRecord[]): UsageError | undefined {
   const tombstone = records.map(({ input }) => input).findLast((input) => input.type === 'pruned');
   return tombstone && new NoSuchTaskError(`Task "${id}" was ${tombstone.payload.erased ? 'erased' : 'pruned'}.`);
+}
+
+/** The supervisor's records, and what they come to. Rejects if there is no such task, or it was deleted. */
+export async function requireTask(bus: Bus, id: string) {
+  const records = await readSupervisor(bus, id);
+  const outcome = outcomeIn(records);
+  if (!outcome) throw deletedTaskError(id, records) ?? noSuchTask(id);
+  return { records, outcome, workspace: startMessageIn(records)?.payload.workspace };
 }

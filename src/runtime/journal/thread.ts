@@ -14,6 +14,7 @@ const HISTORY_CHARS = 8000;
 const CACHED_THREADS = 1000;
 
 const Member = z.object({ task_id: z.string() });
+const memberIn = (data: string) => Member.safeParse(parseJson(data)).data?.task_id;
 
 export function joinThread(loop: string, thread: string, task_id: string): Outgoing {
   return { kind: 'log', journal: journals.thread(loop, thread), data: JSON.stringify({ v: 1, task_id }) };
@@ -40,7 +41,7 @@ async function membersOf(bus: Bus, loop: string, thread: string): Promise<Member
   const members: Members = threads.get(journal) ?? { ids: [], places: new Map(), head: 0 };
   known.set(bus, threads.set(journal, members));
   for (const { data, position } of await bus.read(journal, members.head)) {
-    const id = Member.safeParse(parseJson(data)).data?.task_id;
+    const id = memberIn(data);
     if (id !== undefined && !members.places.has(id)) members.places.set(id, members.ids.push(id) - 1);
     members.head = Math.max(members.head, position);
   }
@@ -88,12 +89,7 @@ export async function placeInThread(
 
 export async function leaveThread(bus: Bus, loop: string, thread: string, ids: ReadonlySet<string>): Promise<void> {
   const journal = journals.thread(loop, thread);
-  const gone = (await bus.read(journal)).filter(({ data }) =>
-    ids.has(Member.safeParse(parseJson(data)).data?.task_id ?? ''),
-  );
-  await bus.erase(
-    journal,
-    gone.map(({ position }) => position),
-    { overwrite: true },
-  );
+  const gone = (await bus.read(journal)).filter(({ data }) => ids.has(memberIn(data) ?? ''));
+  const positions = gone.map(({ position }) => position);
+  await bus.erase(journal, positions, { overwrite: true });
 }

@@ -5,6 +5,7 @@ import type { Envelope } from '../../protocol/envelope.ts';
 import { addRoleUsage, NO_ROLE_USAGE, type RoleUsage } from '../../protocol/outcome.ts';
 import { produces } from '../../protocol/role-kinds.ts';
 import { NO_USAGE, type Usage } from '../../protocol/usage.ts';
+import type { Report } from '../../protocol/work.ts';
 import { groupBy } from '../common/lists.ts';
 import { sinceFork, type TaskRecord } from '../journal/read.ts';
 import { roundCounter } from './flow.ts';
@@ -36,11 +37,9 @@ const LARGE_PRICE_RATIO = 3;
 const NO_SPENDING: Spending = { ...NO_ROLE_USAGE, cache_hits: 0 };
 
 /** What one step spent, or a child since its last report. */
-interface Charge {
+interface Charge extends Pick<Report, 'usage' | 'duration_ms'> {
   message: Envelope;
   role: string;
-  usage?: Partial<Usage>;
-  duration_ms?: number;
   model?: string;
   cached?: boolean;
 }

@@ -2,8 +2,7 @@
 import type { Envelope } from '../../protocol/envelope.ts';
 import { hasEnded } from '../../protocol/outcome.ts';
 import type { Bus } from '../bus/bus.ts';
-import { noSuchTask } from '../common/arguments.ts';
-import { deletedTaskError, newMessagesIn, outcomeIn, readSupervisor, withPosition } from '../journal/read.ts';
+import { newMessagesIn, requireTask, withPosition } from '../journal/read.ts';
 
 export interface TaskEvents {
   /** Whether the task had ended, so that `messages` will not wait for more. */
@@ -13,9 +12,7 @@ export interface TaskEvents {
 }
 
 export async function openEvents(bus: Bus, id: string, signal: AbortSignal): Promise<TaskEvents> {
-  const records = await readSupervisor(bus, id);
-  const outcome = outcomeIn(records);
-  if (!outcome) throw deletedTaskError(id, records) ?? noSuchTask(id);
+  const { records, outcome } = await requireTask(bus, id);
   const isOver = hasEnded(outcome.status);
   const last = records.findLast(({ output }) => !isOver || output.some(({ type }) => type === 'outcome'));
   const endsFrom = (last?.position ?? 0) + (isOver ? 0 : 1);

@@ -14,19 +14,10 @@ import { readOutcome, readSupervisor, stateIn } from '../journal/read.ts';
 import { cachedIsServed, describeUnservedRoles, type IsServed, retryDelayReason } from './idle.ts';
 import { withUnreportedUsage } from './show.ts';
 
-export interface ListOptions {
-  status?: Status;
-  loop?: string;
-  /** Tasks that have all of these. */
-  labels?: Record<string, string>;
-  thread?: string;
-  /** Tasks whose goal or answer holds this text, in any case. */
-  search?: string;
+export interface ListOptions
+  extends Pick<IndexQuery, 'status' | 'loop' | 'labels' | 'thread' | 'search' | 'limit' | 'after'> {
   /** A duration, such as `1d`. */
   since?: string;
-  limit?: number;
-  /** The id of the last task of the page before. */
-  after?: string;
 }
 
 const AT_ONCE = 32;
@@ -66,8 +57,7 @@ export function findTasks(
     throw new UsageError(`The status must be one of ${Status.options.join(', ')}.`);
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 0))
     throw new UsageError('The limit must be a whole number.');
-  const from = since === undefined ? undefined : timeAgo(core.clock, since);
-  return taskIndex(core, { ...query, ...checked(Filters, query), since: from });
+  return taskIndex(core, { ...query, since: timeAgo(core.clock, since), ...checked(Filters, query) });
 }
 
 export async function listTasks(core: Core, query: ListOptions): Promise<Outcome[]> {

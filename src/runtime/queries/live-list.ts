@@ -43,7 +43,8 @@ interface Known {
 }
 
 function summaryOf(outcome: Outcome) {
-  const { task_id, loop, goal, labels, priority, parent, created_at, status, rounds, usage, roles, questions } = outcome;
+  const { task_id, loop, goal, labels, priority, parent, created_at, status, rounds, usage, roles, questions } =
+    outcome;
   const start = goal.slice(0, GOAL_CHARS).toWellFormed();
   return { task_id, loop, goal: start, labels, priority, parent, created_at, status, rounds, usage, roles, questions };
 }

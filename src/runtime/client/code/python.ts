@@ -53,12 +53,10 @@ export function pipInstall(project: Project): string | undefined {
   );
   const group = groups[TEST_GROUPS.find((name) => name in groups) ?? ''] ?? [];
   const isPackage = table || 'build-system' in pyproject || project.has('setup.py');
+  const requirements = REQUIREMENTS.flatMap((names) => names.find((name) => project.has(name)) ?? []);
   const wanted = [
     ...(isPackage ? ['-e', extra ? `.[${extra}]` : '.'] : []),
-    ...REQUIREMENTS.flatMap((names) => names.filter((name) => project.has(name)).slice(0, 1)).flatMap((name) => [
-      '-r',
-      name,
-    ]),
+    ...requirements.flatMap((name) => ['-r', name]),
     ...group.filter((item) => typeof item === 'string'),
   ];
   if (wanted.length === 0) return undefined;

@@ -1,6 +1,7 @@
 /** Finds a repository's stacks, its instructions for agents, and the ignored files that its build needs. */
 import { UsageError } from '../../../protocol/errors.ts';
 import { clip } from '../../../protocol/text.ts';
+import { groupBy } from '../../common/lists.ts';
 import { Repository, rowsOf } from '../../effects/workspace/repository/repository.ts';
 import { Project, type RepositoryFiles } from './project.ts';
 import type { Recipe, Stack } from './stack.ts';
@@ -30,14 +31,11 @@ export interface Survey {
 
 function stacksIn(project: Project): FoundStack[] {
   const fitting = STACKS.filter((stack) => stack.fits(project));
-  const firsts = fitting.filter(
-    ({ language }, index) => fitting.findIndex((other) => other.language === language) === index,
-  );
-  const [found, made] = [firsts, MAKE.fits(project) ? [MAKE] : []].map((stacks) =>
-    stacks.map(({ name, reporter, recipe }) => ({ name, reporter, path: project.path, ...recipe(project) })),
-  );
-  const tested = found?.filter(({ test }) => test) ?? [];
-  return tested.length > 0 ? tested : [...(found ?? []), ...(made ?? [])];
+  const firsts = [...groupBy(fitting, ({ language }) => language).values()].map(([first]) => first);
+  const apply = ({ name, reporter, recipe }: Stack) => ({ name, reporter, path: project.path, ...recipe(project) });
+  const [found, made] = [firsts.map(apply), MAKE.fits(project) ? [apply(MAKE)] : []];
+  const tested = found.filter(({ test }) => test);
+  return tested.length > 0 ? tested : [...found, ...made];
 }
 
 /** Those of the nearest folder that has tests, going up. Failing that, those of the folders just below. */

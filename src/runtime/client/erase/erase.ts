@@ -48,6 +48,7 @@ const AT_ONCE = 16;
 const OVERWRITE = { overwrite: true };
 /** It comes after any message of the supervisor's, so that none of them reopens the assignment. */
 const LAST_MESSAGE = 's999999999';
+const REVOCATION = { type: 'revoke', payload: { reason: 'the task was erased' } } as const;
 
 const Selection = z.object(
   {
@@ -60,6 +61,8 @@ const Selection = z.object(
 );
 
 const isOpen = ({ status }: IndexedTask) => status !== 'pruned' && !hasEnded(status);
+
+const isLastWord = ({ input }: JournalRecord) => input.type === 'pruned' || input.id === LAST_MESSAGE;
 
 const assignmentsIn = ({ messages }: TaskRecord) => messages.filter((message) => message.type === 'assignment');
 
@@ -115,14 +118,8 @@ async function fence(dispatcher: Dispatcher, task: IndexedTask): Promise<TaskRec
   const { bus, clock } = core;
   const { task_id, loop } = task;
   if (isOpen(task)) await cancelIfOpen(dispatcher, task_id, 'its erasure');
-  const names = { task_id, trace_id: '' };
   await bus.send([tombstoneOf(core, task_id), { kind: 'untimer', loop, task: task_id }]);
-  const revocation = fromUser(
-    names,
-    LAST_MESSAGE,
-    { type: 'revoke', payload: { reason: 'the task was erased' } },
-    clock.now(),
-  );
+  const revocation = fromUser({ task_id, trace_id: '' }, LAST_MESSAGE, REVOCATION, clock.now());
   for (const { id, to } of assignmentsIn(await readTask(bus, task_id))) {
     const journal = journals.of(task_id, id);
     await bus.send([lastWord(core, journal, { ...revocation, from: SUPERVISOR, to, assignment_id: id })]);
@@ -173,7 +170,7 @@ async function eraseRecords(core: Core, id: string): Promise<void> {
   if (task.start) await forgetBlackboard(core, task.start.trace_id);
   for (const name of [...assignmentsIn(task).map((assignment) => assignment.id), SUPERVISOR]) {
     const records = task.records.filter(({ journal }) => journal === journals.of(id, name));
-    const kept = records.findLast(({ input }) => input.type === 'pruned' || input.id === LAST_MESSAGE);
+    const kept = records.findLast(isLastWord);
     const gone = records.filter((record) => record !== kept).map(({ position }) => position);
     await core.bus.erase(journals.of(id, name), gone, OVERWRITE);
   }
@@ -219,8 +216,7 @@ export async function eraseTasks(dispatcher: Dispatcher, which: string | EraseOp
       const record = await fence(dispatcher, task);
       await eraseMemories(core, task, record);
       for (const hash of await ownBlobsOf(core, record)) blobs.add(hash);
-      for (const { at, input } of record.records)
-        if (input.type !== 'pruned' && input.id !== LAST_MESSAGE) lastUsedAt = Math.max(lastUsedAt, at);
+      for (const each of record.records) if (!isLastWord(each)) lastUsedAt = Math.max(lastUsedAt, each.at);
       return fenceChildren(core, task.task_id, record);
     });
     const children = new Map(

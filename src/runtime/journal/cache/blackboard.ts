@@ -9,12 +9,11 @@ import type { BusAndViews, Views } from './store.ts';
 
 type TaskRef = Pick<Envelope, 'task_id' | 'trace_id'>;
 
-const slot = ({ key, owner, attempt }: Pick<Entry, 'key' | 'owner' | 'attempt'>) =>
-  createHash('sha1')
-    .update(
-      JSON.stringify(attempt === undefined || key.startsWith(TASK_KEY_PREFIX) ? [owner, key] : [owner, key, attempt]),
-    )
-    .digest('hex');
+function slot({ key, owner, attempt }: Pick<Entry, 'key' | 'owner' | 'attempt'>): string {
+  const parts = attempt === undefined || key.startsWith(TASK_KEY_PREFIX) ? [owner, key] : [owner, key, attempt];
+  return createHash('sha1').update(JSON.stringify(parts)).digest('hex');
+}
+
 const rangeOf = (trace_id: string) => ({ start: [trace_id], end: [trace_id, '~'] });
 const parse = (json: string | undefined) => (json === undefined ? undefined : Entry.parse(JSON.parse(json)));
 

@@ -22,18 +22,18 @@ const LOOP = 'loop ';
 export interface IndexQuery {
   status?: Status;
   loop?: string;
-  /** It has all of these. */
+  /** Tasks that have all of these. */
   labels?: Record<string, string>;
   thread?: string;
   /** A task's id: only its forks, and the tasks that start from it. */
   source?: string;
-  /** Its goal or answer holds this, in any case. */
+  /** Tasks whose goal or answer holds this text, in any case. */
   search?: string;
   /** In place of `search`: its goal and answer hold these words in any order, or this is a part of its id. */
   words?: string;
   /** An ISO time: only tasks created since. */
   since?: string;
-  /** A task's id: only tasks that come after it. */
+  /** The id of the last task of the page before. */
   after?: string;
   limit?: number;
 }
@@ -86,7 +86,9 @@ function indexEntry({ tasks, order, texts }: Views, { keys, ...entry }: IndexEnt
   tasks.putSync(id, task);
 }
 
-async function catchUp({ bus }: BusAndViews, views: Views): Promise<void> {
+async function currentViews(core: BusAndViews): Promise<Views> {
+  const { bus } = core;
+  const views = await core.views();
   const { marks, tasks, order, texts } = views;
   const read = () => marks.get(MARK)?.position ?? 0;
   views.refresh();
@@ -103,7 +105,7 @@ async function catchUp({ bus }: BusAndViews, views: Views): Promise<void> {
     const from = read();
     const page = await bus.read(journals.index, from, PAGE);
     const last = page.at(-1);
-    if (!last) return;
+    if (!last) return views;
     views.commit(() => {
       if (read() !== from) return;
       for (const { data, position } of page) {
@@ -141,8 +143,7 @@ async function addMissingKeys({ bus }: BusAndViews, views: Views): Promise<void>
 
 /** The names of the loops that have tasks. It reads one key for each. */
 export async function indexedLoops(core: BusAndViews): Promise<string[]> {
-  const views = await core.views();
-  await catchUp(core, views);
+  const views = await currentViews(core);
   const loops: string[] = [];
   for (let start = [LOOP]; ; ) {
     const [[list = ''] = []] = views.order.getKeys({ start, limit: 1 });
@@ -155,9 +156,8 @@ export async function indexedLoops(core: BusAndViews): Promise<string[]> {
 /** Newest first. It walks the shortest list that the query names, or for a search alone, the table of texts. */
 export async function taskIndex(core: BusAndViews, query: IndexQuery): Promise<IndexedTask[]> {
   const { labels, thread, source, since, after, limit } = query;
-  const views = await core.views();
+  const views = await currentViews(core);
   const { tasks, order, texts } = views;
-  await catchUp(core, views);
   const matches = matcherFor(query);
   if ((labels ?? thread ?? source ?? matches) !== undefined) await addMissingKeys(core, views);
 
@@ -189,7 +189,6 @@ export async function taskIndex(core: BusAndViews, query: IndexQuery): Promise<I
 
 /** By id, also those that were deleted. */
 export async function indexedTasks(core: BusAndViews, ids: string[]): Promise<IndexedTask[]> {
-  const views = await core.views();
-  await catchUp(core, views);
+  const views = await currentViews(core);
   return ids.flatMap((id) => views.tasks.get(encodeToken(id)) ?? []);
 }

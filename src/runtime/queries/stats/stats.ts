@@ -134,7 +134,7 @@ class StatsCollector {
 }
 
 export async function gatherStats(core: Core, { since, loop }: StatsOptions): Promise<Stats> {
-  const query = { loop, since: since === undefined ? undefined : timeAgo(core.clock, since), limit: PAGE };
+  const query = { loop, since: timeAgo(core.clock, since), limit: PAGE };
   const collector = new StatsCollector();
   let after: string | undefined;
   do {
