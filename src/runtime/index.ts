@@ -17,6 +17,7 @@ export type { TypedOutcome } from './client/typed-outcome.ts';
 export type { Verification } from './client/verify.ts';
 export { checked, checkId, durationOf } from './common/arguments.ts';
 export { LONGEST_TIMER_MS } from './common/clock.ts';
+export { sha256 } from './common/hash.ts';
 export { newTaskId } from './common/task-ids.ts';
 export { defineLoop, defineRole, defineTool, type LoopInput, type RoleInput } from './config/define.ts';
 export { checkLoop, descendantsOf, type Loop, type ModelFunction, type TypedLoop } from './config/loop.ts';

@@ -2,20 +2,19 @@
  * Notes which loop file ran a task that is at a breakpoint, so that `step` and `continue` can host it. The note is in
  * the data folder and never on the bus, from which no process takes the code that it runs.
  */
-import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { UsageError } from '../../protocol/errors.ts';
 import { parseJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
-import { canCallModels, type Loop, loadLoop } from '../../runtime/index.ts';
+import { canCallModels, type Loop, loadLoop, sha256 } from '../../runtime/index.ts';
 import type { Session } from '../session.ts';
 
 const PausedRun = z.object({ file: z.string(), sandbox: z.boolean() });
 type PausedRun = z.infer<typeof PausedRun>;
 
-const pathOf = ({ data }: Session, id: string) => join(data, 'paused', createHash('sha256').update(id).digest('hex'));
+const pathOf = ({ data }: Session, id: string) => join(data, 'paused', sha256(id));
 
 export function savePausedRun(session: Session, { file }: Loop, { task_id, status, questions }: Outcome): void {
   const path = pathOf(session, task_id);
