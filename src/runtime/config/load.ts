@@ -60,11 +60,19 @@ function build(draft: Draft): Loop {
   return buildLoop(draft, ((stem === 'loop' && basename(draft.folder)) || stem).normalize());
 }
 
-/**
- * Loads the roles' loop files. `above` holds the real paths of the files that lead here. A draft that has modules is
- * yielded, so that the caller can load them before it is built.
- */
-function* loadChildren(parent: Draft, above: string[], lenient?: boolean): Generator<Draft> {
+/** The loop file that one role names. */
+interface ChildFile {
+  /** The real paths of the files that lead to it, and its own. */
+  chain: string[];
+  read(): Draft;
+  /** Builds its loop, and gives that to the role. */
+  adopt(draft: Draft): void;
+  /** Reports a `UsageError` at the role, and throws any other. */
+  report(error: unknown): void;
+}
+
+/** `above` holds the real paths of the files that lead here. A role that names one of those is reported, and left out. */
+function* childFilesOf(parent: Draft, above: string[], lenient?: boolean): Generator<ChildFile> {
   const { written, folder, env, code, problems } = parent;
   for (const [index, { name, loop_file }] of written.roles.entries()) {
     if (loop_file === undefined) continue;
@@ -76,25 +84,48 @@ function* loadChildren(parent: Draft, above: string[], lenient?: boolean): Gener
       refuse(`a loop cannot run itself: ${chain.map((each) => basename(each)).join(' runs ')}.`);
       continue;
     }
+    yield {
+      chain,
+      read: () => readDraft(file, { env, lenient }),
+      adopt(draft) {
+        const loop = build(draft);
+        code.loops.set(name, loop);
+        problems.warnings.push(...loop.warnings.filter((warning) => !problems.warnings.includes(warning)));
+      },
+      report(error) {
+        if (!(error instanceof UsageError)) throw error;
+        refuse(`its loop_file cannot be used. ${error.message}`);
+      },
+    };
+  }
+}
+
+async function loadChildren(parent: Draft, above: string[], lenient?: boolean): Promise<void> {
+  for (const child of childFilesOf(parent, above, lenient)) {
     try {
-      const draft = readDraft(file, { env, lenient });
-      if (draft.written.modules.length > 0) yield draft;
-      yield* loadChildren(draft, chain, lenient);
-      const loop = build(draft);
-      code.loops.set(name, loop);
-      problems.warnings.push(...loop.warnings.filter((warning) => !problems.warnings.includes(warning)));
+      const draft = child.read();
+      await loadModules(draft);
+      await loadChildren(draft, child.chain, lenient);
+      child.adopt(draft);
     } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      refuse(`its loop_file cannot be used. ${error.message}`);
+      child.report(error);
     }
   }
 }
 
 /** @internal For `defineLoop`, which cannot wait for a module to load. */
-export function loadChildrenNow(draft: Draft): void {
-  const loading = loadChildren(draft, []);
-  for (let step = loading.next(); !step.done; )
-    step = loading.throw(new UsageError('It has modules. Give the role "loop: await loadLoop(FILE)" in its place.'));
+export function loadChildrenNow(parent: Draft, above: string[] = []): void {
+  for (const child of childFilesOf(parent, above)) {
+    try {
+      const draft = child.read();
+      if (draft.written.modules.length > 0)
+        throw new UsageError('It has modules. Give the role "loop: await loadLoop(FILE)" in its place.');
+      loadChildrenNow(draft, child.chain);
+      child.adopt(draft);
+    } catch (error) {
+      child.report(error);
+    }
+  }
 }
 
 /** Rejects with one `UsageError` that names each problem with its file and line. */
@@ -102,6 +133,6 @@ export async function loadLoop(path: string | URL, options: LoadOptions = {}): P
   const file = path instanceof URL ? fileURLToPath(path) : path;
   const draft = readDraft(file, options);
   await loadModules(draft);
-  for (const child of loadChildren(draft, [realpathSync(file)], options.lenient)) await loadModules(child);
+  await loadChildren(draft, [realpathSync(file)], options.lenient);
   return build(draft);
 }
