@@ -85,6 +85,9 @@ describe('init', () => {
     const advice = async (template) => (await (await makeProject()).run(['init', template])).stdout;
     expect(await advice('debate')).toMatch(/LOOP_MODEL.*run loop.yaml/s);
     expect(await advice('python-role')).toMatch(/role\.py\n\nA program does this loop's work/);
+    const forCommand = await advice('coding-cli');
+    expect(forCommand).toMatch(/says what it needs.*check loop.yaml.*run loop.yaml/s);
+    expect(forCommand).not.toContain('LOOP_MODEL');
   });
 
   it('writes nothing if any file is in the way', async () => {
