@@ -92,7 +92,7 @@ function toCallError(error: unknown, sdk: Sdk, reader: StreamReader): CallError 
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 20;
 
-/** Follows redirects as `fetch` does, which keeps only `authorization` from another origin. This keeps every key from it. */
+/** Follows redirects, and sends no key to another origin. `fetch` would drop only `authorization`, and pass the rest on. */
 function fetchWithoutLeaks({ fetch, headers: own }: Endpoint): HttpClient['fetch'] {
   return async (target, init) => {
     let url = new URL(target instanceof Request ? target.url : target);
