@@ -7,7 +7,7 @@ import { applyChange } from './apply.ts';
 import { createCheckout } from './copy/checkout.ts';
 import { CopyPool } from './copy/pool.ts';
 import { FolderCache } from './folder-cache.ts';
-import { CommandRunner } from './layers/commands.ts';
+import { openCommands } from './layers/commands.ts';
 import { mergeTrees } from './merge.ts';
 import { parentsOf } from './paths.ts';
 import { commitFiles } from './repository/commit.ts';
@@ -30,8 +30,9 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
   const trees = new TreeStore(objects);
   const parked = new FolderCache(join(data, 'workspaces/parked'));
   const pool = new CopyPool(join(data, 'workspaces/copies'), parked, trees);
-  const commands = new CommandRunner(join(data, 'workspaces'), trees, () => pool.newPath(), { sandbox, data });
-  const context = { trees, scratch: () => pool.newPath() };
+  const newPath = () => pool.newPath();
+  const commands = openCommands(join(data, 'workspaces'), trees, newPath, { sandbox, data });
+  const context = { trees, scratch: newPath };
   const sources = new Map<string, SourceFolder>();
   const held = new Set<Checkout>();
 

@@ -14,7 +14,7 @@ import type { TreeStore } from '../store/trees.ts';
 import type { Command, CommandResult, Origin, Preparation } from '../workspace.ts';
 import { BuildCaches } from './build-cache.ts';
 import { withGit } from './git-folder.ts';
-import { GitHistories, type History } from './git-history.ts';
+import { type History, historyFor } from './git-history.ts';
 import { leftOutNote } from './left-out.ts';
 import { cargoTargets } from './manifests.ts';
 import { cachesToRead } from './package-caches.ts';
@@ -28,10 +28,11 @@ const LONG_AGO = new Date('2000-01-01');
 const ABORTED: CommandResult = { code: null, stdout: '', stderr: '' };
 
 interface Services {
-  histories: GitHistories;
+  histories: FolderCache;
   layers: DependencyLayers;
   caches: BuildCaches;
   options: SandboxOptions;
+  /** Names a place that goes when this process does. */
   newPath(): string;
 }
 
@@ -63,7 +64,7 @@ class Session implements CommandSession {
     const problem = options.sandbox ? await sandboxProblem() : undefined;
     if (problem) throw new RefusedError(problem);
     await copy.source.uncopied(true);
-    this.#history ??= histories.historyFor(copy.source, origin);
+    this.#history ??= historyFor(copy.source, origin, histories, options);
     const history = await this.#history;
     const request = { ...command, copy, history, base: origin.base, owner: this.#owner };
     try {
@@ -168,30 +169,17 @@ class Session implements CommandSession {
   }
 }
 
-export class CommandRunner {
-  readonly #services: Services;
-  readonly #stores: FolderCache[];
-
-  /** `newPath` names a place that goes when this process does. */
-  constructor(folder: string, trees: TreeStore, newPath: () => string, options: SandboxOptions) {
-    const store = (name: string) => new FolderCache(join(folder, name));
-    const [histories, layers, seeds] = [store('histories'), store('dependencies'), store('build-caches')];
-    this.#stores = [histories, layers, seeds];
-    this.#services = {
-      histories: new GitHistories(histories, options),
-      layers: new DependencyLayers(layers, trees, options),
-      caches: new BuildCaches(seeds, trees, newPath, options),
-      options,
-      newPath,
-    };
-  }
-
-  open(copy: WorkingCopy, origin: Origin): CommandSession {
-    return new Session(copy, origin, this.#services);
-  }
-
-  /** Deletes what has long been unused. */
-  async sweep(): Promise<void> {
-    for (const store of this.#stores) await store.sweep();
-  }
+export function openCommands(folder: string, trees: TreeStore, newPath: () => string, options: SandboxOptions) {
+  const store = (name: string) => new FolderCache(join(folder, name));
+  const [histories, dependencies, seeds] = [store('histories'), store('dependencies'), store('build-caches')];
+  const layers = new DependencyLayers(dependencies, trees, options);
+  const caches = new BuildCaches(seeds, trees, newPath, options);
+  return {
+    open: (copy: WorkingCopy, origin: Origin): CommandSession =>
+      new Session(copy, origin, { histories, layers, caches, options, newPath }),
+    /** Deletes what has long been unused. */
+    async sweep(): Promise<void> {
+      for (const each of [histories, dependencies, seeds]) await each.sweep();
+    },
+  };
 }

@@ -77,26 +77,19 @@ async function writeIndex(repository: Repository, folder: string, commit: string
   await run(['update-index', '--skip-worktree', '-z', '--stdin'], listOf(skipped));
 }
 
-export class GitHistories {
-  constructor(
-    private readonly cache: FolderCache,
-    private readonly options: SandboxOptions,
-  ) {}
-
-  async historyFor(source: SourceFolder, origin: Origin): Promise<History> {
-    if (!source.config.git) return undefined;
-    return this.#find(source, origin).catch((error) => {
-      if (error instanceof RefusedError) return { problem: error.message };
-      throw error;
-    });
-  }
-
-  async #find(source: SourceFolder, { head }: Origin): Promise<History> {
+export async function historyFor(
+  source: SourceFolder,
+  { head }: Origin,
+  cache: FolderCache,
+  options: SandboxOptions,
+): Promise<History> {
+  if (!source.config.git) return undefined;
+  try {
     const repository = await Repository.open(source.rules.root);
     if (typeof repository === 'string')
       return { problem: `this machine has no repository at ${source.rules.path} (${repository})` };
     const { prefix } = repository;
-    if (prefix && !mountsCopy(this.options))
+    if (prefix && !mountsCopy(options))
       return { problem: "the workspace is not the repository's root, which only the Linux sandbox can make up for" };
     const [commit, ownBranch, shallowFile, autocrlf = 'false'] = await Promise.all([
       head?.commit === null ? undefined : repository.commitAt(head?.commit ?? 'HEAD'),
@@ -115,7 +108,7 @@ export class GitHistories {
 
     const family = keyOf(repository.root, shallow);
     const key = `${family}-${keyOf(prefix, source.config.share, commit, branch, tags, autocrlf)}`;
-    const folder = await this.cache.obtain(key, async (made) => {
+    const folder = await cache.obtain(key, async (made) => {
       const isLong = commit?.length === 64;
       const config = [
         `[core]\nrepositoryformatversion = ${Number(isLong)}\nbare = false\nautocrlf = ${autocrlf.replace(/\W/g, '')}`,
@@ -131,9 +124,12 @@ export class GitHistories {
       if (shallow) writeFileSync(join(made, 'shallow'), shallow);
       if (!commit) return;
       const tips = [commit, ...tags.map((line) => line.slice(0, commit.length))];
-      await packObjects(repository, made, tips, this.cache.latest(family));
+      await packObjects(repository, made, tips, cache.latest(family));
       await writeIndex(repository, made, commit, source);
     });
     return { folder, prefix };
+  } catch (error) {
+    if (error instanceof RefusedError) return { problem: error.message };
+    throw error;
   }
 }

@@ -2,6 +2,7 @@
 import { mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
+import { z } from 'zod';
 import { formatDuration } from '../../../../protocol/duration.ts';
 import type { SetupConfig } from '../../../config/loop.ts';
 import type { WorkingCopy } from '../copy/copy.ts';
@@ -32,8 +33,16 @@ const BUILD_OUTPUT =
 /** What tools keep about an earlier run would only mislead the next. */
 const DISCARDED = /^(__pycache__|\.(pytest|mypy|ruff)_cache|.*\.tsbuildinfo)$/;
 
-type Request = Preparation & { history: History };
-type Outputs = { mounted: string[]; copied: string[] };
+interface SetupRun extends Preparation {
+  copy: WorkingCopy;
+  setup: SetupConfig;
+  history: History;
+  options: SandboxOptions;
+}
+
+/** Paths from the layer's `files`: the folders that a copy is shown read-only, and what it gets a copy of. */
+export const Outputs = z.object({ mounted: z.array(z.string()), copied: z.array(z.string()) });
+export type Outputs = z.infer<typeof Outputs>;
 
 /** Sorts what is in the folder beside the task's own files. */
 async function findOutputs(copy: WorkingCopy): Promise<Outputs> {
@@ -68,30 +77,18 @@ async function keepOnly(root: string, paths: string[]): Promise<void> {
 
 /** Undefined if it succeeds. */
 async function attempt(
-  copy: WorkingCopy,
-  setup: SetupConfig,
-  request: Request,
-  options: SandboxOptions,
-  extras: Extras,
+  { copy, setup, history, options, env, signal: cancel }: SetupRun,
+  { mounts, variables }: Extras,
 ) {
   await placeIncluded(copy);
-  const git = await withGit(copy, request.history, options, join(copy.home, 'temporary/git'));
+  const git = await withGit(copy, history, options, join(copy.home, 'temporary/git'));
   const deadline = AbortSignal.timeout(SETUP_TIMEOUT_MS);
-  const signal = AbortSignal.any([request.signal, deadline]);
-  const command = {
-    argv: shellArguments(setup.run),
-    policy: setup.policy,
-    env: request.env,
-    stdoutBytes: MAX_LOG_BYTES,
-    signal,
-  };
+  const signal = AbortSignal.any([cancel, deadline]);
+  const command = { argv: shellArguments(setup.run), policy: setup.policy, env, stdoutBytes: MAX_LOG_BYTES, signal };
+  const extras = { mounts: [...mounts, ...git.mounts], variables };
   copy.dirty = true;
-  const mounts = [...extras.mounts, ...git.mounts];
-  const { code, stdout, stderr, killedBecause } = await execInCopy(copy, command, options, {
-    ...extras,
-    mounts,
-  }).finally(git.detach);
-  request.signal.throwIfAborted();
+  const { code, stdout, stderr, killedBecause } = await execInCopy(copy, command, options, extras).finally(git.detach);
+  cancel.throwIfAborted();
   if (code === 0) return undefined;
   const ended = killedBecause ? `was killed, since ${killedBecause}` : `exited with code ${code}`;
   const how = deadline.aborted ? `timed out after ${formatDuration(SETUP_TIMEOUT_MS)}` : ended;
@@ -105,12 +102,8 @@ async function attempt(
  * Gives what setup made, or says how it failed. It has two tries. An installer rewrites what it finds, so one is without
  * the user's dependencies. The other has them read-only: they may hold what no registry offers.
  */
-export async function runSetup(
-  copy: WorkingCopy,
-  setup: SetupConfig,
-  request: Request,
-  options: SandboxOptions,
-): Promise<Outputs | string> {
+export async function runSetup(request: SetupRun): Promise<Outputs | string> {
+  const { copy, setup, options } = request;
   const { extras, source, home } = copy;
   const temporary = join(home, 'temporary');
   const installed = (await source.uncopied()).shared.filter((path) => isDependencyFolder(source.rules.root, path));
@@ -126,7 +119,7 @@ export async function runSetup(
     const packages = options.sandbox ? caches() : [];
     const tools = toolVariables(copy, packages, options, withOwn);
     const mounts = [...settings.mounts, ...packages, ...tools.mounts];
-    return attempt(copy, setup, request, options, { mounts, variables: { ...settings.variables, ...tools.variables } });
+    return attempt(request, { mounts, variables: { ...settings.variables, ...tools.variables } });
   }
   const hasOwn = options.sandbox && installed.length + own.length > 0;
   const order = WORKS_OFFLINE.test(setup.run) ? [true, false] : [false, true];

@@ -1,7 +1,6 @@
 /** Keeps what `workspace.setup` leaves as a dependency layer, and finds the layer that fits a copy's files. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import type { SetupConfig } from '../../../config/loop.ts';
 import { WorkingCopy } from '../copy/copy.ts';
@@ -13,11 +12,9 @@ import type { TreeStore } from '../store/trees.ts';
 import type { Preparation, Tree } from '../workspace.ts';
 import type { History } from './git-history.ts';
 import { isManifest } from './manifests.ts';
-import { runSetup } from './run-setup.ts';
+import { Outputs, runSetup } from './run-setup.ts';
 
-/** Paths from the layer's `files`: the folders that a copy is shown read-only, and what it gets a copy of. */
-const Contents = z.object({ mounted: z.array(z.string()), copied: z.array(z.string()) });
-export type Layer = z.infer<typeof Contents> & { folder: string; files: string };
+export type Layer = Outputs & { folder: string; files: string };
 
 /** Setup failed on files that a role had changed, so the role can mend it. */
 export class BrokenByEdits extends Error {}
@@ -67,13 +64,13 @@ export class DependencyLayers {
     const fill = async (folder: string) => {
       const own = new WorkingCopy(folder, source, this.trees);
       await own.switchTo(allowed);
-      const made = await runSetup(own, setup, request, this.options);
+      const made = await runSetup({ ...request, copy: own, setup, options: this.options });
       if (typeof made !== 'string') return writeFileSync(join(folder, 'layer.json'), JSON.stringify(made));
       if (original) throw new RefusedError(`workspace.setup failed on the workspace's own files. ${made}`);
       throw new BrokenByEdits(`workspace.setup failed with this task's changes to its inputs. ${made}`);
     };
     const folder = await this.cache.obtain(key, fill, request.signal);
-    const contents = Contents.parse(JSON.parse(readFileSync(join(folder, 'layer.json'), 'utf8')));
+    const contents = Outputs.parse(JSON.parse(readFileSync(join(folder, 'layer.json'), 'utf8')));
     return { ...contents, folder, files: join(folder, 'files') };
   }
 
