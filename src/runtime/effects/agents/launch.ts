@@ -1,10 +1,9 @@
 /** Starts an agent's process in the sandbox, with its settings and its way to the gateway. */
-import { once } from 'node:events';
 import { TOOL_KINDS, type ToolKind } from '../../../protocol/activity.ts';
 import { AGENT_PRESETS } from '../../config/agent-presets.ts';
 import type { Loop, SandboxPolicy } from '../../config/loop.ts';
 import { pathInside, realPath } from '../workspace/paths.ts';
-import { forwardTo } from '../workspace/sandbox/network.ts';
+import { forwardTo, listenOnLoopback } from '../workspace/sandbox/network.ts';
 import type { Checkout, Command, CommandResult } from '../workspace/workspace.ts';
 import type { Gateway } from './gateway/gateway.ts';
 import { writeFiles } from './home.ts';
@@ -26,9 +25,7 @@ const GATEWAY_PORT = 24_747;
 const PRINT_FOLDER = ['/bin/sh', '-c', 'pwd -P; exec "$@"', 'sh'];
 
 async function listen({ server }: Gateway, hasOwnLoopback: boolean) {
-  if (hasOwnLoopback) return { port: GATEWAY_PORT, ...(await forwardTo(server, GATEWAY_PORT)) };
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return { port: Number(Object(server.address()).port), readable: [], prefix: [], remove() {} };
+  return hasOwnLoopback ? { port: GATEWAY_PORT, ...(await forwardTo(server, GATEWAY_PORT)) } : listenOnLoopback(server);
 }
 
 function configure({ agent, gateway, home, needsApproval, files: copy, loop }: Launch, origin: string) {

@@ -38,7 +38,7 @@ interface Mount {
 }
 
 const readOnlyMount = (at: string, from = at): Mount => ({ at, flags: ['--ro-bind', from] });
-const writableMount = (at: string, from = at): Mount => ({ at, flags: ['--bind', from] });
+const writableMount = (at: string, from: string): Mount => ({ at, flags: ['--bind', from] });
 const emptyMount = (at: string): Mount => ({ at, flags: ['--tmpfs'] });
 const existingPaths = (paths: string[]) => paths.filter((path) => existsSync(path));
 const anyContains = (folders: string[], path: string) =>
@@ -91,8 +91,9 @@ function withoutHidden(mounts: Mount[], hidden: string[]): Mount[] {
   });
 }
 
-async function enter({ copy, policy, readable, mounts: given, home, data }: SandboxRequest) {
+async function enter({ copy, policy, readable, mounts: extraMounts, home, data }: SandboxRequest) {
   const { rules } = copy.source;
+  const given = home ? [...extraMounts, { at: homedir(), from: home, isWritable: true }] : extraMounts;
   const root = rules.root !== '/' && existsSync(rules.root) ? rules.root : FALLBACK_ROOT;
   await copy.extras.unlink();
   const opened = existingPaths([...policy.read, ...policy.write]);
@@ -108,13 +109,12 @@ async function enter({ copy, policy, readable, mounts: given, home, data }: Sand
     const inside = pathInside(rules.path, path);
     return inside === undefined ? path : join(root, inside);
   };
-  const granted = (paths: string[], mount: typeof readOnlyMount) =>
+  const granted = (paths: string[], mount: typeof writableMount) =>
     existingPaths(paths).flatMap((path) => (place(path) === root ? [] : [mount(place(path), path)]));
   const mounts = [
     ...systemMounts(policy.network),
     ...extra.map((path) => readOnlyMount(path)),
     ...given.map(({ at, from, isWritable }) => (isWritable ? writableMount : readOnlyMount)(at, from)),
-    ...(home ? [writableMount(homedir(), home)] : []),
     ...(seesData ? [emptyMount(data)] : []),
     ...hoistedPackages(rules).flatMap((path) => sharedMounts(path, path)),
     writableMount(root, copy.folder),
@@ -135,10 +135,7 @@ async function enter({ copy, policy, readable, mounts: given, home, data }: Sand
     if (!lstatIfExists(copy.folder, path)) mountPoints.push(path);
     return true;
   });
-  for (const cache of [
-    ...given.filter(({ isWritable }) => isWritable),
-    ...(home ? [{ at: homedir(), from: home }] : []),
-  ]) {
+  for (const cache of given.filter(({ isWritable }) => isWritable)) {
     for (const path of safe.flatMap(({ at }) => pathInside(cache.at, at) || [])) {
       const link = nonFolderAncestor(cache.from, path) ?? path;
       if (link !== path || lstatIfExists(cache.from, path)?.isSymbolicLink()) await removePath(cache.from, link);

@@ -40,6 +40,12 @@ export async function forwardTo(server: Server, port: number, variables: string[
   };
 }
 
+/** In place of `forwardTo`, where a command shares this machine's loopback. */
+export async function listenOnLoopback(server: Server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return { port: Number(Object(server.address()).port), readable: [], prefix: [], remove() {} };
+}
+
 export interface NetworkAccess {
   /** What the sandbox must show, or on macOS the port that it must open. */
   readable: string[];
@@ -78,26 +84,15 @@ export async function openNetwork(
     (name) => !rules.hosts.some((entry) => entry.replace(/^\[|\]?(:\d+)?$/g, '') === name),
   ).join();
   const variables = { NO_PROXY: own, no_proxy: own, NODE_USE_ENV_PROXY: '1' };
-  const explain = (result: CommandResult) => withNotes(result, [...proxy.refusals]);
   // macOS gives a sandbox no loopback of its own, so there the proxy has a port and needs no forwarder.
-  if (process.platform === 'darwin') {
-    await once(proxy.server.listen(0, '127.0.0.1'), 'listening');
-    const port = Number(Object(proxy.server.address()).port);
-    const addresses = Object.fromEntries(PROXY_VARIABLES.map((name) => [name, `http://127.0.0.1:${port}`]));
-    return {
-      readable: [],
-      port,
-      prefix: [],
-      variables: { ...variables, ...addresses },
-      explain,
-      close: () => proxy.close(),
-    };
-  }
-  const { remove, ...forwarder } = await forwardTo(proxy.server, 0, PROXY_VARIABLES);
+  const { remove, ...door } = await (process.platform === 'darwin'
+    ? listenOnLoopback(proxy.server)
+    : forwardTo(proxy.server, 0, PROXY_VARIABLES));
+  const addresses = 'port' in door ? PROXY_VARIABLES.map((name) => [name, `http://127.0.0.1:${door.port}`]) : [];
   return {
-    ...forwarder,
-    variables,
-    explain,
+    ...door,
+    variables: { ...variables, ...Object.fromEntries(addresses) },
+    explain: (result) => withNotes(result, [...proxy.refusals]),
     close() {
       proxy.close();
       remove();
