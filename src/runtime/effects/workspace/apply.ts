@@ -31,7 +31,7 @@ import { type MergeContext, mergeFile } from './merge.ts';
 import { STAGING_PREFIX } from './path-rules.ts';
 import { lstatIfExists, nonFolderAncestor, parentsOf, realPath, toFsPath } from './paths.ts';
 import { spellingsIn } from './spelling.ts';
-import { GIT_MODE, sameEntry, type TreeEntry } from './store/trees.ts';
+import { GIT_MODE, sameEntry, type TreeEntry, type TreeStore } from './store/trees.ts';
 import type { Tree } from './workspace.ts';
 
 interface FileUpdate {
@@ -108,21 +108,16 @@ function clearAbandonedStaging(root: string): void {
   }
 }
 
-async function stageUpdates(
-  { trees }: MergeContext,
-  steps: FileUpdate[],
-  root: string,
-  staging: string,
-): Promise<void> {
+async function stageUpdates(trees: TreeStore, steps: FileUpdate[], root: string, staging: string): Promise<void> {
   for (const [index, step] of steps.entries()) {
     for (const side of ['old', 'new'] as const) {
       const entry = step[side];
       if (!entry) continue;
-      createFile(staging, `${index}.${side}`, entry.mode, await trees.objects.read('blob', entry.hash));
-      keepOwner(join(staging, `${index}.${side}`), root, step.path, step.stats);
-      if (step.stats?.isFile() && entry.mode !== GIT_MODE.link) {
-        chmodSync(join(staging, `${index}.${side}`), permissions(step.stats, entry));
-      }
+      const name = `${index}.${side}`;
+      createFile(staging, name, entry.mode, await trees.objects.read('blob', entry.hash));
+      keepOwner(join(staging, name), root, step.path, step.stats);
+      if (step.stats?.isFile() && entry.mode !== GIT_MODE.link)
+        chmodSync(join(staging, name), permissions(step.stats, entry));
     }
     await yieldIfDue();
   }
@@ -199,7 +194,7 @@ export async function applyChange(
   let staging: string | undefined;
   try {
     staging = mkdtempSync(join(root, `${STAGING_PREFIX}${process.pid}-`));
-    await stageUpdates(context, steps, root, staging);
+    await stageUpdates(context.trees, steps, root, staging);
     swapInUpdates(steps, root, staging);
   } catch (error) {
     throw error instanceof RefusedError ? error : new RefusedError(`Applying to ${root} failed: ${messageOf(error)}.`);

@@ -76,11 +76,6 @@ export const clockTickMs = ({ ctimeMs }: Stats) => (ctimeMs % 1000 === 0 ? 2000 
 export class StatCache {
   readonly #seen = new Map<string, { signature: string; entry: TreeEntry }>();
 
-  get(path: string, stats: Stats): TreeEntry | undefined {
-    const seen = this.#seen.get(path);
-    return seen?.signature === statSignature(stats) ? seen.entry : undefined;
-  }
-
   set(path: string, stats: Stats, entry: TreeEntry, readAt: number): void {
     if (isSettled(stats, readAt)) this.#seen.set(path, { signature: statSignature(stats), entry });
     else this.delete(path);
@@ -97,8 +92,8 @@ export class StatCache {
     stats: Stats,
     hash: (content: Buffer) => string | Promise<string>,
   ): Promise<TreeEntry> {
-    const known = this.get(path, stats);
-    if (known) return known;
+    const seen = this.#seen.get(path);
+    if (seen?.signature === statSignature(stats)) return seen.entry;
     const readAt = Date.now();
     const entry = { mode: gitModeOf(stats), hash: await hash(readContent(root, path, stats)) };
     this.set(path, stats, entry, readAt);

@@ -98,13 +98,9 @@ async function queryGit(folder: string, ...args: string[]): Promise<Buffer> {
 }
 
 export async function readOuterIgnoreRules(root: string, builtIn: string[]): Promise<OuterIgnoreRules> {
-  const { files, ignoreCase } = await readRepositoryRules(root);
-  return { files: [...files, ...builtIn.map((text) => ({ text, prefix: '' }))], ignoreCase };
-}
-
-async function readRepositoryRules(root: string): Promise<OuterIgnoreRules> {
+  const own = builtIn.map((text) => ({ text, prefix: '' }));
   const top = findRepositoryRoot(root);
-  if (top === undefined) return { files: [], ignoreCase: false };
+  if (top === undefined) return { files: own, ignoreCase: false };
   const line = async (...args: string[]) => String(await queryGit(top, ...args)).trimEnd();
   const [exclude, personal, caseSetting] = await Promise.all([
     line('rev-parse', '--git-path', 'info/exclude'),
@@ -125,7 +121,7 @@ async function readRepositoryRules(root: string): Promise<OuterIgnoreRules> {
   });
   // A folder that the repository ignores whole is no part of it.
   const isIgnored = rules.some(({ text, prefix }) => prefix !== '' && compileRules(text, ignoreCase).ignores(prefix));
-  return { files: isIgnored ? [] : rules, ignoreCase };
+  return { files: isIgnored ? own : [...rules, ...own], ignoreCase };
 }
 
 /** Files that the user's repository tracks although a rule matches them. Git does not count those as ignored. */

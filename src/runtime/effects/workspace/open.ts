@@ -9,7 +9,7 @@ import { CopyPool } from './copy/pool.ts';
 import { FolderCache } from './folder-cache.ts';
 import { openCommands } from './layers/commands.ts';
 import { mergeTrees } from './merge.ts';
-import { parentsOf } from './paths.ts';
+import { withParents } from './paths.ts';
 import { commitFiles } from './repository/commit.ts';
 import { readRepositoryState } from './repository/state.ts';
 import { SourceFolder } from './source.ts';
@@ -82,7 +82,7 @@ export function openWorkspaces({ blobs, sandbox, ...options }: WorkspaceOptions)
     repositoryState(config) {
       const { rules } = sourceFolderFor(config);
       const isLeftOut = (path: string) => rules.excludes(path) || rules.matchesShare(path);
-      return readRepositoryState(rules.root, (path) => ![...parentsOf(path), path].some(isLeftOut));
+      return readRepositoryState(rules.root, (path) => !withParents(path).some(isLeftOut));
     },
     commit: (repository, ...rest) => commitFiles(repository, trees, ...rest),
 

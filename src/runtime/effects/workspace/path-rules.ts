@@ -2,7 +2,7 @@
 
 import { globMatcher } from '../../common/globs.ts';
 import type { WorkspaceConfig } from '../../config/loop.ts';
-import { parentsOf, pathInside, realPath } from './paths.ts';
+import { pathInside, realPath, withParents } from './paths.ts';
 
 /** Where `apply` stages its files, in the user's folder. */
 export const STAGING_PREFIX = '.loopwright-apply-';
@@ -52,7 +52,7 @@ export class PathRules {
     this.root = realPath(config.path);
     this.shareGlobs = positiveGlobs(config.share);
     const [isListed, isExcepted] = [globMatcher(this.shareGlobs), globMatcher(negatedGlobs(config.share))];
-    this.matchesShare = (path) => isListed(path) && ![path, ...parentsOf(path)].some(isExcepted);
+    this.matchesShare = (path) => isListed(path) && !withParents(path).some(isExcepted);
     this.includeGlobs = positiveGlobs(config.include ?? []);
     this.includes = pathMatcher(config.include ?? []);
     this.#protectsAny = config.protect.length > 0;
@@ -83,11 +83,11 @@ export class PathRules {
 
   readonly protects = (path: string): boolean => {
     if (!this.#protectsAny) return false;
-    const line = [path, ...parentsOf(path)];
+    const line = withParents(path);
     return line.some(this.matchesProtect) && !line.some(this.#isUnprotected);
   };
 
   shares(path: string): boolean {
-    return [path, ...parentsOf(path)].some(this.matchesShare);
+    return withParents(path).some(this.matchesShare);
   }
 }

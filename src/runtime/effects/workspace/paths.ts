@@ -36,6 +36,8 @@ export function parentsOf(path: string): string[] {
   return parents;
 }
 
+export const withParents = (path: string): string[] => [path, ...parentsOf(path)];
+
 /** The way from one absolute path down to another (empty if they are the same), or undefined if there is none. */
 export function pathInside(folder: string, path: string): string | undefined {
   const way = relative(folder, path);

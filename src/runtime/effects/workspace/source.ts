@@ -19,7 +19,7 @@ import {
   trackedIgnoredFiles,
 } from './ignores.ts';
 import { PathRules } from './path-rules.ts';
-import { lstatIfExists, parentsOf } from './paths.ts';
+import { lstatIfExists, withParents } from './paths.ts';
 import { LARGE_FOLDER_FILES, loadState, saveState } from './saved-state.ts';
 import { scanFolder, sizeLimitChecker } from './scan.ts';
 import { foldCase } from './spelling.ts';
@@ -108,7 +108,7 @@ export class SourceFolder {
     ]);
     // With `core.ignorecase`, git still tracks a file whose name on disk has changed in case.
     const key = outer.ignoreCase ? foldCase : (path: string) => path;
-    const tracked = new Set(forced.flatMap((path) => [path, ...parentsOf(path)]).map(key));
+    const tracked = new Set(forced.flatMap(withParents).map(key));
     const count = sizeLimitChecker(`the workspace ${rules.path}`);
     const trackedId = keyOf(forced);
     const { renewedAt = Date.now(), files = new Map<string, SeenFile>() } = last ?? {};

@@ -6,7 +6,7 @@ import { yieldIfDue } from '../../common/yield.ts';
 import { isSettled } from './disk.ts';
 import type { IgnoreRules } from './ignores.ts';
 import type { PathRules } from './path-rules.ts';
-import { childPath, lstatIfExists, parentsOf } from './paths.ts';
+import { childPath, lstatIfExists, withParents } from './paths.ts';
 import { isDependencyFolder } from './shared.ts';
 
 /** `included` has files. The others have the outermost paths, which may be folders. */
@@ -26,7 +26,7 @@ export async function findUncopied(
 ): Promise<Uncopied> {
   const { root } = rules;
   const bases = [...rules.shareGlobs, ...rules.includeGlobs].flatMap(basesOf);
-  const named = new Set(bases.flatMap((base) => [base, ...parentsOf(base)]));
+  const named = new Set(bases.flatMap(withParents));
   const deepBases = rules.includeGlobs.filter((glob) => /\*\*|\*.*\//.test(glob)).flatMap(basesOf);
   const mayHoldIncluded = (path: string) =>
     deepBases.some((base) => base === '' || path.startsWith(`${base}/`)) && !isDependencyFolder(root, path);

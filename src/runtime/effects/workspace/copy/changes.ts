@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { statSync, utimesSync, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { clockTickMs } from '../disk.ts';
-import { decodeFileName, lstatIfExists, parentsOf } from '../paths.ts';
+import { decodeFileName, lstatIfExists, withParents } from '../paths.ts';
 
 const MAX_LISTING_BYTES = 64 * 2 ** 20;
 
@@ -48,7 +48,7 @@ export async function changesSince(
   const paths = new Set<string>();
   for (const row of found.stdout.split('\0')) {
     const path = row.slice(2).replace(/[^/]+/g, (name) => decodeFileName(Buffer.from(name, 'latin1')));
-    for (const part of [path, ...parentsOf(path)]) paths.add(part);
+    for (const part of withParents(path)) paths.add(part);
   }
   return { paths, inodes };
 }

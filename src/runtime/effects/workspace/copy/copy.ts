@@ -6,7 +6,7 @@ import { RefusedError } from '../../../../protocol/errors.ts';
 import { REDACTION_MARKER } from '../../../common/secrets.ts';
 import { yieldIfDue } from '../../../common/yield.ts';
 import { createFile, isStorable, removeEmptyParents, removePath, StatCache } from '../disk.ts';
-import { lstatIfExists, nonFolderAncestor, parentsOf, toFsPath } from '../paths.ts';
+import { lstatIfExists, nonFolderAncestor, parentsOf, toFsPath, withParents } from '../paths.ts';
 import { LARGE_FOLDER_FILES } from '../saved-state.ts';
 import { sizeLimitChecker } from '../scan.ts';
 import type { SourceFolder } from '../source.ts';
@@ -28,8 +28,6 @@ export interface CopyState {
 }
 
 export class WorkingCopy {
-  /** The folder that holds `folder`. */
-  home: string;
   tree: Tree | undefined;
   /** Whether anything at all may have changed since the last commit. If not, only `touched` may have. */
   dirty = false;
@@ -42,11 +40,11 @@ export class WorkingCopy {
   #baseline: Baseline | undefined;
 
   constructor(
-    home: string,
+    /** The folder that holds `folder`. */
+    public home: string,
     readonly source: SourceFolder,
     private readonly trees: TreeStore,
   ) {
-    this.home = home;
     mkdirSync(this.folder, { recursive: true });
   }
 
@@ -119,9 +117,7 @@ export class WorkingCopy {
     }
     const reverted = [...edits.keys()].filter((path) => this.source.rules.protects(path)).sort();
     // A file put in place of a protected file's folder has to go too.
-    const undone = [...new Set(reverted.flatMap((path) => [path, ...parentsOf(path)]))].filter((path) =>
-      edits.delete(path),
-    );
+    const undone = [...new Set(reverted.flatMap(withParents))].filter((path) => edits.delete(path));
     await this.#refuseRedactionMarker(edits);
     const tree = await this.trees.edit(this.tree, edits);
     await this.trees.publish(this.tree, tree);
@@ -207,7 +203,7 @@ export class WorkingCopy {
     for (const path of [...paths, ...this.touched]) {
       const stats = nonFolderAncestor(this.folder, path) ? undefined : lstatIfExists(this.folder, path);
       const isPlain = !stats || isStorable(stats);
-      const isExcluded = [path, ...parentsOf(path)].some((part) => rules.excludes(part)) || rules.shares(path);
+      const isExcluded = withParents(path).some((part) => rules.excludes(part)) || rules.shares(path);
       const isKnown = this.files.has(path);
       const displaces = !isKnown && this.tree && (await this.trees.entry(this.tree, path));
       const isRespelled = !isKnown && spellingsIn(this.folder)(path) !== path;

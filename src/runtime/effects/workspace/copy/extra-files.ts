@@ -1,6 +1,6 @@
 /** What lies in a working copy beside the task's files: links to shared folders, files placed for commands, and scratch. */
 import { removeEmptyParents, removePath } from '../disk.ts';
-import { nonFolderAncestor, parentsOf } from '../paths.ts';
+import { nonFolderAncestor, withParents } from '../paths.ts';
 import { linkShared, type SharedPath } from '../shared.ts';
 import type { SourceFolder } from '../source.ts';
 import type { FileIndex } from './file-index.ts';
@@ -19,18 +19,16 @@ export class ExtraFiles {
 
   constructor(private readonly copy: { folder: string; source: SourceFolder; index: FileIndex }) {}
 
-  async shared(fresh = false): Promise<SharedPath[]> {
+  async shared(): Promise<SharedPath[]> {
     const { source, index } = this.copy;
     const installed = this.installed.filter(({ path }) => !index.files.has(path) && !index.folders.has(path));
     const taken = new Set([...installed.map(({ path }) => path), ...this.withheld]);
-    const own = (await source.uncopied(fresh)).shared.filter(
-      (path) => ![path, ...parentsOf(path)].some((part) => taken.has(part)),
-    );
+    const own = (await source.uncopied()).shared.filter((path) => !withParents(path).some((part) => taken.has(part)));
     return [...installed, ...own.map((path) => ({ path, root: source.rules.root }))];
   }
 
   isPlaced(path: string): boolean {
-    return this.placed.size > 0 && [path, ...parentsOf(path)].some((part) => this.placed.has(part));
+    return this.placed.size > 0 && withParents(path).some((part) => this.placed.has(part));
   }
 
   async link(): Promise<void> {
@@ -46,7 +44,7 @@ export class ExtraFiles {
   async sweep({ scratch, dropped }: CopyScan): Promise<void> {
     if (this.keepsScratch) for (const path of scratch) this.#scratch.add(path);
     else for (const set of [this.placed, this.#scratch]) set.clear();
-    const spared = new Set(this.keepsScratch ? scratch.flatMap((path) => [path, ...parentsOf(path)]) : []);
+    const spared = new Set(this.keepsScratch ? scratch.flatMap(withParents) : []);
     for (const path of dropped) if (!spared.has(path)) await removePath(this.copy.folder, path);
   }
 

@@ -5,7 +5,7 @@ import { isAbsolute } from 'node:path';
 import { RefusedError } from '../../../../protocol/errors.ts';
 import { clip } from '../../../../protocol/text.ts';
 import { listFolder } from '../disk.ts';
-import { childPath, lstatIfExists, parentsOf, pathInside, toFsPath } from '../paths.ts';
+import { childPath, lstatIfExists, pathInside, toFsPath, withParents } from '../paths.ts';
 import type { SharedPath } from '../shared.ts';
 import { spellingsIn } from '../spelling.ts';
 import type { FileAccess, ResolvedPath } from '../workspace.ts';
@@ -77,7 +77,7 @@ export function resolveInCopy(copy: WorkingCopy, given: string, follow: boolean)
 export async function locate(copy: WorkingCopy, given: string, access: FileAccess): Promise<ResolvedPath> {
   const { rules } = copy.source;
   const path = resolveInCopy(copy, given, access !== 'delete');
-  if (path !== '' && [path, ...parentsOf(path)].some((part) => rules.excludes(part))) {
+  if (path !== '' && withParents(path).some((part) => rules.excludes(part))) {
     throw pathRefused(
       given,
       "is kept out of a task's files, as are all of .env*, .git, hidden tests and the data folder.",

@@ -91,12 +91,9 @@ export async function scanCopy({ root, rules, index, placed, changes, ...request
   const isUnchanged = new Map<string, boolean>();
   for (const path of index.files.keys()) {
     const folder = path.slice(0, path.lastIndexOf('/') + 1);
-    if (!isUnchanged.has(folder))
-      isUnchanged.set(
-        folder,
-        parentsOf(path).some((parent) => unchanged.has(parent)),
-      );
-    if (!isUnchanged.get(folder) && !unchanged.has(path) && !found.files.has(path)) found.files.set(path, undefined);
+    const isInUnchanged = isUnchanged.get(folder) ?? parentsOf(path).some((parent) => unchanged.has(parent));
+    isUnchanged.set(folder, isInUnchanged);
+    if (!isInUnchanged && !unchanged.has(path) && !found.files.has(path)) found.files.set(path, undefined);
   }
   return found;
 }

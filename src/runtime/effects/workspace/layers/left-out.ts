@@ -41,12 +41,9 @@ export async function leftOutNote(copy: WorkingCopy, line: string, output: strin
     return (isMissing || isEnvName(name)) && isMentioned(name, `${line}\n${output}`.replaceAll('process.env', ''));
   });
   if (missed.length === 0) return undefined;
-  const [installed, others] = [true, false].map((wanted) =>
-    missed
-      .filter((path) => isDependencyFolder(root, path) === wanted)
-      .slice(0, MAX_NAMED)
-      .join(', '),
-  );
+  const named = (paths: string[]) => paths.slice(0, MAX_NAMED).join(', ');
+  const installed = named(missed.filter((path) => isDependencyFolder(root, path)));
+  const others = named(missed.filter((path) => !isDependencyFolder(root, path)));
   return [
     "Note: the task's copy lacks some ignored or excluded files of the workspace, which may be why this failed.",
     others && `To let commands read ${others}, the loop file must name each under workspace.include.`,

@@ -70,18 +70,10 @@ export async function openPullRequest(
   const remote = await remoteOf(repository, base);
   const isBasePushed = base && (await repository.ask('ls-remote', '--', remote, `refs/heads/${base}`));
   const target = isBasePushed ? ['--base', base] : [];
+  const create = ['pr', 'create', '--head', name, ...target, '--title', title, '--body', body];
   // GitHub refuses a second pull request for a branch, and names the first.
-  const created = await gh(
-    repository,
-    'pr',
-    'create',
-    '--head',
-    name,
-    ...target,
-    '--title',
-    title,
-    '--body',
-    body,
-  ).catch((error) => (/already exists/.test(error.message) ? String(error.message) : Promise.reject(error)));
+  const created = await gh(repository, ...create).catch((error) =>
+    /already exists/.test(error.message) ? String(error.message) : Promise.reject(error),
+  );
   return ADDRESS.exec(created)?.[0] ?? created.trim();
 }

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { GIT_MODE, type TreeEntry, type TreeStore } from '../store/trees.ts';
 import type { Tree } from '../workspace.ts';
 import { losesExamples, mayHoldExamples, rustTests } from './inline.ts';
-import { type Graft, INSTALL_SCRIPTS, TEST_SETTINGS } from './manifests.ts';
+import { type Graft, TEST_SETTINGS } from './manifests.ts';
 
 /** How much of a file counts: all of it, a part, or none. */
 export type Selection = (path: string) => true | Graft | undefined;
@@ -12,11 +12,6 @@ export const testParts =
   (isTestFile: (path: string) => boolean): Selection =>
   (path) =>
     isTestFile(path) || (path.endsWith('.rs') ? rustTests : TEST_SETTINGS.get(posix.basename(path)));
-
-export const installParts =
-  (isRunBySetup: (path: string) => boolean): Selection =>
-  (path) =>
-    isRunBySetup(path) || INSTALL_SCRIPTS.get(posix.basename(path));
 
 export async function readText(trees: TreeStore, entry: TreeEntry | undefined): Promise<string> {
   return entry ? new TextDecoder().decode(await trees.objects.read('blob', entry.hash)) : '';

@@ -1,7 +1,9 @@
 /** What a tree's commands lead to, and a task's changes to what an install runs. */
+import { posix } from 'node:path';
 import type { WorkspaceConfig } from '../../../config/loop.ts';
 import type { Tree, TreeStore } from '../store/trees.ts';
-import { installParts, readText, transplant } from './changes.ts';
+import { readText, transplant } from './changes.ts';
+import { INSTALL_SCRIPTS } from './manifests.ts';
 import { commandsBehind, programsIn } from './paths.ts';
 
 export async function commandsOf(trees: TreeStore, tree: Tree, command: string): Promise<string[]> {
@@ -12,10 +14,5 @@ export async function commandsOf(trees: TreeStore, tree: Tree, command: string):
 export async function withoutInstallChanges(trees: TreeStore, base: Tree, tree: Tree, { setup }: WorkspaceConfig) {
   const commands = setup ? await commandsOf(trees, base, `${setup.run}\nnpm install prepare`) : [];
   const programs = new Set(commands.flatMap(programsIn));
-  return transplant(
-    trees,
-    tree,
-    base,
-    installParts((path) => programs.has(path)),
-  );
+  return transplant(trees, tree, base, (path) => programs.has(path) || INSTALL_SCRIPTS.get(posix.basename(path)));
 }
