@@ -16,8 +16,6 @@ export interface AgentPreset {
   /** The least major version of Node that its package needs. */
   node?: number;
   command: [string, ...string[]];
-  /** Without it, it speaks the model's. */
-  api?: ApiName;
   /** By kind, its tools that it can be made to ask about. */
   asks: Partial<Record<ToolKind, string[]>>;
   /** How the paths start, in its home folder, of the files that hold its conversations. */
@@ -48,7 +46,6 @@ export const AGENT_PRESETS: Record<AgentName, AgentPreset> = {
     package: '@agentclientprotocol/claude-agent-acp',
     node: 22,
     command: ['claude-agent-acp'],
-    api: 'anthropic',
     asks: { execute: ['Bash'], edit: ['Edit', 'Write', 'NotebookEdit'], read: ['Read'], fetch: ['WebFetch'] },
     conversations: ['.claude/projects/'],
     configure: ({ gateway, asks }) => ({
@@ -65,7 +62,6 @@ export const AGENT_PRESETS: Record<AgentName, AgentPreset> = {
   codex: {
     package: '@agentclientprotocol/codex-acp',
     command: ['codex-acp'],
-    api: 'responses',
     // Its own sandbox cannot run inside ours, and without that it never asks.
     asks: {},
     conversations: ['.codex/sessions/'],
@@ -109,7 +105,6 @@ export const AGENT_PRESETS: Record<AgentName, AgentPreset> = {
     package: '@qwen-code/qwen-code',
     node: 22,
     command: ['qwen', '--acp'],
-    api: 'chat',
     asks: { execute: ['run_shell_command'], edit: ['edit', 'write_file'] },
     conversations: ['.qwen/projects/'],
     configure: ({ gateway, asks }) => ({

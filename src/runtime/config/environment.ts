@@ -5,8 +5,6 @@ import type { Loop } from './loop.ts';
 import type { KeyPath, Problems } from './problems.ts';
 import { forwardedSecretsIn, type PossibleSecret, possibleSecretsIn } from './secret-values.ts';
 
-type Env = Loop['env'];
-
 /** `${NAME}` or `${NAME:-default}`. A doubled `$` keeps it as it is. */
 const VARIABLE_REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 const SECTIONS_WITH_VARIABLES = ['models', 'mcp', 'search', 'approvals'];
@@ -24,7 +22,7 @@ export function mapStrings(value: unknown, path: KeyPath, change: (text: string,
 /** Changes `root`, and gives the values that went into it and may be secrets. */
 export function substituteVariables(
   root: Record<string, unknown>,
-  env: Env,
+  env: Loop['env'],
   problems: Problems,
   lenient: boolean,
 ): PossibleSecret[] {

@@ -83,14 +83,13 @@ function readStages(given: NonNullable<FileFlow['stages']>, team: Team): Stage[]
 /** Validators always follow a review's last stage, so naming them there changes nothing. */
 function dropTrailingValidators(stages: Stage[], { roles, draft }: Team): Stage[] {
   const kindOf = (name: string) => roles.find((role) => role.name === name)?.kind;
+  const productBy = (name: string) => productOf(kindOf(name));
   const last = stages.findLastIndex(
-    (stage) => stage.for_each || stage.roles.some((name) => productOf(kindOf(name)) !== 'verdict'),
+    (stage) => stage.for_each || stage.roles.some((name) => productBy(name) !== 'verdict'),
   );
   const work = stages.slice(0, Math.max(last, 0) + 1);
   for (const [index, stage] of work.entries()) {
-    for (const name of stage.roles.filter(
-      (each) => productOf(kindOf(each)) === 'verdict' || productOf(kindOf(each)) === 'consensus',
-    )) {
+    for (const name of stage.roles.filter((each) => productBy(each) === 'verdict' || productBy(each) === 'consensus')) {
       const cause = `a review's stages are executors, and ${quote(name)} is a ${kindOf(name)}.`;
       draft.problems.error(
         ['loop', 'stages', index],

@@ -5,7 +5,7 @@ import type { AssistantMessage, ChatRequest } from '../../protocol/chat.ts';
 import type { ForkGuard, Submit } from '../../protocol/control.ts';
 import type { Definition } from '../../protocol/definition.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import type { LoopFile, ProviderName } from '../../protocol/loop-file.ts';
+import type { FileModel, LoopFile, ProviderName } from '../../protocol/loop-file.ts';
 import type { McpOAuth } from '../../protocol/loop-file-mcp.ts';
 import type { FileRole, ReporterName } from '../../protocol/loop-file-roles.ts';
 import type { ApiName } from '../../protocol/message.ts';
@@ -20,7 +20,7 @@ export type ModelFunction = (
   context: { signal: AbortSignal },
 ) => AssistantMessage | Promise<AssistantMessage>;
 
-export interface ModelConfig {
+export interface ModelConfig extends Pick<FileModel, 'mode' | 'rate' | 'price' | 'params'> {
   /** Set for a function, in place of an endpoint. */
   call?: ModelFunction;
   /** Undefined when neither the file nor the environment names one. */
@@ -35,16 +35,10 @@ export interface ModelConfig {
   keyOptional?: boolean;
   /** False for a model that cannot take images. */
   images?: boolean;
-  mode: 'tools' | 'json';
   stream?: boolean;
   timeoutMs?: number;
   contextTokens?: number;
   maxConcurrency?: number;
-  /** Each a minute. */
-  rate?: { requests?: number; tokens?: number };
-  /** Per million tokens. */
-  price?: { input: number; output: number; cached_input?: number; cache_write?: number };
-  params: Record<string, unknown>;
 }
 
 /** Paths are absolute. */
@@ -163,7 +157,7 @@ export interface Loop {
   tools: ReadonlyMap<string, Tool>;
   mcp: ReadonlyMap<string, McpServer>;
   workspace?: WorkspaceConfig;
-  commands: { test: string; lint: string };
+  commands: LoopFile['commands'];
   approvals: ApprovalRules;
   search?: { provider: string; baseUrl?: string; apiKeyEnv?: string };
   /** The private addresses that `fetch_url` may reach: each a host, `host:port` or CIDR. */

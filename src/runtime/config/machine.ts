@@ -40,18 +40,14 @@ function readState(name: string, given: FileState, team: Team): MachineState {
   const stage = readStage(given.role ?? given.roles ?? [], [...path, given.role ? 'role' : 'roles'], given, path, team);
 
   const kinds = stage.roles.map((role) => team.roles.find((each) => each.name === role)?.kind);
+  const neverFails = (kinds.length > 0 || sleep !== undefined) && kinds.every((kind) => productOf(kind) === 'work');
   if (Array.isArray(next)) {
-    if (!team.roles.some((role) => produces(role, 'move'))) {
+    if (chooser === undefined)
       refuse(
         'has a list for "next", but the loop has no orchestrator to pick from it. Add one, or name one state.',
         'next',
       );
-    }
-  } else if (
-    typeof next === 'object' &&
-    (kinds.length > 0 || sleep !== undefined) &&
-    kinds.every((kind) => productOf(kind) === 'work')
-  ) {
+  } else if (typeof next === 'object' && neverFails) {
     refuse(
       'has {pass, fail} for "next", but only a validator, a judge, "ask" or "wait" passes or fails. Name one state.',
       'next',
@@ -78,12 +74,8 @@ function checkReachability(initial: string, states: MachineState[], team: Team):
       continue;
     }
     const before = reachable(sources(state.name), sources);
-    checkForEach(
-      state,
-      states.flatMap(({ name, roles }) => (before.has(name) ? roles : [])),
-      path,
-      team,
-    );
+    const earlier = states.flatMap(({ name, roles }) => (before.has(name) ? roles : []));
+    checkForEach(state, earlier, path, team);
   }
 
   const trapped = [...entered].filter((state) => !ending.has(state));

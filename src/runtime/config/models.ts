@@ -125,14 +125,10 @@ export function readModels(
     models,
     summariser: hasSmall && unpriced(withLinks(['small'])).length === 0 ? 'small' : undefined,
     pinned: Object.fromEntries(
-      inUse.map((alias) => [
-        alias,
-        {
-          model: models.get(alias)?.model,
-          fallback: all.get(alias)?.fallback,
-          escalate_to: all.get(alias)?.escalate_to,
-        },
-      ]),
+      inUse.map((alias) => {
+        const { fallback, escalate_to } = all.get(alias) ?? {};
+        return [alias, { model: models.get(alias)?.model, fallback, escalate_to }];
+      }),
     ),
   };
 }

@@ -88,10 +88,8 @@ export function parseLoopFile(
     if (problems.isSkipped(path)) return;
     const advice = unknownKey && unknownKeyAdvice(unknownKey, valueAt(root, path), fault);
     const complaint = advice ? `has unknown key ${quote(unknownKey)}. ${advice}` : fault.complaint;
-    problems.error(
-      path,
-      formatSchemaError({ ...fault, complaint }, (at) => describePath(root, at)),
-    );
+    const message = formatSchemaError({ ...fault, complaint }, (at) => describePath(root, at));
+    problems.error(path, message);
   }
 
   /** Puts in what was probably meant, or leaves the value out, so that the rest can still be checked. */

@@ -2,8 +2,7 @@
 
 import { type RoleSpec, signalsOf } from '../../protocol/definition.ts';
 import type { FileRole } from '../../protocol/loop-file-roles.ts';
-import type { Sandbox } from '../../protocol/loop-file-values.ts';
-import { parseByteSize } from '../../protocol/loop-file-values.ts';
+import { parseByteSize, type Sandbox } from '../../protocol/loop-file-values.ts';
 import { KIND_KEYS, produces, productOf, ROLE_KINDS, traitsOf } from '../../protocol/role-kinds.ts';
 import { SUPERVISOR, USER } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
@@ -156,7 +155,7 @@ function readRole(role: FileRole, path: KeyPath, draft: Draft): Role {
     problems.error([...path, key], `${cause} Set its "kind", or take the key out.`);
   }
   if (role.model) checkModelAlias(draft, role.model, [...path, 'model'], label);
-  checkRoleTools(name, kind, role.tools, [...path, 'tools'], draft);
+  checkRoleTools(role, kind, path, draft);
   const badSchema = output && invalidSchemaReason(output);
   if (badSchema) problems.error([...path, 'output'], `${label}: output ${badSchema}.`);
 
@@ -232,10 +231,8 @@ function checkTeam(roles: RoleSpec[], draft: Draft): void {
 /** The roles in the order of the file. */
 export function readRoles(draft: Draft): Role[] {
   const roles = draft.written.roles.map((role, index) => readRole(role, ['roles', index], draft));
-  checkTeam(
-    roles.map(({ spec }) => spec),
-    draft,
-  );
+  const specs = roles.map(({ spec }) => spec);
+  checkTeam(specs, draft);
   return roles;
 }
 

@@ -1,6 +1,7 @@
 /** Checks the lists of tools in a loop file: that each tool exists, and that its role may hold it. */
 
 import type { RoleSpec } from '../../protocol/definition.ts';
+import type { FileRole } from '../../protocol/loop-file-roles.ts';
 import { productOf } from '../../protocol/role-kinds.ts';
 import { BUILT_IN_TOOLS, type BuiltInTraits } from '../../protocol/tool-names.ts';
 import { nearest, quote, suggest } from '../common/spelling.ts';
@@ -57,16 +58,10 @@ function whyToolIsForbidden(tool: string, kind: RoleSpec['kind'], draft: Draft):
   return undefined;
 }
 
-/** `path` leads to the list. */
-export function checkRoleTools(
-  name: string,
-  kind: RoleSpec['kind'],
-  tools: string[],
-  path: KeyPath,
-  draft: Draft,
-): void {
+/** `path` leads to the role. */
+export function checkRoleTools({ name, tools }: FileRole, kind: RoleSpec['kind'], path: KeyPath, draft: Draft): void {
   for (const [index, tool] of tools.entries()) {
-    const at = [...path, index];
+    const at = [...path, 'tools', index];
     const reason = checkToolExists(tool, at, `role ${quote(name)}`, draft) && whyToolIsForbidden(tool, kind, draft);
     if (reason) draft.problems.error(at, `role ${quote(name)} may not hold ${quote(tool)}: ${reason}`);
   }

@@ -10,6 +10,7 @@ import { agentWarning } from './agents.ts';
 import type { Draft } from './draft.ts';
 import { reachable } from './graph.ts';
 import type { Loop } from './loop.ts';
+import type { Problems } from './problems.ts';
 
 const MAX_ADVISED_ROLES = 5;
 const MAX_ADVISED_TOOLS = 7;
@@ -71,36 +72,36 @@ const ROLE_WARNINGS: ((role: RoleSpec, loop: Loop) => string | false | undefined
   },
 ];
 
-function attemptWarnings({ definition: { roles }, tools, mcp }: Loop): string[] {
+function warnOfAttempts({ definition: { roles }, tools, mcp }: Loop, problems: Problems): void {
+  const warn = (advice: string) => problems.warn(['loop', 'attempts'], advice);
   const isJudged = roles.some((role) => produces(role, 'verdict') || produces(role, 'consensus'));
+  if (!isJudged) warn('no role judges the work, so the fastest attempt wins, however poor it is. Add a validator.');
   const actsOutside = (name: string) =>
     tools.has(name) ? tools.get(name)?.effect !== 'read' : mcp.has(name.slice(0, name.indexOf('.')));
   const outside = roles.flatMap((role) => role.tools).find(actsOutside);
-  return [
-    ...(isJudged ? [] : ['no role judges the work, so the fastest attempt wins, however poor it is. Add a validator.']),
-    ...(outside
-      ? [`every attempt may call ${quote(outside)}, and what it does is not undone for those that lose.`]
-      : []),
-  ];
+  if (outside) warn(`every attempt may call ${quote(outside)}, and what it does is not undone for those that lose.`);
 }
 
-function workspaceWarnings({ workspace, roles }: Loop): [string[], string][] {
-  if (!workspace) return [];
+function warnOfWorkspace({ workspace, roles }: Loop, problems: Problems): void {
+  if (!workspace) return;
   const written = new Set([...roles.values()].flatMap(({ sandbox }) => sandbox.write));
   const inside = [...written].map((path) => relative(workspace.path, path)).filter((path) => !/^\.\.(\/|$)/.test(path));
-  return [
-    ...inside.map((path): [string[], string] => [
+  for (const path of inside)
+    problems.warn(
       ['sandbox', 'write'],
       `sandbox.write opens ${quote(path || '.')} in your own folder: what a task builds there stays, applied or not, and your ` +
         'own tests may then pass on it. Builds need no such setting: use workspace.scratch.',
-    ]),
-    ...workspace.share
-      .filter((glob) => /(^|\/)\.env/i.test(glob) && !glob.startsWith('!'))
-      .map((glob): [string[], string] => [
-        ['workspace', 'share'],
-        `workspace.share never shows ${quote(glob)}. To let commands read it, name it under workspace.include.`,
-      ]),
-  ];
+    );
+  for (const glob of workspace.share.filter((each) => /(^|\/)\.env/i.test(each) && !each.startsWith('!')))
+    problems.warn(
+      ['workspace', 'share'],
+      `workspace.share never shows ${quote(glob)}. To let commands read it, name it under workspace.include.`,
+    );
+  if (!existsSync(workspace.path))
+    problems.warn(
+      ['workspace'],
+      `the workspace ${workspace.path} does not exist, so no task can start on this machine.`,
+    );
 }
 
 export function addWarnings(loop: Loop, { written, code, problems }: Draft): void {
@@ -118,8 +119,7 @@ export function addWarnings(loop: Loop, { written, code, problems }: Draft): voi
   }
   if (written.loop.stages && isDirected(loop.definition))
     problems.warn(['loop', 'stages'], 'the orchestrator picks each move of this review, so "stages" is not used.');
-  for (const advice of loop.definition.attempts ? attemptWarnings(loop) : [])
-    problems.warn(['loop', 'attempts'], advice);
+  if (loop.definition.attempts) warnOfAttempts(loop, problems);
   for (const name of code.roles.keys()) {
     if (!loop.roles.has(name))
       problems.warn(['modules'], `a module serves role ${quote(name)}, which "roles" does not list.`);
@@ -131,11 +131,5 @@ export function addWarnings(loop: Loop, { written, code, problems }: Draft): voi
       `${quote(tool)} is under both "require" and "allow", so it needs approval.`,
     );
   }
-  for (const advice of workspaceWarnings(loop)) problems.warn(...advice);
-  if (loop.workspace && !existsSync(loop.workspace.path)) {
-    problems.warn(
-      ['workspace'],
-      `the workspace ${loop.workspace.path} does not exist, so no task can start on this machine.`,
-    );
-  }
+  warnOfWorkspace(loop, problems);
 }
