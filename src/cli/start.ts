@@ -1,7 +1,7 @@
 /** Runs the command that the process was given, and exits with its code. */
 import { Console } from 'node:console';
 import { CommanderError } from 'commander';
-import { RefusedError, UsageError } from '../protocol/errors.ts';
+import { isExpected, UsageError } from '../protocol/errors.ts';
 import { messageOf } from '../protocol/text.ts';
 import { EXIT, exit } from './exit.ts';
 import { runProgram } from './program.ts';
@@ -11,8 +11,7 @@ import { printable } from './terminal/text.ts';
 /** Only a bug is shown with its stack. */
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
-  const isExpected = error instanceof UsageError || error instanceof RefusedError;
-  const stack = error instanceof Error && !isExpected ? error.stack : undefined;
+  const stack = error instanceof Error && !isExpected(error) ? error.stack : undefined;
   stderr.line(stderr.colours.red(printable(stack ?? messageOf(error))));
   return error instanceof UsageError ? EXIT.usage : EXIT.failed;
 }

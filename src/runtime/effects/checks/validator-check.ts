@@ -82,15 +82,10 @@ export async function runValidatorCheck(work: Work, check: Check, standing: Stan
   const { guard, tree, role } = work;
   const { installChanges, isApproved, earlier } = standing;
   const isBarred = guard && installChanges && !isApproved(installChanges);
+  const isFixShown = earlier.some(({ evidence }) => evidence?.shows_fix);
   const ruling: Ruling = isBarred
     ? { pass: false, output: '', refusal: REFUSALS.installChanges(installChanges.files, guard), evidence: NO_EVIDENCE }
-    : await judge(
-        await trialOf(
-          work,
-          check,
-          earlier.some(({ evidence }) => evidence?.shows_fix),
-        ),
-      );
+    : await judge(await trialOf(work, check, isFixShown));
   const { name, run: command, hidden } = check;
   const { pass, refusal, change } = ruling;
   const { text } = redactor(work.loop.secrets);

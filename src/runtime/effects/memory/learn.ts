@@ -1,6 +1,6 @@
 /** Turns a task's lessons into one change: new entries, merges, and new confidences for the entries that it used. */
 import { isNearDuplicate } from './duplicates.ts';
-import type { Embedding } from './embedder/embedder.ts';
+import type { Embedding } from './embedder/messages.ts';
 import type { MemoryItem } from './items.ts';
 import type { MemoryChange, MemoryEntry } from './records.ts';
 import type { MemoryScope } from './scope.ts';

@@ -1,11 +1,10 @@
 /** Holds one memory scope in this process: its entries, and the search indexes built from them on first use. */
 
 import pLimit from 'p-limit';
-import type { Logger } from 'pino';
-import type { Bus } from '../../bus/bus.ts';
 import { yieldIfDue } from '../../common/yield.ts';
-import type { Embedder, Embedding } from './embedder/embedder.ts';
-import { type IndexedEntry, ScopeJournal } from './scope-journal.ts';
+import type { Embedder } from './embedder/embedder.ts';
+import type { Embedding } from './embedder/messages.ts';
+import { type IndexedEntry, ScopeJournal, type ScopeJournalOptions } from './scope-journal.ts';
 import { KeywordIndex } from './search/keywords.ts';
 import { type Match, rankMatches } from './search/rank.ts';
 import { tokenize } from './search/terms.ts';
@@ -15,9 +14,7 @@ import { quantize, VectorIndex } from './vectors.ts';
 const EMBED_BATCH_SIZE = 64;
 const REPORT_EVERY_MS = 5_000;
 
-export interface ScopeOptions {
-  bus: Bus;
-  log: Logger;
+export interface ScopeOptions extends Pick<ScopeJournalOptions, 'bus' | 'log'> {
   cache: VectorCache;
   notify(text: string): void;
 }

@@ -22,10 +22,6 @@ export class VectorIndex {
   /** By slot. 0 where there is no vector. */
   readonly #norms: number[] = [];
 
-  has(slot: number): boolean {
-    return Boolean(this.#norms[slot]);
-  }
-
   set(slot: number, vector: Int8Array): void {
     this.#width ||= vector.length;
     this.#reserve(slot + 1);
@@ -41,7 +37,7 @@ export class VectorIndex {
   }
 
   remove(slot: number): void {
-    if (this.has(slot)) this.set(slot, new Int8Array(this.#width));
+    if (this.#norms[slot]) this.set(slot, new Int8Array(this.#width));
   }
 
   /** The query is a unit vector. Undefined if the slot has none. */

@@ -13,8 +13,7 @@ import { ResultCache } from './cache.ts';
 import type { Server } from './mcp/server.ts';
 import { adaptBuiltInTool, adaptUserTool, type RegisteredTool } from './registered-tool.ts';
 import { describeThrown, sanitizeMessage } from './result.ts';
-import type { ToolSet } from './tool-set.ts';
-import { createToolSet } from './tool-set.ts';
+import { createToolSet, type ToolSet } from './tool-set.ts';
 
 /** `mismatch`: a pinned tool is not the local role's. `transient`: an MCP server cannot be reached. `error`: it denies access. */
 type ToolsUnavailable = { kind: 'mismatch' | 'transient' | 'error'; reason: string };

@@ -16,6 +16,9 @@ import { describeThrown, sanitizeMessage, sanitizeResult } from './result.ts';
 import { timeLimitFor } from './time-limit.ts';
 import type { CallContext, CallOutcome } from './tool.ts';
 
+type Observed = Omit<Observation, 'call'> & Pick<CallOutcome, 'lost'>;
+type ObservedResult = Omit<Observed, 'tool' | 'duration_ms'>;
+
 /** The tools of one assignment: those that its pinned role lists, none of which may exceed the local role's. */
 export interface ToolSet {
   specs: ToolSpec[];
@@ -25,11 +28,7 @@ export interface ToolSet {
    * Runs a validated call. Never rejects: a throw, a timeout or an abort is an error observation. The result is plain,
    * well-formed JSON within the size limit, and has `tree` if the call changed the task's files.
    */
-  run(
-    call: Call,
-    context: CallContext,
-    defaultTimeoutMs: number,
-  ): Promise<Omit<Observation, 'call'> & Pick<CallOutcome, 'lost'>>;
+  run(call: Call, context: CallContext, defaultTimeoutMs: number): Promise<Observed>;
 }
 
 export interface ToolSetServices {
@@ -37,8 +36,6 @@ export interface ToolSetServices {
   cache: ResultCache;
   redactor: Redactor;
 }
-
-type ObservedResult = Omit<Observation, 'call' | 'tool' | 'duration_ms'> & Pick<CallOutcome, 'lost'>;
 
 function unknownToolMessage(name: string, known: string[]): string {
   const shown = clip(name, 100);

@@ -2,8 +2,7 @@
 import { isObject } from '../../../../protocol/json.ts';
 import type { ApiName, ModelRequest } from '../../../../protocol/message.ts';
 import { asText, clip } from '../../../../protocol/text.ts';
-
-type Fields = Record<string, unknown>;
+import type { Fields } from '../../model/apis/api.ts';
 
 export interface Route {
   /** Below the endpoint's `/v1`. */

@@ -12,8 +12,6 @@ import { withTimeout } from '../../../common/clock.ts';
 import type { Variables } from '../memory.ts';
 import { type Embedding, type EmbedPurpose, WorkerReply } from './messages.ts';
 
-export type { Embedding };
-
 export const DEFAULT_MODEL = 'Xenova/all-MiniLM-L6-v2';
 
 /** The model name that asks for keywords only. */

@@ -1,5 +1,5 @@
 /** Ranks one scope's entries by keywords and by meaning together. */
-import type { Embedding } from '../embedder/embedder.ts';
+import type { Embedding } from '../embedder/messages.ts';
 import type { MemoryEntry } from '../records.ts';
 import type { VectorIndex } from '../vectors.ts';
 import type { KeywordScores } from './keywords.ts';

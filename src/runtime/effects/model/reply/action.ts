@@ -7,6 +7,7 @@ import { isObject, nestsDeeperThan, parseExternalJson } from '../../../../protoc
 import type { Call } from '../../../../protocol/steps.ts';
 import { asText, clip } from '../../../../protocol/text.ts';
 import { ACTION_NAMES } from '../../../../protocol/tool-names.ts';
+import type { Fields } from '../apis/api.ts';
 import {
   answerInText,
   type CheckedAnswer,
@@ -32,8 +33,6 @@ interface ParseContext {
   /** The reply used its whole output cap, whatever the endpoint says of how it ended. */
   mayBeCut: boolean;
 }
-
-type Fields = Record<string, unknown>;
 
 /** How chat templates write a call. In a reply's text, it means that the server did not parse it. */
 const CALL_MARKUP =

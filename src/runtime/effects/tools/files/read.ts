@@ -3,8 +3,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readdir } from 'node:fs/promises';
 import { z } from 'zod';
-import type { ToolResult } from '../../../../protocol/steps.ts';
-import { failed, succeeded } from '../../../../protocol/steps.ts';
+import { failed, succeeded, type ToolResult } from '../../../../protocol/steps.ts';
 import { imageFormatOf } from '../../attachments/content.ts';
 import { isPdf, textOfPdf } from '../../attachments/pdf.ts';
 import { childPath } from '../../workspace/paths.ts';
