@@ -147,7 +147,7 @@ export class EffectRunner implements StepContext {
     if (tree === undefined || !workspace)
       return Promise.reject(new Error('The task and this loop file do not both have a workspace.'));
     const open = async () =>
-      (await this.hosted.waitingFiles.take(assignment.id, tree)) ??
+      (await this.hosted.waitingFiles.take(assignment, tree)) ??
       (await this.core.workspaces()).checkout(tree, workspace, await originOf(this.core.bus, assignment, workspace));
     this.#checkout ??= open();
     return this.#checkout;
@@ -167,9 +167,9 @@ export class EffectRunner implements StepContext {
     const { loop, waitingFiles } = this.hosted;
     const checkout = await this.#checkout?.catch(() => undefined);
     const goesOn = value === 'waiting' && agent?.role.runs === 'model' && !this.stopped;
-    if (agent && value === 'closed') await waitingFiles.take(agent.assignment.id, undefined);
+    if (agent && value === 'closed') await waitingFiles.take(agent.assignment, undefined);
     if (checkout && goesOn && (loop.workspace?.scratch || loop.workspace?.git))
-      waitingFiles.hold(agent.assignment.id, checkout);
+      waitingFiles.hold(agent.assignment, checkout);
     else await checkout?.release();
   }
 
