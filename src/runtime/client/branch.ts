@@ -15,7 +15,7 @@ import { openPullRequest, pushBranch, requirePullRequests } from '../effects/wor
 import { Repository } from '../effects/workspace/repository/repository.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
-import { branchIn, outcomeIn, readSupervisor, sinceFork, startMessageIn } from '../journal/read.ts';
+import { branchIn, deletedTaskError, outcomeIn, readSupervisor, sinceFork, startMessageIn } from '../journal/read.ts';
 import { showTask } from '../queries/show.ts';
 import { commitMessageOf, describeChange, trailerOf } from './commit-message.ts';
 
@@ -183,7 +183,7 @@ function recordBranch({ core, supervisors }: Dispatcher, id: string, payload: Br
 export async function branchTask(dispatcher: Dispatcher, id: string, options: BranchOptions = {}): Promise<Outcome> {
   const { core } = dispatcher;
   const task = await readStoredTask(core, id);
-  if (!task) throw noSuchTask(id);
+  if (!task) throw deletedTaskError(id, await readSupervisor(core.bus, id)) ?? noSuchTask(id);
   const { outcome, start } = task;
   if (!hasEnded(outcome.status))
     throw new RefusedError(`Task "${id}" is ${outcome.status}. Its changes can be committed once it has ended.`);

@@ -3,12 +3,11 @@ import { randomUUID } from 'node:crypto';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { type GuardedChange, summariseEvidence, type TaskEvidence } from '../../protocol/evidence.ts';
 import { type CheckResult, hasEnded, type JudgedCheck, withApproval } from '../../protocol/outcome.ts';
-import { noSuchTask } from '../common/arguments.ts';
 import { checkLoop, type Loop } from '../config/loop.ts';
 import type { Core } from '../core/core.ts';
 import { installChangesOf, runValidatorCheck } from '../effects/checks/validator-check.ts';
 import { requireSandbox } from '../host/served-roles.ts';
-import { outcomeIn, readSupervisor, startMessageIn } from '../journal/read.ts';
+import { requireTask, startMessageIn } from '../journal/read.ts';
 import { fetchedUrls } from '../queries/for-roles.ts';
 
 export interface Verification {
@@ -26,9 +25,8 @@ export async function verifyTask(
   options: { signal?: AbortSignal } = {},
 ): Promise<Verification> {
   checkLoop(loop);
-  const records = await readSupervisor(core.bus, id);
-  const [outcome, start] = [outcomeIn(records), startMessageIn(records)?.payload];
-  if (!outcome) throw noSuchTask(id);
+  const { records, outcome } = await requireTask(core.bus, id);
+  const start = startMessageIn(records)?.payload;
   if (!hasEnded(outcome.status))
     throw new RefusedError(`Task "${id}" is ${outcome.status}. It can be verified once it has ended.`);
   if (![...loop.roles.values()].some(({ checks }) => checks.length > 0))

@@ -7,7 +7,14 @@ import { hints } from '../../protocol/subjects.ts';
 import type { Bus } from '../bus/bus.ts';
 import { noSuchTask } from '../common/arguments.ts';
 import type { Core } from '../core/core.ts';
-import { isSupervisorRecord, newMessagesIn, outcomeIn, readTask, withPosition } from '../journal/read.ts';
+import {
+  deletedTaskError,
+  isSupervisorRecord,
+  newMessagesIn,
+  outcomeIn,
+  readTask,
+  withPosition,
+} from '../journal/read.ts';
 
 export interface TailOptions {
   role?: string;
@@ -51,7 +58,7 @@ async function* messagesOf(
   if (id !== undefined) {
     const { records, messages } = await readTask(bus, id);
     const outcome = outcomeIn(records.filter(isSupervisorRecord));
-    if (!outcome && (!follow || records.length > 0)) throw noSuchTask(id);
+    if (!outcome && (!follow || records.length > 0)) throw deletedTaskError(id, records) ?? noSuchTask(id);
     if (!outcome) notify(`There is no task "${id}" yet. Waiting for it.`);
     yield* messages;
     if (outcome && hasEnded(outcome.status)) return;

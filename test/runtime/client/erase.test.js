@@ -41,7 +41,10 @@ onBothBuses('erase', (newWorld, name) => {
     expect(await other.list({ search: 'zanzibar' })).toHaveLength(1);
 
     expect(await runtime.erase({ labels: { customer: 'acme' } })).toEqual({ erased: ['acme'], copies: [] });
-    for (const method of ['show', 'export', 'diff']) await expect(other[method]('acme')).rejects.toThrow('was erased');
+    for (const method of ['show', 'export', 'diff', 'branch'])
+      await expect(other[method]('acme')).rejects.toThrow('was erased');
+    await expect(other.verify(loop, 'acme')).rejects.toThrow('was erased');
+    await expect(payloadsOf(other, 'acme')).rejects.toThrow('was erased');
     await expect(other.submit(loop, { id: 'acme', goal: 'Again' })).rejects.toThrow('was erased');
     const left = [await other.list(), await other.dead(), await other.memory.list({ scope: 'desk/acme' })];
     expect(JSON.stringify(left)).not.toContain('Zanzibar');
