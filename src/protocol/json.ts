@@ -8,10 +8,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 /** Whether arrays and objects are nested more than `limit` deep. */
 export function nestsDeeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  if (limit === 0) return true;
-  for (const child of Array.isArray(value) ? value : Object.values(value))
-    if (typeof child === 'object' && nestsDeeperThan(child, limit - 1)) return true;
-  return false;
+  return limit === 0 || Object.values(value).some((child) => nestsDeeperThan(child, limit - 1));
 }
 
 function parseQuoting(text: string, needsQuotes: (digits: string) => boolean): unknown {
