@@ -4,7 +4,7 @@ import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, writeFileSync
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
-import { bundleCommand, COMMON_PACKAGES } from './bundle-command.js';
+import { bundleCommand } from './bundle-command.js';
 
 function keepLicences(folder, packages) {
   for (const name of packages) {
@@ -86,4 +86,4 @@ buildSync({
 keepLicences(assets, ['preact', '@dagrejs/dagre', '@dagrejs/graphlib']);
 
 const bundle = resolve('dist/cli/bundle');
-keepLicences(bundle, await bundleCommand(bundle, COMMON_PACKAGES));
+keepLicences(bundle, await bundleCommand(bundle));

@@ -9,7 +9,7 @@ const REQUIRE =
   "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);";
 
 /** Every command that opens a store loads these. They have no native code, and look for no file beside their own. */
-export const COMMON_PACKAGES = `commander croner dotenv encoding-sniffer fastest-levenshtein ipaddr.js lru-cache
+const PACKAGES = `commander croner dotenv encoding-sniffer fastest-levenshtein ipaddr.js lru-cache
   p-limit picocolors pino smol-toml string-width xstate yaml zod`.split(/\s+/);
 
 /**
@@ -23,14 +23,29 @@ const REQUIRED = {
   lmdb: "export const { open } = require('lmdb');",
 };
 
-/** Writes `start.mjs` into the folder, and gives the names of the packages that went in, those that these need too. */
-export async function bundleCommand(folder, packages) {
-  function setup({ onResolve, onLoad }) {
-    const isBundled = (path) => packages.some((name) => `${path}/`.startsWith(`${name}/`));
-    onResolve({ filter: /^(ajv|lmdb)/ }, ({ path, kind }) => {
-      if (isBundled(path)) return undefined;
-      return kind === 'require-call' ? { path, external: true } : { path, namespace: 'required' };
-    });
+/** The plugin for any bundle of `dist`. `urlOf(path)` gives the code that stands for a module's `import.meta.url`. */
+export const fromDist = (urlOf) => ({
+  name: 'dist',
+  setup({ onLoad }) {
+    // Half of zod is translations of its messages.
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js';" }));
+    // A module still finds its workers, examples and assets from its place in `dist`.
+    onLoad({ filter: /\.js$/ }, ({ path }) =>
+      path.startsWith(DIST)
+        ? { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', urlOf(path)) }
+        : undefined,
+    );
+  },
+});
+
+const isBundled = (path) => PACKAGES.some((name) => `${path}/`.startsWith(`${name}/`));
+
+const imports = {
+  name: 'imports',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^(ajv|lmdb)/ }, ({ path, kind }) =>
+      kind === 'require-call' ? { path, external: true } : { path, namespace: 'required' },
+    );
     onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({ contents: REQUIRED[path] }));
     onResolve({ filter: /^[^./]/ }, ({ path, importer }) =>
       importer.startsWith(DIST) && !isBundled(path) ? { path, external: true } : undefined,
@@ -39,16 +54,12 @@ export async function bundleCommand(folder, packages) {
     onResolve({ filter: /runtime\/index\.js$/ }, ({ importer }) =>
       importer === join(DIST, 'cli/session.js') ? { path: join(DIST, 'runtime/open.js') } : undefined,
     );
-    // Half of zod is translations of its messages.
-    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: "export { default as en } from './en.js';" }));
-    // A module still finds its workers, examples and assets from its place in `dist`.
-    onLoad({ filter: /\.js$/ }, ({ path }) => {
-      if (!path.startsWith(DIST)) return undefined;
-      const url = `new URL(${JSON.stringify(relative(folder, path))}, import.meta.url).href`;
-      return { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', url) };
-    });
-  }
+  },
+};
 
+/** Writes `start.mjs` into the folder, and gives the names of the packages that went in, those that these need too. */
+export async function bundleCommand(folder) {
+  const urlOf = (path) => `new URL(${JSON.stringify(relative(folder, path))}, import.meta.url).href`;
   rmSync(folder, { recursive: true, force: true });
   const { metafile } = await build({
     entryPoints: [join(DIST, 'cli/start.js')],
@@ -62,7 +73,7 @@ export async function bundleCommand(folder, packages) {
     platform: 'node',
     format: 'esm',
     banner: { js: REQUIRE },
-    plugins: [{ name: 'dist', setup }],
+    plugins: [imports, fromDist(urlOf)],
     logLevel: 'error',
   });
   const names = Object.keys(metafile.inputs).map(

@@ -19,4 +19,6 @@ function report(error: unknown): number {
 // Users' modules run in this process, and what they log is not a result.
 globalThis.console = new Console(process.stderr);
 
-await exit(await runProgram(process.argv.slice(2)).catch(report));
+// A command that is left with nothing to wait for has not succeeded.
+process.exitCode = EXIT.failed;
+void runProgram(process.argv.slice(2)).catch(report).then(exit);

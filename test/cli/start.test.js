@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
 import { makeProject } from '../support/cli.js';
 import { findProgram } from '../support/programs.js';
+import { skipOptimising } from '../support/sql-example.js';
 import { WRITER, withTools } from './loops.js';
 
 /** A PATH with all that the demo runs, and no bubblewrap. */
@@ -19,6 +20,7 @@ describe('demo', () => {
     const project = await makeProject();
     const installed = join(project.folder, 'node_modules', 'loopwright');
     for (const path of ['dist', 'examples', 'package.json']) cpSync(path, join(installed, path), { recursive: true });
+    skipOptimising(join(installed, 'examples/sql-refactor'));
     symlinkSync(realpathSync('node_modules'), join(installed, 'node_modules'));
     const options = { main: join(installed, 'dist/cli/main.js') };
 

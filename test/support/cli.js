@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
-import { BUNDLED_MAIN } from './bundle.js';
+import { BUNDLED_MAIN, SHORT_LIVED } from './bundle.js';
 import { startModelServer } from './model-server.js';
 import { newPrefix, startNats } from './nats.js';
 
@@ -18,9 +18,6 @@ const CLEAN_ENV = Object.fromEntries(
     ([name]) => !/^(OPENAI_|LOOP_|NATS_|OTEL_|LOG_LEVEL|FORCE_COLOR|NO_COLOR)/.test(name),
   ),
 );
-
-/** A command ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
-export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size=32'];
 
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 

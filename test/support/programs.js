@@ -12,6 +12,8 @@ export const PYTHON = join(tools, 'python', 'bin', 'python');
 /** The commit of the last release, and a built copy of it that has its own dependencies. */
 export const RELEASE_COMMIT = '2d504bf';
 export const RELEASE = join(tools, `release-${RELEASE_COMMIT}`);
+/** The first takes about half the time of a whole browser. */
+export const CHROMIUMS = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
 
 /** Debian keeps some programs in /usr/sbin, which is on root's PATH only. */
 export function findProgram(name) {

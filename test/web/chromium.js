@@ -1,10 +1,9 @@
 /** Starts the machine's own Chromium, headless, and keeps it from calling home. */
 import { chromium } from 'playwright-core';
-import { findProgram } from '../support/programs.js';
+import { CHROMIUMS, findProgram } from '../support/programs.js';
 
 export function launchChromium() {
-  const executablePath =
-    process.env.CHROMIUM ?? ['chromium', 'chromium-browser', 'google-chrome'].map(findProgram).find(Boolean);
+  const executablePath = process.env.CHROMIUM ?? CHROMIUMS.map(findProgram).find(Boolean);
   if (!executablePath) throw new Error('Chromium is not on the PATH. Install it, or set CHROMIUM to its path.');
   return chromium.launch({
     executablePath,

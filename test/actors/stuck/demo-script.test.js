@@ -1,13 +1,13 @@
 /** Plays the demo's scripted model against a copy of the example, with its real tests and lint but no runtime. */
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { demoModel } from '../../../src/cli/demo/script.ts';
+import { copySqlExample } from '../../support/sql-example.js';
 
-const inRepository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 const TOOL_OF = { orchestrator: 'dispatch', analyzer: 'parse_ast', refactorer: 'write_file', validator: 'lint' };
 let folder;
 let original;
@@ -71,11 +71,7 @@ function play(role, brief, testRuns = []) {
 
 beforeAll(() => {
   folder = mkdtempSync(join(tmpdir(), 'loopwright-demo-'));
-  cpSync(inRepository('examples/sql-refactor'), folder, {
-    recursive: true,
-    filter: (path) => !path.endsWith('node_modules'),
-  });
-  symlinkSync(inRepository('node_modules'), join(folder, 'node_modules'));
+  copySqlExample(folder);
   original = { test: script('test'), ...checks() };
   while (!story.at(-1)?.answer.pass && story.length < 8) {
     const decisions = story.map(({ role, reason }, index) => `Decision ${index + 1}: dispatched ${role}: ${reason}`);

@@ -1,9 +1,9 @@
-import { cpSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { demoModel } from '../../../dist/cli/demo/script.js';
 import { callTool, finalAnswer } from '../../../dist/testing/index.js';
 import { buses, makeProject } from '../../support/cli.js';
+import { copySqlExample } from '../../support/sql-example.js';
 import { APIS, startVendor, VENDOR_KEY } from '../../support/vendors/server.js';
 
 async function serveApi(api, handler) {
@@ -26,8 +26,7 @@ async function killAndCarryOn(api, bus) {
     return demoModel(request);
   });
   const project = await makeProject({ bus, env: { VENDOR_KEY } });
-  cpSync('examples/sql-refactor', project.folder, { recursive: true });
-  cpSync('node_modules/node-sqlite3-wasm', `${project.folder}/node_modules/node-sqlite3-wasm`, { recursive: true });
+  copySqlExample(project.folder);
   const models = { large: { ...server.settings, stream: true }, medium: server.settings };
   project.write('loop.yaml', { ...parse(project.read('loop.yaml')), models, limits: { lease: '1s' } });
 

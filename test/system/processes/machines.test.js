@@ -7,9 +7,11 @@ import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream';
 import { expect, it, onTestFinished } from 'vitest';
 import { demoModel } from '../../../src/cli/demo/script.ts';
-import { buses, MAIN, makeProject, SHORT_LIVED } from '../../support/cli.js';
+import { SHORT_LIVED } from '../../support/bundle.js';
+import { buses, MAIN, makeProject } from '../../support/cli.js';
 import { startCluster } from '../../support/nats.js';
 import { tempFolder } from '../../support/runtime.js';
+import { copySqlExample } from '../../support/sql-example.js';
 import { CALLS, makeShop } from './shop.js';
 
 const [, nats] = buses();
@@ -41,7 +43,7 @@ it('the SQL example runs with no shared network or folder, and each role fetches
   const probe = spawnSync('unshare', [...UNSHARE, 'true'], { encoding: 'utf8' });
   skip(probe.status !== 0, `namespaces cannot be made here: ${probe.error ?? probe.stderr}`);
   const project = await makeProject({ bus: nats, model: demoModel });
-  cpSync('examples/sql-refactor', project.folder, { recursive: true });
+  copySqlExample(project.folder);
   const installed = 'node_modules/node-sqlite3-wasm';
   const [, ...workers] = await Promise.all(
     ['supervisor,orchestrator,analyzer', 'refactorer', 'validator'].map((roles, index) => {
