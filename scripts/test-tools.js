@@ -7,21 +7,20 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
-import { CURRENT_SERVER, findProgram, PYTHON, RELEASE, RELEASE_COMMIT } from '../test/support/programs.js';
+import { CHROMIUMS, CURRENT_SERVER, findProgram, PYTHON, RELEASE, RELEASE_COMMIT } from '../test/support/programs.js';
 
 const succeeds = (program, ...args) => spawnSync(program, args, { stdio: 'ignore' }).status === 0;
 const linux = process.platform === 'linux';
+const debian = linux && succeeds('grep', '-qx', 'ID=debian', '/etc/os-release');
 
 const PACKAGES = [
   { apt: 'nats-server', brew: 'nats-server', present: () => findProgram('nats-server') },
   { apt: 'bubblewrap', present: () => findProgram('bwrap') },
   { apt: 'iproute2', present: () => findProgram('ip') },
   { apt: 'openssl', brew: 'openssl', present: () => findProgram('openssl') },
-  {
-    apt: 'chromium',
-    brew: 'chromium',
-    present: () => ['chromium', 'chromium-browser', 'google-chrome'].some(findProgram),
-  },
+  debian
+    ? { apt: 'chromium-headless-shell', present: () => findProgram('chromium-headless-shell') }
+    : { apt: 'chromium', brew: 'chromium', present: () => CHROMIUMS.some(findProgram) },
   {
     apt: 'python3-venv',
     brew: 'python',

@@ -27,10 +27,13 @@ const NEXT_RELEASE = {
 const editing = (edits) => ({
   name: 'edit',
   setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const own = edits.filter(({ file }) => path === join(SOURCE, file));
-      return own.length > 0 ? { contents: own.reduce(edited, readFileSync(path, 'utf8')), loader: 'ts' } : undefined;
-    });
+    for (const file of new Set(edits.map((edit) => edit.file))) {
+      const own = edits.filter((edit) => edit.file === file);
+      bundler.onLoad({ filter: new RegExp(`/src/${file}$`) }, ({ path }) => ({
+        contents: own.reduce(edited, readFileSync(path, 'utf8')),
+        loader: 'ts',
+      }));
+    }
   },
 });
 
@@ -62,5 +65,6 @@ async function load(folder, edits) {
 /** The product, whole or without one safeguard. `nextRelease` loads the release that an upgrade brings. */
 export async function loadProduct(folder, safeguard) {
   const cuts = safeguard ? [safeguard] : [];
-  return { ...(await load(folder, cuts)), nextRelease: () => load(folder, [...cuts, NEXT_RELEASE]) };
+  let next;
+  return { ...(await load(folder, cuts)), nextRelease: () => (next ??= load(folder, [...cuts, NEXT_RELEASE])) };
 }

@@ -3,7 +3,7 @@
  *
  *   node test/simulation/run.js 1000 5999             these seeds
  *   node test/simulation/run.js 42 --trace            one seed, with its journals on standard error
- *   node test/simulation/run.js 1 2000 --without all  for each safeguard (or one, by name), the first seed that misses it
+ *   node test/simulation/run.js 1 2000 --without all  for each safeguard (or one, by name), a seed that misses it
  */
 import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -56,8 +56,9 @@ async function survey(simulate) {
   return report;
 }
 
-async function firstMiss(simulate, { breaks, workload }) {
-  for (const seed of seeds.filter((some) => !workload || workloadOf(some) === workload)) {
+async function firstMiss(simulate, { breaks, workload, seed: likely }) {
+  const fitting = seeds.filter((some) => !workload || workloadOf(some) === workload);
+  for (const seed of new Set([...fitting.filter((some) => some === likely), ...fitting])) {
     const violation = (await simulate(seed)).violations.find((some) => some.startsWith(breaks));
     if (violation) return { seed, violation };
   }

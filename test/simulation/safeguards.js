@@ -1,4 +1,7 @@
-/** Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do. */
+/**
+ * Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do.
+ * `seed` is tried first. Once it no longer fails, the search only takes longer.
+ */
 const HOST = 'runtime/host/host.ts';
 const AGENT = 'actors/agent/handlers.ts';
 const TURN = 'actors/agent/turn.ts';
@@ -33,6 +36,7 @@ export const SAFEGUARDS = {
     find: "{ kind: 'abandon' }",
     put: 'ACK',
     breaks: 'no task hangs',
+    seed: 72,
   },
   'dropping duplicates': {
     file: HOST,
@@ -40,6 +44,7 @@ export const SAFEGUARDS = {
     put: 'undefined',
     workload: 'external role',
     breaks: 'each message counts once',
+    seed: 39,
   },
   'the unknown outcome': {
     file: AGENT,
@@ -47,6 +52,7 @@ export const SAFEGUARDS = {
     put: 'interruptions: 0',
     breaks: 'no external effect runs twice',
     workload: 'for each',
+    seed: 82,
   },
   'the head check before a drop': {
     file: HOST,
@@ -67,12 +73,14 @@ export const SAFEGUARDS = {
     put: 'true',
     breaks: 'only the latest timer fires',
     workload: 'approvals',
+    seed: 101,
   },
   'the revocation record': {
     file: 'runtime/host/supervisor-hooks.ts',
     find: "if (type !== 'revoke' || isReopened(task, assignment_id)) return [];",
     put: 'return [];',
     breaks: 'revoked work stops',
+    seed: 8,
   },
   'holding an early message': {
     file: 'runtime/host/supervisors.ts',
@@ -87,12 +95,14 @@ export const SAFEGUARDS = {
     put: 'const free = sharers * [].reduce(',
     breaks: 'budgets hold',
     workload: 'step budget',
+    seed: 19,
   },
   'polling for the outcome': {
     file: 'runtime/host/waiters.ts',
     find: 'poll(FIRST_POLL_MS);',
     put: '',
     breaks: 'no task hangs',
+    seed: 4,
   },
   'handing mail back': {
     file: 'runtime/host/workers.ts',
@@ -100,6 +110,7 @@ export const SAFEGUARDS = {
     put: ';',
     breaks: 'mail waits a lease for a worker that fits',
     workload: 'renamed tool',
+    seed: 88,
   },
   'revising a changed call': {
     file: 'runtime/host/steps/act.ts',
@@ -107,6 +118,7 @@ export const SAFEGUARDS = {
     put: 'if (false) {',
     breaks: 'no approved call runs on a changed tool',
     workload: 'changed description',
+    seed: 25,
   },
   'reading facts back': {
     file: 'runtime/journal/restore.ts',
@@ -114,12 +126,14 @@ export const SAFEGUARDS = {
     put: 'return compute();',
     breaks: 'no task diverges',
     workload: 'upgrade',
+    seed: 59,
   },
   'waiting out an outage': {
     file: 'actors/supervisor/recovery/outage.ts',
     find: 'if (!outage) return undefined;',
     put: 'return undefined;',
     breaks: 'the result is right',
+    seed: 29,
   },
   'repeating the last report on reopening': {
     file: TURN,
@@ -127,6 +141,7 @@ export const SAFEGUARDS = {
     put: 'if (false) emit(',
     breaks: 'no task hangs',
     workload: 'retry',
+    seed: 252,
   },
   'repeating the last resume on reopening': {
     file: AGENT,
@@ -134,6 +149,7 @@ export const SAFEGUARDS = {
     put: 'false',
     breaks: 'no task hangs',
     workload: 'retry',
+    seed: 28,
   },
   'the unknown outcome on reopening': {
     file: TURN,
@@ -141,5 +157,6 @@ export const SAFEGUARDS = {
     put: '',
     breaks: 'no external effect runs twice',
     workload: 'retry',
+    seed: 44,
   },
 };
