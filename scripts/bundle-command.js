@@ -24,7 +24,7 @@ const REQUIRED = {
 };
 
 /** The plugin for any bundle of `dist`. `urlOf(path)` gives the code that stands for a module's `import.meta.url`. */
-export const fromDist = (urlOf) => ({
+export const fromDist = (urlOf, edit = (source) => source) => ({
   name: 'dist',
   setup({ onLoad }) {
     // Half of zod is translations of its messages.
@@ -32,7 +32,7 @@ export const fromDist = (urlOf) => ({
     // A module still finds its workers, examples and assets from its place in `dist`.
     onLoad({ filter: /\.js$/ }, ({ path }) =>
       path.startsWith(DIST)
-        ? { contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', urlOf(path)) }
+        ? { contents: edit(readFileSync(path, 'utf8')).replaceAll('import.meta.url', urlOf(path)) }
         : undefined,
     );
   },

@@ -14,6 +14,9 @@ export const BUNDLED_MAIN = join(FOLDER, 'start.cjs');
 /** A command ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
 export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size=32'];
 
+/** tsx finds its hooks only when it is loaded as an ES module. */
+const importTsx = (source) => source.replace("import('tsx/", "importModule('tsx/");
+
 export async function buildBundle() {
   const [{ build }, { fromDist }] = await Promise.all([import('esbuild'), import('../../scripts/bundle-command.js')]);
   rmSync(FOLDER, { recursive: true, force: true });
@@ -27,9 +30,9 @@ export async function buildBundle() {
     // V8 takes compiled code for a script, but not for an ES module.
     format: 'cjs',
     supported: { 'dynamic-import': false },
-    // These have native code, or load files from beside their own.
-    external: ['lmdb', 'tsx', '@ast-grep/*'],
-    plugins: [fromDist((path) => JSON.stringify(pathToFileURL(path)))],
+    // These have native code.
+    external: ['lmdb', '@ast-grep/*'],
+    plugins: [fromDist((path) => JSON.stringify(pathToFileURL(path)), importTsx)],
     logLevel: 'error',
   });
   copyFileSync(inRepository('test/support/start.cjs'), BUNDLED_MAIN);

@@ -6,7 +6,7 @@ const { Script } = require('node:vm');
 
 const filename = join(__dirname, 'command.cjs');
 const compiled = join(__dirname, 'command.bin');
-const source = `(function (require) {${readFileSync(filename, 'utf8')}\n})`;
+const source = `(function (require, importModule) {${readFileSync(filename, 'utf8')}\n})`;
 
 if (!existsSync(compiled)) {
   setFlagsFromString('--no-lazy');
@@ -14,4 +14,7 @@ if (!existsSync(compiled)) {
   setFlagsFromString('--lazy');
   writeFileSync(compiled, whole.createCachedData());
 }
-new Script(source, { filename, cachedData: readFileSync(compiled) }).runInThisContext()(require);
+new Script(source, { filename, cachedData: readFileSync(compiled) }).runInThisContext()(
+  require,
+  (name) => import(name),
+);
