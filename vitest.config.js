@@ -24,8 +24,10 @@ function mentions(pattern, file) {
 
 const isEndToEnd = (file) => /^test\/(cli|simulation|system|web|runtime\/journal\/formats)\//.test(file);
 const startsPrograms = (file) => mentions(/support\/(cli|programs)\.js|startNats|startCluster/, file);
-const changesGlobals = (file) => mentions(/\bvi\.(mock|spyOn|stub|useFakeTimers)|OTEL_|@opentelemetry/, file);
+/** The sandbox remembers what it found in the environment, and tracing cannot be switched off again. */
+const leavesTraces = (file) => mentions(/\/workspace\//.test(file) ? /\bvi\./ : /OTEL_/, file);
 const mocksModules = (file) => mentions(/\bvi\.(mock|resetModules)\b/, file);
+const sharesProcess = (file) => !leavesTraces(file) && !mocksModules(file);
 const isLong = (file) => isEndToEnd(file) || startsPrograms(file);
 
 const isQuick = (file) =>
@@ -53,6 +55,7 @@ export default defineConfig(({ mode }) => {
       name,
       include: chosen.filter(belongs),
       isolate,
+      setupFiles: ['test/support/setup.js'],
       server: { deps: { external: [/\/dist\//] } },
       // A test ends before optimised code would repay its compiling.
       execArgv: ['--no-opt', '--min-semi-space-size=32'],
@@ -69,10 +72,10 @@ export default defineConfig(({ mode }) => {
       maxWorkers: Math.min(availableParallelism() + 2, 4),
       // They run in the order of their names, so the long files come first. Files that share a process load the code once.
       projects: [
-        project('end-to-end', (file) => isLong(file) && !changesGlobals(file)),
-        project('globals', (file) => changesGlobals(file) && !mocksModules(file), { isolate: true }),
+        project('end-to-end', (file) => isLong(file) && sharesProcess(file)),
+        project('isolated', (file) => leavesTraces(file) && !mocksModules(file), { isolate: true }),
         project('mocks', mocksModules, { isolate: true, plugins: [] }),
-        project('units', (file) => !isLong(file) && !changesGlobals(file)),
+        project('units', (file) => !isLong(file) && sharesProcess(file)),
       ],
     },
   };

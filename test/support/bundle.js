@@ -1,9 +1,8 @@
 /**
- * The tests that start the command again and again run it from one file, compiled ahead, which halves a short run. The
+ * The tests that start the command again and again run it from one file, with a cache of compiled code, which halves a short run. The
  * tests of the package, the demo, upgrades and what is loaded run `dist` itself.
  */
-import { execFileSync } from 'node:child_process';
-import { copyFileSync, rmSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
@@ -17,12 +16,16 @@ export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size
 /** tsx finds its hooks only when it is loaded as an ES module. */
 const importTsx = (source) => source.replace("import('tsx/", "importModule('tsx/");
 
+/** esbuild leaves other characters in regular expressions, and one of them makes V8 hold the whole text twice as wide. */
+const asAscii = (code) =>
+  code.replace(/[\u0080-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 export async function buildBundle() {
   const [{ build }, { fromDist }] = await Promise.all([import('esbuild'), import('../../scripts/bundle-command.js')]);
   rmSync(FOLDER, { recursive: true, force: true });
-  await build({
+  const { outputFiles } = await build({
     entryPoints: [inRepository('dist/cli/start.js')],
-    outfile: join(FOLDER, 'command.cjs'),
+    write: false,
     bundle: true,
     minifyWhitespace: true,
     minifySyntax: true,
@@ -35,6 +38,6 @@ export async function buildBundle() {
     plugins: [fromDist((path) => JSON.stringify(pathToFileURL(path)), importTsx)],
     logLevel: 'error',
   });
-  copyFileSync(inRepository('test/support/start.cjs'), BUNDLED_MAIN);
-  execFileSync(process.execPath, [...SHORT_LIVED, BUNDLED_MAIN, '--version']);
+  cpSync(inRepository('test/support/start.cjs'), BUNDLED_MAIN);
+  writeFileSync(join(FOLDER, 'command.js'), `(function (require, importModule) {${asAscii(outputFiles[0].text)}})`);
 }

@@ -14,8 +14,8 @@ export const SYSTEM_SERVER = findProgram('nats-server');
 /** A value for LOOP_PREFIX that keeps one test apart from the others on its server. */
 export const newPrefix = () => `t${randomUUID().slice(0, 8)}`;
 
-const PORTS = 5000;
-const firstPort = 10_000 + PORTS * (Number(process.env.VITEST_POOL_ID ?? 0) % 4);
+const PORTS = 2500;
+const firstPort = 10_000 + PORTS * (Number(process.env.VITEST_POOL_ID ?? 0) % 8);
 let portCount = randomInt(PORTS);
 
 /**

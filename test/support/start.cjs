@@ -1,20 +1,20 @@
-/** Runs the bundle beside it. The first run compiles all of it, and keeps the code for those with the same flags. */
-const { existsSync, readFileSync, writeFileSync } = require('node:fs');
+/** Runs the bundle beside it, with the code that earlier runs compiled. Node 20 keeps no such cache itself. */
+const { existsSync, readFileSync, renameSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
-const { setFlagsFromString } = require('node:v8');
 const { Script } = require('node:vm');
 
-const filename = join(__dirname, 'command.cjs');
-const compiled = join(__dirname, 'command.bin');
-const source = `(function (require, importModule) {${readFileSync(filename, 'utf8')}\n})`;
+const [filename, cache] = ['command.js', 'command.bin'].map((name) => join(__dirname, name));
+const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
+const script = new Script(readFileSync(filename, 'latin1'), { filename, cachedData });
 
-if (!existsSync(compiled)) {
-  setFlagsFromString('--no-lazy');
-  const whole = new Script(source, { filename });
-  setFlagsFromString('--lazy');
-  writeFileSync(compiled, whole.createCachedData());
-}
-new Script(source, { filename, cachedData: readFileSync(compiled) }).runInThisContext()(
-  require,
-  (name) => import(name),
-);
+// Saving takes time too, so only some runs add their part.
+if (!cachedData || process.pid % 8 === 0)
+  process.on('exit', () => {
+    try {
+      writeFileSync(`${cache}.${process.pid}`, script.createCachedData());
+      renameSync(`${cache}.${process.pid}`, cache);
+    } catch {
+      // Some tests let the command write no more.
+    }
+  });
+script.runInThisContext()(require, (name) => import(name));
