@@ -24,6 +24,10 @@ if (!changedAt('node_modules/.package-lock.json') && process.env.npm_command !==
 }
 
 const builtAt = changedAt('dist/cli/main.js');
-if (readdirSync('src', { recursive: true }).some((path) => changedAt(join('src', path)) > builtAt)) {
+const sources = ['src', 'scripts'].flatMap((folder) => [
+  folder,
+  ...readdirSync(folder, { recursive: true }).map((path) => join(folder, path)),
+]);
+if ([...sources, 'tsconfig.json', 'package-lock.json'].some((path) => changedAt(path) > builtAt)) {
   prepare('Building…', 'run', '--silent', 'build');
 }

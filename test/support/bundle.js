@@ -1,6 +1,6 @@
 /**
  * The tests that start the command again and again run it from one file, with a cache of compiled code, which halves a short run. The
- * tests of the package, the demo, upgrades and what is loaded run `dist` itself.
+ * tests of the package, the demo and what is loaded run `dist` itself.
  */
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -13,8 +13,11 @@ export const BUNDLED_MAIN = join(FOLDER, 'start.cjs');
 /** A command ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
 export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size=32'];
 
-/** tsx finds its hooks only when it is loaded as an ES module. */
-const importTsx = (source) => source.replace("import('tsx/", "importModule('tsx/");
+/** tsx finds its hooks only when it is loaded as an ES module. What `up` starts runs from the bundle too. */
+const adapt = (source) =>
+  source
+    .replace("import('tsx/", "importModule('tsx/")
+    .replace("'../main.js'", JSON.stringify(pathToFileURL(BUNDLED_MAIN)));
 
 /** esbuild leaves other characters in regular expressions, and one of them makes V8 hold the whole text twice as wide. */
 const asAscii = (code) =>
@@ -35,7 +38,7 @@ export async function buildBundle() {
     supported: { 'dynamic-import': false },
     // These have native code.
     external: ['lmdb', '@ast-grep/*'],
-    plugins: [fromDist((path) => JSON.stringify(pathToFileURL(path)), importTsx)],
+    plugins: [fromDist((path) => JSON.stringify(pathToFileURL(path)), adapt)],
     logLevel: 'error',
   });
   cpSync(inRepository('test/support/start.cjs'), BUNDLED_MAIN);

@@ -28,7 +28,9 @@ async function killAndCarryOn(api, bus) {
   const project = await makeProject({ bus, env: { VENDOR_KEY } });
   copySqlExample(project.folder);
   const models = { large: { ...server.settings, stream: true }, medium: server.settings };
-  project.write('loop.yaml', { ...parse(project.read('loop.yaml')), models, limits: { lease: '1s' } });
+  // The same scripts, without the time that npm takes to start.
+  const commands = JSON.parse(project.read('package.json')).scripts;
+  project.write('loop.yaml', { ...parse(project.read('loop.yaml')), models, commands, limits: { lease: '1s' } });
 
   first = project.start(['run', 'loop.yaml', '--id', 'd']);
   expect((await first.exited).signal).toBe('SIGKILL');

@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import pLimit from 'p-limit';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { buses, MAIN, makeProject } from '../../support/cli.js';
+import { buses, makeProject } from '../../support/cli.js';
 import { RELEASE } from '../../support/programs.js';
 import { makeOrders, OUTPUT } from './orders.js';
 
-const TASKS = 12;
+/** One or more for each kind of work in a leg, in two halves. */
+const TASKS = 6;
 const ERROR_LEVEL = 50;
 const OLD = { main: join(RELEASE, 'dist/cli/main.js'), library: pathToFileURL(join(RELEASE, 'dist/index.js')).href };
-const NEW = { main: MAIN, library: new URL('../../../dist/index.js', import.meta.url).href };
+const NEW = { library: new URL('../../../dist/index.js', import.meta.url).href };
 const [SUPERVISOR, WORKERS] = ['supervisor', 'clerk,validator'];
 
 /** An answer is decided in the process that gives it, so that process is of the other build than the supervisor's. */

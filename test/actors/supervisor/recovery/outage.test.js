@@ -72,8 +72,8 @@ onBothBuses('an outage', (newWorld) => {
     let isUp = false;
     const model = always(() => (isUp ? 'done' : down()));
     const loop = (max_outage) => solo(model, { limits: { max_retries: 0, max_outage } });
-    const { runtime, outcome } = await served(newWorld(), loop('2s'));
-    expect(outcome).toMatchObject({ status: 'failed', reason: expect.stringContaining('limits.max_outage (now 2s)') });
+    const { runtime, outcome } = await served(newWorld(), loop('1s'));
+    expect(outcome).toMatchObject({ status: 'failed', reason: expect.stringContaining('limits.max_outage (now 1s)') });
     isUp = true;
     expect((await runtime.run(loop('1m'), T1)).status).toBe('succeeded');
   });
