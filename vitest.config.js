@@ -68,8 +68,8 @@ export default defineConfig(({ mode }) => {
   return {
     test: {
       globalSetup: ['test/support/build.js'],
-      // Many tests wait for a lease or a server. test/support/nats.js has ports for four workers.
-      maxWorkers: Math.min(availableParallelism() + 2, 4),
+      // Many tests wait for a lease or a server. test/support/nats.js has ports for eight workers.
+      maxWorkers: Math.min(availableParallelism() + 3, 8),
       // They run in the order of their names, so the long files come first. Files that share a process load the code once.
       projects: [
         project('end-to-end', (file) => isLong(file) && sharesProcess(file)),
