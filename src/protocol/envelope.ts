@@ -142,8 +142,14 @@ export type Header = z.infer<typeof Header>;
 
 export type Envelope<T extends MessageType = MessageType> = Header & Body<T>;
 
-const TypedEnvelope = Header.extend({ type: z.string(), payload: z.unknown() });
-const types = new Map<string, { payload: z.ZodType }>(Object.entries(MESSAGES));
+/** Every message is checked each time that it is read, so these schemas are compiled, each when it is first needed. */
+function compiled<T extends z.ZodType>(schema: T): () => T {
+  let fast: T | undefined;
+  return () => (fast ??= z.compile(schema));
+}
+
+const typedEnvelope = compiled(Header.extend({ type: z.string(), payload: z.unknown() }));
+const payloads = new Map(Object.entries(MESSAGES).map(([type, { payload }]) => [type, compiled<z.ZodType>(payload)]));
 
 export function describeIssues(error: z.ZodError, root: string[] = []): string {
   return error.issues
@@ -153,9 +159,9 @@ export function describeIssues(error: z.ZodError, root: string[] = []): string {
 
 /** Why the value is not an envelope, or undefined if it is one. */
 export function envelopeProblem(value: unknown): string | undefined {
-  const head = TypedEnvelope.safeParse(value);
+  const head = typedEnvelope().safeParse(value);
   if (!head.success) return describeIssues(head.error);
-  const body = types.get(head.data.type)?.payload.safeParse(head.data.payload);
+  const body = payloads.get(head.data.type)?.().safeParse(head.data.payload);
   if (!body) return `unknown type ${JSON.stringify(head.data.type)}`;
   return body.success ? undefined : describeIssues(body.error, ['payload']);
 }
