@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { buses, makeProject } from '../support/cli.js';
 import { git, initRepository } from '../support/git.js';
+import { runIn } from './library.js';
 
 const json = JSON.stringify;
 const scripted =
@@ -86,7 +87,7 @@ describe.each(buses())('the layers of files on $name, with a scripted model', (b
         { limits: { tool_timeout: '2s' }, supervisor: { checkpoint_every: 1 } },
       ),
     );
-    expect(await project.json(['run', 'loop.yaml', 'Go'])).toMatchObject({
+    expect(await runIn(project, { goal: 'Go' })).toMatchObject({
       status: 'succeeded',
       changed_files: ['seen'],
     });

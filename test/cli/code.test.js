@@ -6,6 +6,7 @@ import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { buses, makeProject } from '../support/cli.js';
 import { commitAll, git, initRepository } from '../support/git.js';
 import { tempFolder } from '../support/runtime.js';
+import { libraryIn } from './library.js';
 
 const FILES = {
   'package.json': JSON.stringify({ scripts: { test: 'node --test', lint: 'echo untidy; exit 1' } }),
@@ -77,7 +78,7 @@ describe.each(buses())('code on $name, with a scripted model', (bus) => {
     const roles = [{ name: 'coder', model: 'large', tools: ['edit_file'] }];
     project.write('loop.yaml', { roles, loop: { type: 'pipeline' } });
     commitAll(project.folder);
-    await project.serve();
+    await (await libraryIn(project)).serve();
     const stdin = '{"goal": "One", "id": "a"}\n{"goal": "Two", "id": "b"}\n';
     const outcomes = await project.json(['submit', 'loop.yaml', '--batch', '-', '--branch', 'fix'], { stdin });
     expect(outcomes.map(({ branch }) => project.git('log', '-1', '--format=%D %s', branch))).toEqual([

@@ -2,13 +2,14 @@ import stringWidth from 'string-width';
 import { expect, it } from 'vitest';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { makeProject } from '../support/cli.js';
+import { runIn } from './library.js';
 import { stepOf, textOf, WRITER, withTools } from './loops.js';
 
 const using = (reply, prompt_tokens, completion_tokens) => ({ ...reply, usage: { prompt_tokens, completion_tokens } });
 
 async function runAndReport(options) {
   const project = await makeProject(options);
-  const outcome = await project.json(['run', 'loop.yaml', '--id', 't']);
+  const outcome = await runIn(project, { id: 't' });
   return { project, outcome, report: await project.json(['show', 't', '--cost']) };
 }
 

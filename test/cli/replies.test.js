@@ -3,6 +3,7 @@ import { loadLoop, openRuntime } from '../../src/index.ts';
 import { buses, makeProject } from '../support/cli.js';
 import { pdf, png } from '../support/media.js';
 import { delta } from '../support/model-server.js';
+import { runIn } from './library.js';
 
 const loopWith = (model) => ({
   task: 'Describe it',
@@ -66,7 +67,7 @@ describe.each(buses())('on $name, with a stand-in endpoint', (bus) => {
     const price = { input: 3, cached_input: 0.3, output: 15 };
     const project = await makeProject({ bus, model: () => ({ content: 'Done', usage }), loop: loopWith({ price }) });
     const spent = { input_tokens: 10_000, cached_tokens: 9000, cost: expect.closeTo(0.0072, 6) };
-    expect((await project.json(['run', 'loop.yaml', '--id', 't'])).usage).toMatchObject(spent);
+    expect((await runIn(project, { id: 't' })).usage).toMatchObject(spent);
     expect((await project.json(['stats'])).total.usage).toMatchObject(spent);
     expect((await project.run(['stats'])).stdout).toContain("10,100 tokens (9,000 from the provider's cache)");
     expect((await project.run(['show', 't', '--cost'])).stdout).toMatch(/tokens in +cached.*10,000 +9,000/s);

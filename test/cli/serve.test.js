@@ -4,6 +4,7 @@ import { connect } from '@nats-io/transport-node';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { buses, jsonLines, makeProject } from '../support/cli.js';
 import { freePort, startNats } from '../support/nats.js';
+import { libraryIn } from './library.js';
 import { heldModel, textOf, WRITER, withTools } from './loops.js';
 
 const [local, nats] = buses();
@@ -14,7 +15,7 @@ describe.each([local, nats])('serve and submit, on $name', (bus) => {
     const batch =
       '\ufeff{"goal": "One", "id": "a"}\r\n\r\n{"goal": "Refuse", "id": "b"}\r\n{"goal": "三", "input": 3}\r\n';
     const project = await makeProject({ bus, loop: WRITER, model, files: { 'tasks.jsonl': batch } });
-    await project.serve();
+    await (await libraryIn(project)).serve();
     const { code, stdout, stderr } = await project.run([
       'submit',
       'loop.yaml',
@@ -40,10 +41,8 @@ describe.each([local, nats])('serve and submit, on $name', (bus) => {
   it('drain at SIGTERM: the call in hand is finished', async () => {
     const { model, release } = heldModel();
     const project = await makeProject({ bus, loop: WRITER, model });
-    const [, worker] = await Promise.all([
-      project.serve(['--role', 'supervisor']),
-      project.serve(['--role', 'writer']),
-    ]);
+    await (await libraryIn(project)).serve({ roles: ['supervisor'] });
+    const worker = await project.serve(['--role', 'writer']);
     const submitted = project.start(['submit', 'loop.yaml', '--wait']);
     await expect.poll(() => project.model.requests).toHaveLength(1);
     const stopped = worker.stop();
@@ -58,7 +57,7 @@ describe.each([local, nats])('serve and submit, on $name', (bus) => {
     const queued = await project.run(['submit', 'loop.yaml', '--id', 't']);
     expect(queued).toMatchObject({ code: 0, stdout: 't\n', stderr: expect.stringContaining('nobody serves') });
     const tail = await project.start(['tail', 't']).printed(/submit/);
-    await project.serve(['--role', 'supervisor']);
+    await (await libraryIn(project)).serve({ roles: ['supervisor'] });
     await tail.printed(/assignment/);
     expect((await project.run(['show', 't'])).stdout).toContain('waits for the role "writer", which nobody serves');
     await project.run(['feedback', 't', 'Be brief', '--by', 'ada']);
@@ -69,12 +68,13 @@ describe.each([local, nats])('serve and submit, on $name', (bus) => {
 
 it('sends no line of a batch if one has the id of another task', async () => {
   const project = await makeProject({ loop: WRITER });
-  await project.run(['submit', 'loop.yaml', '--id', 'taken']);
+  const library = await libraryIn(project);
+  await library.submit({ id: 'taken' });
   const stdin = '{"goal": "New"}\n{"goal": "Other", "id": "taken"}\n';
   const { code, stderr } = await project.run(['submit', 'loop.yaml', '--batch', '-'], { stdin });
   expect(code).toBe(2);
   expect(stderr).toContain('the id "taken" belongs to a task with another goal');
-  expect(await project.json(['list'])).toHaveLength(1);
+  expect(await library.list()).toHaveLength(1);
 });
 
 it('lists a message that cannot be read as a dead letter', async () => {

@@ -6,6 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { BUNDLED_MAIN, SHORT_LIVED } from '../support/bundle.js';
 import { buses, MAIN, makeProject } from '../support/cli.js';
 import { httpClient } from '../support/http.js';
+import { libraryIn } from './library.js';
 
 const ROLES = `import { appendFileSync } from 'node:fs';
 export default { roles: [{ name: 'clerk', run({ goal }) {
@@ -36,13 +37,12 @@ describe.each(buses())('on $name', (bus) => {
     const calls = Promise.allSettled([call('Hang, and be cancelled', { signal: stop.signal }), call('Hang on')]);
     await expect.poll(() => project.read('goals.txt').match(/Hang/g)).toHaveLength(2);
     stop.abort();
-    await expect
-      .poll(() => project.json(['list', '--status', 'cancelled']))
-      .toMatchObject([{ goal: 'Hang, and be cancelled' }]);
+    const library = await libraryIn(project);
+    await expect.poll(() => library.list({ status: 'cancelled' })).toMatchObject([{ goal: 'Hang, and be cancelled' }]);
     await client.close();
     await calls;
     expect(faults).toEqual([]);
-    expect(await project.json(['list', '--search', 'hang on'])).toMatchObject([{ status: 'running' }]);
+    expect(await library.list({ search: 'hang on' })).toMatchObject([{ status: 'running' }]);
 
     const status = await project.run(['status']);
     expect(status).toMatchObject({ code: 1, stderr: expect.stringContaining('Nobody serves "clerk"') });

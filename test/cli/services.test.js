@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
 import { MAIN, makeProject } from '../support/cli.js';
 import { startNats } from '../support/nats.js';
+import { libraryIn, runIn } from './library.js';
 
 const TOOLS = `export default { tools: [{
   name: 'refund',
@@ -39,8 +40,9 @@ describe.each(['the local bus', 'NATS'])('on %s', (bus) => {
       env: server && { NATS_URL: server.url },
     });
     const service = await project.serve();
-    const submit = (...args) => project.json(['submit', 'loop.yaml', ...args, '--wait']);
-    await submit(
+    await project.json([
+      'submit',
+      'loop.yaml',
       'Refund the Zanzibar order',
       '--id',
       't',
@@ -54,14 +56,16 @@ describe.each(['the local bus', 'NATS'])('on %s', (bus) => {
       '9000',
       '--attach',
       'note.txt',
-    );
+      '--wait',
+    ]);
     expect((await project.run(['answer', 't', '--approve', '--args', '{"cents":"all"}'], { main: MAIN })).code).toBe(2);
     await project.run(['answer', 't', '--approve', '--args', '{"cents":50}'], { main: MAIN });
     await service.printed(/outcome succeeded/);
     expect(await project.json(['list', '--label', 'customer=a=zanzibar', '--search', 'the zanzibar'])).toMatchObject([
       { task_id: 't', priority: 'high', output: expect.stringContaining('Paid 50 to zanzibar-1') },
     ]);
-    await submit('Refund another order', '--id', 'kept');
+    const library = await libraryIn(project);
+    await library.submit({ goal: 'Refund another order', id: 'kept', wait: true }).finally(library.close);
 
     const folders = [join(project.folder, '.loopwright'), ...(server ? [server.folder] : [])];
     expect(filesHolding(folders)).not.toEqual([]);
@@ -72,6 +76,6 @@ describe.each(['the local bus', 'NATS'])('on %s', (bus) => {
     expect(filesHolding(folders)).toEqual([]);
 
     await project.run(['answer', 'kept', '--reject']);
-    expect(await project.json(['run', 'loop.yaml', '--id', 'kept'])).toMatchObject({ status: 'succeeded' });
+    expect(await runIn(project, { id: 'kept' })).toMatchObject({ status: 'succeeded' });
   });
 });
