@@ -4,8 +4,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { finalAnswer } from '../../src/testing/index.ts';
-import { buses, makeProject } from '../support/cli.js';
+import { buses, jsonLines, makeProject } from '../support/cli.js';
 import { delta } from '../support/model-server.js';
+import { libraryIn, runIn } from './library.js';
 import { callsOnce, GATED, heldModel, textOf, WRITER, withTools } from './loops.js';
 
 const STREAMED = { ...WRITER, models: { medium: { stream: true } } };
@@ -58,7 +59,7 @@ describe.each(buses())('run, on $name', (bus) => {
     expect((await project.run([...approve, '--by', 'ada'])).code).toBe(0);
     const second = await project.run(['answer', 't', '--reject']);
     expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining('already approved by ada') });
-    expect((await project.json(['run', 'loop.yaml', '--id', 't'])).output).toContain('42');
+    expect((await runIn(project, { id: 't' })).output).toContain('42');
   });
 
   it('says after Ctrl-C how to carry on, and that command does', async () => {
@@ -75,34 +76,56 @@ describe.each(buses())('run, on $name', (bus) => {
 });
 
 describe('run', () => {
-  it('exits 3 when the rounds run out, and applies nothing', async () => {
-    const roles = [...withTools(['write_file']).roles, { name: 'validator', checks: ['echo not yet; false'] }];
-    const loop = { ...WRITER, roles, loop: { type: 'review', max_rounds: 1 } };
-    const project = await makeProject({ loop, model: callsOnce('write_file', { path: 'a.txt', content: 'A' }) });
-    const { code, stdout, stderr } = await project.run(['run', 'loop.yaml', '--apply']);
+  it('exits 3 when the rounds run out, and applies nothing; verify checks the result again', async () => {
+    const checkedBy = (check) => ({
+      ...WRITER,
+      roles: [...withTools(['write_file']).roles, { name: 'validator', checks: [check] }],
+      loop: { type: 'review', max_rounds: 1 },
+    });
+    const project = await makeProject({
+      loop: checkedBy('echo not yet; false'),
+      files: { 'other.yaml': checkedBy('grep -q A a.txt') },
+      model: callsOnce('write_file', { path: 'a.txt', content: 'A' }),
+    });
+    const { code, stdout, stderr } = await project.run(['run', 'loop.yaml', '--id', 't', '--apply']);
     expect(code).toBe(3);
     expect(stdout).toMatch(/round 1, validator: fail.*not yet.*Raise loop\.max_rounds/s);
     expect(stderr).toContain('nothing was applied');
     expect(existsSync(join(project.folder, 'a.txt'))).toBe(false);
+
+    const verify = (file) => project.run(['verify', file, 't'], { env: { OPENAI_API_KEY: '' } });
+    expect(await verify('loop.yaml')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^\s+not yet$.*Task t: not verified\n$/ms),
+    });
+    expect(await verify('other.yaml')).toMatchObject({ code: 0, stdout: expect.stringMatching(/Task t: verified\n$/) });
   });
 
-  it('applies a success with --apply, and shows a thread its earlier tasks', async () => {
+  it('applies a success with --apply, shows a thread its earlier tasks, and export gives both as chats', async () => {
     const model = callsOnce('write_file', { path: 'a.txt', content: 'A\n' });
     const project = await makeProject({ loop: withTools(['write_file']), model });
     expect((await project.run(['run', 'loop.yaml', 'First goal', '--thread', 'k', '--apply'])).stdout).toContain(
       '+A\n',
     );
     expect(project.read('a.txt')).toBe('A\n');
-    await project.run(['run', 'loop.yaml', 'Second goal', '--thread', 'k']);
+    await runIn(project, { goal: 'Second goal', thread: 'k' });
     expect(textOf(project.model.requests.at(-1))).toContain('First goal');
+
+    const chats = await project.run(['export', '--format', 'chat', '--thread', 'k', '--role', 'writer', '--accepted']);
+    expect(chats).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Exported 2 conversations\.$/m) });
+    const answered = { role: 'assistant', tool_calls: [{ function: { name: 'final_answer' } }] };
+    const lastRequests = [project.model.requests[3], project.model.requests[1]];
+    expect(jsonLines(chats.stdout)).toMatchObject(
+      lastRequests.map(({ messages, tools }) => ({ messages: [...messages, answered], tools })),
+    );
   });
 
   it('stops at each --break, and goes on after step and continue', async () => {
     const project = await makeProject({ ...GATED, loop: withTools(['calculate']) });
-    const run = (...flags) => project.json(['run', 'loop.yaml', '--id', 't', ...flags]);
-    expect((await run('--break', 'role:writer', '--break', 'tool:calculate')).questions).toMatchObject([
-      { kind: 'breakpoint' },
-    ]);
+    const breaks = ['--break', 'role:writer', '--break', 'tool:calculate'];
+    const { questions } = await project.json(['run', 'loop.yaml', '--id', 't', ...breaks]);
+    expect(questions).toMatchObject([{ kind: 'breakpoint' }]);
+    const run = () => runIn(project, { id: 't' });
     await project.run(['continue', 't']);
     expect((await run()).questions).toMatchObject([{ kind: 'breakpoint', tool: 'calculate' }]);
     await project.run(['step', 't']);
@@ -196,7 +219,7 @@ describe.runIf(process.platform === 'linux')('on a terminal, run', () => {
   it('goes on when the question is answered from elsewhere', async () => {
     const project = await makeProject(GATED);
     const run = await start(project).printed(/Approve\? \[/);
-    await project.run(['answer', 't', '--approve']);
+    await (await libraryIn(project)).answer('t', { approve: true });
     expect((await run.exited).code).toBe(0);
   });
 });
