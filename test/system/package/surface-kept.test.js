@@ -2,12 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
+import { BUNDLED_MAIN, SHORT_LIVED } from '../../support/bundle.js';
 import { surfaceOf } from './surface-of.js';
 
 it("keeps the release's exports, commands, flags, keys, subjects, streams, pages and exit codes", async () => {
   const list = new URL('../../golden/release-0.1.0/surface.txt', import.meta.url);
   const promised = readFileSync(list, 'utf8').trimEnd().split('\n');
-  const offered = new Set(await surfaceOf(fileURLToPath(new URL('../../..', import.meta.url))));
+  const root = fileURLToPath(new URL('../../..', import.meta.url));
+  const isWanted = (command) => promised.some((fact) => fact.startsWith(`${command} `));
+  const offered = new Set(await surfaceOf(root, { start: [...SHORT_LIVED, BUNDLED_MAIN], isWanted }));
   // An argument that was needed may have become optional.
   const relaxed = (fact) =>
     fact.replace(/(?<= argument \d )<(\S+)>$/, '[$1]').replace(/(?<= needs )\d+(?= arguments$)/, (count) => count - 1);

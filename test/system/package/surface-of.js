@@ -15,20 +15,23 @@ const ENV = { PATH: process.env.PATH, LOG_LEVEL: 'silent' };
 const POLL_MS = 20;
 const PATIENCE_MS = 45_000;
 
-function packageAt(root, folder) {
+function packageAt(root, folder, { start, isWanted = () => true }) {
   const read = (path) => readFileSync(join(root, path), 'utf8');
   const manifest = JSON.parse(read('package.json'));
-  const main = join(root, manifest.bin.loopwright);
+  const main = start ?? [join(root, manifest.bin.loopwright)];
   const options = { cwd: folder, env: ENV };
   const limit = pLimit(2);
   const run = (args, done) =>
-    execFile(process.execPath, [main, ...args], options, (error, stdout) => done({ code: error?.code ?? 0, stdout }));
+    execFile(process.execPath, [...main, ...args], options, (error, stdout) =>
+      done({ code: error?.code ?? 0, stdout }),
+    );
   return {
     folder,
     manifest,
+    isWanted,
     read,
     load: (entry) => import(pathToFileURL(join(root, manifest.exports[entry])).href),
-    start: (...args) => spawn(process.execPath, [main, ...args], options),
+    start: (...args) => spawn(process.execPath, [...main, ...args], options),
     run: (...args) => limit(() => new Promise((resolve) => run(args, resolve))),
   };
 }
@@ -54,8 +57,9 @@ async function libraryFacts({ folder, manifest, read, load }) {
 
 /** From `--help`. An argument that may be left out can be added later, and one that is needed cannot. */
 async function commandFacts(built, path = []) {
-  const { stdout } = await built.run(...path, '--help');
   const name = ['command loopwright', ...path].join(' ');
+  if (!built.isWanted(name)) return [];
+  const { stdout } = await built.run(...path, '--help');
   const operands = stdout.split('\n')[0].match(/<\S+>|\[(?!options\]|command\])\S+\]/g) ?? [];
   const flags = [...stdout.matchAll(/^ {2}((?:-\w, )?--[\w-]+(?: <\S+>)?)/gm)].map(([, flag]) => flag);
   const children = [...stdout.matchAll(/^ {2}(?!help )([a-z][\w-]*)/gm)].map(([, child]) => [...path, child]);
@@ -168,12 +172,15 @@ async function exitFacts({ folder, run }) {
   ];
 }
 
-/** `root` is the package's folder. */
-export async function surfaceOf(root) {
+/**
+ * `root` is the package's folder. `start` has Node's arguments for another way to start its command, and `isWanted` is
+ * asked of each command, such as `command loopwright memory add`, before it is listed.
+ */
+export async function surfaceOf(root, options = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'loopwright-surface-'));
   mkdirSync(join(folder, 'files'));
   try {
-    const built = packageAt(root, folder);
+    const built = packageAt(root, folder, options);
     const facts = keyFacts(JSON.parse(built.read(built.manifest.exports['./loop.schema.json'])));
     for (const gather of [libraryFacts, commandFacts, wireFacts, pageFacts, exitFacts])
       facts.push(...(await gather(built)));
