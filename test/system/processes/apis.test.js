@@ -2,6 +2,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { demoModel } from '../../../dist/cli/demo/script.js';
 import { callTool, finalAnswer } from '../../../dist/testing/index.js';
+import { runIn } from '../../cli/library.js';
 import { buses, makeProject } from '../../support/cli.js';
 import { copySqlExample } from '../../support/sql-example.js';
 import { APIS, startVendor, VENDOR_KEY } from '../../support/vendors/server.js';
@@ -34,7 +35,7 @@ async function killAndCarryOn(api, bus) {
 
   first = project.start(['run', 'loop.yaml', '--id', 'd']);
   expect((await first.exited).signal).toBe('SIGKILL');
-  const outcome = await project.json(['run', 'loop.yaml', '--id', 'd']);
+  const outcome = await runIn(project, { id: 'd' });
   expect(outcome, api).toMatchObject({ status: 'succeeded', usage: { cached_tokens: expect.any(Number) } });
   expect(server.refusals, api).toEqual([]);
   expect(server.requests[killedAt + 1], api).toEqual(server.requests[killedAt]);

@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openStore } from '../../../src/runtime/bus/local/store.ts';
+import { runIn } from '../../cli/library.js';
 import { buses } from '../../support/cli.js';
 import { startNats } from '../../support/nats.js';
 import { CALLS, makeShop } from './shop.js';
@@ -21,7 +22,9 @@ describe.each([local, nats])('on $name', (bus) => {
       await run.stop('SIGKILL');
       releases[index]();
       if (call !== 'charge') continue;
-      expect(await shop.json(RUN)).toMatchObject({ questions: [{ kind: 'unknown_outcome', tool: 'charge' }] });
+      expect(await runIn(shop, { id: 't1' })).toMatchObject({
+        questions: [{ kind: 'unknown_outcome', tool: 'charge' }],
+      });
       await user.answer('t1', { text: 'the bank has it' });
     }
     expect(await shop.json(RUN)).toMatchObject({
@@ -42,7 +45,7 @@ describe.each([local, nats])('on $name', (bus) => {
     store.commit(() => frozen.child.kill('SIGSTOP'));
     await store.close();
     release();
-    await shop.serve();
+    await user.serve();
     await user.sees('t1', 'waiting');
     expect((await user.show('t1')).questions).toMatchObject([{ kind: 'unknown_outcome' }]);
 
@@ -54,10 +57,8 @@ describe.each([local, nats])('on $name', (bus) => {
   it('--concurrency bounds the work in hand, and SIGTERM finishes that and takes no more', async () => {
     const shop = await makeShop({ bus, keys: { limits: { lease: '30s' } } });
     const [user, release, ids] = [await shop.user(), shop.hold('charge'), ['t1', 't2', 't3', 't4', 't5']];
-    const [worker] = await Promise.all([
-      shop.serve(['--role', 'cashier', '--concurrency', '2']),
-      shop.serve(['--role', 'supervisor,validator']),
-    ]);
+    const worker = await shop.serve(['--role', 'cashier', '--concurrency', '2']);
+    await user.serve({ roles: ['supervisor', 'validator'] });
     for (const id of ids) await user.order(id);
     for (const id of ids) await user.sees(id, 'running');
     await expect.poll(() => shop.calls().filter((call) => call === 'charge')).toHaveLength(2);
@@ -78,7 +79,7 @@ describe.each([local, nats])('on $name', (bus) => {
     await shop.reached('think 3');
     expect((await first.stop()).code).toBe(0);
     release();
-    await shop.serve();
+    await user.serve();
     await user.sees('t1', 'succeeded');
     expect(shop.calls()).toEqual(CALLS.toSpliced(4, 0, 'think 3'));
   });

@@ -1,16 +1,15 @@
 /** A loop with an external effect, and a world that counts its calls and can hold one. The model is scripted. */
-import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
-import { loadLoop, openRuntime } from '../../../src/index.ts';
+import { expect } from 'vitest';
 import { callTool, finalAnswer } from '../../../src/testing/index.ts';
+import { libraryIn } from '../../cli/library.js';
 import { makeProject } from '../../support/cli.js';
 
-const TOOLS = `
+const toolsCalling = (url) => `
   const tool = (name, effect) => ({
     name, effect, description: name, parameters: { type: 'object' },
     async run(_, { taskId, signal }) {
       const body = JSON.stringify({ tool: name, task: 'Order ' + taskId });
-      return (await fetch(process.env.OPENAI_BASE_URL, { method: 'POST', body, signal })).text();
+      return (await fetch('${url}', { method: 'POST', body, signal })).text();
     },
   });
   export default { tools: [tool('quote', 'read'), tool('charge', 'external')] };`;
@@ -32,7 +31,6 @@ export async function makeShop({ keys, ...options } = {}) {
   const [calls, gates] = [[], new Map()];
   const project = await makeProject({
     ...options,
-    files: { 'tools.js': TOOLS },
     loop: {
       name: 'shop',
       modules: ['tools.js'],
@@ -52,6 +50,7 @@ export async function makeShop({ keys, ...options } = {}) {
       return reply;
     },
   });
+  project.write('tools.js', toolsCalling(project.model.url));
   const shop = {
     ...project,
     /** The calls so far: one task's, or all. */
@@ -63,15 +62,12 @@ export async function makeShop({ keys, ...options } = {}) {
       return release;
     },
     reached: (name, id) => expect.poll(() => shop.calls(id)).toContain(name),
-    /** A user in the test's own process, which costs less than a command. It serves nothing. */
-    async user(variables) {
-      const env = { ...project.env, LOG_LEVEL: 'silent', ...variables };
-      const runtime = await openRuntime({ data: join(project.folder, env.NATS_URL ? 'user' : '.loopwright'), env });
-      onTestFinished(() => runtime.close());
-      const loop = await loadLoop(join(project.folder, 'loop.yaml'), { env });
+    /** A user in the test's own process, which costs less than a command. It serves nothing until asked to. */
+    async user(env) {
+      const runtime = await libraryIn(project, { env, data: { ...project.env, ...env }.NATS_URL && 'user' });
       return {
         ...runtime,
-        order: (id) => runtime.submit(loop, { id, goal: `Order ${id}` }),
+        order: (id) => runtime.submit({ id, goal: `Order ${id}` }),
         sees: (id, status) => expect.poll(async () => (await runtime.show(id)).status).toBe(status),
       };
     },
