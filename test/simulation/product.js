@@ -24,6 +24,21 @@ const NEXT_RELEASE = {
   put: 'const FIRST_DELAY_MS = 700;',
 };
 
+/** Parts of src/runtime that are imported on demand, and by no workload. With their packages, they are half of a load. */
+const UNUSED = `bus/nats/bus bus/local/bus effects/telemetry/export effects/model/sdks/anthropic effects/model/sdks/openai
+  effects/tools/internet/search effects/tools/internet/fetch-page effects/tools/mcp/server host/agents/run
+  effects/checks/validator-check effects/workspace/open effects/attachments/attach debug/replay debug/fork debug/compare
+  debug/chat-export debug/eval/eval client/verify client/code/code-loop client/erase/erase queries/stats/stats`;
+
+const leavingOut = {
+  name: 'leave-out',
+  setup(bundler) {
+    bundler.onLoad({ filter: new RegExp(`/src/runtime/(${UNUSED.split(/\s+/).join('|')})\\.ts$`) }, ({ path }) => ({
+      contents: `throw new Error(${JSON.stringify(`${path} is needed. Take it off UNUSED in test/simulation/product.js.`)});`,
+    }));
+  },
+};
+
 const editing = (edits) => ({
   name: 'edit',
   setup(bundler) {
@@ -56,7 +71,7 @@ async function load(folder, edits) {
     platform: 'node',
     format: 'esm',
     packages: 'external',
-    plugins: [editing(edits)],
+    plugins: [editing(edits), leavingOut],
     logLevel: 'silent',
   });
   return import(pathToFileURL(outfile));

@@ -13,10 +13,11 @@ const SEEDS = 170;
 const SEEDS_TO_SEARCH = 2000;
 const PATIENCE_MS = 600_000;
 
-async function simulate(...args) {
+async function simulate(first, last, ...more) {
   const script = fileURLToPath(new URL('run.js', import.meta.url));
-  // Each search loads a product of its own, and is over before optimised code would repay its compiling.
-  const flags = ['--min-semi-space-size=32', ...(args.includes('--without') ? ['--no-opt'] : [])];
+  // Only the whole survey repays the compiling of optimised code. Each search loads a product of its own.
+  const flags = ['--min-semi-space-size=32', ...(first === 1 && last === SEEDS ? [] : ['--no-opt'])];
+  const args = [first, last, ...more];
   const child = spawn(process.execPath, [...flags, script, ...args.map(String)], {
     stdio: ['ignore', 'pipe', 'inherit'],
     timeout: PATIENCE_MS,
@@ -25,7 +26,7 @@ async function simulate(...args) {
 }
 
 it.runIf(SEED)(`keeps every guarantee with seed ${SEED}`, async () => {
-  expect((await simulate(SEED, '--trace')).failures).toEqual([]);
+  expect((await simulate(SEED, SEED, '--trace')).failures).toEqual([]);
 });
 
 let report;

@@ -18,6 +18,7 @@ import { describe, expect, it } from 'vitest';
 import { defineLoop, openRuntime } from '../../../src/index.ts';
 import { openStore } from '../../../src/runtime/bus/local/store.ts';
 import { openVectorCache } from '../../../src/runtime/effects/memory/vector-cache.ts';
+import { SHORT_LIVED } from '../../support/bundle.js';
 import { startCli } from '../../support/cli.js';
 import { tempFolder } from '../../support/runtime.js';
 import { count, site } from './harness.js';
@@ -136,7 +137,7 @@ describe('a store', () => {
 
 describe.skipIf(spawnSync('unshare', ['-Urm', 'true']).status !== 0)('on a disk with little room', () => {
   const script = fileURLToPath(new URL('small-disk.js', import.meta.url));
-  const mounted = 'mount -t tmpfs -o size=2m tmpfs "$2" && exec "$0" "$@"';
+  const mounted = `mount -t tmpfs -o size=2m tmpfs "$2" && exec "$0" ${SHORT_LIVED.join(' ')} "$@"`;
 
   it.each([
     ['submit', 'queued'],

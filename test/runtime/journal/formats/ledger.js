@@ -10,16 +10,16 @@ const inKeyOrder = (_, value) =>
 export const hashOf = (value) =>
   createHash('sha256').update(JSON.stringify(value, inKeyOrder)).digest('hex').slice(0, 16);
 
-/** Each entry has `scenario`, and either `model` with the hash of its `request`, or `effect`. */
-export const readLedger = (file) =>
+/** Each entry has `scenario`, and either `model` with the hash of its `request`, or `effect`. Parses the lines with `text`. */
+export const readLedger = (file, text = '{') =>
   readFileSync(file, 'utf8')
     .split('\n')
-    .filter(Boolean)
+    .filter((line) => line.includes(text))
     .map((line) => JSON.parse(line));
 
 /** One scenario's part of the ledger. */
 export function openLedger(file, scenario) {
-  const entries = () => readLedger(file).filter((entry) => entry.scenario === scenario);
+  const entries = () => readLedger(file, JSON.stringify(scenario)).filter((entry) => entry.scenario === scenario);
   const calls = entries().flatMap(({ model }) => model ?? []);
   const add = (entry) => appendFileSync(file, `${JSON.stringify({ scenario, ...entry })}\n`);
   const callsTo = (model) => calls.filter((name) => name === model).length;

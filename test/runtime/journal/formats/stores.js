@@ -18,6 +18,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+import { SHORT_LIVED } from '../../../support/bundle.js';
 import { startNats } from '../../../support/nats.js';
 import { ENV } from './phases.js';
 import { FILES } from './scenario-loop.js';
@@ -91,7 +92,8 @@ export async function runPhases(dist, folder, bus, phases, more) {
   try {
     const job = JSON.stringify({ dist, wanted: phases, result, ...place, ...more });
     const env = { PATH: process.env.PATH, ...ENV };
-    await once(spawn(process.execPath, [CHILD, job], { env, stdio: ['ignore', 'inherit', 'inherit'] }), 'exit');
+    const args = [...SHORT_LIVED, CHILD, job];
+    await once(spawn(process.execPath, args, { env, stdio: ['ignore', 'inherit', 'inherit'] }), 'exit');
     if (!existsSync(result)) throw new Error(`The build in ${dist} crashed in one of: ${phases.join(', ')}.`);
     return JSON.parse(readFileSync(result, 'utf8'));
   } finally {
