@@ -24,7 +24,7 @@ const NEXT_RELEASE = {
   put: 'const FIRST_DELAY_MS = 700;',
 };
 
-/** Parts of src/runtime that are imported on demand, and by no workload. With their packages, they are half of a load. */
+/** Parts of src/runtime that are imported on demand, and by no workload. They and their packages are slow to load. */
 const UNUSED = `bus/nats/bus bus/local/bus effects/telemetry/export effects/model/sdks/anthropic effects/model/sdks/openai
   effects/tools/internet/search effects/tools/internet/fetch-page effects/tools/mcp/server host/agents/run
   effects/checks/validator-check effects/workspace/open effects/attachments/attach debug/replay debug/fork debug/compare
@@ -77,9 +77,27 @@ async function load(folder, edits) {
   return import(pathToFileURL(outfile));
 }
 
-/** The product, whole or without one safeguard. `nextRelease` loads the release that an upgrade brings. */
-export async function loadProduct(folder, safeguard) {
-  const cuts = safeguard ? [safeguard] : [];
+/** The edit that removes a safeguard only while it is the missing one, so that one load serves every search. */
+function switched([name, { file, find, put }]) {
+  const isMissing = `globalThis.missingSafeguard === ${JSON.stringify(name)}`;
+  const either = find.endsWith(';')
+    ? `if (${isMissing}) { ${put} } else { ${find} }`
+    : `(${isMissing} ? ${put} : ${find})`;
+  return { file, find, put: either };
+}
+
+/**
+ * The product. `remove(name)` takes one of `safeguards` out of it, and puts the last one back. `nextRelease` loads the
+ * release that an upgrade brings.
+ */
+export async function loadProduct(folder, safeguards = {}) {
+  const cuts = Object.entries(safeguards).map(switched);
   let next;
-  return { ...(await load(folder, cuts)), nextRelease: () => (next ??= load(folder, [...cuts, NEXT_RELEASE])) };
+  return {
+    ...(await load(folder, cuts)),
+    nextRelease: () => (next ??= load(folder, [...cuts, NEXT_RELEASE])),
+    remove(name) {
+      globalThis.missingSafeguard = name;
+    },
+  };
 }

@@ -68,18 +68,20 @@ async function firstMiss(simulate, { breaks, workload, seed: likely }) {
 const folder = mkdtempSync(join(tmpdir(), 'loopwright-simulation-'));
 try {
   symlinkSync(fileURLToPath(new URL('../../node_modules', import.meta.url)), join(folder, 'node_modules'));
-  const product = await loadProduct(folder);
+  const product = await loadProduct(folder, values.without ? SAFEGUARDS : {});
   const machines = ['one', 'two'].map((name) => product.openViews(join(folder, name)));
+  const simulate = simulator(product, machines);
   let report = {};
   if (values.without) {
     for (const name of values.without === 'all' ? Object.keys(SAFEGUARDS) : [values.without]) {
       const safeguard = SAFEGUARDS[name];
       if (!safeguard) throw new Error(`The safeguards are: ${Object.keys(SAFEGUARDS).join(', ')}`);
-      report[name] = await firstMiss(simulator(await loadProduct(folder, safeguard), machines), safeguard);
+      product.remove(name);
+      report[name] = await firstMiss(simulate, safeguard);
       console.error(`without ${name}: ${report[name] ? `seed ${report[name].seed} fails` : 'no seed fails'}`);
     }
   } else {
-    report = await survey(simulator(product, machines));
+    report = await survey(simulate);
     process.exitCode = report.failures.length > 0 ? 1 : 0;
   }
   console.log(JSON.stringify(report));

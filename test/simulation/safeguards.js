@@ -1,5 +1,6 @@
 /**
  * Each safeguard, the edit that removes it, the check that must then fail, and the workload that needs it, if not all do.
+ * `find` is a whole expression, or a whole statement with its semicolon.
  * `seed` is tried first. Once it no longer fails, the search only takes longer.
  */
 const HOST = 'runtime/host/host.ts';
@@ -9,8 +10,8 @@ const TURN = 'actors/agent/turn.ts';
 export const SAFEGUARDS = {
   'compare-and-set': {
     file: 'runtime/journal/journal.ts',
-    find: 'JSON.stringify(record), this.head,',
-    put: 'JSON.stringify(record), await this.#core.bus.head(this.id),',
+    find: 'this.#core.bus.append(this.id, JSON.stringify(record), this.head, writes(record, state))',
+    put: 'this.#core.bus.append(this.id, JSON.stringify(record), await this.#core.bus.head(this.id), writes(record, state))',
     breaks: 'each message counts once',
   },
   'sending again on a duplicate': {
@@ -48,8 +49,8 @@ export const SAFEGUARDS = {
   },
   'the unknown outcome': {
     file: AGENT,
-    find: 'interruptions: agent.pending.interruptions + 1',
-    put: 'interruptions: 0',
+    find: 'agent.pending.interruptions + 1',
+    put: '0',
     breaks: 'no external effect runs twice',
     workload: 'for each',
     seed: 82,
@@ -91,8 +92,8 @@ export const SAFEGUARDS = {
   },
   'slices of the budget': {
     file: 'actors/supervisor/budget.ts',
-    find: 'const free = allJobs(task).reduce(',
-    put: 'const free = sharers * [].reduce(',
+    find: 'allJobs(task).reduce((rest, { slice }) => rest - (slice?.[part] ?? 0), total - spent(task))',
+    put: 'sharers * (total - spent(task))',
     breaks: 'budgets hold',
     workload: 'step budget',
     seed: 19,
@@ -107,15 +108,15 @@ export const SAFEGUARDS = {
   'handing mail back': {
     file: 'runtime/host/workers.ts',
     find: 'return this.#handBack(delivery);',
-    put: ';',
+    put: '',
     breaks: 'mail waits a lease for a worker that fits',
     workload: 'renamed tool',
     seed: 88,
   },
   'revising a changed call': {
     file: 'runtime/host/steps/act.ts',
-    find: 'if (revision) {',
-    put: 'if (false) {',
+    find: 'await revisionOf(call, agent, toolSet, isBuiltIn)',
+    put: 'false',
     breaks: 'no approved call runs on a changed tool',
     workload: 'changed description',
     seed: 25,
@@ -137,8 +138,8 @@ export const SAFEGUARDS = {
   },
   'repeating the last report on reopening': {
     file: TURN,
-    find: 'if (agent.lastReport) emit(',
-    put: 'if (false) emit(',
+    find: 'emit(agent, agent.lastReport.body, SUPERVISOR, agent.lastReport.key);',
+    put: '',
     breaks: 'no task hangs',
     workload: 'retry',
     seed: 252,

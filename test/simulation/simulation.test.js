@@ -15,7 +15,7 @@ const PATIENCE_MS = 600_000;
 
 async function simulate(first, last, ...more) {
   const script = fileURLToPath(new URL('run.js', import.meta.url));
-  // Only the whole survey repays the compiling of optimised code. Each search loads a product of its own.
+  // Only the whole survey repays the compiling of optimised code.
   const flags = ['--min-semi-space-size=32', ...(first === 1 && last === SEEDS ? [] : ['--no-opt'])];
   const args = [first, last, ...more];
   const child = spawn(process.execPath, [...flags, script, ...args.map(String)], {
