@@ -5,7 +5,6 @@ import { connect } from '@nats-io/transport-node';
 import pino from 'pino';
 import { onTestFinished } from 'vitest';
 import { openBus } from '../../../src/runtime/bus/open.ts';
-import { SHORT_LIVED } from '../../support/bundle.js';
 import { newPrefix } from '../../support/nats.js';
 import { tempFolder } from '../../support/runtime.js';
 
@@ -35,7 +34,7 @@ export function site(nats, variables = {}) {
     /** Runs a part of `peer.js` in another process. `said` fills with what it reports. */
     peer(part, argument, forkOptions) {
       const child = fork(new URL('peer.js', import.meta.url), [JSON.stringify({ options, part, argument })], {
-        execArgv: SHORT_LIVED,
+        execArgv: [],
         ...forkOptions,
       });
       const peer = { said: [], exited: once(child, 'close'), signal: (name) => child.kill(name) };

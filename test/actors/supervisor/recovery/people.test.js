@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { callTool, callTools, scriptedModel } from '../../../../src/testing/index.ts';
+import { BUNDLED_MAIN, SHORT_LIVED } from '../../../support/bundle.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../../../support/runtime.js';
 import {
   advice,
@@ -262,8 +262,10 @@ describe('the command, with a scripted model', () => {
       approvals: { notify: hook.url },
     };
     const cwd = tempFolder({ 'loop.yaml': JSON.stringify(loop) });
-    const main = fileURLToPath(new URL('../../../../dist/cli/main.js', import.meta.url));
-    const run = promisify(execFile)(process.execPath, [main, 'run', 'loop.yaml'], { cwd, env: {} });
+    const run = promisify(execFile)(process.execPath, [...SHORT_LIVED, BUNDLED_MAIN, 'run', 'loop.yaml'], {
+      cwd,
+      env: {},
+    });
 
     await expect(run).rejects.toMatchObject({ code: 4, stderr: expect.stringContaining('the webhook was not told') });
     expect(hook.requests).toMatchObject([{ text: expect.stringContaining('Which unit?') }]);
