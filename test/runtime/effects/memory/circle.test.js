@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import { callTool, finalAnswer, scriptedModel } from '../../../../src/testing/index.ts';
 import { onBothBuses, payloadsOf, textOf } from '../../../support/runtime.js';
-import { always, learningLoop, lessons, SQL, textsOf, UNRELATED, withRealModel } from './harness.js';
+import { always, learningLoop, lessons, SQL, textsOf, UNRELATED, withModelFiles } from './harness.js';
 
-withRealModel();
+withModelFiles();
 
 const TEAM = { scope: 'team', model: 'none' };
 const KEYWORDS = { memory: { model: 'none' } };

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { defineLoop, openRuntime } from '../../../../src/index.ts';
 import { openBus } from '../../../../src/runtime/bus/open.ts';
 import { DEFAULT_MODEL, openEmbedder } from '../../../../src/runtime/effects/memory/embedder/embedder.ts';
+import { locateModel } from '../../../../src/runtime/effects/memory/embedder/files.ts';
 import { openMemory } from '../../../../src/runtime/effects/memory/open.ts';
 import { finalAnswer, scriptedModel } from '../../../../src/testing/index.ts';
 import { tempFolder } from '../../../support/runtime.js';
@@ -44,6 +45,9 @@ export async function localRuntime({ env, data = tempFolder() } = {}) {
   onTestFinished(() => runtime.close());
   return { runtime, memory: runtime.memory, said, data };
 }
+
+/** Downloads the real model if need be, so that no test's own runtime waits for that. */
+export const withModelFiles = () => beforeAll(() => locateModel(DEFAULT_MODEL, () => {}), 600_000);
 
 /** The real model, loaded once for a file's tests. The function opens a store, whose `embedded` lists its entries' texts. */
 export function withRealModel() {

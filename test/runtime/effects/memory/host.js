@@ -16,6 +16,7 @@ if (mode === 'plain' || mode === 'distil') {
     roles: [{ name: 'worker', model: 'worker' }, ...(mode === 'distil' ? [{ name: 'memory', model: 'scribe' }] : [])],
     loop: { type: 'pipeline' },
     limits: { lease: '1s' },
+    ...(mode === 'distil' && { memory: { model: 'none' } }),
   });
   await runtime.run(loop, { id: 'one', goal: 'Say done' });
   if (mode === 'plain') report({ libraries: process.report.getReport().sharedObjects });

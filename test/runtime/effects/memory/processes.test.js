@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished } from 'vitest';
+import { SHORT_LIVED } from '../../../support/bundle.js';
 import { onBothBuses, tempFolder } from '../../../support/runtime.js';
 import {
   always,
@@ -15,10 +16,10 @@ import {
   localRuntime,
   SQL,
   textsOf,
-  withRealModel,
+  withModelFiles,
 } from './harness.js';
 
-withRealModel();
+withModelFiles();
 
 const HOST = fileURLToPath(new URL('host.js', import.meta.url));
 const KEYWORDS = { memory: { model: 'none' } };
@@ -34,7 +35,7 @@ function exists(pid) {
 }
 
 async function startHost(mode, options = { data: tempFolder(), nats: '' }) {
-  const child = spawn(process.execPath, [HOST, JSON.stringify({ options, mode })], {
+  const child = spawn(process.execPath, [...SHORT_LIVED, HOST, JSON.stringify({ options, mode })], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const exited = once(child, 'exit');
@@ -108,7 +109,7 @@ onBothBuses('a process that is killed while its memory role thinks', (newWorld) 
     const world = newWorld();
     await (await startHost('distil', world.options())).kill();
     const worker = always('again');
-    const loop = learningLoop({ worker, scribe: always(lessons(SQL.lesson)), limits: { lease: '1s' } });
+    const loop = learningLoop({ worker, scribe: always(lessons(SQL.lesson)), limits: { lease: '1s' }, ...KEYWORDS });
     const next = await world.open();
     await next.serve(loop);
     await expect.poll(async () => textsOf(await next.memory.list({ scope: 'team' }))).toEqual([SQL.lesson]);

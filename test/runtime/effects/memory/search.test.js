@@ -19,20 +19,22 @@ const NOTES = [
 ];
 
 describe('search', () => {
-  it.each([
-    ['E1043', 1],
-    ['why does the payment gateway give error e1042?', 0],
-    ['getUserById', 3],
-    ['socket write error EPIPE', 5],
-    ['car maintenance', 7],
-    ['数据库迁移', 8],
-    ['发票的小数位', 9],
-    ['Ｅ１０４３', 1],
-  ])('puts the right entry first for %s', async (query, right) => {
+  it('puts the right entry first', async () => {
     const memory = await open();
     await memory.add(items(NOTES));
-    const [first] = await memory.search(query);
-    expect(first).toMatchObject({ text: NOTES[right], kind: 'fact', id: expect.any(String) });
+    for (const [query, right] of [
+      ['E1043', 1],
+      ['why does the payment gateway give error e1042?', 0],
+      ['getUserById', 3],
+      ['socket write error EPIPE', 5],
+      ['car maintenance', 7],
+      ['数据库迁移', 8],
+      ['发票的小数位', 9],
+      ['Ｅ１０４３', 1],
+    ]) {
+      const [first] = await memory.search(query);
+      expect(first, query).toMatchObject({ text: NOTES[right], kind: 'fact', id: expect.any(String) });
+    }
   });
 
   it('finds by meaning what keywords alone miss, best first and within the limit', async () => {
