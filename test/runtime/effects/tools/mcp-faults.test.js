@@ -7,6 +7,8 @@ import { tempFolder } from '../../../support/runtime.js';
 import { open } from './harness.js';
 
 const TOKEN = 'marker-token-1234';
+/** Each look starts `ps`, and a server is given seconds to end. */
+const SELDOM = { interval: 250 };
 
 /** The server runs under a shell that neither passes on signals nor holds its output open. */
 function faulty(env = {}) {
@@ -14,11 +16,11 @@ function faulty(env = {}) {
   const wrapper = 'exec 3<&0; "$0" "$1" <&3 & exec >&-; wait';
   const command = ['sh', '-c', wrapper, process.execPath, join(import.meta.dirname, 'faulty-server.js')];
   const pids = () => readFileSync(PIDS, 'utf8').trim().split('\n');
-  const isAlive = (pid) => /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout);
+  const states = () => spawnSync('ps', ['-o', 'pid=,stat=', '-p', pids().join()], { encoding: 'utf8' }).stdout;
   const config = { command, env: { PIDS, TOKEN, ...env } };
   return {
     config,
-    alive: () => pids().filter(isAlive),
+    alive: () => states().match(/\d+(?= +[^Z\s])/g) ?? [],
     loop: { mcp: { s: config }, listed: ['s.*'], secrets: [TOKEN] },
   };
 }
@@ -34,7 +36,7 @@ describe('a faulty MCP server', () => {
     expect((await call('s.ignore', {}, { signal: AbortSignal.timeout(20) })).error_message).toContain('cancelled');
     expect(alive()).toHaveLength(2);
     await toolRegistry.close();
-    await expect.poll(alive).toEqual([]);
+    await expect.poll(alive, SELDOM).toEqual([]);
     expect((await call('s.pid')).error_message).toContain('shutting down');
   });
 
@@ -49,7 +51,7 @@ describe('a faulty MCP server', () => {
     expect((await call(`s.${fault}`, {}, { timeoutMs })).error_message).toMatch(message);
     const [a, b] = await Promise.all([call('s.pid'), call('s.pid')]);
     expect(a).toMatchObject({ status: 'success', data: b.data });
-    await expect.poll(() => alive().filter((pid) => first.includes(pid))).toEqual([]);
+    await expect.poll(() => alive().filter((pid) => first.includes(pid)), SELDOM).toEqual([]);
     expect(JSON.stringify(logged)).not.toContain(TOKEN);
   });
 
@@ -57,7 +59,7 @@ describe('a faulty MCP server', () => {
     const { loop, config, alive } = faulty({ HANDSHAKE: 'fail' });
     const { toolSet, toolRegistry, role } = await open(loop);
     expect(toolSet).toEqual({ kind: 'transient', reason: expect.stringContaining('no licence') });
-    await expect.poll(alive).toEqual([]);
+    await expect.poll(alive, SELDOM).toEqual([]);
     config.env.HANDSHAKE = 'pass';
     expect((await toolRegistry.toolSet(['s.*'], role)).specs).toHaveLength(6);
   });
@@ -91,6 +93,6 @@ describe('a faulty MCP server', () => {
     await once(host.stdout, 'data');
     expect(alive()).toHaveLength(2);
     host.kill('SIGKILL');
-    await expect.poll(alive).toEqual([]);
+    await expect.poll(alive, SELDOM).toEqual([]);
   });
 });
