@@ -49,7 +49,11 @@ describe('real build tools, where they are installed', () => {
       const home = write(tempFolder(), repository);
       onTestFinished(() => vi.unstubAllEnvs());
       vi.stubEnv('HOME', home);
-      const files = { 'pom.xml': pom(`<parent>${PARENT}</parent><artifactId>child</artifactId>`) };
+      const files = {
+        'pom.xml': pom(`<parent>${PARENT}</parent><artifactId>child</artifactId>`),
+        // Maven ends before optimised code would repay its compiling.
+        '.mvn/jvm.config': '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC',
+      };
       const { step } = await project(files, { layers: { setup } });
       expect(await step('mvn -B validate')).toContain('BUILD SUCCESS');
       expect(read(home)).toEqual(repository);
