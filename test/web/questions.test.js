@@ -1,17 +1,14 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { openRuntime } from '../../src/index.ts';
+import { expect, it } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
-import { tempFolder } from '../support/runtime.js';
+import { onBothBuses } from '../support/runtime.js';
 import { STATUS, visit, withBrowser } from './browser.js';
 import { echo, solo, startPage, tool } from './harness.js';
 
 withBrowser();
 
 /** Each task asks to mail whoever its goal names, once for each word. */
-async function mailroom() {
-  const options = { data: tempFolder(), env: { LOG_LEVEL: 'silent' } };
-  const runtime = await openRuntime(options);
-  onTestFinished(() => runtime.close());
+async function mailroom(world) {
+  const runtime = await world.open();
   const sent = [];
   const mail = (turn) => (request) => {
     const to = /Mail ([a-z ]+)/.exec(JSON.stringify(request.messages))[1].trim().split(' ')[turn];
@@ -20,7 +17,7 @@ async function mailroom() {
   const loop = solo([0, 1, 2].map(mail), { tools: [tool('send', 'external', ({ to }) => sent.push(to))] });
   await runtime.serve(loop);
   const ask = (id, names = id) => runtime.submit(loop, { id, goal: `Mail ${names}`, wait: true });
-  return { runtime, sent, ask, server: await startPage(options) };
+  return { runtime, sent, ask, server: await startPage(world.options()) };
 }
 
 const approveIn = (page, name) => page.locator('.question', { hasText: name }).getByRole('button', { name: 'Approve' });
@@ -33,9 +30,9 @@ async function aimAt(page, button) {
   return () => page.mouse.click(x + width / 2, y + height / 2);
 }
 
-describe('questions on the page, with a scripted model', () => {
+onBothBuses('questions on the page, with a scripted model', (newWorld, bus) => {
   it('approves the call under the pointer, while others arrive and are answered around it', async () => {
-    const { runtime, sent, ask, server } = await mailroom();
+    const { runtime, sent, ask, server } = await mailroom(newWorld());
     for (const name of ['ann', 'bob', 'cy']) await ask(name);
     const { page, texts } = await visit(server, 'inbox');
     const before = await approveIn(page, 'bob').boundingBox();
@@ -57,8 +54,10 @@ describe('questions on the page, with a scripted model', () => {
     expect((await runtime.list({ status: 'waiting' })).map(({ task_id }) => task_id)).toEqual(['eve', 'cy']);
   });
 
+  if (bus === 'nats') return;
+
   it("does not put a task's next call where its last one was, and keeps what the slower of two people typed", async () => {
-    const { runtime, sent, ask, server } = await mailroom();
+    const { runtime, sent, ask, server } = await mailroom(newWorld());
     await ask('t1', 'ann bob');
     const { page, texts, press } = await visit(server, 'tasks/t1');
     await page.clock.install();
@@ -84,7 +83,7 @@ describe('questions on the page, with a scripted model', () => {
   });
 
   it('tells the loser of a race which answer stands, until that is dismissed', async () => {
-    const { runtime, ask, server } = await mailroom();
+    const { runtime, ask, server } = await mailroom(newWorld());
     await ask('ann');
     const { page, text, texts, press } = await visit(server, 'inbox');
     await page.route('**/api/act', async (route) => {
@@ -101,7 +100,7 @@ describe('questions on the page, with a scripted model', () => {
   });
 
   it('takes no click on a button that has just moved, or that moved under a resting pointer', async () => {
-    const { runtime, sent, ask, server } = await mailroom();
+    const { runtime, sent, ask, server } = await mailroom(newWorld());
     for (const name of ['ann', 'bob']) await ask(name);
     const { page, text } = await visit(server, 'inbox');
     const click = await aimAt(page, approveIn(page, 'ann'));
