@@ -16,7 +16,8 @@ export function withBrowser() {
 
 /** The test fails if the page throws, breaks its security policy, or asks another server for anything. */
 export async function visit({ url }, path = '', options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+  // What pulses would be drawn again for every frame.
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce', ...options });
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));

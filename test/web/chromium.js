@@ -15,6 +15,11 @@ export function launchChromium() {
       '--disable-background-networking',
       '--disable-component-update',
       '--disable-sync',
+      // Fewer processes, and no optimising of code that soon ends.
+      '--disable-software-rasterizer',
+      '--in-process-gpu',
+      '--enable-features=NetworkServiceInProcess2',
+      '--js-flags=--no-opt',
     ],
   });
 }
