@@ -6,6 +6,9 @@ export const STATUS = '.heading .status';
 
 let browser;
 
+/** Each look into the page is work for three processes. */
+export const poll = (look) => expect.poll(look, { interval: 100 });
+
 /** Call it at the top of a file. */
 export function withBrowser() {
   beforeAll(async () => {
@@ -29,8 +32,8 @@ export async function visit({ url }, path = '', options = {}) {
   await page.goto(url + path);
   return {
     page,
-    texts: (selector) => expect.poll(() => page.locator(selector).allTextContents()),
-    text: (selector) => expect.poll(async () => (await page.locator(selector).allTextContents()).join('\n')),
+    texts: (selector) => poll(() => page.locator(selector).allTextContents()),
+    text: (selector) => poll(async () => (await page.locator(selector).allTextContents()).join('\n')),
     press: (name) => page.getByRole('button', { name, exact: true }).click(),
     at: () => expect.poll(() => new URL(page.url()).searchParams.get('at')),
   };

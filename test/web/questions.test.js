@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
 import { onBothBuses } from '../support/runtime.js';
-import { STATUS, visit, withBrowser } from './browser.js';
+import { poll, STATUS, visit, withBrowser } from './browser.js';
 import { echo, solo, startPage, tool } from './harness.js';
 
 withBrowser();
@@ -24,7 +24,7 @@ const approveIn = (page, name) => page.locator('.question', { hasText: name }).g
 
 /** Rests the pointer on the button once it takes clicks. Gives a click at that spot, whatever lies there by then. */
 async function aimAt(page, button) {
-  await expect.poll(() => button.isEnabled()).toBe(true);
+  await poll(() => button.isEnabled()).toBe(true);
   const { x, y, width, height } = await button.boundingBox();
   await page.mouse.move(x + width / 2, y + height / 2);
   return () => page.mouse.click(x + width / 2, y + height / 2);
@@ -67,7 +67,7 @@ onBothBuses('questions on the page, with a scripted model', (newWorld, bus) => {
 
     await runtime.answer('t1', { approve: true, by: 'grace' });
     await texts('.question output').toEqual(['Already approved by grace', '']);
-    await expect.poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
+    await poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
     await click();
 
     await runtime.cancel('t1');
@@ -111,12 +111,12 @@ onBothBuses('questions on the page, with a scripted model', (newWorld, bus) => {
       first.style.display = 'none';
       second.querySelector('.primary').click();
     });
-    await expect.poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
+    await poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
     await click();
     await text('.act [role=alert]').toMatch('moved under your pointer');
     expect((await runtime.show('bob')).status).toBe('waiting');
 
-    await expect.poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
+    await poll(() => approveIn(page, 'bob').isEnabled()).toBe(true);
     await click();
     await expect.poll(() => sent).toEqual(['bob']);
   });
