@@ -24,10 +24,10 @@ function mentions(pattern, file) {
 
 const isEndToEnd = (file) => /^test\/(cli|simulation|system|web|runtime\/journal\/formats)\//.test(file);
 const startsPrograms = (file) => mentions(/support\/(cli|programs)\.js|startNats|startCluster/, file);
-/** The sandbox remembers what it found in the environment, and tracing cannot be switched off again. */
-const leavesTraces = (file) => mentions(/\/workspace\//.test(file) ? /\bvi\./ : /OTEL_/, file);
+/** Tracing cannot be switched off again. */
+const traces = (file) => mentions(/OTEL_/, file);
 const mocksModules = (file) => mentions(/\bvi\.(mock|resetModules)\b/, file);
-const sharesProcess = (file) => !leavesTraces(file) && !mocksModules(file);
+const sharesProcess = (file) => !traces(file) && !mocksModules(file);
 const isLong = (file) => isEndToEnd(file) || startsPrograms(file);
 
 const isQuick = (file) =>
@@ -73,7 +73,7 @@ export default defineConfig(({ mode }) => {
       // They run in the order of their names, so the long files come first. Files that share a process load the code once.
       projects: [
         project('end-to-end', (file) => isLong(file) && sharesProcess(file)),
-        project('isolated', (file) => leavesTraces(file) && !mocksModules(file), { isolate: true }),
+        project('tracing', (file) => traces(file) && !mocksModules(file), { isolate: true }),
         project('mocks', mocksModules, { isolate: true, plugins: [] }),
         project('units', (file) => !isLong(file) && sharesProcess(file)),
       ],

@@ -59,7 +59,8 @@ export async function startNats(options = {}) {
     start() {
       child = spawn(program, ['-c', file, '-a', host, '-p', String(port), '-sd', folder], {
         stdio: ['ignore', 'ignore', 'pipe'],
-        env: { ...process.env, ...env },
+        // A test's server is short-lived, so it spends memory to save collections.
+        env: { GOGC: '400', ...process.env, ...env },
         cwd: options.cwd,
       });
       Object.assign(server, { pid: child.pid, log: '' });
