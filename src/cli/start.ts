@@ -20,5 +20,5 @@ function report(error: unknown): number {
 globalThis.console = new Console(process.stderr);
 
 // A command that is left with nothing to wait for has not succeeded.
-process.exitCode = EXIT.failed;
+process.once('beforeExit', () => process.exit(EXIT.failed));
 void runProgram(process.argv.slice(2)).catch(report).then(exit);

@@ -19,6 +19,11 @@ describe('--help', () => {
     expect(new Set(packages)).toEqual(new Set(['commander', 'picocolors']));
   });
 
+  it('is also a command, which succeeds', async () => {
+    const { code, stdout } = await (await makeProject()).run(['help', 'run']);
+    expect([code, stdout]).toEqual([0, expect.stringContaining('Usage: loopwright run')]);
+  });
+
   it('has nothing that the manual lacks', () => {
     const manual = readdirSync('docs')
       .filter((name) => name.endsWith('.md'))
