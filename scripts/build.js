@@ -1,6 +1,6 @@
 /** Compiles `src` into `dist`. Type errors are the business of `npm run typecheck`. */
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
@@ -17,6 +17,7 @@ function keepLicences(folder, packages) {
   }
 }
 
+const began = new Date();
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], { stdio: 'inherit' });
@@ -87,3 +88,5 @@ keepLicences(assets, ['preact', '@dagrejs/dagre', '@dagrejs/graphlib']);
 
 const bundle = resolve('dist/cli/bundle');
 keepLicences(bundle, await bundleCommand(bundle));
+// The last file dates the build for install.js, so one that failed, or missed a later edit, counts as stale.
+utimesSync(`${bundle}/start.mjs`, began, began);

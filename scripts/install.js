@@ -23,7 +23,7 @@ if (!changedAt('node_modules/.package-lock.json') && process.env.npm_command !==
   prepare('Installing the dependencies and building (npm ci)…', 'ci', ...flags);
 }
 
-const builtAt = changedAt('dist/cli/main.js');
+const builtAt = changedAt('dist/cli/bundle/start.mjs');
 const sources = ['src', 'scripts'].flatMap((folder) => [
   folder,
   ...readdirSync(folder, { recursive: true }).map((path) => join(folder, path)),
