@@ -56,11 +56,15 @@ async function survey(simulate) {
   return report;
 }
 
-async function firstMiss(simulate, { breaks, workload, seed: likely }) {
+/** A seed counts only if it passes with the safeguard back in. */
+async function firstMiss(product, simulate, name) {
+  const { breaks, workload, seed: likely } = SAFEGUARDS[name];
   const fitting = seeds.filter((some) => !workload || workloadOf(some) === workload);
   for (const seed of new Set([...fitting.filter((some) => some === likely), ...fitting])) {
+    product.remove(name);
     const violation = (await simulate(seed)).violations.find((some) => some.startsWith(breaks));
-    if (violation) return { seed, violation };
+    product.remove(undefined);
+    if (violation) return (await simulate(seed)).violations.length === 0 ? { seed, violation } : null;
   }
   return null;
 }
@@ -74,10 +78,8 @@ try {
   let report = {};
   if (values.without) {
     for (const name of values.without === 'all' ? Object.keys(SAFEGUARDS) : [values.without]) {
-      const safeguard = SAFEGUARDS[name];
-      if (!safeguard) throw new Error(`The safeguards are: ${Object.keys(SAFEGUARDS).join(', ')}`);
-      product.remove(name);
-      report[name] = await firstMiss(simulate, safeguard);
+      if (!SAFEGUARDS[name]) throw new Error(`The safeguards are: ${Object.keys(SAFEGUARDS).join(', ')}`);
+      report[name] = await firstMiss(product, simulate, name);
       console.error(`without ${name}: ${report[name] ? `seed ${report[name].seed} fails` : 'no seed fails'}`);
     }
   } else {
