@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { BUNDLED_MAIN, SHORT_LIVED } from '../support/bundle.js';
+import { BUNDLED_MAIN } from '../support/bundle.js';
 import { buses, MAIN, makeProject } from '../support/cli.js';
 import { httpClient } from '../support/http.js';
 import { libraryIn } from './library.js';
@@ -25,7 +25,7 @@ describe.each(buses())('on $name', (bus) => {
     client.onerror = (error) => faults.push(error.message);
     const command = {
       command: process.execPath,
-      args: [...SHORT_LIVED, BUNDLED_MAIN, 'mcp', 'loop.yaml'],
+      args: [BUNDLED_MAIN, 'mcp', 'loop.yaml'],
       stderr: 'ignore',
     };
     await client.connect(new StdioClientTransport({ ...command, cwd: project.folder, env: project.env }));

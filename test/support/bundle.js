@@ -11,7 +11,7 @@ const FOLDER = inRepository('node_modules/.cache/loopwright-command');
 const HOOKS = 'dist/runtime/config/module-hooks.js';
 export const BUNDLED_MAIN = join(FOLDER, 'start.cjs');
 
-/** A command ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
+/** A test's process ends before optimised code would repay its compiling, and a larger young heap spares it collections. */
 export const SHORT_LIVED = ['--no-opt', '--liftoff-only', '--min-semi-space-size=32'];
 
 const ENTRY = "globalThis.bundledLibrary = () => require('./index.js'); require('./cli/start.js');";

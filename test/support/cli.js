@@ -36,7 +36,7 @@ export const jsonLines = (text) =>
  * Options: `cwd`, `env`, `stdin` (text), `terminal` (run under a pty: use `type(text)`), `main` (such as `MAIN`).
  */
 export function startCli(args, { cwd, env, stdin, terminal = false, main = BUNDLED_MAIN } = {}) {
-  const argv = [process.execPath, ...SHORT_LIVED, main, ...args];
+  const argv = [process.execPath, ...(main === BUNDLED_MAIN ? [] : SHORT_LIVED), main, ...args];
   const [program, ...rest] = terminal ? onTerminal(argv) : argv;
   const child = spawn(program, rest, { cwd, env: { ...CLEAN_ENV, ...env } });
   const chunks = { stdout: [], stderr: [] };

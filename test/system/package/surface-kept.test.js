@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
-import { BUNDLED_MAIN, SHORT_LIVED } from '../../support/bundle.js';
+import { BUNDLED_MAIN } from '../../support/bundle.js';
 import { surfaceOf } from './surface-of.js';
 
 it("keeps the release's exports, commands, flags, keys, subjects, streams, pages and exit codes", async () => {
@@ -10,7 +10,7 @@ it("keeps the release's exports, commands, flags, keys, subjects, streams, pages
   const promised = readFileSync(list, 'utf8').trimEnd().split('\n');
   const root = fileURLToPath(new URL('../../..', import.meta.url));
   const isWanted = (command) => promised.some((fact) => fact.startsWith(`${command} `));
-  const offered = new Set(await surfaceOf(root, { start: [...SHORT_LIVED, BUNDLED_MAIN], isWanted }));
+  const offered = new Set(await surfaceOf(root, { start: [BUNDLED_MAIN], isWanted }));
   // An argument that was needed may have become optional.
   const relaxed = (fact) =>
     fact.replace(/(?<= argument \d )<(\S+)>$/, '[$1]').replace(/(?<= needs )\d+(?= arguments$)/, (count) => count - 1);

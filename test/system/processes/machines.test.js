@@ -7,7 +7,7 @@ import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream';
 import { expect, it, onTestFinished } from 'vitest';
 import { demoModel } from '../../../src/cli/demo/script.ts';
-import { BUNDLED_MAIN, SHORT_LIVED } from '../../support/bundle.js';
+import { BUNDLED_MAIN } from '../../support/bundle.js';
 import { buses, makeProject } from '../../support/cli.js';
 import { startCluster } from '../../support/nats.js';
 import { tempFolder } from '../../support/runtime.js';
@@ -30,7 +30,7 @@ async function machine(roles, cwd, env) {
     onTestFinished(() => void server.close());
   }
   const relay = [process.execPath, resolve('test/system/processes/relay.js'), sockets, ports.join()];
-  const serve = [process.execPath, ...SHORT_LIVED, BUNDLED_MAIN, 'serve', 'loop.yaml', '--role', roles];
+  const serve = [process.execPath, BUNDLED_MAIN, 'serve', 'loop.yaml', '--role', roles];
   const child = spawn('unshare', [...UNSHARE, ...relay, ...serve], { cwd, env: { PATH: process.env.PATH, ...env } });
   onTestFinished(() => child.kill('SIGKILL') && once(child, 'close'));
   let said = '';

@@ -7,8 +7,8 @@ import { buses, makeProject } from '../../support/cli.js';
 import { RELEASE } from '../../support/programs.js';
 import { makeOrders, OUTPUT } from './orders.js';
 
-/** One or more for each kind of work in a leg, in two halves. */
-const TASKS = 6;
+/** Each half has every kind of work in each leg. */
+const TASKS = 10;
 const ERROR_LEVEL = 50;
 const OLD = { main: join(RELEASE, 'dist/cli/main.js'), library: pathToFileURL(join(RELEASE, 'dist/index.js')).href };
 const NEW = { library: new URL('../../../dist/index.js', import.meta.url).href };

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { callTool, callTools, scriptedModel } from '../../../../src/testing/index.ts';
-import { BUNDLED_MAIN, SHORT_LIVED } from '../../../support/bundle.js';
+import { BUNDLED_MAIN } from '../../../support/bundle.js';
 import { onBothBuses, payloadsOf, tempFolder } from '../../../support/runtime.js';
 import {
   advice,
@@ -262,7 +262,7 @@ describe('the command, with a scripted model', () => {
       approvals: { notify: hook.url },
     };
     const cwd = tempFolder({ 'loop.yaml': JSON.stringify(loop) });
-    const run = promisify(execFile)(process.execPath, [...SHORT_LIVED, BUNDLED_MAIN, 'run', 'loop.yaml'], {
+    const run = promisify(execFile)(process.execPath, [BUNDLED_MAIN, 'run', 'loop.yaml'], {
       cwd,
       env: {},
     });
