@@ -20,6 +20,7 @@ export type ModelFunction = (
   context: { signal: AbortSignal },
 ) => AssistantMessage | Promise<AssistantMessage>;
 
+/** `rate` is for each minute, and `price` for a million tokens. */
 export interface ModelConfig extends Pick<FileModel, 'mode' | 'rate' | 'price' | 'params'> {
   /** Set for a function, in place of an endpoint. */
   call?: ModelFunction;
