@@ -3,6 +3,7 @@ import type { Branch, RepositoryState, Start } from '../../protocol/control.ts';
 import { RefusedError, UsageError } from '../../protocol/errors.ts';
 import { isSameJson } from '../../protocol/json.ts';
 import { hasEnded, type Outcome } from '../../protocol/outcome.ts';
+import type { JournalRecord } from '../../protocol/record.ts';
 import { encodeToken } from '../../protocol/subjects.ts';
 import { messageOf } from '../../protocol/text.ts';
 import { noSuchTask } from '../common/arguments.ts';
@@ -15,7 +16,7 @@ import { openPullRequest, pushBranch, requirePullRequests } from '../effects/wor
 import { Repository } from '../effects/workspace/repository/repository.ts';
 import type { Dispatcher } from '../host/dispatcher.ts';
 import { fromUser } from '../host/enqueue.ts';
-import { branchIn, deletedTaskError, outcomeIn, readSupervisor, sinceFork, startMessageIn } from '../journal/read.ts';
+import { branchIn, outcomeIn, readSupervisor, requireTask, sinceFork, startMessageIn } from '../journal/read.ts';
 import { showTask } from '../queries/show.ts';
 import { commitMessageOf, describeChange, trailerOf } from './commit-message.ts';
 
@@ -37,11 +38,15 @@ interface StoredTask {
 
 const SHOWN_PATHS = 5;
 
+function storedTaskOf(records: JournalRecord[], outcome: Outcome): StoredTask {
+  const own = records.slice(-sinceFork(records.map(({ input }) => input)).length);
+  return { outcome, start: startMessageIn(records)?.payload, branch: branchIn(own) };
+}
+
 async function readStoredTask({ bus }: Core, id: string): Promise<StoredTask | undefined> {
   const records = await readSupervisor(bus, id);
   const outcome = outcomeIn(records);
-  const own = records.slice(-sinceFork(records.map(({ input }) => input)).length);
-  return outcome && { outcome, start: startMessageIn(records)?.payload, branch: branchIn(own) };
+  return outcome && storedTaskOf(records, outcome);
 }
 
 async function openRepository(folder: string): Promise<Repository> {
@@ -182,9 +187,9 @@ function recordBranch({ core, supervisors }: Dispatcher, id: string, payload: Br
 
 export async function branchTask(dispatcher: Dispatcher, id: string, options: BranchOptions = {}): Promise<Outcome> {
   const { core } = dispatcher;
-  const task = await readStoredTask(core, id);
-  if (!task) throw deletedTaskError(id, await readSupervisor(core.bus, id)) ?? noSuchTask(id);
-  const { outcome, start } = task;
+  const { records, outcome } = await requireTask(core.bus, id);
+  const task = storedTaskOf(records, outcome);
+  const { start } = task;
   if (!hasEnded(outcome.status))
     throw new RefusedError(`Task "${id}" is ${outcome.status}. Its changes can be committed once it has ended.`);
   const { workspace } = start ?? {};
