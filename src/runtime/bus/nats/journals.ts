@@ -58,13 +58,13 @@ export class Journals {
     const target = this.#target(journal);
     const wanted = new Set(positions);
     const ordered = positions.toSorted((a, b) => a - b);
-    const found: StoredMessage[] = [];
-    for await (const message of readRange(this.#js, target, Math.max((ordered[0] ?? 0) - 1, 0))) {
-      if (wanted.has(message.sequence)) found.push(message);
-      if (message.sequence >= (ordered.at(-1) ?? 0)) break;
+    const found = [];
+    for await (const { sequence, bytes } of readRange(this.#js, target, Math.max((ordered[0] ?? 0) - 1, 0))) {
+      if (wanted.has(sequence)) found.push({ sequence, blob: referenceIn(bytes) });
+      if (sequence >= (ordered.at(-1) ?? 0)) break;
     }
     await removeAll(this.#js, target.stream, found, overwrite);
-    const blobs = found.flatMap(({ bytes }) => referenceIn(bytes) ?? []);
+    const blobs = found.flatMap(({ blob }) => blob ?? []);
     await this.#payloads.release(blobs, target.subject, overwrite);
   }
 
