@@ -80,11 +80,9 @@ export function makeOrders(count) {
     [...repliesOf(number).map((_, place) => `step ${place}`), 'rejection', 'pass'].map(
       (call) => `${idOf(number)} ${call}`,
     );
-  const tasks = numbers.map((number) => ({ id: idOf(number), goal: `Fill order ${number}` }));
-  const batch = tasks.map((task) => JSON.stringify(task)).join('\n');
+  const batch = numbers.map((number) => JSON.stringify({ id: idOf(number), goal: `Fill order ${number}` })).join('\n');
   return {
     project: { loop: LOOP, files: { 'tools.js': TOOLS, 'batch.jsonl': batch }, model },
-    tasks,
     ids: numbers.map(idOf),
     effects,
     calls,

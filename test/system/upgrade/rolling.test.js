@@ -33,7 +33,7 @@ describe.runIf(RELEASE_RUNS).each(buses())('a rolling upgrade on $name, with a s
       processes.push(served);
       return served;
     }
-    const { loadLoop, openRuntime } = await import(client.library);
+    const { openRuntime } = await import(client.library);
     const data = join(project.folder, project.env.NATS_URL ? 'client' : '.loopwright');
     const old = await Promise.all(order.map((role) => serve(role, OLD)));
     const runtime = await openRuntime({ data, env: { ...project.env, LOG_LEVEL: 'silent' } });
@@ -47,13 +47,7 @@ describe.runIf(RELEASE_RUNS).each(buses())('a rolling upgrade on $name, with a s
       expect(await settled()).toMatchObject(orders.ids.map(() => asking));
     }
 
-    // The release submits: through its library where that is open, and otherwise by its command.
-    if (client === OLD) {
-      const loop = await loadLoop(join(project.folder, 'loop.yaml'), { env: project.env });
-      await Promise.all(orders.tasks.map((task) => runtime.submit(loop, task)));
-    } else {
-      expect(await project.run(['submit', 'loop.yaml', '--batch', 'batch.jsonl'], OLD)).toMatchObject({ code: 0 });
-    }
+    expect(await project.run(['submit', 'loop.yaml', '--batch', 'batch.jsonl'], OLD)).toMatchObject({ code: 0 });
     await expectAllToAsk(0);
     for (const [index, role] of order.entries()) {
       // Old and new share the mailbox for one leg.
