@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { buses, makeProject } from '../support/cli.js';
 import { git, initRepository } from '../support/git.js';
-import { runIn } from './library.js';
+import { runIn } from '../support/library.js';
 
 const json = JSON.stringify;
 const scripted =

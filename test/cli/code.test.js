@@ -5,8 +5,8 @@ import { parse } from 'yaml';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { buses, makeProject } from '../support/cli.js';
 import { commitAll, git, initRepository } from '../support/git.js';
+import { libraryIn } from '../support/library.js';
 import { tempFolder } from '../support/runtime.js';
-import { libraryIn } from './library.js';
 
 const FILES = {
   'package.json': JSON.stringify({ scripts: { test: 'node --test', lint: 'echo untidy; exit 1' } }),

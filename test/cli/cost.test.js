@@ -2,7 +2,7 @@ import stringWidth from 'string-width';
 import { expect, it } from 'vitest';
 import { callTool, finalAnswer } from '../../src/testing/index.ts';
 import { makeProject } from '../support/cli.js';
-import { runIn } from './library.js';
+import { runIn } from '../support/library.js';
 import { stepOf, textOf, WRITER, withTools } from './loops.js';
 
 const using = (reply, prompt_tokens, completion_tokens) => ({ ...reply, usage: { prompt_tokens, completion_tokens } });

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { makeProject } from '../support/cli.js';
-import { libraryIn } from './library.js';
+import { libraryIn } from '../support/library.js';
 
 /** No such folder, so search is by keyword and nothing is downloaded. */
 const env = { LOOP_EMBEDDING_MODEL: './no-model' };

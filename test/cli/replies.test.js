@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { loadLoop, openRuntime } from '../../src/index.ts';
 import { buses, makeProject } from '../support/cli.js';
+import { runIn } from '../support/library.js';
 import { pdf, png } from '../support/media.js';
 import { delta } from '../support/model-server.js';
-import { runIn } from './library.js';
 
 const loopWith = (model) => ({
   task: 'Describe it',

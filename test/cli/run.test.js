@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { finalAnswer } from '../../src/testing/index.ts';
 import { buses, jsonLines, makeProject } from '../support/cli.js';
+import { libraryIn, runIn } from '../support/library.js';
 import { delta } from '../support/model-server.js';
-import { libraryIn, runIn } from './library.js';
 import { callsOnce, GATED, heldModel, textOf, WRITER, withTools } from './loops.js';
 
 const STREAMED = { ...WRITER, models: { medium: { stream: true } } };

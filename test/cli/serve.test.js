@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { buses, jsonLines, makeProject } from '../support/cli.js';
+import { libraryIn } from '../support/library.js';
 import { freePort, startNats } from '../support/nats.js';
-import { libraryIn } from './library.js';
 import { heldModel, textOf, WRITER, withTools } from './loops.js';
 
 const [local, nats] = buses();

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { BUNDLED_MAIN } from '../support/bundle.js';
 import { buses, MAIN, makeProject } from '../support/cli.js';
 import { httpClient } from '../support/http.js';
-import { libraryIn } from './library.js';
+import { libraryIn } from '../support/library.js';
 
 const ROLES = `import { appendFileSync } from 'node:fs';
 export default { roles: [{ name: 'clerk', run({ goal }) {

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { callTool } from '../../src/testing/index.ts';
 import { MAIN, makeProject } from '../support/cli.js';
+import { libraryIn, runIn } from '../support/library.js';
 import { startNats } from '../support/nats.js';
-import { libraryIn, runIn } from './library.js';
 
 const TOOLS = `export default { tools: [{
   name: 'refund',

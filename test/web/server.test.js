@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openRuntime } from '../../src/index.ts';
 import { BOUNDS } from '../../src/protocol/bounds.ts';
 import { callTool, scriptedModel } from '../../src/testing/index.ts';
 import { makeProject } from '../support/cli.js';
+import { libraryIn } from '../support/library.js';
 import { tempFolder } from '../support/runtime.js';
 import { mailer, startPage } from './harness.js';
 
@@ -98,13 +98,6 @@ describe("the page's server", () => {
 });
 
 describe('loopwright ui', () => {
-  /** Follows a task that the command runs, without starting the command for each look. */
-  async function watch({ folder }, id) {
-    const runtime = await openRuntime({ data: join(folder, '.loopwright'), env: { LOG_LEVEL: 'silent' } });
-    onTestFinished(() => runtime.close());
-    return () => runtime.show(id);
-  }
-
   it('prints its address, says so when the port is taken, and stops at SIGTERM', async () => {
     const project = await makeProject();
     const ui = await project.start(['ui', '--port', '0']).printed(/^ready: /m);
@@ -131,7 +124,8 @@ describe('loopwright ui', () => {
 
     project.write('loop.yaml', loop('Write in French'));
     const { task_id } = JSON.parse((await post({ url }, { task: 't1', act: 'fork', at: 'a1' })).text);
-    await expect.poll(await watch(project, task_id)).toMatchObject({ output: 'Bonjour' });
+    const library = await libraryIn(project);
+    await expect.poll(() => library.show(task_id)).toMatchObject({ output: 'Bonjour' });
   });
 
   it("forks with the loop file's other settings as they are now, too", async () => {
@@ -150,7 +144,8 @@ describe('loopwright ui', () => {
 
     project.write('loop.yaml', loop(1, { require: ['calculate'] }));
     const { task_id } = JSON.parse((await post({ url }, { task: 't1', act: 'fork', at: 'a1' })).text);
-    await expect.poll(await watch(project, task_id)).toMatchObject({ status: 'waiting' });
+    const library = await libraryIn(project);
+    await expect.poll(() => library.show(task_id)).toMatchObject({ status: 'waiting' });
     expect(model.requests.map(({ temperature }) => temperature)).toEqual([0, 0, 1]);
   });
 

@@ -2,8 +2,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { demoModel } from '../../../dist/cli/demo/script.js';
 import { callTool, finalAnswer } from '../../../dist/testing/index.js';
-import { runIn } from '../../cli/library.js';
 import { buses, makeProject } from '../../support/cli.js';
+import { runIn } from '../../support/library.js';
 import { copySqlExample } from '../../support/sql-example.js';
 import { APIS, startVendor, VENDOR_KEY } from '../../support/vendors/server.js';
 

@@ -3,8 +3,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openStore } from '../../../src/runtime/bus/local/store.ts';
-import { runIn } from '../../cli/library.js';
 import { buses } from '../../support/cli.js';
+import { runIn } from '../../support/library.js';
 import { startNats } from '../../support/nats.js';
 import { CALLS, makeShop } from './shop.js';
 

@@ -1,8 +1,8 @@
 /** A loop with an external effect, and a world that counts its calls and can hold one. The model is scripted. */
 import { expect } from 'vitest';
 import { callTool, finalAnswer } from '../../../src/testing/index.ts';
-import { libraryIn } from '../../cli/library.js';
 import { makeProject } from '../../support/cli.js';
+import { libraryIn } from '../../support/library.js';
 
 const toolsCalling = (url) => `
   const tool = (name, effect) => ({

@@ -281,9 +281,7 @@ describe('a list of hosts', () => {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       server.emit('connection', socket);
     });
-    for (const [name, value] of Object.entries({ https_proxy: `http://a:b@127.0.0.1:${port}`, no_proxy: 'none' }))
-      vi.stubEnv(name, value);
-    onTestFinished(vi.unstubAllEnvs);
+    stubEnv({ https_proxy: `http://a:b@127.0.0.1:${port}`, no_proxy: 'none' });
     const policy = { proxy: { hosts: ['*.invalid'], allowPrivate: [] } };
     expect(await sh(tunnel('mirror.invalid', 443), { policy })).toMatchObject({ stdout: 'hello\n' });
     expect(tunnels).toEqual([['mirror.invalid:443', 'Basic YTpi']]);
